@@ -1,0 +1,1 @@
+"""Confusion counts, and how they change as a threshold sweeps over the scores."""

@@ -1,0 +1,50 @@
+"""Decisions that share one threshold and one confusion matrix."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._types import Array
+from .confusion import Confusion, count_decisions
+from .cuts import flag, run_starts, sum_below, sum_from
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The weight of positives and of negatives at each distinct score, in ascending order."""
+
+    scores: Array
+    positives: Array
+    negatives: Array
+    fixed: Confusion = field(default_factory=Confusion)
+
+    def sweep(self) -> Confusion:
+        """The counts at every cut. Both sides are summed, so that an empty one is exactly zero."""
+        sides = (self.positives, self.negatives)
+        return Confusion(*map(sum_from, sides), *map(sum_below, sides)) + self.fixed
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Scored decisions: the rows of a binary problem, or (row, label) pairs.
+
+    `fixed` counts further decisions that no threshold moves, such as those without a score.
+    """
+
+    scores: Array
+    truth: Array
+    weight: Array | None = None
+    fixed: Confusion = field(default_factory=Confusion)
+
+    def count(self, threshold: float) -> Confusion:
+        """The counts at one threshold."""
+        return count_decisions(self.truth, flag(self.scores, threshold), self.weight) + self.fixed
+
+    def tally(self, order: Array | None = None) -> Tally:
+        """Merge the cells of equal score. `order` is the one that sorts them, if it is known."""
+        order = np.argsort(self.scores) if order is None else order
+        scores, truth = self.scores[order], self.truth[order]
+        weight = np.ones(len(order)) if self.weight is None else self.weight[order]
+        starts = run_starts(scores)
+        positives, negatives = (np.add.reduceat(weight * side, starts) for side in (truth, ~truth))
+        return Tally(scores[starts], positives, negatives, self.fixed)

@@ -1,0 +1,119 @@
+"""The confusion matrix, and counting one from decisions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._types import Array, Matrix, Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Confusion:
+    """The counts of a confusion matrix, in rows or in weight.
+
+    Each is a float, or an array with an entry per label, class or cut.
+
+    Attributes
+    ----------
+    tp, fp, fn, tn : float or ndarray
+        True positives, false positives, false negatives and true negatives.
+    """
+
+    tp: Numbers = 0.0
+    fp: Numbers = 0.0
+    fn: Numbers = 0.0
+    tn: Numbers = 0.0
+
+    @property
+    def pp(self) -> Numbers:
+        """Predicted positives."""
+        return self.tp + self.fp
+
+    @property
+    def pn(self) -> Numbers:
+        """Predicted negatives."""
+        return self.fn + self.tn
+
+    @property
+    def ap(self) -> Numbers:
+        """Actual positives."""
+        return self.tp + self.fn
+
+    @property
+    def an(self) -> Numbers:
+        """Actual negatives."""
+        return self.fp + self.tn
+
+    @property
+    def n(self) -> Numbers:
+        """All rows; also called ``all``."""
+        return self.ap + self.an
+
+    all = n
+
+    def __iter__(self) -> Iterator[Numbers]:
+        return iter((self.tp, self.fp, self.fn, self.tn))
+
+    def __getitem__(self, index: Any) -> "Confusion":
+        return Confusion(*(count[index] for count in self))
+
+    def __add__(self, other: "Confusion") -> "Confusion":
+        return Confusion(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Confusion) and all(map(np.array_equal, self, other))
+
+
+def flipped(counts: Confusion) -> Confusion:
+    """The same decisions, with the other class as the positive one."""
+    return Confusion(counts.tn, counts.fn, counts.fp, counts.tp)
+
+
+def total(counts: Confusion) -> Confusion:
+    """The sum over labels, as plain floats."""
+    return Confusion(*(float(np.sum(count)) for count in counts))
+
+
+def count_decisions(truth: Matrix, flagged: Matrix, weight: Array | None = None, axis: int = 0) -> Confusion:
+    """Count boolean decisions: a vector in all, a matrix per label (axis 0) or per row (axis 1).
+
+    `weight` runs along the axis that is summed.
+    """
+    if sparse.issparse(truth) or sparse.issparse(flagged):
+        return _count_sparse(sparse.csr_array(truth), sparse.csr_array(flagged), weight, axis)
+    if weight is None:
+        tp, pp, ap = (_count_true(flags, axis) for flags in (truth & flagged, flagged, truth))
+        return Confusion(tp, pp - tp, ap - tp, truth.shape[axis] - pp - ap + tp)
+    # Each outcome is summed on its own, so that an empty one is exactly zero.
+    outcomes = (truth & flagged, ~truth & flagged, truth & ~flagged, ~(truth | flagged))
+    return Confusion(*(np.einsum("i,i...->...", weight, np.moveaxis(flags, axis, 0)) for flags in outcomes))
+
+
+def count_classes(truth: Array, predicted: Array, n_classes: int, weight: Array | None = None) -> Confusion:
+    """Count each class against the rest, from class indices."""
+    right = truth == predicted
+    weight = np.ones(len(truth)) if weight is None else weight
+    tp = np.bincount(truth, weight * right, n_classes)
+    fp = np.bincount(predicted, weight * ~right, n_classes)
+    fn = np.bincount(truth, weight * ~right, n_classes)
+    return Confusion(tp, fp, fn, remainder(weight.sum(), tp + fp + fn))
+
+
+def remainder(whole: Numbers, part: Numbers) -> Numbers:
+    """`whole - part`, and exactly zero where only rounding is left."""
+    rest = whole - part
+    return np.where(rest > 1e-13 * whole, rest, 0.0)
+
+
+def _count_true(flags: Array, axis: int) -> Numbers:
+    return float(np.count_nonzero(flags)) if flags.ndim == 1 else flags.sum(axis=axis, dtype=np.float64)
+
+
+def _count_sparse(truth: Matrix, flagged: Matrix, weight: Array | None, axis: int) -> Confusion:
+    weight = np.ones(truth.shape[axis]) if weight is None else weight
+    outcomes = (truth.multiply(flagged), flagged > truth, truth > flagged)
+    tp, fp, fn = (weight @ flags if axis == 0 else flags @ weight for flags in outcomes)
+    return Confusion(tp, fp, fn, remainder(weight.sum(), tp + fp + fn))

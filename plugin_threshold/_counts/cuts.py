@@ -1,0 +1,70 @@
+"""Where a threshold stands between the scores that it separates.
+
+Among m distinct scores in ascending order there are m + 1 cuts. Cut i flags the scores from
+index i up, so cut 0 flags everybody and cut m nobody.
+"""
+
+import numpy as np
+
+from .._types import Array, Numbers
+
+
+def threshold_between(below: Numbers, above: Numbers) -> Numbers:
+    """The midpoint in the scores' own dtype, or `above` where no float lies between."""
+    middle = below / below.dtype.type(2) + above / above.dtype.type(2)
+    return np.where((below < middle) & (middle <= above), middle, above)
+
+
+def just_above(score: Numbers) -> Numbers:
+    """The next float in the score's dtype: the threshold that flags nobody."""
+    with np.errstate(over="ignore", under="ignore"):
+        return np.nextafter(score, score.dtype.type(np.inf))
+
+
+def threshold_of_cut(distinct: Array, cut: int) -> float:
+    """The threshold of one cut."""
+    if cut == 0:
+        return float(distinct[0])
+    if cut == len(distinct):
+        return float(just_above(distinct[-1]))
+    return float(threshold_between(distinct[cut - 1], distinct[cut]))
+
+
+def thresholds_of_cuts(distinct: Array) -> Array:
+    """The threshold of every cut, ascending, as float64."""
+    parts = [distinct[:1], threshold_between(distinct[:-1], distinct[1:]), just_above(distinct[-1:])]
+    return np.concatenate(parts, dtype=np.float64)
+
+
+def flag(scores: Array, threshold: Numbers) -> Array:
+    """`scores >= threshold`, without first rounding the threshold to the scores' precision."""
+    return np.greater_equal(scores, threshold, signature="dd->?")
+
+
+def centre_threshold(scores: Array, threshold: float) -> float:
+    """The standard threshold that makes the same decisions on `scores` as this one."""
+    flagged = flag(scores, threshold)
+    below, above = scores[~flagged], scores[flagged]
+    neighbours = [*([below.max()] if below.size else []), *([above.min()] if above.size else [])]
+    return threshold_of_cut(np.array(neighbours), int(below.size > 0))
+
+
+def run_starts(ordered: Array) -> Array:
+    """The index at which each distinct value of a sorted array starts."""
+    starts = np.ones(len(ordered), dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
+    return np.flatnonzero(starts)
+
+
+def sum_from(amounts: Array) -> Array:
+    """For each cut, the sum of the amounts that it flags."""
+    sums = np.zeros(len(amounts) + 1)
+    np.cumsum(amounts[::-1], dtype=np.float64, out=sums[-2::-1])
+    return sums
+
+
+def sum_below(amounts: Array) -> Array:
+    """For each cut, the sum of the amounts that it leaves unflagged."""
+    sums = np.zeros(len(amounts) + 1)
+    np.cumsum(amounts, dtype=np.float64, out=sums[1:])
+    return sums

@@ -1,0 +1,162 @@
+"""The cells of a label matrix, grouped by row or by label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._types import Array, Matrix
+from .cells import Cells
+from .confusion import Confusion, count_decisions, remainder, total
+
+_BLOCK_CELLS = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Runs of cells, each with a confusion matrix of its own.
+
+    Group g holds the cells from ``starts[g]`` to ``starts[g + 1]``, and ``fixed[g]`` counts its
+    decisions that no threshold moves. `rows` is the row of each cell, where the cells of a label
+    skip some.
+    """
+
+    scores: Array
+    truth: Array
+    weight: Array | None
+    starts: Array
+    fixed: Confusion
+    rows: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def cells(self, group: int) -> Cells:
+        """One group on its own."""
+        run = self._run(group)
+        weight = None if self.weight is None else self.weight[run]
+        return Cells(self.scores[run], self.truth[run], weight, self.fixed[group])
+
+    def rows_of(self, group: int) -> Array | slice:
+        """The rows that a label's cells belong to."""
+        return slice(None) if self.rows is None else self.rows[self._run(group)]
+
+    def pooled(self) -> Cells:
+        """All groups as one."""
+        return Cells(self.scores, self.truth, self.weight, total(self.fixed))
+
+    def sweeps(self) -> Iterator[tuple[Array, Array, Confusion]]:
+        """Sweep each group on its own, in blocks of g groups with m cells each.
+
+        Yields the groups' indices (g,), their cells' indices by descending score (g, m), and their
+        counts once the first 0, 1, ..., m of those are flagged (g, m + 1).
+        """
+        sizes = np.diff(self.starts)
+        for size in np.unique(sizes):
+            alike = np.flatnonzero(sizes == size)
+            step = max(1, _BLOCK_CELLS // (size + 1))
+            for first in range(0, len(alike), step):
+                groups = alike[first : first + step]
+                cells = self.starts[groups, None] + np.arange(size)
+                cells = cells[:, :1] + np.argsort(self.scores[cells], axis=1)[:, ::-1]
+                truth = self.truth[cells]
+                weight = 1.0 if self.weight is None else self.weight[cells]
+                tp, fp = _running(truth * weight), _running(~truth * weight)
+                moved = Confusion(tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp)
+                yield groups, cells, moved + self.fixed[groups, None]
+
+    def _run(self, group: int) -> slice:
+        return slice(self.starts[group], self.starts[group + 1])
+
+
+def group_cells(truth: Matrix, scores: Matrix, weight: Array | None, min_labels: int, *, by_label: bool) -> Groups:
+    """Group the cells of a label matrix. `weight` is per row, and reaches each of its cells."""
+    if not sparse.issparse(scores) and min_labels == 0:
+        return _group_dense(truth, scores, weight, by_label)
+    truth, scores = sparse.csr_array(truth), stored_scores(scores)
+    forced = best_in_row(scores, min_labels)
+    granted = select_stored(scores, forced)
+    if min_labels:
+        scores = select_stored(scores, ~forced, scores.data)
+    hits = truth_at_stored(truth, scores)
+    # Whatever is neither granted nor scored stays negative.
+    axis = 0 if by_label else 1
+    along = weight if by_label else None
+    start = count_decisions(truth, granted, along, axis)
+    movable = count_decisions(truth, select_stored(scores, np.ones(scores.nnz, dtype=bool)), along, axis)
+    fixed = Confusion(start.tp, start.fp, remainder(start.fn, movable.tp), remainder(start.tn, movable.fp))
+    if by_label:
+        by_column = scores.tocsc()
+        hits = sparse.csr_array((hits, scores.indices, scores.indptr), shape=scores.shape).tocsc().data
+        cell_weight = None if weight is None else weight[by_column.indices]
+        return Groups(by_column.data, hits, cell_weight, by_column.indptr, fixed, by_column.indices)
+    if weight is None:
+        return Groups(scores.data, hits, None, scores.indptr, fixed)
+    fixed = Confusion(*(count * weight for count in fixed))
+    return Groups(scores.data, hits, np.repeat(weight, np.diff(scores.indptr)), scores.indptr, fixed)
+
+
+def stored_scores(scores: Matrix) -> Matrix:
+    """Scores as a CSR array in which a zero is still a score."""
+    if sparse.issparse(scores):
+        return scores
+    n_rows, n_labels = scores.shape
+    # SciPy has no sparse float16.
+    data = scores.ravel().astype(np.promote_types(scores.dtype, np.float32), copy=False)
+    columns = np.tile(np.arange(n_labels), n_rows)
+    return sparse.csr_array((data, columns, np.arange(n_rows + 1) * n_labels), shape=scores.shape)
+
+
+def stored_rows(matrix: Matrix) -> Array:
+    """The row of each stored entry of a CSR array."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=matrix.indices.dtype), np.diff(matrix.indptr))
+
+
+def select_stored(matrix: Matrix, keep: Array, values: Array | None = None) -> Matrix:
+    """Some stored entries of a CSR array, holding `values` or else True."""
+    kept = np.flatnonzero(keep)
+    data = np.ones(len(kept), dtype=bool) if values is None else values[kept]
+    indptr = np.searchsorted(kept, matrix.indptr).astype(matrix.indptr.dtype)
+    return sparse.csr_array((data, matrix.indices[kept], indptr), shape=matrix.shape)
+
+
+def best_in_row(scores: Matrix, how_many: int | Array, among: Array | None = None) -> Array:
+    """Mark the highest stored scores of each row. Ties go to the first column."""
+    marked = np.zeros(scores.nnz, dtype=bool)
+    wanted = np.broadcast_to(how_many, scores.shape[:1])
+    if not wanted.any():
+        return marked
+    rows = stored_rows(scores)
+    eligible = wanted[rows] > 0 if among is None else among & (wanted[rows] > 0)
+    entries = np.flatnonzero(eligible)
+    entries = entries[np.lexsort((-scores.data[entries], rows[entries]))]
+    rows = rows[entries]
+    rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    marked[entries[rank < wanted[rows]]] = True
+    return marked
+
+
+def truth_at_stored(truth: Matrix, scores: Matrix) -> Array:
+    """The label at each stored score."""
+    numbered = sparse.csr_array((np.arange(1, scores.nnz + 1), scores.indices, scores.indptr), shape=scores.shape)
+    hits = np.zeros(scores.nnz, dtype=bool)
+    hits[numbered.multiply(truth).data - 1] = True
+    return hits
+
+
+def _group_dense(truth: Array, scores: Array, weight: Array | None, by_label: bool) -> Groups:
+    n_rows, n_labels = scores.shape
+    if weight is not None:
+        weight = np.tile(weight, n_labels) if by_label else np.repeat(weight, n_labels)
+    if by_label:
+        truth, scores = truth.T, scores.T
+    n_groups, size = (n_labels, n_rows) if by_label else (n_rows, n_labels)
+    nothing = Confusion(*np.zeros((4, n_groups)))
+    return Groups(scores.ravel(), truth.ravel(), weight, np.arange(n_groups + 1) * size, nothing)
+
+
+def _running(amounts: Array) -> Array:
+    sums = np.zeros((amounts.shape[0], amounts.shape[1] + 1))
+    np.cumsum(amounts, axis=1, out=sums[:, 1:])
+    return sums

@@ -1,0 +1,60 @@
+"""Errors and warnings that every layer shares."""
+
+import difflib
+import importlib
+import inspect
+import numbers
+import warnings
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+_PACKAGE = __name__.partition(".")[0]
+
+
+class InfeasibleError(ValueError):
+    """No threshold meets the constraints. The message says what is reachable instead."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line outside this package, however deep the call is."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the nearest known name, or nothing."""
+    nearest = difflib.get_close_matches(typed.lower(), list(known), n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    """Refuse an option that is not one of `choices`."""
+    if not isinstance(value, str | numbers.Integral | None) or value not in choices:
+        hint = did_you_mean(value, (c for c in choices if isinstance(c, str))) if isinstance(value, str) else ""
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.{hint}")
+
+
+def check_share(name: str, value: Any) -> None:
+    """Refuse an option that is not a number strictly between 0 and 1."""
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be a number strictly between 0 and 1; got {value!r}.")
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    """Refuse an option that is not a whole number from `least` up."""
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+
+
+def import_optional(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module}, which comes with the extra plugin_threshold[{extra}]. "
+            f'In a clone of the project, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Input checks: whatever users hand in becomes plain arrays, or a clear error."""

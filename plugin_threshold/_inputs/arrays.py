@@ -1,0 +1,138 @@
+"""Scores and weights as checked arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._types import Array, Matrix
+
+# MCC multiplies four counts, which must neither overflow nor vanish.
+_WEIGHT_RANGE = (1e-60, 1e60)
+
+
+def column_names(table: Any) -> tuple[str, ...] | None:
+    """The column names of a frame, if they are all text."""
+    names = tuple(getattr(table, "columns", ()))
+    return tuple(map(str, names)) if names and all(isinstance(name, str) for name in names) else None
+
+
+def first_place(faulty: Array) -> str:
+    """Where the first True is, in words. Rows and columns count from 0."""
+    index = np.unravel_index(np.argmax(faulty), faulty.shape)
+    return f"row {index[0]}" + (f", column {index[1]}" if faulty.ndim > 1 and faulty.shape[1] > 1 else "")
+
+
+def stored_place(matrix: Matrix, faulty: Array) -> str:
+    """Where the first True among the stored entries of a CSR matrix is, in words."""
+    entry = np.argmax(faulty)
+    return f"row {np.searchsorted(matrix.indptr, entry, side='right') - 1}, column {matrix.indices[entry]}"
+
+
+def canonical_csr(matrix: Matrix) -> Matrix:
+    """A CSR array with sorted, distinct entries. The caller's matrix is never changed."""
+    matrix = sparse.csr_array(matrix)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
+    """Finite float scores, dense or CSR. Floats keep their precision; the rest become float64."""
+    if sparse.issparse(y_score) and y_score.ndim == 2:
+        matrix = canonical_csr(y_score)
+        data = _as_floats(matrix.data, name)
+        if not _all_finite(data):
+            raise _not_finite(name, data, stored_place(matrix, ~np.isfinite(data)))
+        return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    if _is_list_of_matrices(y_score):
+        y_score = _stack_label_scores(y_score, name)
+    scores = _as_floats(y_score.toarray() if sparse.issparse(y_score) else y_score, name)
+    if scores.ndim not in (1, 2):
+        raise ValueError(f"{name} must have one row per example, in 1 or 2 dimensions; got shape {scores.shape}.")
+    if not _all_finite(scores):
+        raise _not_finite(name, scores, first_place(~np.isfinite(scores)))
+    return scores
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """One finite, non-negative float64 weight per row, or None."""
+    if sample_weight is None:
+        return None
+    weight = _as_floats(sample_weight, "sample_weight").astype(np.float64, copy=False)
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise ValueError(f"sample_weight must hold one weight for each of {n_rows} rows; got shape {weight.shape}.")
+    lowest, highest = weight.min(), weight.max()
+    if not np.isfinite(highest) or not np.isfinite(lowest):
+        raise _not_finite("sample_weight", weight, first_place(~np.isfinite(weight)))
+    if lowest < 0:
+        raise ValueError(f"sample_weight is negative at {first_place(weight < 0)}. Weights must be 0 or more.")
+    if highest == 0:
+        raise ValueError("Every sample_weight is zero, which leaves no rows. Give some row a positive weight.")
+    if not _WEIGHT_RANGE[0] <= highest <= _WEIGHT_RANGE[1]:
+        raise ValueError(f"The largest sample_weight is {highest:g}, too extreme to count with. Rescale the weights.")
+    return weight
+
+
+def match_columns(scores: Matrix, found: Sequence[str] | None, wanted: Sequence[str] | None) -> Matrix:
+    """Put the columns of `scores` in the order of `wanted`, where both sides have names."""
+    if found is None or wanted is None or tuple(found) == tuple(wanted):
+        return scores
+    position = {name: index for index, name in enumerate(found)}
+    missing = [name for name in wanted if name not in position]
+    if missing or len(position) < len(found):
+        fault = f"has no column for the label {missing[0]!r}" if missing else "repeats a column name"
+        raise ValueError(
+            f"y_score {fault}; its columns are {list(found[:10])}. "
+            "Name the columns after the labels, or pass an array to match them by position."
+        )
+    return scores[:, [position[name] for name in wanted]]
+
+
+def _as_floats(values: Any, name: str) -> Array:
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} is masked at {first_place(np.ma.getmaskarray(values))}. Drop or fill those rows.")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths. Pass a rectangular array.") from error
+    if array.dtype.kind == "f" and array.dtype.itemsize <= 8 and array.dtype.isnative:
+        return array
+    if array.dtype.kind in "biuf":
+        return array.astype(np.float64)
+    if array.dtype.kind != "O":
+        raise ValueError(f"{name} must hold real numbers; got values of type {array.dtype}. Convert them first.")
+    unusable = np.vectorize(lambda v: isinstance(v, str) or not hasattr(v, "__float__"), otypes=[bool])(array)
+    if unusable.any():
+        place = first_place(np.atleast_1d(unusable))
+        raise ValueError(f"{name} is missing or not a number at {place}: {array[unusable][0]!r}. Drop or fix that row.")
+    return array.astype(np.float64)
+
+
+def _all_finite(values: Array) -> bool:
+    # NaN reaches both extremes, so this needs no array of flags.
+    return values.size == 0 or bool(np.isfinite(values.min()) and np.isfinite(values.max()))
+
+
+def _not_finite(name: str, values: Array, place: str) -> ValueError:
+    fault = "NaN" if np.isnan(values[~np.isfinite(values)][0]) else "infinite"
+    return ValueError(f"{name} is {fault} at {place}. Values must be finite: drop or fix that row.")
+
+
+def _is_list_of_matrices(values: Any) -> bool:
+    return isinstance(values, list | tuple) and len(values) > 0 and getattr(values[0], "ndim", 0) == 2
+
+
+def _stack_label_scores(blocks: Sequence[Array], name: str) -> Array:
+    """Read the list of (n, 2) arrays that some multilabel models return."""
+    for label, block in enumerate(blocks):
+        if np.shape(block) != (len(blocks[0]), 2):
+            raise ValueError(
+                f"{name} is a list with one array per label, but the array of label {label} has shape "
+                f"{np.shape(block)}, not (n, 2). Pass one matrix with the score of each label in a column."
+            )
+    return np.column_stack([np.asarray(block)[:, 1] for block in blocks])

@@ -1,0 +1,191 @@
+"""Labels: which task they pose, and their encoding."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._types import Array, Kind, Matrix
+from .arrays import canonical_csr, column_names, first_place, stored_place
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What is being predicted.
+
+    `classes` are sorted, as in scikit-learn; for multilabel they number the labels.
+    `positive` is the index of the positive class among two.
+    """
+
+    kind: Kind
+    classes: Array
+    positive: int = 1
+    label_names: tuple[str, ...] | None = None
+
+    @property
+    def pos_label(self) -> Any:
+        """The positive class, as a plain Python value."""
+        return self.classes.tolist()[self.positive]
+
+    def with_pos_label(self, pos_label: Any) -> "Task":
+        """The same task with another positive class. None changes nothing."""
+        if pos_label is None or (self.kind == "multilabel" and pos_label == 1):
+            return self
+        if self.kind != "binary":
+            raise ValueError(
+                f"pos_label={pos_label!r} is for two classes, but the labels are {self.kind}. Leave it out."
+            )
+        classes = self.classes.tolist()
+        if pos_label not in classes:
+            raise ValueError(f"pos_label={pos_label!r} is not one of the labels, {classes}. Pass one of them.")
+        return replace(self, positive=classes.index(pos_label))
+
+    def encode(self, y: Any, name: str = "y_true") -> Matrix:
+        """Encode more labels of this task: True for positive, a class index, or a boolean matrix."""
+        if self.kind == "multilabel":
+            return self._encode_matrix(y, name)
+        labels = read_vector(y, name)
+        codes = np.full(len(labels), -1)
+        for index, label in enumerate(self.classes):
+            codes[labels == label] = index
+        if (codes < 0).any():
+            raise ValueError(
+                f"{name} holds {labels[codes < 0].tolist()[0]!r} at {first_place(codes < 0)}, which is not one "
+                f"of the classes {self.classes.tolist()}. Drop or fix that row."
+            )
+        return codes == self.positive if self.kind == "binary" else codes
+
+    def decode(self, codes: Matrix) -> Matrix:
+        """The original labels for encoded ones."""
+        if self.kind == "multilabel":
+            return codes.astype(int)
+        if self.kind == "binary" and self.positive == 0:
+            codes = ~codes
+        return self.classes[codes.astype(np.intp)]
+
+    def describe_label(self, index: int) -> str:
+        """A label of a multilabel task, for a message."""
+        return f"label {self.label_names[index]!r}" if self.label_names else f"label {index}"
+
+    def _encode_matrix(self, y: Any, name: str) -> Matrix:
+        if not is_label_matrix(y) or np.shape(y)[1] != len(self.classes):
+            raise ValueError(
+                f"{name} must have a column for each of {len(self.classes)} labels; got shape {np.shape(y)}."
+            )
+        truth, names = read_label_matrix(y, name), column_names(y)
+        if names and self.label_names and names != self.label_names:
+            if sorted(names) != sorted(self.label_names):
+                raise ValueError(f"{name} has the labels {list(names)}, but {list(self.label_names)} were expected.")
+            return truth[:, [names.index(label) for label in self.label_names]]
+        return truth
+
+
+def read_labels(y: Any, name: str = "y_true") -> tuple[Task, Matrix]:
+    """The task that `y` poses, and `y` encoded as by `Task.encode`."""
+    if is_label_matrix(y):
+        truth = read_label_matrix(y, name)
+        return Task("multilabel", np.arange(truth.shape[1]), label_names=column_names(y)), truth
+    labels = read_vector(y, name)
+    if labels.dtype.kind in "biuf":
+        # Two numeric classes are the common case, and need no sort.
+        low, high = labels.min(), labels.max()
+        truth = labels if labels.dtype.kind == "b" else labels == high
+        adjacent = labels.dtype.kind != "f" and int(high) - int(low) == 1
+        if low < high and (adjacent or np.count_nonzero(labels == low) + np.count_nonzero(truth) == len(labels)):
+            return Task("binary", np.array([low, high], dtype=labels.dtype)), truth
+    classes = distinct_labels(labels, name)
+    if len(classes) == 1:
+        raise ValueError(
+            f"{name} holds only one class, {classes.tolist()[0]!r}. A threshold needs rows of both classes."
+        )
+    if len(classes) == 2:
+        return Task("binary", classes), labels == classes[1]
+    if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
+        raise ValueError(
+            f"Unknown label type: {name} is continuous, with {len(classes)} different values. "
+            "Pass class labels; if these are the scores, swap the arguments."
+        )
+    return Task("multiclass", classes), np.searchsorted(classes, labels)
+
+
+def is_label_matrix(y: Any) -> bool:
+    """Whether `y` has several columns, one per label."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def read_vector(y: Any, name: str) -> Array:
+    """One label per row, with none missing."""
+    if y is None:
+        raise ValueError(f"This requires y to be passed, but the target y is None. Pass labels as {name}.")
+    labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(f"{name} must hold one label per row; got shape {labels.shape}.")
+    if len(labels) == 0:
+        raise ValueError(f"{name} has no rows: it is empty. Pass at least one row of each class.")
+    if labels.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold class labels.")
+    # NumPy turns a NaN in a list of text into the text "nan".
+    as_given = np.asarray(y, dtype=object).ravel() if labels.dtype.kind == "U" and isinstance(y, list) else labels
+    _refuse_missing(y if np.ma.is_masked(y) else as_given, name)
+    return labels
+
+
+def distinct_labels(labels: Array, name: str) -> Array:
+    """The sorted classes."""
+    if labels.dtype.kind != "O":
+        return np.unique(labels)
+    try:
+        classes = sorted(set(labels))
+    except TypeError as error:
+        kinds = sorted({type(label).__name__ for label in labels})
+        raise ValueError(f"{name} mixes labels of types {kinds}. Convert them to one type.") from error
+    return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+
+
+def _refuse_missing(labels: Array, name: str) -> None:
+    if np.ma.is_masked(labels):
+        missing = np.ma.getmaskarray(labels)
+    elif labels.dtype.kind in "fmM":
+        missing = ~np.isfinite(labels)
+    elif labels.dtype.kind == "O" and any(map(_is_missing, set(labels.flat))):
+        missing = np.vectorize(_is_missing, otypes=[bool])(labels)
+    else:
+        return
+    if missing.any():
+        raise ValueError(
+            f"{name} has a missing label (NaN, None or infinity) at {first_place(missing)}. Drop that row."
+        )
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+
+
+def read_label_matrix(y: Any, name: str) -> Matrix:
+    """A 0/1 matrix as booleans, dense or CSR."""
+    matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else np.asarray(y)
+    if matrix.shape[0] == 0:
+        raise ValueError(f"{name} has no rows: it is empty. Pass at least one row.")
+    values: Array = matrix.data if sparse.issparse(matrix) else matrix
+    if not sparse.issparse(matrix):
+        _refuse_missing(values, name)
+    truth = values if values.dtype.kind == "b" else values == 1
+    if values.dtype.kind != "b" and np.count_nonzero(truth) + np.count_nonzero(values == 0) != values.size:
+        faulty = ~truth & (values != 0)
+        place = stored_place(matrix, faulty) if sparse.issparse(matrix) else first_place(faulty)
+        raise ValueError(
+            f"A label matrix must hold only 0 and 1, but {name} holds {values[faulty].tolist()[0]!r} at {place}. "
+            "Encode each label as a 0/1 column, for example with MultiLabelBinarizer."
+        )
+    if not sparse.issparse(matrix):
+        return truth
+    matrix = sparse.csr_array((truth, matrix.indices, matrix.indptr), shape=matrix.shape, copy=True)
+    matrix.eliminate_zeros()
+    return matrix

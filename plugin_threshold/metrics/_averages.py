@@ -1,0 +1,112 @@
+"""Ways to combine the confusion matrices of labels, classes or rows into one value.
+
+Each is a set of terms that add up over the parts, and a last step on their sums. A search can
+therefore update the value as single decisions change, whatever the average is.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from .._counts.confusion import Confusion
+from .._types import Numbers
+from ._expression import Values
+
+Evaluate = Callable[[Confusion], Values]
+
+
+class Average(Protocol):
+    """Additive terms, and the step from their sums to a value."""
+
+    def terms(self, counts: Confusion, weight: Numbers = 1.0) -> list[Numbers]:
+        """The terms of each part. `weight` is for parts that are rows."""
+
+    def finish(self, sums: Sequence[Numbers]) -> Values:
+        """The value, given the sum of each term."""
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The micro average: the metric of the summed counts."""
+
+    evaluate: Evaluate
+
+    def terms(self, counts: Confusion, weight: Numbers = 1.0) -> list[Numbers]:
+        return [weight * count for count in counts]
+
+    def finish(self, sums: Sequence[Numbers]) -> Values:
+        return self.evaluate(Confusion(*sums))
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean of the parts' values. It is undefined only where every part is."""
+
+    evaluate: Evaluate
+    zero_division: float
+    importance: Callable[[Confusion], Numbers]
+
+    def terms(self, counts: Confusion, weight: Numbers = 1.0) -> list[Numbers]:
+        value, undefined = self.evaluate(counts)
+        share = np.broadcast_to(weight * self.importance(counts), value.shape)
+        failed = np.isnan(value) & ~undefined
+        return [share * np.where(undefined | failed, 0.0, value), share * undefined, share, 1.0 * failed]
+
+    def finish(self, sums: Sequence[Numbers]) -> Values:
+        value, undefined_share, share, n_failed = sums
+        undefined = np.asarray(undefined_share >= share * (1 - 1e-12))
+        with np.errstate(all="ignore"):
+            if np.isnan(self.zero_division):
+                mean = np.divide(value, share - undefined_share)
+            else:
+                mean = np.divide(value + self.zero_division * undefined_share, share)
+        mean = np.where(n_failed > 0.5, np.nan, np.where(undefined, self.zero_division, mean))
+        return Values(mean, np.broadcast_to(undefined, mean.shape))
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Accuracy, error rate, MCC or kappa over several classes, as scikit-learn defines them."""
+
+    NAMES = ("accuracy", "error_rate", "hamming_loss", "zero_one_loss", "mcc", "kappa")
+
+    name: str
+    zero_division: float
+
+    def terms(self, counts: Confusion, weight: Numbers = 1.0) -> list[Numbers]:
+        return [counts.tp, counts.ap, counts.pp * counts.ap, counts.pp * counts.pn, counts.ap * counts.an]
+
+    def finish(self, sums: Sequence[Numbers]) -> Values:
+        right, n, chance, spread_predicted, spread_actual = sums
+        if self.name == "mcc":
+            spread_predicted = np.where(spread_predicted > 1e-12 * n**2, spread_predicted, 0.0)
+            above, below = right * n - chance, np.sqrt(spread_predicted * spread_actual)
+        elif self.name == "kappa":
+            above, below = right * n - chance, n**2 - chance
+        else:
+            above, below = right if self.name == "accuracy" else n - right, n
+        with np.errstate(all="ignore"):
+            value = np.where(below == 0, self.zero_division, np.divide(above, below))
+        return Values(value, np.broadcast_to(below == 0, value.shape))
+
+
+def equally(counts: Confusion) -> Numbers:
+    """Every label or row counts alike."""
+    return 1.0
+
+
+def by_support(counts: Confusion) -> Numbers:
+    """A label or class counts as much as it has positives."""
+    return counts.ap
+
+
+def if_seen(counts: Confusion) -> Numbers:
+    """A class counts if it occurs or is predicted, as in scikit-learn's macro averages."""
+    return 1.0 * (counts.ap + counts.pp > 0)
+
+
+def if_present(counts: Confusion) -> Numbers:
+    """A class counts if it occurs, as in scikit-learn's balanced accuracy."""
+    return 1.0 * (counts.ap > 0)

@@ -1,0 +1,150 @@
+"""Arithmetic over the counts, as a tree that can be evaluated, printed and analysed."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from .._counts.confusion import Confusion
+from .._types import Numbers
+
+COUNTS = ("tp", "fp", "fn", "tn", "pp", "pn", "ap", "an", "n", "all")
+FUNCTIONS: dict[str, np.ufunc] = {
+    "sqrt": np.sqrt,
+    "log": np.log,
+    "exp": np.exp,
+    "abs": np.absolute,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+_OPERATORS: dict[str, np.ufunc] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "**": np.power,
+    "neg": np.negative,
+}
+_UFUNCS = FUNCTIONS | _OPERATORS
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "**": 4}
+MAX_DEPTH = 100
+_MAX_NODES = 10_000
+
+
+class Values(NamedTuple):
+    """A metric's values, and where they stand in for a division by zero."""
+
+    value: Numbers
+    undefined: Numbers
+
+
+class Expression(NamedTuple):
+    """An operation on operands, which are expressions, names of counts, or numbers."""
+
+    operation: str
+    operands: tuple[Any, ...]
+
+
+Term = Expression | str | float
+
+
+def evaluate(term: Term, counts: Confusion) -> Values:
+    """Evaluate a term on counts of any shape. Values at a division by zero are arbitrary."""
+    undefined: Numbers = np.False_
+    known: dict[str, Numbers] = {}
+
+    def visit(node: Term) -> Numbers:
+        nonlocal undefined
+        if isinstance(node, str):
+            if node not in known:
+                known[node] = getattr(counts, node)
+            return known[node]
+        if not isinstance(node, Expression):
+            return node
+        operands = [visit(operand) for operand in node.operands]
+        if node.operation == "/":
+            undefined = undefined | (operands[1] == 0)
+        elif node.operation == "**" and np.any(operands[1] < 0):
+            undefined = undefined | ((operands[0] == 0) & (operands[1] < 0))
+        return _UFUNCS[node.operation](*operands)
+
+    with np.errstate(all="ignore"):
+        value = visit(term)
+    return Values(value, undefined)
+
+
+def to_text(term: Term, context: int = 0) -> str:
+    """The term as a formula, in brackets if it binds more loosely than `context`."""
+    if isinstance(term, str):
+        return term
+    if not isinstance(term, Expression):
+        text = repr(term).removesuffix(".0")
+        return f"({text})" if term < 0 and context > _PRECEDENCE["neg"] else text
+    if term.operation in FUNCTIONS:
+        return f"{term.operation}({', '.join(map(to_text, term.operands))})"
+    level = _PRECEDENCE[term.operation]
+    if term.operation == "neg":
+        text = "-" + to_text(term.operands[0], level)
+    else:
+        left = to_text(term.operands[0], level + (term.operation == "**"))
+        text = f"{left} {term.operation} {to_text(term.operands[1], level + 1)}"
+    return f"({text})" if level < context else text
+
+
+def trace(define: Callable[[Confusion], Any]) -> Term | None:
+    """The arithmetic that a function does on the counts, or None if it does more than that."""
+    try:
+        return _Symbol.of(define(_SymbolicCounts())).term
+    except Exception:  # A real fault shows again when the function is called on numbers.
+        return None
+
+
+def _operator(operation: str, reflected: bool = False) -> Callable[..., "_Symbol"]:
+    def method(*operands: Any) -> "_Symbol":
+        return _Symbol.apply(operation, operands[::-1] if reflected else operands)
+
+    return method
+
+
+class _Symbol:
+    """Stands in for a count, and records what is done to it."""
+
+    def __init__(self, term: Term, depth: int = 0, size: int = 1) -> None:
+        if depth > MAX_DEPTH or size > _MAX_NODES:
+            self._refuse()
+        self.term, self.depth, self.size = term, depth, size
+
+    @classmethod
+    def of(cls, value: Any) -> "_Symbol":
+        if isinstance(value, numbers.Real):
+            return cls(float(value))
+        return value if isinstance(value, cls) else cls._refuse()
+
+    @classmethod
+    def apply(cls, operation: str, operands: tuple[Any, ...]) -> "_Symbol":
+        symbols = [cls.of(operand) for operand in operands]
+        term = Expression(operation, tuple(symbol.term for symbol in symbols))
+        return cls(term, 1 + max(s.depth for s in symbols), 1 + sum(s.size for s in symbols))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> "_Symbol":
+        names = [name for name, known in _UFUNCS.items() if known is ufunc]
+        return self.apply(names[0], operands) if names and method == "__call__" and not options else self._refuse()
+
+    @staticmethod
+    def _refuse(*_: Any, **__: Any) -> NoReturn:
+        raise TypeError("not plain arithmetic")
+
+    __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
+    __pow__, __rpow__ = _operator("**"), _operator("**", reflected=True)
+    __neg__, __abs__ = _operator("neg"), _operator("abs")
+    # A branch on a count would be recorded for one outcome only.
+    __bool__ = __eq__ = __ne__ = __array__ = _refuse
+
+
+class _SymbolicCounts(Confusion):
+    def __getattribute__(self, name: str) -> Any:
+        return _Symbol(name) if name in COUNTS else super().__getattribute__(name)

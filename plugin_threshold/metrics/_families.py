@@ -1,0 +1,102 @@
+"""Families of metrics with parameters."""
+
+import math
+import numbers
+from collections.abc import Mapping
+
+from ._expression import COUNTS
+from ._metric import Metric
+from ._named import f_beta_name
+
+
+def fbeta(beta: float) -> Metric:
+    """F-beta, which counts recall `beta` times as much as precision.
+
+    Parameters
+    ----------
+    beta : float
+        Zero or more. ``fbeta(2)`` is the metric named ``"f2"``.
+
+    Returns
+    -------
+    Metric
+        ``(1 + beta**2) * tp / (beta**2 * ap + pp)``.
+    """
+    return Metric(f_beta_name(_number("beta", beta, 0, 1e6)))
+
+
+def weighted_error(fp: float = 1.0, fn: float = 1.0) -> Metric:
+    """The total cost of the errors, a loss. With true probabilities its best cut is ``fp / (fp + fn)``.
+
+    Parameters
+    ----------
+    fp, fn : float, default=1
+        The cost of one false positive and of one false negative.
+
+    Returns
+    -------
+    Metric
+        The loss.
+
+    Examples
+    --------
+    >>> weighted_error(fp=1, fn=20)
+    Metric('fp + 20 * fn', greater_is_better=False)
+    """
+    return Metric(_linear({"fp": _number("fp", fp, 0), "fn": _number("fn", fn, 0)}), greater_is_better=False)
+
+
+def weighted_accuracy(rho: float) -> Metric:
+    """Accuracy with unequal rewards. With true probabilities its best cut is `rho`.
+
+    Parameters
+    ----------
+    rho : float
+        The reward for a true negative, from 0 to 1. A true positive earns ``1 - rho``.
+
+    Returns
+    -------
+    Metric
+        ``((1 - rho) * tp + rho * tn) / n``.
+    """
+    rho = _number("rho", rho, 0, 1)
+    return Metric(f"({_linear({'tp': 1 - rho, 'tn': rho})}) / n")
+
+
+def linear_fractional(
+    numerator: Mapping[str, float], denominator: Mapping[str, float], *, greater_is_better: bool = True
+) -> Metric:
+    """A ratio of two weighted sums of the counts.
+
+    Parameters
+    ----------
+    numerator, denominator : dict of str to float
+        The coefficient of each count. Use ``"n"`` for a constant share.
+    greater_is_better : bool, default=True
+        False for a loss.
+
+    Returns
+    -------
+    Metric
+        The ratio.
+
+    Examples
+    --------
+    >>> print(linear_fractional({"tp": 1}, {"tp": 1, "fp": 1, "fn": 5}))
+    (tp) / (tp + fp + 5 * fn)
+    """
+    return Metric(f"({_linear(numerator)}) / ({_linear(denominator)})", greater_is_better=greater_is_better)
+
+
+def _linear(coefficients: Mapping[str, float]) -> str:
+    if not isinstance(coefficients, Mapping) or not coefficients or not set(coefficients) <= set(COUNTS):
+        raise ValueError(f"Coefficients must be a dict whose keys are among {COUNTS}; got {coefficients!r}.")
+    return " + ".join(
+        count if factor == 1 else f"{_number(count, factor):.15g} * {count}" for count, factor in coefficients.items()
+    )
+
+
+def _number(name: str, value: float, low: float = -math.inf, high: float = math.inf) -> float:
+    if not isinstance(value, numbers.Real) or not math.isfinite(value) or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}; got {value!r}.")
+    return float(value)

@@ -1,0 +1,81 @@
+"""Parsing a formula over the counts. Nothing that a user wrote is ever executed."""
+
+import ast
+import functools
+import re
+import warnings
+
+from .._errors import did_you_mean
+from ._expression import COUNTS, FUNCTIONS, MAX_DEPTH, Expression, Term
+from ._named import KNOWN_NAMES, look_up
+
+MAX_LENGTH = 1000
+
+_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+_GRAMMAR = (
+    f"A formula may use numbers, the counts ({' '.join(COUNTS)}), named metrics, "
+    f"+ - * / **, brackets and the functions {', '.join(FUNCTIONS)}."
+)
+
+
+class _Unreadable(Exception):
+    pass
+
+
+@functools.lru_cache(maxsize=256)
+def parse(formula: str) -> Term:
+    """The expression tree of a formula."""
+    if len(formula) > MAX_LENGTH:
+        raise ValueError(
+            f"The formula is {len(formula)} characters long, and the limit is {MAX_LENGTH}. "
+            "Shorten it, or pass a function of the counts."
+        )
+    # "f0.5" is one name to us, but not to Python's grammar.
+    source = re.sub(r"\b(f\d+)\.(\d)", r"\1_\2", " ".join(formula.lower().split()))
+    try:
+        if "#" in source:
+            raise _Unreadable("'#' is not allowed.")
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            tree = ast.parse(source, mode="eval")
+        return _convert(tree.body, 0)
+    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
+        fault = "it is not valid arithmetic."
+    except _Unreadable as error:
+        fault = str(error)
+    raise ValueError(f"Cannot read the formula {formula!r}: {fault} {_GRAMMAR}")
+
+
+def _convert(node: ast.expr, depth: int) -> Term:
+    if depth > MAX_DEPTH:
+        raise _Unreadable(f"it nests deeper than the limit of {MAX_DEPTH} operations.")
+    match node:
+        case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+            return float(number)
+        case ast.Name(id=name):
+            return _convert_name(name)
+        case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+            return _convert(operand, depth + 1)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return Expression("neg", (_convert(operand, depth + 1),))
+        case ast.BinOp(op=ast.BitXor()):
+            raise _Unreadable("write a power as **, not ^.")
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+            return Expression(_OPERATORS[type(op)], (_convert(left, depth + 1), _convert(right, depth + 1)))
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in FUNCTIONS:
+            if len(arguments) != FUNCTIONS[name].nin:
+                raise _Unreadable(f"{name} takes {FUNCTIONS[name].nin} argument(s), not {len(arguments)}.")
+            return Expression(name, tuple(_convert(argument, depth + 1) for argument in arguments))
+        case ast.Compare():
+            raise _Unreadable("a comparison belongs in constraints, not in the metric.")
+    raise _Unreadable(f"{ast.unparse(node)!r} is not allowed.")
+
+
+def _convert_name(name: str) -> Term:
+    if name in COUNTS:
+        return name
+    named = look_up(name)
+    if named is None:
+        raise _Unreadable(f"{name!r} is unknown.{did_you_mean(name, (*COUNTS, *KNOWN_NAMES))}")
+    if named.average is not None:
+        raise _Unreadable(f"{name!r} names an average. Pass average= for the whole formula instead.")
+    return parse(named.formula)

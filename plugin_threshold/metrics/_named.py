@@ -1,0 +1,79 @@
+"""The metrics that have names."""
+
+import re
+from typing import NamedTuple
+
+FORMULAS = {
+    "accuracy": "(tp + tn) / n",
+    "error_rate": "(fp + fn) / n",
+    "hamming_loss": "(fp + fn) / n",
+    "zero_one_loss": "(fp + fn) / n",
+    "recall": "tp / ap",
+    "specificity": "tn / an",
+    "precision": "tp / pp",
+    "npv": "tn / pn",
+    "fpr": "fp / an",
+    "fnr": "fn / ap",
+    "balanced_accuracy": "(tp / ap + tn / an) / 2",
+    "informedness": "tp / ap + tn / an - 1",
+    "markedness": "tp / pp + tn / pn - 1",
+    "jaccard": "tp / (ap + fp)",
+    "gpr": "tp / sqrt(pp * ap)",
+    "g_mean": "sqrt(recall * specificity)",
+    "h_mean": "2 * recall * specificity / (recall + specificity)",
+    "q_mean": "1 - sqrt((fpr ** 2 + fnr ** 2) / 2)",
+    "mcc": "(tp * tn - fp * fn) / sqrt(pp * pn * ap * an)",
+    "kappa": "2 * (tp * tn - fp * fn) / (pp * an + ap * pn)",
+    "flag_rate": "pp / n",
+    "positive_likelihood_ratio": "recall / fpr",
+    "negative_likelihood_ratio": "fnr / specificity",
+}
+LOSSES = frozenset({"error_rate", "hamming_loss", "zero_one_loss", "fpr", "fnr", "negative_likelihood_ratio"})
+ALIASES = {
+    "sensitivity": "recall",
+    "tpr": "recall",
+    "tnr": "specificity",
+    "ppv": "precision",
+    "youden": "informedness",
+    "matthews_corrcoef": "mcc",
+    "cohen_kappa": "kappa",
+}
+KNOWN_NAMES = ("f1", "f2", "f0.5", *FORMULAS, *ALIASES)
+AVERAGE_SUFFIXES = ("micro", "macro", "weighted", "instance", "samples")
+
+_F_BETA = re.compile(r"f(\d{1,9}(?:[._]\d{1,17})?)")
+
+
+class Name(NamedTuple):
+    """What a name stands for."""
+
+    canonical: str
+    formula: str
+    average: str | None
+
+
+def look_up(name: str) -> Name | None:
+    """Resolve a name, with its aliases and its average suffix."""
+    name = name.strip().lower()
+    stem, _, suffix = name.rpartition("_")
+    average = None
+    if suffix in AVERAGE_SUFFIXES:
+        name, average = stem, "instance" if suffix == "samples" else suffix
+    name = ALIASES.get(name, name)
+    if name in FORMULAS:
+        return Name(name, FORMULAS[name], average)
+    match = _F_BETA.fullmatch(name)
+    if match is None:
+        return None
+    beta = float(match[1].replace("_", "."))
+    return Name(f_beta_name(beta), f_beta_formula(beta), average)
+
+
+def f_beta_name(beta: float) -> str:
+    """The name of F-beta, such as "f0.5"."""
+    return "f" + f"{beta:.15f}".rstrip("0").rstrip(".")
+
+
+def f_beta_formula(beta: float) -> str:
+    """The formula of F-beta."""
+    return "2 * tp / (ap + pp)" if beta == 1 else f"{1 + beta**2:.15g} * tp / ({beta**2:.15g} * ap + pp)"

@@ -1,0 +1,156 @@
+"""What a search maximises, and under which constraints."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._counts.confusion import Confusion, flipped
+from .._errors import warn
+from .._types import Array, Numbers
+from ._constraints import Constraint, admit
+from ._expression import Values
+from ._measure import Measure, make_measure
+
+# Values this close are equal: the same number can round differently along two routes.
+_TIE = 1e-12
+_LAST_RESORT = -1e300
+# With classes of equal size, a term that depends only on how many are flagged cancels out.
+_PROBES = {
+    "right": (20, 0, 0, 20),
+    "wrong": (0, 20, 20, 0),
+    "mostly right": (19, 1, 1, 19),
+    "mostly wrong": (1, 19, 19, 1),
+    "everybody": (20, 20, 0, 0),
+    "nobody": (0, 0, 20, 20),
+    "one positive": (1, 0, 19, 20),
+    "all but one negative": (20, 19, 0, 1),
+}
+_TRIVIAL = {
+    "everybody": "flagging every row",
+    "nobody": "flagging no row",
+    "one positive": "flagging only the surest row",
+    "all but one negative": "flagging all rows but the surest negative",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """A measure to optimise, and constraints, each with the measure that it bounds.
+
+    `is_part` says that the value is one label's part of an average.
+    """
+
+    measure: Measure
+    constraints: tuple[Constraint, ...] = ()
+    bounded: tuple[Measure, ...] = ()
+    is_part: bool = False
+
+    @property
+    def sign(self) -> float:
+        """What turns a value into a merit, for which more is always better."""
+        return 1.0 if self.measure.metric.greater_is_better else -1.0
+
+    def merit(self, values: Values) -> Array:
+        """Signed values, with minus infinity for those that must never win."""
+        never = np.isnan(values.value) if self.sign > 0 else np.isnan(values.value) | values.undefined
+        merit = np.where(never, -np.inf, self.sign * values.value)
+        # A label with no positives may be undefined at every cut, and still needs one.
+        return np.where(never & values.undefined, _LAST_RESORT, merit) if self.is_part else merit
+
+    def allowed(self, evaluate: Callable[[Measure], Values]) -> Array | None:
+        """Which cuts meet the constraints, given a way to evaluate a measure at every cut."""
+        return admit(self.constraints, [evaluate(measure) for measure in self.bounded]) if self.constraints else None
+
+    def tolerance(self, merit: Numbers) -> Numbers:
+        """How far below `merit` another one still counts as equal."""
+        return _TIE * np.maximum(np.abs(merit), self._unit)
+
+    def for_one_label(self) -> "Objective":
+        """The same objective and constraints on a single label of a multilabel task."""
+        bounded = tuple(measure.for_one_label() for measure in self.bounded)
+        return replace(self, measure=self.measure.for_one_label(), bounded=bounded, is_part=True)
+
+    def check(self) -> None:
+        """Refuse a metric that points the wrong way, and warn of one that needs no model."""
+        merit, metric = self._probed, self.measure.metric
+        pairs = (("right", "wrong"), ("mostly right", "mostly wrong"))
+        gaps = [merit[good] - merit[bad] for good, bad in pairs if not np.isnan(merit[good] - merit[bad])]
+        if gaps and gaps[0] < -self.tolerance(0.0):
+            remedy = (
+                f"If it is a cost, pass Metric({metric.name!r}, greater_is_better=False) "
+                "or write it with a leading minus."
+                if metric.greater_is_better
+                else "Leave out greater_is_better=False, or the leading minus."
+            )
+            raise ValueError(f"The metric {metric.name} rates all-wrong predictions above all-right ones. {remedy}")
+        if self.constraints or self.measure.task.kind == "multiclass":
+            return
+        for probe, how in _TRIVIAL.items():
+            if merit[probe] >= merit["right"]:
+                warn(
+                    f"The optimum of {metric.name} alone is trivial: {how} reaches it. Add a constraint, such as "
+                    "constraints='precision >= 0.5' or 'recall >= 0.9', or choose a metric such as 'f1'."
+                )
+                return
+
+    def treats_classes_alike(self) -> bool:
+        """Whether it makes no difference which of two classes is the positive one."""
+        if self.measure.is_black_box:
+            return self.measure.metric._style == "scorer" and not self.constraints
+        counts = Confusion(*np.array([7.0, 3.0, 2.0, 19.0]))
+        return all(
+            np.isclose(measure.of_counts(counts).value, measure.of_counts(flipped(counts)).value)
+            for measure in (self.measure, *self.bounded)
+        )
+
+    @cached_property
+    def _unit(self) -> float:
+        """The size of the metric's values, up to 1. It sets the tolerance near zero."""
+        sizes = [abs(merit) for merit in self._probed.values() if np.isfinite(merit)]
+        return min(1.0, max(sizes, default=0.0))
+
+    @cached_property
+    def _probed(self) -> dict[str, float]:
+        """The merit of some telling predictions; NaN where it is undefined or cannot be had."""
+        if self.measure.is_black_box:
+            return dict(zip(_PROBES, map(self._probe_black_box, _PROBES.values()), strict=True))
+        values = self.measure.of_counts(Confusion(*np.array(list(_PROBES.values()), dtype=np.float64).T))
+        merits = np.where(values.undefined, np.nan, self.sign * values.value)
+        return dict(zip(_PROBES, merits.tolist(), strict=True))
+
+    def _probe_black_box(self, counts: tuple[int, ...]) -> float:
+        task = self.measure.task
+        truth, decided = (
+            np.repeat([True, False, True, False], counts),
+            np.repeat([True, True, False, False], counts),
+        )
+        if task.kind == "multilabel":
+            truth, decided = (np.tile(flags[:, None], len(task.classes)) for flags in (truth, decided))
+        elif task.kind == "multiclass":
+            truth, decided = truth.astype(int), decided.astype(int)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return self.sign * self.measure.of_decisions(truth, decided)
+        except Exception:  # It may need the real rows. A real fault shows again on those.
+            return np.nan
+
+
+def make_objective(measure: Measure, constraints: tuple[Constraint, ...] = ()) -> Objective:
+    """Attach constraints to a measure. On multilabel data they take the measure's average."""
+    task = measure.task
+    if constraints and task.kind == "multiclass":
+        raise ValueError(
+            "The search for class weights cannot honour constraints. "
+            "Tune one class against the rest, or leave the constraints out."
+        )
+    average = (measure.average or "micro") if task.kind == "multilabel" else "auto"
+    for constraint in constraints:
+        if task.kind == "multilabel" and constraint.metric.average not in (None, average):
+            raise ValueError(
+                f"The constraint {constraint.text!r} names another average than the metric's, {average}. "
+                "Leave its suffix out: constraints take the metric's average."
+            )
+    return Objective(measure, constraints, tuple(make_measure(c.metric, task, average) for c in constraints))

@@ -1,0 +1,108 @@
+"""Finding out which named metric a scorer computes, by calling it on small made-up labels."""
+
+import warnings
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from .._inputs.labels import Task
+from .._types import Array
+from ._callables import keywords_of, sklearn_name
+from ._measure import Measure, count_task, make_measure
+from ._metric import Metric
+from ._named import FORMULAS, LOSSES, f_beta_name
+
+_AVERAGES = {
+    "binary": (None, "macro", "weighted"),
+    "multiclass": (None, "weighted", "micro"),
+    "multilabel": ("micro", "macro", "weighted", "instance"),
+}
+# Made-up labels are dense, which extreme multilabel data could not afford at full width.
+_MAX_PROBE_LABELS = 50
+
+_Probe = tuple[Array, Array]
+
+
+def recognise(metric: Metric, task: Task) -> Metric | None:
+    """The metric of the counts that a scorer, or a function of scikit-learn's, agrees with."""
+    if metric._style == "counts" or not (metric._style == "scorer" or sklearn_name(metric.definition)):  # type: ignore[arg-type]
+        return None
+    if task.kind == "multilabel":
+        if "labels" in keywords_of(metric.definition) or "labels=" in str(metric):  # type: ignore[arg-type]
+            return None
+        task = Task("multilabel", task.classes[:_MAX_PROBE_LABELS])
+    probes = list(_probes(task))
+    black_box = make_measure(metric, task)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            seen = np.array([black_box.of_decisions(*probe) for probe in probes])
+    except Exception:  # It may need the real rows. A real fault shows again on those.
+        return None
+    for candidate in _candidates(metric, task, probes[0], seen[0]):
+        if _agrees(make_measure(candidate, task), probes, seen):
+            return candidate
+    return None
+
+
+def own_pos_label(metric: Metric, task: Task) -> Any:
+    """The positive class that a metric names itself. A scorer shows its arguments only in its repr."""
+    if metric._style != "scorer" or task.kind != "binary":
+        return metric.pos_label
+    shown = repr(metric.definition)
+    named = (c for c in task.classes.tolist() for end in ",)" if f"pos_label={c}{end}" in shown)
+    return next(named, metric.pos_label)
+
+
+def _probes(task: Task) -> Iterator[_Probe]:
+    """Predictions of several qualities, and then those at which metrics divide by zero."""
+    random, n_classes = np.random.default_rng(0), len(task.classes)
+    truth: Array
+    guess: Array
+    for n_rows, error_rate in ((41, 0.3), (67, 0.6), (53, 0.15)):
+        if task.kind == "multiclass":
+            truth = np.r_[np.arange(n_classes), random.integers(n_classes, size=n_rows) ** 2 // n_classes]
+            guess = random.integers(n_classes, size=len(truth))
+        else:
+            shape = (n_rows,) if task.kind == "binary" else (n_rows, n_classes)
+            truth, guess = random.random(shape) < 0.35, random.random(shape) < 0.6
+        yield truth, np.where(random.random(truth.shape) < error_rate, guess, truth)
+    if task.kind == "multilabel":
+        truth = truth.copy()
+        truth[0] = truth[:, 0] = False
+    yield truth, np.zeros_like(truth)
+    yield truth, np.ones_like(truth)
+
+
+def _candidates(metric: Metric, task: Task, probe: _Probe, value: float) -> Iterator[Metric]:
+    """Named metrics that may give `value` on the first probe, with each meaning of 0/0."""
+    sides = [task.pos_label, task.classes.tolist()[1 - task.positive]] if task.kind == "binary" else [None]
+    names = ["f1", *FORMULAS, *(f_beta_name(beta) for beta in _betas(metric, task, probe, value))]
+    # scikit-learn's own come first: its recall of one class is also our specificity for the other.
+    names.sort(key=lambda name: name not in ("f1", "accuracy", "precision", "recall"))
+    for name, side, average in product(names, sides, _AVERAGES[task.kind]):
+        signed = name if value >= 0 or name not in LOSSES else f"-{name}"
+        if (signed in LOSSES) == metric.greater_is_better or (average and side != sides[0]):
+            continue
+        candidate = Metric(signed, average=average)
+        candidate.pos_label = None if side == sides[0] else side
+        # Only label matrices meet a division by zero in an ordinary probe.
+        if task.kind == "multilabel" or _agrees(make_measure(candidate, task), [probe], np.array([value])):
+            yield from (Metric(candidate, zero_division=fill) for fill in (0.0, 1.0, np.nan))
+
+
+def _betas(metric: Metric, task: Task, probe: _Probe, value: float) -> list[float]:
+    """Values of beta to try: the one in the scorer's repr, and the one that fits the probe."""
+    shown = str(metric).partition("beta=")[2].replace(")", ",").partition(",")[0]
+    betas = [float(shown)] if shown.replace(".", "", 1).isdigit() else []
+    if task.kind == "binary":
+        counts = count_task(task, *probe, None)
+        if (gap := value * counts.ap - counts.tp) != 0:
+            betas.append(round(max((counts.tp - value * counts.pp) / gap, 0) ** 0.5, 10))
+    return [beta for beta in betas if 0 < beta < 1e6]
+
+
+def _agrees(measure: Measure, probes: list[_Probe], seen: Array) -> bool:
+    pairs = zip(probes, seen, strict=True)
+    return all(np.isclose(measure.of_decisions(*p), v, rtol=1e-9, atol=1e-12, equal_nan=True) for p, v in pairs)
