@@ -1,0 +1,83 @@
+"""Fitting copies of a model on some rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._inputs.labels import Task
+from .._inputs.sample import count_rows, take_params
+from .._types import Array, Matrix
+from .per_label import PerLabelClassifier
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """The arguments of a model's `fit`. `pairwise` says that X holds distances or a kernel between its rows."""
+
+    X: Any
+    y: Any
+    task: Task
+    params: dict[str, Any]
+    pairwise: bool
+
+    def features(self, rows: Array, train: Array) -> Any:
+        """X at some rows, as a model that was trained on `train` expects it."""
+        X = _safe_indexing(self.X, rows)
+        return _safe_indexing(X, train, axis=1) if self.pairwise else X
+
+    def take(self, rows: Array) -> "TrainingData":
+        """The data at some rows."""
+        params = take_params(self.params, rows, count_rows(self.y) or 0)
+        return TrainingData(self.features(rows, rows), _safe_indexing(self.y, rows), self.task, params, self.pairwise)
+
+
+def training_data(model: Any, X: Any, task: Task, truth: Matrix, params: dict[str, Any]) -> TrainingData:
+    """Check that X has a row per label, and make it indexable without changing what it is."""
+    if sparse.issparse(X):
+        X = X if X.format in ("csr", "csc") else X.tocsr()
+    elif not hasattr(X, "__getitem__") and hasattr(X, "__array__"):
+        X = np.asarray(X)
+    if count_rows(X) != truth.shape[0]:
+        raise ValueError(
+            f"X has {count_rows(X) or 'no'} rows but y has {truth.shape[0]}, an inconsistent number of samples. "
+            "Pass an array, frame or list with one row for each label."
+        )
+    pairwise = get_tags(model).input_tags.pairwise
+    if pairwise and np.shape(X) != (truth.shape[0],) * 2:
+        raise ValueError(f"This model takes a square kernel or distance matrix, but X has shape {np.shape(X)}.")
+    return TrainingData(
+        np.asarray(X) if pairwise and isinstance(X, list) else X, task.decode(truth), task, params, pairwise
+    )
+
+
+def fit_copy(model: Any, data: TrainingData, n_jobs: int | None = None) -> Any:
+    """A fitted clone. One that refuses the label matrix is fitted a label at a time."""
+    try:
+        fitted = clone(model)
+        fitted.fit(data.X, data.y, **data.params)
+    except (ValueError, TypeError):
+        # Tags cannot tell: OneVsRestClassifier declares nothing, and a chain fails only on a constant label.
+        if data.task.kind != "multilabel":
+            raise
+    else:
+        if not _misread_sparse_labels(fitted):
+            return fitted
+    return PerLabelClassifier(model, n_jobs=n_jobs).fit(data.X, data.y, **data.params)
+
+
+def _misread_sparse_labels(model: Any) -> bool:
+    """Nearest neighbours accept a sparse label matrix, and take each column for a single class."""
+    classes = getattr(model, "classes_", None)
+    return isinstance(classes, list) and isinstance(classes[0], np.ndarray) and sparse.issparse(classes[0][0])
+
+
+def run_fits(fit: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], n_jobs: int | None, verbose: int) -> list[Any]:
+    """Call `fit` with each tuple of arguments, through joblib."""
+    # joblib reports every finished job only above level 10.
+    return list(Parallel(n_jobs=n_jobs, verbose=verbose and 10 + verbose)(delayed(fit)(*job) for job in jobs))

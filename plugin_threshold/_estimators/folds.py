@@ -1,0 +1,143 @@
+"""From the `cv` argument to pairs of training and held-out rows."""
+
+import numbers
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.model_selection import (
+    GroupShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+)
+from sklearn.utils import check_random_state
+
+from .._errors import check_count, check_share, warn
+from .._inputs.labels import Task
+from .._types import Array, Matrix
+
+Fold = tuple[Array, Array]
+
+DEFAULT_FOLDS = 5
+_GROUP_SPLIT_TRIES = 20
+
+
+def is_splitter(cv: Any) -> bool:
+    """Whether `cv` is one of scikit-learn's splitter objects, or acts like one."""
+    return hasattr(cv, "split") and not isinstance(cv, str)
+
+
+def make_folds(
+    cv: Any, X: Any, y: Any, task: Task, truth: Matrix, random_state: Any, split_params: dict[str, Any]
+) -> list[Fold]:
+    """The folds that can train a model. `split_params` holds the groups, if any."""
+    cv = DEFAULT_FOLDS if cv is None else cv
+    n_rows, groups = truth.shape[0], split_params.get("groups")
+    if groups is not None and len(groups) != n_rows:
+        raise ValueError(f"groups has {len(groups)} entries for {n_rows} rows. Give one group for each row.")
+    if isinstance(cv, numbers.Integral):
+        check_count("cv, as a number of folds,", cv, 2)
+        folds = _k_folds(int(cv), task, truth, groups, random_state)
+    elif isinstance(cv, numbers.Real):
+        check_share("cv, as the share of rows to hold out,", cv)
+        folds = [_single_split(float(cv), task, truth, groups, random_state)]
+    elif is_splitter(cv):
+        folds = list(cv.split(X, y, **split_params))
+    elif hasattr(cv, "__iter__") and not isinstance(cv, str):
+        folds = [(_as_indices(train, n_rows), _as_indices(held_out, n_rows)) for train, held_out in cv]
+    else:
+        raise ValueError(
+            f"cv must be a number of folds, a share to hold out, a splitter or a list of index pairs; got {cv!r}. "
+            "For a model that is already fitted, wrap it in sklearn.frozen.FrozenEstimator."
+        )
+    return _trainable([fold for fold in folds if len(fold[1])], task, truth)
+
+
+def _k_folds(n_folds: int, task: Task, truth: Matrix, groups: Any, random_state: Any) -> list[Fold]:
+    if task.kind == "multilabel" and groups is None:
+        return _folds_of(_deal(truth, np.full(n_folds, 1 / n_folds), random_state), range(n_folds))
+    strata = _strata(task, truth)
+    n_folds = min(n_folds, np.bincount(strata).max())
+    if groups is not None:
+        n_folds = min(n_folds, len(np.unique(groups)))
+    if n_folds < 2:
+        raise ValueError(
+            f"With n_samples={len(strata)} there are too few rows of each class, or too few groups, to hold "
+            "any out. Collect more, or wrap a fitted model in FrozenEstimator."
+        )
+    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    with warnings.catch_warnings():
+        # Held-out scores are pooled, so a fold without the rare class does no harm.
+        warnings.filterwarnings("ignore", "The least populated class")
+        return list(splitter(n_folds, shuffle=True, random_state=random_state).split(strata, strata, groups))
+
+
+def _single_split(share: float, task: Task, truth: Matrix, groups: Any, random_state: Any) -> Fold:
+    strata = _strata(task, truth)
+    sizes = np.bincount(strata)
+    if groups is not None:
+
+        def imbalance(fold: Fold) -> float:
+            return float(np.abs(np.bincount(strata[fold[1]], minlength=len(sizes)) / sizes - share).sum())
+
+        tries = GroupShuffleSplit(_GROUP_SPLIT_TRIES, test_size=share, random_state=random_state)
+        return min(tries.split(strata, groups=groups), key=imbalance)
+    if task.kind != "multilabel" and sizes.min() * min(share, 1 - share) >= 1:
+        return next(StratifiedShuffleSplit(1, test_size=share, random_state=random_state).split(strata, strata))
+    labels = truth if task.kind == "multilabel" else strata[:, None] == np.arange(len(sizes))
+    return _folds_of(_deal(labels, np.array([1 - share, share]), random_state), [1])[0]
+
+
+def _strata(task: Task, truth: Matrix) -> Array:
+    """Each row's class, or its rarest label, numbered from 0 without gaps."""
+    if task.kind == "multilabel":
+        labels = sparse.csr_array(truth)
+        rarest_last = np.argsort(-labels.sum(axis=0), kind="stable")
+        truth = labels[:, rarest_last].multiply(np.arange(1, labels.shape[1] + 1)).max(axis=1).toarray().ravel()
+    return np.unique(truth, return_inverse=True)[1]
+
+
+def _deal(truth: Matrix, shares: Array, random_state: Any) -> Array:
+    """The part of each row. Rare labels go first, each to the parts that lack it most.
+
+    This is iterative stratification (Sechidis, Tsoumakas and Vlahavas, 2011), a label at a time.
+    """
+    labels, random = sparse.csc_array(truth), check_random_state(random_state)
+    part, sizes = np.full(labels.shape[0], -1), np.zeros(len(shares))
+    by_rarity = np.argsort(np.diff(labels.indptr), kind="stable")
+    members = [labels.indices[labels.indptr[label] : labels.indptr[label + 1]] for label in by_rarity]
+    for rows in (*members, np.arange(len(part))):
+        free = random.permutation(rows[part[rows] < 0])
+        held = np.bincount(part[rows] + 1, minlength=len(shares) + 1)[1:]
+        # A part's next row is the more urgent, the less of its share it has; first come those with none.
+        urgency = (held[:, None] + np.arange(len(free))) / shares[:, None]
+        fullness = np.broadcast_to((sizes / shares)[:, None], urgency.shape)
+        part[free] = np.lexsort((fullness.ravel(), urgency.ravel()))[: len(free)] // max(len(free), 1)
+        sizes += np.bincount(part[free], minlength=len(shares))
+    return part
+
+
+def _folds_of(part: Array, held_out: Any) -> list[Fold]:
+    return [(np.flatnonzero(part != index), np.flatnonzero(part == index)) for index in held_out]
+
+
+def _as_indices(rows: Any, n_rows: int) -> Array:
+    try:
+        return np.arange(n_rows)[np.asarray(rows)] if len(rows) else np.arange(0)
+    except (IndexError, TypeError) as error:
+        raise ValueError(f"cv must hold pairs of row indices below {n_rows}: {error}.") from error
+
+
+def _trainable(folds: list[Fold], task: Task, truth: Matrix) -> list[Fold]:
+    """Leave out the folds that have a single class to learn from, such as the start of a time series."""
+    usable = [fold for fold in folds if len(fold[0]) and (task.kind == "multilabel" or np.ptp(1 * truth[fold[0]]))]
+    if not usable:
+        raise ValueError(
+            "cv gives no split with held-out rows and two classes to train on. Collect more rows of the rare "
+            "class, or change cv. A generator of splits is used up by one fit, so pass a list."
+        )
+    if len(usable) < len(folds):
+        warn(f"{len(folds) - len(usable)} of {len(folds)} folds have only one class to train on, and are left out.")
+    return usable

@@ -1,0 +1,78 @@
+"""Fitting a label matrix with a model that cannot take it whole."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._types import Array, Matrix
+from .responses import label_scores
+
+
+class PerLabelClassifier(ClassifierMixin, BaseEstimator):
+    """A binary model fitted once per label, or a multilabel one fitted on the labels that vary.
+
+    A label that is the same in every training row gets that value as its probability, and -1 or 1
+    as its decision score.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The fitted models.
+    labels_ : list of ndarray
+        The labels that each of them predicts.
+    """
+
+    def __init__(self, estimator: Any, *, n_jobs: int | None = None) -> None:
+        self.estimator = estimator
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Matrix, **params: Any) -> Self:
+        """Fit the models on a dense or sparse 0/1 matrix."""
+        y = sparse.csc_array(y) if sparse.issparse(y) else y
+        n_positive = y.sum(axis=0)
+        varying = np.flatnonzero((n_positive > 0) & (n_positive < y.shape[0]))
+        tags = get_tags(self.estimator).target_tags
+        together = tags.multi_output and len(varying) > 1
+        self.labels_ = [varying] if together else list(varying[:, None])
+        self.constants_ = 1.0 * (n_positive > 0)
+        self.classes_ = np.arange(y.shape[1])
+        as_matrix = together or not tags.single_output
+        self.estimators_ = Parallel(n_jobs=self.n_jobs)(
+            delayed(_fit_labels)(self.estimator, X, y[:, labels], as_matrix, params) for labels in self.labels_
+        )
+        for name in ("n_features_in_", "feature_names_in_"):
+            if self.estimators_ and hasattr(self.estimators_[0], name):
+                setattr(self, name, getattr(self.estimators_[0], name))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each model's own 0/1 predictions."""
+        return self._gather(X, self.constants_, lambda model, n_labels: model.predict(X)).astype(int)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each label."""
+        return self._gather(X, self.constants_, lambda model, n: label_scores(model, X, "predict_proba", n))
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        """The decision score of each label."""
+        return self._gather(X, 2 * self.constants_ - 1, lambda model, n: label_scores(model, X, "decision_function", n))
+
+    def _gather(self, X: Any, constants: Array, respond: Any) -> Array:
+        scores = np.tile(constants, (X.shape[0] if hasattr(X, "shape") else len(X), 1))
+        for model, labels in zip(self.estimators_, self.labels_, strict=True):
+            scores[:, labels] = np.reshape(respond(model, len(labels)), (len(scores), len(labels)))
+        return scores
+
+
+def _fit_labels(model: Any, X: Any, y: Matrix, as_matrix: bool, params: dict[str, Any]) -> Any:
+    y = y.toarray() if sparse.issparse(y) else y
+    fitted = clone(model)
+    fitted.fit(X, y if as_matrix else y.ravel(), **params)
+    return fitted

@@ -1,0 +1,98 @@
+"""Who gets which argument of `fit`: the model, the splitter or the metric."""
+
+from typing import Any, NamedTuple
+
+from sklearn import get_config
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import has_fit_parameter
+
+from .._errors import warn
+from .folds import is_splitter
+
+
+class Routed(NamedTuple):
+    """The arguments for each receiver. `weight` is the metric's."""
+
+    model: dict[str, Any]
+    splitter: dict[str, Any]
+    metric: dict[str, Any]
+    weight: Any
+
+
+def make_router(owner: Any) -> MetadataRouter:
+    """The routing of an estimator that has `estimator`, `cv` and `metric`."""
+    router = MetadataRouter(owner=type(owner).__name__).add_self_request(owner)
+    if not isinstance(owner.estimator, FrozenEstimator):
+        router.add(estimator=owner.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+    if is_splitter(owner.cv):
+        router.add(splitter=owner.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+    if scorer := _scorer_of(owner):
+        calls = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        router.add(scorer=scorer, method_mapping=calls)
+    return router
+
+
+def route_fit(owner: Any, sample_weight: Any, groups: Any, params: dict[str, Any]) -> Routed:
+    """Share out the arguments of `fit`, by scikit-learn's requests if its routing is on."""
+    split_params = {} if groups is None else {"groups": groups}
+    if not get_config()["enable_metadata_routing"]:
+        return Routed(params | _model_weights(owner.estimator, sample_weight), split_params, {}, sample_weight)
+    routed = _process(owner, "fit", sample_weight=sample_weight, **split_params, **params)
+    model = dict(routed["estimator"]["fit"]) if "estimator" in routed else {}
+    splitter = dict(routed["splitter"]["split"]) if "splitter" in routed else split_params
+    return Routed(model, splitter, *_metric_share(routed, sample_weight))
+
+
+def route_score(owner: Any, sample_weight: Any, params: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+    """The metric's further arguments, and its weights, out of the arguments of `score`."""
+    if get_config()["enable_metadata_routing"]:
+        return _metric_share(_process(owner, "score", sample_weight=sample_weight, **params), sample_weight)
+    if params:
+        raise ValueError(
+            f"score passes {sorted(params)} to the metric only through metadata routing. "
+            "Call sklearn.set_config(enable_metadata_routing=True)."
+        )
+    return {}, sample_weight
+
+
+def weight_parameter(model: Any) -> str | None:
+    """The argument of `model.fit` that takes row weights, with routing off."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        inner = weight_parameter(last)
+        return None if inner is None else f"{name}__{inner}"
+    if has_fit_parameter(model, "sample_weight"):
+        return "sample_weight"
+    members = [member for _, member in getattr(model, "estimators", ()) if member != "drop"]
+    if members and all(weight_parameter(member) == "sample_weight" for member in members):  # voting and stacking
+        return "sample_weight"
+    is_parameter_search = all(hasattr(model, name) for name in ("estimator", "refit", "scoring"))
+    return weight_parameter(model.estimator) if is_parameter_search else None
+
+
+def _model_weights(model: Any, sample_weight: Any) -> dict[str, Any]:
+    if sample_weight is None or isinstance(model, FrozenEstimator):
+        return {}
+    if (name := weight_parameter(model)) is None:
+        warn(f"{type(model).__name__} takes no sample_weight, so the weights reach only the metric.")
+        return {}
+    return {name: sample_weight}
+
+
+def _scorer_of(owner: Any) -> Any:
+    scorer = getattr(owner.metric, "definition", owner.metric)
+    return scorer if hasattr(scorer, "get_metadata_routing") else None
+
+
+def _process(owner: Any, method: str, **params: Any) -> dict[str, Any]:
+    given = {name: value for name, value in params.items() if value is not None}
+    return dict(process_routing(owner, method, **given)) if given else {}
+
+
+def _metric_share(routed: dict[str, Any], sample_weight: Any) -> tuple[dict[str, Any], Any]:
+    if "scorer" not in routed:
+        return {}, sample_weight
+    params = dict(routed["scorer"]["score"])
+    return params, params.pop("sample_weight", None)

@@ -1,0 +1,343 @@
+"""A classifier whose threshold is tuned on held-out scores."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._errors import check_choice, check_count
+from .._inputs.arrays import read_weights
+from .._inputs.labels import Task
+from .._inputs.sample import Sample, make_sample, take_params
+from .._tuning.plan import Plan, make_plan, question_pos_label
+from .._tuning.tune import tune, value_of
+from .._types import Array, Matrix
+from ..metrics._constraints import ConstraintsLike
+from ..metrics._measure import make_measure
+from ..metrics._metric import MetricLike, get_metric
+from ..search._choose import SearchLike
+from .base import Wrapper, model_has
+from .fitting import TrainingData, fit_copy, run_fits, training_data
+from .folds import Fold, make_folds
+from .responses import check_response_method, margins, model_scores, response_method_of
+from .routing import Routed, make_router, route_fit, route_score
+
+
+class ThresholdedClassifier(Wrapper):
+    """A classifier with the decision threshold that is best for a metric.
+
+    The model is fitted on some rows and scores the others, and the threshold is tuned on those
+    held-out scores. Labels may be two classes, several classes (which get a weight each), or a 0/1
+    matrix. A binary model is fitted once per label.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any model with ``predict_proba`` or ``decision_function``. One inside a
+        :class:`~sklearn.frozen.FrozenEstimator` is never fitted, and all rows tune the threshold.
+    metric : str, callable or Metric, default="f1"
+        A name, a formula over the counts, a function of the counts or of labels, or a scorer.
+    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
+        As for :func:`find_threshold`.
+    per_label : bool or "auto", default="auto"
+        Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
+    search : {"auto", "exhaustive", "gradient"} or search object, default="auto"
+        ``"auto"`` is the best we know for new data, and may choose differently in a later release.
+    constraints : str or list of str, optional
+        Targets that must hold on the held-out rows, such as ``"recall >= 0.9"``.
+    min_labels : int, default=0
+        The fewest labels that a row gets, for multilabel data.
+    cv : int, float, splitter or list of index pairs, optional
+        An int is that many stratified, shuffled folds, whose held-out scores are pooled; the default
+        is 5. A float is a single split with that share held out.
+    refit : bool or "auto", default="auto"
+        Whether to fit the final model on all rows. ``"auto"`` keeps the model of a single split,
+        whose scores were tuned, and refits after several.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        Which scores to threshold. ``"auto"`` takes the first that the model has.
+    pos_label : label, optional
+        The positive class of two. The default is the metric's own, and else ``classes_[1]``.
+    n_jobs : int, optional
+        How many models joblib fits at once.
+    random_state : int, RandomState or None, default=0
+        Seeds the split when `cv` is a number.
+    verbose : int, default=0
+        Above 0, report each finished fit.
+
+    Attributes
+    ----------
+    threshold_ : float or ndarray of shape (n_labels,)
+        The cut on the score of the positive class, or of each label.
+    class_weights_ : ndarray of shape (n_classes,)
+        For several classes, in place of `threshold_`: the class with the largest weight times
+        probability is predicted.
+    best_score_ : float
+        The metric on the held-out rows, negated for a loss. New data will tend to give a little less.
+    result_ : ThresholdResult
+        The whole result of the search.
+    rule_ : DecisionRule
+        The deployable rule, to apply to the scores of `estimator_`.
+    estimator_ : classifier
+        The fitted model that predicts.
+    classes_ : ndarray
+        The classes, or the indices of the labels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = make_classification(2000, weights=[0.9], flip_y=0.1, random_state=0)
+    >>> clf = ThresholdedClassifier(LogisticRegression(), metric="f1").fit(X, y)
+    >>> clf.threshold_ < 0.5
+    True
+    """
+
+    # The wrapper itself uses these, so an outer search may pass them without being asked to.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True}
+
+    def __init__(
+        self,
+        estimator: Any,
+        metric: MetricLike = "f1",
+        *,
+        average: str = "auto",
+        per_label: bool | str = "auto",
+        search: SearchLike = "auto",
+        constraints: ConstraintsLike = None,
+        min_labels: int = 0,
+        cv: Any = None,
+        refit: bool | str = "auto",
+        response_method: str = "auto",
+        pos_label: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.metric = metric
+        self.average = average
+        self.per_label = per_label
+        self.search = search
+        self.constraints = constraints
+        self.min_labels = min_labels
+        self.cv = cv
+        self.refit = refit
+        self.response_method = response_method
+        self.pos_label = pos_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any) -> Self:
+        """Fit the model, and tune its threshold on held-out scores.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+        y : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
+            The labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            Weights for both the model and the metric.
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group stay on the same side of each split.
+        **fit_params : dict
+            Passed to the model's ``fit``; those with an entry per row are sliced with the rows. With
+            metadata routing on, the requests of the model, the splitter and the scorer decide.
+
+        Returns
+        -------
+        self
+            The fitted classifier. A failed call leaves it as it was.
+        """
+        check_response_method(self.response_method)
+        check_choice("refit", self.refit, ("auto", True, False))
+        check_count("verbose", self.verbose, 0)
+        task, truth = self._read_target(y)
+        plan = self._plan(task)
+        if self.pos_label is None:
+            question_pos_label(plan, truth, single_column=False)
+        truth = truth if plan.task.positive else ~truth
+        routed = route_fit(self, read_weights(sample_weight, truth.shape[0]), groups, fit_params)
+        if isinstance(self.estimator, FrozenEstimator):
+            model, method = self.estimator, response_method_of(self.estimator, self.response_method)
+            scores = model_scores(model, X, method, plan.task)
+            sample = make_sample(plan.task, truth, scores, routed.weight, metric_params=routed.metric)
+        else:
+            model, method, sample = self._cross_fit(X, plan.task, truth, routed)
+        result = tune(sample, plan)
+        result.rule.response_method = method
+        self.estimator_, self.classes_, self.result_ = model, task.classes, result
+        self.best_score_ = plan.objective.sign * result.value
+        return self
+
+    @property
+    def rule_(self) -> Any:
+        """The deployable rule."""
+        return self.result_.rule
+
+    @property
+    def threshold_(self) -> Any:
+        """The tuned cut, or one per label."""
+        if self.result_.threshold is None:
+            raise AttributeError("Several classes have class_weights_ in place of threshold_.")
+        return self.result_.threshold
+
+    @property
+    def class_weights_(self) -> Array:
+        """The tuned weight of each of several classes."""
+        if self.result_.class_weights is None:
+            raise AttributeError("Only several classes have class_weights_. This classifier has threshold_.")
+        return self.result_.class_weights
+
+    def predict(self, X: Any) -> Matrix:
+        """Predict labels with the tuned rule.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            The labels, or a 0/1 matrix that is sparse if the model's scores are.
+        """
+        scores = self._scores(X)
+        return self.rule_.predict(scores)
+
+    @available_if(model_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """The model's own probabilities, unchanged.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray
+            As the model returns them.
+        """
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    def decision_function(self, X: Any) -> Matrix:
+        """The margin of each score over the threshold, in logits for probabilities.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), (n_rows, n_labels) or (n_rows, n_classes)
+            Positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1, and ranked as the
+            model's scores are. For several classes, the weighted scores, whose largest is predicted.
+        """
+        scores = self._scores(X)
+        return margins(self.rule_, scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+        """The tuned metric on given rows, negated for a loss so that more is better.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+        y : array-like
+            The true labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row.
+        **params : dict
+            What a scorer requests through metadata routing.
+
+        Returns
+        -------
+        float
+            The metric.
+        """
+        sample = self._sample_of(X, y, *route_score(self, sample_weight, params))
+        metric = get_metric(self.metric)
+        value = value_of(self.rule_, sample, make_measure(metric, sample.task, self.average))
+        return value if metric.greater_is_better else -value
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """The routing of metadata to the model, the splitter and a scorer.
+
+        Returns
+        -------
+        MetadataRouter
+            The router.
+        """
+        return make_router(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _plan(self, task: Task) -> Plan:
+        names = ("average", "per_label", "search", "constraints", "min_labels", "pos_label")
+        return make_plan(task, self.metric, **{name: getattr(self, name) for name in names})
+
+    def _scores(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        return model_scores(self.estimator_, X, self.rule_.response_method, self.rule_._task)
+
+    def _sample_of(self, X: Any, y: Any, metric_params: dict[str, Any], weight: Any) -> Sample:
+        scores = self._scores(X)
+        task = self.rule_._task
+        return make_sample(task, task.encode(y, "y"), scores, weight, metric_params=metric_params)
+
+    def _cross_fit(self, X: Any, task: Task, truth: Matrix, routed: Routed) -> tuple[Any, str, Sample]:
+        """The model that will predict, the method that gives its scores, and the held-out sample."""
+        data = training_data(self.estimator, X, task, truth, routed.model)
+        folds = make_folds(self.cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
+        refit = len(folds) > 1 or data.pairwise if self.refit == "auto" else self.refit
+        if not refit and (len(folds) > 1 or data.pairwise):
+            raise ValueError(
+                "refit=False keeps the model of a single split, but cv gives several, or X is a kernel "
+                "that such a model could not take. Pass cv=0.3, or refit=True."
+            )
+        # With one model to fit, the jobs go to its labels instead.
+        jobs: list[Fold | None] = [*folds, None] if refit else [*folds]
+        outer, inner = (self.n_jobs, None) if len(folds) > 1 else (None, self.n_jobs)
+        arguments = [(self.estimator, data, fold, self.response_method, inner, not refit) for fold in jobs]
+        models, methods, scores = zip(*run_fits(_fit_and_score, arguments, outer, self.verbose), strict=True)
+        if len(set(methods)) > 1:
+            raise ValueError("Only some of the fitted models have predict_proba. Name a response_method that all have.")
+        rows = np.concatenate([held_out for _, held_out in folds])
+        held = scores[: len(folds)]
+        sample = make_sample(
+            task,
+            truth[rows],
+            sparse.vstack(held) if sparse.issparse(held[0]) else np.concatenate(held),
+            None if routed.weight is None else read_weights(routed.weight, truth.shape[0])[rows],  # type: ignore[index]
+            row_ids=rows if np.bincount(rows).max() > 1 else None,
+            metric_params=take_params(routed.metric, rows, truth.shape[0]),
+        )
+        return models[-1], methods[-1], sample
+
+
+def _fit_and_score(
+    estimator: Any, data: TrainingData, fold: Fold | None, wanted: str, n_jobs: int | None, keep: bool
+) -> tuple[Any, str, Matrix]:
+    """Fit on a fold's training rows and score its held-out rows; with no fold, fit on all rows."""
+    model = fit_copy(estimator, data if fold is None else data.take(fold[0]), n_jobs)
+    method = response_method_of(model, wanted)
+    if fold is None:
+        return model, method, None
+    return (
+        model if keep else None,
+        method,
+        model_scores(model, data.features(fold[1], fold[0]), method, data.task),
+    )

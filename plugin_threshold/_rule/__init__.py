@@ -1,0 +1,1 @@
+"""The deployable decision rule, and its file."""

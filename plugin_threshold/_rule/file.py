@@ -1,0 +1,85 @@
+"""The JSON file of a rule. Files of every earlier format version must keep opening."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .._files import replacing
+
+FORMAT_VERSION = 1
+FIELDS = (
+    "threshold",
+    "class_weights",
+    "class_offsets",
+    "classes",
+    "pos_label",
+    "n_labels",
+    "label_names",
+    "min_labels",
+    "response_method",
+    "metric",
+)
+# Without one of these a file would still load, and decide differently.
+_REQUIRED = {
+    "binary": ("classes", "pos_label"),
+    "multilabel": ("n_labels", "min_labels"),
+    "multiclass": ("classes",),
+}
+
+
+def write_fields(path: str | os.PathLike[str], kind: str, fields: dict[str, Any]) -> None:
+    """Write the fields that apply to a kind of rule, one on each line."""
+    content = {"format_version": FORMAT_VERSION, "kind": kind}
+    content |= {k: v for k, v in fields.items() if v is not None and (k != "min_labels" or kind == "multilabel")}
+    try:
+        lines = [
+            f'  "{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False)}' for key, value in content.items()
+        ]
+    except TypeError as error:
+        raise ValueError(
+            f"The classes {fields['classes']!r} cannot be written as JSON. Use text, numbers or booleans as labels."
+        ) from error
+    with replacing(path) as scratch:
+        scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
+    """Check a file, and build a rule from its fields."""
+    try:
+        content = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise _damaged(path, f"it is not valid JSON ({error})") from None
+    version = content.pop("format_version", None) if isinstance(content, dict) else None
+    if type(version) is not int or version < 1:
+        raise _damaged(path, "it has no valid format_version")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format_version {version}, which is newer than this release reads "
+            f"({FORMAT_VERSION}). Upgrade plugin_threshold."
+        )
+    kind = content.pop("kind", None)
+    if not isinstance(kind, str) or kind not in _REQUIRED:
+        raise _damaged(path, f"its kind is {kind!r}, not one of {', '.join(_REQUIRED)}")
+    if unknown := [name for name in content if name not in FIELDS]:
+        raise _damaged(path, f"it has the unknown field {unknown[0]!r}")
+    if missing := [name for name in _REQUIRED[kind] if content.get(name) is None]:
+        raise _damaged(path, f"the field {missing[0]!r} is missing")
+    try:
+        rule = build(**content)
+    except (ValueError, TypeError) as error:
+        raise _damaged(path, str(error).rstrip(".")) from None
+    if rule.kind != kind:
+        raise _damaged(path, f"its kind is {kind!r}, but its fields describe a {rule.kind} rule")
+    return rule
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(content := dict(pairs)) < len(pairs):
+        raise ValueError("a field appears twice")
+    return content
+
+
+def _damaged(path: str | os.PathLike[str], fault: str) -> ValueError:
+    return ValueError(f"{path} is damaged, or is not a rule file: {fault}. Save the rule again.")

@@ -1,0 +1,82 @@
+"""What every search returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._counts.confusion import Confusion
+from .._types import Array, Matrix
+from .rule import DecisionRule
+
+
+@dataclass(frozen=True, repr=False)
+class ThresholdResult:
+    """A tuned rule, and how it does on the rows that tuned it.
+
+    Attributes
+    ----------
+    rule : DecisionRule
+        The deployable part.
+    value : float
+        The metric on the observed rows, with its own sign. New data will tend to give a little less.
+    confusion : Confusion
+        The counts ``tp``, ``fp``, ``fn`` and ``tn``: totals for a single threshold, and else arrays
+        with an entry per label or class.
+    search : str
+        The search that ran.
+    exact : bool
+        Whether no other rule of this form does better on the observed rows.
+    converged : bool
+        Whether the search stopped by itself, and not at its limit of steps.
+    n_iter : int
+        How many steps the search took: gradient steps, calls of a black box, or rounds over the labels.
+    """
+
+    rule: DecisionRule
+    value: float
+    confusion: Confusion
+    search: str
+    exact: bool
+    converged: bool
+    n_iter: int
+
+    @property
+    def threshold(self) -> Any:
+        """The cut: a float, or an array with one per label. None for several classes."""
+        return self.rule.threshold
+
+    @property
+    def class_weights(self) -> Array | None:
+        """For several classes, the weight of each; for logits, ``exp`` of its offset. Else None."""
+        offsets = self.rule.class_offsets
+        return self.rule.class_weights if offsets is None else np.exp(offsets)
+
+    @property
+    def label_names(self) -> tuple[str, ...] | None:
+        """The names of the labels, if they came from a frame."""
+        return self.rule.label_names
+
+    def predict(self, y_score: Any) -> Matrix:
+        """Turn scores into the original labels.
+
+        Parameters
+        ----------
+        y_score : array-like or sparse matrix
+            Scores like those that were tuned on.
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            As :meth:`DecisionRule.predict` returns.
+        """
+        return self.rule.predict(y_score)
+
+    def __repr__(self) -> str:
+        name = "class_weights" if self.threshold is None else "threshold"
+        cut = getattr(self, name)
+        shown = np.array2string(cut, precision=4, threshold=12, separator=", ") if np.ndim(cut) else repr(cut)
+        return (
+            f"ThresholdResult({name}={shown}, value={self.value:.6g}, metric={self.rule.metric!r}, "
+            f"search={self.search!r}, exact={self.exact})"
+        )

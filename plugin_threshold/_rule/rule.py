@@ -1,0 +1,240 @@
+"""Turning scores into decisions."""
+
+import math
+import numbers
+import os
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._counts.cuts import flag
+from .._counts.groups import best_in_row, select_stored, stored_scores
+from .._errors import check_choice, check_count
+from .._inputs.labels import Task
+from .._inputs.sample import read_task_scores
+from .._types import Array, Kind, Matrix
+from .file import FIELDS, read_fields, write_fields
+
+
+class DecisionRule:
+    """The deployable part of a search: it turns scores into labels, and needs no model or metric.
+
+    A row is positive when ``score >= threshold``.
+
+    Parameters
+    ----------
+    threshold : float or array-like of shape (n_labels,)
+        The cut, or one for each label. Leave it out for several classes.
+    classes : array-like, optional
+        The class labels in ascending order, which is the order of the score columns. Two classes
+        default to 0 and 1.
+    pos_label : label, optional
+        The positive class of two, whose score a single column holds. The default is the larger.
+    label_names : sequence of str, optional
+        The labels of a multilabel rule. The columns of a frame of scores are matched to them.
+    n_labels : int, optional
+        How many labels share the threshold, where they have no names.
+    min_labels : int, default=0
+        A row with fewer labels than this also gets the highest-scoring of its other labels.
+    class_weights : array-like of shape (n_classes,), optional
+        For several classes with probabilities: predict the largest ``weight * score``.
+    class_offsets : array-like of shape (n_classes,), optional
+        For several classes with logits: predict the largest ``offset + score``.
+    response_method : {"predict_proba", "decision_function"}, optional
+        A record of where the scores come from.
+    metric : str, optional
+        A record of what the rule was tuned for.
+
+    Attributes
+    ----------
+    kind : {"binary", "multilabel", "multiclass"}
+        What the rule predicts. Every parameter is an attribute too.
+
+    Examples
+    --------
+    >>> DecisionRule(0.3).predict([0.1, 0.3, 0.8])
+    array([0, 1, 1])
+    >>> DecisionRule(0.3, classes=["fraud", "ok"], pos_label="fraud").predict([0.1, 0.8]).tolist()
+    ['ok', 'fraud']
+    """
+
+    def __init__(
+        self,
+        threshold: Any = None,
+        *,
+        classes: Any = None,
+        pos_label: Any = None,
+        label_names: Any = None,
+        n_labels: int | None = None,
+        min_labels: int = 0,
+        class_weights: Any = None,
+        class_offsets: Any = None,
+        response_method: str | None = None,
+        metric: str | None = None,
+    ) -> None:
+        if sum(given is not None for given in (threshold, class_weights, class_offsets)) != 1:
+            raise ValueError("A rule needs exactly one of threshold, class_weights and class_offsets.")
+        check_count("min_labels", min_labels, 0)
+        check_choice("response_method", response_method, (None, "predict_proba", "decision_function"))
+        if not isinstance(metric, str | None):
+            raise ValueError(f"metric is a record, and must be text; got {metric!r}.")
+        self.threshold = _read_numbers("threshold", threshold, (0, 1))
+        self.class_weights = _read_numbers("class_weights", class_weights, (1,))
+        self.class_offsets = _read_numbers("class_offsets", class_offsets, (1,))
+        if class_weights is not None and (self.class_weights <= 0).any():
+            raise ValueError(f"class_weights must be positive; got {class_weights!r}.")
+        self.label_names = _read_names(label_names)
+        self.n_labels = self._count_labels(n_labels)
+        self.classes = self._read_classes(classes)
+        self.pos_label = pos_label
+        self.pos_label = self._task.pos_label if self._task.kind == "binary" else None
+        self.min_labels = int(min_labels)
+        if self.min_labels > (self.n_labels or 0):
+            raise ValueError(f"min_labels={min_labels} needs a multilabel rule with at least that many labels.")
+        self.response_method, self.metric = response_method, metric
+
+    @property
+    def kind(self) -> Kind:
+        """What the rule predicts."""
+        return "multiclass" if self.threshold is None else "binary" if self.n_labels is None else "multilabel"
+
+    def predict(self, y_score: Any) -> Matrix:
+        """Turn scores into labels.
+
+        Parameters
+        ----------
+        y_score : array-like or sparse matrix
+            For two classes, shape (n,), (n, 1) or (n, 2); a single column is the score of `pos_label`.
+            Otherwise a column per label or class. A missing sparse score is never flagged.
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            The original labels, or a 0/1 matrix that is sparse if the scores are.
+        """
+        task = self._task
+        labels = task.decode(self._decide(read_task_scores(task, y_score)))
+        return sparse.csr_matrix(labels) if sparse.isspmatrix(y_score) and sparse.issparse(labels) else labels
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rule as JSON. A failed call leaves any earlier file as it was.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write.
+        """
+        write_fields(path, self.kind, self._fields())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "DecisionRule":
+        """Read a rule that :meth:`save` wrote, in this release or an earlier one.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to read.
+
+        Returns
+        -------
+        DecisionRule
+            The rule.
+        """
+        return read_fields(path, cls)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DecisionRule) and self._fields() == other._fields()
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={value!r}" for name, value in self._fields().items() if value is not None)
+        return f"DecisionRule({', '.join(text for text in shown if text != 'min_labels=0')})"
+
+    @property
+    def _task(self) -> Task:
+        classes = np.arange(self.n_labels) if self.n_labels else self.classes
+        return Task(self.kind, classes, label_names=self.label_names).with_pos_label(self.pos_label)
+
+    def _decide(self, scores: Matrix) -> Matrix:
+        """Encoded decisions for checked scores."""
+        if self.kind == "multiclass":
+            return self._weigh(scores).argmax(axis=1)
+        if not sparse.issparse(scores) and self.min_labels == 0:
+            return flag(scores, self.threshold)
+        stored = stored_scores(scores)
+        passed = flag(stored.data, self.threshold[stored.indices] if np.ndim(self.threshold) else self.threshold)
+        if self.min_labels:
+            lacking = self.min_labels - np.diff(select_stored(stored, passed).indptr)
+            passed |= best_in_row(stored, np.maximum(lacking, 0), among=~passed)
+        return select_stored(stored, passed) if sparse.issparse(scores) else passed.reshape(scores.shape)
+
+    def _weigh(self, scores: Array) -> Array:
+        """The adjusted class scores, whose largest is predicted."""
+        if self.class_weights is None:
+            return scores + self.class_offsets
+        if scores.size and scores.min() < 0:
+            raise ValueError(
+                "This rule weighs probabilities, but some scores are negative. Pass predict_proba's output."
+            )
+        return scores * self.class_weights
+
+    def _fields(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in FIELDS}
+        return {name: np.asarray(v).tolist() if isinstance(v, np.ndarray | tuple) else v for name, v in values.items()}
+
+    def _count_labels(self, n_labels: int | None) -> int | None:
+        sizes = {len(given) for given in (self.label_names, self.threshold) if isinstance(given, tuple | np.ndarray)}
+        if n_labels is not None:
+            check_count("n_labels", n_labels, 1)
+            sizes.add(int(n_labels))
+        if len(sizes) > 1:
+            raise ValueError(f"threshold, label_names and n_labels disagree on the number of labels: {sorted(sizes)}.")
+        if sizes and self.threshold is None:
+            raise ValueError("label_names and n_labels are for multilabel rules, which need a threshold.")
+        return sizes.pop() if sizes else None
+
+    def _read_classes(self, classes: Any) -> Any:
+        if self.kind == "multilabel":
+            if classes is not None:
+                raise ValueError("A multilabel rule predicts 0 and 1, and takes no classes. Pass label_names instead.")
+            return None
+        per_class = self.class_offsets if self.class_weights is None else self.class_weights
+        n_classes = 2 if per_class is None else len(per_class)
+        array = np.arange(n_classes) if classes is None else np.array(classes)
+        try:
+            in_order = array.shape == (n_classes,) and bool((array[:-1] < array[1:]).all())
+        except TypeError:
+            in_order = False
+        mixed = array.dtype.kind == "U" and in_order and not all(isinstance(label, str) for label in classes)
+        if mixed or not in_order:
+            raise ValueError(
+                f"classes must be {n_classes} different labels of one type, in ascending order; got {classes!r}. "
+                "To choose the positive one of two, pass pos_label."
+            )
+        return array
+
+
+def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...]) -> Any:
+    if given is None:
+        return None
+    array = np.array(given, dtype=object)
+    real = all(isinstance(v, numbers.Real) and not isinstance(v, bool) and _is_finite(v) for v in array.flat)
+    if not real or array.ndim not in dimensions or array.size == 0:
+        expected = "a finite number, or a list of them" if 0 in dimensions else "a list of finite numbers"
+        raise ValueError(f"{name} must be {expected}; got {given!r}.")
+    return array.astype(np.float64) if array.ndim else float(array)
+
+
+def _is_finite(number: Any) -> bool:
+    try:
+        return math.isfinite(number)
+    except OverflowError:  # an integer beyond every float
+        return False
+
+
+def _read_names(names: Any) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if np.ndim(names) != 1 or not all(isinstance(name, str) for name in names) or not 0 < len(set(names)) == len(names):
+        raise ValueError(f"label_names must be a list of different names; got {names!r}.")
+    return tuple(map(str, names))

@@ -1,0 +1,187 @@
+"""Tuning from scores alone."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._counts.cuts import thresholds_of_cuts
+from .._inputs.labels import read_labels
+from .._inputs.sample import Sample, make_sample
+from .._rule.result import ThresholdResult
+from .._types import Array
+from ..metrics._constraints import ConstraintsLike
+from ..metrics._measure import make_measure
+from ..metrics._metric import Metric, MetricLike, get_metric
+from ..metrics._objective import make_objective
+from ..metrics._recognise import recognise
+from ..search._choose import SearchLike
+from ..search._exhaustive import ExhaustiveSearch
+from .binary import binary_problem
+from .multilabel import shared_problem
+from .plan import Plan, make_plan, question_pos_label
+from .tune import tune
+
+
+def find_threshold(
+    y_true: Any,
+    y_score: Any,
+    metric: MetricLike = "f1",
+    *,
+    average: str = "auto",
+    per_label: bool | str = "auto",
+    search: SearchLike = "exhaustive",
+    constraints: ConstraintsLike = None,
+    min_labels: int = 0,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+) -> ThresholdResult:
+    """Find the threshold on scores that is best for a metric.
+
+    A row is positive when ``score >= threshold``. The threshold lies midway between the two scores
+    that it separates. Among cuts of equal value it makes the fewest errors, and then is the highest.
+    Use scores of rows that the model was not trained on.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
+        The true labels. A matrix may be sparse.
+    y_score : array-like or sparse matrix
+        Any finite scores, where higher means more likely. For two classes the shape is (n,), (n, 1)
+        or (n, 2), and a single column is the score of `pos_label`. Otherwise there is a column for
+        each label, or for each class in sorted order.
+    metric : str, callable or Metric, default="f1"
+        A name, a formula over the counts, a function of the counts or of labels, or a scorer.
+    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
+        ``"auto"`` takes the metric's suffix, and else binary for two classes, micro for multilabel
+        and macro for multiclass. ``"samples"`` is another name for ``"instance"``.
+    per_label : bool or "auto", default="auto"
+        Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
+    search : {"exhaustive", "gradient", "auto"} or search object, default="exhaustive"
+        How to search. Objects from :mod:`plugin_threshold.search` carry options.
+    constraints : str or list of str, optional
+        Targets that must hold on these rows, such as ``"recall >= 0.9"``.
+    min_labels : int, default=0
+        The fewest labels that a row gets, for multilabel data.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row. Integer weights act as repeated rows.
+    pos_label : label, optional
+        The positive class of two. The default is the metric's own, and else the larger.
+
+    Returns
+    -------
+    ThresholdResult
+        The threshold, the value and counts that it reaches here, and the rule to deploy.
+
+    Raises
+    ------
+    InfeasibleError
+        If no threshold meets the constraints.
+
+    Examples
+    --------
+    >>> result = find_threshold([0, 0, 1, 0, 1], [0.125, 0.25, 0.375, 0.5, 0.75], "f1")
+    >>> result.threshold, result.value
+    (0.3125, 0.8)
+    >>> result.predict([0.3, 0.4])
+    array([0, 1])
+    """
+    sample, plan = prepare(
+        y_true,
+        y_score,
+        metric,
+        sample_weight,
+        average=average,
+        per_label=per_label,
+        search=search,
+        constraints=constraints,
+        min_labels=min_labels,
+        pos_label=pos_label,
+    )
+    return tune(sample, plan)
+
+
+def prepare(y_true: Any, y_score: Any, metric: MetricLike, sample_weight: Any, **options: Any) -> tuple[Sample, Plan]:
+    """Check labels, scores and the options of `make_plan`."""
+    task, truth = read_labels(y_true)
+    plan = make_plan(task, metric, **options)
+    sample = make_sample(plan.task, truth if plan.task.positive else ~truth, y_score, sample_weight)
+    if options.get("pos_label") is None and task.kind == "binary":
+        question_pos_label(plan, truth, single_column=np.shape(y_score)[1:] != (2,))
+    return sample, plan
+
+
+def threshold_curve(
+    y_true: Any,
+    y_score: Any,
+    metrics: MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike] = ("precision", "recall", "f1"),
+    *,
+    average: str = "auto",
+    min_labels: int = 0,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+) -> dict[str, Array]:
+    """Evaluate metrics at every distinct cut, from flagging everybody to flagging nobody.
+
+    Parameters
+    ----------
+    y_true, y_score : array-like
+        Labels and scores, of two classes or multilabel, as for :func:`find_threshold`. All labels
+        share each threshold.
+    metrics : metric, sequence of metrics or dict, default=("precision", "recall", "f1")
+        What to evaluate. A dict gives the names. A black-box function is called once for every cut.
+    average : str, default="auto"
+        As for :func:`find_threshold`.
+    min_labels : int, default=0
+        The fewest labels that a row gets, for multilabel data.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row.
+    pos_label : label, optional
+        The positive class of two. The default is the larger.
+
+    Returns
+    -------
+    dict of str to ndarray
+        ``"threshold"``, ascending, and an array of the same length for each metric, under the text
+        that named it or the function's name. It can go straight into a data frame.
+
+    Examples
+    --------
+    >>> threshold_curve([0, 1, 1], [0.25, 0.5, 0.75], "recall")["recall"]
+    array([1. , 1. , 0.5, 0. ])
+    """
+    sample, base = prepare(
+        y_true, y_score, "f1", sample_weight, per_label=False, min_labels=min_labels, pos_label=pos_label
+    )
+    if sample.task.kind == "multiclass":
+        raise ValueError("Several classes have weights and no threshold to sweep. Pass one class against the rest.")
+    curves: dict[str, Array] = {}
+    for name, metric in _named(metrics).items():
+        measure = make_measure(recognise(metric, sample.task) or metric, sample.task, average)
+        plan = Plan(make_objective(measure), ExhaustiveSearch(), min_labels=base.min_labels)
+        problem = binary_problem(sample, plan) if sample.task.kind == "binary" else shared_problem(sample, plan)
+        if not curves:
+            tally = problem.cells.tally()
+            curves["threshold"] = thresholds_of_cuts(tally.scores)
+        curves[name] = np.array(problem.sweep(measure, tally).value)
+    return curves
+
+
+def _named(metrics: Any) -> dict[str, Metric]:
+    if isinstance(metrics, Mapping):
+        pairs = [(name, get_metric(spec)) for name, spec in metrics.items()]
+    else:
+        specs = [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
+        pairs = [(_name_of(spec), get_metric(spec)) for spec in specs]
+    named = dict(pairs)
+    if not named or len(named) < len(pairs) or "threshold" in named:
+        raise ValueError(
+            f"metrics needs at least one metric, with different names other than 'threshold'; got "
+            f"{[name for name, _ in pairs]}. Pass a dict to choose the names."
+        )
+    return named
+
+
+def _name_of(spec: MetricLike) -> str:
+    name = spec if isinstance(spec, str) else getattr(spec, "__name__", "<lambda>")
+    return get_metric(spec).name if name == "<lambda>" else name

@@ -1,0 +1,117 @@
+"""Several classes: a weight for each, by coordinate ascent from plain argmax."""
+
+import numpy as np
+
+from .._counts.cells import Cells
+from .._counts.confusion import Confusion, count_classes, remainder
+from .._inputs.sample import Sample
+from .._rule.rule import DecisionRule
+from .._types import Array
+from ..search._base import Search
+from ..search._problems import BlackBoxProblem, Problem, SumProblem, Sums
+from .ascent import ascend
+from .outcome import Outcome
+from .plan import Plan
+
+# Keeps every weight, and every ratio of two, an ordinary float.
+_MAX_LOG_WEIGHT = 300.0
+
+
+def tune_multiclass(sample: Sample, plan: Plan) -> Outcome:
+    """Search the class weights. No step loses on these rows, so neither does the result."""
+    lines = ClassLines(sample, plan)
+    n_rounds, converged = ascend(lines, plan.search)
+    return Outcome(lines.rule(lines.offsets), lines.search_name, False, converged, n_rounds)
+
+
+class ClassLines:
+    """An offset per class, on the scale of logits or of log probabilities."""
+
+    def __init__(self, sample: Sample, plan: Plan) -> None:
+        self.sample, self.plan = sample, plan
+        self.are_probabilities = bool(sample.scores.min() >= 0 and sample.scores.max() <= 1)
+        scores = sample.scores.astype(np.float64)
+        with np.errstate(divide="ignore"):
+            self.logits = np.log(scores) if self.are_probabilities else scores
+        self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        self.offsets = np.zeros(scores.shape[1])
+        self.merit = self._merit(self.offsets)
+        self.search_name = plan.search.name
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def rule(self, offsets: Array) -> DecisionRule:
+        """The rule with these offsets, scaled so that the largest weight is 1."""
+        offsets = offsets - offsets.max()
+        if self.are_probabilities:
+            return self.plan.rule(class_weights=np.exp(np.maximum(offsets, -2 * _MAX_LOG_WEIGHT)))
+        return self.plan.rule(class_offsets=offsets)
+
+    def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
+        """Search one class's offset. The move is judged by the rule itself, rounding included."""
+        problem = self._problem(index)
+        if problem is None:
+            return False
+        found = search._find(problem)
+        self.search_name = found.search
+        offsets = self._moved(index, found.threshold, problem.cells.scores)
+        merit = self._merit(offsets)
+        if merit == -np.inf or merit - self.plan.objective.tolerance(merit) <= self.merit:
+            return False
+        self.offsets, self.merit = offsets, merit
+        return True
+
+    def _moved(self, index: int, threshold: float, leads: Array) -> Array:
+        # The two outer cuts stand on a score, where rounding would decide the row.
+        clearance = 1e-6 * (1 + abs(threshold))
+        threshold += clearance * ((threshold > leads.max()) * 1 - (threshold <= leads.min()) * 1)
+        return np.where(np.arange(len(self)) == index, -threshold, self.offsets)
+
+    def _merit(self, offsets: Array) -> float:
+        merit = self.plan.objective.sign * self._value(offsets)
+        return -np.inf if np.isnan(merit) else merit
+
+    def _value(self, offsets: Array) -> float:
+        sample = self.sample
+        decided = self.rule(offsets)._decide(sample.scores)
+        return self.plan.measure.of_decisions(sample.truth, decided, sample.weight, sample.metric_params)
+
+    def _problem(self, index: int) -> Problem | None:
+        """A row goes to this class, and not to its best rival, when its lead reaches minus the offset."""
+        others = self.logits + self.offsets
+        others[:, index] = -np.inf
+        rival = others.argmax(axis=1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            lead = self.logits[:, index] - others[np.arange(len(rival)), rival]
+        rows = np.flatnonzero(np.isfinite(lead))
+        if len(rows) == 0:
+            return None
+        rows = rows[np.argsort(-lead[rows])]
+        # Equal ratios of probabilities must not come apart in the logarithm's last digit.
+        leads = lead[rows].round(11) if self.are_probabilities else lead[rows]
+        cells = Cells(leads, self.sample.truth[rows] == index, self.weight[rows])
+        objective = self.plan.objective
+        if self.plan.measure.is_black_box:
+            return BlackBoxProblem(
+                cells, objective, lambda threshold: self._value(self._moved(index, threshold, leads))
+            )
+        start = count_classes(self.sample.truth, np.where(lead == np.inf, index, rival), len(self), self.weight)
+        return SumProblem(cells, objective, {objective.measure: self._sums(start, index, rows, rival[rows])})
+
+    def _sums(self, start: Confusion, index: int, rows: Array, rivals: Array) -> Sums:
+        """What each row, in turn, changes by joining class `index` and leaving its rival."""
+        terms = self.plan.measure.combine.terms
+        at_start = np.array(terms(start)).sum(axis=1)
+        gains = np.zeros((len(at_start), len(rows)))
+        for label in (index, *np.unique(rivals)):
+            movers = np.arange(len(rows)) if label == index else np.flatnonzero(rivals == label)
+            weight, hit = self.weight[rows[movers]], self.sample.truth[rows[movers]] == label
+            right, wrong = (np.r_[0.0, np.cumsum(weight * side)] for side in (hit, ~hit))
+            tp, fp, fn, tn = start[label]
+            if label == index:
+                counts = Confusion(tp + right, fp + wrong, remainder(fn, right), remainder(tn, wrong))
+            else:
+                counts = Confusion(remainder(tp, right), remainder(fp, wrong), fn + right, tn + wrong)
+            gains[:, movers] += np.diff(terms(counts), axis=1)
+        return Sums(list(at_start), list(gains))

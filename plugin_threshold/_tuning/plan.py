@@ -1,0 +1,123 @@
+"""The options of a search, checked against the labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._errors import check_choice, check_count, warn
+from .._inputs.labels import Task
+from .._rule.rule import DecisionRule
+from .._types import Matrix
+from ..metrics._constraints import ConstraintsLike, read_constraints
+from ..metrics._measure import Measure, make_measure, read_average
+from ..metrics._metric import MetricLike, get_metric
+from ..metrics._objective import Objective, make_objective
+from ..metrics._recognise import own_pos_label, recognise
+from ..search._base import Search
+from ..search._choose import SearchLike, read_search
+
+# Words that name the positive class, however common it is.
+_AFFIRMATIVE = {"1", "1.0", "true", "t", "yes", "y", "pos", "positive"}
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What to search for, and how.
+
+    Where a scorer was recognised as a named metric, `as_given` is the objective that calls the scorer.
+    """
+
+    objective: Objective
+    search: Search
+    per_label: bool = False
+    min_labels: int = 0
+    as_given: Objective | None = None
+
+    @property
+    def measure(self) -> Measure:
+        """The metric, with its average."""
+        return self.objective.measure
+
+    @property
+    def task(self) -> Task:
+        """What is predicted."""
+        return self.objective.measure.task
+
+    def rule(self, **cut: Any) -> DecisionRule:
+        """The rule for this task with a threshold, class weights or class offsets."""
+        task, measure = self.task, self.measure
+        suffix = "" if measure.average in (None, "binary") else f" ({measure.average})"
+        record = measure.metric.name + suffix
+        if task.kind == "multilabel":
+            labels = {"n_labels": len(task.classes), "label_names": task.label_names}
+            return DecisionRule(**cut, **labels, min_labels=self.min_labels, metric=record)  # type: ignore[arg-type]
+        pos_label = task.pos_label if task.kind == "binary" else None
+        return DecisionRule(**cut, classes=task.classes, pos_label=pos_label, metric=record)
+
+
+def make_plan(
+    task: Task,
+    metric: MetricLike,
+    *,
+    average: str = "auto",
+    per_label: bool | str = "auto",
+    search: SearchLike = "exhaustive",
+    constraints: ConstraintsLike = None,
+    min_labels: int = 0,
+    pos_label: Any = None,
+) -> Plan:
+    """Check the options, and settle everything that they leave to the labels."""
+    given, bounds = get_metric(metric), read_constraints(constraints)
+    check_choice("per_label", per_label, ("auto", True, False))
+    check_count("min_labels", min_labels, 0)
+    task = task.with_pos_label(pos_label)
+    named = recognise(given, task)
+    if pos_label is None and task.kind == "binary":
+        own = own_pos_label(given, task)
+        task = task.with_pos_label(named.pos_label if own is None and named is not None else own)
+    as_given = None
+    if named is not None:
+        # A scorer that averages by itself must not be averaged again.
+        as_given = make_objective(make_measure(given, task, "auto" if named.average else average), bounds)
+        average = read_average(average, named) or "auto"
+    objective = make_objective(make_measure(named or given, task, average), bounds)
+    objective.check()
+    each = task.kind == "multilabel" and (
+        objective.measure.average in ("macro", "weighted") if per_label == "auto" else bool(per_label)
+    )
+    _check_min_labels(task, min_labels, each and bool(bounds))
+    return Plan(objective, read_search(search, constrained=bool(bounds)), each, int(min_labels), as_given)
+
+
+def question_pos_label(plan: Plan, truth: Matrix, *, single_column: bool) -> None:
+    """Warn if the positive class was a guess that matters, and it is the commoner of two words.
+
+    `truth` marks the larger label, which is the guess.
+    """
+    task = plan.task
+    if task.kind != "binary" or task.positive == 0 or not isinstance(task.pos_label, str):
+        return
+    given = (plan.as_given or plan.objective).measure.metric
+    if task.pos_label.strip().lower() in _AFFIRMATIVE or own_pos_label(given, task) is not None:
+        return
+    share = np.count_nonzero(truth) / len(truth)
+    if share > 0.5 and (single_column or not plan.objective.treats_classes_alike()):
+        other = task.classes.tolist()[0]
+        warn(
+            f"Taking {task.pos_label!r} as the positive class because it sorts last, but it is the majority "
+            f"({share:.0%} of rows). Pass pos_label={other!r} if that is the class you look for, or "
+            f"pos_label={task.pos_label!r} to confirm."
+        )
+
+
+def _check_min_labels(task: Task, min_labels: int, constrained_per_label: bool) -> None:
+    if min_labels and task.kind != "multilabel":
+        raise ValueError(f"min_labels is for multilabel data, but the labels are {task.kind}. Leave it out.")
+    if min_labels > len(task.classes):
+        raise ValueError(f"min_labels={min_labels} is more than the {len(task.classes)} labels there are. Lower it.")
+    if min_labels and constrained_per_label:
+        raise ValueError(
+            "With a threshold per label, the search cannot honour constraints together with min_labels, "
+            "which adds labels afterwards. Pass per_label=False, or leave one of the two out."
+        )

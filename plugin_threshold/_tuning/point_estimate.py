@@ -1,0 +1,95 @@
+"""One decision from many draws of correlated decisions."""
+
+from typing import Any
+
+import numpy as np
+
+from .._counts.confusion import Confusion
+from .._counts.cuts import flag, run_starts, sum_below, sum_from
+from .._inputs.arrays import read_weights
+from .._inputs.labels import Task, read_label_matrix
+from .._inputs.sample import make_sample
+from .._types import Array
+from ..metrics._constraints import ConstraintsLike
+from ..metrics._expression import Values
+from ..metrics._measure import Measure
+from ..metrics._metric import MetricLike
+from ..search._problems import Curve
+from .plan import Plan, make_plan
+from .tune import tune
+
+_BLOCK_CELLS = 1 << 20
+
+
+def point_estimate(
+    samples: Any, metric: MetricLike = "f1", *, constraints: ConstraintsLike = None, sample_weight: Any = None
+) -> Array:
+    """Choose one set of binary decisions from draws of them, such as a posterior's.
+
+    The share of draws in which each decision is 1 is thresholded at the cut that maximises the
+    metric, averaged over the draws as if each were the truth. Majority vote is the cut at 1/2,
+    which suits only accuracy.
+
+    Parameters
+    ----------
+    samples : array-like of shape (n_draws, ...)
+        Draws of 0/1 decisions, each of any shape.
+    metric : str, callable or Metric, default="f1"
+        The metric between one draw and the estimate.
+    constraints : str or list of str, optional
+        Targets that must hold on average over the draws, such as ``"precision >= 0.8"``.
+    sample_weight : array-like of shape (n_draws,), optional
+        The weight of each draw, such as an importance weight.
+
+    Returns
+    -------
+    ndarray
+        Zeros and ones, in the shape of one draw.
+
+    Examples
+    --------
+    >>> point_estimate([[1, 0, 0], [0, 1, 0], [1, 0, 0], [0, 1, 0], [0, 0, 0]])
+    array([1, 1, 0])
+    """
+    draws = np.asarray(samples)
+    if draws.ndim < 2 or draws.size == 0:
+        raise ValueError(f"samples must have shape (n_draws, ...), with at least one decision; got {draws.shape}.")
+    truth = read_label_matrix(draws.reshape(len(draws), -1), "samples")
+    task = Task("multilabel", np.arange(truth.shape[1]))
+    plan = make_plan(task, metric, average="instance", constraints=constraints)
+    weight = read_weights(sample_weight, len(truth))
+    marginals = truth.mean(axis=0) if weight is None else _weighted_marginals(truth, weight)
+    if plan.measure.is_black_box:
+        sample = make_sample(task, truth, np.broadcast_to(marginals, truth.shape), weight)
+        threshold = tune(sample, plan).threshold
+    else:
+        threshold = _best_cut(truth, marginals, np.ones(len(truth)) if weight is None else weight, plan)
+    return flag(marginals, threshold).astype(int).reshape(draws.shape[1:])
+
+
+def _weighted_marginals(truth: Array, weight: Array) -> Array:
+    # Rounded, so that equal shares summed in another order stay tied.
+    return (np.einsum("i,ij->j", weight, truth) / weight.sum()).round(13)
+
+
+def _best_cut(truth: Array, marginals: Array, weight: Array, plan: Plan) -> float:
+    """All draws share one ranking, so one sort of the marginals serves them all."""
+    order = np.argsort(marginals)
+    starts = run_starts(marginals[order])
+    sizes = np.diff(starts, append=len(order))
+    step = max(1, _BLOCK_CELLS // len(order))
+
+    def averaged(measure: Measure) -> Values:
+        sums = 0.0
+        for first in range(0, len(truth), step):
+            hits = np.add.reduceat(truth[first : first + step, order], starts, axis=1, dtype=np.float64)
+            fn = np.cumsum(np.pad(hits, ((0, 0), (1, 0))), axis=1)
+            tp = fn[:, -1:] - fn
+            counts = Confusion(tp, sum_from(sizes) - tp, fn, sum_below(sizes) - fn)
+            sums = sums + np.sum(measure.combine.terms(counts, weight[first : first + step, None]), axis=1)
+        return measure.combine.finish(list(np.asarray(sums)))
+
+    shares = marginals[order][starts]
+    errors = sum_from(sizes * (1 - shares)) + sum_below(sizes * shares)
+    curve = Curve(shares, plan.objective.merit(averaged(plan.measure)), errors, plan.objective.allowed(averaged))
+    return curve.threshold(curve.best(plan.objective))

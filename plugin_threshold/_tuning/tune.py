@@ -1,0 +1,87 @@
+"""Running a plan on a sample. Every function and estimator that tunes comes through here."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from .._counts.confusion import Confusion, total
+from .._errors import warn
+from .._inputs.sample import Sample
+from .._rule.result import ThresholdResult
+from .._rule.rule import DecisionRule
+from ..metrics._measure import Measure, count_task
+from .binary import tune_binary, warn_if_reversed
+from .multiclass import tune_multiclass
+from .multilabel import tune_multilabel
+from .outcome import Outcome
+from .plan import Plan
+
+_TUNERS = {"binary": tune_binary, "multiclass": tune_multiclass, "multilabel": tune_multilabel}
+
+
+def tune(sample: Sample, plan: Plan) -> ThresholdResult:
+    """Find the rule, and warn of whatever makes it doubtful."""
+    _require_both_outcomes(sample)
+    if plan.as_given is not None and sample.metric_params:
+        plan = _call_the_scorer(plan)
+    result = _report(sample, plan, find_rule(sample, plan))
+    if plan.as_given is not None:
+        # Agreement on small made-up labels is strong evidence, but these rows have the last word.
+        own = plan.as_given.sign * value_of(result.rule, sample, plan.as_given.measure)
+        if not np.isclose(own, plan.objective.sign * result.value, rtol=1e-7, atol=1e-10):
+            return tune(sample, _call_the_scorer(plan))
+    if not result.converged:
+        warn(
+            f"The {result.search} search did not converge in {result.n_iter} steps, so a better threshold may "
+            "exist. Raise max_iter, or use search='exhaustive'.",
+            ConvergenceWarning,
+        )
+    if sample.task.kind == "binary":
+        warn_if_reversed(sample, result.confusion)
+    return result
+
+
+def find_rule(sample: Sample, plan: Plan) -> Outcome:
+    """The search alone, with no checks or warnings, for callers that repeat it."""
+    return _TUNERS[sample.task.kind](sample, plan)
+
+
+def value_of(rule: DecisionRule, sample: Sample, measure: Measure) -> float:
+    """The metric that a rule reaches on a sample."""
+    return measure.of_decisions(sample.truth, rule._decide(sample.scores), sample.weight, sample.metric_params)
+
+
+def _report(sample: Sample, plan: Plan, outcome: Outcome) -> ThresholdResult:
+    rule, measure, counts = outcome.rule, plan.measure, outcome.counts
+    if counts is None:
+        decided = rule._decide(sample.scores)
+        counts = count_task(sample.task, sample.truth, decided, sample.weight)
+        needs_decisions = measure.is_black_box or measure.average == "instance"
+    else:
+        needs_decisions = False
+    if needs_decisions:
+        value = measure.of_decisions(sample.truth, decided, sample.weight, sample.metric_params)
+    else:
+        value = float((measure.of_parts(counts) if np.ndim(counts.tp) else measure.of_counts(counts)).value)
+    single = rule.threshold is not None and np.ndim(rule.threshold) == 0
+    confusion: Confusion = total(counts) if single else counts
+    return ThresholdResult(rule, value, confusion, outcome.search, outcome.exact, outcome.converged, outcome.n_iter)
+
+
+def _call_the_scorer(plan: Plan) -> Plan:
+    assert plan.as_given is not None
+    return replace(plan, objective=plan.as_given, as_given=None)
+
+
+def _require_both_outcomes(sample: Sample) -> None:
+    truth, task = sample.truth, sample.task
+    if task.kind == "multilabel":
+        if not (truth.nnz if sparse.issparse(truth) else truth.any()):
+            raise ValueError("The label matrix has no 1 on the rows that count, so there is nothing to tune for.")
+    elif truth.min() == truth.max():
+        raise ValueError(
+            f"The rows that count (held out, and with a weight above zero) hold only one class, "
+            f"{task.decode(truth[:1]).tolist()[0]!r}. A threshold needs rows of both classes."
+        )
