@@ -1,0 +1,20 @@
+"""Tell handwritten eights, one image in ten, from the other digits, and tune the cut for F1."""
+
+from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import f1_score, precision_score, recall_score
+from sklearn.model_selection import train_test_split
+
+from plugin_threshold import ThresholdedClassifier
+
+X, digit = load_digits(return_X_y=True)
+y = digit == 8
+X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, stratify=y, random_state=0)
+
+clf = ThresholdedClassifier(RandomForestClassifier(random_state=0), metric="f1").fit(X_train, y_train)
+
+print(f"On {len(y_test)} test images, of which {y_test.sum()} are eights:\n")
+print("            cut  precision  recall     F1")
+for name, cut, model in [("untuned", 0.5, clf.estimator_), ("tuned", clf.threshold_, clf)]:
+    precision, recall, f1 = (f(y_test, model.predict(X_test)) for f in (precision_score, recall_score, f1_score))
+    print(f"{name:8} {cut:6.3f} {precision:10.3f} {recall:7.3f} {f1:6.3f}")
