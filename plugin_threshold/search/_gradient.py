@@ -14,13 +14,19 @@ from ._base import Search
 from ._problems import CountProblem, Found, Problem
 
 _MAX_LANDMARKS = 4096
+# Where to look for other hills: evenly, and ever closer to the ends, where saturated scores put their peaks.
+_SURVEY_STEP = 1 / 16
+_TAIL = _SURVEY_STEP / 4.0 ** np.arange(1, 5)
+_SURVEY = np.unique(np.r_[_TAIL, np.arange(0, 1, _SURVEY_STEP), 1 - _TAIL, 1])
+_RESTARTS = 2
 
 
 class GradientSearch(Search):
     """Climb the metric in steps of fixed length; ``search="gradient"``.
 
     Only the sign of the slope is used, the step is halved whenever that flips, and the best point
-    visited is returned. It finds a local optimum, and cannot honour constraints.
+    visited is returned. A metric on a sample has many small peaks, so the climb is repeated from the
+    two best of about 25 probes. It still finds only a local optimum, and cannot honour constraints.
 
     Parameters
     ----------
@@ -28,14 +34,14 @@ class GradientSearch(Search):
         The first step. The default is 0.25 of the rarer class's rows or, with `assume_calibrated`,
         0.05 in probability.
     max_iter : int, default=100
-        The most steps. Reaching it gives a ``ConvergenceWarning``.
+        The most steps, over all climbs. Reaching it gives a ``ConvergenceWarning``.
     tol : float, default=0.001
         The search has converged once the step is shorter than this.
     assume_calibrated : bool, default=False
         By default the walk is in quantiles of the rarer class's scores, from their median, and the
         slope is the observed change across one step, so any scores will do. True gives the published
-        form: start at 1/2, and take the slope that true probabilities would have. On scores that are
-        not calibrated that form can end far from the optimum.
+        form: climb once from 1/2, with the slope that true probabilities would have. On scores that
+        are not calibrated that form can end far from the optimum.
     """
 
     name = "gradient"
@@ -88,8 +94,12 @@ class GradientSearch(Search):
             below, above = merit(position - step), merit(position + step)
             return (above > below) - (above < below)
 
-        merit(0), merit(1)
-        return self._walk(direction, self.step or 0.25)
+        n_iter, converged = self._walk(direction, 0.5, self.step or 0.25, self.max_iter)
+        for start in _peaks(np.array([merit(position) for position in _SURVEY]))[:_RESTARTS]:
+            if converged and n_iter < self.max_iter:
+                more, converged = self._walk(direction, _SURVEY[start], _SURVEY_STEP / 2, self.max_iter - n_iter)
+                n_iter += more
+        return n_iter, converged
 
     def _climb_published(self, problem: Problem, visited: dict[float, float]) -> tuple[int, bool]:
         if not isinstance(problem, CountProblem):
@@ -109,19 +119,21 @@ class GradientSearch(Search):
             visited[threshold] = float(problem.merit_of(count(threshold)))
             return int(np.sign(calibrated_slope(problem.merit_of, count(threshold), threshold)))
 
-        return self._walk(direction, self.step or 0.05)
+        return self._walk(direction, 0.5, self.step or 0.05, self.max_iter)
 
-    def _walk(self, direction: Callable[[float, float], int], step: float) -> tuple[int, bool]:
-        """Walk on [0, 1] from its middle. Returns the steps taken, and whether they converged."""
-        position, heading = 0.5, 0
-        for n_iter in range(1, self.max_iter + 1):
+    def _walk(
+        self, direction: Callable[[float, float], int], position: float, step: float, max_iter: int
+    ) -> tuple[int, bool]:
+        """Walk on [0, 1]. Returns the steps taken, and whether they converged."""
+        heading = 0
+        for n_iter in range(1, max_iter + 1):
             sign = direction(position, step)
             if sign in (0, -heading) or not 0 <= position + sign * step <= 1:
                 step /= 2
             if step < self.tol:
                 return n_iter, True
             position, heading = min(max(position + sign * step, 0.0), 1.0), sign or heading
-        return self.max_iter, False
+        return max_iter, False
 
 
 def calibrated_slope(merit_of: Callable[[Confusion], Array], counts: Confusion, threshold: Numbers) -> Numbers:
@@ -142,10 +154,18 @@ def calibrated_slope(merit_of: Callable[[Confusion], Array], counts: Confusion, 
         return np.nan_to_num(raised - lowered)
 
 
+def _peaks(merit: Array) -> Array:
+    """The indices of the local maxima, the highest first. A plateau counts once."""
+    padded = np.r_[-np.inf, merit, -np.inf]
+    peaks = np.flatnonzero((merit > padded[:-2]) & (merit >= padded[2:]))
+    return peaks[np.argsort(-merit[peaks], kind="stable")]
+
+
 def _landmarks(cells: Cells) -> Array:
     """Thresholds that pass the rarer class a row at a time, between flagging everybody and nobody."""
     rare_is_positive = 2 * np.count_nonzero(cells.truth) <= len(cells.truth)
     rare = cells.scores[cells.truth == rare_is_positive]
-    rare = rare[:: len(rare) // _MAX_LANDMARKS + 1]
+    if len(rare) > _MAX_LANDMARKS:
+        rare = np.r_[rare.min(), rare[:: len(rare) // _MAX_LANDMARKS + 1], rare.max()]
     ends = [cells.scores.min(), just_above(cells.scores.max())]
     return np.unique(np.r_[ends, rare if rare_is_positive else just_above(rare)])

@@ -58,3 +58,13 @@ def test_every_multilabel_average(average, per_label):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         find_threshold([0, 1], [-2, 3], **options)
+
+
+@pytest.mark.parametrize("metric", ["mcc", "accuracy"])
+def test_finds_a_higher_hill_far_from_the_median(metric):
+    # From the top score down: pure positives, a stretch of negatives, then a lower, wider hill around the median.
+    y = np.r_[np.ones(200), np.zeros(700), np.tile([1, 1, 0], 300), np.tile([1, 0, 0, 0], 200), np.zeros(100)]
+    scores = -np.arange(len(y))
+    assert find_threshold(y, scores, metric, search="gradient").value == pytest.approx(
+        find_threshold(y, scores, metric).value, abs=0.005
+    )
