@@ -10,7 +10,10 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._errors import check_choice, check_count
+from .._assessment.assess import assess, baseline_rule
+from .._assessment.assessment import Assessment
+from .._assessment.excerpt import keep_excerpt, open_excerpt
+from .._errors import check_choice, check_count, check_share, warn
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
 from .._inputs.sample import Sample, make_sample, take_params
@@ -26,6 +29,8 @@ from .fitting import TrainingData, fit_copy, run_fits, training_data
 from .folds import Fold, make_folds
 from .responses import check_response_method, margins, model_scores, response_method_of
 from .routing import Routed, make_router, route_fit, route_score
+
+_GUARANTEE_SHARE = 0.3
 
 
 class ThresholdedClassifier(Wrapper):
@@ -46,10 +51,13 @@ class ThresholdedClassifier(Wrapper):
         As for :func:`find_threshold`.
     per_label : bool or "auto", default="auto"
         Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
-    search : {"auto", "exhaustive", "gradient"} or search object, default="auto"
+    search : {"auto", "smooth", "exhaustive", "gradient"} or search object, default="auto"
         ``"auto"`` is the best we know for new data, and may choose differently in a later release.
     constraints : str or list of str, optional
         Targets that must hold on the held-out rows, such as ``"recall >= 0.9"``.
+    confidence : float, optional
+        Make the constraints hold on new data with this probability. The guarantee is for the very
+        model whose scores were tuned, so it takes a single split (0.3 by default) and no refit.
     min_labels : int, default=0
         The fewest labels that a row gets, for multilabel data.
     cv : int, float, splitter or list of index pairs, optional
@@ -110,6 +118,7 @@ class ThresholdedClassifier(Wrapper):
         per_label: bool | str = "auto",
         search: SearchLike = "auto",
         constraints: ConstraintsLike = None,
+        confidence: float | None = None,
         min_labels: int = 0,
         cv: Any = None,
         refit: bool | str = "auto",
@@ -125,6 +134,7 @@ class ThresholdedClassifier(Wrapper):
         self.per_label = per_label
         self.search = search
         self.constraints = constraints
+        self.confidence = confidence
         self.min_labels = min_labels
         self.cv = cv
         self.refit = refit
@@ -173,6 +183,7 @@ class ThresholdedClassifier(Wrapper):
             model, method, sample = self._cross_fit(X, plan.task, truth, routed)
         result = tune(sample, plan)
         result.rule.response_method = method
+        self._held_out = keep_excerpt(sample)
         self.estimator_, self.classes_, self.result_ = model, task.classes, result
         self.best_score_ = plan.objective.sign * result.value
         return self
@@ -270,6 +281,48 @@ class ThresholdedClassifier(Wrapper):
         value = value_of(self.rule_, sample, make_measure(metric, sample.task, self.average))
         return value if metric.greater_is_better else -value
 
+    def assess(self, X: Any = None, y: Any = None, *, sample_weight: Any = None, level: float = 0.95) -> Assessment:
+        """Say what to expect on new data, and whether tuning helped. No model is fitted.
+
+        Without data this uses the held-out scores of `fit`, of which at most 50,000 rows and a
+        million scores are kept. With data it judges the fitted rule on those rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list, optional
+            Rows that neither the model nor the threshold has seen.
+        y : array-like, optional
+            Their true labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            Their weights.
+        level : float, default=0.95
+            The coverage of the intervals.
+
+        Returns
+        -------
+        Assessment
+            The findings, which print as plain sentences.
+        """
+        check_is_fitted(self)
+        check_share("level", level)
+        if (X is None) != (y is None) or (X is None and sample_weight is not None):
+            raise ValueError("assess takes both X and y, with any sample_weight, or none of them.")
+        task, n_rows = self.rule_._task, None
+        plan = self._plan(task)
+        if X is None:
+            sample, n_rows = open_excerpt(task, self._held_out)
+        else:
+            sample = self._sample_of(X, y, {}, sample_weight)
+        if n_rows is not None and plan.measure.is_black_box:
+            raise ValueError(
+                f"Only {len(sample):,} of the {n_rows:,} held-out rows are kept, and a function of labels cannot be "
+                "judged on a part. Pass X and y, or write the metric as a formula over the counts."
+            )
+        own_cut = 0.5 if self.rule_.response_method == "predict_proba" else 0.0
+        baseline = baseline_rule(sample, plan, "auto" if task.kind == "multiclass" else own_cut)
+        seed = self.random_state
+        return assess(sample, plan, self.result_, baseline, level, seed, tuned_on_sample=X is None, n_rows=n_rows)
+
     def get_metadata_routing(self) -> MetadataRouter:
         """The routing of metadata to the model, the splitter and a scorer.
 
@@ -286,7 +339,7 @@ class ThresholdedClassifier(Wrapper):
         return tags
 
     def _plan(self, task: Task) -> Plan:
-        names = ("average", "per_label", "search", "constraints", "min_labels", "pos_label")
+        names = ("average", "per_label", "search", "constraints", "confidence", "min_labels", "pos_label")
         return make_plan(task, self.metric, **{name: getattr(self, name) for name in names})
 
     def _scores(self, X: Any) -> Matrix:
@@ -298,16 +351,29 @@ class ThresholdedClassifier(Wrapper):
         task = self.rule_._task
         return make_sample(task, task.encode(y, "y"), scores, weight, metric_params=metric_params)
 
-    def _cross_fit(self, X: Any, task: Task, truth: Matrix, routed: Routed) -> tuple[Any, str, Sample]:
-        """The model that will predict, the method that gives its scores, and the held-out sample."""
-        data = training_data(self.estimator, X, task, truth, routed.model)
-        folds = make_folds(self.cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
-        refit = len(folds) > 1 or data.pairwise if self.refit == "auto" else self.refit
-        if not refit and (len(folds) > 1 or data.pairwise):
+    def _refits(self, *, needed: bool) -> bool:
+        """Whether to refit. It is `needed` where no one split's model could predict for new rows."""
+        refit = needed if self.refit == "auto" else bool(self.refit)
+        if self.confidence is not None and (needed or refit):
+            raise ValueError(
+                "confidence holds only for the very model whose scores were tuned, so it allows neither several "
+                "folds nor a refit. Pass cv=0.3 and refit='auto', or a FrozenEstimator with rows that it never saw."
+            )
+        if needed and not refit:
             raise ValueError(
                 "refit=False keeps the model of a single split, but cv gives several, or X is a kernel "
                 "that such a model could not take. Pass cv=0.3, or refit=True."
             )
+        return refit
+
+    def _cross_fit(self, X: Any, task: Task, truth: Matrix, routed: Routed) -> tuple[Any, str, Sample]:
+        """The model that will predict, the method that gives its scores, and the held-out sample."""
+        data = training_data(self.estimator, X, task, truth, routed.model)
+        cv = _GUARANTEE_SHARE if self.cv is None and self.confidence is not None else self.cv
+        folds = make_folds(cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
+        refit = self._refits(needed=len(folds) > 1 or data.pairwise)
+        if self.confidence is not None and routed.splitter.get("groups") is not None:
+            warn("confidence takes the rows to be independent. If those of a group are not, it promises too much.")
         # With one model to fit, the jobs go to its labels instead.
         jobs: list[Fold | None] = [*folds, None] if refit else [*folds]
         outer, inner = (self.n_jobs, None) if len(folds) > 1 else (None, self.n_jobs)

@@ -32,6 +32,7 @@ def find_threshold(
     per_label: bool | str = "auto",
     search: SearchLike = "exhaustive",
     constraints: ConstraintsLike = None,
+    confidence: float | None = None,
     min_labels: int = 0,
     sample_weight: Any = None,
     pos_label: Any = None,
@@ -57,10 +58,15 @@ def find_threshold(
         and macro for multiclass. ``"samples"`` is another name for ``"instance"``.
     per_label : bool or "auto", default="auto"
         Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
-    search : {"exhaustive", "gradient", "auto"} or search object, default="exhaustive"
-        How to search. Objects from :mod:`plugin_threshold.search` carry options.
+    search : {"exhaustive", "smooth", "gradient", "auto"} or search object, default="exhaustive"
+        ``"exhaustive"`` is the best cut on these rows, and ``"auto"`` the best we know for new data.
+        Objects from :mod:`plugin_threshold.search` carry options.
     constraints : str or list of str, optional
-        Targets that must hold on these rows, such as ``"recall >= 0.9"``.
+        Targets that must hold on these rows, such as ``"recall >= 0.9"``. With a threshold per
+        label they bind each label, and with a shared one the average.
+    confidence : float, optional
+        Make the constraints hold on new data with this probability, such as 0.95. It applies to
+        recall, specificity, precision, NPV, their complements and the flag rate.
     min_labels : int, default=0
         The fewest labels that a row gets, for multilabel data.
     sample_weight : array-like of shape (n_rows,), optional
@@ -95,6 +101,7 @@ def find_threshold(
         per_label=per_label,
         search=search,
         constraints=constraints,
+        confidence=confidence,
         min_labels=min_labels,
         pos_label=pos_label,
     )

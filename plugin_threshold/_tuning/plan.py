@@ -64,6 +64,7 @@ def make_plan(
     per_label: bool | str = "auto",
     search: SearchLike = "exhaustive",
     constraints: ConstraintsLike = None,
+    confidence: float | None = None,
     min_labels: int = 0,
     pos_label: Any = None,
 ) -> Plan:
@@ -79,13 +80,18 @@ def make_plan(
     as_given = None
     if named is not None:
         # A scorer that averages by itself must not be averaged again.
-        as_given = make_objective(make_measure(given, task, "auto" if named.average else average), bounds)
+        as_given = make_objective(make_measure(given, task, "auto" if named.average else average), bounds, confidence)
         average = read_average(average, named) or "auto"
-    objective = make_objective(make_measure(named or given, task, average), bounds)
+    objective = make_objective(make_measure(named or given, task, average), bounds, confidence)
     objective.check()
     each = task.kind == "multilabel" and (
         objective.measure.average in ("macro", "weighted") if per_label == "auto" else bool(per_label)
     )
+    if confidence is not None and task.kind == "multilabel" and not each:
+        raise ValueError(
+            "confidence cannot guarantee an average over labels, because the labels of one row are not "
+            "independent trials. Pass per_label=True, which guarantees each label on its own."
+        )
     _check_min_labels(task, min_labels, each and bool(bounds))
     return Plan(objective, read_search(search, constrained=bool(bounds)), each, int(min_labels), as_given)
 

@@ -11,6 +11,7 @@ from .._errors import warn
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
+from ..metrics._guarantee import row_weights
 from ..metrics._measure import Measure, count_task
 from .binary import tune_binary, warn_if_reversed
 from .multiclass import tune_multiclass
@@ -24,14 +25,10 @@ _TUNERS = {"binary": tune_binary, "multiclass": tune_multiclass, "multilabel": t
 def tune(sample: Sample, plan: Plan) -> ThresholdResult:
     """Find the rule, and warn of whatever makes it doubtful."""
     _require_both_outcomes(sample)
-    if plan.as_given is not None and sample.metric_params:
-        plan = _call_the_scorer(plan)
+    plan = settle_metric(sample, plan, None)
     result = _report(sample, plan, find_rule(sample, plan))
-    if plan.as_given is not None:
-        # Agreement on small made-up labels is strong evidence, but these rows have the last word.
-        own = plan.as_given.sign * value_of(result.rule, sample, plan.as_given.measure)
-        if not np.isclose(own, plan.objective.sign * result.value, rtol=1e-7, atol=1e-10):
-            return tune(sample, _call_the_scorer(plan))
+    if (settled := settle_metric(sample, plan, result.rule)) is not plan:
+        return tune(sample, settled)
     if not result.converged:
         warn(
             f"The {result.search} search did not converge in {result.n_iter} steps, so a better threshold may "
@@ -45,6 +42,9 @@ def tune(sample: Sample, plan: Plan) -> ThresholdResult:
 
 def find_rule(sample: Sample, plan: Plan) -> Outcome:
     """The search alone, with no checks or warnings, for callers that repeat it."""
+    if plan.objective.confidence is not None:
+        weights = row_weights(plan.objective.constraints, sample.truth, sample.weight)
+        plan = replace(plan, objective=replace(plan.objective, row_weights=weights))
     return _TUNERS[sample.task.kind](sample, plan)
 
 
@@ -70,18 +70,36 @@ def _report(sample: Sample, plan: Plan, outcome: Outcome) -> ThresholdResult:
     return ThresholdResult(rule, value, confusion, outcome.search, outcome.exact, outcome.converged, outcome.n_iter)
 
 
-def _call_the_scorer(plan: Plan) -> Plan:
-    assert plan.as_given is not None
+def settle_metric(sample: Sample, plan: Plan, rule: DecisionRule | None) -> Plan:
+    """Go back to calling a scorer if the named metric that it was taken for does not fit these rows.
+
+    Agreement on small made-up labels is strong evidence, but the value of a real rule has the last word.
+    """
+    if plan.as_given is None:
+        return plan
+    if not sample.metric_params:
+        if rule is None:
+            return plan
+        own, named = (o.sign * value_of(rule, sample, o.measure) for o in (plan.as_given, plan.objective))
+        if np.isclose(own, named, rtol=1e-7, atol=1e-10):
+            return plan
     return replace(plan, objective=plan.as_given, as_given=None)
 
 
+def has_both_outcomes(sample: Sample) -> bool:
+    """Whether there is anything to tune for: two classes, or a label that applies."""
+    truth = sample.truth
+    if sample.task.kind == "multilabel":
+        return bool(truth.nnz if sparse.issparse(truth) else truth.any())
+    return len(truth) > 0 and truth.min() != truth.max()
+
+
 def _require_both_outcomes(sample: Sample) -> None:
-    truth, task = sample.truth, sample.task
-    if task.kind == "multilabel":
-        if not (truth.nnz if sparse.issparse(truth) else truth.any()):
-            raise ValueError("The label matrix has no 1 on the rows that count, so there is nothing to tune for.")
-    elif truth.min() == truth.max():
-        raise ValueError(
-            f"The rows that count (held out, and with a weight above zero) hold only one class, "
-            f"{task.decode(truth[:1]).tolist()[0]!r}. A threshold needs rows of both classes."
-        )
+    if has_both_outcomes(sample):
+        return
+    if sample.task.kind == "multilabel":
+        raise ValueError("The label matrix has no 1 on the rows that count, so there is nothing to tune for.")
+    raise ValueError(
+        f"The rows that count (held out, and with a weight above zero) hold only one class, "
+        f"{sample.task.decode(sample.truth[:1]).tolist()[0]!r}. A threshold needs rows of both classes."
+    )

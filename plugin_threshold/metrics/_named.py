@@ -14,6 +14,8 @@ FORMULAS = {
     "npv": "tn / pn",
     "fpr": "fp / an",
     "fnr": "fn / ap",
+    "false_discovery_rate": "fp / pp",
+    "false_omission_rate": "fn / pn",
     "balanced_accuracy": "(tp / ap + tn / an) / 2",
     "informedness": "tp / ap + tn / an - 1",
     "markedness": "tp / pp + tn / pn - 1",
@@ -28,12 +30,24 @@ FORMULAS = {
     "positive_likelihood_ratio": "recall / fpr",
     "negative_likelihood_ratio": "fnr / specificity",
 }
-LOSSES = frozenset({"error_rate", "hamming_loss", "zero_one_loss", "fpr", "fnr", "negative_likelihood_ratio"})
+LOSSES = frozenset(
+    {
+        "false_discovery_rate",
+        "false_omission_rate",
+        "error_rate",
+        "hamming_loss",
+        "zero_one_loss",
+        "fpr",
+        "fnr",
+        "negative_likelihood_ratio",
+    }
+)
 ALIASES = {
     "sensitivity": "recall",
     "tpr": "recall",
     "tnr": "specificity",
     "ppv": "precision",
+    "fdr": "false_discovery_rate",
     "youden": "informedness",
     "matthews_corrcoef": "mcc",
     "cohen_kappa": "kappa",

@@ -8,11 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from .._counts.confusion import Confusion, flipped
-from .._errors import warn
+from .._errors import check_share, warn
 from .._types import Array, Numbers
 from ._constraints import Constraint, admit
 from ._expression import Values
+from ._guarantee import admit_guaranteed, rate_of
 from ._measure import Measure, make_measure
+from ._metric import Metric
 
 # Values this close are equal: the same number can round differently along two routes.
 _TIE = 1e-12
@@ -40,13 +42,16 @@ _TRIVIAL = {
 class Objective:
     """A measure to optimise, and constraints, each with the measure that it bounds.
 
-    `is_part` says that the value is one label's part of an average.
+    `is_part` says that the value is one label's part of an average. With `confidence` the constraints
+    are to hold on new data, and `row_weights`, of one positive and one negative, turn counts into rows.
     """
 
     measure: Measure
     constraints: tuple[Constraint, ...] = ()
     bounded: tuple[Measure, ...] = ()
     is_part: bool = False
+    confidence: float | None = None
+    row_weights: tuple[float, float] = (1.0, 1.0)
 
     @property
     def sign(self) -> float:
@@ -62,7 +67,13 @@ class Objective:
 
     def allowed(self, evaluate: Callable[[Measure], Values]) -> Array | None:
         """Which cuts meet the constraints, given a way to evaluate a measure at every cut."""
-        return admit(self.constraints, [evaluate(measure) for measure in self.bounded]) if self.constraints else None
+        if not self.constraints:
+            return None
+        if self.confidence is None:
+            return admit(self.constraints, [evaluate(measure) for measure in self.bounded])
+        counts = (evaluate(replace(self.bounded[0], metric=Metric(name))).value for name in ("tp", "fp", "fn", "tn"))
+        rows = (np.round(count / weight) for count, weight in zip(counts, self.row_weights * 2, strict=True))
+        return admit_guaranteed(self.constraints, Confusion(*rows), self.confidence)
 
     def tolerance(self, merit: Numbers) -> Numbers:
         """How far below `merit` another one still counts as equal."""
@@ -138,7 +149,9 @@ class Objective:
             return np.nan
 
 
-def make_objective(measure: Measure, constraints: tuple[Constraint, ...] = ()) -> Objective:
+def make_objective(
+    measure: Measure, constraints: tuple[Constraint, ...] = (), confidence: float | None = None
+) -> Objective:
     """Attach constraints to a measure. On multilabel data they take the measure's average."""
     task = measure.task
     if constraints and task.kind == "multiclass":
@@ -153,4 +166,11 @@ def make_objective(measure: Measure, constraints: tuple[Constraint, ...] = ()) -
                 f"The constraint {constraint.text!r} names another average than the metric's, {average}. "
                 "Leave its suffix out: constraints take the metric's average."
             )
-    return Objective(measure, constraints, tuple(make_measure(c.metric, task, average) for c in constraints))
+    if confidence is not None:
+        check_share("confidence", confidence)
+        if not constraints:
+            raise ValueError("confidence guarantees constraints, and there are none. Add one, such as 'recall >= 0.9'.")
+        for constraint in constraints:
+            rate_of(constraint)
+    bounded = tuple(make_measure(constraint.metric, task, average) for constraint in constraints)
+    return Objective(measure, constraints, bounded, confidence=confidence)

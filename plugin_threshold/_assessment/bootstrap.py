@@ -1,0 +1,84 @@
+"""How a metric would vary over other samples of rows, by the Bayesian bootstrap."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from .._counts.confusion import Confusion, count_decisions, remainder
+from .._inputs.sample import Sample
+from .._types import Array, Matrix
+from ..metrics._measure import Measure
+from .retuning import examples_of
+
+_DRAWS = 2000
+_BLACK_BOX_DRAWS = 200
+_MAX_BUCKETS = 1000
+
+
+class Bootstrap:
+    """One set of random weights on the rows, so that the draws for different decisions are paired.
+
+    Examples are dealt into buckets that share a weight, which bounds the cost for any number of rows.
+    """
+
+    def __init__(self, sample: Sample, random: np.random.Generator) -> None:
+        self.sample = sample
+        examples = examples_of(sample)
+        n_examples, n_columns = examples.max() + 1, len(sample.task.classes)
+        n_buckets = min(n_examples, _MAX_BUCKETS, max(100, 1_000_000 // n_columns))
+        self.bucket = random.permutation(n_examples)[examples] % n_buckets
+        self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        self.draws = random.exponential(size=(min(_DRAWS, max(200, 2_000_000 // n_columns)), n_buckets))
+        self.draws /= self.draws.mean(axis=1, keepdims=True)
+        self.unseen = random.gamma(0.5, size=(4, len(self.draws)))
+        self.seed = random.integers(2**32)
+        self.to_buckets = sparse.csr_array((self.weight, (self.bucket, np.arange(len(sample)))))
+
+    def values(self, measure: Measure, decisions: Sequence[Matrix]) -> Array:
+        """Draws of the metric. Several sets of decisions for the same rows share the draws out."""
+        n_draws = _BLACK_BOX_DRAWS if measure.is_black_box else len(self.draws)
+        shares = np.array_split(np.arange(n_draws), len(decisions))
+        draw = self._of_black_box if measure.is_black_box else self._of_counts
+        return np.concatenate([draw(measure, *pair) for pair in zip(decisions, shares, strict=True)])
+
+    def _of_counts(self, measure: Measure, decided: Matrix, which: Array) -> Array:
+        truth, draws = self.sample.truth, self.draws[which]
+        if measure.average == "instance":
+            terms = measure.combine.terms(count_decisions(truth, decided, axis=1))
+            return measure.combine.finish([draws @ (self.to_buckets @ term) for term in terms]).value
+        counts = self._count(truth, decided, draws)
+        if self.sample.task.kind != "binary":
+            return measure.of_parts(counts).value
+        # Half a row in each cell (Jeffreys's prior), or a cell that happens to be empty would look certain.
+        positive, negative = (self._weight_of_one_example(side) for side in (truth, ~truth))
+        prior = self.unseen[:, which] * np.array([positive, negative, positive, negative])[:, None]
+        counts = counts[:, 0] + Confusion(*prior)
+        scale = self.weight.sum() / counts.n
+        return measure.of_counts(Confusion(*(count * scale for count in counts))).value
+
+    def _count(self, truth: Matrix, decided: Matrix, draws: Array) -> Confusion:
+        """The counts of each draw (rows) and label or class (columns)."""
+        truth, decided = self._indicators(truth), self._indicators(decided)
+        outcomes = (truth.multiply(decided), decided > truth, truth > decided)
+        tp, fp, fn = (draws @ (self.to_buckets @ outcome).toarray() for outcome in outcomes)
+        return Confusion(tp, fp, fn, remainder(draws @ self.to_buckets.sum(axis=1)[:, None], tp + fp + fn))
+
+    def _indicators(self, codes: Matrix) -> Matrix:
+        if self.sample.task.kind == "multiclass":
+            return sparse.csr_array(codes[:, None] == np.arange(len(self.sample.task.classes)))
+        return sparse.csr_array(codes[:, None] if codes.ndim == 1 else codes)
+
+    def _weight_of_one_example(self, rows: Array) -> float:
+        examples = len(np.unique(examples_of(self.sample)[rows]))
+        return self.weight[rows].sum() / examples if examples else 0.0
+
+    def _of_black_box(self, measure: Measure, decided: Matrix, which: Array) -> Array:
+        """A function of labels may take no weights, so its rows are repeated instead."""
+        values, n_buckets = [], self.draws.shape[1]
+        for index in which:
+            picks = np.random.default_rng([self.seed, index]).integers(n_buckets, size=n_buckets)
+            rows = np.repeat(np.arange(len(self.sample)), np.bincount(picks, minlength=n_buckets)[self.bucket])
+            drawn = self.sample.take(rows)
+            values.append(measure.of_decisions(drawn.truth, decided[rows], drawn.weight, drawn.metric_params))
+        return np.array(values)

@@ -1,0 +1,162 @@
+"""Constraints that hold on new data with a given confidence, by exact binomial tests.
+
+Recall, specificity and the flag rate are monotone in the cut, so one test covers all cuts at once.
+Precision and NPV are not. Their cuts are tested in an order fixed in advance, as in Learn then Test
+(Angelopoulos, Bates, Candès, Jordan and Lei, 2021).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc, betaincinv
+
+from .._counts.confusion import Confusion
+from .._errors import InfeasibleError
+from .._types import Array
+from ._constraints import Constraint
+
+_PROBES = Confusion(*np.array([[7.0, 2, 310], [3, 11, 47], [2, 5, 130], [19, 13, 1700]]))
+
+
+class Rate(NamedTuple):
+    """The share of `hits` among `trials`, which are counts. `unit` says what a trial is."""
+
+    hits: str
+    trials: str
+    unit: str
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether the trials are the same rows at every cut."""
+        return self.trials in ("ap", "an", "n")
+
+    @property
+    def mixes_classes(self) -> bool:
+        """Whether the rate changes with the balance of the classes."""
+        return self.trials not in ("ap", "an")
+
+
+_RATES = [
+    Rate(hits, trials, unit)
+    for parts, trials, unit in (
+        (("tp", "fn"), "ap", "positives"),
+        (("tn", "fp"), "an", "negatives"),
+        (("tp", "fp"), "pp", "flagged rows"),
+        (("tn", "fn"), "pn", "unflagged rows"),
+        (("pp", "pn"), "n", "rows"),
+    )
+    for hits in parts
+]
+
+
+def rate_of(constraint: Constraint) -> Rate:
+    """The rate that a constraint bounds, however its formula is written."""
+    values = constraint.metric._values(_PROBES).value
+    for rate in _RATES:
+        share = getattr(_PROBES, rate.hits) / getattr(_PROBES, rate.trials)
+        if constraint.metric.average in (None, "binary") and np.allclose(values, share, rtol=1e-12):
+            return rate
+    raise ValueError(
+        f"confidence cannot guarantee {constraint.text!r}, because its metric is not a binomial rate. Constrain "
+        "recall, specificity, precision, npv, their complements or flag_rate, or leave confidence out."
+    )
+
+
+def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array | None) -> tuple[float, float]:
+    """The weight of one positive and of one negative row, or an error if the weights void the guarantee."""
+    if weight is None:
+        return 1.0, 1.0
+    sides = (weight[truth], weight[~truth]) if truth.ndim == 1 else (weight, weight)
+    if any(np.ptp(side) > 1e-12 * side[0] for side in sides):
+        raise ValueError(
+            "confidence counts rows, and sample weights that differ within a class void its guarantee. "
+            "Leave out sample_weight or confidence."
+        )
+    positive, negative = (float(side[0]) for side in sides)
+    for constraint in constraints:
+        if rate_of(constraint).mixes_classes and not math.isclose(positive, negative, rel_tol=1e-12):
+            raise ValueError(
+                f"confidence counts rows, and sample weights that differ between the classes void its guarantee "
+                f"of {constraint.text!r}. Leave out sample_weight or confidence."
+            )
+    return positive, negative
+
+
+def admit_guaranteed(constraints: Sequence[Constraint], rows: Confusion, confidence: float) -> Array:
+    """Which cuts meet every constraint on new data, given the rows counted at each. Some cut must."""
+    alpha = (1 - confidence) / len(constraints)
+    tests = [_Test(constraint, rows, alpha) for constraint in constraints]
+    for test in tests:
+        test.require_enough_rows(confidence)
+    passed = [test.passed() for test in tests]
+    allowed = np.logical_and.reduce(passed)
+    if allowed.any():
+        return allowed
+    wanted = " and ".join(repr(constraint.text) for constraint in constraints)
+    alone = [test.describe_reachable() for test, cuts in zip(tests, passed, strict=True) if not cuts.any()]
+    reachable = " ".join(alone) or "Each can be guaranteed alone, but not at the same threshold."
+    raise InfeasibleError(
+        f"No threshold guarantees {wanted} with confidence {confidence:g}. {reachable} "
+        "Relax the target, lower the confidence, or tune on more rows."
+    )
+
+
+class _Test:
+    """One constraint, turned round if need be so that it reads "successes / trials >= target"."""
+
+    def __init__(self, constraint: Constraint, rows: Confusion, alpha: float) -> None:
+        self.constraint, self.rate, self.alpha = constraint, rate_of(constraint), alpha
+        hits, self.trials = (getattr(rows, name).astype(np.int64) for name in self.rate[:2])
+        self.successes = hits if constraint.at_least else self.trials - hits
+        self.target = constraint.bound if constraint.at_least else 1 - constraint.bound
+        self.n_rows = int(rows.n[0])
+
+    def require_enough_rows(self, confidence: float) -> None:
+        if self.target >= 1:
+            raise InfeasibleError(
+                f"No number of rows can guarantee {self.constraint.text!r}, since one new row could break it. "
+                "Allow some errors, or leave confidence out."
+            )
+        needed, present = self._fewest_trials(self.alpha), int(self.trials.max())
+        if present < needed:
+            raise InfeasibleError(
+                f"Guaranteeing {self.constraint.text!r} with confidence {confidence:g} needs at least {needed} "
+                f"{self.rate.unit} to tune on, and there are {present}; weights do not count as rows. "
+                "Collect more, relax the target, or lower the confidence."
+            )
+
+    def passed(self) -> Array:
+        """At which cuts the target is shown to hold."""
+        p_value = np.where(self.trials > 0, bdtrc(self.successes - 1, self.trials, max(self.target, 0.0)), 1.0)
+        if self.rate.is_monotone:
+            return p_value <= self.alpha
+        # A walk from few trials to many ends at its first failure, so several walks share alpha.
+        # One that is still going hands its share on to the next (Wiens's fallback procedure).
+        order = np.argsort(self.trials, kind="stable")
+        starts = self._starts()
+        passed, level = np.zeros(len(order), dtype=bool), 0.0
+        for stretch in np.split(order, np.searchsorted(self.trials[order], starts))[1:]:
+            level += self.alpha / len(starts)
+            passed[stretch] = np.logical_and.accumulate(p_value[stretch] <= level)
+            level *= passed[stretch].all()
+        return passed
+
+    def describe_reachable(self) -> str:
+        level = self.alpha if self.rate.is_monotone else self.alpha / len(self._starts())
+        some = np.flatnonzero(self.successes > 0)
+        some = some[:: len(some) // 5000 + 1]
+        successes, failures = self.successes[some], self.trials[some] - self.successes[some]
+        bound = betaincinv(successes, failures + 1, level).max(initial=0.0)
+        word, bound = ("highest", bound) if self.constraint.at_least else ("lowest", 1 - bound)
+        return f"The {word} {self.constraint.metric.name} that these rows can support is about {bound:.3g}."
+
+    def _starts(self) -> Array:
+        """Where the walks start: at doubling numbers of trials, which the labels have no say in."""
+        n_walks = max(1, int(math.log2(self.n_rows / self._fewest_trials(self.alpha))))
+        return self._fewest_trials(self.alpha / n_walks) * 2 ** np.arange(n_walks)
+
+    def _fewest_trials(self, alpha: float) -> int:
+        """How many successes in a row it takes to pass at level `alpha`."""
+        return max(1, math.ceil(math.log(alpha) / math.log(self.target))) if self.target > 0 else 1
