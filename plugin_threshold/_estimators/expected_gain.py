@@ -1,0 +1,314 @@
+"""A classifier that flags the rows where doing so is expected to pay."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.validation import check_is_fitted
+
+from .._counts.cells import Cells
+from .._errors import check_choice, check_count
+from .._inputs.arrays import read_weights
+from .._inputs.labels import Task
+from .._inputs.sample import Sample, make_sample, read_task_scores
+from .._tuning.plan import make_plan, question_pos_label
+from .._types import Array
+from ..metrics._constraints import ConstraintsLike
+from .base import Wrapper
+from .calibration import CALIBRATIONS, calibrate
+from .gain_rule import GainRule, constrained_rule, within_budget
+from .gains import Gains, by_outcome, read_gains
+from .responses import check_response_method, model_scores, response_method_of
+from .routing import Routed, make_router, route_fit
+from .thresholded import ThresholdedClassifier
+
+
+class ExpectedGainClassifier(Wrapper):
+    """A classifier of two classes for gains and costs that differ from row to row.
+
+    It calibrates the model's scores on held-out rows, and flags a row when that is expected to gain
+    more than leaving it. A large amount is thus flagged at a lower probability than a small one.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any model with ``predict_proba`` or ``decision_function``. Put a whole Pipeline here, since
+        gains are read from the X that this estimator receives. One inside a
+        :class:`~sklearn.frozen.FrozenEstimator` is never fitted, and all rows calibrate it.
+    gains : dict or None
+        What the outcomes ``"tp"``, ``"fp"``, ``"fn"`` and ``"tn"`` gain: each a number, a column name
+        of X or a function of X. A cost is negative, and an outcome left out gains 0. For amounts that
+        are not features, the methods take ``gains=``, which overrides this outcome by outcome.
+    calibration : {"auto", "sigmoid", "isotonic"} or None, default="auto"
+        How scores become probabilities. None keeps the model's own. ``"auto"`` tries None, sigmoid and
+        isotonic in that order, and moves on only for a clearly lower cross-validated log loss.
+    constraints : str or list of str, optional
+        Targets that must hold on the held-out rows, such as ``"recall >= 0.9"``.
+    cv : int, float, splitter or list of index pairs, optional
+        As for :class:`ThresholdedClassifier`; the default is 5 folds.
+    refit : bool or "auto", default="auto"
+        Whether to fit the final model on all rows. ``"auto"`` does so after several folds.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        Which scores to calibrate. ``"auto"`` takes the first that the model has.
+    pos_label : label, optional
+        The class that is flagged. The default is ``classes_[1]``.
+    n_jobs : int, optional
+        How many models joblib fits at once.
+    random_state : int, RandomState or None, default=0
+        Seeds the split when `cv` is a number.
+    verbose : int, default=0
+        Above 0, report each finished fit.
+
+    Attributes
+    ----------
+    calibration_ : {"sigmoid", "isotonic"} or None
+        The calibration in use.
+    threshold_, bonus_ : float
+        A row is flagged when its advantage, plus `bonus_` times its probability, exceeds
+        `threshold_`. Both are in the unit of the gains, and are 0 unless a constraint binds.
+    estimator_ : classifier
+        The fitted model.
+    classes_ : ndarray of shape (2,)
+        The classes.
+
+    Notes
+    -----
+    With p the probability of the positive class, the advantage of flagging a row is
+    ``p * (tp - fn) + (1 - p) * (fp - tn)``. Under constraints, `bonus_` comes from a grid and
+    `threshold_` from an exact search, for the highest expected gain on the held-out rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = make_classification(2000, weights=[0.9], random_state=0)
+    >>> gains = {"tp": lambda X: 100 * abs(X[:, 0]) - 5, "fp": -5}
+    >>> clf = ExpectedGainClassifier(LogisticRegression(), gains).fit(X[:1000], y[:1000])
+    >>> clf.score(X[1000:], y[1000:]) > 0
+    True
+    >>> int(clf.predict(X[1000:], budget=20).sum())
+    20
+    """
+
+    # The estimator itself uses these, so an outer search or Pipeline may pass them without being asked to.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "gains": True}
+    __metadata_request__predict: ClassVar = {"budget": True, "gains": True}
+    __metadata_request__decision_function: ClassVar = {"gains": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True, "budget": True, "gains": True}
+    # Routing asks for the metric, in case it is a scorer. Here the gains take its place.
+    metric: ClassVar = None
+
+    def __init__(
+        self,
+        estimator: Any,
+        gains: Any,
+        *,
+        calibration: str | None = "auto",
+        constraints: ConstraintsLike = None,
+        cv: Any = None,
+        refit: bool | str = "auto",
+        response_method: str = "auto",
+        pos_label: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.gains = gains
+        self.calibration = calibration
+        self.constraints = constraints
+        self.cv = cv
+        self.refit = refit
+        self.response_method = response_method
+        self.pos_label = pos_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, gains: Any = None, **fit_params: Any
+    ) -> Self:
+        """Fit the model, then calibrate it and meet any constraints on held-out scores.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+        y : array-like of shape (n_rows,)
+            The labels, of two classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            Weights for the model, the calibration and the constraints.
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group stay on the same side of each split.
+        gains : dict, frame or structured array, optional
+            A gain per row for some outcomes, which later calls must then give too. Only a frame or a
+            structured array can be split with the rows by an outer cross-validation.
+        **fit_params : dict
+            Passed to the model's ``fit``, as by :meth:`ThresholdedClassifier.fit`.
+
+        Returns
+        -------
+        self
+            The fitted classifier. A failed call leaves it as it was.
+        """
+        check_choice("calibration", self.calibration, CALIBRATIONS)
+        check_response_method(self.response_method)
+        check_choice("refit", self.refit, ("auto", True, False))
+        check_count("verbose", self.verbose, 0)
+        task, truth = self._read_target(y)
+        if task.kind != "binary":
+            raise ValueError(
+                f"Only binary classification is supported, but the labels are {task.kind}. "
+                "Gains belong to the four outcomes of one decision: fit one class or label against the rest."
+            )
+        # Any metric that tells the classes apart will do: the plan only reads the constraints and pos_label.
+        plan = make_plan(task, "f1", constraints=self.constraints, pos_label=self.pos_label)
+        if self.pos_label is None:
+            question_pos_label(plan, truth, single_column=False)
+        amounts = read_gains(self.gains, gains, X, len(truth))
+        amounts.check_direction()
+        routed = route_fit(self, read_weights(sample_weight, len(truth)), groups, fit_params)
+        truth = truth if plan.task.positive else ~truth
+        model, method, sample = self._hold_out(X, plan.task, truth, routed._replace(metric=vars(amounts)))
+        calibration = calibrate(sample, self.calibration, of_probabilities=method == "predict_proba")
+        held_out = Cells(calibration.probability(sample.scores), sample.truth, sample.weight)
+        self.bonus_, self.threshold_ = constrained_rule(held_out, Gains(**sample.metric_params), plan.objective)
+        self.estimator_, self.classes_, self.calibration_ = model, task.classes, calibration.method
+        self._task, self._method, self._calibration = plan.task, method, calibration
+        self._outcomes_from_calls = tuple(by_outcome(gains))
+        return self
+
+    def predict(self, X: Any, budget: int | None = None, *, gains: Any = None) -> Array:
+        """Flag the rows where that is expected to pay.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+        budget : int, optional
+            The most rows to flag in this call. Those with the most to gain are kept, and ties go by
+            row order. The budget comes before any constraint, and is not filled with rows that would lose.
+        gains : dict, frame or structured array, optional
+            A gain per row for some outcomes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The labels.
+        """
+        flagged, _ = self._decide(X, budget, gains)
+        return self._task.decode(flagged)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The calibrated probabilities that the decisions rest on.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            A column for each of `classes_`.
+        """
+        positive = self._probability(X)
+        return np.column_stack([1 - positive, positive] if self._task.positive else [positive, 1 - positive])
+
+    def decision_function(self, X: Any, *, gains: Any = None) -> Array:
+        """How much more it is expected to gain to predict ``classes_[1]`` than ``classes_[0]``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+        gains : dict, frame or structured array, optional
+            A gain per row for some outcomes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Positive exactly where :meth:`predict` with no budget gives ``classes_[1]``. Under
+            constraints it includes `bonus_` and `threshold_`.
+        """
+        margins, _ = self._margins(X, gains)
+        return margins if self._task.positive else np.where(margins == 0, np.finfo(np.float64).tiny, -margins)
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, budget: int | None = None, gains: Any = None
+    ) -> float:
+        """The total gain that the predictions realise on given rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+        y : array-like of shape (n_rows,)
+            The true labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            How many times each row's gain counts. A budget counts rows, whatever they weigh.
+        budget : int, optional
+            The most rows to flag.
+        gains : dict, frame or structured array, optional
+            A gain per row for some outcomes.
+
+        Returns
+        -------
+        float
+            The sum of the gains.
+        """
+        flagged, amounts = self._decide(X, budget, gains)
+        truth = self._task.encode(y, "y")
+        if len(truth) != len(flagged):
+            raise ValueError(f"X has {len(flagged)} rows but y has {len(truth)}. They must have the same length.")
+        weight, realised = read_weights(sample_weight, len(truth)), amounts.realised(truth, flagged)
+        return float(realised.sum() if weight is None else weight @ realised)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """The routing of metadata to the model and the splitter.
+
+        Returns
+        -------
+        MetadataRouter
+            The router.
+        """
+        return make_router(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _hold_out(self, X: Any, task: Task, truth: Array, routed: Routed) -> tuple[Any, str, Sample]:
+        """The model that will predict, the method that gives its scores, and the held-out sample."""
+        if isinstance(self.estimator, FrozenEstimator):
+            method = response_method_of(self.estimator, self.response_method)
+            scores = model_scores(self.estimator, X, method, task)
+            return self.estimator, method, make_sample(task, truth, scores, routed.weight, metric_params=routed.metric)
+        shared = ("estimator", "cv", "refit", "response_method", "n_jobs", "random_state", "verbose")
+        folding = ThresholdedClassifier(**{name: getattr(self, name) for name in shared})
+        return folding._cross_fit(X, task, truth, routed)
+
+    def _probability(self, X: Any) -> Array:
+        check_is_fitted(self)
+        scores = model_scores(self.estimator_, X, self._method, self._task)
+        return self._calibration.probability(read_task_scores(self._task, scores))
+
+    def _margins(self, X: Any, gains: Any) -> tuple[Array, Gains]:
+        probability = self._probability(X)
+        for outcome in self._outcomes_from_calls:
+            if outcome not in by_outcome(gains) and outcome not in by_outcome(self.gains):
+                raise ValueError(
+                    f"fit was given gains[{outcome!r}], so this call needs it too, as gains=. In cross-validation "
+                    "that takes sklearn.set_config(enable_metadata_routing=True)."
+                )
+        amounts = read_gains(self.gains, gains, X, len(probability))
+        return GainRule(self.bonus_, self.threshold_).margins(amounts, probability), amounts
+
+    def _decide(self, X: Any, budget: int | None, gains: Any) -> tuple[Array, Gains]:
+        if budget is not None:
+            check_count("budget, the most rows to flag,", budget, 0)
+        margins, amounts = self._margins(X, gains)
+        return within_budget(margins, budget), amounts
