@@ -1,0 +1,351 @@
+"""A classifier that learns from a stream, and keeps its threshold current."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._errors import check_count, warn
+from .._inputs.arrays import read_weights
+from .._inputs.labels import Task
+from .._inputs.sample import make_sample, take_params
+from .._online.classes import known_task, usual_task
+from .._online.stream import Stream, is_weightless, options_of
+from .._rule.rule import DecisionRule
+from .._tuning.tune import value_of
+from .._types import Matrix
+from ..metrics._constraints import ConstraintsLike
+from ..metrics._metric import MetricLike, get_metric
+from ..search._choose import SearchLike
+from .base import Wrapper, model_has
+from .fitting import training_data
+from .learning import first_lesson, scores_if_ready, takes_weights, teach
+from .responses import check_response_method, margins, model_scores, response_method_of
+
+# Row i of n counts (i / n) ** 3, so the last sixth of the stream has half of the weight.
+_FORGETTING_POWER = 3.0
+_FEWEST_BATCHES, _LARGEST_BATCH = 50, 1000
+
+
+class OnlineThresholdedClassifier(Wrapper):
+    """A classifier that learns from a stream, with the decision threshold that is best for a metric.
+
+    Each batch is scored before the model learns from it, so every row tunes the threshold as held-out
+    data. The model's early scores fade: row i of n counts ``(i / n) ** 3``. Memory does not grow with the
+    stream. Labels may be two classes or a 0/1 matrix, for which a binary model is kept once per label.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any model with ``partial_fit``, and ``predict_proba`` or ``decision_function``. A fitted one
+        inside a :class:`~sklearn.frozen.FrozenEstimator` never learns, and its scores fade only by `half_life`.
+    metric : str, callable or Metric, default="f1"
+        Any metric of the counts. A function of labels must be one of scikit-learn's.
+    search : {"auto", "exhaustive", "gradient"} or search object, default="auto"
+        As for :class:`OnlineThreshold`. ``"gradient"`` is OCMO, which needs calibrated probabilities.
+    half_life : float, optional
+        After this many further rows, a row counts half as much. Set it to follow drift.
+    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
+        As for :func:`find_threshold`.
+    per_label : bool or "auto", default="auto"
+        Whether each label gets its own threshold, which needs a macro or weighted average.
+    constraints : str or list of str, optional
+        Targets that hold on the scored rows as they now count, such as ``"recall >= 0.9"``. While no
+        threshold meets them, the one that comes nearest is used, with a warning.
+    min_labels : int, default=0
+        The fewest labels that a row gets, for multilabel data.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        Which scores to threshold. ``"auto"`` takes the first that the model has.
+    pos_label : label, optional
+        The positive class of two. The default is the metric's own, and else ``classes_[1]``.
+    batch_size : int, optional
+        The rows per batch in :meth:`fit`. The default is a fiftieth of them, and at most 1,000.
+
+    Attributes
+    ----------
+    threshold_ : float or ndarray of shape (n_labels,)
+        The current cut. Until a batch has been scored it is the model's own, 0.5 or 0.
+    rule_ : DecisionRule
+        The current rule, to apply to the scores of `estimator_`.
+    feasible_ : bool
+        Whether the current threshold meets the constraints.
+    estimator_ : classifier
+        The model that learns and predicts.
+    classes_ : ndarray
+        The classes, or the indices of the labels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import SGDClassifier
+    >>> X, y = make_classification(5000, weights=[0.9], flip_y=0.1, random_state=0)
+    >>> model = SGDClassifier("log_loss", alpha=0.01, random_state=0)
+    >>> clf = OnlineThresholdedClassifier(model, metric="f1")
+    >>> for start in range(0, 5000, 250):
+    ...     clf = clf.partial_fit(X[start : start + 250], y[start : start + 250], classes=[0, 1])
+    >>> clf.threshold_ < 0.5
+    True
+    """
+
+    __metadata_request__fit: ClassVar = {"sample_weight": True}
+    __metadata_request__partial_fit: ClassVar = {"sample_weight": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True}
+
+    def __init__(
+        self,
+        estimator: Any,
+        metric: MetricLike = "f1",
+        *,
+        search: SearchLike = "auto",
+        half_life: float | None = None,
+        average: str = "auto",
+        per_label: bool | str = "auto",
+        constraints: ConstraintsLike = None,
+        min_labels: int = 0,
+        response_method: str = "auto",
+        pos_label: Any = None,
+        batch_size: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.metric = metric
+        self.search = search
+        self.half_life = half_life
+        self.average = average
+        self.per_label = per_label
+        self.constraints = constraints
+        self.min_labels = min_labels
+        self.response_method = response_method
+        self.pos_label = pos_label
+        self.batch_size = batch_size
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **params: Any) -> Self:
+        """Score a batch, update the threshold, and then let the model learn from the batch.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes; any number of rows, oldest first.
+        y : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
+            The labels. They may all be of one class.
+        classes : array-like of shape (2,), optional
+            The two labels. The first call needs them if its batch has one class that is not 0, 1 or -1.
+        sample_weight : array-like of shape (n_rows,), optional
+            Weights for both the model and the metric.
+        **params : dict
+            Passed to the model's ``partial_fit``.
+
+        Returns
+        -------
+        self
+            The classifier. A bad batch leaves it as it was.
+        """
+        fitted = self.__sklearn_is_fitted__()
+        stream = self._stream if fitted else self._open(self._first_task(y, classes))
+        stream.require_options(options_of(self), "call fit, or clone the classifier")
+        if fitted and classes is not None and stream.start.kind == "binary":
+            _require_same_classes(classes, self.classes_)
+        truth = stream.plan.task.encode(y, "y")
+        if not fitted:
+            stream.question_pos_label(truth, single_column=False)
+        elif is_weightless(sample_weight, truth.shape[0]):
+            return self
+        weight = read_weights(sample_weight, truth.shape[0])
+        params = self._model_params("partial_fit", weight, params)
+        model = self._learn(self.estimator_ if fitted else None, stream, X, truth, weight, params)
+        self.estimator_, self.classes_, self._stream = model, stream.plan.task.classes, stream
+        return self
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Start afresh, and stream the rows once in the order given. Shuffle them first if they are sorted.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+        y : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
+            The labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            Weights for both the model and the metric.
+        **params : dict
+            Passed to the model's ``partial_fit``; those with an entry per row are sliced with the rows.
+
+        Returns
+        -------
+        self
+            The fitted classifier. A failed call leaves it as it was.
+        """
+        task, truth = self._read_target(y)
+        stream, model, n_rows = self._open(task), None, truth.shape[0]
+        stream.question_pos_label(truth, single_column=False)
+        task, truth = stream.plan.task, truth if stream.plan.task.positive else ~truth
+        weight = read_weights(sample_weight, n_rows)
+        data = training_data(self.estimator, X, task, truth, self._model_params("fit", weight, params))
+        counted = np.arange(n_rows) if weight is None else np.flatnonzero(weight)
+        size = self.batch_size or min(-(-len(counted) // _FEWEST_BATCHES), _LARGEST_BATCH)
+        for rows in np.split(counted, range(size, len(counted), size)):
+            batch = data.features(rows, rows), truth[rows], None if weight is None else weight[rows]
+            model = self._learn(model, stream, *batch, take_params(data.params, rows, n_rows))
+        self.estimator_, self.classes_, self._stream = model, task.classes, stream
+        return self
+
+    @property
+    def threshold_(self) -> Any:
+        """The current cut, or one per label."""
+        check_is_fitted(self)
+        return self._stream.threshold
+
+    @property
+    def rule_(self) -> DecisionRule:
+        """The current rule. Later batches do not change it."""
+        check_is_fitted(self)
+        return self._stream.rule
+
+    @property
+    def feasible_(self) -> bool:
+        """Whether the current threshold meets the constraints."""
+        check_is_fitted(self)
+        return self._stream.feasible
+
+    def predict(self, X: Any) -> Matrix:
+        """Predict labels with the current model and rule.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray
+            The labels, or a 0/1 matrix.
+        """
+        return self.rule_.predict(self._scores(X))
+
+    @available_if(model_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """The model's own probabilities, unchanged.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray
+            As the model returns them.
+        """
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    def decision_function(self, X: Any) -> Matrix:
+        """The margin of each score over the current threshold, in logits for probabilities.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_labels)
+            Positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1.
+        """
+        return margins(self.rule_, self._scores(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The tuned metric on given rows, negated for a loss so that more is better.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+        y : array-like
+            The true labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The metric.
+        """
+        rule, plan = self.rule_, self._stream.plan
+        sample = make_sample(plan.task, plan.task.encode(y, "y"), self._scores(X), sample_weight)
+        return plan.objective.sign * value_of(rule, sample, plan.measure)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """The routing of metadata to the model's ``partial_fit``.
+
+        Returns
+        -------
+        MetadataRouter
+            The router.
+        """
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        calls = MethodMapping().add(caller="fit", callee="partial_fit").add(caller="partial_fit", callee="partial_fit")
+        return router if self._is_frozen else router.add(estimator=self.estimator, method_mapping=calls)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class, tags.classifier_tags.multi_label = False, True
+        return tags
+
+    @property
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
+
+    def _first_task(self, y: Any, classes: Any) -> Task:
+        if self._is_frozen and classes is None:
+            classes = getattr(self.estimator, "classes_", None)
+        task = known_task(y, "y", classes, self.pos_label, get_metric(self.metric).pos_label) or usual_task(y, "y")
+        if task is None:
+            raise ValueError("The first batch holds only one class. Pass both labels as partial_fit(classes=[...]).")
+        return task
+
+    def _open(self, task: Task) -> Stream:
+        check_response_method(self.response_method)
+        if self.batch_size is not None:
+            check_count("batch_size", self.batch_size, 1)
+        return Stream(task, options_of(self), power=0.0 if self._is_frozen else _FORGETTING_POWER)
+
+    def _model_params(self, method: str, weight: Any, params: dict[str, Any]) -> dict[str, Any]:
+        given = params if weight is None else {"sample_weight": weight, **params}
+        if self._is_frozen or not given:
+            return {}
+        if get_config()["enable_metadata_routing"]:
+            return dict(process_routing(self, method, **given)["estimator"]["partial_fit"])
+        if weight is None or takes_weights(self.estimator):
+            return given
+        warn(f"{type(self.estimator).__name__} takes no sample_weight, so the weights reach only the metric.")
+        return params
+
+    def _learn(self, model: Any, stream: Stream, X: Any, truth: Matrix, weight: Any, params: dict[str, Any]) -> Any:
+        """The model after a batch. Everything that can find fault with the batch runs before anything changes."""
+        task = stream.plan.task
+        X = training_data(self.estimator, X, task, truth, params).X
+        if model is None:
+            model = self.estimator if self._is_frozen else first_lesson(self.estimator, X, task, truth, params)
+            stream.read_scores_from(response_method_of(model, self.response_method))
+            if not self._is_frozen:
+                return model
+        method = stream.start.response_method
+        scores = (model_scores if self._is_frozen else scores_if_ready)(model, X, method, task)
+        state = stream.after(None if scores is None else make_sample(task, truth, scores, weight))
+        if not self._is_frozen:
+            teach(model, X, task, truth, params)
+        stream.adopt(state)
+        return model
+
+    def _scores(self, X: Any) -> Matrix:
+        return model_scores(self.estimator_, X, self._stream.start.response_method, self._stream.plan.task)
+
+
+def _require_same_classes(classes: Any, known: Any) -> None:
+    if set(np.asarray(classes).tolist()) != set(known.tolist()):
+        raise ValueError(f"classes={classes!r} differs from the {known.tolist()} of the first call. Leave it out.")

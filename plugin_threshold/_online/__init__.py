@@ -1,0 +1,1 @@
+"""Thresholds that follow a stream of scores, in bounded memory."""

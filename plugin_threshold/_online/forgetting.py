@@ -1,0 +1,35 @@
+"""How much a row counts as later ones arrive."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Array, Numbers
+
+
+@dataclass(frozen=True)
+class Forgetting:
+    """Row i of n counts ``(i / n) ** power``, halved for every `half_life` rows that followed it.
+
+    The power suits a model that settles as it learns: it forgets a fixed share of the stream, so the
+    rows that count still grow without bound.
+    """
+
+    half_life: float | None = None
+    power: float = 0.0
+
+    def share(self, row: Numbers, n_rows: int) -> Numbers:
+        """What is left of a row, numbered from 1, once `n_rows` have arrived."""
+        with np.errstate(under="ignore"):
+            return (row / n_rows) ** self.power * np.exp2((row - n_rows) / (self.half_life or np.inf))
+
+    def weigh(self, weight: Array | None, n_before: int, n_rows: int) -> Array | None:
+        """The weights, by now, of the rows that followed the first `n_before`."""
+        if self.half_life is None and not self.power:
+            return weight
+        share = self.share(np.arange(n_before + 1, n_rows + 1), n_rows)
+        return share if weight is None else share * weight
+
+    def span(self, n_rows: int) -> float:
+        """About how many rows still count."""
+        return min(n_rows / (1 + self.power), (self.half_life or np.inf) / np.log(2))

@@ -1,0 +1,197 @@
+"""A threshold that follows a stream of scores and labels."""
+
+from typing import Any, Self
+
+from .._inputs.arrays import read_scores
+from .._inputs.labels import Task, read_labels, read_vector
+from .._rule.rule import DecisionRule
+from .._types import Matrix
+from ..metrics._constraints import ConstraintsLike, read_constraints
+from ..metrics._metric import MetricLike, get_metric
+from ..search._choose import SearchLike, read_search
+from .classes import known_task, supposed_tasks, usual_task
+from .stream import Stream, check_online_options, options_of
+
+
+class OnlineThreshold:
+    """The best threshold for a stream of scores, kept current as their labels arrive.
+
+    Memory does not grow with the stream, and a pickle carries on exactly as the original would.
+    Labels may be two classes or a 0/1 matrix.
+
+    Parameters
+    ----------
+    metric : str, callable or Metric, default="f1"
+        Any metric of the counts. A function of labels must be one of scikit-learn's.
+    search : {"auto", "exhaustive", "gradient"} or search object, default="auto"
+        ``"exhaustive"`` tries every cut of a bounded summary of the scores, whatever their range, and is
+        what ``"auto"`` does today. ``"gradient"`` is OCMO (Yan et al., ICML 2018), which needs calibrated
+        probabilities; ``GradientSearch(step=0.1)`` sets its first step, and has no other option here.
+    half_life : float, optional
+        After this many further rows, a row counts half as much. By default all count alike.
+    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
+        As for :func:`find_threshold`.
+    per_label : bool or "auto", default="auto"
+        Whether each label gets its own threshold, which needs a macro or weighted average.
+    constraints : str or list of str, optional
+        Targets that hold on the rows so far, such as ``"recall >= 0.9"``. While no threshold meets them,
+        the one that comes nearest is used, with a warning, and `feasible` is False.
+    min_labels : int, default=0
+        The fewest labels that a row gets, for multilabel data.
+    classes : array-like of shape (2,), optional
+        The two labels. They are needed only to predict before both have arrived, and not for 0 and 1.
+    pos_label : label, optional
+        The positive class of two. The default is the metric's own, and else the larger.
+
+    Examples
+    --------
+    >>> online = OnlineThreshold("f1")
+    >>> online.update([0, 0, 1], [-3.0, 1.0, 2.0]).threshold
+    1.5
+    >>> online.update([1, 1], [0.0, 0.5]).predict([-2.0, 0.2])
+    array([0, 1])
+    """
+
+    def __init__(
+        self,
+        metric: MetricLike = "f1",
+        *,
+        search: SearchLike = "auto",
+        half_life: float | None = None,
+        average: str = "auto",
+        per_label: bool | str = "auto",
+        constraints: ConstraintsLike = None,
+        min_labels: int = 0,
+        classes: Any = None,
+        pos_label: Any = None,
+    ) -> None:
+        get_metric(metric)
+        check_online_options(search, half_life)
+        read_search(search, constrained=bool(read_constraints(constraints)))
+        self.metric = metric
+        self.search = search
+        self.half_life = half_life
+        self.average = average
+        self.per_label = per_label
+        self.constraints = constraints
+        self.min_labels = min_labels
+        self.classes = classes
+        self.pos_label = pos_label
+        # While only one label has arrived, there is a stream in which it sorts first and one in which it sorts last.
+        self._streams: list[Stream] = []
+
+    def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
+        """Take in a batch of any size, oldest row first.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
+            The labels. They may all be of one class.
+        y_score : array-like or sparse matrix
+            The scores that the model gave before it knew those labels, as for :func:`find_threshold`.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        self
+            This object. A failed call leaves it as it was.
+        """
+        for stream in self._streams:
+            stream.require_options(options_of(self), "start a new OnlineThreshold")
+        streams = self._streams if len(self._streams) == 1 else self._open(y_true)
+        states = []
+        for stream in streams:
+            truth = stream.plan.task.encode(y_true)
+            if not self._streams:
+                stream.question_pos_label(truth, single_column=read_scores(y_score).shape[1:] != (2,))
+            states.append(stream.after(stream.read(truth, y_score, sample_weight)))
+        for stream, state in zip(streams, states, strict=True):
+            stream.adopt(state)
+        self._streams = streams
+        return self
+
+    @property
+    def threshold(self) -> Any:
+        """The current cut: a float, or an array with one per label. It is 0.5 before any row."""
+        return self._stream.threshold
+
+    @property
+    def feasible(self) -> bool:
+        """Whether the current threshold meets the constraints on the rows so far."""
+        return self._stream.feasible
+
+    @property
+    def rule(self) -> DecisionRule:
+        """The current rule, to save or deploy. Later batches do not change it."""
+        if not self._streams and self.classes is None and self.pos_label not in (None, 0, 1):
+            raise ValueError("No label has arrived, so none can be predicted yet. Pass both labels as classes=[...].")
+        if len(self._streams) < 2:
+            return self._stream.rule
+        usual = usual_task([self._only_label], "y_true")
+        if usual is None:
+            raise ValueError(
+                f"Only the class {self._only_label!r} has arrived, so the other cannot be predicted yet. "
+                "Pass both labels as classes=[...]."
+            )
+        return self._settle(usual).rule
+
+    def predict(self, y_score: Any) -> Matrix:
+        """Turn scores into labels with the current rule.
+
+        Parameters
+        ----------
+        y_score : array-like or sparse matrix
+            Scores like those given to :meth:`update`.
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            As :meth:`DecisionRule.predict` returns.
+        """
+        return self.rule.predict(y_score)
+
+    def __repr__(self) -> str:
+        usual = OnlineThreshold.__init__.__kwdefaults__ or {}
+        given = {name: getattr(self, name) for name in usual}
+        shown = "".join(f", {name}={value!r}" for name, value in given.items() if repr(value) != repr(usual[name]))
+        return f"OnlineThreshold({self.metric!r}{shown})"
+
+    @property
+    def _only_label(self) -> Any:
+        return self._streams[0].start.classes.tolist()[0]
+
+    @property
+    def _stream(self) -> Stream:
+        """The stream to read from. A lone label is taken to sort first, unless it is 1."""
+        if len(self._streams) == 2:
+            return self._streams[self._only_label == 1]
+        if self._streams:
+            return self._streams[0]
+        # Before any row the task may be unknown, and only the classes and the constraints have a bearing.
+        task = read_labels([0, 1] if self.classes is None else self.classes, "classes")[0]
+        pos_label = self.pos_label if self.pos_label in task.classes.tolist() else None
+        return Stream(task, options_of(OnlineThreshold(constraints=self.constraints, pos_label=pos_label)))
+
+    def _open(self, y_true: Any) -> list[Stream]:
+        """The streams for a batch that arrives before both classes are known."""
+        seen = [self._only_label] if self._streams else []
+        task = known_task(y_true, "y_true", self.classes, *seen, self.pos_label, get_metric(self.metric).pos_label)
+        if task is not None:
+            return [self._settle(task) if self._streams else Stream(task, options_of(self))]
+        only = read_vector(y_true, "y_true")[:1].tolist()[0]
+        return self._streams or [Stream(supposed, options_of(self)) for supposed in supposed_tasks(only)]
+
+    def _settle(self, task: Task) -> Stream:
+        """The stream for the real classes, with the rows of the one that supposed the right order."""
+        classes = task.classes.tolist()
+        if task.kind != "binary" or self._only_label not in classes:
+            raise ValueError(
+                f"y_true holds {classes[:10]} after earlier batches of {self._only_label!r}, but a stream has "
+                "two classes. Drop or fix the stray rows."
+            )
+        stream, supposed = Stream(task, options_of(self)), self._streams[classes.index(self._only_label)]
+        if stream.plan.task.positive != supposed.plan.task.positive:
+            raise ValueError("The metric has a positive class of its own. Start again with both labels as classes.")
+        stream.adopt(supposed.state)
+        return stream
