@@ -16,11 +16,17 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer, precision_score, recall_score
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, RepeatedStratifiedKFold, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    RepeatedStratifiedKFold,
+    cross_val_predict,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
-from sklearn.utils import estimator_checks
 
 from plugin_threshold import ExpectedGainClassifier, InfeasibleError, ThresholdedClassifier
 from tests.estimators.checks import sklearn_checks
@@ -39,12 +45,6 @@ EXPECTED_FAILURES = {
 )
 def test_sklearn_contract(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize("name", EXPECTED_FAILURES)
-def test_weights_equal_repeated_rows_without_calibration(name):
-    clf = ExpectedGainClassifier(LogisticRegression(), {"tp": 1, "tn": 1}, calibration=None)
-    getattr(estimator_checks, name)("ExpectedGainClassifier", clf)
 
 
 class FirstColumn(ClassifierMixin, BaseEstimator):
@@ -172,6 +172,16 @@ def test_calibration_stays_finite_on_degenerate_scores(calibration, p):
     assert 0 <= low <= high <= 1
     if np.ptp(p):
         assert low < 0.1 < 0.9 < high
+
+
+def test_weights_equal_repeated_rows_without_calibration():
+    weight = np.random.default_rng(0).integers(0, 4, len(y))
+    repeats, rules = np.repeat(np.arange(len(y)), weight), []
+    for rows, sample_weight in [(np.arange(len(y)), weight), (repeats, None)]:
+        model, folds = LogisticRegression(solver="newton-cholesky", tol=1e-10), PredefinedSplit(rows % 3)
+        clf = ExpectedGainClassifier(model, REVIEW, calibration=None, constraints="recall >= 0.9", cv=folds)
+        rules.append(clf.fit(X.iloc[rows], y[rows], sample_weight).decision_function(X))
+    assert rules[0] == pytest.approx(rules[1], abs=1e-5)
 
 
 @pytest.mark.parametrize("calibration", ["sigmoid", "isotonic"])
