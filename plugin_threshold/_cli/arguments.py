@@ -1,0 +1,121 @@
+"""The flags. Each is promised for ever, so none may be abbreviated: a later flag could clash with it."""
+
+import argparse
+import sys
+from typing import Any, NoReturn
+
+from .. import __version__
+from .messages import PROGRAM, say
+
+_DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_FILE_HELP = "a CSV, TSV, Parquet or xlsx file with a header, or - for standard input"
+_TUNE_EXAMPLES = f"""examples:
+  {PROGRAM} tune scores.csv --label outcome --score p --save rule.json
+  {PROGRAM} tune scores.csv --label outcome --score p \\
+      --metric precision --constraint "recall >= 0.9"
+  {PROGRAM} tune scores.csv --label outcome --score p \\
+      --metric "fp + 20 * fn" --minimize
+  {PROGRAM} tune tags.csv --label "is_*" --score "p_*" --metric f1_macro
+"""
+_APPLY_EXAMPLES = f"""examples:
+  {PROGRAM} apply rule.json new.csv --score p --output decided.csv
+  {PROGRAM} apply tags.json new.parquet --score "p_*" --output out.parquet
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter)
+
+    def error(self, message: str) -> NoReturn:
+        say("error", f"{message}. See {self.prog} --help.")
+        sys.exit(2)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """The parser of both commands."""
+    parser = _Parser(prog=PROGRAM, description="Find the best decision threshold for a file of scores, and apply it.")
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="{tune,apply}", required=True)
+    for name, summary, examples, add_flags in (
+        ("tune", "find the threshold that is best for a metric", _TUNE_EXAMPLES, _add_tune),
+        ("apply", "add a saved rule's decision to each row of a file", _APPLY_EXAMPLES, _add_apply),
+    ):
+        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", epilog=examples)
+        add_flags(command)
+        _add_reading(command)
+    return parser
+
+
+def _add_tune(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
+    columns = parser.add_argument_group(
+        "columns", 'For multilabel data, repeat --label and --score, or give a list ("a,b")\nor a pattern ("p_*").'
+    )
+    add = columns.add_argument
+    add("--label", action="append", required=True, metavar="COLUMN", help="the true outcome")
+    add("--score", action="append", required=True, metavar="COLUMN", help="the score of the positive class")
+    add("--weight", metavar="COLUMN", help="the weight of each row")
+    add("--pos-label", metavar="LABEL", help="the class that high scores stand for (default: the one that sorts last)")
+
+    add = parser.add_argument_group("goal").add_argument
+    add("--metric", default="f1", help="a name such as f1 or mcc, or a formula over tp, fp, fn and tn (default: f1)")
+    add("--minimize", "--minimise", action="store_true", help="the metric is a cost, so less is better")
+    add("--constraint", action="append", metavar="TARGET", help='such as "recall >= 0.9"; may be repeated')
+    add("--confidence", type=_share, metavar="LEVEL", help="how sure to be that targets hold on new data, such as 0.95")
+    add("--search", default="exhaustive", help="exhaustive (default: best on these rows), smooth, gradient or auto")
+    add("--average", default="auto", help="binary, micro, macro, weighted or instance (default: from the metric)")
+    add(
+        "--per-label",
+        action=argparse.BooleanOptionalAction,
+        help="a threshold for each label (default: for macro and weighted averages)",
+    )
+    add("--min-labels", type=int, default=0, metavar="N", help="give every row at least its N best labels")
+
+    add = parser.add_argument_group("results").add_argument
+    add("--save", metavar="RULE", help="write the rule to this JSON file, for apply")
+    add("--report", metavar="PAGE", help="write an HTML report of what to expect on new data")
+    add("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_apply(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("rule", metavar="RULE", help="a JSON file from tune --save, or from DecisionRule.save")
+    add("file", metavar="FILE", help=_FILE_HELP)
+    add(
+        "--score",
+        action="append",
+        required=True,
+        metavar="COLUMN",
+        help='the score; for several, repeat it, or give a list ("a,b") or a pattern ("p_*")',
+    )
+    add("--output", default="-", metavar="FILE", help="a .csv, .tsv, .parquet or .xlsx file (default: standard output)")
+    add("--decision", default="decision", metavar="NAME", help="the name of the new column (default: decision)")
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading, where the file itself leaves it open").add_argument
+    add("--decimal", type=_decimal_mark, metavar="{point,comma}", help="the decimal mark")
+    add("--encoding", type=_encoding, help="the text encoding, if it is not Unicode or Windows-1252")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.replace("%", "e-2"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number such as 0.95, not {text!r}") from None
+
+
+def _decimal_mark(text: str) -> str:
+    if text not in _DECIMAL_MARKS:
+        raise argparse.ArgumentTypeError(f"expected point or comma, not {text!r}")
+    return _DECIMAL_MARKS[text]
+
+
+def _encoding(text: str) -> str:
+    try:
+        "a".encode(text)
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(f"expected a name such as cp1251 or shift_jis, not {text!r}") from None
+    return text

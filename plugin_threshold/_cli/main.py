@@ -1,0 +1,65 @@
+"""The entry point, which turns every failure into one line and an exit status."""
+
+import io
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from .apply import run_apply
+from .arguments import make_parser
+from .messages import say
+from .tune import run_tune
+
+_COMMANDS = {"tune": run_tune, "apply": run_apply}
+# What a shell reports for a program that these signals ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = make_parser().parse_args(argv)
+    try:
+        # The readers' libraries warn of things such as a workbook's styles, which users cannot act on.
+        with warnings.catch_warnings(action="ignore"), _cleaning_up_when_terminated():
+            _COMMANDS[arguments.command](arguments)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        say("error", "Interrupted.")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as head, has seen enough. Python's last flush must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except Exception as error:
+        say("error", _describe(error))
+        return 1
+    return 0
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot open {error.filename}: {error.strerror}. Check the path and its permissions."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for these rows. Tune on a sample of them."
+    if isinstance(error, ValueError | OSError | ImportError):
+        return str(error)
+    return f"Unexpected {type(error).__name__}: {error}. Please report this as a bug."
+
+
+@contextmanager
+def _cleaning_up_when_terminated() -> Iterator[None]:
+    """Treat a scheduler's request to stop like Ctrl-C, so that no scratch file stays behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

@@ -1,0 +1,72 @@
+"""What the command says besides its result: one line at a time, on standard error."""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+PROGRAM = "plugin-threshold"
+
+_LONGEST_QUOTE = 60
+_MOST_LISTED = 12
+# The library's messages name Python arguments. In order, these turn them into flags.
+_FLAGS = (
+    (r"Metric\(.*, greater_is_better=False\)|greater_is_better=False", "--minimize"),
+    (r"per_label=False", "--no-per-label"),
+    (r"per_label=True", "--per-label"),
+    (r"\bconstraints=", "--constraint "),
+    (r"Give several constraints as a list", "Repeat --constraint for several"),
+    (r"Raise max_iter, or use", "Use"),
+    (r"\bpos_label\b", "--pos-label"),
+    (r"\bmin_labels\b", "--min-labels"),
+    (r"\bsample_weight\b", "weight"),
+    (r"\b(search|average|confidence)(?==| must be)", r"--\1"),
+    (r"(--[a-z-]+)=", r"\1 "),
+)
+
+
+def say(kind: str, message: object) -> None:
+    """Write an error, a warning or a note as a single line."""
+    line = re.sub(r"\s*\n\s*", " ", str(message).strip())
+    printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    # On a terminal, first wipe the progress bar from the line.
+    wipe = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(f"{wipe}{PROGRAM}: {kind}: {printable}", file=sys.stderr)
+
+
+def quote(value: object) -> str:
+    """A user's value for a message, cut short if it is long."""
+    text = str(value)
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+
+
+def quote_all(values: Sequence[object]) -> str:
+    """The first few of a user's values for a message."""
+    rest = len(values) - _MOST_LISTED
+    return ", ".join(map(quote, values[:_MOST_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def in_terms_of_flags() -> Iterator[None]:
+    """Pass on the library's warnings and errors, reworded for the command line."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(_reword(error)) from None
+        finally:
+            for message in dict.fromkeys(_reword(warning.message) for warning in caught):
+                say("warning", message)
+
+
+def _reword(message: object) -> str:
+    text = str(message)
+    for pattern, flag in _FLAGS:
+        text = re.sub(pattern, flag, text)
+    return text

@@ -1,0 +1,94 @@
+"""Matching the names that users type to those in a file."""
+
+import itertools
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from .._errors import did_you_mean
+from .messages import quote, quote_all, say
+
+
+def plain(text: str) -> str:
+    """Text without the differences that people do not mean: case, spacing and how accents are stored."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+class Header:
+    """A row of column names, in which to look up what a flag asks for."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self._positions: dict[str, list[int]] = defaultdict(list)
+        for position, name in enumerate(names):
+            if name.strip():
+                self._positions[plain(name)].append(position)
+
+    def has(self, request: str) -> bool:
+        """Whether every column of a request is here."""
+        return all(self._matches(part) for part in self._parts(request))
+
+    def select(self, requests: Sequence[str], file: str) -> list[int]:
+        """The positions of the requested columns. A request is a name, a list with commas, or a pattern with a *."""
+        selected = []
+        for part in (part for request in requests for part in self._parts(request)):
+            if not (matches := self._matches(part)):
+                raise ValueError(
+                    f"{file} has no column {quote(part)}.{did_you_mean(part, self._positions)} "
+                    f"Its header seems to be: {quote_all([name for name in self.names if name.strip()])}."
+                )
+            for positions in matches:
+                exact = [position for position in positions if self.names[position] == part]
+                if len(exact or positions) > 1:
+                    raise ValueError(
+                        f"In {file}, columns {positions[0] + 1} and {positions[1] + 1} are both called "
+                        f"{quote(self.names[positions[0]])}. Rename one of them."
+                    )
+                selected += exact or positions
+        return selected
+
+    def _parts(self, request: str) -> list[str]:
+        return [request] if plain(request) in self._positions else request.split(",")
+
+    def _matches(self, part: str) -> list[list[int]]:
+        wanted = plain(part)
+        if wanted in self._positions:
+            return [self._positions[wanted]]
+        start, star, end = wanted.partition("*")
+        if not star:
+            return []
+        return [
+            at for name, at in self._positions.items() if name.startswith(start) and name[len(start) :].endswith(end)
+        ]
+
+
+def pair_scores(labels: Sequence[str], scores: Sequence[str], requests: Sequence[str]) -> list[int]:
+    """For each label, the index of its score column: by name, as is_cat goes with p_cat, and else in order."""
+    if len(scores) != len(labels):
+        raise ValueError(
+            f"--score needs a column for each of {quote_all(labels)}, but it names {len(scores)}: {quote_all(scores)}."
+        )
+    in_order = list(range(len(labels)))
+    label_stems, score_stems = _stems(labels), _stems(scores)
+    by_pattern = any("*" in request for request in requests if plain(request) not in map(plain, [*labels, *scores]))
+    if sorted(label_stems) == sorted(score_stems) and len(set(label_stems)) == len(labels):
+        index_of = dict(zip(score_stems, in_order, strict=True))
+        order = [index_of[stem] for stem in label_stems]
+        if order != in_order and not by_pattern:
+            say("note", f"Paired by name: {quote_all(labels)} go with {quote_all([scores[i] for i in order])}.")
+        return order
+    if by_pattern:
+        raise ValueError(
+            f"The names do not show which of the scores {quote_all(scores)} goes with which of {quote_all(labels)}. "
+            "List the columns in matching order, without a *."
+        )
+    return in_order
+
+
+def _stems(names: Sequence[str]) -> list[str]:
+    """The names without the start and the end that they all share."""
+    stems = [plain(name) for name in names]
+    for _ in ("start", "end"):
+        shared = len(list(itertools.takewhile(lambda chars: len(set(chars)) == 1, zip(*stems, strict=False))))
+        stems = [stem[shared:][::-1] for stem in stems]
+    return stems

@@ -1,0 +1,132 @@
+"""Columns of numbers as people write them: 0.375, 0,375, 37.5 % or 1.234,50."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._types import Array
+from .libraries import pa, pc
+from .messages import quote
+from .tables.base import Cells, Column, Table
+
+_MARK_NAMES = {".": "decimal point", ",": "decimal comma"}
+# Spaces of three widths, and apostrophes, which can only ever group digits.
+_SPACERS = " \u00a0\u202f'\u2019"
+
+
+def _grouping(mark: str) -> str:
+    return f"[{_SPACERS}{',' if mark == '.' else '.'}]"
+
+
+def _pattern(mark: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}({_grouping(mark)}\d{{3}})+)"
+    return rf"^[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+|[{_SPACERS}]*%)?$"
+
+
+class NumberReader:
+    """Reads one column a chunk at a time.
+
+    The first cell that can be read in only one way settles the decimal mark for the rest, and the
+    first that is not zero settles whether they are percentages.
+    """
+
+    def __init__(self, table: Table, column: Column, decimal: str | None) -> None:
+        self._table, self._column, self._mark = table, column, decimal
+        self._mark_source = "--decimal asks for"
+        self._first_nonzero: tuple[int, bool] | None = None
+
+    @property
+    def is_percent(self) -> bool:
+        """Whether the cells had percent signs, and so were divided by 100."""
+        return self._first_nonzero is not None and self._first_nonzero[1]
+
+    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
+        """Finite floats. Those that a file stores as floats keep their precision."""
+        if cells.null_count:
+            raise self._not_a_number(rows[cells.is_null().index(True).as_py()], "")
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_decode()
+        if pa.types.is_floating(cells.type):
+            values = cells.to_numpy()
+        elif pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type):
+            values = cells.to_numpy(zero_copy_only=False).astype(np.float64)
+        elif pa.types.is_nested(cells.type) and len(rows):
+            raise self._not_a_number(rows[0], str(cells[0].as_py()))
+        else:
+            values = self._read_text(cells.cast(pa.string()), rows)
+        if not (finite := np.isfinite(values)).all():
+            index = int(finite.argmin())
+            raise self._not_a_number(rows[index], str(cells[index].as_py()))
+        return values
+
+    def _read_text(self, cells: Cells, rows: Sequence[int]) -> Array:
+        if self._is_settled_as_plain():
+            try:
+                return cells.cast(pa.float64()).to_numpy()
+            except pa.ArrowInvalid:
+                pass
+        text = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\u2212", "-")
+        mark = self._check_mark(text, cells, rows)
+        percent = _flags(pc.ends_with(text, "%"))
+        if _flags(pc.match_substring_regex(text, _grouping(mark))).any():
+            text = pc.replace_substring_regex(text, _grouping(mark), "")
+        # Moving the point gives the very float of 0.351, which dividing 35.1 by 100 does not.
+        text = pc.replace_substring(pc.replace_substring(text, mark, "."), "%", "e-2")
+        values = text.cast(pa.float64()).to_numpy()
+        self._check_percent(percent, np.flatnonzero(values), cells, rows)
+        return values
+
+    def _is_settled_as_plain(self) -> bool:
+        has_points = self._mark == "." or (self._mark is None and not self._table.may_group_with_points)
+        return has_points and self._first_nonzero is not None and not self.is_percent
+
+    def _check_mark(self, text: Cells, cells: Cells, rows: Sequence[int]) -> str:
+        """The decimal mark with which every cell is a number."""
+        valid = {mark: _flags(pc.match_substring_regex(text, _pattern(mark))) for mark in _MARK_NAMES}
+        if self._mark is None and (telling := valid["."] != valid[","]).any():
+            index = int(telling.argmax())
+            self._mark, self._mark_source = "." if valid["."][index] else ",", f"row {rows[index]} has"
+            self._table.may_group_with_points |= self._mark == ","
+        mark = self._mark or "."
+        if not valid[mark].all():
+            index = int(valid[mark].argmin())
+            if not valid["."][index] and not valid[","][index]:
+                raise self._not_a_number(rows[index], cells[index].as_py())
+            raise self._column.fault(
+                rows[index],
+                f"{quote(cells[index].as_py())} does not fit the {_MARK_NAMES[mark]} that {self._mark_source}. "
+                "Write the whole column in one way.",
+            )
+        if self._mark is None:
+            doubtful = _flags(pc.match_substring_regex(text, "[.,]" if self._table.may_group_with_points else ","))
+            if doubtful.any():
+                index = int(doubtful.argmax())
+                raise self._column.fault(
+                    rows[index],
+                    f"{quote(cells[index].as_py())} is ambiguous: its mark may start the decimals, or group "
+                    "thousands. Name the decimal mark with --decimal point or --decimal comma.",
+                )
+        return mark
+
+    def _check_percent(self, percent: Array, nonzero: Array, cells: Cells, rows: Sequence[int]) -> None:
+        """Beside 35%, a bare 0.4 could be 40% or 0.4%."""
+        if len(nonzero) == 0:
+            return
+        if self._first_nonzero is None:
+            self._first_nonzero = rows[nonzero[0]], bool(percent[nonzero[0]])
+        first_row, expected = self._first_nonzero
+        if len(odd := nonzero[percent[nonzero] != expected]):
+            has, other_has = ("no", "one") if expected else ("a", "none")
+            raise self._column.fault(
+                rows[odd[0]],
+                f"{quote(cells[int(odd[0])].as_py())} has {has} percent sign but row {first_row} has {other_has}, "
+                "so the scale is ambiguous. Write the whole column in one way.",
+            )
+
+    def _not_a_number(self, row: int, text: str) -> ValueError:
+        cause = f"{quote(text)} is not a finite number" if text.strip() else "the cell is empty"
+        return self._column.fault(row, f"{cause}. Put a number there, or remove the row.")
+
+
+def _flags(booleans: Cells) -> Array:
+    return booleans.to_numpy(zero_copy_only=False)

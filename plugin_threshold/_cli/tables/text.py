@@ -1,0 +1,255 @@
+"""CSV, TSV and their like.
+
+The file is read in blocks of whole lines. Arrow splits a block in which every line is one full row,
+and the csv module any other, so that each row keeps its line number and its exact text.
+"""
+
+import csv
+import functools
+import io
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any, BinaryIO, NamedTuple, TextIO
+
+from ..libraries import pa, pa_csv, pc
+from ..messages import counted, quote, say
+from .base import Chunk, Decided, Requests, Table, check_width, is_blank
+from .header import HEAD_ROWS, account_for_titles, likeliest_header
+
+MAX_LINE = 10_000_000
+BLOCK = 1 << 21
+DELIMITER_OF = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
+_DELIMITERS = ",;\t|"
+_MARK = "\ufeff"
+
+
+class _Record(NamedTuple):
+    cells: list[str]
+    lines: list[str]
+
+
+class TextTable(Table):
+    """Delimited text. A chunk's `original` has each row's text, and whether that row holds data."""
+
+    def __init__(self, name: str, stream: TextIO, requests: Requests) -> None:
+        csv.field_size_limit(2 * MAX_LINE)
+        self.name, self._stream = name, stream
+        head = self._read_head()
+        self._mark = _MARK if head[0].startswith(_MARK) else ""
+        head[0] = head[0].removeprefix(_MARK)
+        self._delimiter, records, offset = _find_header(name, head, requests)
+        *above, header = records[: offset + 1]
+        below = [record.cells for record in records[offset + 1 :] if not is_blank(record.cells)]
+        # Some programs end the header with a delimiter but not the rows, or the other way round.
+        first = below[0] if below else header.cells
+        shorter, longer = sorted((first, header.cells), key=len)
+        self._row_width = len(first if is_blank(longer[len(shorter) :]) else header.cells)
+        self._widths = {self._row_width, len(header.cells)}
+        super().__init__(name, header.cells + [""] * (self._row_width - len(header.cells)), requests)
+        account_for_titles(self, [record.cells for record in above])
+        self.may_group_with_points = self._delimiter == ";"
+        self._spaced = f"{self._delimiter} " in header.lines[0]
+        self._titles = "".join(line for record in above for line in record.lines)
+        self._header_text = self._padded(header)
+        self._newline = header.lines[-1][len(header.lines[-1].rstrip("\r\n")) :] or "\n"
+        self._n_lines = sum(len(record.lines) for record in (*above, header))
+        self._unread = iter(head[self._n_lines :])
+
+    def can_copy_to(self, suffix: str) -> bool:
+        """Text keeps its form, unless the new extension asks for tabs or for their absence."""
+        if suffix in ("", ".txt", PurePath(self.name).suffix.lower()):
+            return True
+        return suffix in DELIMITER_OF and (DELIMITER_OF[suffix] == "\t") == (self._delimiter == "\t")
+
+    def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
+        """Append to each row's own text, in the file's encoding."""
+        field = functools.cache(self._field)
+        with io.TextIOWrapper(file, self._stream.encoding, self._stream.errors, newline="") as out:
+            out.write(self._mark + self._titles + self._header_text + "".join(map(field, names)) + self._newline)
+            for chunk, columns in decided:
+                added = map("".join, zip(*(map(field, column.tolist()) for column in columns), strict=True))
+                out.write(
+                    "".join([text + (next(added) if full else "") + self._newline for text, full in chunk.original])
+                )
+
+    def _chunks(self, positions: Sequence[int], whole: bool) -> Iterator[Chunk]:
+        while True:
+            block = "".join(self._unread) + self._stream.read(BLOCK)
+            block += self._read_line()
+            yield self._split_regular(block, positions, whole) or self._split_any(block, positions)
+            if not block:
+                return
+
+    def _split_regular(self, block: str, positions: Sequence[int], whole: bool) -> Chunk | None:
+        quoted = '"' in block
+        if (quoted and self._spaced) or self._row_width < len(self.header) or len(block) > MAX_LINE:
+            return None
+        data, names = block.encode(), [str(position) for position in range(self._row_width)]
+        wanted = [names[position] for position in positions]
+        try:
+            table = pa_csv.read_csv(
+                pa.BufferReader(data),
+                pa_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+                pa_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
+                pa_csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        cells = {position: column.chunk(0) for position, column in zip(positions, table.columns, strict=True)}
+        scores = cells[self.chosen["score"][0].position]
+        may_have_empty_row = pc.min(pc.binary_length(scores)).as_py() == 0 or pc.utf8_is_space(scores).true_count
+        if may_have_empty_row or (quoted and not self._has_a_row_per_line(block, len(scores))):
+            return None
+        rows = range(self._n_lines + 1, self._n_lines + 1 + len(scores))
+        self._n_lines += len(rows)
+        original = [(line.rstrip("\r\n"), True) for line in _lines_of(block)] if whole else None
+        return Chunk(rows, cells, original)
+
+    def _has_a_row_per_line(self, block: str, n_rows: int) -> bool:
+        """Whether no quote hides a line break, the last one included."""
+        n_breaks = block.count("\n") + (block.count("\r") - block.count("\r\n") if "\r" in block else 0)
+        n_lines = n_breaks + (block[-1] not in "\r\n")
+        body = block.rstrip("\r\n")
+        return n_rows == n_lines and self._is_well_quoted([body[max(map(body.rfind, "\r\n")) + 1 :]])
+
+    def _split_any(self, block: str, positions: Sequence[int]) -> Chunk:
+        lines = _lines_of(block).readlines()
+        last_line = self._n_lines + len(lines)
+        # A quoted cell may run on past the end of the block.
+        source = itertools.chain(lines, iter(self._read_line, ""))
+        records = _records(source, self._delimiter, self._spaced)
+        rows, kept, original = [], [], []
+        while self._n_lines < last_line:
+            row = self._n_lines + 1
+            try:
+                record = next(records)
+            except csv.Error:
+                raise self._open_quote(row) from None
+            self._check_quotes(record, row)
+            self._n_lines += len(record.lines)
+            if full := not is_blank(record.cells):
+                self._check_size(record, row)
+                rows.append(row)
+                kept.append(record.cells + [""] * (len(self.header) - len(record.cells)))
+            self.n_empty += not full
+            original.append((self._padded(record), full))
+        return Chunk(rows, {at: pa.array([cells[at] for cells in kept], pa.string()) for at in positions}, original)
+
+    def _check_quotes(self, record: _Record, row: int) -> None:
+        """A stray quote would swallow the rows after it."""
+        if len(record.lines) == 1:
+            return
+        if not self._is_well_quoted(record.lines):
+            raise self._open_quote(row)
+        if all(line.count(self._delimiter) == self._row_width - 1 > 0 for line in record.lines):
+            say(
+                "warning",
+                f"{self.name}, row {row}: quotes join {len(record.lines)} lines into one row, though each of "
+                "them looks like a row. If they are rows, remove those quotes.",
+            )
+
+    def _check_size(self, record: _Record, row: int) -> None:
+        if max(map(len, record.lines)) > MAX_LINE:
+            raise self._too_long()
+        cells = record.cells
+        if len(cells) not in self._widths:
+            check_width(self.name, len(cells))
+            remedy = (
+                f"Put quotes around a value that holds {self._delimiter!r}, such as a number with a decimal comma."
+                if len(cells) > self._row_width
+                else f"It ends before the column {quote(self.header[len(cells)])}. Complete or remove the row."
+            )
+            raise ValueError(
+                f"{self.name}, row {row}: {quote(record.lines[0].strip())} has {counted(len(cells), 'cell')}, "
+                f"where the table has {self._row_width}. {remedy}"
+            )
+
+    def _is_well_quoted(self, lines: list[str]) -> bool:
+        with suppress(csv.Error):
+            list(csv.reader(lines, delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True))
+            return True
+        return False
+
+    def _read_head(self) -> list[str]:
+        head, size = [], 0
+        while len(head) <= HEAD_ROWS and size < BLOCK and (line := self._read_line()):
+            head.append(line)
+            size += len(line)
+        if not "".join(head).strip().strip(_MARK):
+            raise ValueError(f"{self.name} is empty. It needs a header with the column names, and then the rows.")
+        return head
+
+    def _read_line(self) -> str:
+        line = self._stream.readline(MAX_LINE + 1)
+        if len(line) > MAX_LINE:
+            raise self._too_long()
+        return line
+
+    def _padded(self, record: _Record) -> str:
+        """A row's text without its line break, and with as many cells as the header."""
+        missing = 0 if is_blank(record.cells) else len(self.header) - len(record.cells)
+        return "".join(record.lines).rstrip("\r\n") + self._delimiter * missing
+
+    def _field(self, value: Any) -> str:
+        """A value as the next cell of a row."""
+        row = io.StringIO()
+        csv.writer(row, delimiter=self._delimiter).writerow(["", value])
+        return row.getvalue().removesuffix("\r\n")
+
+    def _too_long(self) -> ValueError:
+        return ValueError(
+            f"{self.name} has a line longer than the limit of {MAX_LINE:,} characters. "
+            "Check that it is a table, with a line break after each row."
+        )
+
+    def _open_quote(self, row: int) -> ValueError:
+        return ValueError(
+            f"{self.name}, row {row}: a cell starts with a quote that does not close at the end of a cell, and would "
+            "swallow the rows after it. Close or remove the quote."
+        )
+
+
+def _lines_of(block: str) -> io.StringIO:
+    # Unlike str.splitlines, this splits only where CSV does.
+    return io.StringIO(block, newline="")
+
+
+def _records(lines: Iterable[str], delimiter: str, spaced: bool) -> Iterator[_Record]:
+    taken: list[str] = []
+
+    def take() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
+
+    for cells in csv.reader(take(), delimiter=delimiter, skipinitialspace=spaced):
+        yield _Record(cells, taken)
+        taken = []
+
+
+def _find_header(name: str, head: list[str], requests: Requests) -> tuple[str, list[_Record], int]:
+    """The delimiter that gives the likeliest header, the rows that it gives, and which of them is the header."""
+    records = {delimiter: list(_records(head, delimiter, True)) for delimiter in _DELIMITERS}
+    found = {d: likeliest_header(name, [record.cells for record in records[d]], requests) for d in _DELIMITERS}
+    delimiter = max(found, key=lambda d: (found[d].merit, len(records[d][found[d].offset].cells)))
+    offset = found[delimiter].offset
+    if "\0" in records[delimiter][offset].lines[0] and not found[delimiter].is_complete:
+        raise ValueError(f"{name} is not text, Parquet or xlsx. Save it as one of those, or name its --encoding.")
+    single = len(records[delimiter][offset].cells) == 1
+    if single and any(len(record.cells) > 1 for record in records[delimiter][offset:]):
+        delimiter = ";"  # a single column has no delimiters, so these are decimal commas
+    return delimiter, records[delimiter], offset
+
+
+def write_text(file: BinaryIO, batches: Iterable[Any], delimiter: str) -> None:
+    """Write Arrow batches as UTF-8 text."""
+    with io.TextIOWrapper(file, "utf-8", newline="") as out:
+        writer = csv.writer(out, delimiter=delimiter)
+        for index, batch in enumerate(batches):
+            if index == 0:
+                writer.writerow(batch.schema.names)
+            writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))
