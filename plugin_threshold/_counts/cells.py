@@ -42,9 +42,24 @@ class Cells:
 
     def tally(self, order: Array | None = None) -> Tally:
         """Merge the cells of equal score. `order` is the one that sorts them, if it is known."""
+        if order is None and self.weight is None:
+            return self._tally_rows()
         order = np.argsort(self.scores) if order is None else order
         scores, truth = self.scores[order], self.truth[order]
         weight = np.ones(len(order)) if self.weight is None else self.weight[order]
         starts = run_starts(scores)
-        positives, negatives = (np.add.reduceat(weight * side, starts) for side in (truth, ~truth))
-        return Tally(scores[starts], positives, negatives, self.fixed)
+        positives, negatives = weight * truth, weight * ~truth
+        if len(starts) < len(scores):
+            scores, positives, negatives = scores[starts], *(np.add.reduceat(s, starts) for s in (positives, negatives))
+        return Tally(scores, positives, negatives, self.fixed)
+
+    def _tally_rows(self) -> Tally:
+        """Sorting the values, and those of the rarer class again, is faster than finding their order."""
+        ordered = np.sort(self.scores)
+        starts = run_starts(ordered)
+        tied = len(starts) < len(ordered)
+        distinct, sizes = (ordered[starts], np.diff(starts, append=len(ordered))) if tied else (ordered, 1)
+        rare_is_positive = 2 * np.count_nonzero(self.truth) <= len(ordered)
+        of_rare = np.sort(self.scores.compress(self.truth if rare_is_positive else ~self.truth))
+        rare = np.bincount(distinct.searchsorted(of_rare), minlength=len(distinct)).astype(np.float64)
+        return Tally(distinct, *((rare, sizes - rare) if rare_is_positive else (sizes - rare, rare)), self.fixed)

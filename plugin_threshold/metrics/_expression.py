@@ -26,7 +26,7 @@ _OPERATORS: dict[str, np.ufunc] = {
     "**": np.power,
     "neg": np.negative,
 }
-_UFUNCS = FUNCTIONS | _OPERATORS
+UFUNCS = FUNCTIONS | _OPERATORS
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "**": 4}
 MAX_DEPTH = 100
 _MAX_NODES = 10_000
@@ -67,7 +67,7 @@ def evaluate(term: Term, counts: Confusion) -> Values:
             undefined = undefined | (operands[1] == 0)
         elif node.operation == "**" and np.any(operands[1] < 0):
             undefined = undefined | ((operands[0] == 0) & (operands[1] < 0))
-        return _UFUNCS[node.operation](*operands)
+        return UFUNCS[node.operation](*operands)
 
     with np.errstate(all="ignore"):
         value = visit(term)
@@ -128,7 +128,7 @@ class _Symbol:
         return cls(term, 1 + max(s.depth for s in symbols), 1 + sum(s.size for s in symbols))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> "_Symbol":
-        names = [name for name, known in _UFUNCS.items() if known is ufunc]
+        names = [name for name, known in UFUNCS.items() if known is ufunc]
         return self.apply(names[0], operands) if names and method == "__call__" and not options else self._refuse()
 
     @staticmethod

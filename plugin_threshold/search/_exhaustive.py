@@ -4,6 +4,11 @@ from .._errors import check_count
 from ._base import Search
 from ._coarse_to_fine import coarse_to_fine
 from ._problems import BlackBoxProblem, CountProblem, Found, Problem, SumProblem
+from ._pruned import find_pruned
+from ._terrain import can_prune
+
+# Below this, sorting everything takes less time than ruling most of it out.
+_CELLS_TO_PRUNE = 20_000
 
 
 class ExhaustiveSearch(Search):
@@ -29,12 +34,19 @@ class ExhaustiveSearch(Search):
     def _find(self, problem: Problem) -> Found:
         if isinstance(problem, BlackBoxProblem):
             return coarse_to_fine(problem, self.max_calls)
-        if isinstance(problem, SumProblem):
-            curve = problem.curve()
-            return Found(curve.threshold(curve.best(problem.objective)), self.name, exact=True)
-        assert isinstance(problem, CountProblem)
-        tally = problem.cells.tally()
-        counts = tally.sweep()
-        curve = problem.curve(tally.scores, counts)
-        cut = curve.best(problem.objective)
-        return Found(curve.threshold(cut), self.name, exact=True, counts=counts[cut])
+        if len(problem.cells.scores) >= _CELLS_TO_PRUNE and can_prune(problem):
+            return find_pruned(problem)
+        return sweep_every_cut(problem)
+
+
+def sweep_every_cut(problem: Problem) -> Found:
+    """Sort all scores and judge every cut. This defines the answer that the pruned search must give."""
+    if isinstance(problem, SumProblem):
+        curve = problem.curve()
+        return Found(curve.threshold(curve.best(problem.objective)), ExhaustiveSearch.name, exact=True)
+    assert isinstance(problem, CountProblem)
+    tally = problem.cells.tally()
+    counts = tally.sweep()
+    curve = problem.curve(tally.scores, counts)
+    cut = curve.best(problem.objective)
+    return Found(curve.threshold(cut), ExhaustiveSearch.name, exact=True, counts=counts[cut])

@@ -1,0 +1,132 @@
+"""A tally in which a whole range of scores may stand as one entry."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Array
+from .cells import Cells, Tally
+from .confusion import Confusion
+from .cuts import run_starts, threshold_of_cut
+
+
+class Items(NamedTuple):
+    """Cells, and what flagging each adds to the terms of an average. None stands for no change."""
+
+    scores: Array
+    truth: Array
+    weight: Array | None = None
+    gains: tuple[Array | None, ...] = ()
+
+    def at(self, index: Array | slice) -> "Items":
+        """Some of the cells."""
+        weight = None if self.weight is None else self.weight[index]
+        gains = tuple(None if gain is None else gain[index] for gain in self.gains)
+        return Items(self.scores[index], self.truth[index], weight, gains)
+
+    def pieces(self, size: int) -> list["Items"]:
+        """Views of at most `size` cells each."""
+        if 0 < len(self.scores) <= size:
+            return [self]
+        return [self.at(slice(start, start + size)) for start in range(0, len(self.scores), size)]
+
+    @classmethod
+    def join(cls, parts: list["Items"]) -> "Items":
+        """Several parts as one."""
+        if len(parts) == 1:
+            return parts[0]
+
+        def joined(columns: tuple[Array | None, ...]) -> Array | None:
+            if all(column is None for column in columns):
+                return None
+            pairs = zip(columns, parts, strict=True)
+            return np.concatenate([np.zeros(len(p.scores)) if column is None else column for column, p in pairs])
+
+        scores, truth, weights, gains = zip(*parts, strict=True)
+        by_term = zip(*gains, strict=True)
+        return cls(np.concatenate(scores), np.concatenate(truth), joined(weights), tuple(map(joined, by_term)))
+
+
+class Bins(NamedTuple):
+    """Disjoint ranges of scores in ascending order, none of them empty, and what each holds.
+
+    The rows of `sums` are the number of cells (an estimate will do), the weights of negatives and of
+    positives, and for each gain its sum and the sum of its positive part. A bin `is_open` while it
+    may hold several scores and the best cut among them.
+    """
+
+    low: Array
+    high: Array
+    sums: Array
+    is_open: Array
+
+    @classmethod
+    def of(cls, low: Array, high: Array, sums: Array) -> "Bins":
+        """The bins that hold something."""
+        filled = np.flatnonzero(sums[:3].any(axis=0))
+        low, high = low[filled], high[filled]
+        return cls(low, high, sums.take(filled, axis=1), low < high)
+
+    @classmethod
+    def of_each_score(cls, items: Items) -> "Bins":
+        """A bin for each distinct score."""
+        order = np.argsort(items.scores) if items.gains else None
+        tally = Cells(items.scores, items.truth, items.weight).tally(order)
+        sums = np.zeros((3 + 2 * len(items.gains), len(tally.scores)))
+        sums[0], sums[1], sums[2] = len(items.scores) / len(tally.scores), tally.negatives, tally.positives
+        for term, gain in enumerate(items.gains):
+            if gain is not None:
+                sums[3 + 2 * term] = np.add.reduceat(gain[order], run_starts(items.scores[order]))
+        scores = tally.scores.astype(np.float64, copy=False)
+        return cls(scores, scores, sums, np.zeros(len(scores), dtype=bool))
+
+    @property
+    def sizes(self) -> Array:
+        """About how many cells each bin holds."""
+        return self.sums[0]
+
+    def gain(self, term: int) -> tuple[Array, Array]:
+        """What flagging a whole bin adds to a term, and the most that flagging a part of an open one can."""
+        return self.sums[3 + 2 * term], self.sums[4 + 2 * term]
+
+    def sweep(self, fixed: Confusion) -> Confusion:
+        """The counts at every cut between bins."""
+        return Tally(self.low, self.sums[2], self.sums[1], fixed).sweep()
+
+    def threshold(self, cut: int, dtype: np.dtype) -> float:
+        """The threshold of a cut, for scores of a given type."""
+        neighbours = np.concatenate([self.high[max(cut - 1, 0) : cut], self.low[cut : cut + 1]])
+        return threshold_of_cut(neighbours.astype(dtype), min(cut, 1))
+
+    def merged(self, cuts: Array, is_open: Array) -> "Bins":
+        """Only the marked cuts and the open bins are left, and what lies between them is one closed bin."""
+        kept = cuts.copy()
+        kept[:-1] |= is_open
+        kept[1:] |= is_open
+        kept[0] = kept[-1] = True
+        edges = kept.nonzero()[0]
+        starts = edges[:-1]
+        sums = np.add.reduceat(self.sums, starts, axis=1)
+        return Bins(self.low[starts], self.high[edges[1:] - 1], sums, is_open[starts])
+
+    def replaced(self, chosen: Array, finer: "Bins") -> "Bins":
+        """Finer bins take the place of the chosen ones."""
+        stays = np.ones(len(self.low), dtype=bool)
+        stays[chosen] = False
+        both = [np.concatenate([old[..., stays], new], axis=-1) for old, new in zip(self, finer, strict=True)]
+        order = both[0].argsort(kind="stable")
+        return Bins(*(column.take(order, axis=-1) for column in both))
+
+
+def add_to_sums(sums: Array, index: Array, items: Items, *, count_cells: bool) -> None:
+    """Add items to the sums of their bins. `index` is overwritten."""
+    size = sums.shape[1]
+    for term, gain in enumerate(items.gains):
+        if gain is not None:
+            sums[3 + 2 * term] += np.bincount(index, gain, size)
+            sums[4 + 2 * term] += np.bincount(index, np.maximum(gain, 0.0), size)
+    if count_cells:
+        sums[0] += np.bincount(index, minlength=size)
+    index += index
+    index += items.truth
+    sums[1:3] += np.bincount(index, items.weight, 2 * size).reshape(size, 2).T

@@ -1,0 +1,165 @@
+"""Passes over the scores. Each summarises any part of the cells, and the summaries merge.
+
+So the same passes serve an array in memory, a memory-mapped file and the partitions of a cluster.
+"""
+
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+import joblib
+import numpy as np
+
+from .._types import Array
+from .bins import Bins, Items, add_to_sums
+from .grid import Grid, Ranges, ordinals
+
+# A chunk and its temporaries stay in the processor's cache. A span is one thread's share at a time.
+CHUNK = 1 << 16
+SPAN = 1 << 20
+# Threads pay from a few spans up, and more than a few only wait for memory and for the interpreter.
+_SPANS_FOR_THREADS = 4
+_MAX_THREADS = 4
+
+_Part = TypeVar("_Part")
+_Summary = TypeVar("_Summary")
+
+
+class Pass(Protocol):
+    """One look at all the cells."""
+
+    def summarise(self, items: Items) -> Any:
+        """The summary of some cells."""
+
+    def merge(self, first: Any, second: Any) -> Any:
+        """The summary of two parts together. Neither is changed."""
+
+    def finish(self, summary: Any) -> Bins | None:
+        """The bins that the summary of all cells gives."""
+
+
+class _Histogram:
+    """A summary is the sums of each bin, and the lowest and highest scores seen."""
+
+    def merge(self, first: Any, second: Any) -> tuple[Array, Any, Any]:
+        return first[0] + second[0], np.minimum(first[1], second[1]), np.maximum(first[2], second[2])
+
+
+class Count(_Histogram):
+    """Count all cells into the bins of a grid."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+
+    def summarise(self, items: Items) -> tuple[Array, float, float]:
+        sums, lowest, highest = np.zeros((3 + 2 * len(items.gains), self.grid.size)), np.inf, -np.inf
+        for chunk in items.pieces(CHUNK):
+            lowest, highest = min(lowest, float(chunk.scores.min())), max(highest, float(chunk.scores.max()))
+            add_to_sums(sums, self.grid.bin_of(chunk.scores), chunk, count_cells=False)
+        # Counting weighted cells would cost half as much again, so their number is taken from their weight.
+        sums[0] = sums[1] + sums[2]
+        if items.weight is not None and len(items.weight):
+            sums[0] *= len(items.weight) / (sums[0].sum() or 1.0)
+        return sums, lowest, highest
+
+    def finish(self, summary: tuple[Array, float, float]) -> Bins:
+        sums, lowest, highest = summary
+        low, high = self.grid.bounds()
+        low[0], high[-1] = lowest, highest
+        return Bins.of(np.maximum(low, lowest), np.minimum(high, highest), sums)
+
+
+class Split(_Histogram):
+    """Divide some bins into about `parts` each, and find the lowest and highest score of every part.
+
+    A part spans a fixed number of floats, so scores come apart in a few passes however they pile up.
+    """
+
+    def __init__(self, ranges: Ranges, parts: Array) -> None:
+        self.ranges, self.base = ranges, ordinals(ranges.low)
+        spans = ordinals(ranges.high) - self.base
+        self.shift = np.ceil(np.log2(np.maximum(spans / np.maximum(parts, 4), 1))).astype(np.uint64)
+        counts = (spans >> self.shift).astype(np.intp) + 1
+        self.first, self.size = counts.cumsum() - counts, int(counts.sum())
+
+    def summarise(self, items: Items) -> tuple[Array, Array, Array]:
+        sums = np.zeros((3 + 2 * len(items.gains), self.size))
+        low, high = np.full(self.size, np.inf), np.full(self.size, -np.inf)
+        for near in _near(self.ranges, items):
+            inside, ranges = self.ranges.locate(near.scores)
+            chunk = near.at(inside)
+            scores = chunk.scores.astype(np.float64, copy=False)
+            part = (ordinals(scores) - self.base.take(ranges)) >> self.shift.take(ranges)
+            index = part.astype(np.intp) + self.first.take(ranges)
+            np.minimum.at(low, index, scores)
+            np.maximum.at(high, index, scores)
+            add_to_sums(sums, index, chunk, count_cells=True)
+        return sums, low, high
+
+    def finish(self, summary: tuple[Array, Array, Array]) -> Bins:
+        sums, low, high = summary
+        return Bins.of(low, high, sums)
+
+
+class Gather:
+    """Fetch the cells of some bins and sort them. It gives up, with None, at more than `limit` cells."""
+
+    def __init__(self, ranges: Ranges, limit: int) -> None:
+        self.ranges, self.limit = ranges, limit
+
+    def summarise(self, items: Items) -> list[Items] | None:
+        found: list[Items] | None = []
+        for near in _near(self.ranges, items):
+            inside = near if self.ranges.windows_are_exact else near.at(self.ranges.locate(near.scores)[0])
+            if (found := self.merge(found, [inside])) is None:
+                break
+        return found
+
+    def merge(self, first: list[Items] | None, second: list[Items] | None) -> list[Items] | None:
+        if first is None or second is None or sum(len(part.scores) for part in first + second) > self.limit:
+            return None
+        return first + second
+
+    def finish(self, summary: list[Items] | None) -> Bins | None:
+        return None if summary is None else Bins.of_each_score(Items.join(summary))
+
+
+def run_in_memory(look: Pass, items: Items) -> Bins | None:
+    """Make a pass over arrays."""
+    return look.finish(fold(look.summarise, look.merge, items.pieces(SPAN)))
+
+
+def fold(
+    summarise: Callable[[_Part], _Summary], merge: Callable[[_Summary, _Summary], _Summary], parts: Sequence[_Part]
+) -> _Summary:
+    """Merge the summaries of parts in their order, so that the sums round alike on any number of threads."""
+    n_threads = _count_threads() if len(parts) >= _SPANS_FOR_THREADS else 1
+    if n_threads == 1:
+        return functools.reduce(merge, map(summarise, parts))
+    with ThreadPoolExecutor(n_threads) as pool:
+        # A few parts at a time, so that finished summaries cannot pile up.
+        batches = (parts[start : start + 2 * n_threads] for start in range(0, len(parts), 2 * n_threads))
+        return functools.reduce(merge, (summary for batch in batches for summary in pool.map(summarise, batch)))
+
+
+def _count_threads() -> int:
+    # joblib and Dask set this variable in their workers, which already keep the cores busy.
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(_MAX_THREADS, int(limit) if limit.isdecimal() else joblib.cpu_count()))
+
+
+def _near(ranges: Ranges, items: Items) -> Iterator[Items]:
+    """The cells near some ranges, in batches that are large enough to be worth a call and small enough to cache."""
+    batch, size = [], 0
+    for chunk in items.pieces(CHUNK):
+        positions = ranges.near(chunk.scores)
+        if len(positions):
+            batch.append(chunk if len(positions) == len(chunk.scores) else chunk.at(positions))
+            size += len(positions)
+        if size >= CHUNK // 2:
+            yield Items.join(batch)
+            batch, size = [], 0
+    if batch:
+        yield Items.join(batch)
