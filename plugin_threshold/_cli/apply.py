@@ -18,7 +18,7 @@ from .tables.files import STANDARD_STREAM, open_output, open_table, write_table
 from .tables.workbook import SUFFIX as WORKBOOK
 
 
-def run_apply(arguments: Namespace) -> None:
+def run(arguments: Namespace) -> None:
     """Read the rule and the file, and write the file again with the decisions."""
     require_distinct({"the rule": arguments.rule, "--output": arguments.output})
     if PurePath(arguments.output).suffix.lower() == WORKBOOK:  # its formulas and other sheets would be lost

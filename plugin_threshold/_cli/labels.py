@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from .libraries import pa
+from .libraries import as_numpy, pa
 from .messages import counted, quote, quote_all
 from .names import plain
 from .tables.base import Cells, Column
@@ -57,16 +57,16 @@ class LabelReader:
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         encoded = cells.dictionary_encode(null_encoding="encode")
-        indices = encoded.indices.to_numpy()
-        codes = []
-        for index, (value, count) in enumerate(zip(encoded.dictionary.to_pylist(), np.bincount(indices), strict=True)):
+        indices, codes = as_numpy(encoded.indices), np.zeros(len(rows), dtype=np.uint8)
+        for index, value in enumerate(encoded.dictionary.to_pylist()):
+            here = indices == index
             spelling = value if isinstance(value, bool) else _tidy("" if value is None else str(value))
             key = class_key(spelling)
             if key not in self._classes:
-                self._add_class(key, spelling, rows[int((indices == index).argmax())])
-            self._classes[key].spellings[spelling] += int(count)
-            codes.append(self._classes[key].code)
-        self._codes.append(np.array(codes, dtype=np.uint8).take(indices))
+                self._add_class(key, spelling, rows[int(here.argmax())])
+            self._classes[key].spellings[spelling] += int(np.count_nonzero(here))
+            codes += here * np.uint8(self._classes[key].code)
+        self._codes.append(codes)
 
     def two_classes(self) -> tuple[Array, Array]:
         """The two classes in their commonest spelling, ordered whatever their case, and which rows have the second."""

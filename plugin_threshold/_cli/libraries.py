@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._errors import import_optional
+from .._types import Array
 
 
 class _OnUse:
@@ -21,3 +24,10 @@ pa_csv: Any = _OnUse("pyarrow.csv")
 pq: Any = _OnUse("pyarrow.parquet")
 openpyxl: Any = _OnUse("openpyxl")
 tqdm: Any = _OnUse("tqdm")
+
+
+def as_numpy(cells: Any) -> Array:
+    """Arrow numbers or booleans without nulls. Their own `to_numpy` would first import pandas, which is slow."""
+    if pa.types.is_boolean(cells.type):
+        return as_numpy(cells.cast(pa.uint8())).view(bool)
+    return np.from_dlpack(cells)

@@ -1,5 +1,6 @@
 """The entry point, which turns every failure into one line and an exit status."""
 
+import importlib
 import io
 import os
 import signal
@@ -9,12 +10,9 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from .apply import run_apply
 from .arguments import make_parser
 from .messages import say
-from .tune import run_tune
 
-_COMMANDS = {"tune": run_tune, "apply": run_apply}
 # What a shell reports for a program that these signals ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -27,7 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # The readers' libraries warn of things such as a workbook's styles, which users cannot act on.
         with warnings.catch_warnings(action="ignore"), _cleaning_up_when_terminated():
-            _COMMANDS[arguments.command](arguments)
+            # Imported only now, so that --help is quick and each command loads only what it needs.
+            importlib.import_module(f".{arguments.command}", __package__).run(arguments)
             sys.stdout.flush()
     except KeyboardInterrupt:
         say("error", "Interrupted.")

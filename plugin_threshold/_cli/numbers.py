@@ -1,11 +1,12 @@
 """Columns of numbers as people write them: 0.375, 0,375, 37.5 % or 1.234,50."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from .._types import Array
-from .libraries import pa, pc
+from .libraries import as_numpy, pa, pc
 from .messages import quote
 from .tables.base import Cells, Column, Table
 
@@ -47,9 +48,9 @@ class NumberReader:
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         if pa.types.is_floating(cells.type):
-            values = cells.to_numpy()
+            values = as_numpy(cells)
         elif pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type):
-            values = cells.to_numpy(zero_copy_only=False).astype(np.float64)
+            values = as_numpy(cells).astype(np.float64)
         elif pa.types.is_nested(cells.type) and len(rows):
             raise self._not_a_number(rows[0], str(cells[0].as_py()))
         else:
@@ -61,18 +62,16 @@ class NumberReader:
 
     def _read_text(self, cells: Cells, rows: Sequence[int]) -> Array:
         if self._is_settled_as_plain():
-            try:
-                return cells.cast(pa.float64()).to_numpy()
-            except pa.ArrowInvalid:
-                pass
+            with suppress(pa.ArrowInvalid):
+                return as_numpy(cells.cast(pa.float64()))
         text = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\u2212", "-")
         mark = self._check_mark(text, cells, rows)
-        percent = _flags(pc.ends_with(text, "%"))
-        if _flags(pc.match_substring_regex(text, _grouping(mark))).any():
+        percent = as_numpy(pc.ends_with(text, "%"))
+        if as_numpy(pc.match_substring_regex(text, _grouping(mark))).any():
             text = pc.replace_substring_regex(text, _grouping(mark), "")
         # Moving the point gives the very float of 0.351, which dividing 35.1 by 100 does not.
         text = pc.replace_substring(pc.replace_substring(text, mark, "."), "%", "e-2")
-        values = text.cast(pa.float64()).to_numpy()
+        values = as_numpy(text.cast(pa.float64()))
         self._check_percent(percent, np.flatnonzero(values), cells, rows)
         return values
 
@@ -82,7 +81,7 @@ class NumberReader:
 
     def _check_mark(self, text: Cells, cells: Cells, rows: Sequence[int]) -> str:
         """The decimal mark with which every cell is a number."""
-        valid = {mark: _flags(pc.match_substring_regex(text, _pattern(mark))) for mark in _MARK_NAMES}
+        valid = {mark: as_numpy(pc.match_substring_regex(text, _pattern(mark))) for mark in _MARK_NAMES}
         if self._mark is None and (telling := valid["."] != valid[","]).any():
             index = int(telling.argmax())
             self._mark, self._mark_source = "." if valid["."][index] else ",", f"row {rows[index]} has"
@@ -98,7 +97,7 @@ class NumberReader:
                 "Write the whole column in one way.",
             )
         if self._mark is None:
-            doubtful = _flags(pc.match_substring_regex(text, "[.,]" if self._table.may_group_with_points else ","))
+            doubtful = as_numpy(pc.match_substring_regex(text, "[.,]" if self._table.may_group_with_points else ","))
             if doubtful.any():
                 index = int(doubtful.argmax())
                 raise self._column.fault(
@@ -126,7 +125,3 @@ class NumberReader:
     def _not_a_number(self, row: int, text: str) -> ValueError:
         cause = f"{quote(text)} is not a finite number" if text.strip() else "the cell is empty"
         return self._column.fault(row, f"{cause}. Put a number there, or remove the row.")
-
-
-def _flags(booleans: Cells) -> Array:
-    return booleans.to_numpy(zero_copy_only=False)

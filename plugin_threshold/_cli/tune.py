@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._assessment.assess import assess, baseline_rule
 from .._errors import import_optional
 from .._files import replacing
 from .._inputs.labels import Task
-from .._inputs.sample import make_sample
-from .._tuning.plan import make_plan, question_pos_label
+from .._inputs.sample import Sample, make_sample
+from .._rule.result import ThresholdResult
+from .._tuning.plan import Plan, make_plan, question_pos_label
 from .._tuning.tune import tune
 from .._types import Array
 from ..metrics import Metric
@@ -37,7 +37,7 @@ class _Rows(NamedTuple):
     percent: bool
 
 
-def run_tune(arguments: Namespace) -> None:
+def run(arguments: Namespace) -> None:
     """Tune, write the files that were asked for (all or none), and print the result."""
     # Whatever can be checked without the file comes first, since reading it may take a while.
     require_distinct({"the input": arguments.file, "--save": arguments.save, "--report": arguments.report})
@@ -58,15 +58,20 @@ def run_tune(arguments: Namespace) -> None:
             sample = make_sample(plan.task, truth, rows.scores, rows.weight)
             result = tune(sample, plan)
             if report_file:
-                baseline = baseline_rule(sample, plan, "auto")
-                assessment = assess(sample, plan, result, baseline, _REPORT_LEVEL, _REPORT_SEED, tuned_on_sample=True)
-                report_file.write_text(assessment.to_html(), encoding="utf-8")
+                report_file.write_text(_report(sample, plan, result), encoding="utf-8")
         if rule_file:
             result.rule.save(rule_file)
     if arguments.json:
         print(as_json(result, len(truth)))
     else:
         print(in_words(result, len(truth), rows.score_names, percent=rows.percent, weighted=rows.weight is not None))
+
+
+def _report(sample: Sample, plan: Plan, result: ThresholdResult) -> str:
+    from .._assessment.assess import assess, baseline_rule  # most runs need not wait for this import
+
+    baseline = baseline_rule(sample, plan, "auto")
+    return assess(sample, plan, result, baseline, _REPORT_LEVEL, _REPORT_SEED, tuned_on_sample=True).to_html()
 
 
 def _options(arguments: Namespace, task: Task) -> dict[str, Any]:

@@ -22,6 +22,7 @@ MAX_LINE = 10_000_000
 BLOCK = 1 << 21
 DELIMITER_OF = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
 _DELIMITERS = ",;\t|"
+_THREADS = 4
 _MARK = "\ufeff"
 
 
@@ -75,12 +76,11 @@ class TextTable(Table):
                 )
 
     def _chunks(self, positions: Sequence[int], whole: bool) -> Iterator[Chunk]:
-        while True:
-            block = "".join(self._unread) + self._stream.read(BLOCK)
-            block += self._read_line()
+        for block in itertools.chain([self._read_block()], iter(self._read_block, "")):
             yield self._split_regular(block, positions, whole) or self._split_any(block, positions)
-            if not block:
-                return
+
+    def _read_block(self) -> str:
+        return "".join([*self._unread, self._stream.read(BLOCK), self._read_line()])
 
     def _split_regular(self, block: str, positions: Sequence[int], whole: bool) -> Chunk | None:
         quoted = '"' in block
@@ -91,7 +91,7 @@ class TextTable(Table):
         try:
             table = pa_csv.read_csv(
                 pa.BufferReader(data),
-                pa_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+                pa_csv.ReadOptions(column_names=names, block_size=BLOCK // _THREADS),
                 pa_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
                 pa_csv.ConvertOptions(
                     check_utf8=False, column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
@@ -99,7 +99,7 @@ class TextTable(Table):
             )
         except pa.ArrowInvalid:
             return None
-        cells = {position: column.chunk(0) for position, column in zip(positions, table.columns, strict=True)}
+        cells = {position: column.combine_chunks() for position, column in zip(positions, table.columns, strict=True)}
         scores = cells[self.chosen["score"][0].position]
         may_have_empty_row = pc.min(pc.binary_length(scores)).as_py() == 0 or pc.utf8_is_space(scores).true_count
         if may_have_empty_row or (quoted and not self._has_a_row_per_line(block, len(scores))):
@@ -175,7 +175,8 @@ class TextTable(Table):
         return False
 
     def _read_head(self) -> list[str]:
-        head, size = [], 0
+        head: list[str] = []
+        size = 0
         while len(head) <= HEAD_ROWS and size < BLOCK and (line := self._read_line()):
             head.append(line)
             size += len(line)
