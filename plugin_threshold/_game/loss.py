@@ -1,0 +1,133 @@
+"""From a metric and its constraints to the loss on a batch, its gradient and its duality gap."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._errors import InfeasibleError, check_choice, check_count
+from .._inputs.labels import Task
+from .._types import Array
+from ..metrics._constraints import Constraint, ConstraintsLike, read_constraints
+from ..metrics._expression import Values
+from ..metrics._measure import make_measure
+from ..metrics._metric import Metric, MetricLike, get_metric
+from ..metrics._objective import make_objective
+from ..metrics._recognise import recognise
+from . import exact, fast
+from .game import Games
+from .payoff import Payoff, unsupported_error
+
+_TWO_CLASSES = Task("binary", np.arange(2))
+# Stacking games saves calls only while their arrays stay in the processor's cache.
+_STACKED_CELLS = 50_000
+
+
+class Loss(NamedTuple):
+    """For each column, a loss that is at most `gap` below the exact one, and its gradient in the potentials."""
+
+    value: Array  # (columns,)
+    gradient: Array  # (n, columns)
+    gap: Array  # (columns,)
+
+
+@dataclass(frozen=True)
+class AdversarialLoss:
+    """The loss ``-value of the game - potentials @ labels``. Build it with `make_loss`."""
+
+    payoff: Payoff
+    constraints: Sequence[tuple[Constraint, Payoff]]
+    solver: str
+    tol: float
+    max_iter: int
+
+    def __call__(self, potentials: Array, labels: Array) -> Loss:
+        """Solve a game for each column of two float64 matrices: finite potentials, and 0/1 labels."""
+        n, n_columns = potentials.shape
+        self._check_shape(n, n_columns)
+        width = max(1, _STACKED_CELLS // (n * (n + 1)))
+        stacks = (slice(start, start + width) for start in range(0, n_columns, width))
+        parts = [self._solve(potentials.T[stack], labels.T[stack]) for stack in stacks]
+        value, gradient, gap = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return Loss(value, gradient.T, gap)
+
+    def _solve(self, potentials: Array, labels: Array) -> tuple[Array, Array, Array]:
+        tables = self.payoff.tables(potentials.shape[1])
+        # A potential beyond the metric's whole range settles its row, and the rest of it only adds to the value.
+        # Taking that out keeps the solvers precise however large the potentials are.
+        bounded = potentials.clip(-2 * tables.unit, 2 * tables.unit)
+        games = Games(tables, bounded / tables.unit, labels, *self._constraint_rows(labels))
+        if self.solver == "exact":
+            lower, upper, marginals = exact.solve_exactly(games)
+        else:
+            lower, upper, marginals = fast.solve_fast(games, self.tol / tables.unit, self.max_iter)
+        beyond = (potentials - bounded) * ((potentials > 0) - labels)
+        value = -upper * tables.unit + (beyond - bounded * labels).sum(axis=1)
+        return value, marginals - labels, np.maximum(upper - lower, 0) * tables.unit
+
+    def _constraint_rows(self, labels: Array) -> tuple[Array, Array]:
+        """The `reward` and `margin` of `Games`: each constraint's tables at the true number of positives."""
+        n_games, n = labels.shape
+        reward, margin = np.empty((2, n_games, len(self.constraints), n + 1))
+        for index, (constraint, payoff) in enumerate(self.constraints):
+            tables, actual = payoff.tables(n), labels.sum(axis=1).astype(int)
+            all_right = tables.slope[actual, actual] * actual + tables.intercept[actual, actual]
+            reached = payoff.sign * tables.unit * all_right
+            broken = ~constraint.holds(Values(reached, np.False_))
+            if broken.any():
+                raise InfeasibleError(
+                    f"The true labels of this batch break the constraint {constraint.text!r}: they give "
+                    f"{reached[broken][0]:.6g}. The loss needs constraints that a perfect prediction meets. "
+                    "Relax this one, or apply it after training with find_threshold."
+                )
+            reward[:, index] = tables.slope.T[actual]
+            margin[:, index] = tables.intercept.T[actual] - payoff.sign * constraint.bound / tables.unit
+        return reward, margin
+
+    def _check_shape(self, n: int, n_columns: int) -> None:
+        limit = exact.MAX_ROWS if self.solver == "exact" else fast.MAX_ROWS
+        if n > limit:
+            other = f", or solver='fast', which takes {fast.MAX_ROWS}" if self.solver == "exact" else ""
+            raise ValueError(
+                f"A batch of {n} rows is past the limit of {limit} for solver={self.solver!r}, since the work "
+                f"grows at least with the square of the rows. Use smaller batches{other}."
+            )
+        if self.payoff.metric.average == "macro" and n_columns == 1:
+            raise ValueError(
+                "A macro average is taken over the columns of the outputs, but there is only one. "
+                "Leave the average out, or write the mean over both classes as a formula."
+            )
+
+
+def make_loss(
+    metric: MetricLike,
+    constraints: ConstraintsLike = None,
+    special_cases: str = "auto",
+    solver: str = "fast",
+    tol: float = 0.01,
+    max_iter: int = 50,
+) -> AdversarialLoss:
+    """Check the options, and refuse a metric or a constraint that the game cannot express."""
+    check_choice("solver", solver, ("fast", "exact"))
+    check_count("max_iter", max_iter, 1)
+    if not isinstance(tol, numbers.Real) or not 0 <= float(tol) < np.inf:
+        raise ValueError(f"tol must be a finite number, at least 0; got {tol!r}.")
+    goal, bounds = _of_counts(get_metric(metric)), read_constraints(constraints)
+    payoff = Payoff(goal, 1.0 if goal.greater_is_better else -1.0, special_cases)
+    bounded = tuple((bound, Payoff(_of_counts(bound.metric), 1.0 if bound.at_least else -1.0)) for bound in bounds)
+    make_objective(make_measure(goal, _TWO_CLASSES), bounds).check()
+    return AdversarialLoss(payoff, bounded, solver, float(tol), int(max_iter))
+
+
+def _of_counts(given: Metric) -> Metric:
+    """The metric as a function of one confusion matrix whose positive class is 1."""
+    metric = recognise(given, _TWO_CLASSES) or given
+    if metric._style != "counts":
+        raise unsupported_error(metric, "it is a function of labels, and the loss needs one of tp, fp, fn and tn")
+    if metric.average not in (None, "binary", "macro"):
+        raise unsupported_error(metric, f"its {metric.average} average is not a plain mean over the columns")
+    if metric.pos_label not in (None, 1):
+        raise unsupported_error(metric, f"its pos_label is {metric.pos_label!r}, and the loss takes 1 as positive")
+    return metric

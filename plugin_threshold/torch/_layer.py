@@ -1,0 +1,156 @@
+"""The adversarial loss as a PyTorch module."""
+
+import numpy as np
+import torch
+
+from .._errors import check_choice
+from .._game.loss import make_loss
+from .._types import Array
+from ..metrics._constraints import ConstraintsLike
+from ..metrics._metric import MetricLike
+
+
+class MetricLayer(torch.nn.Module):
+    """A loss that trains a network for a metric, in place of :class:`torch.nn.BCEWithLogitsLoss`.
+
+    The trained network predicts 1 where its output is at least 0. Outputs are not logits, so their
+    sigmoid is not a probability.
+
+    Parameters
+    ----------
+    metric : str, callable or Metric
+        A name, a formula, a function of the counts, a scikit-learn metric or a ``Metric``. It must be linear
+        in ``tp`` once ``pp`` and ``ap`` are fixed, as F-beta, MCC and kappa are and Jaccard is not.
+    constraints : str or list of str, optional
+        Bounds on such metrics, as in ``"recall >= 0.8"``. The true labels of each batch must meet them.
+    solver : {"fast", "exact"}, default="fast"
+        ``"fast"`` is iterative, and takes batches of up to 1,024 rows. ``"exact"`` solves a linear program,
+        which is too slow for most training, and takes up to 64.
+    tol : float, default=0.01
+        The fast solver stops at this duality gap, in the metric's units.
+    max_iter : int, default=50
+        The most iterations of the fast solver. Reaching it is normal in training, and gives no warning.
+    special_cases : {"auto", "positive", "negative", "both", "none"}, default="auto"
+        Under ``"positive"``, a batch with no predicted or no actual positives has the perfect score if it has
+        neither, and else 0. ``"negative"`` is the same for negatives. ``"auto"`` takes each one where the metric
+        would divide by zero on such a batch, predicted perfectly. Constraints always use ``"auto"``.
+    reduction : {"mean", "sum", "none"}, default="mean"
+        How to combine the losses of the columns. Each column's loss is that of the whole batch.
+
+    Attributes
+    ----------
+    duality_gap : float or None
+        The most by which any column's last loss can lie below the exact one. None before the first call.
+
+    Notes
+    -----
+    With ``psi = outputs / n``, a predictor that draws 0/1 vectors ``h`` and an adversary that draws ``z``,
+    the loss is ``-min_z max_h E[metric(h, z) - psi @ z] - psi @ labels``. It is convex in the outputs, and its
+    floor is minus the perfect score. Its gradient is ``(E[z] - labels) / n``. The game is solved on the CPU.
+
+    References
+    ----------
+    R. Fathony and J. Z. Kolter (2020). AP-Perf: Incorporating Generic Performance Metrics in Differentiable
+    Learning. AISTATS.
+
+    Examples
+    --------
+    >>> criterion = MetricLayer("f1", solver="exact")
+    >>> outputs = torch.tensor([-0.8, -1.3, -0.2], requires_grad=True)
+    >>> loss = criterion(outputs, torch.tensor([0, 1, 1]))
+    >>> loss.backward()
+    >>> round(loss.item(), 3), outputs.grad
+    (0.028, tensor([ 0.0556, -0.2778, -0.2222]))
+    """
+
+    def __init__(
+        self,
+        metric: MetricLike,
+        *,
+        constraints: ConstraintsLike = None,
+        solver: str = "fast",
+        tol: float = 0.01,
+        max_iter: int = 50,
+        special_cases: str = "auto",
+        reduction: str = "mean",
+    ) -> None:
+        super().__init__()
+        check_choice("reduction", reduction, ("mean", "sum", "none"))
+        self._loss = make_loss(metric, constraints, special_cases, solver, tol, max_iter)
+        self._reduction = reduction
+        self.duality_gap: float | None = None
+
+    # A compiler would otherwise try to trace the solver's NumPy code.
+    @torch.compiler.disable
+    def forward(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        """The loss of a batch.
+
+        Parameters
+        ----------
+        outputs : Tensor of shape (n_rows,) or (n_rows, n_labels)
+            The network's raw outputs, of any float dtype. Each column is a binary problem of its own.
+        labels : Tensor of the same shape
+            0 or 1, of any dtype. A vector and a single column count as the same shape.
+
+        Returns
+        -------
+        Tensor
+            The loss, with the dtype and device of `outputs`. It is a scalar, or one per column without a reduction.
+        """
+        _check_tensors(outputs, labels)
+        n = len(outputs)
+        columns = outputs.reshape(n, -1)
+        output_values, label_values = _to_numpy(columns), _to_numpy(labels.reshape(n, -1))
+        _check_values(output_values, label_values)
+        value, gradient, gap = self._loss(output_values / n, label_values)
+        self.duality_gap = float(gap.max())
+        # The loss is piecewise linear, so its tangent is all that autograd needs. The second term is exactly 0.
+        losses = outputs.new_tensor(value) + ((columns - columns.detach()) * outputs.new_tensor(gradient / n)).sum(0)
+        if self._reduction == "none":
+            return losses.reshape(outputs.shape[1:])
+        return losses.mean() if self._reduction == "mean" else losses.sum()
+
+    def extra_repr(self) -> str:
+        """The metric, the constraints and the solver, for ``print(layer)``."""
+        constraints = [constraint.text for constraint, _ in self._loss.constraints]
+        shown = f", constraints={constraints}" if constraints else ""
+        return f"{self._loss.payoff.metric.name!r}{shown}, solver={self._loss.solver!r}"
+
+
+def _to_numpy(tensor: torch.Tensor) -> Array:
+    # To the CPU first, since some devices have no float64.
+    return tensor.detach().cpu().double().numpy()
+
+
+def _check_tensors(outputs: torch.Tensor, labels: torch.Tensor) -> None:
+    for name, given in (("outputs", outputs), ("labels", labels)):
+        if not isinstance(given, torch.Tensor):
+            raise TypeError(f"The {name} must be a tensor; got {type(given).__name__}. Use torch.as_tensor.")
+    if not outputs.is_floating_point():
+        raise TypeError(
+            f"The outputs must be floats; got {outputs.dtype}. Pass the network's raw outputs first, then the labels."
+        )
+    if outputs.ndim not in (1, 2) or outputs.numel() == 0:
+        raise ValueError(
+            "The outputs must have shape (n_rows,) or (n_rows, n_labels), and not be empty; "
+            f"got {tuple(outputs.shape)}. To drop a last axis use squeeze(-1), which keeps one row a vector."
+        )
+    if labels.ndim not in (1, 2) or (*labels.shape, 1)[:2] != (*outputs.shape, 1)[:2]:
+        raise ValueError(
+            f"The outputs have shape {tuple(outputs.shape)} but the labels have {tuple(labels.shape)}. Each output "
+            "needs its own label: give the network one output for two classes, or one-hot encode the labels."
+        )
+
+
+def _check_values(outputs: Array, labels: Array) -> None:
+    if not np.isfinite(outputs).all():
+        raise ValueError(
+            f"{np.count_nonzero(~np.isfinite(outputs))} of the {outputs.size} outputs are NaN or infinite. "
+            "Check the features for missing values, or lower the learning rate."
+        )
+    strangers = labels[(labels != 0) & (labels != 1)]
+    if strangers.size:
+        raise ValueError(
+            f"The labels must be 0 or 1; got {strangers[0]:g}. Convert them, as in labels == positive_class, "
+            "and pass the outputs first. Smoothed or mixed labels are not supported."
+        )
