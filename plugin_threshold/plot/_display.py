@@ -1,0 +1,226 @@
+"""The public display, in the manner of scikit-learn's."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .._assessment.assess import baseline_rule
+from .._errors import check_choice, check_share, import_optional
+from .._tuning.functions import prepare
+from .._tuning.tune import settle_metric, tune
+from ..metrics._constraints import ConstraintsLike
+from ..metrics._metric import MetricLike
+from ..search._choose import SearchLike
+from ._case import Case, case_of_estimator
+from ._curves import draw_metric, draw_precision_recall
+from ._findings import Findings, find, sweep_of
+from ._labels import draw_labels, height_for
+from ._style import add_legend
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+DRAWINGS = {"metric": draw_metric, "precision_recall": draw_precision_recall, "labels": draw_labels}
+
+
+class ThresholdDisplay(Findings):
+    """Pictures of a tuned threshold, beside the cut that it replaces.
+
+    Make one with :meth:`from_estimator` or :meth:`from_predictions`. It keeps its numbers and none
+    of the rows, so :meth:`plot` can draw any other view at no further cost. Every parameter is an
+    attribute too.
+
+    Parameters
+    ----------
+    metric : str
+        The name of the metric.
+    threshold : float, ndarray of shape (n_labels,) or None
+        The chosen cut. None for several classes.
+    value : float
+        The metric that the chosen rule reaches on the rows that are drawn.
+    baseline_threshold : float, ndarray of shape (n_labels,) or None
+        The default cut, if there is one.
+    baseline : float or None
+        The metric of the default rule.
+    curve : dict of str to ndarray, or None
+        For up to about 1,000 cuts: ``"threshold"``, ascending; the metric's ``"value"``; the band's
+        ``"low"`` and ``"high"``, if there is a band; ``"precision"``, ``"recall"``, ``"tp"``, ``"fp"``,
+        ``"fn"`` and ``"tn"``; and whether the constraints are met, ``"allowed"``. None for several classes.
+    labels : dict of str to ndarray, or None
+        For each label or class: its name, ``"label"``; its ``"positives"``; its ``"threshold"`` or
+        ``"class_weight"``; its own ``"value"``; and that of any default rule, ``"baseline"``. None for two classes.
+    level : float or None
+        The coverage of the band, or None if there is no band.
+
+    Attributes
+    ----------
+    line_ : matplotlib.lines.Line2D
+        The curve, or the labels' tuned values.
+    ax_ : matplotlib.axes.Axes
+        The axes that were last drawn on.
+    figure_ : matplotlib.figure.Figure
+        Their figure.
+
+    Examples
+    --------
+    >>> display = ThresholdDisplay.from_predictions([0, 0, 1, 0, 1], [0.125, 0.25, 0.375, 0.5, 0.75], "f1")
+    >>> display.threshold, display.value, display.baseline
+    (0.3125, 0.8, 0.5)
+    >>> display.plot(kind="precision_recall").ax_.get_xlabel()
+    'Recall'
+    """
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        level: float | None = 0.95,
+        random_state: Any = 0,
+        kind: str = "auto",
+        name: str | None = None,
+        ax: "Axes | None" = None,
+        **options: Any,
+    ) -> Self:
+        """Draw the rule of a fitted classifier. No model is fitted.
+
+        Parameters
+        ----------
+        estimator : fitted classifier
+            A :class:`~plugin_threshold.ThresholdedClassifier`, which may end a pipeline or be the best
+            of a grid search, is drawn with its own rule. For any other, a cut is tuned on `X` and `y`.
+        X, y : array-like, optional
+            Rows that the model was not fitted on, and their labels. Without them a
+            ``ThresholdedClassifier`` is drawn on the held-out scores that tuned it.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row.
+        level, random_state
+            As for :meth:`from_predictions`.
+        kind, name, ax
+            As for :meth:`plot`.
+        **options : dict
+            For a classifier with no tuned cut: `metric`, `constraints`, `response_method` and the other
+            options of ``ThresholdedClassifier``. Here `search` defaults to ``"exhaustive"``.
+
+        Returns
+        -------
+        ThresholdDisplay
+            The display, drawn.
+        """
+        _check_options(kind, level)
+        case = case_of_estimator(estimator, X, y, sample_weight, options)
+        return cls._of_case(case, level, random_state).plot(ax, kind=kind, name=name)
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: Any,
+        y_score: Any,
+        metric: MetricLike = "f1",
+        *,
+        average: str = "auto",
+        per_label: bool | str = "auto",
+        search: SearchLike = "exhaustive",
+        constraints: ConstraintsLike = None,
+        confidence: float | None = None,
+        min_labels: int = 0,
+        sample_weight: Any = None,
+        pos_label: Any = None,
+        baseline_threshold: Any = "auto",
+        level: float | None = 0.95,
+        random_state: Any = 0,
+        kind: str = "auto",
+        name: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> Self:
+        """Find a threshold on scores, and draw it.
+
+        Parameters
+        ----------
+        y_true, y_score, metric, average, per_label, search
+            As for :func:`~plugin_threshold.find_threshold`, whose very rule is drawn.
+        constraints, confidence, min_labels, sample_weight, pos_label
+            Likewise.
+        baseline_threshold : float, array-like of shape (n_labels,), "auto" or None, default="auto"
+            The default cut. ``"auto"`` is 1/2 for scores in [0, 1], and none for others.
+        level : float or None, default=0.95
+            The coverage of the band, at each cut taken alone. None leaves the band out, as does a
+            function of labels, which would have to be called thousands of times.
+        random_state : int, RandomState or None, default=0
+            Seeds the band.
+        kind, name, ax
+            As for :meth:`plot`.
+
+        Returns
+        -------
+        ThresholdDisplay
+            The display, drawn.
+        """
+        _check_options(kind, level)
+        options = {"average": average, "per_label": per_label, "search": search, "min_labels": min_labels}
+        targets = {"constraints": constraints, "confidence": confidence, "pos_label": pos_label}
+        sample, plan = prepare(y_true, y_score, metric, sample_weight, **options, **targets)
+        baseline, rule = baseline_rule(sample, plan, baseline_threshold), tune(sample, plan).rule
+        case = Case(sample, settle_metric(sample, plan, rule), rule, baseline, are_tuning_rows=True)
+        return cls._of_case(case, level, random_state).plot(ax, kind=kind, name=name)
+
+    def plot(self, ax: "Axes | None" = None, *, kind: str = "auto", name: str | None = None, **kwargs: Any) -> Self:
+        """Draw one view of the numbers.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+        kind : {"auto", "metric", "precision_recall", "labels"}, default="auto"
+            ``"metric"`` is the metric against the threshold, ``"precision_recall"`` the trade-off between
+            the two, and ``"labels"`` each label or class before and after tuning. ``"auto"`` is
+            ``"metric"`` for a single threshold, and else ``"labels"``.
+        name : str, optional
+            The name of the curve in the legend, to tell several models on one `ax` apart.
+        **kwargs : dict
+            Properties of `line_`, such as ``color``.
+
+        Returns
+        -------
+        self
+            The display.
+        """
+        kind = self._settle_kind(kind)
+        pyplot = import_optional("matplotlib.pyplot", "plot")
+        style = import_optional("matplotlib.cbook", "plot").normalize_kwargs(kwargs, pyplot.Line2D)
+        if ax is None:
+            size = (6.4, height_for(self) + 0.4 if kind == "labels" else 4.0)
+            ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+        if name is not None:
+            # A legend leaves out the labels that start with an underscore.
+            style["label"] = f" {name}" if name.startswith("_") else name
+        self.line_ = DRAWINGS[kind](self, ax, style)
+        add_legend(ax, above=kind == "labels", n_columns=2 if kind == "labels" else 1)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @classmethod
+    def _of_case(cls, case: Case, level: float | None, random_state: Any) -> Self:
+        return cls(**vars(find(case, sweep_of(case), level, random_state)))
+
+    def _settle_kind(self, kind: str) -> str:
+        check_choice("kind", kind, ("auto", *DRAWINGS))
+        if kind == "auto":
+            return "labels" if self.curve is None or np.ndim(self.threshold) else "metric"
+        if kind == "labels" and self.labels is None:
+            raise ValueError("kind='labels' is for several labels or classes. For two classes, use kind='metric'.")
+        if kind != "labels" and self.curve is None:
+            raise ValueError(
+                f"kind={kind!r} sweeps a threshold, and none decides these rows. "
+                "Use kind='labels', or draw one class against the rest."
+            )
+        return kind
+
+
+def _check_options(kind: str, level: float | None) -> None:
+    check_choice("kind", kind, ("auto", *DRAWINGS))
+    if level is not None:
+        check_share("level", level)
