@@ -1,0 +1,5 @@
+"""An assessment as self-contained HTML."""
+
+from .page import render_for_notebook, render_page
+
+__all__ = ["render_for_notebook", "render_page"]
