@@ -8,6 +8,7 @@ from .._types import Array
 from .cells import Cells, Tally
 from .confusion import Confusion
 from .cuts import run_starts, threshold_of_cut
+from .grid import Ranges
 
 
 class Items(NamedTuple):
@@ -83,7 +84,12 @@ class Bins(NamedTuple):
     @property
     def sizes(self) -> Array:
         """About how many cells each bin holds."""
-        return self.sums[0]
+        return np.maximum(self.sums[0], 1)
+
+    def ranges(self, chosen: Array) -> Ranges:
+        """The scores of some bins."""
+        up_to = self.sizes.cumsum()
+        return Ranges(self.low[chosen], self.high[chosen], gaps=up_to[chosen[1:] - 1] - up_to[chosen[:-1]])
 
     def gain(self, term: int) -> tuple[Array, Array]:
         """What flagging a whole bin adds to a term, and the most that flagging a part of an open one can."""
@@ -118,15 +124,32 @@ class Bins(NamedTuple):
         return Bins(*(column.take(order, axis=-1) for column in both))
 
 
-def add_to_sums(sums: Array, index: Array, items: Items, *, count_cells: bool) -> None:
-    """Add items to the sums of their bins. `index` is overwritten."""
-    size = sums.shape[1]
-    for term, gain in enumerate(items.gains):
-        if gain is not None:
-            sums[3 + 2 * term] += np.bincount(index, gain, size)
-            sums[4 + 2 * term] += np.bincount(index, np.maximum(gain, 0.0), size)
-    if count_cells:
-        sums[0] += np.bincount(index, minlength=size)
-    index += index
-    index += items.truth
-    sums[1:3] += np.bincount(index, items.weight, 2 * size).reshape(size, 2).T
+class Adder:
+    """Adds items up into the `Bins.sums` of some bins, a chunk at a time."""
+
+    def __init__(self, size: int, n_gains: int) -> None:
+        self._sums = np.zeros((3 + 2 * n_gains, size))
+        # Negatives and positives alternate, so that one call counts both.
+        self._weights = np.zeros(2 * size)
+
+    def add(self, index: Array, items: Items, *, count_cells: bool) -> None:
+        """Add items to the bins that `index` names, which is overwritten."""
+        sums, size = self._sums, self._sums.shape[1]
+        for term, gain in enumerate(items.gains):
+            if gain is not None:
+                sums[3 + 2 * term] += np.bincount(index, gain, size)
+                sums[4 + 2 * term] += np.bincount(index, np.maximum(gain, 0.0), size)
+        if count_cells and items.weight is not None:
+            sums[0] += np.bincount(index, minlength=size)
+        index += index
+        index += items.truth
+        self._weights += np.bincount(index, items.weight, 2 * size)
+
+    def sums(self, n_cells: int) -> Array:
+        """The sums of `n_cells` items. Cells that were not counted are taken to go with the weight."""
+        sums = self._sums
+        sums[1], sums[2] = self._weights[::2], self._weights[1::2]
+        if not sums[0].any():
+            sums[0] = sums[1] + sums[2]
+            sums[0] /= (sums[0].sum() / max(n_cells, 1)) or 1.0
+        return sums

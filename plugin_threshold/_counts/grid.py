@@ -12,6 +12,7 @@ MAX_GRID = 1 << 14
 # Each window costs two comparisons for every score.
 _MAX_WINDOWS = 3
 _FEW_SCORES = 1024
+_FEW_RANGES = 8
 
 
 class Grid(NamedTuple):
@@ -37,12 +38,14 @@ class Grid(NamedTuple):
         first = math.floor(low / width)
         return cls(first, width, math.ceil(high / width) - first + 1, dtype)
 
-    def bin_of(self, scores: Array) -> Array:
-        """The bin of each score, as uint16."""
-        start = self.first * self.width
-        shifted = scores.astype(self.dtype, copy=False).clip(start, start + (self.size - 1) * self.width)
+    def bin_of(self, scores: Array, lowest: float = -math.inf, highest: float = math.inf) -> Array:
+        """The bin of each score, as uint16. Knowing the scores' extremes may save a step."""
+        start, end = self.first * self.width, (self.first + self.size - 1) * self.width
+        scores = scores.astype(self.dtype, copy=False)
+        if lowest < start or highest > end:
+            scores = scores.clip(start, end)
         # From this offset up floats are `width` apart, so the sum's rounding leaves the bin in its last bits.
-        shifted += self.width * 2.0 ** np.finfo(self.dtype).nmant - start
+        shifted = scores + (self.width * 2.0 ** np.finfo(self.dtype).nmant - start)
         return shifted.view(f"u{shifted.itemsize}").astype(np.uint16)
 
     def bounds(self) -> tuple[Array, Array]:
@@ -71,7 +74,7 @@ class Ranges:
 
     def near(self, scores: Array) -> Array:
         """The positions of the scores in a few windows that cover all the ranges."""
-        scores = scores.astype(np.promote_types(scores.dtype, np.float32), copy=False)
+        scores = _widened(scores)
         inside, *others = ((scores >= start) & (scores <= end) for start, end in self.windows)
         for other in others:
             inside |= other
@@ -79,7 +82,7 @@ class Ranges:
 
     def locate(self, scores: Array) -> tuple[Array | slice, Array]:
         """Of scores that are near, which lie in a range, and in which."""
-        ranges = self._last_to_start(scores)
+        ranges = self._last_to_start(_widened(scores))
         inside = scores <= self.high.take(ranges)
         if inside.all():
             return slice(None), ranges
@@ -88,10 +91,13 @@ class Ranges:
 
     def _last_to_start(self, scores: Array) -> Array:
         later = self.low[1:]
-        if len(later) == 0:
-            return np.zeros(len(scores), dtype=np.intp)
         if len(scores) < max(_FEW_SCORES, 4 * len(later)):
             return later.searchsorted(scores, "right")
+        if len(later) <= _FEW_RANGES:
+            passed = np.zeros(len(scores), dtype=np.uint8)
+            for start in later.tolist():
+                passed += scores >= start
+            return passed.astype(np.intp)
         # On a finer grid, most cells hold the start of at most one range, which one comparison settles.
         grid = Grid.over(later[0], later[-1], 8 * len(later), scores.dtype)
         starting = np.bincount(grid.bin_of(later), minlength=grid.size)
@@ -109,3 +115,8 @@ def ordinals(scores: Array) -> Array:
     bits = np.add(scores, 0.0, dtype=np.float64).view(np.int64)  # The sum turns -0.0 into 0.0.
     bits ^= (bits >> 63) | np.int64(-(2**63))
     return bits.view(np.uint64)
+
+
+def _widened(scores: Array) -> Array:
+    """The bounds of bins are float32 at least, and a comparison must not round them to float16."""
+    return scores if scores.itemsize >= 4 else scores.astype(np.float32)

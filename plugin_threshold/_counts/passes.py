@@ -13,7 +13,7 @@ import joblib
 import numpy as np
 
 from .._types import Array
-from .bins import Bins, Items, add_to_sums
+from .bins import Adder, Bins, Items
 from .grid import Grid, Ranges, ordinals
 
 # A chunk and its temporaries stay in the processor's cache. A span is one thread's share at a time.
@@ -36,8 +36,8 @@ class Pass(Protocol):
     def merge(self, first: Any, second: Any) -> Any:
         """The summary of two parts together. Neither is changed."""
 
-    def finish(self, summary: Any) -> Bins | None:
-        """The bins that the summary of all cells gives."""
+    def finish(self, summary: Any) -> Any:
+        """The result, given the summary of all cells."""
 
 
 class _Histogram:
@@ -54,15 +54,13 @@ class Count(_Histogram):
         self.grid = grid
 
     def summarise(self, items: Items) -> tuple[Array, float, float]:
-        sums, lowest, highest = np.zeros((3 + 2 * len(items.gains), self.grid.size)), np.inf, -np.inf
+        adder, lowest, highest = Adder(self.grid.size, len(items.gains)), np.inf, -np.inf
         for chunk in items.pieces(CHUNK):
-            lowest, highest = min(lowest, float(chunk.scores.min())), max(highest, float(chunk.scores.max()))
-            add_to_sums(sums, self.grid.bin_of(chunk.scores), chunk, count_cells=False)
-        # Counting weighted cells would cost half as much again, so their number is taken from their weight.
-        sums[0] = sums[1] + sums[2]
-        if items.weight is not None and len(items.weight):
-            sums[0] *= len(items.weight) / (sums[0].sum() or 1.0)
-        return sums, lowest, highest
+            low, high = float(chunk.scores.min()), float(chunk.scores.max())
+            lowest, highest = min(lowest, low), max(highest, high)
+            # Counting weighted cells as well would cost half as much again.
+            adder.add(self.grid.bin_of(chunk.scores, low, high), chunk, count_cells=False)
+        return adder.sums(len(items.scores)), lowest, highest
 
     def finish(self, summary: tuple[Array, float, float]) -> Bins:
         sums, lowest, highest = summary
@@ -85,18 +83,21 @@ class Split(_Histogram):
         self.first, self.size = counts.cumsum() - counts, int(counts.sum())
 
     def summarise(self, items: Items) -> tuple[Array, Array, Array]:
-        sums = np.zeros((3 + 2 * len(items.gains), self.size))
+        adder, n_cells = Adder(self.size, len(items.gains)), 0
         low, high = np.full(self.size, np.inf), np.full(self.size, -np.inf)
         for near in _near(self.ranges, items):
             inside, ranges = self.ranges.locate(near.scores)
             chunk = near.at(inside)
             scores = chunk.scores.astype(np.float64, copy=False)
-            part = (ordinals(scores) - self.base.take(ranges)) >> self.shift.take(ranges)
-            index = part.astype(np.intp) + self.first.take(ranges)
+            part = ordinals(scores)
+            part -= self.base.take(ranges)
+            part >>= self.shift.take(ranges)
+            index = self.first.take(ranges) + part.view(np.int64)
             np.minimum.at(low, index, scores)
             np.maximum.at(high, index, scores)
-            add_to_sums(sums, index, chunk, count_cells=True)
-        return sums, low, high
+            adder.add(index, chunk, count_cells=True)
+            n_cells += len(index)
+        return adder.sums(n_cells), low, high
 
     def finish(self, summary: tuple[Array, Array, Array]) -> Bins:
         sums, low, high = summary
@@ -104,7 +105,7 @@ class Split(_Histogram):
 
 
 class Gather:
-    """Fetch the cells of some bins and sort them. It gives up, with None, at more than `limit` cells."""
+    """Fetch the cells of some bins. It gives up, with None, at more than `limit` cells."""
 
     def __init__(self, ranges: Ranges, limit: int) -> None:
         self.ranges, self.limit = ranges, limit
@@ -122,11 +123,11 @@ class Gather:
             return None
         return first + second
 
-    def finish(self, summary: list[Items] | None) -> Bins | None:
-        return None if summary is None else Bins.of_each_score(Items.join(summary))
+    def finish(self, summary: list[Items] | None) -> Items | None:
+        return None if summary is None else Items.join(summary)
 
 
-def run_in_memory(look: Pass, items: Items) -> Bins | None:
+def run_in_memory(look: Pass, items: Items) -> Any:
     """Make a pass over arrays."""
     return look.finish(fold(look.summarise, look.merge, items.pieces(SPAN)))
 

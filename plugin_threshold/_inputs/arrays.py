@@ -10,6 +10,7 @@ from .._types import Array, Matrix
 
 # MCC multiplies four counts, which must neither overflow nor vanish.
 _WEIGHT_RANGE = (1e-60, 1e60)
+_CHUNK = 1 << 16
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:
@@ -28,6 +29,14 @@ def stored_place(matrix: Matrix, faulty: Array) -> str:
     """Where the first True among the stored entries of a CSR matrix is, in words."""
     entry = np.argmax(faulty)
     return f"row {np.searchsorted(matrix.indptr, entry, side='right') - 1}, column {matrix.indices[entry]}"
+
+
+def chunks_of(array: Array) -> list[tuple[slice, ...]]:
+    """Indices that cut an array into pieces that fit the cache, along the axis that is slowest in memory."""
+    axis = 1 if array.ndim == 2 and array.strides[0] < array.strides[1] else 0
+    length = array.shape[axis]
+    step = max(1, _CHUNK * length // max(array.size, 1))
+    return [(*[slice(None)] * axis, slice(start, start + step)) for start in range(0, length, step)]
 
 
 def canonical_csr(matrix: Matrix) -> Matrix:
@@ -114,8 +123,7 @@ def _as_floats(values: Any, name: str) -> Array:
 
 
 def _all_finite(values: Array) -> bool:
-    # NaN reaches both extremes, so this needs no array of flags.
-    return values.size == 0 or bool(np.isfinite(values.min()) and np.isfinite(values.max()))
+    return all(np.isfinite(values[chunk]).all() for chunk in chunks_of(values))
 
 
 def _not_finite(name: str, values: Array, place: str) -> ValueError:

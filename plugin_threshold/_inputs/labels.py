@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._types import Array, Kind, Matrix
-from .arrays import canonical_csr, column_names, first_place, stored_place
+from .arrays import canonical_csr, chunks_of, column_names, first_place, stored_place
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +87,8 @@ def read_labels(y: Any, name: str = "y_true") -> tuple[Task, Matrix]:
         truth = read_label_matrix(y, name)
         return Task("multilabel", np.arange(truth.shape[1]), label_names=column_names(y)), truth
     labels = read_vector(y, name)
+    if labels.dtype.kind in "biu" and (truth := _as_flags(labels)) is not None and truth.any() and not truth.all():
+        return Task("binary", np.array([0, 1], dtype=labels.dtype)), truth
     if labels.dtype.kind in "biuf":
         # Two numeric classes are the common case, and need no sort.
         low, high = labels.min(), labels.max()
@@ -146,6 +148,18 @@ def distinct_labels(labels: Array, name: str) -> Array:
     return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
 
 
+def _as_flags(labels: Array) -> Array | None:
+    """Integer labels as booleans, in one trip to memory, if all of them are 0 or 1."""
+    if labels.dtype.kind == "b":
+        return labels
+    flags = np.empty_like(labels, dtype=bool)
+    for chunk in chunks_of(labels):
+        if np.bitwise_or.reduce(labels[chunk], axis=None) not in (0, 1):
+            return None
+        np.not_equal(labels[chunk], 0, out=flags[chunk])
+    return flags
+
+
 def _refuse_missing(labels: Array, name: str) -> None:
     if np.ma.is_masked(labels):
         missing = np.ma.getmaskarray(labels)
@@ -176,14 +190,15 @@ def read_label_matrix(y: Any, name: str) -> Matrix:
     values: Array = matrix.data if sparse.issparse(matrix) else matrix
     if not sparse.issparse(matrix):
         _refuse_missing(values, name)
-    truth = values if values.dtype.kind == "b" else values == 1
-    if values.dtype.kind != "b" and np.count_nonzero(truth) + np.count_nonzero(values == 0) != values.size:
-        faulty = ~truth & (values != 0)
-        place = stored_place(matrix, faulty) if sparse.issparse(matrix) else first_place(faulty)
-        raise ValueError(
-            f"A label matrix must hold only 0 and 1, but {name} holds {values[faulty].tolist()[0]!r} at {place}. "
-            "Encode each label as a 0/1 column, for example with MultiLabelBinarizer."
-        )
+    truth = _as_flags(values) if values.dtype.kind in "biu" else None
+    if truth is None:
+        truth = values == 1
+        if (faulty := ~truth & (values != 0)).any():
+            place = stored_place(matrix, faulty) if sparse.issparse(matrix) else first_place(faulty)
+            raise ValueError(
+                f"A label matrix must hold only 0 and 1, but {name} holds {values[faulty].tolist()[0]!r} at {place}. "
+                "Encode each label as a 0/1 column, for example with MultiLabelBinarizer."
+            )
     if not sparse.issparse(matrix):
         return truth
     matrix = sparse.csr_array((truth, matrix.indices, matrix.indptr), shape=matrix.shape, copy=True)

@@ -9,10 +9,37 @@ from .._types import Numbers
 from ._averages import Mean
 from ._intervals import Interval, Reach, at_corners, reach_of_term
 from ._measure import Measure
+from ._metric import Metric
+from ._named import FORMULAS, LOSSES
+
+# Where they are defined, these never get worse as tp rises or fp falls. Intervals would bound some of
+# them loosely, and not at all in the lowest and highest bins, where scores tend to pile up.
+_MONOTONE = LOSSES | {
+    "accuracy",
+    "balanced_accuracy",
+    "g_mean",
+    "gpr",
+    "h_mean",
+    "informedness",
+    "jaccard",
+    "markedness",
+    "mcc",
+    "npv",
+    "positive_likelihood_ratio",
+    "precision",
+    "q_mean",
+    "recall",
+    "specificity",
+}
 
 
 def reach_of_counts(measure: Measure, corners: Confusion) -> Reach:
-    """Bound `Measure.of_counts` in boxes of counts. The metric must be plain arithmetic."""
+    """Bound `Measure.of_counts` inside m boxes of counts. The metric must be plain arithmetic.
+
+    `corners` has shape (4, m): most tp with most fp, then with least, and least tp with the same two.
+    """
+    if not measure.averages_two_classes and _is_monotone(measure.metric):
+        return _reach_of_monotone(measure, corners)
     term = measure.metric._term()
     assert term is not None
     if not measure.averages_two_classes:
@@ -41,6 +68,20 @@ def reach_of_mean(mean: Mean, sums: Sequence[Interval]) -> Reach:
     doubtful = undefined.high >= share.low * (1 - 1e-9)
     void = (n_failed.low > 0.5) | (undefined.low >= share.high * (1 - 1e-13))
     return _settled(Reach(low, high, void, doubtful))
+
+
+def _is_monotone(metric: Metric) -> bool:
+    name = metric._name if type(metric) is Metric else None
+    return name is not None and (name in _MONOTONE or name not in FORMULAS)  # The rest are F-beta.
+
+
+def _reach_of_monotone(measure: Measure, corners: Confusion) -> Reach:
+    """The best and the worst corner bound the box, even where it touches a corner that divides by zero."""
+    value, undefined = measure.of_counts(corners[1:3])
+    top = 1 if measure.metric._name in LOSSES else 0
+    low = np.where(undefined[1 - top], -np.inf, np.fmin(*value))
+    high = np.where(undefined[top], np.inf, np.fmax(*value))
+    return Reach(low, high, undefined[0] & undefined[1], undefined[0] | undefined[1])
 
 
 def _settled(reach: Reach) -> Reach:

@@ -6,22 +6,21 @@ split until their cells are few enough to sort. The answer is that of the plain 
 """
 
 from collections.abc import Generator
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from .._counts.bins import Bins
-from .._counts.grid import MAX_GRID, Grid, Ranges
+from .._counts.bins import Bins, Items
+from .._counts.grid import MAX_GRID, Grid
 from .._counts.passes import Count, Gather, Pass, Split, run_in_memory
 from .._types import Array
 from ._problems import Found, Problem
 from ._sift import sift
 from ._terrain import Outline, Terrain, take_apart
 
+_Result = TypeVar("_Result")
 # A search that asks for passes and is sent their results, so that a cluster can run many side by side.
-Steps: TypeAlias = Generator[Pass, Bins | None, Found]
-
-GLIMPSE = 1024
+Steps: TypeAlias = Generator[Pass, Any, _Result]
 
 
 class Limits(NamedTuple):
@@ -32,53 +31,70 @@ class Limits(NamedTuple):
     hold: int
 
     @classmethod
-    def in_memory(cls, n_cells: int) -> "Limits":
-        """The fastest limits where a pass is cheap."""
-        sort = max(4096, n_cells // 256)
-        return cls(min(max(n_cells // 128, 256), MAX_GRID), sort, max(4 * sort, n_cells // 64))
+    def for_cells(cls, n_cells: int) -> "Limits":
+        """Limits that balance the passes against the work between them, and hold a small share of the cells."""
+        return cls(min(max(n_cells // 128, 384), MAX_GRID), 4096, min(max(n_cells // 24, 16_384), 1 << 20))
 
 
 def find_pruned(problem: Problem, limits: Limits | None = None) -> Found:
     """Search a problem whose cells are arrays."""
     terrain, items = take_apart(problem)
-    n_cells = len(items.scores)
-    steps = narrow(terrain, items.scores[:: n_cells // GLIMPSE | 1], limits or Limits.in_memory(n_cells))
-    try:
-        look = next(steps)
-        while True:
-            look = steps.send(run_in_memory(look, items))
-    except StopIteration as end:
-        return end.value
+    return _run(narrow(terrain, glimpse_of(items.scores), limits or Limits.for_cells(len(items.scores))), items)
 
 
-def narrow(terrain: Terrain, glimpse: Array, limits: Limits) -> Steps:
-    """Narrow down the best cut. `glimpse` is some of the scores, which place the first bins."""
-    bins = yield Count(Grid.over(glimpse.min(), glimpse.max(), limits.bins, glimpse.dtype))
-    assert bins is not None
-    while bins.is_open.any():
-        bins = sift(Outline(terrain, bins))
-        if bins.is_open.any():
-            chosen, finer = yield from _look_closer(bins, limits)
-            bins = bins.replaced(chosen, finer)
+def glimpse_of(scores: Array, size: int = 512) -> Array:
+    """A few scores from all over an array, which tell where to put the first bins."""
+    return scores[:: len(scores) // size | 1]
+
+
+def narrow(terrain: Terrain, glimpse: Array, limits: Limits) -> Steps[Found]:
+    """The search, as the passes that it needs."""
+    low, high = float(glimpse.min()), float(glimpse.max())
+    margin = high / 4 - low / 4
+    bins = yield Count(Grid.over(low - margin, high + margin, limits.bins, glimpse.dtype))
+    bins = yield from _resolve(terrain, _sifted(terrain, bins), limits)
     outline = Outline(terrain, bins)
     cut = outline.curve(terrain.objective.allowed(outline.values)).best(terrain.objective)
     counts = None if terrain.summed else outline.counts[cut]
     return Found(bins.threshold(cut, glimpse.dtype), "exhaustive", exact=True, counts=counts)
 
 
-def _look_closer(bins: Bins, limits: Limits) -> Generator[Pass, Bins | None, tuple[Array, Bins]]:
-    """Some or all of the open bins, and finer ones for their place."""
-    chosen, sizes, sort = bins.is_open.nonzero()[0], np.maximum(bins.sizes, 1), limits.sort
-    if len(chosen) > 2 * limits.bins:
-        # The bounds rule out too little. Working through the bins in batches keeps the memory bounded.
-        n_held = int(sizes[chosen].cumsum().searchsorted(limits.hold // 2))
-        chosen, sort = chosen[: max(n_held, 2 * limits.bins)], limits.hold // 2
-    up_to = sizes.cumsum()
-    ranges = Ranges(bins.low[chosen], bins.high[chosen], gaps=up_to[chosen[1:] - 1] - up_to[chosen[:-1]])
-    n_cells = sizes[chosen].sum()
-    finer = (yield Gather(ranges, limits.hold)) if n_cells <= sort else None
-    if finer is None:
-        n_parts = min(max(n_cells / 16, 256), limits.bins)
-        finer = yield Split(ranges, sizes[chosen] * (n_parts / n_cells))
-    assert finer is not None
-    return chosen, finer
+def _resolve(terrain: Terrain, bins: Bins, limits: Limits, *, held: bool = False) -> Steps[Bins]:
+    """Look into the open bins until none is left. `held` says that their cells have been gathered already."""
+    while bins.is_open.any():
+        chosen, n_cells, is_batch = _choose(bins, limits)
+        ranges = bins.ranges(chosen)
+        to_sort = n_cells <= (limits.hold if is_batch else limits.sort)
+        worth_holding = not held and not is_batch and n_cells <= limits.hold
+        items = (yield Gather(ranges, limits.hold * 5 // 4)) if to_sort or worth_holding else None
+        if items is None:
+            n_parts = min(max(n_cells / 32, 256), limits.bins)
+            finer = yield Split(ranges, bins.sizes[chosen] * (n_parts / n_cells))
+        elif to_sort:
+            finer = Bins.of_each_score(items)
+        else:
+            return _run(_resolve(terrain, bins, limits, held=True), items)
+        bins = _sifted(terrain, bins.replaced(chosen, finer))
+    return bins
+
+
+def _choose(bins: Bins, limits: Limits) -> tuple[Array, float, bool]:
+    """The open bins to look into next, about how many cells they hold, and whether others have to wait."""
+    opened = bins.is_open.nonzero()[0]
+    up_to = bins.sizes[opened].cumsum()
+    # Where the bounds rule out too little, working through the bins in batches keeps the memory bounded.
+    n_chosen = min(len(opened), max(2 * limits.bins, int(up_to.searchsorted(limits.hold))))
+    return opened[:n_chosen], up_to[n_chosen - 1], n_chosen < len(opened)
+
+
+def _sifted(terrain: Terrain, bins: Bins) -> Bins:
+    return sift(Outline(terrain, bins)) if bins.is_open.any() else bins
+
+
+def _run(steps: Steps[_Result], items: Items) -> _Result:
+    try:
+        look = next(steps)
+        while True:
+            look = steps.send(run_in_memory(look, items))
+    except StopIteration as end:
+        return end.value
