@@ -137,6 +137,7 @@ class Adder:
         sums, size = self._sums, self._sums.shape[1]
         for term, gain in enumerate(items.gains):
             if gain is not None:
+                index = index.astype(np.intp, copy=False)
                 sums[3 + 2 * term] += np.bincount(index, gain, size)
                 sums[4 + 2 * term] += np.bincount(index, np.maximum(gain, 0.0), size)
         if count_cells and items.weight is not None:

@@ -109,7 +109,10 @@ def remainder(whole: Numbers, part: Numbers) -> Numbers:
 
 
 def _count_true(flags: Array, axis: int) -> Numbers:
-    return float(np.count_nonzero(flags)) if flags.ndim == 1 else flags.sum(axis=axis, dtype=np.float64)
+    if flags.ndim == 1:
+        return float(np.count_nonzero(flags))
+    # The narrowest integers that cannot overflow add up fastest.
+    return flags.sum(axis=axis, dtype=np.min_scalar_type(flags.shape[axis])).astype(np.float64)
 
 
 def _count_sparse(truth: Matrix, flagged: Matrix, weight: Array | None, axis: int) -> Confusion:

@@ -9,8 +9,11 @@ from scipy import sparse
 from .._types import Array, Matrix
 from .cells import Cells
 from .confusion import Confusion, count_decisions, remainder, total
+from .grid import ordinals
 
-_BLOCK_CELLS = 1 << 16
+_BLOCK_CELLS = 1 << 15
+# The columns of longer rows would crowd out too many bits of their scores.
+_MAX_PACKED = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +55,38 @@ class Groups:
         Yields the groups' indices (g,), their cells' indices by descending score (g, m), and their
         counts once the first 0, 1, ..., m of those are flagged (g, m + 1).
         """
+        for size, alike in self.by_size():
+            for groups, cells in self.ranked(alike, size):
+                yield groups, cells, self.sweep(groups, cells)
+
+    def by_size(self) -> Iterator[tuple[int, Array]]:
+        """Each size that groups have, and the groups that have it."""
         sizes = np.diff(self.starts)
-        for size in np.unique(sizes):
-            alike = np.flatnonzero(sizes == size)
-            step = max(1, _BLOCK_CELLS // (size + 1))
-            for first in range(0, len(alike), step):
-                groups = alike[first : first + step]
-                cells = self.starts[groups, None] + np.arange(size)
-                cells = cells[:, :1] + np.argsort(self.scores[cells], axis=1)[:, ::-1]
-                truth = self.truth[cells]
-                weight = 1.0 if self.weight is None else self.weight[cells]
-                tp, fp = _running(truth * weight), _running(~truth * weight)
-                moved = Confusion(tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp)
-                yield groups, cells, moved + self.fixed[groups, None]
+        for size in np.unique(sizes).tolist():
+            yield size, np.flatnonzero(sizes == size)
+
+    def ranked(self, alike: Array, size: int) -> Iterator[tuple[Array, Array]]:
+        """Blocks of groups of one size, with the indices of their cells by descending score."""
+        step = max(1, _BLOCK_CELLS // (size + 1))
+        for first in range(0, len(alike), step):
+            groups = alike[first : first + step]
+            starts = self.starts[groups, None]
+            if starts[-1, 0] - starts[0, 0] == (len(groups) - 1) * size:
+                scores = self.scores[starts[0, 0] : starts[-1, 0] + size].reshape(len(groups), size)
+            else:
+                scores = self.scores.take(starts + np.arange(size))
+            yield groups, _descending_order(scores) + starts
+
+    def sweep(self, groups: Array, cells: Array) -> Confusion:
+        """The counts of a block of `ranked`, as its cells are flagged one by one."""
+        truth = self.truth[cells]
+        weight = 1.0 if self.weight is None else self.weight[cells]
+        tp, fp = _running(truth * weight), _running(~truth * weight)
+        return Confusion(tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp) + self.fixed[groups, None]
+
+    def count_positives(self) -> Array:
+        """How many cells of each group are positive."""
+        return np.diff(np.flatnonzero(self.truth).searchsorted(self.starts))
 
     def _run(self, group: int) -> slice:
         return slice(self.starts[group], self.starts[group + 1])
@@ -150,10 +172,46 @@ def _group_dense(truth: Array, scores: Array, weight: Array | None, by_label: bo
     if weight is not None:
         weight = np.tile(weight, n_labels) if by_label else np.repeat(weight, n_labels)
     if by_label:
-        truth, scores = truth.T, scores.T
+        truth, scores = _transposed(truth), _transposed(scores)
     n_groups, size = (n_labels, n_rows) if by_label else (n_rows, n_labels)
     nothing = Confusion(*np.zeros((4, n_groups)))
     return Groups(scores.ravel(), truth.ravel(), weight, np.arange(n_groups + 1) * size, nothing)
+
+
+def _transposed(matrix: Array) -> Array:
+    """The transpose in row order. Copying it by blocks of rows that fit the cache is several times faster."""
+    if matrix.flags.f_contiguous:
+        return matrix.T
+    result, step = np.empty(matrix.shape[::-1], matrix.dtype), max(64, _BLOCK_CELLS // matrix.shape[1])
+    for start in range(0, len(matrix), step):
+        result[:, start : start + step] = matrix[start : start + step].T
+    return result
+
+
+def _descending_order(scores: Array) -> Array:
+    """The columns of each row by descending score, with ties in any order.
+
+    Sorting values is much faster than `argsort`, so the column rides in the last bits of each score.
+    """
+    n_rows, size = scores.shape
+    mask = np.uint64((1 << size.bit_length()) - 1)
+    if size > _MAX_PACKED:
+        return np.argsort(scores, axis=1)[:, ::-1]
+    keys = ordinals(np.ascontiguousarray(scores))
+    keys |= mask
+    # This turns the order round, and leaves the column in the bits that were just set.
+    keys ^= ~np.arange(size, dtype=np.uint64)
+    keys.sort(axis=1)
+    flat = keys.ravel()
+    # Scores that differ only in those bits may have come out in the wrong order.
+    in_doubt = scores.itemsize == 8 and ((flat[1:] ^ flat[:-1]) <= mask).any()
+    keys &= mask
+    order = keys.view(np.int64)
+    if in_doubt:
+        ranked = scores.take(order + size * np.arange(n_rows)[:, None])
+        rows = (ranked[:, 1:] > ranked[:, :-1]).any(axis=1)
+        order[rows] = np.argsort(scores[rows], axis=1)[:, ::-1]
+    return order
 
 
 def _running(amounts: Array) -> Array:

@@ -9,11 +9,10 @@ from .._counts.confusion import Confusion
 from .._counts.cuts import just_above
 from .._counts.groups import Groups, group_cells
 from .._inputs.sample import Sample
-from .._types import Array
-from ..metrics._measure import Measure
 from ..metrics._objective import make_objective
-from ..search._problems import BlackBoxProblem, CountProblem, Found, Problem, SumProblem, Sums
+from ..search._problems import BlackBoxProblem, CountProblem, Found, Problem, SumProblem
 from .ascent import ascend
+from .group_sums import sum_over_groups
 from .labelwise import label_lines, naming_label, separate_problem
 from .outcome import Outcome, outcome_of
 from .plan import Plan
@@ -68,24 +67,8 @@ def shared_problem(sample: Sample, plan: Plan) -> Problem:
         if row_weight is None
         else group_cells(sample.truth, sample.scores, None, plan.min_labels, by_label=False)
     )
-    sums = {m: _sum_over_groups(parts, m, row_weight) for m in (measure, *objective.bounded)}
+    sums = {m: sum_over_groups(parts, m, row_weight) for m in (measure, *objective.bounded)}
     return SumProblem(groups.pooled(), objective, sums)
-
-
-def _sum_over_groups(groups: Groups, measure: Measure, weight: Array | None) -> Sums:
-    """How each group's terms change as its cells are flagged, from the highest score down."""
-    n_terms = len(measure.combine.terms(Confusion(1.0)))
-    start = np.zeros(n_terms)
-    gains: list[Array | None] = [None] * n_terms
-    for members, cells, counts in groups.sweeps():
-        for index, term in enumerate(measure.combine.terms(counts, 1.0 if weight is None else weight[members, None])):
-            start[index] += term[:, 0].sum()
-            change = np.diff(term, axis=1)
-            if change.any():
-                gain = gains[index]
-                gains[index] = gain = np.zeros(len(groups.scores)) if gain is None else gain
-                gain[cells] = change
-    return Sums(list(start), gains)
 
 
 def _tune_separately(sample: Sample, plan: Plan, labels: Groups) -> Outcome:

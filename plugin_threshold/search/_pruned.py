@@ -5,12 +5,14 @@ bound the metric inside each bin, which rules out nearly all of them. The bins t
 split until their cells are few enough to sort. The answer is that of the plain sweep.
 """
 
+import math
 from collections.abc import Generator
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from .._counts.bins import Bins, Items
+from .._counts.confusion import Confusion
 from .._counts.grid import MAX_GRID, Grid
 from .._counts.passes import Count, Gather, Pass, Split, run_in_memory
 from .._types import Array
@@ -21,6 +23,8 @@ from ._terrain import Outline, Terrain, take_apart
 _Result = TypeVar("_Result")
 # A search that asks for passes and is sent their results, so that a cluster can run many side by side.
 Steps: TypeAlias = Generator[Pass, Any, _Result]
+
+_GLIMPSE = 512
 
 
 class Limits(NamedTuple):
@@ -33,30 +37,44 @@ class Limits(NamedTuple):
     @classmethod
     def for_cells(cls, n_cells: int) -> "Limits":
         """Limits that balance the passes against the work between them, and hold a small share of the cells."""
-        return cls(min(max(n_cells // 128, 384), MAX_GRID), 4096, min(max(n_cells // 24, 16_384), 1 << 20))
+        return cls(
+            min(max(n_cells // 40, 384), 8 * math.isqrt(n_cells), MAX_GRID),
+            8192,
+            min(max(n_cells // 24, 16_384), 1 << 20),
+        )
+
+
+class Best(NamedTuple):
+    """The best cut, with the counts and the value that it reaches."""
+
+    threshold: float
+    counts: Confusion
+    value: float
 
 
 def find_pruned(problem: Problem, limits: Limits | None = None) -> Found:
     """Search a problem whose cells are arrays."""
     terrain, items = take_apart(problem)
-    return _run(narrow(terrain, glimpse_of(items.scores), limits or Limits.for_cells(len(items.scores))), items)
+    scores = items.scores
+    limits = limits or Limits.for_cells(len(scores))
+    bins = run_in_memory(first_pass(scores[:: len(scores) // _GLIMPSE | 1], limits), items)
+    best = _run(narrow(terrain, bins, scores.dtype, limits), items)
+    return Found(best.threshold, "exhaustive", exact=True, counts=None if terrain.summed else best.counts)
 
 
-def glimpse_of(scores: Array, size: int = 512) -> Array:
-    """A few scores from all over an array, which tell where to put the first bins."""
-    return scores[:: len(scores) // size | 1]
-
-
-def narrow(terrain: Terrain, glimpse: Array, limits: Limits) -> Steps[Found]:
-    """The search, as the passes that it needs."""
+def first_pass(glimpse: Array, limits: Limits) -> Count:
+    """The pass that counts all cells, given a few of their scores to show where to put the bins."""
     low, high = float(glimpse.min()), float(glimpse.max())
-    margin = high / 4 - low / 4
-    bins = yield Count(Grid.over(low - margin, high + margin, limits.bins, glimpse.dtype))
-    bins = yield from _resolve(terrain, _sifted(terrain, bins), limits)
-    outline = Outline(terrain, bins)
-    cut = outline.curve(terrain.objective.allowed(outline.values)).best(terrain.objective)
-    counts = None if terrain.summed else outline.counts[cut]
-    return Found(bins.threshold(cut, glimpse.dtype), "exhaustive", exact=True, counts=counts)
+    margin = high / 8 - low / 8
+    return Count(Grid.over(low - margin, high + margin, limits.bins, glimpse.dtype))
+
+
+def narrow(terrain: Terrain, bins: Bins, dtype: np.dtype[Any], limits: Limits) -> Steps[Best]:
+    """The rest of the search, from the bins of the first pass over scores of a given type."""
+    objective = terrain.objective
+    outline = Outline(terrain, (yield from _resolve(terrain, _sifted(terrain, bins), limits)))
+    cut = outline.curve(objective.allowed(outline.values)).best(objective)
+    return Best(outline.bins.threshold(cut, dtype), outline.counts[cut], float(outline.own_values.value[cut]))
 
 
 def _resolve(terrain: Terrain, bins: Bins, limits: Limits, *, held: bool = False) -> Steps[Bins]:

@@ -1,6 +1,7 @@
 """A problem as the pruned search sees it: values at the cuts between bins, and bounds inside them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -33,10 +34,6 @@ class Terrain:
     others: Confusion | None = None
     summed: tuple[Measure, ...] = ()
     starts: Array = field(default_factory=lambda: np.zeros((0, 0)))
-
-    def __add__(self, other: "Terrain") -> "Terrain":
-        """The same problem on the rows of both."""
-        return replace(self, fixed=self.fixed + other.fixed, starts=self.starts + other.starts)
 
 
 def can_prune(problem: Problem) -> bool:
@@ -80,9 +77,14 @@ class Outline:
             return measure.combine.finish([self._sums[term] for term in self._terms(measure)])
         return measure.of_counts(self._with_others(measure, self.counts))
 
+    @cached_property
+    def own_values(self) -> Values:
+        """The values of the objective's measure."""
+        return self.values(self.objective.measure)
+
     def curve(self, allowed: Array | None) -> Curve:
         """The curve over the cuts, of which some are allowed."""
-        return Curve(self.bins.low, self.objective.merit(self.values(self.objective.measure)), self.errors, allowed)
+        return Curve(self.bins.low, self.objective.merit(self.own_values), self.errors, allowed)
 
     def reach(self, measure: Measure, bins: Array) -> Reach:
         """Bounds on a measure at all cuts inside some bins and at their edges."""
