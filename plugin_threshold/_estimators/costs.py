@@ -8,6 +8,7 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._errors import warn
 from .fitting import TrainingData, fit_copy
@@ -22,13 +23,14 @@ class CostedModel:
     """An unfitted model, and how costs reach it.
 
     They are the argument `argument` of its ``fit``, or else its parameter `class_weight`. `user_weight`
-    is the argument that holds the user's own row weights.
+    is the argument that holds the user's own row weights, and `shares` says that other steps want those too.
     """
 
     model: Any
     argument: str | None
     class_weight: str | None
     user_weight: str | None
+    shares: bool = False
 
     def fit(self, data: TrainingData, delta: float) -> Any:
         """A copy fitted with weight 1 - delta on positives and delta on negatives.
@@ -41,11 +43,10 @@ class CostedModel:
         costs = np.array([delta, 1 - delta])
         costs *= weight.sum() / (weight @ costs[1 * positive])
         if self.argument is not None:
-            return fit_copy(
-                self.model, replace(data, params={**data.params, self.argument: weight * costs[1 * positive]})
-            )
+            params = {name: value for name, value in data.params.items() if name != self.user_weight or self.shares}
+            return fit_copy(self.model, replace(data, params=params | {self.argument: weight * costs[1 * positive]}))
         by_class = {label: float(costs[1 * (label == task.pos_label)]) for label in task.classes.tolist()}
-        return fit_copy(clone(self.model).set_params(**{self.class_weight: by_class}), data)
+        return fit_copy(clone(self.model).set_params(**{str(self.class_weight): by_class}), data)
 
 
 def costed_model(estimator: Any) -> CostedModel:
@@ -64,7 +65,8 @@ def costed_model(estimator: Any) -> CostedModel:
         argument = user_weight = argument and "sample_weight"
         if argument and final is not model and not resampled and hasattr(final, "set_fit_request"):
             final.set_fit_request(sample_weight=_ALIAS)
-            argument = _ALIAS
+            shares = get_routing_for_object(model).consumes("fit", ["sample_weight"])
+            return CostedModel(model, _ALIAS, None, user_weight, bool(shares))
     if argument is not None and not resampled:
         return CostedModel(model, argument, None, user_weight)
     if has_class_weight:

@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from .._errors import check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
-from .._inputs.sample import make_sample, take_params
+from .._inputs.sample import count_rows, make_sample, take_params
 from .._online.classes import known_task, usual_task
 from .._online.stream import Stream, is_weightless, options_of
 from .._rule.rule import DecisionRule
 from .._tuning.tune import value_of
-from .._types import Matrix
+from .._types import Array, Matrix
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike, get_metric
 from ..search._choose import SearchLike
@@ -92,6 +92,9 @@ class OnlineThresholdedClassifier(Wrapper):
     True
     """
 
+    classes_: Array
+    _stream: Stream
+
     __metadata_request__fit: ClassVar = {"sample_weight": True}
     __metadata_request__partial_fit: ClassVar = {"sample_weight": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
@@ -150,6 +153,8 @@ class OnlineThresholdedClassifier(Wrapper):
         if fitted and classes is not None and stream.start.kind == "binary":
             _require_same_classes(classes, self.classes_)
         truth = stream.plan.task.encode(y, "y")
+        if count_rows(X) not in (None, truth.shape[0]):
+            raise ValueError(f"X has {count_rows(X)} rows but y has {truth.shape[0]}. Pass one row for each label.")
         if not fitted:
             stream.question_pos_label(truth, single_column=False)
         elif is_weightless(sample_weight, truth.shape[0]):
@@ -328,14 +333,12 @@ class OnlineThresholdedClassifier(Wrapper):
     def _learn(self, model: Any, stream: Stream, X: Any, truth: Matrix, weight: Any, params: dict[str, Any]) -> Any:
         """The model after a batch. Everything that can find fault with the batch runs before anything changes."""
         task = stream.plan.task
-        X = training_data(self.estimator, X, task, truth, params).X
         if model is None:
             model = self.estimator if self._is_frozen else first_lesson(self.estimator, X, task, truth, params)
             stream.read_scores_from(response_method_of(model, self.response_method))
             if not self._is_frozen:
                 return model
-        method = stream.start.response_method
-        scores = (model_scores if self._is_frozen else scores_if_ready)(model, X, method, task)
+        scores = (model_scores if self._is_frozen else scores_if_ready)(model, X, stream.response_method, task)
         state = stream.after(None if scores is None else make_sample(task, truth, scores, weight))
         if not self._is_frozen:
             teach(model, X, task, truth, params)
@@ -343,7 +346,7 @@ class OnlineThresholdedClassifier(Wrapper):
         return model
 
     def _scores(self, X: Any) -> Matrix:
-        return model_scores(self.estimator_, X, self._stream.start.response_method, self._stream.plan.task)
+        return model_scores(self.estimator_, X, self._stream.response_method, self._stream.plan.task)
 
 
 def _require_same_classes(classes: Any, known: Any) -> None:

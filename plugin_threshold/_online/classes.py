@@ -20,7 +20,9 @@ def known_task(y: Any, name: str, classes: Any, *others: Any) -> Task | None:
             seen = np.array([False, True])
         elif new:
             # The first known label is the one to keep; any further one is then reported as a stray.
-            seen = distinct_labels(np.array([*seen.tolist(), new[0]], dtype=object), f"{name} and pos_label")
+            seen = distinct_labels(
+                np.array([*seen.tolist(), new[0]], dtype=object), f"{name}, with pos_label and earlier batches,"
+            )
     return read_labels(seen, name)[0] if len(seen) > 1 else None
 
 

@@ -20,8 +20,11 @@ class Forgetting:
 
     def share(self, row: Numbers, n_rows: int) -> Numbers:
         """What is left of a row, numbered from 1, once `n_rows` have arrived."""
+        share = (row / n_rows) ** self.power
+        if self.half_life is None:
+            return share
         with np.errstate(under="ignore"):
-            return (row / n_rows) ** self.power * np.exp2((row - n_rows) / (self.half_life or np.inf))
+            return share * np.exp2((row - n_rows) / self.half_life)
 
     def weigh(self, weight: Array | None, n_before: int, n_rows: int) -> Array | None:
         """The weights, by now, of the rows that followed the first `n_before`."""

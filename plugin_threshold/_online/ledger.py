@@ -21,7 +21,7 @@ from .summary import Summary
 _RESOLUTION = 512
 _RESOLUTION_PER_LABEL = 256
 # Rows wait until there are this many, which spreads the cost of a merge over them.
-_MAX_WAITING_ROWS = 2048
+_MAX_WAITING_ROWS = 4000
 _MAX_WAITING_BATCHES = 32
 
 _Batch = tuple[Matrix, Matrix, Array | None]

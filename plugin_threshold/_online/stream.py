@@ -49,6 +49,11 @@ class Stream:
             self._plan = _online_plan(self.start._task, self.options)
         return self._plan
 
+    @property
+    def response_method(self) -> Any:
+        """The method of a model that gives the scores, if they come from one."""
+        return self.start.response_method
+
     def read_scores_from(self, method: str) -> None:
         """Record which method of a model gives the scores, and start from that method's own cut."""
         if method != "predict_proba" and isinstance(self.state, Walk):
@@ -104,7 +109,7 @@ class Stream:
     def rule(self) -> DecisionRule:
         """The current rule, which later batches leave alone."""
         rule = self.plan.rule(threshold=self.threshold)
-        rule.response_method = self.start.response_method
+        rule.response_method = self.response_method
         return rule
 
     def __getstate__(self) -> dict[str, Any]:

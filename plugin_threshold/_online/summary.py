@@ -61,9 +61,15 @@ class Summary:
         starts = run_starts(band)
         least = np.repeat(np.minimum.reduceat(doubt, starts), np.diff(starts, append=len(band)))
         # The last of equals lies just under the row that opens the next band, which is where an optimum can be.
-        kept = np.maximum.reduceat(np.where(doubt == least, np.arange(len(band)), 0), starts)
-        kept = np.union1d(kept, [0, len(self.scores)])
-        beside = np.union1d(kept[:-1], kept[1:] - 1)
-        cuts = np.append(0, beside + 1)
-        low, high = np.minimum.reduceat(self.low, cuts, axis=1), np.maximum.reduceat(self.high, cuts, axis=1)
+        kept = np.zeros(len(band), dtype=bool)
+        kept[np.maximum.reduceat(np.where(doubt == least, np.arange(len(band)), 0), starts)] = kept[[0, -1]] = True
+        beside = np.flatnonzero(kept[:-1] | kept[1:])
+        first, last = np.append(0, beside + 1), np.append(beside, len(self.scores))
+        low, high = _widest(np.minimum, self.low, first, last), _widest(np.maximum, self.high, first, last)
         return Summary(self.scores[beside], low, high)
+
+
+def _widest(extreme: np.ufunc, sums: Array, first: Array, last: Array) -> Array:
+    """The extreme of each sum over each run of cuts. A count only falls or only rises, so its ends tell."""
+    counts = extreme(sums[:4].take(first, axis=1), sums[:4].take(last, axis=1))
+    return np.concatenate([counts, extreme.reduceat(sums[4:], first, axis=1)]) if len(sums) > 4 else counts

@@ -2,9 +2,13 @@
 
 from typing import Any, Self
 
-from .._inputs.arrays import read_scores
+import numpy as np
+
+from .._counts.cells import Cells
 from .._inputs.labels import Task, read_labels, read_vector
+from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
+from .._tuning.binary import warn_if_reversed
 from .._types import Matrix
 from ..metrics._constraints import ConstraintsLike, read_constraints
 from ..metrics._metric import MetricLike, get_metric
@@ -103,9 +107,11 @@ class OnlineThreshold:
         states = []
         for stream in streams:
             truth = stream.plan.task.encode(y_true)
-            if not self._streams:
-                stream.question_pos_label(truth, single_column=read_scores(y_score).shape[1:] != (2,))
-            states.append(stream.after(stream.read(truth, y_score, sample_weight)))
+            sample = stream.read(truth, y_score, sample_weight)
+            if not self._streams and sample is not None:
+                stream.question_pos_label(truth, single_column=np.shape(y_score)[1:] != (2,))
+                _question_direction(sample)
+            states.append(stream.after(sample))
         for stream, state in zip(streams, states, strict=True):
             stream.adopt(state)
         self._streams = streams
@@ -186,8 +192,9 @@ class OnlineThreshold:
         """The stream for the real classes, with the rows of the one that supposed the right order."""
         classes = task.classes.tolist()
         if task.kind != "binary" or self._only_label not in classes:
+            found = "a label matrix" if task.kind == "multilabel" else classes[:10]
             raise ValueError(
-                f"y_true holds {classes[:10]} after earlier batches of {self._only_label!r}, but a stream has "
+                f"y_true holds {found} after earlier batches of {self._only_label!r}, but a stream has "
                 "two classes. Drop or fix the stray rows."
             )
         stream, supposed = Stream(task, options_of(self)), self._streams[classes.index(self._only_label)]
@@ -195,3 +202,8 @@ class OnlineThreshold:
             raise ValueError("The metric has a positive class of its own. Start again with both labels as classes.")
         stream.adopt(supposed.state)
         return stream
+
+
+def _question_direction(sample: Sample) -> None:
+    if sample.task.kind == "binary" and sample.truth.any() and not sample.truth.all():
+        warn_if_reversed(sample, Cells(sample.scores, sample.truth).count(float(np.median(sample.scores))))

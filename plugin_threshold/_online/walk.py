@@ -24,7 +24,7 @@ _N_BINS = 10
 # Scores are clearly uncalibrated if, beyond this many standard errors in each bin, they misplace this
 # share of the rarer class.
 _STANDARD_ERRORS = 4.0
-_MISPLACED_SHARE = 0.3
+_MISPLACED_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +59,14 @@ class Walk:
 
     def _count(self, sample: Sample, plan: Plan, forgetting: Forgetting) -> "Walk":
         n_rows = self.n_rows + len(sample)
+        weight = forgetting.weigh(sample.weight, self.n_rows, n_rows)
         if plan.task.kind == "binary":
-            decided = flag(sample.scores, self.threshold)
+            # On a short batch, one call is several times faster than counting each outcome.
+            counts = np.bincount(3 - sample.truth - 2 * flag(sample.scores, self.threshold), weight, 4)
         else:
             rule = (replace(plan, min_labels=0) if plan.per_label else plan).rule(threshold=self.threshold)
-            decided = rule._decide(sample.scores)
-        weight = forgetting.weigh(sample.weight, self.n_rows, n_rows)
-        counts = np.array(tuple(count_decisions(sample.truth, decided, weight)))
-        counts = counts if plan.per_label else counts.reshape(4, -1).sum(axis=1)
+            counts = np.array(tuple(count_decisions(sample.truth, rule._decide(sample.scores), weight)))
+            counts = counts if plan.per_label else counts.sum(axis=1)
         return replace(self, n_rows=n_rows, counts=self.counts * forgetting.share(self.n_rows, n_rows) + counts)
 
     def _step(self, plan: Plan, forgetting: Forgetting) -> "Walk":
