@@ -1,0 +1,91 @@
+"""Converting a model or a transformer with skl2onnx, in the precision that is closest to scikit-learn."""
+
+import sys
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.preprocessing import StandardScaler
+
+from .._errors import import_optional
+from .._types import Array
+from ._features import Features
+from ._graph import OPSETS, Graph, can_run, run
+
+# By default the scaler multiplies by a reciprocal, whose last bit can send a row down another branch of a tree.
+_OPTIONS: dict[Any, dict[str, Any]] = {StandardScaler: {"div": "div"}}
+if sys.platform == "linux":  # by default, lowering the case of text needs a locale that most containers lack
+    _OPTIONS |= {vectorizer: {"locale": "C.UTF-8"} for vectorizer in (CountVectorizer, TfidfVectorizer)}
+_AS_GOOD_AS_EXACT = 1e-12
+_LONGEST_CAUSE = 300
+
+
+class _Attempt(NamedTuple):
+    model: Any
+    dtype: Any
+    error: float
+
+
+def convert(graph: Graph, step: Any, features: Features, expected: Array, options: dict[str, Any]) -> str:
+    """Add a step to the graph, and return its last output, which on the sample should be `expected`."""
+    skl2onnx = import_optional("skl2onnx", "onnx")
+    attempts, failure = [], None
+    # Several float64 converters make graphs that do not load, which only a runtime can tell.
+    for dtype in (np.float64, np.float32) if can_run() else (np.float32,):
+        try:
+            attempts.append(_attempt(skl2onnx, step, features, expected, options, dtype))
+        except Exception as error:  # converters and runtimes raise every kind
+            failure = error
+        else:
+            if attempts[-1].error < _AS_GOOD_AS_EXACT:
+                break
+    if not attempts:
+        cause = " ".join(str(failure).split())[:_LONGEST_CAUSE]
+        raise ValueError(
+            f"{type(step).__name__} cannot be exported to ONNX. Replace it, register a converter with "
+            "skl2onnx.update_registered_converter, or deploy the model in another way with rule_.save. "
+            f"The converter said: {cause}"
+        ) from failure
+    best = min(attempts, key=lambda attempt: attempt.error)
+    inputs = [name if _is_text(values) else graph.cast(name, best.dtype) for name, values in features.tensors.items()]
+    return graph.splice(best.model, inputs)
+
+
+def _attempt(
+    skl2onnx: Any, step: Any, features: Features, expected: Array, wanted: dict[str, Any], dtype: Any
+) -> _Attempt:
+    types = import_optional("skl2onnx.common.data_types", "onnx")
+    number_type = types.DoubleTensorType if dtype is np.float64 else types.FloatTensorType
+    inputs = {name: values if _is_text(values) else values.astype(dtype) for name, values in features.tensors.items()}
+    declared = [
+        (name, (types.StringTensorType if _is_text(values) else number_type)([None, *values.shape[1:]]))
+        for name, values in inputs.items()
+    ]
+    with warnings.catch_warnings(action="ignore"):
+        model = _convert_with_known_options(skl2onnx, step, declared, wanted)
+    if not can_run():
+        return _Attempt(model, dtype, 0.0)
+    output = np.asarray(run(model, list(inputs.values()))[-1])
+    if expected.ndim == 1:  # the decision score of the second class
+        output = output.reshape(len(output), -1)[:, -1]
+    if output.shape != expected.shape:
+        raise ValueError(f"Its graph gives the shape {output.shape}, not {expected.shape}.")
+    distance = np.abs(np.nan_to_num(output) - np.nan_to_num(expected)) / (1 + np.abs(np.nan_to_num(expected)))
+    return _Attempt(model, dtype, float(distance.mean()))
+
+
+def _convert_with_known_options(skl2onnx: Any, step: Any, declared: list[Any], wanted: dict[str, Any]) -> Any:
+    """A converter refuses an option that it has no use for, as LinearSVC's does with zipmap."""
+    try:
+        options = _OPTIONS | ({id(step): wanted} if wanted else {})
+        return skl2onnx.convert_sklearn(step, initial_types=declared, options=options, target_opset=dict(OPSETS))
+    except NameError as error:
+        known = {name: value for name, value in wanted.items() if f"Option '{name}'" not in str(error)}
+        if known == wanted:
+            raise
+        return _convert_with_known_options(skl2onnx, step, declared, known)
+
+
+def _is_text(values: Array) -> bool:
+    return values.dtype.kind == "O"

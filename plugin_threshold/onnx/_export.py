@@ -1,0 +1,145 @@
+"""From a fitted classifier to a graph that is checked against it."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._errors import import_optional, warn
+from .._estimators.responses import model_scores
+from .._inputs.sample import read_task_scores
+from .._rule.rule import DecisionRule
+from .._types import Array
+from ._cuts import graph_threshold, is_close
+from ._decisions import as_labels, decide
+from ._features import Features, as_tensor, read_features
+from ._graph import Graph, can_run, run
+from ._models import Scorer, picks_columns, take_apart
+
+# The shares of the sample's rows up to which a difference is put down to rounding, and not to the converter.
+_MOST_OTHER_SCORES, _MOST_OTHER_LABELS = 0.01, 0.001
+
+
+def to_onnx(clf: Any, X_sample: Any) -> Any:
+    """Export a fitted classifier to ONNX, with its threshold inside the graph.
+
+    If onnxruntime is installed, the graph is run on `X_sample` and compared with the classifier.
+
+    Parameters
+    ----------
+    clf : ThresholdedClassifier or OnlineThresholdedClassifier
+        A fitted classifier, binary, multilabel or multiclass. It may wrap a Pipeline, end one, or be
+        the best of a search.
+    X_sample : array-like, sparse matrix, frame or list of text
+        Rows like those that `clf` predicts; a thousand make a good check. The graph takes one dense
+        input ``X`` of their type. A frame that a ``ColumnTransformer`` reads gives an input of shape
+        (n, 1) for each column.
+
+    Returns
+    -------
+    onnx.ModelProto
+        A model with two outputs. ``label`` is what ``clf.predict`` returns. ``label_score`` is what the
+        rule was applied to, as float64: the score of the positive class, or of each label or class.
+
+    Raises
+    ------
+    ValueError
+        If a part of the model has no converter, or if its graph does not reproduce it on `X_sample`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from plugin_threshold import ThresholdedClassifier
+    >>> X, y = make_classification(300, weights=[0.9], random_state=0)
+    >>> model = to_onnx(ThresholdedClassifier(LogisticRegression()).fit(X, y), X)
+    >>> [output.name for output in model.graph.output]
+    ['label', 'label_score']
+    """
+    import_optional("skl2onnx", "onnx")
+    steps, thresholded = _unwrap(clf)
+    rule, model = thresholded.rule_, thresholded.estimator_
+    features = read_features(X_sample, by_column=picks_columns(clf) or (not steps and picks_columns(model)))
+    labels = as_labels(clf.predict(X_sample))
+    graph = Graph(features.tensors)
+    scorer = Scorer(graph, rule.response_method)
+    transformed = scorer.transform(steps, features)
+    own_scores = model_scores(model, transformed.sample, rule.response_method, rule._task)
+    ours = as_tensor(read_task_scores(rule._task, own_scores)).astype(np.float64)
+    scores = _in_order_of_rule(graph, scorer.scores(model, transformed), model, rule)
+    score_output = {"label_score": (scores, ours)}
+    theirs = _checked_scores(graph.finish(score_output), features, ours, model) if can_run() else None
+    cuts = np.asarray(rule.threshold) if scorer.is_exact or rule.threshold is None else _cuts(rule, ours, theirs)
+    exported = graph.finish({"label": (decide(graph, rule, scores, cuts), labels), **score_output})
+    exported.doc_string = repr(rule)
+    if can_run():
+        _check_labels(run(exported, list(features.tensors.values()))[0], labels)
+    else:
+        warn(
+            "onnxruntime is not installed, so the graph computes in float32 and was not compared with predict. "
+            "Some converters give wrong scores: install onnxruntime, and export again."
+        )
+    return exported
+
+
+def _unwrap(clf: Any) -> tuple[list[Any], Any]:
+    if hasattr(clf, "fit") and not isinstance(clf, type):
+        check_is_fitted(clf)
+    steps, core = take_apart(clf)
+    if not hasattr(core, "rule_"):
+        raise TypeError(
+            f"to_onnx needs a classifier with a rule_, and {type(core).__name__} has none. Pass a fitted "
+            "ThresholdedClassifier, or a Pipeline or search that ends in one."
+        )
+    return steps, core
+
+
+def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule) -> str:
+    """The positive class's column, or a column for each of the rule's labels or classes."""
+    if rule.kind == "multilabel":
+        return scores
+    known, classes = np.asarray(getattr(model, "classes_", rule.classes)).tolist(), rule.classes.tolist()
+    if missing := [label for label in classes if label not in known]:
+        raise ValueError(
+            f"The model was trained without the class {missing[0]!r}, so it has no score for it. "
+            "Fit again with refit=True, or leave that class out."
+        )
+    return graph.columns(scores, known.index(rule.pos_label) if rule.kind == "binary" else [*map(known.index, classes)])
+
+
+def _cuts(rule: DecisionRule, ours: Array, theirs: Array | None) -> Array:
+    ours = ours.reshape(len(ours), -1)
+    is_probability = rule.response_method == "predict_proba"
+    columns = [None] * ours.shape[1] if theirs is None else theirs.reshape(ours.shape).T
+    thresholds = np.broadcast_to(rule.threshold, ours.shape[1]).tolist()
+    return np.array(
+        [
+            graph_threshold(*label, is_probability=is_probability)
+            for label in zip(thresholds, ours.T, columns, strict=True)
+        ]
+    )
+
+
+def _checked_scores(exported: Any, features: Features, ours: Array, model: Any) -> Array:
+    (theirs,) = run(exported, list(features.tensors.values()))
+    differs = ~is_close(theirs, ours).reshape(len(ours), -1).all(axis=1)
+    if differs.mean() > _MOST_OTHER_SCORES:
+        raise ValueError(
+            f"The ONNX graph of {type(take_apart(model)[1]).__name__} does not reproduce its scores: they differ on "
+            f"{differs.sum()} of {len(ours)} rows of X_sample, first at row {differs.argmax()}, and by up to "
+            f"{np.abs(theirs - ours).max():.2g}. Try another response_method or model, or deploy the model in "
+            "another way with rule_.save."
+        )
+    return theirs
+
+
+def _check_labels(theirs: Array, ours: Array) -> None:
+    differs = (theirs != ours).reshape(len(ours), -1).any(axis=1)
+    finding = (
+        f"The ONNX graph decides {differs.sum()} of {len(ours)} rows of X_sample differently from predict, "
+        f"first row {differs.argmax()}, because it rounds differently."
+    )
+    if differs.mean() > _MOST_OTHER_LABELS:
+        raise ValueError(f"{finding} Try response_method='decision_function', or another model.")
+    if differs.any():
+        warn(f"{finding} Expect as small a share of new rows to differ.")

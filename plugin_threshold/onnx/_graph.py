@@ -1,0 +1,93 @@
+"""Building one graph from our own nodes and from converted models, and running it."""
+
+import importlib.util
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._errors import import_optional
+from .._types import Array
+
+ML = "ai.onnx.ml"
+# Old enough for the runtimes in use, and new enough to compare float64 numbers.
+OPSETS = {"": 17, ML: 3}
+_IR_VERSION = 8
+_ONLY_FATAL = 4
+
+
+class Graph:
+    """A graph in the making. Tensors are known by their names, and an array stands for a constant."""
+
+    def __init__(self, inputs: Mapping[str, Array]) -> None:
+        self._onnx = import_optional("onnx", "onnx")
+        self._inputs = [self._describe(name, values) for name, values in inputs.items()]
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        self._opsets = dict(OPSETS)
+        self._n_names = 0
+
+    def add(self, operator: str, *inputs: str | Array, output: int = 0, **attributes: Any) -> str:
+        """Add a node, and return its output with this index."""
+        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
+        outputs = [self._new_name(operator) for _ in range(output + 1)]
+        self._nodes.append(self._onnx.helper.make_node(operator, names, outputs, name=outputs[0], **attributes))
+        return outputs[output]
+
+    def cast(self, tensor: str, dtype: Any) -> str:
+        """A tensor in another NumPy type."""
+        return self.add("Cast", tensor, to=self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def columns(self, matrix: str, index: Any) -> str:
+        """``matrix[:, index]``."""
+        return self.add("Gather", matrix, np.array(index, dtype=np.int64), axis=1)
+
+    def constant_column(self, value: float, like: str) -> str:
+        """A float64 column of one value, with as many rows as another tensor."""
+        shape = self.add("Concat", self.add("Shape", like, end=1), np.ones(1, dtype=np.int64), axis=0)
+        return self.add("Expand", np.array(value, dtype=np.float64), shape)
+
+    def splice(self, model: Any, inputs: Sequence[str]) -> str:
+        """Feed tensors to a whole ONNX model, and return its last output."""
+        part = self._onnx.compose.add_prefix_graph(model.graph, self._new_name("part") + "/")
+        for ours, theirs in zip(inputs, part.input, strict=True):
+            self._nodes.append(self._onnx.helper.make_node("Identity", [ours], [theirs.name]))
+        self._nodes += part.node
+        self._constants += part.initializer
+        self._opsets = {opset.domain: opset.version for opset in model.opset_import} | self._opsets
+        return part.output[-1].name
+
+    def finish(self, outputs: Mapping[str, tuple[str, Array]]) -> Any:
+        """The model with these outputs: for each name, its tensor and an example of its values."""
+        helper = self._onnx.helper
+        naming = [helper.make_node("Identity", [tensor], [name]) for name, (tensor, _) in outputs.items()]
+        described = [self._describe(name, example) for name, (_, example) in outputs.items()]
+        graph = helper.make_graph([*self._nodes, *naming], "thresholded", self._inputs, described, self._constants)
+        opsets = [helper.make_opsetid(*opset) for opset in self._opsets.items()]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="plugin_threshold")
+
+    def _constant(self, values: Array) -> str:
+        self._constants.append(self._onnx.numpy_helper.from_array(values, self._new_name("constant")))
+        return self._constants[-1].name
+
+    def _describe(self, name: str, values: Array) -> Any:
+        element = self._onnx.helper.np_dtype_to_tensor_dtype(values.dtype)
+        return self._onnx.helper.make_tensor_value_info(name, element, ["n_rows", *values.shape[1:]])
+
+    def _new_name(self, kind: str) -> str:
+        self._n_names += 1
+        return f"thresholded/{kind}{self._n_names}"
+
+
+def can_run() -> bool:
+    """Whether onnxruntime is installed."""
+    return importlib.util.find_spec("onnxruntime") is not None
+
+
+def run(model: Any, inputs: Sequence[Array]) -> list[Array]:
+    """A model's outputs, by onnxruntime."""
+    runtime = import_optional("onnxruntime", "onnx")
+    options = runtime.SessionOptions()
+    options.log_severity_level = _ONLY_FATAL
+    session = runtime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return session.run(None, {given.name: values for given, values in zip(model.graph.input, inputs, strict=True)})

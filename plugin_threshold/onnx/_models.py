@@ -1,0 +1,130 @@
+"""A model's scores in the graph. A model made of others is taken apart, so that each keeps its precision."""
+
+import copy
+import functools
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
+from sklearn.pipeline import Pipeline
+
+from .._estimators.per_label import PerLabelClassifier
+from ._convert import convert
+from ._features import Features, as_tensor
+from ._forests import FORESTS, forest_probabilities
+from ._graph import Graph
+
+
+def take_apart(model: Any) -> tuple[list[Any], Any]:
+    """The transformers that run at prediction, and the model after them, without any search or freezing around it."""
+    if isinstance(model, FrozenEstimator):
+        return take_apart(model.estimator)
+    if isinstance(model, Pipeline):
+        *before, last = (step for _, step in model.steps)
+        later, core = take_apart(last)
+        # Samplers act only in training.
+        active = [step for step in before if step not in (None, "passthrough") and not hasattr(step, "fit_resample")]
+        return [step.estimator if isinstance(step, FrozenEstimator) else step for step in active] + later, core
+    return take_apart(model.best_estimator_) if hasattr(model, "best_estimator_") else ([], model)
+
+
+def picks_columns(model: Any) -> bool:
+    """Whether the first thing that a model does is to pick columns, as a ColumnTransformer does."""
+    steps, core = take_apart(model)
+    if steps:
+        first = steps[0]
+        while isinstance(first, Pipeline):
+            first = first[0]
+        return hasattr(first, "transformers_")
+    parts = getattr(core, "estimators_", None)
+    return isinstance(parts, list) and any(map(picks_columns, parts))
+
+
+class Scorer:
+    """Adds models to a graph. `is_exact` says whether all of them give scikit-learn's very floats."""
+
+    def __init__(self, graph: Graph, method: str) -> None:
+        self._graph, self._method, self.is_exact = graph, method, True
+
+    def scores(self, model: Any, features: Features) -> str:
+        """A float64 matrix with a column for each class or label."""
+        steps, model = take_apart(model)
+        features = self.transform(steps, features)
+        if isinstance(model, PerLabelClassifier):
+            return self._per_label(model, features)
+        if isinstance(model, ClassifierChain):
+            return self._chain(model, features)
+        if isinstance(model, MultiOutputClassifier) or (isinstance(model, OneVsRestClassifier) and model.multilabel_):
+            return self._join([self._one_label(part, features) for part in model.estimators_])
+        if type(model) in FORESTS and len(features.tensors) == 1:
+            return forest_probabilities(self._graph, model, *features.tensors)
+        if isinstance(getattr(model, "classes_", None), list):
+            return self._several_outputs(model, features)
+        return self._converted(model, features)
+
+    def transform(self, steps: list[Any], features: Features) -> Features:
+        """The features after some transformers."""
+        if not steps:
+            return features
+        sample = functools.reduce(lambda X, step: step.transform(X), steps, features.sample)
+        values = as_tensor(sample)
+        whole = steps[0] if len(steps) == 1 else Pipeline([(f"step{i}", step) for i, step in enumerate(steps)])
+        tensor = convert(self._graph, whole, features, values, {})
+        return Features(sample, {self._graph.cast(tensor, values.dtype): values})
+
+    def _converted(self, model: Any, features: Features) -> str:
+        graph, self.is_exact = self._graph, False
+        expected = np.asarray(getattr(model, self._method)(features.sample))
+        options = {"zipmap": False} | ({"raw_scores": True} if self._method == "decision_function" else {})
+        scores = graph.cast(convert(graph, model, features, expected, options), np.float64)
+        if expected.ndim == 1:
+            second = graph.columns(graph.add("Flatten", scores), [-1])
+            return self._join([graph.add("Neg", second), second])
+        return scores
+
+    def _several_outputs(self, model: Any, features: Features) -> str:
+        """Nearest neighbours give a block for each label, and ONNX needs the blocks to be of one size."""
+        always = np.array([float(list(classes) == [1]) for classes in model.classes_])
+        # A constant label gains a second class, which gets no votes.
+        padded = copy.copy(model)
+        padded.classes_ = [np.arange(2)] * len(always)
+        second = self._graph.add("Gather", self._converted(padded, features), np.array(1), axis=2)
+        return self._graph.add("Add", self._graph.add("Transpose", second), always)
+
+    def _one_label(self, model: Any, features: Features) -> str:
+        classes = getattr(model, "classes_", [])
+        if len(classes) == 2:
+            return self._graph.columns(self.scores(model, features), [1])
+        # The label was constant in training. OneVsRestClassifier then keeps a stand-in without classes.
+        value = classes[0] if len(classes) else np.ravel(getattr(model, self._method)(features.sample))[-1]
+        return self._constant(value, features)
+
+    def _per_label(self, model: PerLabelClassifier, features: Features) -> str:
+        constants = model.constants_ if self._method == "predict_proba" else 2 * model.constants_ - 1
+        columns: dict[int, str] = {}
+        for part, labels in zip(model.estimators_, model.labels_, strict=True):
+            scores = self.scores(part, features)
+            # Counting from the end finds the second class of a binary model, too.
+            columns |= {label: self._graph.columns(scores, [at - len(labels)]) for at, label in enumerate(labels)}
+        return self._join([columns.get(at) or self._constant(value, features) for at, value in enumerate(constants)])
+
+    def _chain(self, chain: ClassifierChain, features: Features) -> str:
+        """Each model sees the features, and then what the models before it predicted."""
+        if chain.chain_method_ != "predict" or len(features.tensors) > 1:
+            raise ValueError("A ClassifierChain can be exported only with chain_method='predict' and numeric features.")
+        graph, ((tensor, values),) = self._graph, features.tensors.items()
+        tensor, values, columns = graph.cast(tensor, np.float64), values.astype(np.float64), []
+        for part in chain.estimators_:
+            columns.append(self._one_label(part, Features(values, {tensor: values})))
+            passed = graph.add("Greater", columns[-1], np.array(0.5 if self._method == "predict_proba" else 0.0))
+            tensor = self._join([tensor, graph.cast(passed, np.float64)])
+            values = np.column_stack([values, part.predict(values)])
+        return self._join([columns[at] for at in np.argsort(chain.order_)])
+
+    def _constant(self, value: float, features: Features) -> str:
+        return self._graph.constant_column(value, like=next(iter(features.tensors)))
+
+    def _join(self, columns: list[str]) -> str:
+        return self._graph.add("Concat", *columns, axis=1)
