@@ -1,6 +1,7 @@
 """Choosing the format: by its first bytes for a file to read, and by its extension for one to write."""
 
 import io
+import itertools
 import os
 import shutil
 import sys
@@ -75,6 +76,9 @@ def open_output(path: str) -> Iterator[BinaryIO]:
 def write_table(file: BinaryIO, path: str, table: Table, names: Sequence[str], decided: Decided) -> None:
     """Write a table with more columns, in the format that the extension of `path` names."""
     suffix = PurePath(path).suffix.lower()
+    # A fault in the first rows should come before anything is printed.
+    decided = iter(decided)
+    decided = itertools.chain([next(decided)], decided)
     batches = (
         pa.record_batch([*chunk.cells.values(), *map(parquet.as_cells, columns)], names=[*table.header, *names])
         for chunk, columns in decided

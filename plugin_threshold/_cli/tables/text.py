@@ -141,11 +141,12 @@ class TextTable(Table):
 
     def _check_quotes(self, record: _Record, row: int) -> None:
         """A stray quote would swallow the rows after it."""
-        if len(record.lines) == 1:
+        if len(record.lines) == 1 and record.lines[0].count('"') % 2 == 0:
             return
         if not self._is_well_quoted(record.lines):
             raise self._open_quote(row)
-        if all(line.count(self._delimiter) == self._row_width - 1 > 0 for line in record.lines):
+        like_rows = all(line.count(self._delimiter) == self._row_width - 1 for line in record.lines)
+        if like_rows and len(record.lines) > 1:
             say(
                 "warning",
                 f"{self.name}, row {row}: quotes join {len(record.lines)} lines into one row, though each of "
@@ -238,7 +239,7 @@ def _find_header(name: str, head: list[str], requests: Requests) -> tuple[str, l
     found = {d: likeliest_header(name, [record.cells for record in records[d]], requests) for d in _DELIMITERS}
     delimiter = max(found, key=lambda d: (found[d].merit, len(records[d][found[d].offset].cells)))
     offset = found[delimiter].offset
-    if "\0" in records[delimiter][offset].lines[0] and not found[delimiter].is_complete:
+    if not found[delimiter].is_complete and any("\0" in line for line in head):
         raise ValueError(f"{name} is not text, Parquet or xlsx. Save it as one of those, or name its --encoding.")
     single = len(records[delimiter][offset].cells) == 1
     if single and any(len(record.cells) > 1 for record in records[delimiter][offset:]):
