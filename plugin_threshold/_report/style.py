@@ -50,9 +50,9 @@ STYLE = (
 & footer { margin-top: 32px; }
 & code { padding: 0; background: none; color: INK; font: 13px ui-monospace, Menlo, Consolas, monospace; }
 @media (max-width: 480px) {
-  & table { font-size: 14px; }
+  & table { font-size: clamp(12px, 3.7vw, 15px); }
   & table th, & table td { padding: 8px 4px; }
-  & table thead th { font-size: 12px; }
+  & table thead th, & small { font-size: clamp(11px, 3.2vw, 13px); }
 }
 """.replace("&", f".{ROOT}")
     .replace("ACCENT", ACCENT)

@@ -26,17 +26,21 @@ def draw_metric(found: Findings, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     x = axis.place(found.curve["threshold"])
     stepped: dict[str, Any] = {"drawstyle": "steps-pre"} if found._is_stepped else {"marker": "."}
     (line,) = ax.plot(x, curve["value"], **_LINE | stepped | style)
-    color = line.get_color()
+    # A named curve is one of several, whose legend has to stay short.
+    color, is_one_of_several = line.get_color(), "label" in style
     if np.ndim(found.threshold):
         ax.axhline(found.value, color=color, ls="--", lw=1.4, label=f"A cut per label gives {show_value(found.value)}")
     else:
-        _mark_cut(ax, found, "Chosen", found.threshold, found.value, CHOSEN | {"color": color})
+        label = f"Chosen cut {_show(found, found.threshold)} gives {show_value(found.value)}"
+        _mark_cut(ax, found.threshold, found.value, CHOSEN | {"color": color, "label": label})
     if found.baseline is not None and np.ndim(found.baseline_threshold):
         ax.axhline(found.baseline, color=GREY, ls=":", lw=1.4, label=f"Default cuts give {show_value(found.baseline)}")
     elif found.baseline is not None:
-        _mark_cut(ax, found, "Default", found.baseline_threshold, found.baseline, DEFAULT)
+        label = f"Default cut {_show(found, found.baseline_threshold)}"
+        label += "" if is_one_of_several else f" gives {show_value(found.baseline)}"
+        _mark_cut(ax, found.baseline_threshold, found.baseline, DEFAULT | {"label": label})
     if found.level is not None:
-        label = f"{100 * found.level:g}% band"
+        label = "" if is_one_of_several else f"{100 * found.level:g}% band"
         ax.fill_between(x, curve["low"], curve["high"], step="pre", color=color, alpha=0.16, lw=0, label=label)
     if found._target is not None:
         runs = np.flatnonzero(np.diff(curve["allowed"][1:], prepend=False, append=False)).reshape(-1, 2)
@@ -74,11 +78,11 @@ def draw_precision_recall(found: Findings, ax: "Axes", style: dict[str, Any]) ->
     return line
 
 
-def _mark_cut(ax: "Axes", found: Findings, role: str, threshold: float, value: float, style: dict[str, Any]) -> None:
+def _mark_cut(ax: "Axes", threshold: float, value: float, style: dict[str, Any]) -> None:
     # A cut at 0 or 1 lies beyond every logit axis, and is marked at its end.
     x = float(np.clip(threshold, *ax.get_xlim()))
     ax.axvline(x, color=style["color"], lw=1, ls=(0, (2, 2)), alpha=0.7)
-    ax.plot(x, value, **style, label=f"{role} cut {_show(found, threshold)} gives {show_value(value)}")
+    ax.plot(x, value, **style)
 
 
 def _show(found: Findings, threshold: float) -> str:

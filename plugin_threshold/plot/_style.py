@@ -31,7 +31,7 @@ def add_legend(ax: "Axes", *, above: bool, n_columns: int = 1) -> None:
     entries = dict(zip(labels, handles, strict=True))
     place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1.02), "borderaxespad": 0, "borderpad": 0}
     place = place | {"frameon": False} if above else {"loc": "best", "edgecolor": "none"}
-    spacing: dict[str, Any] = {"handlelength": 1.3, "handletextpad": 0.5, "labelspacing": 0.35, "columnspacing": 1.2}
+    spacing: dict[str, Any] = {"handlelength": 1.3, "handletextpad": 0.7, "labelspacing": 0.35, "columnspacing": 1.2}
     legend = ax.legend(entries.values(), entries.keys(), ncols=n_columns, **spacing, **place)
     for text in legend.get_texts():
         text.set(**LITERAL)

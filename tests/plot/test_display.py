@@ -103,7 +103,7 @@ def test_two_models_share_axes(pyplot):
     assert first.line_.get_color() != second.line_.get_color()
     assert ax.get_xlim()[0] < np.quantile(logits, 0.01)
     assert {"_costs $\\x$", "second"} < {text.strip() for text in legend(second)}
-    assert legend(second).count("95% band") == 1
+    assert len(legend(second)) == 4
     ax.figure.canvas.draw()
     assert second.plot(c="red", lw=4) is second
     assert (second.line_.get_color(), second.line_.get_linewidth()) == ("red", 4)

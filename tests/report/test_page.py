@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score, multilabel_confusion_matrix
 
 from plugin_threshold import ThresholdedClassifier, assess_threshold
-from plugin_threshold._assessment import assess, excerpt
-from plugin_threshold._report import tables
+from plugin_threshold._assessment import assess, excerpt, retuning
+from plugin_threshold._report import page, tables
+from plugin_threshold.plot import _findings
 from tests.plot.cases import binary, every_kind, multiclass, multilabel
 
 matplotlib = pytest.importorskip("matplotlib")
@@ -24,9 +25,16 @@ KINDS = every_kind()
 
 
 @pytest.fixture(autouse=True)
-def _skip_the_threshold_interval(monkeypatch):
-    """It takes most of an assessment's time, and the report only quotes it."""
+def _resample_little(monkeypatch):
+    """Intervals take most of the time, and are tested elsewhere."""
     monkeypatch.setattr(assess, "resampled_rules", lambda *_: [])
+    monkeypatch.setattr(retuning, "_CELL_BUDGET", 0)
+    monkeypatch.setattr(_findings, "_BAND_BUDGET", 0)
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    monkeypatch.setattr(page, "figures", lambda _: "")
 
 
 def rows_under(heading, html):
@@ -55,6 +63,7 @@ def test_every_kind_has_its_words_pictures_and_tables(name):
     assert ("Before and after" in text) == (assessment.baseline is not None)
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_counts_before_and_after():
     assessment = assess_threshold(y, p)
     before, after = (confusion_matrix(y, p >= cut).ravel()[::-1] for cut in (0.5, assessment.threshold))
@@ -65,6 +74,7 @@ def test_counts_before_and_after():
 
 
 @pytest.mark.parametrize("scores", [p, expit(logits + 14), np.round(logits)])
+@pytest.mark.usefixtures("no_pictures")
 def test_other_cuts_are_true_as_printed(scores):
     assessment = assess_threshold(y, scores, constraints="recall >= 0.8")
     rows = rows_under("Other cuts", assessment.to_html())
@@ -78,6 +88,7 @@ def test_other_cuts_are_true_as_printed(scores):
         assert ("✓" in cut) == (flags[y].mean() >= 0.8)
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_labels_are_listed_commonest_first_up_to_a_limit(monkeypatch):
     monkeypatch.setattr(tables, "_LABELS_LISTED", 22)
     Y, P = multilabel(60, 25)
@@ -94,6 +105,7 @@ def test_labels_are_listed_commonest_first_up_to_a_limit(monkeypatch):
         assert false_alarms == f"{after[j, 0, 1]}|was {before[j, 0, 1]}"
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_classes_count_right_and_wrong_rows():
     classes, P = multiclass(60)
     assessment = assess_threshold(classes, P, "balanced_accuracy")
@@ -101,6 +113,7 @@ def test_classes_count_right_and_wrong_rows():
     assert [int(row[2]) for row in rows_under("Before and after", assessment.to_html())] == [right, 60 - right]
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_report_says_which_rows_it_shows(monkeypatch):
     X = logits[:, None]
     clf = ThresholdedClassifier(LogisticRegression(), "precision", constraints="recall >= 0.7", confidence=0.9)
