@@ -1,0 +1,44 @@
+"""Draw the manual's pictures and its sample report into a folder: python pictures.py [FOLDER]."""
+
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import train_test_split
+
+from plugin_threshold import ThresholdedClassifier
+from plugin_threshold.plot import ThresholdDisplay
+
+folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+folder.mkdir(parents=True, exist_ok=True)
+
+# The model of quickstart.py, on its test images.
+X, digit = load_digits(return_X_y=True)
+y = digit == 8
+X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, stratify=y, random_state=0)
+clf = ThresholdedClassifier(RandomForestClassifier(random_state=0), metric="f1").fit(X_train, y_train)
+
+figure, ax = plt.subplots(figsize=(7, 2.8), layout="constrained")
+ThresholdDisplay.from_estimator(clf, X_test, y_test, ax=ax)
+ax.set_ylabel("F1 on test images")
+ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, handletextpad=0.4, columnspacing=1)
+figure.savefig(folder / "threshold.png", dpi=120)
+(folder / "report.html").write_text(clf.assess().to_html(), encoding="utf-8")
+
+# Simulated scores, as on the page about pictures.
+random = np.random.default_rng(0)
+p = expit(random.normal(-3, 2.5, size=3000))
+figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
+display = ThresholdDisplay.from_predictions(random.random(3000) < p, p, "f1", constraints="recall >= 0.8", ax=left)
+display.plot(right, kind="precision_recall")
+figure.savefig(folder / "constraint.png", dpi=100)
+
+topics = ["politics", "sport", "business", "science", "travel", "chess"]
+P = expit(random.normal([-1, -1.5, -2, -3, -3.5, -4.5], 1.8, size=(3000, 6)))
+Y = pd.DataFrame(random.random(P.shape) < P, columns=topics)
+ThresholdDisplay.from_predictions(Y, P, "f1_macro").figure_.savefig(folder / "labels.png", dpi=100)
