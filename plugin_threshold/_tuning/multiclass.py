@@ -3,39 +3,52 @@
 import numpy as np
 
 from .._counts.cells import Cells
-from .._counts.confusion import Confusion, count_classes, remainder
+from .._counts.confusion import Confusion, remainder
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
 from .._types import Array
 from ..search._base import Search
+from ..search._exhaustive import ExhaustiveSearch
 from ..search._problems import BlackBoxProblem, Problem, SumProblem, Sums
+from ..search._smooth import SmoothSearch
 from .ascent import ascend
 from .outcome import Outcome
 from .plan import Plan
+from .smoothing import class_probabilities
 
 # Keeps every weight, and every ratio of two, an ordinary float.
 _MAX_LOG_WEIGHT = 300.0
 
 
 def tune_multiclass(sample: Sample, plan: Plan) -> Outcome:
-    """Search the class weights. No step loses on these rows, so neither does the result."""
-    lines = ClassLines(sample, plan)
-    n_rounds, converged = ascend(lines, plan.search)
-    return Outcome(lines.rule(lines.offsets), lines.search_name, False, converged, n_rounds)
+    """Search the class weights. The result is never worse on these rows than plain argmax."""
+    observed = ClassLines(sample, plan, sample.truth[:, None] == np.arange(len(sample.task.classes)))
+    if not isinstance(plan.search, SmoothSearch):
+        n_rounds, converged = ascend(observed, plan.search)
+        return Outcome(observed.rule(observed.offsets), observed.search_name, False, converged, n_rounds)
+    expected = ClassLines(sample, plan, class_probabilities(sample, plan.search._repeats))
+    n_rounds, converged = ascend(expected, ExhaustiveSearch())
+    steps = (share * expected.offsets for share in (1, 0.5, 0.25, 0))
+    offsets = next(step for step in steps if observed.merit_of(step) >= observed.merit)
+    return Outcome(observed.rule(offsets), plan.search.name, False, converged, n_rounds)
 
 
 class ClassLines:
-    """An offset per class, on the scale of logits or of log probabilities."""
+    """An offset per class, on the scale of logits or of log probabilities.
 
-    def __init__(self, sample: Sample, plan: Plan) -> None:
-        self.sample, self.plan = sample, plan
+    `membership` says how far each row belongs to each class: its label, or its probabilities.
+    """
+
+    def __init__(self, sample: Sample, plan: Plan, membership: Array) -> None:
+        self.sample, self.plan, self.membership = sample, plan, membership
         self.are_probabilities = bool(sample.scores.min() >= 0 and sample.scores.max() <= 1)
         scores = sample.scores.astype(np.float64)
         with np.errstate(divide="ignore"):
             self.logits = np.log(scores) if self.are_probabilities else scores
         self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        self.support = self.weight @ membership
         self.offsets = np.zeros(scores.shape[1])
-        self.merit = self._merit(self.offsets)
+        self.merit = self.merit_of(self.offsets)
         self.search_name = plan.search.name
 
     def __len__(self) -> int:
@@ -56,7 +69,7 @@ class ClassLines:
         found = search._find(problem)
         self.search_name = found.search
         offsets = self._moved(index, found.threshold, problem.cells.scores)
-        merit = self._merit(offsets)
+        merit = self.merit_of(offsets)
         if merit == -np.inf or merit - self.plan.objective.tolerance(merit) <= self.merit:
             return False
         self.offsets, self.merit = offsets, merit
@@ -68,14 +81,23 @@ class ClassLines:
         threshold += clearance * ((threshold > leads.max()) * 1 - (threshold <= leads.min()) * 1)
         return np.where(np.arange(len(self)) == index, -threshold, self.offsets)
 
-    def _merit(self, offsets: Array) -> float:
+    def merit_of(self, offsets: Array) -> float:
+        """The merit of the rule with these offsets."""
         merit = self.plan.objective.sign * self._value(offsets)
         return -np.inf if np.isnan(merit) else merit
 
     def _value(self, offsets: Array) -> float:
         sample = self.sample
         decided = self.rule(offsets)._decide(sample.scores)
-        return self.plan.measure.of_decisions(sample.truth, decided, sample.weight, sample.metric_params)
+        if self.plan.measure.is_black_box:
+            return self.plan.measure.of_decisions(sample.truth, decided, sample.weight, sample.metric_params)
+        return float(self.plan.measure.of_parts(self._count(decided)).value)
+
+    def _count(self, decided: Array) -> Confusion:
+        right = self.membership[np.arange(len(decided)), decided]
+        tp, fp = (np.bincount(decided, self.weight * share, len(self)) for share in (right, 1 - right))
+        fn = remainder(self.support, tp)
+        return Confusion(tp, fp, fn, remainder(self.weight.sum(), tp + fp + fn))
 
     def _problem(self, index: int) -> Problem | None:
         """A row goes to this class, and not to its best rival, when its lead reaches minus the offset."""
@@ -96,7 +118,7 @@ class ClassLines:
             return BlackBoxProblem(
                 cells, objective, lambda threshold: self._value(self._moved(index, threshold, leads))
             )
-        start = count_classes(self.sample.truth, np.where(lead == np.inf, index, rival), len(self), self.weight)
+        start = self._count(np.where(lead == np.inf, index, rival))
         return SumProblem(cells, objective, {objective.measure: self._sums(start, index, rows, rival[rows])})
 
     def _sums(self, start: Confusion, index: int, rows: Array, rivals: Array) -> Sums:
@@ -106,8 +128,8 @@ class ClassLines:
         gains = np.zeros((len(at_start), len(rows)))
         for label in (index, *np.unique(rivals)):
             movers = np.arange(len(rows)) if label == index else np.flatnonzero(rivals == label)
-            weight, hit = self.weight[rows[movers]], self.sample.truth[rows[movers]] == label
-            right, wrong = (np.r_[0.0, np.cumsum(weight * side)] for side in (hit, ~hit))
+            weight, hit = self.weight[rows[movers]], self.membership[rows[movers], label]
+            right, wrong = (np.r_[0.0, np.cumsum(weight * side)] for side in (hit, 1 - hit))
             tp, fp, fn, tn = start[label]
             if label == index:
                 counts = Confusion(tp + right, fp + wrong, remainder(fn, right), remainder(tn, wrong))

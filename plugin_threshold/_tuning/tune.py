@@ -18,6 +18,7 @@ from .multiclass import tune_multiclass
 from .multilabel import tune_multilabel
 from .outcome import Outcome
 from .plan import Plan
+from .smoothing import borrows_strength, settle_search, tune_borrowing
 
 _TUNERS = {"binary": tune_binary, "multiclass": tune_multiclass, "multilabel": tune_multilabel}
 
@@ -45,7 +46,8 @@ def find_rule(sample: Sample, plan: Plan) -> Outcome:
     if plan.objective.confidence is not None:
         weights = row_weights(plan.objective.constraints, sample.truth, sample.weight)
         plan = replace(plan, objective=replace(plan.objective, row_weights=weights))
-    return _TUNERS[sample.task.kind](sample, plan)
+    plan = settle_search(sample, plan)
+    return (tune_borrowing if borrows_strength(plan) else _TUNERS[sample.task.kind])(sample, plan)
 
 
 def value_of(rule: DecisionRule, sample: Sample, measure: Measure) -> float:

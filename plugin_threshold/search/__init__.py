@@ -2,5 +2,6 @@
 
 from ._exhaustive import ExhaustiveSearch
 from ._gradient import GradientSearch
+from ._smooth import SmoothSearch
 
-__all__ = ["ExhaustiveSearch", "GradientSearch"]
+__all__ = ["ExhaustiveSearch", "GradientSearch", "SmoothSearch"]

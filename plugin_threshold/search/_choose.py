@@ -6,11 +6,13 @@ from .._errors import check_choice
 from ._base import Search
 from ._exhaustive import ExhaustiveSearch
 from ._gradient import GradientSearch
+from ._smooth import AutoSearch, SmoothSearch
 
 SearchLike: TypeAlias = str | Search
 
 _BY_NAME: dict[str, type[Search]] = {
-    "auto": ExhaustiveSearch,
+    "auto": AutoSearch,
+    "smooth": SmoothSearch,
     "exhaustive": ExhaustiveSearch,
     "gradient": GradientSearch,
 }

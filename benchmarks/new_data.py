@@ -1,0 +1,126 @@
+"""The regret on new data of ways to choose a cut, and the time that the default takes."""
+
+import warnings
+from collections import defaultdict
+
+import numpy as np
+from common import BINARY_SETS, MODELS, best_time, held_out_scores, parser, write_table
+from scipy.special import expit, logit
+from sklearn.frozen import FrozenEstimator
+from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import TunedThresholdClassifierCV
+
+from plugin_threshold import ThresholdedClassifier, find_threshold, threshold_curve
+
+METRICS = ("f1", "mcc", "balanced_accuracy")
+WAYS = ("default", "grid of 100 cuts", "sigmoid first", "isotonic first", "bagging")
+BAGS = 25
+
+
+def sweep(scores, positive):
+    """Every cut, and the three metrics at each, for labels or for probabilities. Shares no code with the package."""
+    distinct, group = np.unique(scores, return_inverse=True)
+    tp, fp = (np.r_[np.cumsum(np.bincount(group, side)[::-1])[::-1], 0] for side in (positive, 1 - positive))
+    fn, tn = tp[0] - tp, fp[0] - fp
+    with np.errstate(all="ignore"):
+        mcc = (tp * tn - fp * fn) / np.sqrt((tp + fp) * (fn + tn) * tp[0] * fp[0])
+    values = [2 * tp / (2 * tp + fp + fn), np.where(np.isfinite(mcc), mcc, 0), (tp / tp[0] + tn / fp[0]) / 2]
+    return np.r_[distinct[0], (distinct[1:] + distinct[:-1]) / 2, np.nextafter(distinct[-1], np.inf)], np.array(values)
+
+
+def best_cuts(scores, positive):
+    cuts, values = sweep(scores, positive)
+    return cuts[values.argmax(axis=1)]
+
+
+def choose(y, scores, random):
+    """Each way's cut for each metric."""
+    cuts, values = sweep(scores, y)
+    grid = np.linspace(scores.min(), scores.max(), 100)
+    axis = (np.clip(logit(scores), -37, 37) if scores.min() >= 0 and scores.max() <= 1 else scores)[:, None]
+    bags = (random.integers(len(y), size=len(y)) for _ in range(BAGS))
+    return {
+        "exact": [find_threshold(y, scores, metric).threshold for metric in METRICS],
+        "default": [find_threshold(y, scores, metric, search="auto").threshold for metric in METRICS],
+        "grid of 100 cuts": grid[values[:, np.searchsorted(np.unique(scores), grid)].argmax(axis=1)],
+        "sigmoid first": best_cuts(scores, LogisticRegression(C=1e4).fit(axis, y).predict_proba(axis)[:, 1]),
+        "isotonic first": best_cuts(scores, IsotonicRegression().fit_transform(np.searchsorted(cuts, scores), y)),
+        "bagging": np.median([best_cuts(scores[rows], y[rows]) for rows in bags], axis=0),
+    }
+
+
+def value_at(curve, cuts):
+    """Each metric at its own cut, on the rows of a threshold curve."""
+    scores, values = curve
+    return np.array([values[m][np.searchsorted(scores, cut)] for m, cut in zip(METRICS, cuts, strict=True)])
+
+
+def curve_of(y, scores):
+    return np.unique(scores), threshold_curve(y, scores, METRICS)
+
+
+def regrets(folder, draws, replace):
+    """Regrets by way, model and size. Without replacement a cut is judged on the rows that were not drawn."""
+    found = defaultdict(list)
+    for name in BINARY_SETS:
+        for model in MODELS:
+            y, scores = held_out_scores(folder, name, model)
+            whole, random = curve_of(y, scores), np.random.default_rng(2026)
+            for positives in (25, 120):
+                if not replace and y.sum() < 4 * positives:
+                    continue
+                for _ in range(draws):
+                    rows = random.choice(len(y), round(positives / y.mean()), replace=replace)
+                    curve = whole if replace else curve_of(np.delete(y, rows), np.delete(scores, rows))
+                    best = np.array([curve[1][metric].max() for metric in METRICS])
+                    for way, cuts in choose(y[rows], scores[rows], random).items():
+                        found[way, model, positives].append((best - value_at(curve, cuts)).mean())
+    return found
+
+
+def regret_table(found):
+    def ratio(way, models, sizes=(25, 120)):
+        ours, exact = (sum(sum(found[w, m, size]) for m in models for size in sizes) for w in (way, "exact"))
+        return ours / exact
+
+    four = MODELS[:4]
+    return [
+        [way, ratio(way, four), ratio(way, four, [25]), ratio(way, four, [120]), *(ratio(way, [m]) for m in MODELS)]
+        for way in WAYS
+    ]
+
+
+def time_table():
+    rows = []
+    for n_rows in (10**3, 10**4, 10**5, 10**6):
+        random = np.random.default_rng(0)
+        X = random.normal(size=(n_rows, 5))
+        y = (random.random(n_rows) < expit(1.5 * X[:, 0] - 2.5)).astype(int)
+        model = LogisticRegression().fit(X[:1000], y[:1000])
+        ours = ThresholdedClassifier(FrozenEstimator(model), "f1")
+        theirs = TunedThresholdClassifierCV(model, scoring="f1", cv="prefit", refit=False)
+        fast = best_time(lambda: ours.fit(X, y), 7)  # noqa: B023
+        slow = best_time(lambda: theirs.fit(X, y), 3 if n_rows < 10**6 else 1)  # noqa: B023
+        rows.append([f"{n_rows:,}", ours.result_.search, f"{1000 * fast:.1f}", f"{1000 * slow:.0f}", fast / slow])
+    return rows
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--draws", type=int, default=12)
+    arguments.add_argument("--only", choices=["regret", "time"])
+    args = arguments.parse_args()
+    warnings.simplefilter("ignore")
+    if args.only != "time":
+        header = ["way", "total", "25 positives", "120 positives", *MODELS]
+        write_table(args.out, "regret", header, regret_table(regrets(args.data, args.draws, True)), digits=2)
+        unseen = regrets(args.data, args.draws // 2, False)
+        write_table(args.out, "regret-unseen", header, regret_table(unseen), digits=2)
+    if args.only != "regret":
+        header = ["rows", "search that ran", "ours, ms", "scikit-learn, ms", "ratio"]
+        write_table(args.out, "default-time", header, time_table())
+
+
+if __name__ == "__main__":
+    main()

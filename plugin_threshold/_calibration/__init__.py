@@ -1,0 +1,1 @@
+"""Estimating P(y = 1 | score) with a smooth curve, so that a search need not chase single labels."""
