@@ -70,6 +70,25 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """One finite, non-negative float64 weight per row, or None."""
     if sample_weight is None:
         return None
+    weight, largest = _weights_and_largest(sample_weight, n_rows)
+    check_largest_weight(largest)
+    return weight
+
+
+def read_weight_values(sample_weight: Any, n_rows: int) -> Array | None:
+    """The same for a part of the rows, whose weights may all be zero."""
+    return None if sample_weight is None else _weights_and_largest(sample_weight, n_rows)[0]
+
+
+def check_largest_weight(largest: float) -> None:
+    """Refuse weights that leave no rows, or whose scale cannot be counted with."""
+    if largest == 0:
+        raise ValueError("Every sample_weight is zero, which leaves no rows. Give some row a positive weight.")
+    if not _WEIGHT_RANGE[0] <= largest <= _WEIGHT_RANGE[1]:
+        raise ValueError(f"The largest sample_weight is {largest:g}, too extreme to count with. Rescale the weights.")
+
+
+def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]:
     weight = _as_floats(sample_weight, "sample_weight").astype(np.float64, copy=False)
     if weight.ndim == 0:
         weight = np.full(n_rows, weight)
@@ -80,11 +99,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
         raise _not_finite("sample_weight", weight, first_place(~np.isfinite(weight)))
     if lowest < 0:
         raise ValueError(f"sample_weight is negative at {first_place(weight < 0)}. Weights must be 0 or more.")
-    if highest == 0:
-        raise ValueError("Every sample_weight is zero, which leaves no rows. Give some row a positive weight.")
-    if not _WEIGHT_RANGE[0] <= highest <= _WEIGHT_RANGE[1]:
-        raise ValueError(f"The largest sample_weight is {highest:g}, too extreme to count with. Rescale the weights.")
-    return weight
+    return weight, highest
 
 
 def match_columns(scores: Matrix, found: Sequence[str] | None, wanted: Sequence[str] | None) -> Matrix:

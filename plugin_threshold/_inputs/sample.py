@@ -68,7 +68,11 @@ def make_sample(
 
 def read_task_scores(task: Task, y_score: Any) -> Matrix:
     """Checked scores in the shape of the task: a vector for two classes, else a column per label or class."""
-    scores, names = read_scores(y_score), column_names(y_score)
+    return arrange_scores(task, read_scores(y_score), column_names(y_score))
+
+
+def arrange_scores(task: Task, scores: Matrix, names: tuple[str, ...] | None) -> Matrix:
+    """Put checked scores, whose columns may have names, in the shape of the task."""
     n_columns = len(task.classes)
     if task.kind == "multilabel":
         scores = match_columns(scores, names, task.label_names)

@@ -22,11 +22,13 @@ from .plan import Plan
 
 
 @contextmanager
-def naming_label(task: Task, label: int) -> Iterator[None]:
-    """Say which label an impossible target is about."""
+def naming_label(task: Task, label: int | None) -> Iterator[None]:
+    """Say which label an impossible target is about, if it is about one."""
     try:
         yield
     except InfeasibleError as error:
+        if label is None:
+            raise
         raise InfeasibleError(f"For {task.describe_label(label)}: {error}") from None
 
 

@@ -101,13 +101,18 @@ def question_pos_label(plan: Plan, truth: Matrix, *, single_column: bool) -> Non
 
     `truth` marks the larger label, which is the guess.
     """
+    if plan.task.kind == "binary":
+        question_majority(plan, np.count_nonzero(truth) / len(truth), single_column=single_column)
+
+
+def question_majority(plan: Plan, share: float, *, single_column: bool) -> None:
+    """The same, given the share of the rows that have the larger label."""
     task = plan.task
-    if task.kind != "binary" or task.positive == 0 or not isinstance(task.pos_label, str):
+    if task.positive == 0 or not isinstance(task.pos_label, str):
         return
     given = (plan.as_given or plan.objective).measure.metric
     if task.pos_label.strip().lower() in _AFFIRMATIVE or own_pos_label(given, task) is not None:
         return
-    share = np.count_nonzero(truth) / len(truth)
     if share > 0.5 and (single_column or not plan.objective.treats_classes_alike()):
         other = task.classes.tolist()[0]
         warn(

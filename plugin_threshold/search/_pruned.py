@@ -35,7 +35,7 @@ class Limits(NamedTuple):
     hold: int
 
     @classmethod
-    def for_cells(cls, n_cells: int) -> "Limits":
+    def for_cells(cls, n_cells: int, n_searches: int = 1) -> "Limits":
         """Limits that balance the passes against the work between them, and hold a small share of the cells."""
         return cls(
             min(max(n_cells // 40, 384), 8 * math.isqrt(n_cells), MAX_GRID),

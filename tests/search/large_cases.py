@@ -105,3 +105,13 @@ def outcome(search):
         return search()
     except ValueError as error:
         return f"{type(error).__name__}: {error}"
+
+
+def assert_same_result(found, expected):
+    """The very same rule or refusal. Sums of fractional weights may round differently."""
+    if isinstance(found, str) or isinstance(expected, str):
+        assert found == expected
+        return
+    assert (found.rule, found.search, found.exact) == (expected.rule, expected.search, expected.exact)
+    np.testing.assert_allclose(found.value, expected.value, rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(tuple(found.confusion), tuple(expected.confusion), rtol=1e-10)

@@ -1,0 +1,1 @@
+"""Dask arrays, series and frames as the input of `find_threshold`."""

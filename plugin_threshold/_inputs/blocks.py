@@ -1,0 +1,157 @@
+"""Rows that come a block at a time, because all of them would not fit in memory."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from .._types import Array
+from .arrays import read_scores, read_weight_values
+from .labels import distinct_labels, is_label_matrix, read_label_matrix, read_vector
+
+PIECE_CELLS = 1 << 20
+_GLIMPSE_ROWS = 512
+_GLIMPSE_CELLS = 1 << 17
+
+_Summary = TypeVar("_Summary")
+
+
+class NeedsAllRows(ValueError):
+    """The search cannot be made from summaries of blocks."""
+
+
+class Misaligned(ValueError):
+    """The labels, scores and weights of a block differ in length."""
+
+
+class Block(NamedTuple):
+    """Some rows as the user gave them. The weight may be None or one number."""
+
+    number: int
+    y_true: Any
+    y_score: Any
+    weight: Any
+
+    def pieces(self) -> Iterator["Block"]:
+        """The block in pieces that are small enough to copy. An empty block has none."""
+        if sparse.issparse(self.y_true) or sparse.issparse(self.y_score):
+            raise NeedsAllRows("its blocks are sparse matrices")
+        columns = [column for column in self[1:] if np.ndim(column)]
+        if len({len(column) for column in columns}) > 1:
+            raise Misaligned
+        n_rows, step = len(self.y_score), rows_per_piece(np.shape(self.y_score))
+        for start in range(0, n_rows, step):
+            yield Block(self.number + start, *(slice_rows(column, start, start + step) for column in self[1:]))
+
+
+class Blocks(Protocol):
+    """All the rows, in order."""
+
+    def fold(self, summarise: Callable[[Block], _Summary], merge: Callable[[_Summary, _Summary], _Summary]) -> _Summary:
+        """Summarise every block, and merge neighbouring summaries until one is left."""
+
+
+class Glimpse(NamedTuple):
+    """A random few of many rows. Those with the lowest `ranks` stay, so that glimpses merge fairly."""
+
+    ranks: Array
+    labels: Array
+    scores: Array
+    weight: Array
+
+    def __add__(self, other: Any) -> "Glimpse":
+        both = Glimpse(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+        kept = np.argsort(both.ranks, kind="stable")[: _glimpse_size(both.scores)]
+        return Glimpse(*(column[kept] for column in both))
+
+
+class Survey(NamedTuple):
+    """What checking some rows has shown.
+
+    The rows fall into kinds: by class, or for a label matrix by whether any label applies. A `fault`
+    is the message of the first check that failed, with its row counted from the first of these.
+    """
+
+    n_rows: int
+    sizes: dict[Any, int]
+    glimpses: dict[Any, Glimpse]
+    largest_weight: float = 0.0
+    fault: str | None = None
+
+    def merge(self, later: "Survey") -> "Survey":
+        """The survey of these rows and the next."""
+        if self.fault is not None:
+            return self
+        if later.fault is not None:
+            shifted = re.sub(r"(?<= at row )\d+", lambda row: str(int(row[0]) + self.n_rows), later.fault, count=1)
+            return later._replace(fault=shifted)
+        sizes, glimpses = dict(self.sizes), dict(self.glimpses)
+        for kind, glimpse in later.glimpses.items():
+            sizes[kind] = sizes.get(kind, 0) + later.sizes[kind]
+            glimpses[kind] = glimpses[kind] + glimpse if kind in glimpses else glimpse
+        _require_two_at_most(list(sizes))
+        return Survey(self.n_rows + later.n_rows, sizes, glimpses, max(self.largest_weight, later.largest_weight))
+
+
+def survey_block(block: Block) -> Survey:
+    """Check a block's values, and take a glimpse of each kind of its rows."""
+    survey = Survey(0, {}, {})
+    for piece in block.pieces():
+        try:
+            labels = (read_label_matrix if is_label_matrix(piece.y_true) else read_vector)(piece.y_true, "y_true")
+            scores, weight = read_scores(piece.y_score), read_weight_values(piece.weight, len(labels))
+            kinds = _kinds(labels)
+        except NeedsAllRows:
+            raise
+        except ValueError as error:
+            return survey.merge(Survey(0, {}, {}, fault=str(error)))
+        random = np.random.default_rng(piece.number)
+        sizes = {kind: int(np.count_nonzero(rows)) for kind, rows in kinds.items()}
+        glimpses = {kind: _glimpse(rows, labels, scores, weight, random) for kind, rows in kinds.items()}
+        survey = survey.merge(Survey(len(labels), sizes, glimpses, 1.0 if weight is None else weight.max()))
+    return survey
+
+
+def rows_per_piece(shape: tuple[int, ...]) -> int:
+    """How many rows of an array make a piece."""
+    return max(1, PIECE_CELLS // max(1, int(np.prod(shape[1:]))))
+
+
+def slice_rows(column: Any, start: int, stop: int) -> Any:
+    """Some rows of an array, series or frame, by position. A single value stands for all rows."""
+    return getattr(column, "iloc", column)[start:stop] if np.ndim(column) else column
+
+
+def _kinds(labels: Array) -> dict[Any, Array]:
+    if labels.ndim == 2:
+        labels = labels.any(axis=1)
+    if labels.dtype.kind in "biuf":
+        kinds = {label.item(): labels == label for label in {labels.min(), labels.max()}}
+        if sum(map(np.count_nonzero, kinds.values())) == len(labels):
+            return kinds
+    classes = distinct_labels(labels, "y_true")
+    _require_two_at_most(classes[:3].tolist())
+    return {classes.tolist()[index]: labels == label for index, label in enumerate(classes)}
+
+
+def _require_two_at_most(classes: list[Any]) -> None:
+    if len(classes) > 2:
+        raise NeedsAllRows(f"y_true has more than two classes, among them {classes[:3]}")
+
+
+def _glimpse(rows: Array, labels: Array, scores: Array, weight: Array | None, random: np.random.Generator) -> Glimpse:
+    counted = np.flatnonzero(rows if weight is None else rows & (weight > 0))
+    if len(counted):
+        chosen = random.choice(counted, min(len(counted), _glimpse_size(scores)), replace=False)
+        # These are distributed as the lowest would be if every row drew a rank.
+        ranks = (random.exponential(size=len(chosen)) / (len(counted) - np.arange(len(chosen)))).cumsum()
+    else:
+        # Rows of weight zero still tell what the classes are.
+        chosen, ranks = rows.argmax(keepdims=True), np.array([np.inf])
+    return Glimpse(ranks, labels[chosen], scores[chosen], np.ones(len(chosen)) if weight is None else weight[chosen])
+
+
+def _glimpse_size(scores: Array) -> int:
+    return min(max(_GLIMPSE_CELLS // max(1, scores[:1].size), 8), _GLIMPSE_ROWS)
