@@ -114,6 +114,17 @@ def survey_block(block: Block) -> Survey:
     return survey
 
 
+def is_large_file(y_true: Any, y_score: Any, sample_weight: Any) -> bool:
+    """Whether these are arrays of one length, some of them memory-mapped, and too large to copy lightly."""
+    columns = [y_true, y_score, *([] if sample_weight is None or np.isscalar(sample_weight) else [sample_weight])]
+    return (
+        any(isinstance(column, np.memmap) for column in columns)
+        and all(isinstance(column, np.ndarray) and column.ndim in (1, 2) for column in columns)
+        and len({len(column) for column in columns}) == 1
+        and y_score.size > 2 * PIECE_CELLS
+    )
+
+
 def rows_per_piece(shape: tuple[int, ...]) -> int:
     """How many rows of an array make a piece."""
     return max(1, PIECE_CELLS // max(1, int(np.prod(shape[1:]))))
@@ -126,7 +137,7 @@ def slice_rows(column: Any, start: int, stop: int) -> Any:
 
 def _kinds(labels: Array) -> dict[Any, Array]:
     if labels.ndim == 2:
-        labels = labels.any(axis=1)
+        labels = np.asarray(labels.any(axis=1))
     if labels.dtype.kind in "biuf":
         kinds = {label.item(): labels == label for label in {labels.min(), labels.max()}}
         if sum(map(np.count_nonzero, kinds.values())) == len(labels):
@@ -149,7 +160,7 @@ def _glimpse(rows: Array, labels: Array, scores: Array, weight: Array | None, ra
         ranks = (random.exponential(size=len(chosen)) / (len(counted) - np.arange(len(chosen)))).cumsum()
     else:
         # Rows of weight zero still tell what the classes are.
-        chosen, ranks = rows.argmax(keepdims=True), np.array([np.inf])
+        chosen, ranks = np.array([rows.argmax()]), np.array([np.inf])
     return Glimpse(ranks, labels[chosen], scores[chosen], np.ones(len(chosen)) if weight is None else weight[chosen])
 
 

@@ -1,11 +1,13 @@
 """Tuning from scores alone."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._counts.cuts import thresholds_of_cuts
+from .._inputs.blocks import NeedsAllRows, is_large_file
 from .._inputs.labels import read_labels
 from .._inputs.sample import Sample, make_sample
 from .._rule.result import ThresholdResult
@@ -18,6 +20,7 @@ from ..metrics._recognise import recognise
 from ..search._choose import SearchLike
 from ..search._exhaustive import ExhaustiveSearch
 from .binary import binary_problem
+from .blockwise import MappedBlocks, tune_blocks
 from .multilabel import shared_problem
 from .plan import Plan, make_plan, question_pos_label
 from .tune import tune
@@ -42,6 +45,9 @@ def find_threshold(
     A row is positive when ``score >= threshold``. The threshold lies midway between the two scores
     that it separates. Among cuts of equal value it makes the fewest errors, and then is the highest.
     Use scores of rows that the model was not trained on.
+
+    Memory-mapped arrays are read a block at a time. Dask arrays, series and frames stay on their
+    workers, and give the same result in a few passes, by the exhaustive search.
 
     Parameters
     ----------
@@ -92,20 +98,28 @@ def find_threshold(
     >>> result.predict([0.3, 0.4])
     array([0, 1])
     """
-    sample, plan = prepare(
-        y_true,
-        y_score,
-        metric,
-        sample_weight,
-        average=average,
-        per_label=per_label,
-        search=search,
-        constraints=constraints,
-        confidence=confidence,
-        min_labels=min_labels,
-        pos_label=pos_label,
-    )
-    return tune(sample, plan)
+    options = {
+        "average": average,
+        "per_label": per_label,
+        "search": search,
+        "constraints": constraints,
+        "confidence": confidence,
+        "min_labels": min_labels,
+        "pos_label": pos_label,
+    }
+    if any(hasattr(type(column), "__dask_graph__") for column in (y_true, y_score, sample_weight)):
+        from .._dask.partitions import tune_partitions
+
+        return tune_partitions(y_true, y_score, metric, sample_weight, options)
+    if is_large_file(y_true, y_score, sample_weight) and confidence is None and _is_exhaustive(search):
+        # Whatever cannot be done block by block is done on the whole arrays.
+        with contextlib.suppress(NeedsAllRows):
+            return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, options)
+    return tune(*prepare(y_true, y_score, metric, sample_weight, **options))
+
+
+def _is_exhaustive(search: SearchLike) -> bool:
+    return isinstance(search, ExhaustiveSearch) or search == ExhaustiveSearch.name
 
 
 def prepare(y_true: Any, y_score: Any, metric: MetricLike, sample_weight: Any, **options: Any) -> tuple[Sample, Plan]:

@@ -25,6 +25,9 @@ _Result = TypeVar("_Result")
 Steps: TypeAlias = Generator[Pass, Any, _Result]
 
 _GLIMPSE = 512
+# For all the searches that run side by side.
+_MOST_BINS = 1 << 18
+_MOST_HELD = 1 << 20
 
 
 class Limits(NamedTuple):
@@ -37,11 +40,9 @@ class Limits(NamedTuple):
     @classmethod
     def for_cells(cls, n_cells: int, n_searches: int = 1) -> "Limits":
         """Limits that balance the passes against the work between them, and hold a small share of the cells."""
-        return cls(
-            min(max(n_cells // 40, 384), 8 * math.isqrt(n_cells), MAX_GRID),
-            8192,
-            min(max(n_cells // 24, 16_384), 1 << 20),
-        )
+        bins = min(n_cells // 40, 8 * math.isqrt(n_cells), MAX_GRID, _MOST_BINS // n_searches)
+        hold = min(max(n_cells // 24, 16_384), max(_MOST_HELD // n_searches, 256))
+        return cls(max(bins, min(384, hold // 4)), min(hold, 8192), hold)
 
 
 class Best(NamedTuple):
