@@ -15,6 +15,7 @@ clf = ThresholdedClassifier(RandomForestClassifier(random_state=0), metric="f1")
 
 print(f"On {len(y_test)} test images, of which {y_test.sum()} are eights:\n")
 print("            cut  precision  recall     F1")
-for name, cut, model in [("untuned", 0.5, clf.estimator_), ("tuned", clf.threshold_, clf)]:
-    precision, recall, f1 = (f(y_test, model.predict(X_test)) for f in (precision_score, recall_score, f1_score))
+untuned = clf.predict_proba(X_test)[:, 1] >= 0.5
+for name, cut, predicted in [("untuned", 0.5, untuned), ("tuned", clf.threshold_, clf.predict(X_test))]:
+    precision, recall, f1 = (f(y_test, predicted) for f in (precision_score, recall_score, f1_score))
     print(f"{name:8} {cut:6.3f} {precision:10.3f} {recall:7.3f} {f1:6.3f}")

@@ -1,30 +1,34 @@
 """Assessing a rule on held-out scores, with no further model fits."""
 
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 from sklearn.utils import check_random_state
 
 from .._counts.effective import effective_counts
 from .._errors import check_share
 from .._inputs.sample import Sample
-from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._tuning.functions import prepare
 from .._tuning.plan import Plan
-from .._tuning.tune import settle_metric, tune, value_of
+from .._tuning.tune import tune, value_of
 from .._types import Array, Matrix
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._expression import Values
 from ..metrics._measure import Measure, count_task
 from ..metrics._metric import MetricLike
 from ..search._choose import SearchLike
-from .assessment import Assessment, Estimate, Evidence
+from .assessment import Assessment
 from .bootstrap import Bootstrap
+from .case import Case, make_case
+from .findings import Estimate, Findings
 from .retuning import cross_decisions, resampled_rules
-from .sentences import describe
+
+# Cross-validated decisions depend on each other, which reweighting rows cannot see. On pure noise,
+# where that matters most, their value varies about this much more than the draws do.
+_CROSSED_WIDENING = 1.25
 
 
 def assess_threshold(
@@ -82,81 +86,42 @@ def assess_threshold(
     options = {"average": average, "per_label": per_label, "search": search, "min_labels": min_labels}
     targets = {"constraints": constraints, "confidence": confidence, "pos_label": pos_label}
     sample, plan = prepare(y_true, y_score, metric, sample_weight, **options, **targets)
-    baseline = baseline_rule(sample, plan, baseline_threshold)
-    return assess(sample, plan, tune(sample, plan), baseline, level, random_state, tuned_on_sample=True)
+    case = make_case(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
+    return assess(case, level, random_state)
 
 
-def baseline_rule(sample: Sample, plan: Plan, threshold: Any) -> DecisionRule | None:
-    """The untuned rule to compare with, if there is one."""
-    automatic = isinstance(threshold, str) and threshold == "auto"
-    if threshold is None:
-        return None
-    if sample.task.kind == "multiclass":
-        if not automatic:
-            raise ValueError("Several classes are compared with their largest score. Leave baseline_threshold out.")
-        return plan.rule(class_offsets=np.zeros(len(sample.task.classes)))
-    if automatic:
-        return plan.rule(threshold=0.5) if sample.scores.min() >= 0 and sample.scores.max() <= 1 else None
-    per_label = sample.task.kind == "multilabel" and np.shape(threshold) == sample.task.classes.shape
-    if not per_label and not (isinstance(threshold, numbers.Real) and np.isfinite(float(threshold))):
-        raise ValueError(f"baseline_threshold must be 'auto', a finite number, or one per label; got {threshold!r}.")
-    return plan.rule(threshold=threshold)
-
-
-def assess(
-    sample: Sample,
-    plan: Plan,
-    result: ThresholdResult,
-    baseline: DecisionRule | None,
-    level: float,
-    random_state: Any,
-    *,
-    tuned_on_sample: bool,
-    n_rows: int | None = None,
-) -> Assessment:
-    """Assess a result on the rows that tuned it, or on new ones.
-
-    `n_rows` says that the sample is a weighted excerpt of that many tuning rows.
-    """
+def assess(case: Case, level: float, random_state: Any) -> Assessment:
+    """Assess a rule on the rows that tuned it, or on new ones."""
+    sample, plan, rule = case.sample, case.plan, case.rule
     random = np.random.default_rng(check_random_state(random_state).randint(2**31))
-    plan, rule = settle_metric(sample, plan, result.rule), result.rule
-    judge = _Judge(sample, level, random)
     # An excerpt has too few rows, or the wrong weights, to repeat a guarantee.
-    repeatable = n_rows is None or plan.objective.confidence is None
-    crossed = tuned_on_sample and repeatable
+    repeatable = case.stands_for is None or plan.objective.confidence is None
+    crossed = case.tuned_on_sample and repeatable
+    judge = _Judge(sample, level, _CROSSED_WIDENING if crossed else 1.0, random)
     decisions = cross_decisions(sample, plan, rule, random) if crossed else [rule._decide(sample.scores)]
-    # What the excerpt misses of the whole is known, and is the same for every rule near this one.
-    shift = 0.0 if n_rows is None else result.value - value_of(rule, sample, plan.measure)
-    estimate = Estimate(*(end + shift for end in judge.estimate(plan.measure, decisions)))
-    untuned = None if baseline is None else baseline._decide(sample.scores)
-    gain = None if untuned is None else judge.gain(plan, decisions, untuned)
-    single = not plan.per_label
-    evidence = Evidence(
-        sample,
-        plan,
-        tuned_on_sample,
-        baseline,
+    # What an excerpt misses of the whole is known, and is the same for every rule near this one.
+    shift = 0.0 if case.stands_for is None else case.result.value - value_of(rule, sample, plan.measure)
+    untuned = None if case.baseline is None else case.baseline._decide(sample.scores)
+    others = resampled_rules(sample, plan, random) if repeatable else []
+    findings = Findings(
+        estimate=Estimate(*(end + shift for end in judge.estimate(plan.measure, decisions))),
+        baseline=None if untuned is None else judge.value(plan.measure, [untuned]) + shift,
+        gain=None if untuned is None else judge.gain(plan, decisions, untuned),
+        thresholds=_span(others or [rule], level, rule if case.tuned_on_sample else None),
+        constraints=() if plan.per_label else tuple(judge.estimate(m, decisions) for m in plan.objective.bounded),
         baseline_meets_constraints=untuned is None or _meets_constraints(sample, plan, untuned),
-        constraints=tuple(judge.estimate(measure, decisions) for measure in plan.objective.bounded if single),
         beats_constant=_beats_constant(judge, plan, decisions),
-        n_rows=n_rows or judge.n_examples,
         n_rare=_count_rare(sample),
     )
-    others = resampled_rules(sample, plan, random) if repeatable else []
-    span = _span(others if others and not tuned_on_sample else [rule, *others], level, rule if crossed else None)
-    at_baseline = None if untuned is None else judge.value(plan.measure, [untuned]) + shift
-    sentences = describe(result, evidence, span, estimate, at_baseline, gain, level)
-    gain_fields = (None, None) if gain is None else (gain.value, gain[1:])
-    return Assessment(result, span, estimate.value, estimate[1:], at_baseline, *gain_fields, level, sentences, evidence)
+    return Assessment(case, findings, level)
 
 
 class _Judge:
     """Values and intervals for decisions on one sample."""
 
-    def __init__(self, sample: Sample, level: float, random: np.random.Generator) -> None:
+    def __init__(self, sample: Sample, level: float, widening: float, random: np.random.Generator) -> None:
         self.sample, self.bootstrap = sample, Bootstrap(sample, random)
-        self.tails = [(1 - level) / 2, (1 + level) / 2]
-        self.n_examples = len(sample) if sample.row_ids is None else len(np.unique(sample.row_ids))
+        self.tails = ndtr(widening * ndtri([(1 - level) / 2, (1 + level) / 2]))
 
     def value(self, measure: Measure, decisions: Sequence[Matrix]) -> float:
         s = self.sample

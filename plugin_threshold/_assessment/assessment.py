@@ -1,43 +1,16 @@
-"""The findings of an assessment."""
+"""An assessment, as users see it."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._inputs.sample import Sample
-from .._rule.result import ThresholdResult
-from .._rule.rule import DecisionRule
-from .._tuning.plan import Plan
+from .case import Case
+from .findings import Findings
+from .sentences import describe
 
 
-class Estimate(NamedTuple):
-    """A value to expect on new data, and the ends of its interval."""
-
-    value: float
-    low: float
-    high: float
-
-
-class Evidence(NamedTuple):
-    """What an assessment rests on, for its sentences and its report.
-
-    `constraints` holds an estimate of each constraint's metric, where it binds a single value.
-    `beats_constant` says whether the rule clearly beats giving every row the same class, for two classes.
-    """
-
-    sample: Sample
-    plan: Plan
-    tuned_on_sample: bool
-    baseline_rule: DecisionRule | None
-    baseline_meets_constraints: bool
-    constraints: tuple[Estimate, ...]
-    beats_constant: bool
-    n_rows: int
-    n_rare: float
-
-
-@dataclass(frozen=True, repr=False, eq=False)
 class Assessment:
     """What to expect from a tuned rule on new data, and whether tuning helped. It prints as sentences.
+
+    Get one from :func:`assess_threshold` or :meth:`ThresholdedClassifier.assess`.
 
     Attributes
     ----------
@@ -61,16 +34,14 @@ class Assessment:
         The coverage that the intervals aim for.
     """
 
-    result: ThresholdResult
-    threshold_interval: tuple[Any, Any]
-    estimate: float
-    interval: tuple[float, float]
-    baseline: float | None
-    gain: float | None
-    gain_interval: tuple[float, float] | None
-    level: float
-    _sentences: tuple[str, ...]
-    _evidence: Evidence = field(compare=False)
+    def __init__(self, case: Case, findings: Findings, level: float) -> None:
+        estimate, gain = findings.estimate, findings.gain
+        self.result, self.threshold_interval, self.level = case.result, findings.thresholds, level
+        self.estimate, self.interval = estimate.value, (estimate.low, estimate.high)
+        self.baseline = findings.baseline
+        self.gain = None if gain is None else gain.value
+        self.gain_interval = None if gain is None else (gain.low, gain.high)
+        self._case, self._findings, self._sentences = case, findings, describe(case, findings, level)
 
     @property
     def threshold(self) -> Any:

@@ -1,6 +1,7 @@
 """How a metric would vary over other samples of rows, by the Bayesian bootstrap."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -50,10 +51,7 @@ class Bootstrap:
         counts = self._count(truth, decided, draws)
         if self.sample.task.kind != "binary":
             return measure.of_parts(counts).value
-        # Half a row in each cell (Jeffreys's prior), or a cell that happens to be empty would look certain.
-        positive, negative = (self._weight_of_one_example(side) for side in (truth, ~truth))
-        prior = self.unseen[:, which] * np.array([positive, negative, positive, negative])[:, None]
-        counts = counts[:, 0] + Confusion(*prior)
+        counts = counts[:, 0] + Confusion(*self._prior[:, which])
         scale = self.weight.sum() / counts.n
         return measure.of_counts(Confusion(*(count * scale for count in counts))).value
 
@@ -69,9 +67,13 @@ class Bootstrap:
             return sparse.csr_array(codes[:, None] == np.arange(len(self.sample.task.classes)))
         return sparse.csr_array(codes[:, None] if codes.ndim == 1 else codes)
 
-    def _weight_of_one_example(self, rows: Array) -> float:
-        examples = len(np.unique(examples_of(self.sample)[rows]))
-        return self.weight[rows].sum() / examples if examples else 0.0
+    @cached_property
+    def _prior(self) -> Array:
+        """Half a row in each cell (Jeffreys's prior), or a cell that happens to be empty would look certain."""
+        truth = self.sample.truth
+        _, first = np.unique(examples_of(self.sample), return_index=True)
+        negative, positive = np.bincount(truth, self.weight, 2) / np.maximum(np.bincount(truth[first], minlength=2), 1)
+        return self.unseen * np.array([positive, negative, positive, negative])[:, None]
 
     def _of_black_box(self, measure: Measure, decided: Matrix, which: Array) -> Array:
         """A function of labels may take no weights, so its rows are repeated instead."""

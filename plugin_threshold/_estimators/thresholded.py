@@ -10,8 +10,9 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._assessment.assess import assess, baseline_rule
+from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
+from .._assessment.case import Case, make_case
 from .._assessment.excerpt import keep_excerpt, open_excerpt
 from .._errors import check_choice, check_count, check_share, warn
 from .._inputs.arrays import read_weights
@@ -305,23 +306,7 @@ class ThresholdedClassifier(Wrapper):
         """
         check_is_fitted(self)
         check_share("level", level)
-        if (X is None) != (y is None) or (X is None and sample_weight is not None):
-            raise ValueError("assess takes both X and y, with any sample_weight, or none of them.")
-        task, n_rows = self.rule_._task, None
-        plan = self._plan(task)
-        if X is None:
-            sample, n_rows = open_excerpt(task, self._held_out)
-        else:
-            sample = self._sample_of(X, y, {}, sample_weight)
-        if n_rows is not None and plan.measure.is_black_box:
-            raise ValueError(
-                f"Only {len(sample):,} of the {n_rows:,} held-out rows are kept, and a function of labels cannot be "
-                "judged on a part. Pass X and y, or write the metric as a formula over the counts."
-            )
-        own_cut = 0.5 if self.rule_.response_method == "predict_proba" else 0.0
-        baseline = baseline_rule(sample, plan, "auto" if task.kind == "multiclass" else own_cut)
-        seed = self.random_state
-        return assess(sample, plan, self.result_, baseline, level, seed, tuned_on_sample=X is None, n_rows=n_rows)
+        return assess(self._case(X, y, sample_weight), level, self.random_state)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """The routing of metadata to the model, the splitter and a scorer.
@@ -350,6 +335,24 @@ class ThresholdedClassifier(Wrapper):
         scores = self._scores(X)
         task = self.rule_._task
         return make_sample(task, task.encode(y, "y"), scores, weight, metric_params=metric_params)
+
+    def _case(self, X: Any, y: Any, sample_weight: Any) -> Case:
+        """The fitted rule on given rows, or else on the held-out rows that were kept."""
+        if (X is None) != (y is None) or (X is None and sample_weight is not None):
+            raise ValueError("Pass both X and y, with any sample_weight, or none of them.")
+        task, stands_for = self.rule_._task, None
+        if X is None:
+            sample, stands_for = open_excerpt(task, self._held_out)
+        else:
+            sample = self._sample_of(X, y, {}, sample_weight)
+        plan = self._plan(task)
+        if stands_for is not None and plan.measure.is_black_box:
+            raise ValueError(
+                f"Only {len(sample):,} of the {stands_for:,} held-out rows are kept, and a function of labels cannot "
+                "be judged on a part. Pass X and y, or write the metric as a formula over the counts."
+            )
+        own_cut = "auto" if task.kind == "multiclass" else 0.5 if self.rule_.response_method == "predict_proba" else 0.0
+        return make_case(sample, plan, self.result_, own_cut, tuned_on_sample=X is None, stands_for=stands_for)
 
     def _refits(self, *, needed: bool) -> bool:
         """Whether to refit. It is `needed` where no one split's model could predict for new rows."""

@@ -6,9 +6,8 @@ from html import escape
 import numpy as np
 
 from .._assessment.assessment import Assessment
-from .._assessment.retuning import examples_of
+from .._assessment.case import Case
 from .._errors import import_optional
-from ..plot._case import Case
 from ..plot._findings import find, sweep_of
 from .figures import figures
 from .markup import section
@@ -53,9 +52,7 @@ def _title(assessment: Assessment) -> str:
 
 
 def _report(assessment: Assessment) -> str:
-    evidence, rule = assessment._evidence, assessment.result.rule
-    is_whole = evidence.n_rows == examples_of(evidence.sample).max() + 1
-    case = Case(evidence.sample, evidence.plan, rule, evidence.baseline_rule, evidence.tuned_on_sample and is_whole)
+    case = assessment._case
     sweep = sweep_of(case)
     found = find(case, sweep, assessment.level, random_state=0)
     decision, *findings = map(escape, assessment._sentences)
@@ -65,7 +62,7 @@ def _report(assessment: Assessment) -> str:
         f"<h1>{_title(assessment)}</h1>",
         f'<p class="pt-decision"><strong>{action}</strong> {"".join(remarks)}</p>',
         *(f"<p>{sentence}</p>" for sentence in findings),
-        section("In pictures", _describe_rows(assessment, is_whole), figures(found)),
+        section("In pictures", _describe_rows(case), figures(found)),
         confusion(case),
         "" if sweep is None else alternatives(sweep, found),
         "" if found.labels is None else each_label(case, found),
@@ -76,12 +73,11 @@ def _report(assessment: Assessment) -> str:
     return f'<div class="{ROOT} tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
 
-def _describe_rows(assessment: Assessment, is_whole: bool) -> str:
-    evidence = assessment._evidence
-    rows = f"the {evidence.n_rows:,} rows"
-    if not is_whole:
-        rows = f"{len(evidence.sample):,} rows that stand for {rows}"
-    caution = "that tuned the rule, so they flatter it a little" if evidence.tuned_on_sample else "that were assessed"
+def _describe_rows(case: Case) -> str:
+    rows = f"the {case.n_rows:,} rows"
+    if case.stands_for is not None:
+        rows = f"{len(case.sample):,} rows that stand for {rows}"
+    caution = "that tuned the rule, so they flatter it a little" if case.tuned_on_sample else "that were assessed"
     return f"The pictures and tables are for {rows} {caution}."
 
 

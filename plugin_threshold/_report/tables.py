@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .._assessment.case import Case
 from .._counts.confusion import Confusion, total
-from ..plot._case import Case
 from ..plot._findings import Findings, counts_of
 from ..plot._labels import commonest_first
 from ..plot._sweep import Sweep

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._assessment.assess import baseline_rule
+from .._assessment.case import Case, make_case
 from .._errors import check_choice, check_share, import_optional
 from .._tuning.functions import prepare
-from .._tuning.tune import settle_metric, tune
+from .._tuning.tune import tune
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
 from ..search._choose import SearchLike
-from ._case import Case, case_of_estimator
 from ._curves import draw_metric, draw_precision_recall
+from ._estimator import case_of_estimator
 from ._findings import Findings, find, sweep_of
 from ._labels import draw_labels, height_for
 from ._style import add_legend
@@ -163,8 +163,7 @@ class ThresholdDisplay(Findings):
         options = {"average": average, "per_label": per_label, "search": search, "min_labels": min_labels}
         targets = {"constraints": constraints, "confidence": confidence, "pos_label": pos_label}
         sample, plan = prepare(y_true, y_score, metric, sample_weight, **options, **targets)
-        baseline, rule = baseline_rule(sample, plan, baseline_threshold), tune(sample, plan).rule
-        case = Case(sample, settle_metric(sample, plan, rule), rule, baseline, are_tuning_rows=True)
+        case = make_case(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
         return cls._of_case(case, level, random_state).plot(ax, kind=kind, name=name)
 
     def plot(self, ax: "Axes | None" = None, *, kind: str = "auto", name: str | None = None, **kwargs: Any) -> Self:

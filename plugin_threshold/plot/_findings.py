@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._assessment.bootstrap import Bootstrap
+from .._assessment.case import Case
 from .._counts.confusion import Confusion
 from .._rule.rule import DecisionRule
 from .._tuning.tune import value_of
@@ -15,7 +16,6 @@ from ..metrics._averages import Mean
 from ..metrics._measure import count_task
 from ..metrics._metric import Metric
 from ._axis import Axis
-from ._case import Case
 from ._sweep import Sweep
 
 # About how many cells the band may go through, in all of its cuts.

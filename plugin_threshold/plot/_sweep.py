@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._assessment.case import Case
 from .._counts.cuts import just_above
 from .._errors import InfeasibleError
 from .._rule.rule import DecisionRule
@@ -19,7 +20,6 @@ from ..metrics._metric import Metric
 from ..metrics._objective import Objective, make_objective
 from ..search._problems import BlackBoxProblem
 from ._axis import Axis, choose_axis
-from ._case import Case
 
 # Enough for a step of the curve to be no wider than about a pixel, and few enough for a small SVG.
 _POINTS = 300
