@@ -68,10 +68,12 @@ def run(arguments: Namespace) -> None:
 
 
 def _report(sample: Sample, plan: Plan, result: ThresholdResult) -> str:
-    from .._assessment.assess import assess, baseline_rule  # most runs need not wait for this import
+    # Most runs need not wait for these imports.
+    from .._assessment.assess import assess
+    from .._assessment.case import make_case
 
-    baseline = baseline_rule(sample, plan, "auto")
-    return assess(sample, plan, result, baseline, _REPORT_LEVEL, _REPORT_SEED, tuned_on_sample=True).to_html()
+    case = make_case(sample, plan, result, "auto", tuned_on_sample=True)
+    return assess(case, _REPORT_LEVEL, _REPORT_SEED).to_html()
 
 
 def _options(arguments: Namespace, task: Task) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import csv
 import functools
 import io
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import PurePath
@@ -32,7 +33,7 @@ class _Record(NamedTuple):
 
 
 class TextTable(Table):
-    """Delimited text. A chunk's `original` has each row's text, and whether that row holds data."""
+    """Delimited text. A chunk's `original` is the text of each row, and the indices of the empty ones."""
 
     def __init__(self, name: str, stream: TextIO, requests: Requests) -> None:
         csv.field_size_limit(2 * MAX_LINE)
@@ -70,10 +71,12 @@ class TextTable(Table):
         with io.TextIOWrapper(file, self._stream.encoding, self._stream.errors, newline="") as out:
             out.write(self._mark + self._titles + self._header_text + "".join(map(field, names)) + self._newline)
             for chunk, columns in decided:
-                added = map("".join, zip(*(map(field, column.tolist()) for column in columns), strict=True))
-                out.write(
-                    "".join([text + (next(added) if full else "") + self._newline for text, full in chunk.original])
-                )
+                texts, empty = chunk.original
+                added = list(map("".join, zip(*(map(field, column.tolist()) for column in columns), strict=True)))
+                if empty:
+                    cells = iter(added)
+                    added = ["" if index in empty else next(cells) for index in range(len(texts))]
+                out.write(self._newline.join([*map(operator.add, texts, added), ""]))
 
     def _chunks(self, positions: Sequence[int], whole: bool) -> Iterator[Chunk]:
         for block in itertools.chain([self._read_block()], iter(self._read_block, "")):
@@ -106,8 +109,8 @@ class TextTable(Table):
             return None
         rows = range(self._n_lines + 1, self._n_lines + 1 + len(scores))
         self._n_lines += len(rows)
-        original = [(line.rstrip("\r\n"), True) for line in _lines_of(block)] if whole else None
-        return Chunk(rows, cells, original)
+        texts = io.StringIO(block, newline=None).read().split("\n")[: len(rows)] if whole else []
+        return Chunk(rows, cells, (texts, set()))
 
     def _has_a_row_per_line(self, block: str, n_rows: int) -> bool:
         """Whether no quote hides a line break, the last one included."""
@@ -117,12 +120,13 @@ class TextTable(Table):
         return n_rows == n_lines and self._is_well_quoted([body[max(map(body.rfind, "\r\n")) + 1 :]])
 
     def _split_any(self, block: str, positions: Sequence[int]) -> Chunk:
-        lines = _lines_of(block).readlines()
+        # Unlike str.splitlines, this splits only where CSV does.
+        lines = io.StringIO(block, newline="").readlines()
         last_line = self._n_lines + len(lines)
         # A quoted cell may run on past the end of the block.
         source = itertools.chain(lines, iter(self._read_line, ""))
         records = _records(source, self._delimiter, self._spaced)
-        rows, kept, original = [], [], []
+        rows, kept, texts, empty = [], [], [], set()
         while self._n_lines < last_line:
             row = self._n_lines + 1
             try:
@@ -131,13 +135,16 @@ class TextTable(Table):
                 raise self._open_quote(row) from None
             self._check_quotes(record, row)
             self._n_lines += len(record.lines)
-            if full := not is_blank(record.cells):
+            texts.append(self._padded(record))
+            if is_blank(record.cells):
+                empty.add(len(texts) - 1)
+            else:
                 self._check_size(record, row)
                 rows.append(row)
                 kept.append(record.cells + [""] * (len(self.header) - len(record.cells)))
-            self.n_empty += not full
-            original.append((self._padded(record), full))
-        return Chunk(rows, {at: pa.array([cells[at] for cells in kept], pa.string()) for at in positions}, original)
+        self.n_empty += len(empty)
+        columns = {at: pa.array([cells[at] for cells in kept], pa.string()) for at in positions}
+        return Chunk(rows, columns, (texts, empty))
 
     def _check_quotes(self, record: _Record, row: int) -> None:
         """A stray quote would swallow the rows after it."""
@@ -213,11 +220,6 @@ class TextTable(Table):
             f"{self.name}, row {row}: a cell starts with a quote that does not close at the end of a cell, and would "
             "swallow the rows after it. Close or remove the quote."
         )
-
-
-def _lines_of(block: str) -> io.StringIO:
-    # Unlike str.splitlines, this splits only where CSV does.
-    return io.StringIO(block, newline="")
 
 
 def _records(lines: Iterable[str], delimiter: str, spaced: bool) -> Iterator[_Record]:
