@@ -100,7 +100,8 @@ def fit_curves(
     waves = {name: _waves(axes[name]) for name in ("rank", "score")}
     models = [_model(prior, axes[prior.axis], size, base, waves) for prior in priors if prior.axis in axes]
     logits, evidence = np.zeros((len(priors), len(size))), np.full(len(priors), -np.inf)
-    logits[usable], evidence[usable] = fit_logistic(*map(np.array, zip(*models, strict=True)), hits, size)
+    designs, means = map(np.array, zip(*models, strict=True))
+    logits[usable], evidence[usable] = fit_logistic(designs, means, hits, size)
     return Fits(ranks, knots, logits, evidence)
 
 

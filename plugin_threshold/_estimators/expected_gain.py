@@ -3,29 +3,25 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from .._counts.cells import Cells
 from .._errors import check_choice, check_count
 from .._inputs.arrays import read_weights
-from .._inputs.labels import Task
-from .._inputs.sample import Sample, make_sample, read_task_scores
+from .._inputs.sample import read_task_scores
 from .._tuning.plan import make_plan, question_pos_label
 from .._types import Array
 from ..metrics._constraints import ConstraintsLike
-from .base import Wrapper
 from .calibration import CALIBRATIONS, calibrate
 from .gain_rule import GainRule, constrained_rule, within_budget
 from .gains import Gains, by_outcome, read_gains
-from .responses import check_response_method, model_scores, response_method_of
-from .routing import Routed, make_router, route_fit
-from .thresholded import ThresholdedClassifier
+from .held_out import HoldsOutScores
+from .responses import model_scores
+from .routing import route_fit
 
 
-class ExpectedGainClassifier(Wrapper):
+class ExpectedGainClassifier(HoldsOutScores):
     """A classifier of two classes for gains and costs that differ from row to row.
 
     It calibrates the model's scores on held-out rows, and flags a row when that is expected to gain
@@ -97,8 +93,6 @@ class ExpectedGainClassifier(Wrapper):
     __metadata_request__predict: ClassVar = {"budget": True, "gains": True}
     __metadata_request__decision_function: ClassVar = {"gains": True}
     __metadata_request__score: ClassVar = {"sample_weight": True, "budget": True, "gains": True}
-    # Routing asks for the metric, in case it is a scorer. Here the gains take its place.
-    metric: ClassVar = None
 
     def __init__(
         self,
@@ -154,9 +148,6 @@ class ExpectedGainClassifier(Wrapper):
             The fitted classifier. A failed call leaves it as it was.
         """
         check_choice("calibration", self.calibration, CALIBRATIONS)
-        check_response_method(self.response_method)
-        check_choice("refit", self.refit, ("auto", True, False))
-        check_count("verbose", self.verbose, 0)
         task, truth = self._read_target(y)
         if task.kind != "binary":
             raise ValueError(
@@ -266,30 +257,10 @@ class ExpectedGainClassifier(Wrapper):
         weight, realised = read_weights(sample_weight, len(truth)), amounts.realised(truth, flagged)
         return float(realised.sum() if weight is None else weight @ realised)
 
-    def get_metadata_routing(self) -> MetadataRouter:
-        """The routing of metadata to the model and the splitter.
-
-        Returns
-        -------
-        MetadataRouter
-            The router.
-        """
-        return make_router(self)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-    def _hold_out(self, X: Any, task: Task, truth: Array, routed: Routed) -> tuple[Any, str, Sample]:
-        """The model that will predict, the method that gives its scores, and the held-out sample."""
-        if isinstance(self.estimator, FrozenEstimator):
-            method = response_method_of(self.estimator, self.response_method)
-            scores = model_scores(self.estimator, X, method, task)
-            return self.estimator, method, make_sample(task, truth, scores, routed.weight, metric_params=routed.metric)
-        shared = ("estimator", "cv", "refit", "response_method", "n_jobs", "random_state", "verbose")
-        folding = ThresholdedClassifier(**{name: getattr(self, name) for name in shared})
-        return folding._cross_fit(X, task, truth, routed)
 
     def _probability(self, X: Any) -> Array:
         check_is_fitted(self)

@@ -22,7 +22,7 @@ class Routed(NamedTuple):
 
 
 def make_router(owner: Any) -> MetadataRouter:
-    """The routing of an estimator that has `estimator`, `cv` and `metric`."""
+    """The routing of an estimator that has `estimator`, `cv` and perhaps `metric`."""
     router = MetadataRouter(owner=type(owner).__name__).add_self_request(owner)
     if not isinstance(owner.estimator, FrozenEstimator):
         router.add(estimator=owner.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
@@ -82,7 +82,8 @@ def _model_weights(model: Any, sample_weight: Any) -> dict[str, Any]:
 
 
 def _scorer_of(owner: Any) -> Any:
-    scorer = getattr(owner.metric, "definition", owner.metric)
+    metric = getattr(owner, "metric", None)
+    scorer = getattr(metric, "definition", metric)
     return scorer if hasattr(scorer, "get_metadata_routing") else None
 
 

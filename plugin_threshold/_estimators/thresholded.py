@@ -2,11 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
-import numpy as np
-from scipy import sparse
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,10 +10,10 @@ from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.case import Case, make_case
 from .._assessment.excerpt import keep_excerpt, open_excerpt
-from .._errors import check_choice, check_count, check_share, warn
+from .._errors import check_share
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
-from .._inputs.sample import Sample, make_sample, take_params
+from .._inputs.sample import Sample, make_sample
 from .._tuning.plan import Plan, make_plan, question_pos_label
 from .._tuning.tune import tune, value_of
 from .._types import Array, Matrix
@@ -25,16 +21,13 @@ from ..metrics._constraints import ConstraintsLike
 from ..metrics._measure import make_measure
 from ..metrics._metric import MetricLike, get_metric
 from ..search._choose import SearchLike
-from .base import Wrapper, model_has
-from .fitting import TrainingData, fit_copy, run_fits, training_data
-from .folds import Fold, make_folds
-from .responses import check_response_method, margins, model_scores, response_method_of
-from .routing import Routed, make_router, route_fit, route_score
-
-_GUARANTEE_SHARE = 0.3
+from .base import model_has
+from .held_out import HoldsOutScores
+from .responses import margins, model_scores
+from .routing import route_fit, route_score
 
 
-class ThresholdedClassifier(Wrapper):
+class ThresholdedClassifier(HoldsOutScores):
     """A classifier with the decision threshold that is best for a metric.
 
     The model is fitted on some rows and scores the others, and the threshold is tuned on those
@@ -167,21 +160,13 @@ class ThresholdedClassifier(Wrapper):
         self
             The fitted classifier. A failed call leaves it as it was.
         """
-        check_response_method(self.response_method)
-        check_choice("refit", self.refit, ("auto", True, False))
-        check_count("verbose", self.verbose, 0)
         task, truth = self._read_target(y)
         plan = self._plan(task)
         if self.pos_label is None:
             question_pos_label(plan, truth, single_column=False)
         truth = truth if plan.task.positive else ~truth
         routed = route_fit(self, read_weights(sample_weight, truth.shape[0]), groups, fit_params)
-        if isinstance(self.estimator, FrozenEstimator):
-            model, method = self.estimator, response_method_of(self.estimator, self.response_method)
-            scores = model_scores(model, X, method, plan.task)
-            sample = make_sample(plan.task, truth, scores, routed.weight, metric_params=routed.metric)
-        else:
-            model, method, sample = self._cross_fit(X, plan.task, truth, routed)
+        model, method, sample = self._hold_out(X, plan.task, truth, routed, guaranteed=self.confidence is not None)
         result = tune(sample, plan)
         result.rule.response_method = method
         self._held_out = keep_excerpt(sample)
@@ -308,16 +293,6 @@ class ThresholdedClassifier(Wrapper):
         check_share("level", level)
         return assess(self._case(X, y, sample_weight), level, self.random_state)
 
-    def get_metadata_routing(self) -> MetadataRouter:
-        """The routing of metadata to the model, the splitter and a scorer.
-
-        Returns
-        -------
-        MetadataRouter
-            The router.
-        """
-        return make_router(self)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
@@ -353,60 +328,3 @@ class ThresholdedClassifier(Wrapper):
             )
         own_cut = "auto" if task.kind == "multiclass" else 0.5 if self.rule_.response_method == "predict_proba" else 0.0
         return make_case(sample, plan, self.result_, own_cut, tuned_on_sample=X is None, stands_for=stands_for)
-
-    def _refits(self, *, needed: bool) -> bool:
-        """Whether to refit. It is `needed` where no one split's model could predict for new rows."""
-        refit = needed if self.refit == "auto" else bool(self.refit)
-        if self.confidence is not None and (needed or refit):
-            raise ValueError(
-                "confidence holds only for the very model whose scores were tuned, so it allows neither several "
-                "folds nor a refit. Pass cv=0.3 and refit='auto', or a FrozenEstimator with rows that it never saw."
-            )
-        if needed and not refit:
-            raise ValueError(
-                "refit=False keeps the model of a single split, but cv gives several, or X is a kernel "
-                "that such a model could not take. Pass cv=0.3, or refit=True."
-            )
-        return refit
-
-    def _cross_fit(self, X: Any, task: Task, truth: Matrix, routed: Routed) -> tuple[Any, str, Sample]:
-        """The model that will predict, the method that gives its scores, and the held-out sample."""
-        data = training_data(self.estimator, X, task, truth, routed.model)
-        cv = _GUARANTEE_SHARE if self.cv is None and self.confidence is not None else self.cv
-        folds = make_folds(cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
-        refit = self._refits(needed=len(folds) > 1 or data.pairwise)
-        if self.confidence is not None and routed.splitter.get("groups") is not None:
-            warn("confidence takes the rows to be independent. If those of a group are not, it promises too much.")
-        # With one model to fit, the jobs go to its labels instead.
-        jobs: list[Fold | None] = [*folds, None] if refit else [*folds]
-        outer, inner = (self.n_jobs, None) if len(folds) > 1 else (None, self.n_jobs)
-        arguments = [(self.estimator, data, fold, self.response_method, inner, not refit) for fold in jobs]
-        models, methods, scores = zip(*run_fits(_fit_and_score, arguments, outer, self.verbose), strict=True)
-        if len(set(methods)) > 1:
-            raise ValueError("Only some of the fitted models have predict_proba. Name a response_method that all have.")
-        rows = np.concatenate([held_out for _, held_out in folds])
-        held = scores[: len(folds)]
-        sample = make_sample(
-            task,
-            truth[rows],
-            sparse.vstack(held) if sparse.issparse(held[0]) else np.concatenate(held),
-            None if routed.weight is None else read_weights(routed.weight, truth.shape[0])[rows],  # type: ignore[index]
-            row_ids=rows if np.bincount(rows).max() > 1 else None,
-            metric_params=take_params(routed.metric, rows, truth.shape[0]),
-        )
-        return models[-1], methods[-1], sample
-
-
-def _fit_and_score(
-    estimator: Any, data: TrainingData, fold: Fold | None, wanted: str, n_jobs: int | None, keep: bool
-) -> tuple[Any, str, Matrix]:
-    """Fit on a fold's training rows and score its held-out rows; with no fold, fit on all rows."""
-    model = fit_copy(estimator, data if fold is None else data.take(fold[0]), n_jobs)
-    method = response_method_of(model, wanted)
-    if fold is None:
-        return model, method, None
-    return (
-        model if keep else None,
-        method,
-        model_scores(model, data.features(fold[1], fold[0]), method, data.task),
-    )

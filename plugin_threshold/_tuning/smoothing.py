@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
+from .._calibration.curves import weights_of
 from .._calibration.smoothed import Smoothed
 from .._counts.cells import Cells
 from .._counts.cuts import just_above
@@ -112,7 +113,11 @@ class LabelCurves:
 
     def __init__(self, labels: Groups, repeats: float) -> None:
         pooled = Smoothed(_thinned(labels.pooled()), repeats)
-        shared = partial(np.interp, xp=pooled.tally.scores, fp=pooled.logits())
+        logits = pooled.logits()
+
+        def shared(scores: Array) -> Array:
+            return np.interp(scores, pooled.tally.scores, logits)
+
         each = (labels.cells(label) for label in range(len(labels)))
         self.members = [Smoothed(cells, repeats, shared) if len(cells.scores) else None for cells in each]
         self.weights = _vote([member for member in self.members if member is not None])
@@ -126,7 +131,7 @@ class LabelCurves:
 
 def _vote(members: Sequence[Smoothed]) -> Array:
     """The priors' weights that best explain all labels, by expectation-maximisation from their own."""
-    own = np.array([prior.weight for prior in members[0].priors])
+    own = weights_of(members[0].priors)
     evidence, weights = np.array([member.fits.evidence for member in members]), own
     for _ in range(20):
         weights = own + softmax(evidence + np.log(weights), axis=1).sum(axis=0)

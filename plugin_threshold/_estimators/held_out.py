@@ -1,0 +1,119 @@
+"""Getting a model's scores of rows that it was not trained on."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metadata_routing import MetadataRouter
+
+from .._errors import check_choice, check_count, warn
+from .._inputs.arrays import read_weights
+from .._inputs.labels import Task
+from .._inputs.sample import Sample, make_sample, take_params
+from .._types import Matrix
+from .base import Wrapper
+from .fitting import TrainingData, fit_copy, run_fits, training_data
+from .folds import Fold, make_folds
+from .responses import check_response_method, model_scores, response_method_of
+from .routing import Routed, make_router
+
+_GUARANTEE_SHARE = 0.3
+
+
+class CrossValidated(Wrapper):
+    """A wrapper that fits its model on the folds of `cv`."""
+
+    cv: Any
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """The routing of metadata to the model, the splitter and a scorer.
+
+        Returns
+        -------
+        MetadataRouter
+            The router.
+        """
+        return make_router(self)
+
+
+class HoldsOutScores(CrossValidated):
+    """A wrapper that learns from its model's held-out scores."""
+
+    refit: bool | str
+    response_method: str
+
+    def _hold_out(
+        self, X: Any, task: Task, truth: Matrix, routed: Routed, *, guaranteed: bool = False
+    ) -> tuple[Any, str, Sample]:
+        """The model that will predict, the method that gives its scores, and the held-out sample."""
+        check_response_method(self.response_method)
+        check_choice("refit", self.refit, ("auto", True, False))
+        check_count("verbose", self.verbose, 0)
+        if not isinstance(self.estimator, FrozenEstimator):
+            return self._cross_fit(X, task, truth, routed, guaranteed)
+        method = response_method_of(self.estimator, self.response_method)
+        scores = model_scores(self.estimator, X, method, task)
+        return self.estimator, method, make_sample(task, truth, scores, routed.weight, metric_params=routed.metric)
+
+    def _refits(self, *, needed: bool, guaranteed: bool) -> bool:
+        """Whether to refit. It is `needed` where no one split's model could predict for new rows."""
+        refit = needed if self.refit == "auto" else bool(self.refit)
+        if guaranteed and (needed or refit):
+            raise ValueError(
+                "confidence holds only for the very model whose scores were tuned, so it allows neither several "
+                "folds nor a refit. Pass cv=0.3 and refit='auto', or a FrozenEstimator with rows that it never saw."
+            )
+        if needed and not refit:
+            raise ValueError(
+                "refit=False keeps the model of a single split, but cv gives several, or X is a kernel "
+                "that such a model could not take. Pass cv=0.3, or refit=True."
+            )
+        return refit
+
+    def _cross_fit(
+        self, X: Any, task: Task, truth: Matrix, routed: Routed, guaranteed: bool
+    ) -> tuple[Any, str, Sample]:
+        data = training_data(self.estimator, X, task, truth, routed.model)
+        cv = _GUARANTEE_SHARE if self.cv is None and guaranteed else self.cv
+        folds = make_folds(cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
+        refit = self._refits(needed=len(folds) > 1 or data.pairwise, guaranteed=guaranteed)
+        if guaranteed and routed.splitter.get("groups") is not None:
+            warn("confidence takes the rows to be independent. If those of a group are not, it promises too much.")
+        # With one model to fit, the jobs go to its labels instead.
+        jobs: list[Fold | None] = [*folds, None] if refit else [*folds]
+        outer, inner = (self.n_jobs, None) if len(folds) > 1 else (None, self.n_jobs)
+        arguments = [(self.estimator, data, fold, self.response_method, inner, not refit) for fold in jobs]
+        models, methods, scores = zip(*run_fits(_fit_and_score, arguments, outer, self.verbose), strict=True)
+        if len(set(methods)) > 1:
+            raise ValueError("Only some of the fitted models have predict_proba. Name a response_method that all have.")
+        rows = np.concatenate([held_out for _, held_out in folds])
+        held = scores[: len(folds)]
+        weight = read_weights(routed.weight, truth.shape[0])
+        sample = make_sample(
+            task,
+            truth[rows],
+            sparse.vstack(held) if sparse.issparse(held[0]) else np.concatenate(held),
+            None if weight is None else weight[rows],
+            row_ids=rows if np.bincount(rows).max() > 1 else None,
+            metric_params=take_params(routed.metric, rows, truth.shape[0]),
+        )
+        return models[-1], methods[-1], sample
+
+
+def _fit_and_score(
+    estimator: Any, data: TrainingData, fold: Fold | None, wanted: str, n_jobs: int | None, keep: bool
+) -> tuple[Any, str, Matrix]:
+    """Fit on a fold's training rows and score its held-out rows; with no fold, fit on all rows."""
+    model = fit_copy(estimator, data if fold is None else data.take(fold[0]), n_jobs)
+    method = response_method_of(model, wanted)
+    if fold is None:
+        return model, method, None
+    return (
+        model if keep else None,
+        method,
+        model_scores(model, data.features(fold[1], fold[0]), method, data.task),
+    )
