@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Array
-from .cells import Cells, Tally
+from .cells import Cells, sweep_sides
 from .confusion import Confusion
 from .cuts import run_starts, threshold_of_cut
 from .grid import Ranges
@@ -64,7 +64,7 @@ class Bins(NamedTuple):
     @classmethod
     def of(cls, low: Array, high: Array, sums: Array) -> "Bins":
         """The bins that hold something."""
-        filled = np.flatnonzero(sums[:3].any(axis=0))
+        filled = (sums[0] + sums[1] + sums[2]).nonzero()[0]
         low, high = low[filled], high[filled]
         return cls(low, high, sums.take(filled, axis=1), low < high)
 
@@ -97,12 +97,12 @@ class Bins(NamedTuple):
 
     def sweep(self, fixed: Confusion) -> Confusion:
         """The counts at every cut between bins."""
-        return Tally(self.low, self.sums[2], self.sums[1], fixed).sweep()
+        return sweep_sides(self.sums[2], self.sums[1], fixed)
 
     def threshold(self, cut: int, dtype: np.dtype) -> float:
         """The threshold of a cut, for scores of a given type."""
-        neighbours = np.concatenate([self.high[max(cut - 1, 0) : cut], self.low[cut : cut + 1]])
-        return threshold_of_cut(neighbours.astype(dtype), min(cut, 1))
+        neighbours = np.array([*self.high[max(cut - 1, 0) : cut], *self.low[cut : cut + 1]], dtype=dtype)
+        return threshold_of_cut(neighbours, min(cut, 1))
 
     def merged(self, cuts: Array, is_open: Array) -> "Bins":
         """Only the marked cuts and the open bins are left, and what lies between them is one closed bin."""
@@ -117,9 +117,13 @@ class Bins(NamedTuple):
 
     def replaced(self, chosen: Array, finer: "Bins") -> "Bins":
         """Finer bins take the place of the chosen ones."""
+        first, end = chosen[0], chosen[-1] + 1
+        pairs = zip(self, finer, strict=True)
+        if end - first == len(chosen):
+            return Bins(*(np.concatenate([old[..., :first], new, old[..., end:]], axis=-1) for old, new in pairs))
         stays = np.ones(len(self.low), dtype=bool)
         stays[chosen] = False
-        both = [np.concatenate([old[..., stays], new], axis=-1) for old, new in zip(self, finer, strict=True)]
+        both = [np.concatenate([old.compress(stays, axis=-1), new], axis=-1) for old, new in pairs]
         order = both[0].argsort(kind="stable")
         return Bins(*(column.take(order, axis=-1) for column in both))
 
@@ -135,14 +139,14 @@ class Adder:
     def add(self, index: Array, items: Items, *, count_cells: bool) -> None:
         """Add items to the bins that `index` names, which is overwritten."""
         sums, size = self._sums, self._sums.shape[1]
-        for term, gain in enumerate(items.gains):
-            if gain is not None:
-                index = index.astype(np.intp, copy=False)
-                sums[3 + 2 * term] += np.bincount(index, gain, size)
-                sums[4 + 2 * term] += np.bincount(index, np.maximum(gain, 0.0), size)
         if count_cells and items.weight is not None:
             sums[0] += np.bincount(index, minlength=size)
         index += index
+        for term, gain in enumerate(items.gains):
+            if gain is not None:
+                by_sign = np.bincount(index + (gain > 0), gain, 2 * size)
+                sums[3 + 2 * term] += by_sign[::2] + by_sign[1::2]
+                sums[4 + 2 * term] += by_sign[1::2]
         index += items.truth
         self._weights += np.bincount(index, items.weight, 2 * size)
 

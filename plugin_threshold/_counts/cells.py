@@ -6,7 +6,7 @@ import numpy as np
 
 from .._types import Array
 from .confusion import Confusion, count_decisions
-from .cuts import flag, run_starts, sum_below, sum_from
+from .cuts import flag, run_starts, sum_both_ways
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +20,14 @@ class Tally:
 
     def sweep(self) -> Confusion:
         """The counts at every cut. Both sides are summed, so that an empty one is exactly zero."""
-        sides = (self.positives, self.negatives)
-        return Confusion(*map(sum_from, sides), *map(sum_below, sides)) + self.fixed
+        return sweep_sides(self.positives, self.negatives, self.fixed)
+
+
+def sweep_sides(positives: Array, negatives: Array, fixed: Confusion) -> Confusion:
+    """The counts at every cut, from the weight of each class at ascending scores."""
+    (tp, fn), (fp, tn) = sum_both_ways(positives), sum_both_ways(negatives)
+    counts = Confusion(tp, fp, fn, tn)
+    return counts + fixed if any(isinstance(count, np.ndarray) or count for count in fixed) else counts
 
 
 @dataclass(frozen=True, eq=False)

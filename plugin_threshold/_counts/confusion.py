@@ -74,7 +74,7 @@ def flipped(counts: Confusion) -> Confusion:
 
 def total(counts: Confusion) -> Confusion:
     """The sum over labels, as plain floats."""
-    return Confusion(*(float(np.sum(count)) for count in counts))
+    return Confusion(*(float(count if isinstance(count, float) else np.sum(count)) for count in counts))
 
 
 def count_decisions(truth: Matrix, flagged: Matrix, weight: Array | None = None, axis: int = 0) -> Confusion:

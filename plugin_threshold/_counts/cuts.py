@@ -53,18 +53,29 @@ def run_starts(ordered: Array) -> Array:
     """The index at which each distinct value of a sorted array starts."""
     starts = np.ones(len(ordered), dtype=bool)
     np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
-    return np.flatnonzero(starts)
+    return starts.nonzero()[0]
 
 
 def sum_from(amounts: Array) -> Array:
     """For each cut, the sum of the amounts that it flags."""
     sums = np.zeros(len(amounts) + 1)
-    np.cumsum(amounts[::-1], dtype=np.float64, out=sums[-2::-1])
+    np.add.accumulate(amounts[::-1], dtype=np.float64, out=sums[-2::-1])
     return sums
 
 
 def sum_below(amounts: Array) -> Array:
     """For each cut, the sum of the amounts that it leaves unflagged."""
     sums = np.zeros(len(amounts) + 1)
-    np.cumsum(amounts, dtype=np.float64, out=sums[1:])
+    np.add.accumulate(amounts, dtype=np.float64, out=sums[1:])
     return sums
+
+
+def sum_both_ways(amounts: Array) -> tuple[Array, Array]:
+    """`sum_from` and `sum_below`. Counts of rows add up exactly, and several times faster, as integers."""
+    if len(amounts) > 1024 and amounts.max() < 2**53 / len(amounts):
+        whole = amounts.astype(np.int64)
+        if (whole == amounts).all():
+            below = np.zeros(len(amounts) + 1)
+            below[1:] = whole.cumsum()
+            return below[-1] - below, below
+    return sum_from(amounts), sum_below(amounts)

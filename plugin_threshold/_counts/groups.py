@@ -86,6 +86,9 @@ class Groups:
 
     def count_positives(self) -> Array:
         """How many cells of each group are positive."""
+        size = self.starts[1]
+        if (np.diff(self.starts) == size).all():
+            return self.truth.reshape(len(self), size).sum(axis=1, dtype=np.min_scalar_type(size)).astype(np.intp)
         return np.diff(np.flatnonzero(self.truth).searchsorted(self.starts))
 
     def _run(self, group: int) -> slice:

@@ -129,6 +129,8 @@ class Gather:
 
 def run_in_memory(look: Pass, items: Items) -> Any:
     """Make a pass over arrays."""
+    if len(items.scores) <= SPAN:
+        return look.finish(look.summarise(items))
     return look.finish(fold(look.summarise, look.merge, items.pieces(SPAN)))
 
 

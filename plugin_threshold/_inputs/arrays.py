@@ -33,9 +33,11 @@ def stored_place(matrix: Matrix, faulty: Array) -> str:
 
 def chunks_of(array: Array) -> list[tuple[slice, ...]]:
     """Indices that cut an array into pieces that fit the cache, along the axis that is slowest in memory."""
+    if array.size <= _CHUNK:
+        return [(slice(None),)]
     axis = 1 if array.ndim == 2 and array.strides[0] < array.strides[1] else 0
     length = array.shape[axis]
-    step = max(1, _CHUNK * length // max(array.size, 1))
+    step = max(1, _CHUNK * length // array.size)
     return [(*[slice(None)] * axis, slice(start, start + step)) for start in range(0, length, step)]
 
 

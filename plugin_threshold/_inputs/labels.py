@@ -87,7 +87,11 @@ def read_labels(y: Any, name: str = "y_true") -> tuple[Task, Matrix]:
         truth = read_label_matrix(y, name)
         return Task("multilabel", np.arange(truth.shape[1]), label_names=column_names(y)), truth
     labels = read_vector(y, name)
-    if labels.dtype.kind in "biu" and (truth := _as_flags(labels)) is not None and truth.any() and not truth.all():
+    if (
+        labels.dtype.kind in "biu"
+        and (truth := _as_flags(labels)) is not None
+        and 0 < np.count_nonzero(truth) < len(truth)
+    ):
         return Task("binary", np.array([0, 1], dtype=labels.dtype)), truth
     if labels.dtype.kind in "biuf":
         # Two numeric classes are the common case, and need no sort.

@@ -22,7 +22,7 @@ from ..search._exhaustive import ExhaustiveSearch
 from .binary import binary_problem
 from .blockwise import MappedBlocks, tune_blocks
 from .multilabel import shared_problem
-from .plan import Plan, make_plan, question_pos_label
+from .plan import Plan, question_pos_label, recall_plan
 from .tune import tune
 
 
@@ -125,7 +125,7 @@ def _is_exhaustive(search: SearchLike) -> bool:
 def prepare(y_true: Any, y_score: Any, metric: MetricLike, sample_weight: Any, **options: Any) -> tuple[Sample, Plan]:
     """Check labels, scores and the options of `make_plan`."""
     task, truth = read_labels(y_true)
-    plan = make_plan(task, metric, **options)
+    plan = recall_plan(task, metric, **options)
     sample = make_sample(plan.task, truth if plan.task.positive else ~truth, y_score, sample_weight)
     if options.get("pos_label") is None and task.kind == "binary":
         question_pos_label(plan, truth, single_column=np.shape(y_score)[1:] != (2,))

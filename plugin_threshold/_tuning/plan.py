@@ -1,5 +1,6 @@
 """The options of a search, checked against the labels."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ from ..search._choose import SearchLike, read_search
 
 # Words that name the positive class, however common it is.
 _AFFIRMATIVE = {"1", "1.0", "true", "t", "yes", "y", "pos", "positive"}
+_PLAIN = (str, int, float, bool, type(None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,31 @@ class Plan:
         return DecisionRule(**cut, classes=task.classes, pos_label=pos_label, metric=record)
 
 
-def make_plan(
+def make_plan(task: Task, metric: MetricLike, **options: Any) -> Plan:
+    """Check the options of `_settle`, and settle everything that they leave to the labels."""
+    plan = _settle(task, metric, **options)
+    plan.objective.check()
+    return plan
+
+
+def recall_plan(task: Task, metric: MetricLike, **options: Any) -> Plan:
+    """As `make_plan`, for callers that never hand out the plan's parts, so that they can be shared.
+
+    Probing a metric takes as long as searching thousands of scores, and functions are called in loops.
+    """
+    if task.kind != "binary" or any(type(value) not in _PLAIN for value in (metric, *options.values())):
+        return make_plan(task, metric, **options)
+    plan = _settle_plain(task.classes.dtype, *task.classes.tolist(), task.positive, metric, **options)
+    plan.objective.check()
+    return plan
+
+
+@functools.lru_cache(maxsize=64, typed=True)
+def _settle_plain(dtype: np.dtype[Any], first: Any, second: Any, positive: int, metric: str, **options: Any) -> Plan:
+    return _settle(Task("binary", np.array([first, second], dtype=dtype), positive), metric, **options)
+
+
+def _settle(
     task: Task,
     metric: MetricLike,
     *,
@@ -68,7 +94,6 @@ def make_plan(
     min_labels: int = 0,
     pos_label: Any = None,
 ) -> Plan:
-    """Check the options, and settle everything that they leave to the labels."""
     given, bounds = get_metric(metric), read_constraints(constraints)
     check_choice("per_label", per_label, ("auto", True, False))
     check_count("min_labels", min_labels, 0)
@@ -83,7 +108,6 @@ def make_plan(
         as_given = make_objective(make_measure(given, task, "auto" if named.average else average), bounds, confidence)
         average = read_average(average, named) or "auto"
     objective = make_objective(make_measure(named or given, task, average), bounds, confidence)
-    objective.check()
     each = task.kind == "multilabel" and (
         objective.measure.average in ("macro", "weighted") if per_label == "auto" else bool(per_label)
     )

@@ -33,13 +33,15 @@ _MONOTONE = LOSSES | {
 }
 
 
-def reach_of_counts(measure: Measure, corners: Confusion) -> Reach:
-    """Bound `Measure.of_counts` inside m boxes of counts. The metric must be plain arithmetic.
+def reach_of_counts(measure: Measure, edges: Confusion) -> Reach:
+    """Bound `Measure.of_counts` at the cuts inside m bins. The metric must be plain arithmetic.
 
-    `corners` has shape (4, m): most tp with most fp, then with least, and least tp with the same two.
+    `edges` has shape (2, m): the counts at the cut below each bin, and at the cut above it.
     """
     if not measure.averages_two_classes and _is_monotone(measure.metric):
-        return _reach_of_monotone(measure, corners)
+        return _reach_of_monotone(measure, edges)
+    positives, negatives = [0, 0, 1, 1], [0, 1, 0, 1]
+    corners = Confusion(edges.tp[positives], edges.fp[negatives], edges.fn[positives], edges.tn[negatives])
     term = measure.metric._term()
     assert term is not None
     if not measure.averages_two_classes:
@@ -75,12 +77,12 @@ def _is_monotone(metric: Metric) -> bool:
     return name is not None and (name in _MONOTONE or name not in FORMULAS)  # The rest are F-beta.
 
 
-def _reach_of_monotone(measure: Measure, corners: Confusion) -> Reach:
+def _reach_of_monotone(measure: Measure, edges: Confusion) -> Reach:
     """The best and the worst corner bound the box, even where it touches a corner that divides by zero."""
-    value, undefined = measure.of_counts(corners[1:3])
+    value, undefined = measure.of_counts(Confusion(edges.tp, edges.fp[::-1], edges.fn, edges.tn[::-1]))
     top = 1 if measure.metric._name in LOSSES else 0
-    low = np.where(undefined[1 - top], -np.inf, np.fmin(*value))
-    high = np.where(undefined[top], np.inf, np.fmax(*value))
+    low, high = np.fmin(value[0], value[1]), np.fmax(value[0], value[1])
+    low[undefined[1 - top]], high[undefined[top]] = -np.inf, np.inf
     return Reach(low, high, undefined[0] & undefined[1], undefined[0] | undefined[1])
 
 

@@ -8,7 +8,7 @@ from ._pruned import find_pruned
 from ._terrain import can_prune
 
 # Below this, sorting everything takes less time than ruling most of it out.
-_CELLS_TO_PRUNE = 20_000
+_CELLS_TO_PRUNE = 8192
 
 
 class ExhaustiveSearch(Search):

@@ -47,6 +47,15 @@ def sift(outline: Outline) -> Bins:
     """Close the bins that need no closer look, and merge them."""
     objective, bins = outline.objective, outline.bins
     opened = bins.is_open.nonzero()[0]
+    cuts, stay = _under_constraints(outline, opened) if objective.constraints else _contenders(outline, opened, None)
+    is_open = np.zeros(len(bins.low), dtype=bool)
+    # The threshold of a cut lies midway between two scores, so the bins beside it must be looked into.
+    is_open[opened] = stay | (cuts[:-1] | cuts[1:])[opened]
+    return bins.merged(cuts, is_open)
+
+
+def _under_constraints(outline: Outline, opened: Array) -> tuple[Array, Array]:
+    objective = outline.objective
     targets = [
         _Target(constraint, outline.values(measure), outline.reach(measure, opened))
         for constraint, measure in zip(objective.constraints, objective.bounded, strict=True)
@@ -56,41 +65,39 @@ def sift(outline: Outline) -> Bins:
     allowed = _all(met, len(outline.errors))
     if allowed.any():
         cuts, stay = _contenders(outline, opened, allowed)
-        stay &= _all(possible, len(opened))
-    else:
-        cuts, stay = _witnesses(targets, met, possible, len(opened))
-        stay |= _all(possible, len(opened))
-    is_open = np.zeros_like(bins.is_open)
-    # The threshold of a cut lies midway between two scores, so the bins beside it must be looked into.
-    is_open[opened] = stay | cuts[opened] | cuts[opened + 1]
-    return bins.merged(cuts, is_open)
+        return cuts, stay & _all(possible, len(opened))
+    cuts, stay = _witnesses(targets, met, possible, len(opened))
+    return cuts, stay | _all(possible, len(opened))
 
 
-def _contenders(outline: Outline, opened: Array, allowed: Array) -> tuple[Array, Array]:
+def _contenders(outline: Outline, opened: Array, allowed: Array | None) -> tuple[Array, Array]:
     """The cuts that may still be the best, and the open bins that may hold it."""
     objective, curve = outline.objective, outline.curve(allowed)
-    ceiling = np.broadcast_to(_ceiling(objective, outline.reach(objective.measure, opened)), opened.shape)
-    merit = np.where(allowed, curve.merit, -np.inf)
-    top, cuts = merit.max(), np.zeros(len(merit), dtype=bool)
+    ceiling = _ceiling(objective, outline.reach(objective.measure, opened))
+    merit = curve.merit if allowed is None else np.where(allowed, curve.merit, -np.inf)
+    top = merit.max()
     if top == -np.inf:
-        cuts[allowed.argmax()] = True
-        return cuts, ceiling > top
-    best, tolerance = curve.best(objective), objective.tolerance(top)
+        # Any allowed cut will do to show that the fault lies with the metric.
+        return np.arange(len(merit)) == (0 if allowed is None else allowed.argmax()), ceiling > top
+    tolerance = objective.tolerance(top)
+    cuts, stay = merit >= top - _MARGIN * tolerance, ceiling >= top - _MARGIN * tolerance
+    if np.count_nonzero(cuts) == 1:
+        return cuts, stay
+    best = curve.best(objective)
     fewest, slack = curve.errors[best], 1e-11 * curve.errors.max()
 
-    def contend(merit: Array, errors: Array, highest_cut: Array) -> Array:
+    def may_win(merit: Array, errors: Array, highest_cut: Array) -> Array:
         loses_a_tie = (errors > fewest + slack) | ((errors >= fewest) & (highest_cut < best))
-        may_beat = merit > curve.merit[best] + _SAME * tolerance
-        return may_beat | ((merit >= top - _MARGIN * tolerance) & ~loses_a_tie)
+        return (merit > curve.merit[best] + _SAME * tolerance) | ~loses_a_tie
 
-    cuts = contend(merit, curve.errors, np.arange(len(merit)))
-    return cuts, contend(ceiling, outline.fewest_errors(opened), opened + 1)
+    cuts &= may_win(merit, curve.errors, np.arange(len(merit)))
+    return cuts, stay & may_win(ceiling, outline.fewest_errors(opened), opened + 1)
 
 
 def _ceiling(objective: Objective, reach: Reach) -> Numbers:
     """The highest merit that each bin may hold."""
     ceiling = reach.high if objective.sign > 0 else -reach.low
-    if not reach.void.any():
+    if not np.count_nonzero(reach.void):
         return ceiling
     undefined = objective.merit(Values(np.float64(objective.measure.metric.zero_division), np.True_))
     return np.where(reach.void, np.where(reach.doubtful, undefined, -np.inf), ceiling)

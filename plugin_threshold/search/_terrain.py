@@ -17,9 +17,7 @@ from ..metrics._measure import Measure
 from ..metrics._objective import Objective
 from ._problems import CountProblem, Curve, Problem, SumProblem
 
-# The four corners of a bin's box take tp and fp from the cut below it (0) or from the cut above (1).
-_POSITIVES_FROM = np.array([[0], [0], [1], [1]])
-_NEGATIVES_FROM = np.array([[0], [1], [0], [1]])
+_BELOW_AND_ABOVE = np.array([[0], [1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +89,9 @@ class Outline:
         if measure in self.terrain.summed:
             assert isinstance(measure.combine, Mean)
             return reach_of_mean(measure.combine, [self._range_of_sum(term, bins) for term in self._terms(measure)])
-        positives, negatives = bins + _POSITIVES_FROM, bins + _NEGATIVES_FROM
-        tp, fp, fn, tn = self.counts
-        corners = Confusion(tp[positives], fp[negatives], fn[positives], tn[negatives])
-        return reach_of_counts(measure, self._with_others(measure, corners))
+        edges = bins + _BELOW_AND_ABOVE
+        at_edges = Confusion(*(count.take(edges) for count in self.counts))
+        return reach_of_counts(measure, self._with_others(measure, at_edges))
 
     def fewest_errors(self, bins: Array) -> Array:
         """A bound on the errors of the cuts inside some bins."""

@@ -96,7 +96,7 @@ def assert_bounds_hold(metric, average):
     measure = make_measure(Metric(metric), Task("binary", np.arange(2)), average)
     grid = np.indices((5, 5, 5, 6, 6, 6), dtype=float).reshape(6, -1)
     tp_low, tp, tp_high, fp_low, fp, fp_high = grid[:, (np.diff(grid.reshape(2, 3, -1), axis=1) >= 0).all(axis=(0, 1))]
-    tps, fps = np.array([tp_high, tp_high, tp_low, tp_low]), np.array([fp_high, fp_low, fp_high, fp_low])
+    tps, fps = np.array([tp_high, tp_low]), np.array([fp_high, fp_low])
     reach = reach_of_counts(measure, Confusion(tps, fps, 4 - tps, 5 - fps))
     value, undefined = measure.of_counts(Confusion(tp, fp, 4 - tp, 5 - fp))
     inside = (tp + fp > tp_low + fp_low) & (tp + fp < tp_high + fp_high)
