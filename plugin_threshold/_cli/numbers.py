@@ -73,6 +73,8 @@ class NumberReader:
         text = pc.replace_substring(pc.replace_substring(text, mark, "."), "%", "e-2")
         values = as_numpy(text.cast(pa.float64()))
         self._check_percent(percent, np.flatnonzero(values), cells, rows)
+        if self._is_settled_as_plain():
+            self._table.plain_numbers.add(self._column.position)
         return values
 
     def _is_settled_as_plain(self) -> bool:

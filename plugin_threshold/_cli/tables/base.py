@@ -54,6 +54,8 @@ class Table(ABC):
     def __init__(self, name: str, header: Sequence[str], requests: Requests) -> None:
         check_width(name, len(header))
         self.name, self.header, self.n_empty = name, list(header), 0
+        # The positions of columns that have proved to hold plain numbers, which a format may then parse by itself.
+        self.plain_numbers: set[int] = set()
         lookup = Header(header)
         self.chosen = {
             flag: [Column(name, header[at].strip(), at) for at in lookup.select(asked, name)]

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from ..libraries import pa, pa_csv, pc
 from ..messages import counted, quote, say
-from .base import Chunk, Decided, Requests, Table, check_width, is_blank
+from .base import Cells, Chunk, Decided, Requests, Table, check_width, is_blank
 from .header import HEAD_ROWS, account_for_titles, likeliest_header
 
 MAX_LINE = 10_000_000
@@ -90,22 +90,20 @@ class TextTable(Table):
         if (quoted and self._spaced) or self._row_width < len(self.header) or len(block) > MAX_LINE:
             return None
         data, names = block.encode(), [str(position) for position in range(self._row_width)]
-        wanted = [names[position] for position in positions]
+        parsed = set() if whole else self.plain_numbers
+        types = {names[at]: pa.float64() if at in parsed else pa.string() for at in positions}
         try:
             table = pa_csv.read_csv(
                 pa.BufferReader(data),
                 pa_csv.ReadOptions(column_names=names, block_size=BLOCK // _THREADS),
                 pa_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
-                pa_csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
-                ),
+                pa_csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=types, null_values=[]),
             )
         except pa.ArrowInvalid:
             return None
         cells = {position: column.combine_chunks() for position, column in zip(positions, table.columns, strict=True)}
         scores = cells[self.chosen["score"][0].position]
-        may_have_empty_row = pc.min(pc.binary_length(scores)).as_py() == 0 or pc.utf8_is_space(scores).true_count
-        if may_have_empty_row or (quoted and not self._has_a_row_per_line(block, len(scores))):
+        if _has_a_blank(scores) or (quoted and not self._has_a_row_per_line(block, len(scores))):
             return None
         rows = range(self._n_lines + 1, self._n_lines + 1 + len(scores))
         self._n_lines += len(rows)
@@ -220,6 +218,12 @@ class TextTable(Table):
             f"{self.name}, row {row}: a cell starts with a quote that does not close at the end of a cell, and would "
             "swallow the rows after it. Close or remove the quote."
         )
+
+
+def _has_a_blank(cells: Cells) -> bool:
+    """Whether a row may be empty. An empty cell would not have been parsed as a number."""
+    is_text = pa.types.is_string(cells.type)
+    return is_text and (pc.min(pc.binary_length(cells)).as_py() == 0 or pc.utf8_is_space(cells).true_count > 0)
 
 
 def _records(lines: Iterable[str], delimiter: str, spaced: bool) -> Iterator[_Record]:
