@@ -1,0 +1,49 @@
+"""Every Python block of the README and the manual runs, and so does every example."""
+
+import re
+import runpy
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import sklearn
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if BLOCK.search(page.read_text("utf-8"))]
+# A word in the code, and the optional package that it gives away.
+OPTIONAL = {name: name for name in ("torch", "skorch", "dask", "matplotlib", "onnxruntime", "xgboost")}
+OPTIONAL |= {"ThresholdDisplay": "matplotlib", "to_html": "matplotlib", "to_onnx": "skl2onnx"}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    def run(code):
+        for word, package in OPTIONAL.items():
+            if word in code and find_spec(package) is None:
+                pytest.skip(f"needs {package}")
+        (tmp_path / "page.py").write_text(code, "utf-8")
+        with sklearn.config_context():
+            runpy.run_path("page.py", run_name="__main__")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setattr(sys, "argv", ["page.py"])
+    return run
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_page(page, run):
+    run("\n".join(BLOCK.findall(page.read_text("utf-8"))))
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda example: example.name)
+def test_example(example, run):
+    run(example.read_text("utf-8"))
+
+
+def test_the_quick_start_shows_a_gain(run, capsys):
+    run((ROOT / "docs/examples/quickstart.py").read_text("utf-8"))
+    f1 = {words[0]: float(words[-1]) for line in capsys.readouterr().out.splitlines() if (words := line.split()) and words[0] in ("untuned", "tuned")}
+    assert f1["tuned"] > f1["untuned"] + 0.05
