@@ -125,7 +125,7 @@ def gradient(out):
         (10**6, "named", "f1"),
         ((10**4, 100), "named, macro", "f1_macro"),
         ((10**4, 100), "named, instance", "f1_samples"),
-        (10**6, "a function of the counts that branches", branching),
+        (10**5, "a function of the counts that branches", branching),
         (10**6, "a function of labels", of_labels),
     ]:
         y, scores, _ = generate(shape)

@@ -49,16 +49,6 @@ class Groups:
         """All groups as one."""
         return Cells(self.scores, self.truth, self.weight, total(self.fixed))
 
-    def sweeps(self) -> Iterator[tuple[Array, Array, Confusion]]:
-        """Sweep each group on its own, in blocks of g groups with m cells each.
-
-        Yields the groups' indices (g,), their cells' indices by descending score (g, m), and their
-        counts once the first 0, 1, ..., m of those are flagged (g, m + 1).
-        """
-        for size, alike in self.by_size():
-            for groups, cells in self.ranked(alike, size):
-                yield groups, cells, self.sweep(groups, cells)
-
     def by_size(self) -> Iterator[tuple[int, Array]]:
         """Each size that groups have, and the groups that have it."""
         sizes = np.diff(self.starts)
@@ -66,7 +56,7 @@ class Groups:
             yield size, np.flatnonzero(sizes == size)
 
     def ranked(self, alike: Array, size: int) -> Iterator[tuple[Array, Array]]:
-        """Blocks of groups of one size, with the indices of their cells by descending score."""
+        """Groups of one size m, in blocks of g: their indices (g,), and their cells' by descending score (g, m)."""
         step = max(1, _BLOCK_CELLS // (size + 1))
         for first in range(0, len(alike), step):
             groups = alike[first : first + step]
@@ -78,7 +68,7 @@ class Groups:
             yield groups, _descending_order(scores) + starts
 
     def sweep(self, groups: Array, cells: Array) -> Confusion:
-        """The counts of a block of `ranked`, as its cells are flagged one by one."""
+        """The counts of a block of `ranked`, once the first 0, 1, ..., m of its cells are flagged (g, m + 1)."""
         truth = self.truth[cells]
         weight = 1.0 if self.weight is None else self.weight[cells]
         tp, fp = _running(truth * weight), _running(~truth * weight)
@@ -200,8 +190,9 @@ def _descending_order(scores: Array) -> Array:
     mask = np.uint64((1 << size.bit_length()) - 1)
     if size > _MAX_PACKED:
         return np.argsort(scores, axis=1)[:, ::-1]
-    keys = ordinals(np.ascontiguousarray(scores))
-    keys |= mask
+    scores = np.ascontiguousarray(scores)
+    # The bits of positive doubles are in order as they are.
+    keys = (scores.view(np.uint64) if scores.itemsize == 8 and scores.min(initial=1) > 0 else ordinals(scores)) | mask
     # This turns the order round, and leaves the column in the bits that were just set.
     keys ^= ~np.arange(size, dtype=np.uint64)
     keys.sort(axis=1)

@@ -40,36 +40,45 @@ class Pass(Protocol):
         """The result, given the summary of all cells."""
 
 
-class _Histogram:
-    """A summary is the sums of each bin, and the lowest and highest scores seen."""
+class Count:
+    """Count all cells into the bins of a grid.
 
-    def merge(self, first: Any, second: Any) -> tuple[Array, Any, Any]:
-        return first[0] + second[0], np.minimum(first[1], second[1]), np.maximum(first[2], second[2])
+    Where scores are rounded, `recurring` ones are each likely to have a bin to themselves. Checking
+    that on the way spares the pass that would find it out.
+    """
 
+    def __init__(self, grid: Grid, recurring: Array | None = None) -> None:
+        self.grid, self.expected = grid, None
+        if recurring is not None:
+            self.expected = np.full(grid.size, np.nan, dtype=recurring.dtype)
+            self.expected[grid.bin_of(recurring)] = recurring
 
-class Count(_Histogram):
-    """Count all cells into the bins of a grid."""
-
-    def __init__(self, grid: Grid) -> None:
-        self.grid = grid
-
-    def summarise(self, items: Items) -> tuple[Array, float, float]:
+    def summarise(self, items: Items) -> tuple[Array, float, float, Array]:
         adder, lowest, highest = Adder(self.grid.size, len(items.gains)), np.inf, -np.inf
+        has_others = np.zeros(self.grid.size, dtype=bool)
         for chunk in items.pieces(CHUNK):
             low, high = float(chunk.scores.min()), float(chunk.scores.max())
             lowest, highest = min(lowest, low), max(highest, high)
+            index = self.grid.bin_of(chunk.scores, low, high)
+            if self.expected is not None:
+                has_others[index.compress(chunk.scores != self.expected.take(index))] = True
             # Counting weighted cells as well would cost half as much again.
-            adder.add(self.grid.bin_of(chunk.scores, low, high), chunk, count_cells=False)
-        return adder.sums(len(items.scores)), lowest, highest
+            adder.add(index, chunk, count_cells=False)
+        return adder.sums(len(items.scores)), lowest, highest, has_others
 
-    def finish(self, summary: tuple[Array, float, float]) -> Bins:
-        sums, lowest, highest = summary
+    def merge(self, first: Any, second: Any) -> tuple[Array, float, float, Array]:
+        return first[0] + second[0], min(first[1], second[1]), max(first[2], second[2]), first[3] | second[3]
+
+    def finish(self, summary: tuple[Array, float, float, Array]) -> Bins:
+        sums, lowest, highest, has_others = summary
         low, high = self.grid.bounds()
         low[0], high[-1] = lowest, highest
+        if self.expected is not None:
+            low, high = (np.where(has_others, end, self.expected) for end in (low, high))
         return Bins.of(np.maximum(low, lowest), np.minimum(high, highest), sums)
 
 
-class Split(_Histogram):
+class Split:
     """Divide some bins into about `parts` each, and find the lowest and highest score of every part.
 
     A part spans a fixed number of floats, so scores come apart in a few passes however they pile up.
@@ -93,11 +102,16 @@ class Split(_Histogram):
             part -= self.base.take(ranges)
             part >>= self.shift.take(ranges)
             index = self.first.take(ranges) + part.view(np.int64)
-            np.minimum.at(low, index, scores)
-            np.maximum.at(high, index, scores)
+            # `ufunc.at` is slow, and after the first chunks few scores set a record.
+            fresh = ((scores < low.take(index)) | (scores > high.take(index))).nonzero()[0] if n_cells else slice(None)
+            np.minimum.at(low, index[fresh], scores[fresh])
+            np.maximum.at(high, index[fresh], scores[fresh])
             adder.add(index, chunk, count_cells=True)
             n_cells += len(index)
         return adder.sums(n_cells), low, high
+
+    def merge(self, first: Any, second: Any) -> tuple[Array, Array, Array]:
+        return first[0] + second[0], np.minimum(first[1], second[1]), np.maximum(first[2], second[2])
 
     def finish(self, summary: tuple[Array, Array, Array]) -> Bins:
         sums, low, high = summary

@@ -11,7 +11,8 @@ from .._errors import import_optional
 from .._inputs.blocks import Block, Misaligned, NeedsAllRows, rows_per_piece, slice_rows
 from .._rule.result import ThresholdResult
 from .._tuning.blockwise import tune_blocks
-from ..metrics._metric import MetricLike
+from ..metrics._constraints import read_constraints
+from ..metrics._metric import MetricLike, get_metric
 from ..search._exhaustive import ExhaustiveSearch
 
 dask = import_optional("dask", "dask")
@@ -24,6 +25,8 @@ def tune_partitions(
     y_true: Any, y_score: Any, metric: MetricLike, sample_weight: Any, options: dict[str, Any]
 ) -> ThresholdResult:
     """Find the rule, where at least one of the inputs is a Dask collection. Rows are matched by position."""
+    # A slip of the pen should not take a pass over the data to show.
+    get_metric(metric), read_constraints(options["constraints"])
     search = options["search"]
     columns = [_checked(column, name) for column, name in zip((y_true, y_score, sample_weight), _NAMES, strict=True)]
     try:

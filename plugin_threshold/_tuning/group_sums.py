@@ -69,14 +69,12 @@ def _look_up(
         tables.append((term[:, 0, 0], steps.ravel() if steps.any() else None))
     per_kind, done = 2 * counts.tp[0].size, 0
     for members, cells in groups.ranked(alike, size):
-        kind, hit = kind_of[done : done + len(members)], groups.truth.take(cells).astype(np.intp)
+        kind, hit = kind_of[done : done + len(members)], groups.truth.take(cells)
         done += len(members)
         # Each cell moves one step along fp in the table, or a whole line along tp.
-        place = hit * (2 * size)
-        place += 2
+        place = hit.astype(np.int32) * (2 * size) + 2
         place[:, 0] += kind * per_kind
-        place.cumsum(axis=1, out=place)
-        place += hit
+        place = place.cumsum(axis=1, dtype=np.int32) + hit
         yield members, cells, [(first[kind], None if table is None else table.take(place)) for first, table in tables]
 
 

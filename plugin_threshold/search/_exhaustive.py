@@ -14,8 +14,9 @@ _CELLS_TO_PRUNE = 8192
 class ExhaustiveSearch(Search):
     """The best of all distinct cuts on the observed rows; ``search="exhaustive"``.
 
-    It is exact for every metric of the counts. A function of labels or a scorer that is not one
-    of those is searched coarse to fine, and the result says ``exact=False``.
+    It is exact for every metric of the counts, and on many rows it rules out most cuts without
+    sorting them. A function of labels or a scorer that is not one of those is searched coarse to
+    fine, and the result says ``exact=False``.
 
     Parameters
     ----------

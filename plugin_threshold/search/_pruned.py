@@ -40,7 +40,7 @@ class Limits(NamedTuple):
     @classmethod
     def for_cells(cls, n_cells: int, n_searches: int = 1) -> "Limits":
         """Limits that balance the passes against the work between them, and hold a small share of the cells."""
-        bins = min(n_cells // 40, 8 * math.isqrt(n_cells), MAX_GRID, _MOST_BINS // n_searches)
+        bins = min(n_cells // 64, 5 * math.isqrt(n_cells), MAX_GRID, _MOST_BINS // n_searches)
         hold = min(max(n_cells // 24, 16_384), max(_MOST_HELD // n_searches, 256))
         return cls(max(bins, min(384, hold // 4)), min(hold, 8192), hold)
 
@@ -65,9 +65,11 @@ def find_pruned(problem: Problem, limits: Limits | None = None) -> Found:
 
 def first_pass(glimpse: Array, limits: Limits) -> Count:
     """The pass that counts all cells, given a few of their scores to show where to put the bins."""
-    low, high = float(glimpse.min()), float(glimpse.max())
+    ordered = np.sort(glimpse)
+    low, high = float(ordered[0]), float(ordered[-1])
     margin = high / 8 - low / 8
-    return Count(Grid.over(low - margin, high + margin, limits.bins, glimpse.dtype))
+    is_rounded = 2 * np.count_nonzero(ordered[1:] == ordered[:-1]) > len(ordered)
+    return Count(Grid.over(low - margin, high + margin, limits.bins, glimpse.dtype), ordered if is_rounded else None)
 
 
 def narrow(terrain: Terrain, bins: Bins, dtype: np.dtype[Any], limits: Limits) -> Steps[Best]:

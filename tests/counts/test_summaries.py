@@ -45,11 +45,11 @@ def test_a_tally_has_the_weight_at_each_distinct_score(case):
         np.testing.assert_allclose(found, np.bincount(index, side * (1 if weight is None else weight)), rtol=1e-12)
 
 
-@given(case=cases, size=st.sampled_from([1, 7, 500, 10**6]))
-def test_counting_and_splitting_put_each_score_in_its_bin(case, size):
+@given(case=cases, size=st.sampled_from([1, 7, 500, 10**6]), n_recurring=st.sampled_from([1, 40]))
+def test_counting_and_splitting_put_each_score_in_its_bin(case, size, n_recurring):
     y, scores, weight = case
     items, grid = Items(scores, y, weight), Grid.over(min(scores[:2]), max(scores[:2]), size, scores.dtype)
-    bins = run_in_memory(Count(grid), items)
+    bins = run_in_memory(Count(grid, scores[:n_recurring]), items)
     assert_bins_hold(bins, *case)
     chosen = np.arange(0, len(bins.low), 2)
     finer = run_in_memory(Split(bins.ranges(chosen), np.full(len(chosen), 5)), items)
