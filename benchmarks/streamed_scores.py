@@ -19,8 +19,8 @@ HALF_LIFE = 2000
 JUMPS = {
     "scores × 100": ((0.2, 1), (0.2, 100)),
     "scores ÷ 100": ((0.2, 1), (0.2, 0.01)),
-    "positives from 30% to 3%": ((0.3, 1), (0.03, 1)),
-    "positives from 3% to 30%": ((0.03, 1), (0.3, 1)),
+    "rate from 30% to 3%": ((0.3, 1), (0.03, 1)),
+    "rate from 3% to 30%": ((0.03, 1), (0.3, 1)),
 }
 
 
@@ -53,7 +53,7 @@ def fixed_scores(folder, out):
         for (case, (labels, values, search)), metric in product(cases.items(), METRICS):
             predicted, warned = stream(labels, values, metric, search=search)
             gap = find_threshold(labels, values, metric).value - get_metric(metric)(labels, predicted)
-            gaps[case + (", warned" if warned else "")].append(gap)
+            gaps[case + (", warned" if warned and search == "gradient" else "")].append(gap)
             if case == "OCMO, labels drawn from the scores":
                 gaps["the true best cut, labels drawn from the scores"].append(luck(labels, scores, metric))
         for metric, bounded, bound in (("precision", "recall", 0.9), ("recall", "specificity", 0.98)):

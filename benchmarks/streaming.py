@@ -154,12 +154,12 @@ def other_models(folder, out, seeds=3):
     write_table(out, "streams-other-models", ["model", "data", *METRICS.values()], rows)
 
 
-def overhead(folder, out, repeats=7):
+def overhead(folder, out, repeats=5):
     streams = {name: batches_of(*split(folder, name, 0)[0], 1000)[:-1] for name in SETS}
     streams["simulated"] = list(islice(simulated_stream(), 30))
     rows = []
-    for name, batches in streams.items():
-        model = averaged_sgd(batches[0][0])
+    for kind, (name, batches) in product(list(MODELS)[:2], streams.items()):
+        model = MODELS[kind](batches[0][0])
         learners = [clone(model), *(OnlineThresholdedClassifier(model, search=s) for s in ("auto", "auto", "gradient"))]
         seconds = np.zeros((repeats, len(learners)))
         for learner in learners:
@@ -175,8 +175,8 @@ def overhead(folder, out, repeats=7):
                 learner.threshold_  # noqa: B018
             seconds[repeat, index] += time.process_time() - start
         ratios = np.median(seconds[:, 1:] / seconds[:, :1], axis=0)
-        rows.append([f"`{name}`", 1000 * seconds[:, 0].min() / len(batches), *ratios])
-    header = ["data", "model alone, ms a batch", "default", "default, threshold read after each batch", "OCMO"]
+        rows.append([kind, f"`{name}`", 1000 * seconds[:, 0].min() / len(batches), *ratios])
+    header = ["model", "data", "model alone, ms", "default", "default, read after each batch", "OCMO"]
     write_table(out, "streams-overhead", header, rows, digits=2)
 
 

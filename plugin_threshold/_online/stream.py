@@ -38,9 +38,10 @@ class Stream:
         self.options = options
         self._plan = _online_plan(task, options)
         self.start = self._plan.rule(threshold=0.5)
-        half_life = options["half_life"]
-        self.forgetting = Forgetting(None if half_life is None else float(half_life), power)
-        self.state: Ledger | Walk = Walk() if isinstance(self._plan.search, GradientSearch) else Ledger()
+        half_life, walks = options["half_life"], isinstance(self._plan.search, GradientSearch)
+        # A walk counts its own decisions, and the early ones were made at poor thresholds.
+        self.forgetting = Forgetting(None if half_life is None else float(half_life), max(power, float(walks)))
+        self.state: Ledger | Walk = Walk() if walks else Ledger()
 
     @property
     def plan(self) -> Plan:

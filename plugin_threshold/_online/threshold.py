@@ -32,7 +32,8 @@ class OnlineThreshold:
         what ``"auto"`` does today. ``"gradient"`` is OCMO (Yan et al., ICML 2018), which needs calibrated
         probabilities; ``GradientSearch(step=0.1)`` sets its first step, and has no other option here.
     half_life : float, optional
-        After this many further rows, a row counts half as much. By default all count alike.
+        After this many further rows, a row counts half as much. By default all count alike, except
+        that gradient search weighs row i by i, to leave its first decisions behind.
     average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
         As for :func:`find_threshold`.
     per_label : bool or "auto", default="auto"

@@ -111,9 +111,9 @@ def test_a_half_life_far_shorter_than_a_batch_keeps_the_last_rows():
 def test_ocmo_matches_a_step_for_every_row(metric):
     threshold, counts = 0.5, np.full(4, 1e-3)
     for row, (label, score) in enumerate(zip(y[:5000], eta[:5000], strict=True), 1):
-        counts[2 * (score < threshold) + 1 - label] += 1
-        raised = counts + 1e-5 * np.array([-threshold, threshold - 1, threshold, 1 - threshold])
-        threshold += 0.1 / row**0.5 * np.sign(oracle.value(metric, raised) - oracle.value(metric, counts))
+        counts[2 * (score < threshold) + 1 - label] += row
+        raised = counts + 1e-5 * row * np.array([-threshold, threshold - 1, threshold, 1 - threshold])
+        threshold += 0.1 / max(row / 2, 1) ** 0.5 * np.sign(oracle.value(metric, raised) - oracle.value(metric, counts))
     with warnings.catch_warnings(action="error"):
         online = feed(OnlineThreshold(metric, search="gradient"), y[:5000], eta[:5000])
         assert online.threshold == pytest.approx(threshold, abs=0.015)
