@@ -5,9 +5,11 @@ python benchmarks/command_line.py
 
 import contextlib
 import io
+import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +44,14 @@ def write_csv(path: Path, rows: pa.Table, quoting: str = "none") -> Path:
     return path
 
 
-def time_tune(path: Path, repeats: int) -> list[float]:
-    """Seconds for pandas and for tune as whole processes, and then within this one."""
+def seconds(run: Callable[[], object]) -> tuple[float, float]:
+    """On the clock, and of CPU in all threads and child processes."""
+    before = sum(os.times()[:4])
+    return best_time(run, 1), sum(os.times()[:4]) - before
+
+
+def time_tune(path: Path, repeats: int) -> np.ndarray:
+    """The seconds for pandas and for tune as whole processes, and then within this one."""
     flags = ["tune", str(path), "--label", "outcome", "--score", "p", "--json"]
     read = f"import pandas; pandas.read_csv({str(path)!r}, usecols=['outcome', 'p'])"
 
@@ -57,7 +65,7 @@ def time_tune(path: Path, repeats: int) -> list[float]:
         lambda: pd.read_csv(path, usecols=["outcome", "p"]),
         tune_here,
     )
-    return np.min([[best_time(run, 1) for run in runs] for _ in range(repeats)], axis=0).tolist()
+    return np.min([[seconds(run) for run in runs] for _ in range(repeats)], axis=0)
 
 
 def speed_rows(folder: Path, rows: pa.Table, repeats: int) -> list[list[object]]:
@@ -72,7 +80,8 @@ def speed_rows(folder: Path, rows: pa.Table, repeats: int) -> list[list[object]]
     for name, content in files.items():
         path = write_csv(folder / "scores.csv", *content)
         pandas, tune, pandas_here, tune_here = time_tune(path, repeats)
-        table.append([name, round(path.stat().st_size / 1e6), pandas, tune, tune / pandas, tune_here / pandas_here])
+        ratios = [*(tune / pandas), (tune_here / pandas_here)[1]]
+        table.append([name, round(path.stat().st_size / 1e6), pandas[1], tune[1], *ratios])
         print(table[-1], flush=True)
     return table
 
@@ -100,7 +109,7 @@ def main() -> None:
     options = arguments.parse_args()
     rows = make_rows(LARGE)
     with tempfile.TemporaryDirectory() as scratch:
-        header = ["columns", "MB", "pandas (s)", "tune (s)", "ratio", "ratio without start-up"]
+        header = ["columns", "MB", "pandas, CPU s", "tune, CPU s", "clock ratio", "CPU ratio", "without start-up"]
         write_table(options.out, "command_line_speed", header, speed_rows(Path(scratch), rows, options.repeats), 2)
         header = ["format", "MB at 10⁶ rows", "MB at 10⁷ rows", "ratio"]
         write_table(options.out, "command_line_memory", header, memory_rows(Path(scratch), rows), 2)
