@@ -61,12 +61,12 @@ class _Player:
         n_games, n = games.potentials.shape
         self.mixer: Array = factors[1].astype(dtype)
         n_terms = len(self.mixer) + 2
-        # The cost of a 1 is by_count @ by_row. The last two terms are the bonus and an offset for each count. An
+        # The cost of a 1 is count_terms @ row_terms. The last two terms are the bonus and an offset for each count. An
         # offset changes no choice, but it adds up the projections' shifts, so that each starts near its answer.
-        self.by_count: Array = np.zeros((n_games, n + 1, n_terms), dtype)
-        self.by_row: Array = np.full((n_games, n_terms, n), -1, dtype)
-        self.by_count[..., :-2], self.by_row[:, -2] = factors[0], -favoured
-        self.bonus, self.offset = self.by_count[..., -2], self.by_count[..., -1]
+        self.count_terms: Array = np.zeros((n_games, n + 1, n_terms), dtype)
+        self.row_terms: Array = np.full((n_games, n_terms, n), -1, dtype)
+        self.count_terms[..., :-2], self.row_terms[:, -2] = factors[0], -favoured
+        self.bonus, self.offset = self.count_terms[..., -2], self.count_terms[..., -1]
         self.paid_terms: Array = (np.arange(n_terms) < n_terms - 1).astype(dtype)
         self.intercept: Array = intercept.T.astype(dtype)
         self.steepness: Array = (np.abs(slope.T) + 1 / n).astype(dtype)
@@ -86,15 +86,15 @@ class _Player:
 
     def move(self, rival: "_Player", turn: int, reward: Array | None = None, margin: Array | None = None) -> None:
         """Answer the rival's last move. `reward` and `margin` are those of the constraints, at their prices."""
-        np.matmul(self.mixer * rival.count[:, None], rival.chances, out=self.by_row[:, :-2])
+        np.matmul(self.mixer * rival.count[:, None], rival.chances, out=self.row_terms[:, :-2])
         steepness, cost = rival.count.dot(self.steepness), rival.count.dot(self.intercept)
         if reward is not None:
             self.bonus[:] = reward
             steepness += np.abs(reward)
             cost -= margin
-        stepped = np.matmul(self.by_count / steepness[..., None], self.by_row, out=self.scratch)
+        stepped = np.matmul(self.count_terms / steepness[..., None], self.row_terms, out=self.scratch)
         self.offset += steepness * self._project(np.subtract(self.chances, stepped, out=stepped))
-        cost += (self.chances @ self.by_row.swapaxes(1, 2) * self.by_count) @ self.paid_terms
+        cost += (self.chances @ self.row_terms.swapaxes(1, 2) * self.count_terms) @ self.paid_terms
         self._match_regret(cost, turn)
 
         count_total, joint_total = self.total
@@ -106,7 +106,7 @@ class _Player:
         """Move to chances near `points` that add up to each count, and return the shift that this took.
 
         The nearest are the points, shifted and clipped to [0, 1]. One Newton step on the shift and an exact
-        repair of the sums take as few turns to converge as solving for the shift does, at a third of the cost.
+        repair of the sums take as few turns to converge as solving for the shift does, in far fewer calls.
         """
         chances = points.clip(0, 1, out=self.chances)
         slope = np.equal(points, chances, out=self.unclipped) @ self.over_rows

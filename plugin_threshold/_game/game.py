@@ -22,10 +22,10 @@ _TINY = 1e-30
 class Strategy(NamedTuple):
     """All that matters of a law of 0/1 vectors.
 
-    ``count[j]`` is the chance of j ones, and ``joint[j, i]`` that of j ones with one of them in row i.
+    ``by_count[j]`` is the chance of j ones, and ``joint[j, i]`` that of j ones with one of them in row i.
     """
 
-    count: Array  # (games, n + 1)
+    by_count: Array  # (games, n + 1)
     joint: Array  # (games, n + 1, n)
 
 
@@ -69,14 +69,14 @@ class Games:
         """The bounds from the best reply to each strategy. They hold however rough the strategies are."""
         adversary, predictor = _feasible(adversary), _feasible(predictor)
         slope, intercept = self.tables.slope, self.tables.intercept
-        per_row, per_count = slope @ adversary.joint, adversary.count @ intercept.T
+        per_row, per_count = slope @ adversary.joint, adversary.by_count @ intercept.T
         if self.n_constraints:
             predictor = self._within_constraints(predictor)
             per_row += np.einsum("gc,gck->gk", multipliers, self.reward)[..., None] * self.labels[:, None]
             per_count += np.einsum("gc,gck->gk", multipliers, self.margin)
         marginals = adversary.joint.sum(axis=1)
         upper = _best_reply(per_row, per_count) - (self.potentials * marginals).sum(axis=1)
-        lower = -_best_reply(self.potentials[:, None] - slope.T @ predictor.joint, -predictor.count @ intercept)
+        lower = -_best_reply(self.potentials[:, None] - slope.T @ predictor.joint, -predictor.by_count @ intercept)
         return Solution(lower, upper, marginals)
 
     def _within_constraints(self, predictor: Strategy) -> Strategy:
@@ -85,11 +85,11 @@ class Games:
         true_count = 1.0 * (np.arange(self.n + 1) == n_positive)
         hits = (predictor.joint @ self.labels[..., None])[..., 0]
         # Without the allowance, rounding would count against a constraint that has no room at all.
-        lacking = np.maximum(-self.slack(predictor.count, hits) - 1e-12, 0)
+        lacking = np.maximum(-self.slack(predictor.by_count, hits) - 1e-12, 0)
         room = np.maximum(self.slack(true_count, n_positive * true_count), 0)
         share = (lacking / (lacking + room + _TINY)).max(axis=1, keepdims=True)
         return Strategy(
-            (1 - share) * predictor.count + share * true_count,
+            (1 - share) * predictor.by_count + share * true_count,
             (1 - share)[..., None] * predictor.joint + (share * true_count)[..., None] * self.labels[:, None],
         )
 
@@ -103,7 +103,7 @@ def _best_reply(per_row: Array, per_count: Array) -> Array:
 
 def _feasible(rough: Strategy) -> Strategy:
     """A strategy that some law has, near one that may be unnormalised and off by a solver's tolerance."""
-    count = np.maximum(rough.count, 0, dtype=np.float64)
+    count = np.maximum(rough.by_count, 0, dtype=np.float64)
     chances = (rough.joint / (count[..., None] + _TINY)).clip(0, 1)
     fit_sums(chances, chances.sum(axis=-1), np.arange(count.shape[1]))
     count /= count.sum(axis=1, keepdims=True)

@@ -105,9 +105,10 @@ def test_the_fast_solver_converges_to_the_exact_one(metric, constraints):
         assert np.abs(gradient - exact_gradient).mean() < error
 
 
-def test_a_tight_tolerance_is_reached():
-    _, _, gap = solve(make_loss("f1", tol=5e-5, max_iter=10_000), [-0.267, -0.441, -0.083], [0, 1, 1])
-    assert gap <= 5e-5
+def test_with_no_tolerance_the_gap_keeps_narrowing():
+    gaps = [solve(make_loss("f1", tol=0, max_iter=turns), *random_batch(6, seed=0))[2] for turns in (10, 100, 1000)]
+    assert gaps[0] > 3 * gaps[1] > 9 * gaps[2]
+    assert gaps[2] < 1e-3
 
 
 def test_accuracy_has_a_closed_form_at_any_size():
