@@ -103,7 +103,7 @@ class Scorer:
 
     def _per_label(self, model: PerLabelClassifier, features: Features) -> str:
         constants = model.constants_ if self._method == "predict_proba" else 2 * model.constants_ - 1
-        columns: dict[int, str] = {}
+        columns: dict[Any, str] = {}
         for part, labels in zip(model.estimators_, model.labels_, strict=True):
             scores = self.scores(part, features)
             # Counting from the end finds the second class of a binary model, too.
