@@ -1,18 +1,22 @@
 """The best decision threshold for any classifier and any metric of the confusion matrix."""
 
-from ._assessment.assess import assess_threshold
-from ._assessment.assessment import Assessment
-from ._errors import InfeasibleError
-from ._estimators.cost_weighted import CostWeightedClassifier
-from ._estimators.expected_gain import ExpectedGainClassifier
-from ._estimators.online import OnlineThresholdedClassifier
-from ._estimators.thresholded import ThresholdedClassifier
-from ._online.threshold import OnlineThreshold
-from ._rule.result import ThresholdResult
-from ._rule.rule import DecisionRule
-from ._tuning.functions import find_threshold, threshold_curve
-from ._tuning.point_estimate import point_estimate
-from .metrics import Metric, get_metric
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._assessment.assess import assess_threshold
+    from ._assessment.assessment import Assessment
+    from ._errors import InfeasibleError
+    from ._estimators.cost_weighted import CostWeightedClassifier
+    from ._estimators.expected_gain import ExpectedGainClassifier
+    from ._estimators.online import OnlineThresholdedClassifier
+    from ._estimators.thresholded import ThresholdedClassifier
+    from ._online.threshold import OnlineThreshold
+    from ._rule.result import ThresholdResult
+    from ._rule.rule import DecisionRule
+    from ._tuning.functions import find_threshold, threshold_curve
+    from ._tuning.point_estimate import point_estimate
+    from .metrics import Metric, get_metric
 
 __version__ = "0.1.0"
 
@@ -33,3 +37,35 @@ __all__ = [
     "point_estimate",
     "threshold_curve",
 ]
+
+# Each name is imported on first use: scikit-learn takes over a second to load, and brings pandas and pyarrow along.
+_HOMES = {
+    "Assessment": "._assessment.assessment",
+    "CostWeightedClassifier": "._estimators.cost_weighted",
+    "DecisionRule": "._rule.rule",
+    "ExpectedGainClassifier": "._estimators.expected_gain",
+    "InfeasibleError": "._errors",
+    "Metric": ".metrics",
+    "OnlineThreshold": "._online.threshold",
+    "OnlineThresholdedClassifier": "._estimators.online",
+    "ThresholdResult": "._rule.result",
+    "ThresholdedClassifier": "._estimators.thresholded",
+    "assess_threshold": "._assessment.assess",
+    "find_threshold": "._tuning.functions",
+    "get_metric": ".metrics",
+    "point_estimate": "._tuning.point_estimate",
+    "threshold_curve": "._tuning.functions",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("metrics", "search"):
+        return importlib.import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(_HOMES[name], __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

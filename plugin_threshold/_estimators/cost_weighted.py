@@ -4,7 +4,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,14 +17,15 @@ from .._types import Array
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._measure import make_measure
 from ..metrics._metric import MetricLike, get_metric
-from .base import Wrapper, model_has
+from .base import model_has
 from .costs import CostedModel, costed_model
 from .fitting import TrainingData, run_fits, training_data
 from .folds import Fold, make_folds
-from .routing import make_router, route_fit, route_score
+from .held_out import CrossValidated
+from .routing import route_fit, route_score
 
 
-class CostWeightedClassifier(Wrapper):
+class CostWeightedClassifier(CrossValidated):
     """A binary classifier fitted with the class costs that are best for a metric.
 
     For each candidate δ the model is fitted with weight 1 − δ on positives and δ on negatives, and its
@@ -245,16 +245,6 @@ class CostWeightedClassifier(Wrapper):
         measure = make_measure(metric, task, self.average)
         value = measure.of_decisions(truth, decided, read_weights(weight, len(truth)), metric_params)
         return value if metric.greater_is_better else -value
-
-    def get_metadata_routing(self) -> MetadataRouter:
-        """The routing of metadata to the model, the splitter and a scorer.
-
-        Returns
-        -------
-        MetadataRouter
-            The router.
-        """
-        return make_router(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
 from .._types import Array, Matrix
 from .arrays import column_names, match_columns, read_scores, read_weights
@@ -105,6 +104,8 @@ def count_rows(values: Any) -> int | None:
 
 def take_params(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:
     """Slice the arguments that have an entry per row, and pass the others as they are."""
+    from sklearn.utils import _safe_indexing  # slow to import
+
     return {
         name: _safe_indexing(value, rows) if count_rows(value) == n_rows else value for name, value in params.items()
     }

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from .._counts.confusion import Confusion, total
 from .._errors import warn
@@ -31,6 +30,8 @@ def tune(sample: Sample, plan: Plan) -> ThresholdResult:
     if (settled := settle_metric(sample, plan, result.rule)) is not plan:
         return tune(sample, settled)
     if not result.converged:
+        from sklearn.exceptions import ConvergenceWarning  # slow to import
+
         warn(
             f"The {result.search} search did not converge in {result.n_iter} steps, so a better threshold may "
             "exist. Raise max_iter, or use search='exhaustive'.",

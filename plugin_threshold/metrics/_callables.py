@@ -5,9 +5,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Literal
 
-from sklearn import metrics as sklearn_metrics
-from sklearn.base import BaseEstimator, ClassifierMixin
-
 from .._types import Array, Matrix
 from ._expression import COUNTS
 from ._named import f_beta_name
@@ -59,9 +56,18 @@ def keywords_of(function: Callable[..., Any]) -> dict[str, Any]:
 
 def sklearn_name(function: Callable[..., Any]) -> str | None:
     """The name of the scikit-learn metric that `function` is, or is a partial of."""
+    from sklearn import metrics as sklearn_metrics  # slow to import
+
     inner = function.func if isinstance(function, functools.partial) else function
     name = getattr(inner, "__name__", "")
     return name if getattr(sklearn_metrics, name, None) is inner else None
+
+
+def named_scorer(name: str) -> Callable[..., Any] | None:
+    """The scorer that scikit-learn knows by this name, if there is one."""
+    from sklearn.metrics import get_scorer, get_scorer_names  # slow to import
+
+    return get_scorer(name) if name in get_scorer_names() else None
 
 
 def native_form(function: Callable[..., Any]) -> tuple[str, dict[str, Any]] | None:
@@ -113,8 +119,10 @@ def call_on_counts(function: Callable[..., Any], counts: Any) -> Any:
 
 def call_scorer(scorer: Callable[..., Any], classes: Array, y_true: Matrix, y_pred: Matrix, **params: Any) -> Any:
     """Call a scorer on given predictions, through its public interface."""
+    from ._echo import Echo  # slow to import
+
     try:
-        return scorer(_Echo(classes), y_pred, y_true, **params)
+        return scorer(Echo(classes), y_pred, y_true, **params)
     except AttributeError as error:
         if "predict_proba" in str(error) or "decision_function" in str(error):
             raise threshold_free_error(repr(scorer)) from error
@@ -132,13 +140,3 @@ def _count_parameters(function: Callable[..., Any]) -> tuple[list[str], list[str
         names = tuple(name for name in parameters if name not in keywords_of(function))
         n_positional = sum(p.kind is p.POSITIONAL_ONLY for p in parameters.values())
     return [n for n in names[:n_positional] if n in COUNTS], [n for n in names[n_positional:] if n in COUNTS]
-
-
-class _Echo(ClassifierMixin, BaseEstimator):
-    """A fitted classifier that predicts the labels it is handed."""
-
-    def __init__(self, classes: Array) -> None:
-        self.classes = self.classes_ = classes
-
-    def predict(self, X: Matrix) -> Matrix:
-        return X

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.metrics import get_scorer, get_scorer_names
 
 from .._counts.confusion import Confusion
 from .._errors import check_choice, did_you_mean
@@ -203,8 +202,8 @@ class Metric:
             raise callables.threshold_free_error(repr(text))
         elif word.startswith("neg_") and word.removeprefix("neg_") in LOSSES:
             self.definition = "-" + word.removeprefix("neg_")
-        elif word in get_scorer_names():
-            self._read_callable(get_scorer(word))
+        elif (scorer := callables.named_scorer(word)) is not None:
+            self._read_callable(scorer)
         else:
             names = [
                 *KNOWN_NAMES,

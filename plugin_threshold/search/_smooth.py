@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.signal import savgol_filter
 
 from .._calibration.smoothed import Smoothed
 from .._counts.cells import Tally
@@ -64,6 +63,8 @@ def best_expected(problem: CountProblem, smoothed: Smoothed, logits: Array) -> F
 
 def _smooth_the_values(problem: SumProblem, repeats: float) -> Found:
     """A mean over rows or labels is not a function of expected counts, so its curve is smoothed instead."""
+    from scipy.signal import savgol_filter  # slow to import
+
     curve, objective = problem.curve(), problem.objective
     exact, tally = curve.best(objective), problem.cells.tally()
     n_rare = min(np.count_nonzero(problem.cells.truth), np.count_nonzero(~problem.cells.truth)) / repeats
