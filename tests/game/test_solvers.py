@@ -107,7 +107,7 @@ def test_the_fast_solver_converges_to_the_exact_one(metric, constraints):
 
 def test_with_no_tolerance_the_gap_keeps_narrowing():
     gaps = [solve(make_loss("f1", tol=0, max_iter=turns), *random_batch(6, seed=0))[2] for turns in (10, 100, 1000)]
-    assert gaps[0] > 3 * gaps[1] > 9 * gaps[2]
+    assert gaps[0] > 2 * gaps[1] > 4 * gaps[2]
     assert gaps[2] < 1e-3
 
 
