@@ -20,7 +20,7 @@ from ..metrics._metric import MetricLike, get_metric
 from .base import model_has
 from .costs import CostedModel, costed_model
 from .fitting import TrainingData, run_fits, training_data
-from .folds import Fold, make_folds
+from .folds import Fold, make_folds, once_each
 from .held_out import CrossValidated
 from .routing import route_fit, route_score
 
@@ -153,7 +153,9 @@ class CostWeightedClassifier(CrossValidated):
         folds = make_folds(self.cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
         rows = np.concatenate([held_out for _, held_out in folds])
         weight = read_weights(routed.weight, len(truth))
-        held_out = truth[rows], None if weight is None else weight[rows], take_params(routed.metric, rows, len(truth))
+        weight = None if weight is None else weight[rows]
+        weight = once_each(rows, weight) if plan.reads_counts else weight
+        held_out = truth[rows], weight, take_params(routed.metric, rows, len(truth))
 
         def decide(deltas: Array) -> Array:
             jobs = [(model, data, fold, delta) for delta in deltas for fold in folds]

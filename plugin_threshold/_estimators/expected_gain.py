@@ -14,6 +14,7 @@ from .._tuning.plan import make_plan, question_pos_label
 from .._types import Array
 from ..metrics._constraints import ConstraintsLike
 from .calibration import CALIBRATIONS, calibrate
+from .folds import once_each
 from .gain_rule import GainRule, constrained_rule, within_budget
 from .gains import Gains, by_outcome, read_gains
 from .held_out import HoldsOutScores
@@ -164,7 +165,7 @@ class ExpectedGainClassifier(HoldsOutScores):
         truth = truth if plan.task.positive else ~truth
         model, method, sample = self._hold_out(X, plan.task, truth, routed._replace(metric=vars(amounts)))
         calibration = calibrate(sample, self.calibration, of_probabilities=method == "predict_proba")
-        held_out = Cells(calibration.probability(sample.scores), sample.truth, sample.weight)
+        held_out = Cells(calibration.probability(sample.scores), sample.truth, once_each(sample.row_ids, sample.weight))
         self.bonus_, self.threshold_ = constrained_rule(held_out, Gains(**sample.metric_params), plan.objective)
         self.estimator_, self.classes_, self.calibration_ = model, task.classes, calibration.method
         self._task, self._method, self._calibration = plan.task, method, calibration

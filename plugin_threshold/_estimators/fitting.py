@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -66,7 +68,7 @@ def fit_copy(model: Any, data: TrainingData, n_jobs: int | None = None) -> Any:
         if data.task.kind != "multilabel":
             raise
     else:
-        if not _misread_sparse_labels(fitted):
+        if data.task.kind != "multilabel" or not (_misread_sparse_labels(fitted) or _has_false_margins(fitted, data.y)):
             return fitted
     return PerLabelClassifier(model, n_jobs=n_jobs).fit(data.X, data.y, **data.params)
 
@@ -75,6 +77,15 @@ def _misread_sparse_labels(model: Any) -> bool:
     """Nearest neighbours accept a sparse label matrix, and take each column for a single class."""
     classes = getattr(model, "classes_", None)
     return isinstance(classes, list) and isinstance(classes[0], np.ndarray) and sparse.issparse(classes[0][0])
+
+
+def _has_false_margins(model: Any, y: Matrix) -> bool:
+    """Around a model without probabilities, one-vs-rest gives a label that never occurs the margin 0, its own cut."""
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    if not isinstance(model, OneVsRestClassifier) or hasattr(model.estimator, "predict_proba"):
+        return False
+    return bool(np.isin(y.sum(axis=0), (0, y.shape[0])).any())
 
 
 def run_fits(fit: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], n_jobs: int | None, verbose: int) -> list[Any]:

@@ -46,13 +46,20 @@ def make_folds(
     elif is_splitter(cv):
         folds = list(cv.split(X, y, **split_params))
     elif hasattr(cv, "__iter__") and not isinstance(cv, str):
-        folds = [(_as_indices(train, n_rows), _as_indices(held_out, n_rows)) for train, held_out in cv]
+        folds = [_as_fold(pair, n_rows) for pair in cv]
     else:
         raise ValueError(
             f"cv must be a number of folds, a share to hold out, a splitter or a list of index pairs; got {cv!r}. "
             "For a model that is already fitted, wrap it in sklearn.frozen.FrozenEstimator."
         )
     return _trainable([fold for fold in folds if len(fold[1])], task, truth)
+
+
+def once_each(rows: Array | None, weight: Array | None) -> Array | None:
+    """Weights for pooled held-out rows, so that in a total a row counts once however often it was held out."""
+    if rows is None or (times := np.bincount(rows)[rows]).max() == 1:
+        return weight
+    return (1.0 if weight is None else weight) / times
 
 
 def _k_folds(n_folds: int, task: Task, truth: Matrix, groups: Any, random_state: Any) -> list[Fold]:
@@ -123,11 +130,12 @@ def _folds_of(part: Array, held_out: Any) -> list[Fold]:
     return [(np.flatnonzero(part != index), np.flatnonzero(part == index)) for index in held_out]
 
 
-def _as_indices(rows: Any, n_rows: int) -> Array:
+def _as_fold(pair: Any, n_rows: int) -> Fold:
     try:
-        return np.arange(n_rows)[np.asarray(rows)] if len(rows) else np.arange(0)
-    except (IndexError, TypeError) as error:
-        raise ValueError(f"cv must hold pairs of row indices below {n_rows}: {error}.") from error
+        train, held_out = (np.arange(n_rows)[np.asarray(rows)] if len(rows) else np.arange(0) for rows in pair)
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"cv must be a list of (train, test) pairs of row indices below {n_rows}: {error}.") from error
+    return train, held_out
 
 
 def _trainable(folds: list[Fold], task: Task, truth: Matrix) -> list[Fold]:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import has_fit_parameter
@@ -38,10 +39,14 @@ def route_fit(owner: Any, sample_weight: Any, groups: Any, params: dict[str, Any
     """Share out the arguments of `fit`, by scikit-learn's requests if its routing is on."""
     split_params = {} if groups is None else {"groups": groups}
     if not get_config()["enable_metadata_routing"]:
+        if params and isinstance(owner.estimator, FrozenEstimator):
+            raise TypeError(f"A frozen model is never fitted, so nothing takes {sorted(params)}. Leave that out.")
         return Routed(params | _model_weights(owner.estimator, sample_weight), split_params, {}, sample_weight)
     routed = _process(owner, "fit", sample_weight=sample_weight, **split_params, **params)
     model = dict(routed["estimator"]["fit"]) if "estimator" in routed else {}
     splitter = dict(routed["splitter"]["split"]) if "splitter" in routed else split_params
+    if groups is not None and not splitter:
+        warn(f"{type(owner.cv).__name__} does not request groups, so they are ignored. Use a group splitter as cv.")
     return Routed(model, splitter, *_metric_share(routed, sample_weight))
 
 
@@ -63,6 +68,8 @@ def weight_parameter(model: Any) -> str | None:
         name, last = model.steps[-1]
         inner = weight_parameter(last)
         return None if inner is None else f"{name}__{inner}"
+    if isinstance(model, MultiOutputClassifier):  # It declares weights, but can pass them on only by that name.
+        return "sample_weight" if has_fit_parameter(model.estimator, "sample_weight") else None
     if has_fit_parameter(model, "sample_weight"):
         return "sample_weight"
     members = [member for _, member in getattr(model, "estimators", ()) if member != "drop"]

@@ -1,5 +1,6 @@
 """A classifier whose threshold is tuned on held-out scores."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from sklearn.utils import Tags
@@ -22,6 +23,7 @@ from ..metrics._measure import make_measure
 from ..metrics._metric import MetricLike, get_metric
 from ..search._choose import SearchLike
 from .base import model_has
+from .folds import once_each
 from .held_out import HoldsOutScores
 from .responses import margins, model_scores
 from .routing import route_fit, route_score
@@ -83,7 +85,8 @@ class ThresholdedClassifier(HoldsOutScores):
     result_ : ThresholdResult
         The whole result of the search.
     rule_ : DecisionRule
-        The deployable rule, to apply to the scores of `estimator_`.
+        The deployable rule, to apply to the scores of `estimator_`. A single column is the score of
+        `pos_label`, so negate the model's ``decision_function`` if that is ``classes_[0]``.
     estimator_ : classifier
         The fitted model that predicts.
     classes_ : ndarray
@@ -167,9 +170,12 @@ class ThresholdedClassifier(HoldsOutScores):
         truth = truth if plan.task.positive else ~truth
         routed = route_fit(self, read_weights(sample_weight, truth.shape[0]), groups, fit_params)
         model, method, sample = self._hold_out(X, plan.task, truth, routed, guaranteed=self.confidence is not None)
+        if plan.reads_counts:
+            sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
         result = tune(sample, plan)
         result.rule.response_method = method
         self._held_out = keep_excerpt(sample)
+        self._average = (plan.as_given or plan.objective).measure.average or "auto"
         self.estimator_, self.classes_, self.result_ = model, task.classes, result
         self.best_score_ = plan.objective.sign * result.value
         return self
@@ -264,7 +270,7 @@ class ThresholdedClassifier(HoldsOutScores):
         """
         sample = self._sample_of(X, y, *route_score(self, sample_weight, params))
         metric = get_metric(self.metric)
-        value = value_of(self.rule_, sample, make_measure(metric, sample.task, self.average))
+        value = value_of(self.rule_, sample, make_measure(metric, sample.task, self._average))
         return value if metric.greater_is_better else -value
 
     def assess(self, X: Any = None, y: Any = None, *, sample_weight: Any = None, level: float = 0.95) -> Assessment:

@@ -16,7 +16,7 @@ from ..metrics._constraints import ConstraintsLike
 from ..metrics._measure import make_measure
 from ..metrics._metric import Metric, MetricLike, get_metric
 from ..metrics._objective import make_objective
-from ..metrics._recognise import recognise
+from ..metrics._recognise import own_pos_label, recognise
 from ..search._choose import SearchLike
 from ..search._exhaustive import ExhaustiveSearch
 from .binary import binary_problem
@@ -158,7 +158,7 @@ def threshold_curve(
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
     pos_label : label, optional
-        The positive class of two. The default is the larger.
+        The positive class of two. The default is the first metric's own that has one, and else the larger.
 
     Returns
     -------
@@ -171,13 +171,16 @@ def threshold_curve(
     >>> threshold_curve([0, 1, 1], [0.25, 0.5, 0.75], "recall")["recall"]
     array([1. , 1. , 0.5, 0. ])
     """
+    named = _named(metrics)
+    if pos_label is None and (task := read_labels(y_true)[0]).kind == "binary":
+        pos_label = next((own for m in named.values() if (own := own_pos_label(m, task)) is not None), None)
     sample, base = prepare(
         y_true, y_score, "f1", sample_weight, per_label=False, min_labels=min_labels, pos_label=pos_label
     )
     if sample.task.kind == "multiclass":
         raise ValueError("Several classes have weights and no threshold to sweep. Pass one class against the rest.")
     curves: dict[str, Array] = {}
-    for name, metric in _named(metrics).items():
+    for name, metric in named.items():
         measure = make_measure(recognise(metric, sample.task) or metric, sample.task, average)
         plan = Plan(make_objective(measure), ExhaustiveSearch(), min_labels=base.min_labels)
         problem = binary_problem(sample, plan) if sample.task.kind == "binary" else shared_problem(sample, plan)

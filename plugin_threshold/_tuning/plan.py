@@ -46,6 +46,11 @@ class Plan:
         """What is predicted."""
         return self.objective.measure.task
 
+    @property
+    def reads_counts(self) -> bool:
+        """Whether the metric was given as one of the counts, and so takes any weights."""
+        return self.as_given is None and not self.measure.is_black_box
+
     def rule(self, **cut: Any) -> DecisionRule:
         """The rule for this task with a threshold, class weights or class offsets."""
         task, measure = self.task, self.measure
@@ -97,15 +102,15 @@ def _settle(
     given, bounds = get_metric(metric), read_constraints(constraints)
     check_choice("per_label", per_label, ("auto", True, False))
     check_count("min_labels", min_labels, 0)
+    if pos_label is None and task.kind == "binary":
+        pos_label = own_pos_label(given, task)
     task = task.with_pos_label(pos_label)
     named = recognise(given, task)
-    if pos_label is None and task.kind == "binary":
-        own = own_pos_label(given, task)
-        task = task.with_pos_label(named.pos_label if own is None and named is not None else own)
     as_given = None
     if named is not None:
         # A scorer that averages by itself must not be averaged again.
-        as_given = make_objective(make_measure(given, task, "auto" if named.average else average), bounds, confidence)
+        has_averaged = named.average is not None or task.kind != "binary"
+        as_given = make_objective(make_measure(given, task, "auto" if has_averaged else average), bounds, confidence)
         average = read_average(average, named) or "auto"
     objective = make_objective(make_measure(named or given, task, average), bounds, confidence)
     each = task.kind == "multilabel" and (

@@ -92,8 +92,8 @@ def style_of(function: Callable[..., Any]) -> Style:
     except (TypeError, ValueError):
         return "labels"
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    required = [p for p in named if p.default is p.empty]
-    if any(p.name in COUNTS for p in (required or named)):
+    required = [p for p in named if p.default is p.empty and p.name != "sample_weight"]
+    if any(p.name.lower() in COUNTS for p in (required or named)):
         if strangers := [p.name for p in required if p.name not in COUNTS]:
             raise ValueError(
                 f"A function of the counts may only require {', '.join(COUNTS)}, but this one requires "
@@ -127,6 +127,11 @@ def call_scorer(scorer: Callable[..., Any], classes: Array, y_true: Matrix, y_pr
         if "predict_proba" in str(error) or "decision_function" in str(error):
             raise threshold_free_error(repr(scorer)) from error
         raise
+    except (IndexError, KeyError) as error:
+        raise ValueError(
+            f"The scorer failed with {error!r}. It is called on given predictions, so it cannot read X. "
+            "Pass per-row amounts through metadata routing, or use ExpectedGainClassifier."
+        ) from error
 
 
 def _count_parameters(function: Callable[..., Any]) -> tuple[list[str], list[str]]:

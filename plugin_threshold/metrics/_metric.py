@@ -200,8 +200,8 @@ class Metric:
             self.definition = text.strip()
         elif word.removeprefix("neg_").startswith(callables.THRESHOLD_FREE):
             raise callables.threshold_free_error(repr(text))
-        elif word.startswith("neg_") and word.removeprefix("neg_") in LOSSES:
-            self.definition = "-" + word.removeprefix("neg_")
+        elif word == "neg_negative_likelihood_ratio":
+            self.definition = "-negative_likelihood_ratio"
         elif (scorer := callables.named_scorer(word)) is not None:
             self._read_callable(scorer)
         else:

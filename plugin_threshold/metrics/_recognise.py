@@ -1,5 +1,6 @@
 """Finding out which named metric a scorer computes, by calling it on small made-up labels."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from itertools import product
@@ -21,6 +22,7 @@ _AVERAGES = {
 }
 # Made-up labels are dense, which extreme multilabel data could not afford at full width.
 _MAX_PROBE_LABELS = 50
+_ONE_BY_DEFAULT = re.compile(r"make_scorer\((f1|fbeta|jaccard|precision|recall)_score,(?!.*average=(?!binary))")
 
 _Probe = tuple[Array, Array]
 
@@ -51,6 +53,8 @@ def own_pos_label(metric: Metric, task: Task) -> Any:
     if metric._style != "scorer" or task.kind != "binary":
         return metric.pos_label
     shown = repr(metric.definition)
+    if "pos_label=" not in shown and _ONE_BY_DEFAULT.match(shown):
+        shown = "pos_label=1)"
     named = (c for c in task.classes.tolist() for end in ",)" if f"pos_label={c}{end}" in shown)
     return next(named, metric.pos_label)
 
@@ -79,9 +83,7 @@ def _candidates(metric: Metric, task: Task, probe: _Probe, value: float) -> Iter
     """Named metrics that may give `value` on the first probe, with each meaning of 0/0."""
     sides = [task.pos_label, task.classes.tolist()[1 - task.positive]] if task.kind == "binary" else [None]
     names = ["f1", *FORMULAS, *(f_beta_name(beta) for beta in _betas(metric, task, probe, value))]
-    # scikit-learn's own come first: its recall of one class is also our specificity for the other.
-    names.sort(key=lambda name: name not in ("f1", "accuracy", "precision", "recall"))
-    for name, side, average in product(names, sides, _AVERAGES[task.kind]):
+    for side, name, average in product(sides, names, _AVERAGES[task.kind]):
         signed = name if value >= 0 or name not in LOSSES else f"-{name}"
         if (signed in LOSSES) == metric.greater_is_better or (average and side != sides[0]):
             continue

@@ -169,6 +169,11 @@ class TestFolds:
         assert log
         assert not any(set(groups[model.rows_]) & set(groups[held_out]) for model, held_out in log)
 
+    def test_a_row_held_out_several_times_counts_once_in_a_total(self):
+        clf = ThresholdedClassifier(Spy(), "recall", constraints="fp <= 10")
+        once, thrice = (clone(clf).set_params(cv=list(FOLDS.split(X, y)) * n).fit(ROWS, y) for n in (1, 3))
+        assert tuple(thrice.result_.confusion) == pytest.approx(tuple(once.result_.confusion))
+
     def test_leave_one_out(self):
         assert ThresholdedClassifier(Spy(), cv=LeaveOneOut()).fit(ROWS[:40], y[:40]).result_.confusion.n == 40
 
@@ -286,6 +291,12 @@ class TestMetadata:
         assert len(log) == 8
         assert not any(set(groups[model.rows_]) & set(groups[held_out]) for model, held_out in log)
 
+    def test_arguments_that_nothing_takes_are_not_swallowed(self):
+        with pytest.raises(TypeError, match="sample_weigth"):
+            ThresholdedClassifier(FrozenEstimator(GaussianNB().fit(X, y))).fit(X, y, sample_weigth=WEIGHT)
+        with sklearn.config_context(enable_metadata_routing=True), pytest.warns(UserWarning, match="are ignored"):
+            ThresholdedClassifier(GaussianNB(), cv=FOLDS).fit(X, y, groups=ROWS[:, 0] % 7)
+
     def test_a_scorer_with_amounts(self, routing):
         def saved(y_true, y_pred, amount):
             return amount @ (y_true * y_pred) - y_pred.sum()
@@ -307,6 +318,7 @@ class TestMetadata:
         ({"cv": 1}, "at least 2"),
         ({"cv": 1.5}, "between 0 and 1"),
         ({"cv": [([0, 1], [999])]}, "row indices below 400"),
+        ({"cv": (ROWS[:300, 0], ROWS[300:, 0])}, r"list of \(train, test\) pairs"),
         ({"refit": False}, "cv gives several"),
         ({"response_method": "predict"}, "response_method must be one of"),
         ({"response_method": "predict_proba", "estimator": LinearSVC()}, "LinearSVC has no predict_proba"),

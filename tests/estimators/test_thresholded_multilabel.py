@@ -5,7 +5,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_multilabel_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.naive_bayes import MultinomialNB
@@ -28,6 +28,7 @@ MODELS = {
     "binary": MultinomialNB,
     "margins": lambda: make_pipeline(StandardScaler(), LinearSVC()),
     "one vs rest": lambda: OneVsRestClassifier(LogisticRegression(solver="liblinear")),
+    "one vs rest margins": lambda: OneVsRestClassifier(LinearSVC()),
     "chain": lambda: ClassifierChain(LogisticRegression(solver="liblinear")),
     "multi output": lambda: MultiOutputClassifier(LogisticRegression(solver="liblinear")),
     "forest": lambda: RandomForestClassifier(10, random_state=0),
@@ -56,6 +57,19 @@ def test_a_binary_model_is_fitted_once_per_label():
     expected = [MultinomialNB().fit(X, label, weight).predict_proba(X)[:, 1] for label in Y.T]
     assert pytest.approx(np.array(expected)) == clf.predict_proba(X).T
     assert (clf.threshold_.shape, clf.n_features_in_) == ((3,), 12)
+
+
+@pytest.mark.parametrize("average", ["micro", "samples"])
+def test_a_scorer_that_averages_is_not_averaged_again(average):
+    scorer = make_scorer(f1_score, average=average, zero_division=0)
+    clf = ThresholdedClassifier(MultinomialNB(), scorer, average=average, cv=2).fit(X, Y)
+    assert clf.score(X, Y) == scorer(clf, X, Y)
+
+
+def test_weights_that_the_inner_model_cannot_take_reach_only_the_metric():
+    with pytest.warns(UserWarning, match="reach only the metric"):
+        clf = ThresholdedClassifier(MultiOutputClassifier(KNeighborsClassifier()), cv=2).fit(X, Y, np.full(150, 2))
+    assert clf.result_.confusion.n == 2 * Y.size
 
 
 class TopTwo(ClassifierMixin, BaseEstimator):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 from sklearn.base import clone
 
-from plugin_threshold import Metric, find_threshold, get_metric
+from plugin_threshold import Metric, find_threshold, get_metric, threshold_curve
 from plugin_threshold.metrics import fbeta, linear_fractional, weighted_accuracy, weighted_error
 from tests import oracle
 
@@ -155,15 +155,35 @@ def own_f1(y_true, y_pred, pos_label):
         partial(own_f1, pos_label="fraud"),
         sk.make_scorer(sk.f1_score, pos_label="fraud"),
         sk.make_scorer(own_f1, pos_label="fraud"),
-        sk.make_scorer(lambda a, b: sk.f1_score(a, b, pos_label="fraud")),
     ],
 )
 @pytest.mark.filterwarnings("error:Taking")
 def test_a_metrics_own_positive_label(spec):
     words, expected = np.where(Y, "fraud", "ok")[:200], find_threshold(Y[:200], ETA[:200])
     assert find_threshold(words, ETA[:200], spec).threshold == expected.threshold
+    assert np.nanmax(threshold_curve(words, ETA[:200], {"own": spec})["own"]) % 1 == pytest.approx(expected.value)
     from_the_other_side = find_threshold(words, -ETA[:200], spec, pos_label="ok")
     assert from_the_other_side.threshold == -expected.threshold
+
+
+def test_a_scorer_of_the_negative_class_does_not_change_the_positive_one():
+    specificity = sk.make_scorer(lambda a, b: np.mean(b[a == 0] == 0))
+    result = find_threshold(Y, ETA, specificity, constraints="recall >= 0.9")
+    assert result == find_threshold(Y, ETA, "specificity", constraints="recall >= 0.9")
+    assert find_threshold(2 - Y, ETA, sk.make_scorer(sk.f1_score)).threshold == find_threshold(Y, ETA).threshold
+
+
+def test_a_scorer_that_averages_is_not_averaged_again():
+    y, scores = Y * (1 + np.arange(500) % 2), np.c_[1 - ETA, ETA / 2, ETA[::-1] / 2]
+    result = find_threshold(y, scores, sk.make_scorer(sk.f1_score, average="macro"), average="macro")
+    assert result.value == pytest.approx(sk.f1_score(y, result.predict(scores), average="macro"))
+
+
+def test_a_function_of_labels_may_require_its_weights():
+    def right(y_true, y_pred, sample_weight):
+        return sample_weight @ (y_true == y_pred)
+
+    assert find_threshold([0, 1, 0], [1, 2, 3], right, sample_weight=[1, 5, 2]).value == 6
 
 
 def test_functions_of_labels_receive_zeros_and_ones():
@@ -244,6 +264,8 @@ def test_one_class_in_sight():
         (Metric("f1", greater_is_better=False), "Leave out greater_is_better=False"),
         (sk.fbeta_score, "needs its beta"),
         (lambda tp, cost: tp, "requires 'cost'"),
+        (lambda TP, FP, FN: TP, "requires 'TP'"),
+        (lambda estimator, X, y: X[:, 0].sum(), "cannot read X"),
         (lambda x: x, "Cannot tell how to call"),
         (FTwo, "Pass an instance"),
         (None, "must be a name"),
