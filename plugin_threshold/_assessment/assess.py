@@ -94,8 +94,8 @@ def assess(case: Case, level: float, random_state: Any) -> Assessment:
     """Assess a rule on the rows that tuned it, or on new ones."""
     sample, plan, rule = case.sample, case.plan, case.rule
     random = np.random.default_rng(check_random_state(random_state).randint(2**31))
-    # An excerpt has too few rows, or the wrong weights, to repeat a guarantee.
-    repeatable = case.stands_for is None or plan.objective.confidence is None
+    # Other rows than those that gave a guarantee may be too few, or have the wrong weights, to repeat it.
+    repeatable = case.confidence == plan.objective.confidence
     crossed = case.tuned_on_sample and repeatable
     judge = _Judge(sample, level, _CROSSED_WIDENING if crossed else 1.0, random)
     decisions = cross_decisions(sample, plan, rule, random) if crossed else [rule._decide(sample.scores)]
@@ -133,7 +133,7 @@ class _Judge:
     def gain(self, plan: Plan, decisions: Sequence[Matrix], other: Matrix) -> Estimate:
         measure, sign = plan.measure, plan.objective.sign
         value = self.value(measure, decisions) - self.value(measure, [other])
-        draws = self.bootstrap.values(measure, decisions) - self.bootstrap.values(measure, [other])
+        draws = self.bootstrap.values(measure, decisions) - self.bootstrap.values(measure, [other], as_rival=True)
         return self._around(sign * value, sign * draws)
 
     def _around(self, value: float, draws: Array) -> Estimate:

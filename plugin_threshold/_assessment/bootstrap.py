@@ -1,7 +1,7 @@
 """How a metric would vary over other samples of rows, by the Bayesian bootstrap."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,9 @@ from .retuning import examples_of
 _DRAWS = 2000
 _BLACK_BOX_DRAWS = 200
 _MAX_BUCKETS = 1000
+# Made-up rows of each class, for two rules that agree or not. Without them a cell of the confusion
+# matrix that happens to be empty, or two rules that happen to agree, would look certain.
+_UNSEEN_ROWS = np.array([[0.125, 0.5], [0.5, 0.125]])
 
 
 class Bootstrap:
@@ -32,18 +35,22 @@ class Bootstrap:
         self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
         self.draws = random.exponential(size=(min(_DRAWS, max(200, 2_000_000 // n_columns)), n_buckets))
         self.draws /= self.draws.mean(axis=1, keepdims=True)
-        self.unseen = random.gamma(0.5, size=(4, len(self.draws)))
+        # By class, by a rule's decision, and by that of the rule which it is compared with.
+        self.unseen = random.gamma(_UNSEEN_ROWS[:, :, None], size=(2, 2, 2, len(self.draws)))
         self.seed = random.integers(2**32)
         self.to_buckets = sparse.csr_array((self.weight, (self.bucket, np.arange(len(sample)))))
 
-    def values(self, measure: Measure, decisions: Sequence[Matrix]) -> Array:
-        """Draws of the metric. Several sets of decisions for the same rows share the draws out."""
+    def values(self, measure: Measure, decisions: Sequence[Matrix], *, as_rival: bool = False) -> Array:
+        """Draws of the metric. Several sets of decisions for the same rows share the draws out.
+
+        `as_rival` is for the rule that another is compared with.
+        """
         n_draws = _BLACK_BOX_DRAWS if measure.is_black_box else len(self.draws)
         shares = np.array_split(np.arange(n_draws), len(decisions))
-        draw = self._of_black_box if measure.is_black_box else self._of_counts
+        draw = self._of_black_box if measure.is_black_box else partial(self._of_counts, as_rival=as_rival)
         return np.concatenate([draw(measure, *pair) for pair in zip(decisions, shares, strict=True)])
 
-    def _of_counts(self, measure: Measure, decided: Matrix, which: Array) -> Array:
+    def _of_counts(self, measure: Measure, decided: Matrix, which: Array, *, as_rival: bool) -> Array:
         truth, draws = self.sample.truth, self.draws[which]
         if measure.average == "instance":
             terms = measure.combine.terms(count_decisions(truth, decided, axis=1))
@@ -51,7 +58,8 @@ class Bootstrap:
         counts = self._count(truth, decided, draws)
         if self.sample.task.kind != "binary":
             return measure.of_parts(counts).value
-        counts = counts[:, 0] + Confusion(*self._prior[:, which])
+        (tn, fp), (fn, tp) = self._unseen_weight[..., which].sum(axis=1 if as_rival else 2)
+        counts = counts[:, 0] + Confusion(tp, fp, fn, tn)
         scale = self.weight.sum() / counts.n
         return measure.of_counts(Confusion(*(count * scale for count in counts))).value
 
@@ -68,12 +76,12 @@ class Bootstrap:
         return sparse.csr_array(codes[:, None] if codes.ndim == 1 else codes)
 
     @cached_property
-    def _prior(self) -> Array:
-        """Half a row in each cell (Jeffreys's prior), or a cell that happens to be empty would look certain."""
+    def _unseen_weight(self) -> Array:
+        """The made-up rows, each as heavy as an average example of its class."""
         truth = self.sample.truth
         _, first = np.unique(examples_of(self.sample), return_index=True)
-        negative, positive = np.bincount(truth, self.weight, 2) / np.maximum(np.bincount(truth[first], minlength=2), 1)
-        return self.unseen * np.array([positive, negative, positive, negative])[:, None]
+        typical = np.bincount(truth, self.weight, 2) / np.maximum(np.bincount(truth[first], minlength=2), 1)
+        return self.unseen * typical[:, None, None, None]
 
     def _of_black_box(self, measure: Measure, decided: Matrix, which: Array) -> Array:
         """A function of labels may take no weights, so its rows are repeated instead."""

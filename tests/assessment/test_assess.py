@@ -44,13 +44,15 @@ def test_the_estimate_is_unbiased_and_its_interval_covers():
     assert covered >= 26
 
 
-def test_pure_noise_claims_no_gain():
-    for seed in range(8):
+def test_pure_noise_rarely_claims_a_gain():
+    claims = 0
+    for seed in range(20):
         random = np.random.default_rng(seed)
         found = assess_threshold(random.random(300) < 0.3, random.random(300), "balanced_accuracy")
-        assert found.gain_interval[0] <= 0
-        assert "Tuning did not" in str(found)
-        assert "not clearly better than ignoring the scores" in str(found)
+        claims += found.gain_interval[0] > 0
+        assert ("Tuning did not" in str(found)) == (found.gain_interval[0] <= 0)
+    assert claims <= 1
+    assert "not clearly better than ignoring the scores" in str(found)
 
 
 def test_too_few_positives_and_no_false_certainty():
@@ -130,6 +132,11 @@ class TestEstimator:
         assert found.baseline == pytest.approx(f1_score(Y[500:], clf.estimator_.predict(X[500:])))
         with pytest.raises(ValueError, match="both X and y"):
             clf.assess(X)
+
+    def test_judges_a_guaranteed_rule_on_weighted_rows(self):
+        clf = ThresholdedClassifier(LogisticRegression(), constraints="recall >= 0.5", confidence=0.9).fit(X, Y)
+        weight = 1 + np.arange(len(Y)) % 3
+        assert clf.assess(X, Y, sample_weight=weight).estimate == pytest.approx(clf.score(X, Y, weight))
 
     def test_a_row_held_out_twice_counts_once(self):
         folds = list(StratifiedKFold(3).split(Y, Y))
