@@ -2,6 +2,13 @@
 
 from importlib.util import find_spec
 
-_NEEDS = {"torch": "torch", "onnx": "onnxruntime", "plot": "matplotlib", "_report": "matplotlib", "_dask": "dask", "_cli": "pyarrow"}
+_NEEDS = {
+    "torch": "torch",
+    "onnx": "onnxruntime",
+    "plot": "matplotlib",
+    "_report": "matplotlib",
+    "_dask": "dask",
+    "_cli": "pyarrow",
+}
 
 collect_ignore = [f"plugin_threshold/{part}" for part, package in _NEEDS.items() if find_spec(package) is None]

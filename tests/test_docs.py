@@ -11,7 +11,9 @@ import sklearn
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if BLOCK.search(page.read_text("utf-8"))]
+PAGES = [
+    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if BLOCK.search(page.read_text("utf-8"))
+]
 # A word in the code, and the optional package that it gives away.
 OPTIONAL = {name: name for name in ("torch", "skorch", "dask", "matplotlib", "onnxruntime", "xgboost")}
 OPTIONAL |= {"ThresholdDisplay": "matplotlib", "to_html": "matplotlib", "to_onnx": "skl2onnx"}
@@ -45,5 +47,9 @@ def test_example(example, run):
 
 def test_the_quick_start_shows_a_gain(run, capsys):
     run((ROOT / "docs/examples/quickstart.py").read_text("utf-8"))
-    f1 = {words[0]: float(words[-1]) for line in capsys.readouterr().out.splitlines() if (words := line.split()) and words[0] in ("untuned", "tuned")}
+    f1 = {
+        words[0]: float(words[-1])
+        for line in capsys.readouterr().out.splitlines()
+        if (words := line.split()) and words[0] in ("untuned", "tuned")
+    }
     assert f1["tuned"] > f1["untuned"] + 0.05
