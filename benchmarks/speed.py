@@ -13,6 +13,7 @@ import math
 import os
 import subprocess
 import sys
+import time
 import tracemalloc
 from functools import partial
 
@@ -69,17 +70,8 @@ def targets(out, name="speed-targets"):
         lead = min((times[p] / times["ours"] for p in peers if math.isclose(values[p], best)), default=None)
         label = ("a formula" if metric == FORMULA else metric) + ", weighted" * weighted
         size = " × ".join(map(_power, np.atleast_1d(shape)))
-        rows.append(
-            [
-                size,
-                kind,
-                label,
-                f"{1000 * times['ours']:.3g}",
-                f"{1000 * times['sort']:.0f}" if times["sort"] > 0.1 else f"{1000 * times['sort']:.2g}",
-                _against(sorts, "≤", most_sorts),
-                _against(lead, "≥", least_lead),
-            ]
-        )
+        ratios = _against(sorts, "≤", most_sorts), _against(lead, "≥", least_lead)
+        rows.append([size, kind, label, _milliseconds(times["ours"]), _milliseconds(times["sort"]), *ratios])
     header = ["size", "scores", "metric", "ms", "`np.sort`, ms", "× `np.sort`", "× faster than the fastest exact peer"]
     write_table(out, name, header, rows)
 
@@ -137,7 +129,7 @@ def gradient(out):
             [
                 " × ".join(map(_power, np.atleast_1d(shape))),
                 label,
-                *(f"{1000 * t:,.1f}" for t in times.values()),
+                *map(_milliseconds, times.values()),
                 shortfall,
             ]
         )
@@ -160,7 +152,7 @@ def memory(out):
             return find_threshold(y, scores, sample_weight=weight)
 
         runners = {n_threads: partial(run, n_threads) for n_threads in (1, 2)}
-        times, found = race(runners, seconds=2)
+        times, found = race(runners, seconds=2, clock=time.perf_counter)
         assert found[1] == found[2]
         per_row = (f"{_peak_bytes(runner) / len(y):.1f}" for runner in runners.values())
         rows.append([kind + ", weighted" * weighted, *per_row, *(f"{1000 * t:.0f}" for t in times.values())])
@@ -210,8 +202,12 @@ def _peak_bytes(run):
     return peak
 
 
+def _milliseconds(seconds):
+    return f"{1000 * seconds:,.{2 if seconds < 0.001 else 1 if seconds < 0.1 else 0}f}"
+
+
 def _times(times, name):
-    return f"{1000 * times[name]:,.0f}", f"{times[name] / times['`find_threshold`']:,.0f}"
+    return _milliseconds(times[name]), f"{times[name] / times['`find_threshold`']:,.0f}"
 
 
 def _shortfall(gap):

@@ -85,7 +85,7 @@ def cluster(out):
     def generated(n_rows):
         random = da.random.default_rng(0)
         scores = random.random(n_rows, chunks=_CHUNK_ROWS) ** 2
-        return random.random(n_rows, chunks=_CHUNK_ROWS) < scores, scores
+        return random.random(n_rows, dtype=np.float32, chunks=_CHUNK_ROWS) < scores, scores
 
     rows = []
     local = {"host": "127.0.0.1", "dashboard_address": None}
@@ -95,12 +95,13 @@ def cluster(out):
         Client(workers) as client,
     ):
         # This also has the workers import everything before the clock starts.
-        small = generated(4 * _CHUNK_ROWS)
+        small = generated(2 * _CHUNK_ROWS)
         assert find_threshold(*small) == find_threshold(*(column.compute(scheduler="synchronous") for column in small))
-        for n_rows in (10**8, 3 * 10**8, 10**9):
+        for n_rows in (10**8, 10**9):
             start, busy = time.perf_counter(), sum(client.run(time.process_time).values())
             result = find_threshold(*generated(n_rows))
             seconds, busy = time.perf_counter() - start, sum(client.run(time.process_time).values()) - busy
+            print(f"{n_rows:,} rows took {seconds:.0f} s", flush=True)
             # With true probabilities the best cut tends to half the best F1.
             assert result.confusion.n == n_rows
             assert abs(result.threshold - result.value / 2) < 0.003

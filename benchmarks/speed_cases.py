@@ -89,8 +89,8 @@ def is_installed(module):
     return importlib.util.find_spec(module) is not None
 
 
-def race(runners: dict[str, Callable], seconds=0.6, rounds=3):
-    """Each runner's best time and its answer.
+def race(runners: dict[str, Callable], seconds=0.6, rounds=3, clock=time.process_time):
+    """Each runner's best time, by default on the processor, and its answer.
 
     They take turns, so that other load on the machine hits all alike, and each gets about `seconds`
     in all. One that needs longer than that for a single run is run once.
@@ -98,10 +98,10 @@ def race(runners: dict[str, Callable], seconds=0.6, rounds=3):
     times, answers = dict.fromkeys(runners, np.inf), {}
     for _ in range(rounds):
         for name, run in runners.items():
-            stop = time.perf_counter() + seconds / rounds
-            while (name not in answers or times[name] < seconds) and (start := time.perf_counter()) < stop:
+            stop = clock() + seconds / rounds
+            while (name not in answers or times[name] < seconds) and (start := clock()) < stop:
                 answers[name] = run()
-                times[name] = min(times[name], time.perf_counter() - start)
+                times[name] = min(times[name], clock() - start)
     return times, answers
 
 
