@@ -1,6 +1,6 @@
 """How fast the exact search is, beside np.sort and the peers. Every answer is checked.
 
-    python benchmarks/speed.py                      # all parts, in about ten minutes
+    python benchmarks/speed.py                      # all parts, in about fifteen minutes
     python benchmarks/speed.py --parts targets      # the main table, in about two
 
 Each part runs in a process of its own, on one thread unless it is about threads, and with NumPy's

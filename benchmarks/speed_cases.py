@@ -68,11 +68,12 @@ def by_tuner(y, scores, metric="f1", weight=None):
 
 
 def by_xcolumns(Y, scores, average):
-    """The decisions of its randomised classifier."""
+    """Its randomised classifier. The ready-made functions for F1 raise a TypeError in 0.0.2."""
     from xcolumns import frank_wolfe
+    from xcolumns import metrics as their_metrics
 
-    find = getattr(frank_wolfe, f"find_classifier_optimizing_{average}_f1_score_using_fw")
-    return find(Y.astype(np.float64), scores, k=0, seed=0)
+    f1 = getattr(their_metrics, f"{average}_f1_score_on_conf_matrix")
+    return frank_wolfe.find_classifier_using_fw(Y.astype(np.float64), scores, f1, k=0, skip_tn=True, seed=0)
 
 
 def curve_peers(metric="f1", kind="probabilities"):
