@@ -3,7 +3,7 @@
     python benchmarks/speed.py                      # all parts, in about fifteen minutes
     python benchmarks/speed.py --parts targets      # the main table, in about two
 
-Each part runs in a process of its own, on one thread unless it is about threads, and with NumPy's
+Each part runs in a process of its own, on one thread, and with NumPy's
 AVX-512 code switched off, except for targets-avx512. On some processors that code sorts several
 times slower, which would flatter every ratio to a sort. optimal-classification-cutoffs and xcolumns
 join in if they are installed.
@@ -13,7 +13,6 @@ import math
 import os
 import subprocess
 import sys
-import time
 import tracemalloc
 from functools import partial
 
@@ -142,22 +141,13 @@ def gradient(out):
 
 
 def memory(out):
-    """Extra memory on 10^7 scores, and what threads gain."""
+    """Extra memory on 10^7 scores."""
     rows = []
     for kind, weighted in [("probabilities", False), ("probabilities", True), ("saturated", False)]:
         y, scores, weight = generate(10**7, kind, weighted)
-
-        def run(n_threads, y=y, scores=scores, weight=weight):
-            os.environ["OMP_NUM_THREADS"] = str(n_threads)
-            return find_threshold(y, scores, sample_weight=weight)
-
-        runners = {n_threads: partial(run, n_threads) for n_threads in (1, 2)}
-        times, found = race(runners, seconds=2, clock=time.perf_counter)
-        assert found[1] == found[2]
-        per_row = (f"{_peak_bytes(runner) / len(y):.1f}" for runner in runners.values())
-        rows.append([kind + ", weighted" * weighted, *per_row, *(f"{1000 * t:.0f}" for t in times.values())])
-    header = ["10⁷ scores", "extra bytes a row, 1 thread", "2 threads", "ms, 1 thread", "2 threads"]
-    write_table(out, "speed-memory", header, rows)
+        peak = _peak_bytes(partial(find_threshold, y, scores, sample_weight=weight))
+        rows.append([kind + ", weighted" * weighted, peak / len(y)])
+    write_table(out, "speed-memory", ["10⁷ scores", "extra bytes a row"], rows, digits=1)
 
 
 def _peers_and_judge(y, scores, metric, kind, weight):

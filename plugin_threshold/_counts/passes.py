@@ -3,28 +3,18 @@
 So the same passes serve an array in memory, a memory-mapped file and the partitions of a cluster.
 """
 
-import functools
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from collections.abc import Iterator
+from typing import Any, Protocol
 
-import joblib
 import numpy as np
 
 from .._types import Array
 from .bins import Adder, Bins, Items
 from .grid import Grid, Ranges, ordinals
 
-# A chunk and its temporaries stay in the processor's cache. A span is one thread's share at a time.
+# A chunk and its temporaries stay in the processor's cache. Threads were slower: calls this short
+# spend their time handing over the interpreter.
 CHUNK = 1 << 16
-SPAN = 1 << 20
-# Threads pay from a few spans up, and more than a few only wait for memory and for the interpreter.
-_SPANS_FOR_THREADS = 4
-_MAX_THREADS = 4
-
-_Part = TypeVar("_Part")
-_Summary = TypeVar("_Summary")
 
 
 class Pass(Protocol):
@@ -143,28 +133,7 @@ class Gather:
 
 def run_in_memory(look: Pass, items: Items) -> Any:
     """Make a pass over arrays."""
-    if len(items.scores) <= SPAN:
-        return look.finish(look.summarise(items))
-    return look.finish(fold(look.summarise, look.merge, items.pieces(SPAN)))
-
-
-def fold(
-    summarise: Callable[[_Part], _Summary], merge: Callable[[_Summary, _Summary], _Summary], parts: Sequence[_Part]
-) -> _Summary:
-    """Merge the summaries of parts in their order, so that the sums round alike on any number of threads."""
-    n_threads = _count_threads() if len(parts) >= _SPANS_FOR_THREADS else 1
-    if n_threads == 1:
-        return functools.reduce(merge, map(summarise, parts))
-    with ThreadPoolExecutor(n_threads) as pool:
-        # A few parts at a time, so that finished summaries cannot pile up.
-        batches = (parts[start : start + 2 * n_threads] for start in range(0, len(parts), 2 * n_threads))
-        return functools.reduce(merge, (summary for batch in batches for summary in pool.map(summarise, batch)))
-
-
-def _count_threads() -> int:
-    # joblib and Dask set this variable in their workers, which already keep the cores busy.
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(_MAX_THREADS, int(limit) if limit.isdecimal() else joblib.cpu_count()))
+    return look.finish(look.summarise(items))
 
 
 def _near(ranges: Ranges, items: Items) -> Iterator[Items]:

@@ -14,7 +14,7 @@ import numpy as np
 from .._counts.bins import Items
 from .._counts.confusion import Confusion
 from .._counts.groups import group_cells
-from .._counts.passes import Pass, fold
+from .._counts.passes import Pass
 from .._inputs.arrays import check_largest_weight, column_names, read_scores, read_weight_values
 from .._inputs.blocks import Block, Blocks, NeedsAllRows, Survey, rows_per_piece, slice_rows, survey_block
 from .._inputs.labels import Task, read_label_matrix, read_labels, read_vector
@@ -45,7 +45,8 @@ class MappedBlocks(NamedTuple):
         """Summarise every block, and merge the summaries."""
         step = rows_per_piece(self.y_score.shape)
         starts = range(0, len(self.y_score), step)
-        return fold(summarise, merge, [Block(s, *(slice_rows(column, s, s + step) for column in self)) for s in starts])
+        blocks = (Block(s, *(slice_rows(column, s, s + step) for column in self)) for s in starts)
+        return functools.reduce(merge, map(summarise, blocks))
 
 
 def tune_blocks(

@@ -68,14 +68,12 @@ def test_a_nan_deep_in_a_file_names_its_row(mapped):
 def test_files_are_never_copied_whole(mapped, monkeypatch):
     y, scores, weight = make_case("saturated", 3_000_000, "whole")
     monkeypatch.setattr(blocks, "PIECE_CELLS", 1 << 16)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     # In memory each of these would be converted, at 8 bytes a row or more.
     files = mapped(y), mapped((1e6 * scores).astype(np.int32)), mapped(weight.astype(np.float32) - 1)
     assert peak_bytes(lambda: find_threshold(*files[:2], sample_weight=files[2])) < 3 * len(y)
 
 
-def test_arrays_in_memory_need_under_four_more_bytes_a_row(monkeypatch):
+def test_arrays_in_memory_need_under_four_more_bytes_a_row():
     y, scores, weight = make_case("probabilities", 3_000_000, "amounts")
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     y = y.astype(int)
     assert peak_bytes(lambda: find_threshold(y, scores, sample_weight=weight)) < 4 * len(y)
