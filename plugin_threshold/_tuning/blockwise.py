@@ -31,7 +31,7 @@ from .labelwise import naming_label, separate_problem
 from .multilabel import shared_problem
 from .outcome import outcome_of
 from .plan import Plan, make_plan, question_majority
-from .tune import _report, _require_both_outcomes, settle_metric
+from .tune import report, require_both_outcomes, settle_metric
 
 
 class MappedBlocks(NamedTuple):
@@ -64,7 +64,7 @@ def tune_blocks(
         thresholds = np.array([each.threshold for each in best])  # type: ignore[assignment]
         counts = Confusion(*np.array([tuple(each.counts) for each in best]).T)
     found = [Found(each.threshold, ExhaustiveSearch.name, exact=True) for each in best]
-    result = _report(glimpse, plan, outcome_of(plan, thresholds, found, counts))
+    result = report(glimpse, plan, outcome_of(plan, thresholds, found, counts))
     if settle_metric(glimpse, plan, result.rule) is not plan:
         raise NeedsAllRows("the scorer is not a metric of the confusion counts")
     if plan.task.kind == "binary":
@@ -121,7 +121,7 @@ def _plan(
     check_largest_weight(survey.largest_weight)
     if options.get("pos_label") is None and task.kind == "binary":
         question_majority(plan, survey.sizes[task.pos_label] / survey.n_rows, single_column=scores.shape[1:] != (2,))
-    _require_both_outcomes(glimpse)
+    require_both_outcomes(glimpse)
     return reader, glimpse
 
 

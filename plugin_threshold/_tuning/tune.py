@@ -24,9 +24,9 @@ _TUNERS = {"binary": tune_binary, "multiclass": tune_multiclass, "multilabel": t
 
 def tune(sample: Sample, plan: Plan) -> ThresholdResult:
     """Find the rule, and warn of whatever makes it doubtful."""
-    _require_both_outcomes(sample)
+    require_both_outcomes(sample)
     plan = settle_metric(sample, plan, None)
-    result = _report(sample, plan, find_rule(sample, plan))
+    result = report(sample, plan, find_rule(sample, plan))
     if (settled := settle_metric(sample, plan, result.rule)) is not plan:
         return tune(sample, settled)
     if not result.converged:
@@ -56,7 +56,8 @@ def value_of(rule: DecisionRule, sample: Sample, measure: Measure) -> float:
     return measure.of_decisions(sample.truth, rule._decide(sample.scores), sample.weight, sample.metric_params)
 
 
-def _report(sample: Sample, plan: Plan, outcome: Outcome) -> ThresholdResult:
+def report(sample: Sample, plan: Plan, outcome: Outcome) -> ThresholdResult:
+    """The result for an outcome: its value and counts on the sample."""
     rule, measure, counts = outcome.rule, plan.measure, outcome.counts
     if counts is None:
         decided = rule._decide(sample.scores)
@@ -97,7 +98,8 @@ def has_both_outcomes(sample: Sample) -> bool:
     return len(truth) > 0 and truth.min() != truth.max()
 
 
-def _require_both_outcomes(sample: Sample) -> None:
+def require_both_outcomes(sample: Sample) -> None:
+    """Refuse a sample with nothing to tune for."""
     if has_both_outcomes(sample):
         return
     if sample.task.kind == "multilabel":
