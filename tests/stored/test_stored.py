@@ -23,4 +23,5 @@ def test_opens_and_behaves_as_it_did(path):
     assert behaviour(name, stored) == json.loads((path.parent / "expected.json").read_text())[name]
     if name.endswith("thresholded"):
         assessment = stored.assess()
-        assert assessment.interval[0] <= assessment.result.value <= assessment.interval[1]
+        assert assessment.result == stored.result_
+        assert assessment.interval[0] < assessment.estimate < assessment.interval[1]
