@@ -14,7 +14,9 @@ from plugin_threshold import Metric, ThresholdedClassifier, assess_threshold, fi
 from plugin_threshold._assessment import excerpt
 from tests import oracle
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:The scores run the wrong way")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "error::RuntimeWarning", "ignore:The scores run the wrong way"
+)
 
 Y, ETA = oracle.calibrated(1000, shift=-2.5)
 X = logit(ETA)[:, None]

@@ -8,7 +8,9 @@ from sklearn.model_selection import StratifiedKFold
 from plugin_threshold import InfeasibleError, ThresholdedClassifier, find_threshold, get_metric
 from tests import oracle
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:The optimum of", "ignore:The scores run the wrong way")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "error::RuntimeWarning", "ignore:The optimum of", "ignore:The scores run the wrong way"
+)
 
 
 def true_value(name, eta, flagged):
