@@ -5,11 +5,14 @@ import importlib
 import inspect
 import numbers
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
 _PACKAGE = __name__.partition(".")[0]
+_NOTED: ContextVar[tuple[list[str], ...]] = ContextVar("noted", default=())
 
 
 class InfeasibleError(ValueError):
@@ -18,16 +21,35 @@ class InfeasibleError(ValueError):
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package, however deep the call is."""
+    for noted in _NOTED.get():
+        if message not in noted:
+            noted.append(message)
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
 
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Keep a copy of this package's warnings, whatever the filters are, so that an assessment can repeat them."""
+    noted: list[str] = []
+    token = _NOTED.set((*_NOTED.get(), noted))
+    try:
+        yield noted
+    finally:
+        _NOTED.reset(token)
+
+
+def nearest_name(typed: str, known: Iterable[str]) -> str | None:
+    """The known name that is nearest to what was typed, if it is near."""
+    return next(iter(difflib.get_close_matches(typed.lower(), list(known), n=1, cutoff=0.75)), None)
+
+
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known name, or nothing."""
-    nearest = difflib.get_close_matches(typed.lower(), list(known), n=1, cutoff=0.5)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+    nearest = nearest_name(typed, known)
+    return "" if nearest is None else f" Did you mean {nearest!r}?"
 
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:

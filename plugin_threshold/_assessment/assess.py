@@ -1,34 +1,37 @@
 """Assessing a rule on held-out scores, with no further model fits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy import sparse
+from scipy.special import ndtr, ndtri, stdtrit
 from sklearn.utils import check_random_state
 
 from .._counts.effective import effective_counts
-from .._errors import check_share
+from .._errors import check_share, noting_warnings
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
+from .._tuning.doubts import warn_if_reversed
 from .._tuning.functions import prepare
 from .._tuning.plan import Plan
-from .._tuning.tune import tune, value_of
+from .._tuning.tune import constraint_values, is_tunable, tune, value_of
 from .._types import Array, Matrix
 from ..metrics._constraints import ConstraintsLike
-from ..metrics._expression import Values
 from ..metrics._measure import Measure, count_task
 from ..metrics._metric import MetricLike
 from ..search._choose import SearchLike
 from .assessment import Assessment
 from .bootstrap import Bootstrap
 from .case import Case, make_case
-from .findings import Estimate, Findings
+from .findings import Estimate, Findings, Target, status_of
 from .retuning import cross_decisions, resampled_rules
 
 # Cross-validated decisions depend on each other, which reweighting rows cannot see. On pure noise,
 # where that matters most, their value varies about this much more than the draws do.
 _CROSSED_WIDENING = 1.25
+_MOST_CONSTANT_CELLS = 5e6
 
 
 def assess_threshold(
@@ -44,6 +47,7 @@ def assess_threshold(
     min_labels: int = 0,
     sample_weight: Any = None,
     pos_label: Any = None,
+    groups: Any = None,
     baseline_threshold: Any = "auto",
     level: float = 0.95,
     random_state: Any = 0,
@@ -60,9 +64,12 @@ def assess_threshold(
         As for :func:`find_threshold`, whose very rule is assessed.
     constraints, confidence, min_labels, sample_weight, pos_label
         Likewise.
+    groups : array-like of shape (n_rows,), optional
+        Which rows belong together, such as those of one patient. Whole groups are then resampled,
+        and `confidence` counts one row of each.
     baseline_threshold : float, array-like of shape (n_labels,), "auto" or None, default="auto"
-        The cut to compare with. ``"auto"`` is 1/2 for scores in [0, 1] and the largest score for
-        several classes. For other scores no gain is reported unless a cut is given, such as 0 for logits.
+        The cut to compare with. ``"auto"`` is 1/2 for scores in [0, 1], and the largest score for two
+        logits or several classes. For other scores no gain is reported unless a cut is given, such as 0 for logits.
     level : float, default=0.95
         The coverage of the intervals.
     random_state : int, RandomState or None, default=0
@@ -85,8 +92,10 @@ def assess_threshold(
     check_share("level", level)
     options = {"average": average, "per_label": per_label, "search": search, "min_labels": min_labels}
     targets = {"constraints": constraints, "confidence": confidence, "pos_label": pos_label}
-    sample, plan = prepare(y_true, y_score, metric, sample_weight, **options, **targets)
-    case = make_case(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
+    with noting_warnings() as noted:
+        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, **options, **targets)
+        result = tune(sample, plan)
+    case = make_case(sample, plan, result, baseline_threshold, noted, tuned_on_sample=True)
     return assess(case, level, random_state)
 
 
@@ -97,22 +106,30 @@ def assess(case: Case, level: float, random_state: Any) -> Assessment:
     # Other rows than those that gave a guarantee may be too few, or have the wrong weights, to repeat it.
     repeatable = case.confidence == plan.objective.confidence
     crossed = case.tuned_on_sample and repeatable
-    judge = _Judge(sample, level, _CROSSED_WIDENING if crossed else 1.0, random)
+    n_rare = _count_rare(sample, plan)
+    widening = (_CROSSED_WIDENING if crossed else 1.0) * (1.0 if sample.groups is None else _for_few(n_rare, level))
+    judge = _Judge(sample, level, widening, random)
     decisions = cross_decisions(sample, plan, rule, random) if crossed else [rule._decide(sample.scores)]
     # What an excerpt misses of the whole is known, and is the same for every rule near this one.
     shift = 0.0 if case.stands_for is None else case.result.value - value_of(rule, sample, plan.measure)
     untuned = None if case.baseline is None else case.baseline._decide(sample.scores)
     others = resampled_rules(sample, plan, random) if repeatable else []
+    targets = tuple(_judge_targets(judge, plan, decisions))
     findings = Findings(
         estimate=Estimate(*(end + shift for end in judge.estimate(plan.measure, decisions))),
         baseline=None if untuned is None else judge.value(plan.measure, [untuned]) + shift,
         gain=None if untuned is None else judge.gain(plan, decisions, untuned),
         thresholds=_span(others or [rule], level, rule if case.tuned_on_sample else None),
-        constraints=() if plan.per_label else tuple(judge.estimate(m, decisions) for m in plan.objective.bounded),
+        constraints=tuple(target.estimate for target in targets),
         baseline_meets_constraints=untuned is None or _meets_constraints(sample, plan, untuned),
-        beats_constant=_beats_constant(judge, plan, decisions),
-        n_rare=_count_rare(sample),
+        beats_constant=all(judge.gain(plan, decisions, other).low > 0 for other in _best_constants(judge, plan)),
+        n_rare=n_rare,
+        targets=targets,
     )
+    if not case.tuned_on_sample and sample.task.kind == "binary":
+        with noting_warnings() as noted:
+            warn_if_reversed(sample, plan, count_task(sample.task, sample.truth, decisions[0], sample.weight))
+        case = replace(case, warnings=(*case.warnings, *noted))
     return Assessment(case, findings, level)
 
 
@@ -128,18 +145,50 @@ class _Judge:
         return float(np.mean([measure.of_decisions(s.truth, d, s.weight, s.metric_params) for d in decisions]))
 
     def estimate(self, measure: Measure, decisions: Sequence[Matrix]) -> Estimate:
-        return self._around(self.value(measure, decisions), self.bootstrap.values(measure, decisions))
+        return self.around(self.value(measure, decisions), self.bootstrap.values(measure, decisions))
 
     def gain(self, plan: Plan, decisions: Sequence[Matrix], other: Matrix) -> Estimate:
         measure, sign = plan.measure, plan.objective.sign
         value = self.value(measure, decisions) - self.value(measure, [other])
         draws = self.bootstrap.values(measure, decisions) - self.bootstrap.values(measure, [other], as_rival=True)
-        return self._around(sign * value, sign * draws)
+        return self.around(sign * value, sign * draws)
 
-    def _around(self, value: float, draws: Array) -> Estimate:
-        draws = draws[~np.isnan(draws)]
-        low, high = np.quantile(draws, self.tails) if len(draws) else (np.nan, np.nan)
+    def around(self, value: float, draws: Array, n_looks: int = 1) -> Estimate:
+        """The interval around a value, widened if it is one of several that are searched for a fault."""
+        draws, tail = draws[~np.isnan(draws)], self.tails[0] / n_looks
+        method: Any = "linear" if np.isfinite(draws).all() else "nearest"
+        low, high = np.quantile(draws, [tail, 1 - tail], method=method) if len(draws) else (np.nan, np.nan)
         return Estimate(value, float(min(low, value)), float(max(high, value)))
+
+
+def _for_few(n_groups: float, level: float) -> float:
+    """The spread of a few groups is itself uncertain, and resampling them understates it: Student's correction."""
+    n, end = max(n_groups, 3.0), (1 + level) / 2
+    return float(stdtrit(n - 1, end) / ndtri(end) * np.sqrt((n + 1) / (n - 1)))
+
+
+def _judge_targets(judge: _Judge, plan: Plan, decisions: Sequence[Matrix]) -> Iterator[Target]:
+    objective = plan.objective.for_one_label() if plan.per_label else plan.objective
+    observed = [constraint_values(judge.sample, plan, decided) for decided in decisions if objective.constraints]
+    for number, (constraint, measure) in enumerate(zip(objective.constraints, objective.bounded, strict=True)):
+        value = np.mean([values[number].value for values in observed], axis=0)
+        undefined = np.any([values[number].undefined for values in observed], axis=0)
+        if not plan.per_label:
+            estimate = judge.around(float(value), judge.bootstrap.values(measure, decisions))
+            yield Target(number, status_of(constraint, estimate, undefined), estimate)
+            continue
+        draws, each = judge.bootstrap.label_values(measure, decisions), []
+        for label in range(len(value)):
+            estimate = judge.around(float(value[label]), draws[:, label])
+            status = status_of(constraint, estimate, undefined[label])
+            # Among many labels, some would look missed by chance alone.
+            if status == "missed":
+                status = status_of(constraint, judge.around(estimate.value, draws[:, label], len(value)))
+            each.append(Target(number, status, estimate, label))
+        sign = 1 if constraint.at_least else -1
+        yield min(
+            each, key=lambda target: (("missed", "unclear", "met").index(target.status), sign * target.estimate.value)
+        )
 
 
 def _span(rules: list[DecisionRule], level: float, including: DecisionRule | None) -> tuple[Any, Any]:
@@ -155,26 +204,45 @@ def _span(rules: list[DecisionRule], level: float, including: DecisionRule | Non
 
 
 def _meets_constraints(sample: Sample, plan: Plan, decided: Matrix) -> bool:
-    objective = plan.objective.for_one_label() if plan.per_label else plan.objective
-
-    def values(measure: Measure) -> Values:
-        if measure.average == "instance":
-            return Values(measure.of_decisions(sample.truth, decided, sample.weight), np.False_)
-        counts = count_task(sample.task, sample.truth, decided, sample.weight)
-        return measure.of_counts(counts) if measure.task.kind == "binary" else measure.of_parts(counts)
-
-    return all(c.holds(values(m)).all() for c, m in zip(objective.constraints, objective.bounded, strict=True))
+    objective = plan.objective if sample.weight is None else plan.objective.for_weight(float(sample.weight.mean()))
+    values = constraint_values(sample, plan, decided) if objective.constraints else []
+    return all(constraint.holds(value).all() for constraint, value in zip(objective.constraints, values, strict=True))
 
 
-def _beats_constant(judge: _Judge, plan: Plan, decisions: Sequence[Matrix]) -> bool:
-    if plan.task.kind != "binary" or plan.objective.constraints:
-        return True
-    return all(judge.gain(plan, decisions, np.full(len(judge.sample), flag)).low > 0 for flag in (False, True))
+def _best_constants(judge: _Judge, plan: Plan) -> list[Matrix]:
+    """The two best ways to give every row the same decision that meet the constraints, and so need no scores."""
+    sample, measure = judge.sample, plan.measure
+    rated: list[tuple[float, Matrix]] = []
+    for decided in _constants(sample):
+        if sample.task.kind == "binary" and not measure.is_black_box:
+            counts = count_task(sample.task, sample.truth, decided, sample.weight)
+            merit = float(plan.objective.merit(measure.of_counts(counts)))
+        else:
+            merit = plan.objective.sign * judge.value(measure, [decided])
+        if merit > -np.inf and _meets_constraints(sample, plan, decided):
+            rated = sorted([*rated, (merit, decided)], key=lambda pair: -pair[0])[:2]
+    return [decided for _, decided in rated]
 
 
-def _count_rare(sample: Sample) -> float:
-    """The effective rows of the rarest class, or the rows that have any label."""
+def _constants(sample: Sample) -> Iterator[Matrix]:
+    """Each class for every row, or the commonest 0, 1, 2, 4, ... labels."""
+    n_rows, n_classes = len(sample), len(sample.task.classes)
+    if sample.task.kind != "multilabel":
+        yield from (np.full(n_rows, index, dtype=sample.truth.dtype) for index in range(n_classes))
+        return
+    rank = np.argsort(np.argsort(-np.asarray(sample.truth.sum(axis=0)), kind="stable"))
+    for size in sorted({0, n_classes, *(2 ** np.arange(n_classes.bit_length())).tolist()}):
+        if not sparse.issparse(sample.truth):
+            yield np.tile(rank < size, (n_rows, 1))
+        elif size * n_rows <= _MOST_CONSTANT_CELLS:
+            yield sparse.csr_array((rank < size)[None])[np.zeros(n_rows, np.intp)]
+
+
+def _count_rare(sample: Sample, plan: Plan) -> float:
+    """The effective rows or groups of the rarest class, or of the rows that have any label."""
     if sample.task.kind == "multilabel":
         has_label = np.asarray(sample.truth.sum(axis=1)).ravel() > 0
-        return float(effective_counts(has_label, sample.weight, sample.row_ids)[1])
-    return float(effective_counts(sample.truth, sample.weight, sample.row_ids, len(sample.task.classes)).min())
+        return float(effective_counts(has_label, sample.weight, sample.units())[1])
+    sizes = effective_counts(sample.truth, sample.weight, sample.units(), len(sample.task.classes))
+    needs_one_class = sample.task.kind == "binary" and not sizes.all() and is_tunable(sample, plan)
+    return float(sizes.max() if needs_one_class else sizes.min())

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .case import Case
-from .findings import Findings
+from .findings import Findings, status_of
 from .sentences import describe
 
 
@@ -41,12 +41,30 @@ class Assessment:
         self.baseline = findings.baseline
         self.gain = None if gain is None else gain.value
         self.gain_interval = None if gain is None else (gain.low, gain.high)
-        self._case, self._findings, self._sentences = case, findings, describe(case, findings, level)
+        self._case, self._findings, self._sentences = case, findings, describe(case, findings, level).lines()
 
     @property
     def threshold(self) -> Any:
         """The cut that is assessed: a float, or one per label. None for several classes."""
         return self.result.threshold
+
+    @property
+    def targets(self) -> dict[str, str]:
+        """For each constraint, ``"met"``, ``"missed"`` or ``"unclear"``, by where its interval lies.
+
+        A constraint on each label is met if it is for all of them, and missed if it is for any.
+        """
+        # An assessment that release 0.1.0 stored has only the estimates, and none for constraints on each label.
+        known = {target.number: target.status for target in self._findings.targets}
+        constraints, estimates = self._case.plan.objective.constraints, self._findings.constraints
+        earlier = {number: status_of(*pair) for number, pair in enumerate(zip(constraints, estimates, strict=False))}
+        return {c.written or c.text: (earlier | known).get(number, "unclear") for number, c in enumerate(constraints)}
+
+    @property
+    def warnings(self) -> list[str]:
+        """Every reason to doubt the rule, as sentences: missed targets, the warnings of tuning, and too few rows."""
+        account = describe(self._case, self._findings, self.level)
+        return [*account.missed, *account.warnings]
 
     def to_html(self) -> str:
         """One self-contained page with the decision, its pictures and alternatives. Needs the ``plot`` extra.

@@ -10,7 +10,6 @@ from .._counts.confusion import Confusion, count_decisions, remainder
 from .._inputs.sample import Sample
 from .._types import Array, Matrix
 from ..metrics._measure import Measure
-from .retuning import examples_of
 
 _DRAWS = 2000
 _BLACK_BOX_DRAWS = 200
@@ -23,12 +22,14 @@ _UNSEEN_ROWS = np.array([[0.125, 0.5], [0.5, 0.125]])
 class Bootstrap:
     """One set of random weights on the rows, so that the draws for different decisions are paired.
 
-    Examples are dealt into buckets that share a weight, which bounds the cost for any number of rows.
+    Examples, or whole groups, are dealt into buckets that share a weight, which bounds the cost for any number of rows.
     """
 
     def __init__(self, sample: Sample, random: np.random.Generator) -> None:
         self.sample = sample
-        examples = examples_of(sample)
+        examples = sample.units()
+        if sample.groups is not None and examples.max() == 0:
+            raise ValueError("All rows are in one group, which shows nothing of other groups. Check groups.")
         n_examples, n_columns = examples.max() + 1, len(sample.task.classes)
         n_buckets = min(n_examples, _MAX_BUCKETS, max(100, 1_000_000 // n_columns))
         self.bucket = random.permutation(n_examples)[examples] % n_buckets
@@ -49,6 +50,15 @@ class Bootstrap:
         shares = np.array_split(np.arange(n_draws), len(decisions))
         draw = self._of_black_box if measure.is_black_box else partial(self._of_counts, as_rival=as_rival)
         return np.concatenate([draw(measure, *pair) for pair in zip(decisions, shares, strict=True)])
+
+    def label_values(self, measure: Measure, decisions: Sequence[Matrix]) -> Array:
+        """Draws (rows) of a metric of one label, for each label (columns)."""
+        shares, values = np.array_split(np.arange(len(self.draws)), len(decisions)), []
+        for decided, which in zip(decisions, shares, strict=True):
+            (tn, fp), (fn, tp) = self.weight.mean() * self.unseen[..., which, None].sum(axis=2)
+            counts = self._count(self.sample.truth, decided, self.draws[which]) + Confusion(tp, fp, fn, tn)
+            values.append(measure.of_counts(counts).value)
+        return np.concatenate(values)
 
     def _of_counts(self, measure: Measure, decided: Matrix, which: Array, *, as_rival: bool) -> Array:
         truth, draws = self.sample.truth, self.draws[which]
@@ -77,10 +87,11 @@ class Bootstrap:
 
     @cached_property
     def _unseen_weight(self) -> Array:
-        """The made-up rows, each as heavy as an average example of its class."""
+        """The made-up rows, each as heavy as what an average example or group has of its class."""
         truth = self.sample.truth
-        _, first = np.unique(examples_of(self.sample), return_index=True)
-        typical = np.bincount(truth, self.weight, 2) / np.maximum(np.bincount(truth[first], minlength=2), 1)
+        units = self.sample.units()
+        n_units = [len(np.unique(units[truth == side])) for side in (False, True)]
+        typical = np.bincount(truth, self.weight, 2) / np.maximum(n_units, 1)
         return self.unseen * typical[:, None, None, None]
 
     def _of_black_box(self, measure: Measure, decided: Matrix, which: Array) -> Array:

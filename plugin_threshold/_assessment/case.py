@@ -1,7 +1,9 @@
 """What is assessed or pictured: a rule, the rule that it replaces, and the rows that judge both."""
 
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
+from .._rule.words import short_numbers
 from .._tuning.plan import Plan
 from .._tuning.tune import settle_metric
 
@@ -17,7 +20,8 @@ from .._tuning.tune import settle_metric
 class Case:
     """A tuned rule on the rows that tuned it, or on new ones.
 
-    `stands_for` says that the sample is a weighted excerpt of that many tuning rows.
+    `stands_for` says that the sample is a weighted excerpt of that many tuning rows, and `printed` then
+    holds the rule's short numbers for all of them. `warnings` were given while the rule was tuned.
     """
 
     sample: Sample
@@ -26,11 +30,18 @@ class Case:
     baseline: DecisionRule | None
     tuned_on_sample: bool
     stands_for: int | None = None
+    warnings: tuple[str, ...] = ()
+    printed: Any = None
 
     @property
     def rule(self) -> DecisionRule:
         """The tuned rule."""
         return self.result.rule
+
+    @cached_property
+    def numbers(self) -> Any:
+        """The threshold, the thresholds or the class weights to print."""
+        return short_numbers(self.rule, self.sample.scores) if self.printed is None else self.printed
 
     @property
     def n_rows(self) -> int:
@@ -49,13 +60,15 @@ def make_case(
     plan: Plan,
     result: ThresholdResult,
     baseline_threshold: Any,
+    warnings: Sequence[str] = (),
     *,
     tuned_on_sample: bool,
-    stands_for: int | None = None,
 ) -> Case:
     """The case of a result, beside the untuned rule that `baseline_threshold` stands for."""
     baseline = baseline_rule(sample, plan, baseline_threshold)
-    return Case(sample, settle_metric(sample, plan, result.rule), result, baseline, tuned_on_sample, stands_for)
+    return Case(
+        sample, settle_metric(sample, plan, result.rule), result, baseline, tuned_on_sample, None, tuple(warnings)
+    )
 
 
 def baseline_rule(sample: Sample, plan: Plan, threshold: Any) -> DecisionRule | None:
@@ -67,6 +80,8 @@ def baseline_rule(sample: Sample, plan: Plan, threshold: Any) -> DecisionRule | 
         if not automatic:
             raise ValueError("Several classes are compared with their largest score. Leave baseline_threshold out.")
         return plan.rule(class_offsets=np.zeros(len(sample.task.classes)))
+    if automatic and sample.task.difference:
+        return plan.rule(threshold=0.0)
     if automatic:
         return plan.rule(threshold=0.5) if sample.scores.min() >= 0 and sample.scores.max() <= 1 else None
     per_label = sample.task.kind == "multilabel" and np.shape(threshold) == sample.task.classes.shape

@@ -1,6 +1,13 @@
 """The numbers that an assessment arrives at."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..metrics._constraints import Constraint
+from ..metrics._expression import Values
+
+Status = Literal["met", "missed", "unclear"]
 
 
 class Estimate(NamedTuple):
@@ -11,12 +18,20 @@ class Estimate(NamedTuple):
     high: float
 
 
+class Target(NamedTuple):
+    """How the constraint with this number fares. Where it binds each label, the estimate is for the weakest."""
+
+    number: int
+    status: Status
+    estimate: Estimate
+    label: int | None = None
+
+
 class Findings(NamedTuple):
     """Everything that the sentences and the report say.
 
-    `constraints` estimates each constraint's metric, where it binds a single value. `beats_constant`
-    says whether the rule clearly beats giving every row the same class, for two classes. `n_rare` is
-    the effective size of the rarest class.
+    `constraints` are the estimates of `targets`. `beats_constant` says whether the rule clearly beats
+    giving every row the same decision. `n_rare` is the effective size of the rarest class.
     """
 
     estimate: Estimate
@@ -27,3 +42,13 @@ class Findings(NamedTuple):
     baseline_meets_constraints: bool
     beats_constant: bool
     n_rare: float
+    targets: tuple[Target, ...] = ()
+
+
+def status_of(constraint: Constraint, estimate: Estimate, undefined: Any = False) -> Status:
+    """Where an interval lies beside a constraint's bound. A metric that is `undefined` on these rows never meets it."""
+    ends = np.array([estimate.low, estimate.high])
+    holds = constraint.holds(Values(ends, np.False_))
+    if holds.all() and not undefined:
+        return "met"
+    return "unclear" if holds.any() or np.isnan(ends).any() else "missed"

@@ -7,48 +7,89 @@ import numpy as np
 from scipy.special import expit
 
 from .._counts.cells import Cells, Tally
-from .._counts.effective import effective_counts
+from .._counts.effective import units_of
 from .._types import Array
-from .copies import find_copies
 from .curves import PRIORS, SHARED_PRIORS, fit_curves, weights_of
 
 SharedCurve = Callable[[Array], Array]
+
+_FEWEST_IN_A_PILE = 20
+# In standard deviations of the mean rank of the rows with the largest amounts.
+_DEPENDS_ON_SCORE = 2.5
 
 
 class Smoothed:
     """The curves fitted to some cells.
 
     `repeats` is how often each row was held out. `shared` gives the logit that other labels suggest for a score.
+    `is_sound` is False where the weights are such that no smooth curve should be trusted.
     """
 
     def __init__(self, cells: Cells, repeats: float = 1.0, shared: SharedCurve | None = None) -> None:
-        self.tally = tally = cells.tally()
-        plain = tally if cells.weight is None else replace(cells, weight=None).tally()
-        self.copies = find_copies(plain.positives / repeats, plain.negatives / repeats)
-        # Weights are amounts and not rows: each class counts as its effective size, and the odds are put back after.
-        effective = effective_counts(cells.truth, cells.weight, None)[::-1] / repeats
-        totals = np.array([tally.positives.sum(), tally.negatives.sum()])
-        unit = np.where(totals > 0, totals / np.maximum(effective, 1e-300), totals.sum() / effective.sum())
-        self.log_odds = float(np.log(unit[0]) - np.log(unit[1]))
-        self.positives = tally.positives / unit[0] * self.copies.evidence
-        self.negatives = tally.negatives / unit[1] * self.copies.evidence
+        self.tally = evidence = cells.tally()
+        units = units_of(cells, evidence if repeats == 1 else None)
+        if units.are_counts:
+            positives, negatives = evidence.positives / units.positive, evidence.negatives / units.negative
+            self.is_sound = not _has_pile(positives, negatives) and not _has_pile(negatives, positives)
+        else:
+            cells = _trimmed(cells)
+            evidence, units = cells.tally(), units_of(cells, None)
+            self.is_sound = _are_ordinary_amounts(self.tally, evidence)
+        # The curve is fitted to independent rows, and what the weights do to the odds is put back after.
+        self.units, self.log_odds = units, units.log_odds
+        self.positives = evidence.positives / (units.positive * repeats)
+        self.negatives = evidence.negatives / (units.negative * repeats)
         self.priors = PRIORS if shared is None else PRIORS + SHARED_PRIORS
-        guess = None if shared is None else shared(tally.scores) - self.log_odds
-        self.fits = fit_curves(tally.scores, self.positives, self.negatives, self.priors, guess)
+        guess = None if shared is None else shared(evidence.scores) - self.log_odds
+        self.fits = fit_curves(evidence.scores, self.positives, self.negatives, self.priors, guess)
 
     def logits(self, weights: Array | None = None) -> Array:
         """The logit of P(y = 1) at each distinct score. `weights` replace those of the priors."""
         return self.fits.average(weights_of(self.priors) if weights is None else weights) + self.log_odds
 
     def expected(self, logits: Array) -> Tally:
-        """The tally to expect of new rows."""
-        tally, (_, mass, seen) = self.tally, self.copies
-        fresh = (1 - seen) * (tally.positives + tally.negatives)
-        positives = mass * (seen * tally.positives + fresh * expit(logits))
-        negatives = mass * (seen * tally.negatives + fresh * expit(-logits))
-        return replace(tally, positives=positives, negatives=negatives)
+        """The tally to expect of new rows, of the same total weight."""
+        tally, rows = self.tally, self.positives + self.negatives
+        positives = self.units.positive * rows * expit(logits - self.log_odds)
+        negatives = self.units.negative * rows * expit(self.log_odds - logits)
+        scale = (tally.positives.sum() + tally.negatives.sum()) / (positives.sum() + negatives.sum())
+        return replace(tally, positives=scale * positives, negatives=scale * negatives)
 
     def surprise(self, logits: Array, between: slice) -> float:
         """By how many standard deviations the positives among some scores differ from the curve."""
         rate, rows = expit(logits[between] - self.log_odds), (self.positives + self.negatives)[between]
         return float(abs(self.positives[between].sum() - rows @ rate) / np.sqrt(rows @ (rate * (1 - rate)) + 1))
+
+
+def _trimmed(cells: Cells) -> Cells:
+    """The cells with the largest few amounts of each class capped."""
+    assert cells.weight is not None
+    weight = cells.weight.copy()
+    for side in (cells.truth, ~cells.truth):
+        if side.any():
+            weight[side] = _capped(cells.scores[side], weight[side])
+    return replace(cells, weight=weight)
+
+
+def _capped(scores: Array, weight: Array) -> Array:
+    """New rows will have large amounts too, but at other scores, unless the amounts depend on the score."""
+    cap = np.sort(weight)[-1 - int(np.sqrt(len(weight)) / 2)]
+    large, ordered = weight > cap, np.sort(scores)
+    ranks = (ordered.searchsorted(scores[large]) + ordered.searchsorted(scores[large], "right")) / (2 * len(scores))
+    if not large.any() or abs(ranks.mean() - 0.5) * np.sqrt(12 * len(ranks)) > _DEPENDS_ON_SCORE:
+        return weight
+    # What is cut off goes back to all rows alike, the more fully the more rows it came from.
+    capped, excess = np.minimum(weight, cap), weight[large] - cap
+    returned = excess.sum() * (1 - excess @ excess / excess.sum() ** 2) ** 2
+    return capped * (1 + returned / capped.sum())
+
+
+def _has_pile(own: Array, other: Array) -> bool:
+    """Whether a third of a class has one score to itself. At either end that is saturation, which a curve follows."""
+    return bool(((own > max(own.sum() / 3, _FEWEST_IN_A_PILE)) & (other == 0))[1:-1].any())
+
+
+def _are_ordinary_amounts(tally: Tally, trimmed: Tally) -> bool:
+    """Not if a few rows hold most of a class's weight, or if most scores have both labels, as in a table of totals."""
+    kept = 2 * trimmed.positives.sum() >= tally.positives.sum() and 2 * trimmed.negatives.sum() >= tally.negatives.sum()
+    return bool(kept and np.mean((tally.positives > 0) & (tally.negatives > 0)) <= 0.5)

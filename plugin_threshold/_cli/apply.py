@@ -6,11 +6,12 @@ from pathlib import PurePath
 
 import numpy as np
 
+from .._inputs.names import plain
 from .._rule.rule import DecisionRule
 from .._types import Array
 from .doubts import Doubts
-from .messages import counted, quote
-from .names import pair_scores, plain
+from .messages import counted, quote, say
+from .names import pair_scores
 from .numbers import NumberReader
 from .paths import require_distinct
 from .tables.base import Chunk, Column, Table
@@ -45,7 +46,9 @@ class _Decider:
         self._rule, self._table = rule, table
         self._readers = {column: NumberReader(table, column, decimal) for column in columns}
         self._n_rows = self._n_flagged = 0
-        self.doubts = Doubts(table.name, rule.threshold)
+        self.doubts = Doubts(
+            table.name, None if rule.difference or rule.response_method == "log_odds" else rule.threshold
+        )
 
     def run(self) -> Iterator[tuple[Chunk, list[Array]]]:
         for chunk in self._table.chunks(whole=True):
@@ -62,7 +65,9 @@ class _Decider:
 
     def _read(self, column: Column, chunk: Chunk) -> Array:
         scores = self._readers[column].read(chunk.cells[column.position], chunk.rows)
-        if self._rule.response_method == "predict_proba" or self._rule.class_weights is not None:
+        if (
+            self._rule.response_method == "predict_proba" and not self._rule.difference
+        ) or self._rule.class_weights is not None:
             # A model's own rounding can leave a probability a hair above 1.
             outside = (scores < 0) | ((scores > 1.001) & (self._rule.response_method == "predict_proba"))
             if outside.any():
@@ -80,9 +85,11 @@ def _score_columns(rule: DecisionRule, table: Table, requests: Sequence[str]) ->
     columns = table.chosen["score"]
     if len(set(columns)) < len(columns):
         raise ValueError("--score names a column twice. Give each label a column of its own.")
-    if rule.kind == "binary" and len(columns) > 1:
+    if rule.difference and len(columns) == 1:
+        say("warning", "This rule was tuned on the difference of two scores, which the one --score is taken to be.")
+    elif rule.kind == "binary" and not rule.difference and len(columns) > 1:
         raise ValueError(f"This rule takes one --score, that of {rule.pos_label!r}, but {len(columns)} were named.")
-    if rule.kind == "binary":
+    if rule.kind == "binary" and len(columns) == 1:
         return columns
     return [columns[index] for index in pair_scores(_outcomes(rule), [column.name for column in columns], requests)]
 

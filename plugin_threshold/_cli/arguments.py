@@ -56,6 +56,7 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
     add("--label", action="append", required=True, metavar="COLUMN", help="the true outcome")
     add("--score", action="append", required=True, metavar="COLUMN", help="the score of the positive class")
     add("--weight", metavar="COLUMN", help="the weight of each row")
+    add("--group", metavar="COLUMN", help="which rows belong together, for --confidence and --report")
     add("--pos-label", metavar="LABEL", help="the class that high scores stand for (default: the one that sorts last)")
 
     add = parser.add_argument_group("goal").add_argument

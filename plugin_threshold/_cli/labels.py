@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs.names import plain
 from .._types import Array
 from .libraries import as_numpy, pa
 from .messages import counted, quote, quote_all
-from .names import plain
 from .tables.base import Cells, Column
 
 # Past this many classes, the column is plainly not a label, and reading on would only fill memory.
@@ -68,15 +68,24 @@ class LabelReader:
             codes += here * np.uint8(self._classes[key].code)
         self._codes.append(codes)
 
-    def two_classes(self) -> tuple[Array, Array]:
-        """The two classes in their commonest spelling, ordered whatever their case, and which rows have the second."""
+    def two_classes(self, pos_label: str | None) -> tuple[Array, Array]:
+        """The two classes in their commonest spelling, ordered whatever their case, and which rows have the second.
+
+        Where the column has one class, `pos_label` can name the other.
+        """
+        if len(self._classes) == 1 and pos_label is not None and (key := class_key(pos_label)) not in self._classes:
+            (seen,) = self._classes
+            if isinstance(key, int) == isinstance(seen, int):
+                spelling = key == "true" if isinstance(self._classes[seen].spelling, bool) else _tidy(pos_label)
+                self._classes[key] = _Class(1, 0, Counter({spelling: 0}))
         if len(self._classes) > 2:
             raise self._too_many_classes()
         if len(self._classes) == 1:
             (only,) = self._classes.values()
             raise ValueError(
                 f"In {self._column.file}, the column {quote(self._column.name)} holds only one class, "
-                f"{quote(only.spelling)}. A threshold needs rows of both classes."
+                f"{quote(only.spelling)}. A threshold needs rows of both classes, except for a limit on false "
+                "alarms alone: for that, name the missing class with --pos-label."
             )
         numeric = all(isinstance(key, int) for key in self._classes)
         keys = sorted(self._classes, key=int if numeric else str)
@@ -114,6 +123,26 @@ class LabelReader:
             f"{quote(first.spelling)} and {quote(second.spelling)}{f', as are {quote_all(rest)}' if rest else ''}. "
             "A threshold separates two classes: correct or remove such rows.",
         )
+
+
+class GroupReader:
+    """Numbers the groups of one column, a chunk at a time."""
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+        self._numbers: dict[str, int] = {}
+        self._codes: list[Array] = []
+
+    def add(self, cells: Cells, rows: Sequence[int]) -> None:
+        """Take in more rows."""
+        names = [_tidy("" if value is None else str(value)) for value in cells.to_pylist()]
+        if "" in names:
+            raise self._column.fault(rows[names.index("")], "the group is empty. Fill it in, or remove the row.")
+        self._codes.append(np.array([self._numbers.setdefault(name, len(self._numbers)) for name in names], np.intp))
+
+    def groups(self) -> Array:
+        """The group of each row, numbered in sorted order, as the functions do."""
+        return np.argsort(np.argsort(list(self._numbers)))[np.concatenate(self._codes)]
 
 
 def _tidy(text: str) -> str:

@@ -12,9 +12,11 @@ _LONGEST_QUOTE = 60
 _MOST_LISTED = 12
 # The library's messages name Python arguments. In order, these turn them into flags.
 _FLAGS = (
+    (r" or put it in brackets behind a leading minus", ""),
     (r"Metric\(.*, greater_is_better=False\)|greater_is_better=False", "--minimize"),
     (r"per_label=False", "--no-per-label"),
     (r"per_label=True", "--per-label"),
+    (r"metric=('\w+'), (?=constraints=)", r"--metric \1 "),
     (r"\bconstraints=", "--constraint "),
     (r"Give several constraints as a list", "Repeat --constraint for several"),
     (r"Raise max_iter, or use", "Use"),
@@ -59,13 +61,14 @@ def in_terms_of_flags() -> Iterator[None]:
         try:
             yield
         except ValueError as error:
-            raise ValueError(_reword(error)) from None
+            raise ValueError(reword(error)) from None
         finally:
-            for message in dict.fromkeys(_reword(warning.message) for warning in caught):
+            for message in dict.fromkeys(reword(warning.message) for warning in caught):
                 say("warning", message)
 
 
-def _reword(message: object) -> str:
+def reword(message: object) -> str:
+    """A message of the library, with flags in place of arguments."""
     text = str(message)
     for pattern, flag in _FLAGS:
         text = re.sub(pattern, flag, text)

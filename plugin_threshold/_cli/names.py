@@ -1,17 +1,11 @@
 """Matching the names that users type to those in a file."""
 
-import itertools
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
 from .._errors import did_you_mean
+from .._inputs.names import labels_named, match_names, plain
 from .messages import quote, quote_all, say
-
-
-def plain(text: str) -> str:
-    """Text without the differences that people do not mean: case, spacing and how accents are stored."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 class Header:
@@ -69,11 +63,8 @@ def pair_scores(labels: Sequence[str], scores: Sequence[str], requests: Sequence
             f"--score needs a column for each of {quote_all(labels)}, but it names {len(scores)}: {quote_all(scores)}."
         )
     in_order = list(range(len(labels)))
-    label_stems, score_stems = _stems(labels), _stems(scores)
     by_pattern = any("*" in request for request in requests if plain(request) not in map(plain, [*labels, *scores]))
-    if sorted(label_stems) == sorted(score_stems) and len(set(label_stems)) == len(labels):
-        index_of = dict(zip(score_stems, in_order, strict=True))
-        order = [index_of[stem] for stem in label_stems]
+    if (order := match_names(labels, scores)) is not None:
         if order != in_order and not by_pattern:
             say("note", f"Paired by name: {quote_all(labels)} go with {quote_all([scores[i] for i in order])}.")
         return order
@@ -82,13 +73,9 @@ def pair_scores(labels: Sequence[str], scores: Sequence[str], requests: Sequence
             f"The names do not show which of the scores {quote_all(scores)} goes with which of {quote_all(labels)}. "
             "List the columns in matching order, without a *."
         )
+    if len(labels) > 1 and labels_named(labels, scores):
+        say(
+            "warning",
+            f"The scores {quote_all(scores)} match {quote_all(labels)} only in part, so they go in that order.",
+        )
     return in_order
-
-
-def _stems(names: Sequence[str]) -> list[str]:
-    """The names without the start and the end that they all share."""
-    stems = [plain(name) for name in names]
-    for _ in ("start", "end"):
-        shared = len(list(itertools.takewhile(lambda chars: len(set(chars)) == 1, zip(*stems, strict=False))))
-        stems = [stem[shared:][::-1] for stem in stems]
-    return stems

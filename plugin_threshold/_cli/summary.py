@@ -7,13 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._counts.confusion import total
+from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
-from .messages import counted, quote
+from .._rule.words import as_conditions, on_min_labels, short_numbers
+from .._tuning.plan import Plan
+from .._tuning.tune import constraint_values
+from .._types import Array
+from ..metrics._constraints import Constraint
+from .messages import counted
 
 _COUNTS = ("tp", "fp", "fn", "tn")
 
 
-def as_json(result: ThresholdResult, n_rows: int) -> str:
+def as_json(sample: Sample, plan: Plan, result: ThresholdResult, n_rows: int) -> str:
     """The result as one JSON object."""
     rule = result.rule
     content = {
@@ -26,27 +32,42 @@ def as_json(result: ThresholdResult, n_rows: int) -> str:
         "search": result.search,
         "exact": bool(result.exact),
     }
+    if reached := _reached(sample, plan, result):
+        content["targets"] = {c.text: np.where(np.isfinite(v), v, np.array(None)).tolist() for c, v in reached}
     return json.dumps(content)
 
 
-def in_words(result: ThresholdResult, n_rows: int, scores: Sequence[str], *, percent: bool, weighted: bool) -> str:
-    """The rule, and how it does on these rows. Thresholds are in full, since rounding one can move rows."""
-    rule, counts = result.rule, total(result.confusion)
-    thresholds = np.broadcast_to(result.threshold, len(scores)).tolist()
-    cuts = [
-        f"{score} >= {cut!r}{f' ({100 * cut:.6g}%)' if percent else ''}"
-        for score, cut in zip(scores, thresholds, strict=True)
-    ]
-    if rule.label_names is None:
-        negative = rule.classes.tolist()[1 - rule._task.positive]
-        lines = [f"Decide {rule.pos_label!r} where {cuts[0]}, and else {negative!r}."]
-    else:
-        lines = [f"Give {quote(name)} where {cut}" for name, cut in zip(rule.label_names, cuts, strict=True)]
-    if rule.min_labels:
-        lines.append(f"Every row gets at least its best {counted(rule.min_labels, 'label')}.")
+def in_words(
+    sample: Sample,
+    plan: Plan,
+    result: ThresholdResult,
+    n_rows: int,
+    columns: Sequence[str],
+    scores: Array,
+    *,
+    percent: bool,
+) -> str:
+    """The rule, and how it does on these rows. `scores` are those of all rows, including any of weight zero."""
+    rule, counts, objective = result.rule, total(result.confusion), plan.objective
+    lines = [*as_conditions(rule, short_numbers(rule, scores), columns, percent=percent), *on_min_labels(rule)]
     quality = "the best possible" if result.exact else f"by the {result.search} search"
+    if objective.constraints:
+        quality += " with " + " and ".join(constraint.text for constraint in objective.constraints)
+    if objective.confidence is not None:
+        quality += f", at {100 * objective.confidence:g}% confidence"
     lines.append(f"{rule.metric} = {result.value:.6g} on these {counted(n_rows, 'row')}, {quality}.")
+    for constraint, value in _reached(sample, plan, result):
+        weakest = value.min() if constraint.at_least else value.max()
+        where = " for the weakest label" if plan.per_label else ""
+        lines.append(f"Target {constraint.text}: {constraint.metric.name} = {weakest:.6g}{where}.")
     tp, fp, fn, tn = (f"{count:,.12g}" for count in counts)
-    unit = ", by weight" if weighted else ""
+    unit = "" if sample.weight is None else ", by weight"
     lines.append(f"True positives {tp}; false positives {fp}; false negatives {fn}; true negatives {tn}{unit}.")
     return "\n".join(lines)
+
+
+def _reached(sample: Sample, plan: Plan, result: ThresholdResult) -> list[tuple[Constraint, Array]]:
+    """Each constraint, and the value that its metric reaches: one, or one per label."""
+    constraints = plan.objective.constraints
+    values = constraint_values(sample, plan, result.rule._decide(sample.scores)) if constraints else []
+    return [(constraint, np.asarray(value)) for constraint, (value, _) in zip(constraints, values, strict=True)]

@@ -3,22 +3,24 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import import_optional
+from .._errors import import_optional, noting_warnings
 from .._files import replacing
 from .._inputs.labels import Task
 from .._inputs.sample import Sample, make_sample
 from .._rule.result import ThresholdResult
-from .._tuning.plan import Plan, make_plan, question_pos_label
+from .._tuning.plan import Plan, make_plan
+from .._tuning.positive import question_positive
 from .._tuning.tune import tune
 from .._types import Array
 from ..metrics import Metric
 from ..metrics._constraints import read_constraints
-from .labels import LabelReader, class_key
-from .messages import in_terms_of_flags, quote, quote_all
+from .labels import GroupReader, LabelReader, class_key
+from .messages import in_terms_of_flags, quote, quote_all, reword
 from .names import pair_scores
 from .numbers import NumberReader
 from .paths import require_distinct
@@ -35,6 +37,7 @@ class _Rows(NamedTuple):
     weight: Array | None
     score_names: list[str]
     percent: bool
+    groups: Array | None
 
 
 def run(arguments: Namespace) -> None:
@@ -53,26 +56,29 @@ def run(arguments: Namespace) -> None:
         )
         rows = _read(arguments)
         task, truth = _binary_task(rows, arguments.pos_label) if len(rows.labels) == 1 else _multilabel_task(rows)
-        with in_terms_of_flags():
+        with in_terms_of_flags(), noting_warnings() as noted:
             plan = make_plan(task, metric, **_options(arguments, task))
-            sample = make_sample(plan.task, truth, rows.scores, rows.weight)
+            if task.kind == "binary":
+                plan = replace(plan, guessed=arguments.pos_label is None)
+                question_positive(plan, truth.mean(), single_column=True)
+            sample = make_sample(plan.task, truth, rows.scores, rows.weight, groups=rows.groups)
             result = tune(sample, plan)
             if report_file:
-                report_file.write_text(_report(sample, plan, result), encoding="utf-8")
+                report_file.write_text(_report(sample, plan, result, noted), encoding="utf-8")
         if rule_file:
             result.rule.save(rule_file)
     if arguments.json:
-        print(as_json(result, len(truth)))
+        print(as_json(sample, plan, result, len(truth)))
     else:
-        print(in_words(result, len(truth), rows.score_names, percent=rows.percent, weighted=rows.weight is not None))
+        print(in_words(sample, plan, result, len(truth), rows.score_names, rows.scores, percent=rows.percent))
 
 
-def _report(sample: Sample, plan: Plan, result: ThresholdResult) -> str:
+def _report(sample: Sample, plan: Plan, result: ThresholdResult, warnings: list[str]) -> str:
     # Most runs need not wait for these imports.
     from .._assessment.assess import assess
     from .._assessment.case import make_case
 
-    case = make_case(sample, plan, result, "auto", tuned_on_sample=True)
+    case = make_case(sample, plan, result, "auto", [*map(reword, warnings)], tuned_on_sample=True)
     return assess(case, _REPORT_LEVEL, _REPORT_SEED).to_html()
 
 
@@ -90,10 +96,11 @@ def _options(arguments: Namespace, task: Task) -> dict[str, Any]:
 
 def _read(arguments: Namespace) -> _Rows:
     requests = {"label": arguments.label, "score": arguments.score}
-    requests |= {} if arguments.weight is None else {"weight": [arguments.weight]}
+    requests |= {role: [name] for role in ("weight", "group") if (name := getattr(arguments, role)) is not None}
     with open_table(arguments.file, requests, sheet=arguments.sheet, encoding=arguments.encoding) as table:
         scores, weights = _paired_scores(table, [*arguments.label, *arguments.score]), table.chosen.get("weight", [])
         labels = {column: LabelReader(column) for column in table.chosen["label"]}
+        groups = {column: GroupReader(column) for column in table.chosen.get("group", [])}
         readers = {column: NumberReader(table, column, arguments.decimal) for column in (*scores, *weights)}
         parts: dict[Column, list[Array]] = {column: [] for column in readers}
         for chunk in table.chunks():
@@ -101,6 +108,8 @@ def _read(arguments: Namespace) -> _Rows:
                 parts[column].append(reader.read(chunk.cells[column.position], chunk.rows))
             for column, label_reader in labels.items():
                 label_reader.add(chunk.cells[column.position], chunk.rows)
+            for column, group_reader in groups.items():
+                group_reader.add(chunk.cells[column.position], chunk.rows)
             for column in weights:
                 _refuse_negative(column, parts[column][-1], chunk.rows)
     values = {column: np.concatenate(parts.pop(column)) for column in readers}
@@ -112,6 +121,7 @@ def _read(arguments: Namespace) -> _Rows:
         values[weights[0]] if weights else None,
         [column.name for column in scores],
         all(readers[column].is_percent for column in scores),
+        next((reader.groups() for reader in groups.values()), None),
     )
 
 
@@ -123,8 +133,9 @@ def _paired_scores(table: Table, requests: Sequence[str]) -> list[Column]:
         if column in seen:
             raise ValueError(f"--label and --score name {quote(column.name)} twice. Each needs a column of its own.")
         seen.add(column)
-    if len(table.chosen.get("weight", ())) > 1:
-        raise ValueError("--weight names several columns. Name one.")
+    for role in ("weight", "group"):
+        if len(table.chosen.get(role, ())) > 1:
+            raise ValueError(f"--{role} names several columns. Name one.")
     if len(labels) == 1 and len(scores) > 1:
         raise ValueError(
             "One --label takes one --score: that of the positive class. "
@@ -142,12 +153,10 @@ def _refuse_negative(column: Column, weights: Array, rows: Sequence[int]) -> Non
 
 def _binary_task(rows: _Rows, pos_label: str | None) -> tuple[Task, Array]:
     ((column, reader),) = rows.labels.items()
-    classes, is_second = reader.two_classes()
+    classes, is_second = reader.two_classes(pos_label)
     keys = [class_key(label) for label in classes.tolist()]
     if pos_label is None:
         positive = 1
-        with in_terms_of_flags():
-            question_pos_label(make_plan(Task("binary", classes), "f1"), is_second, single_column=True)
     elif class_key(pos_label) in keys:
         positive = keys.index(class_key(pos_label))
     else:

@@ -1,17 +1,80 @@
-"""How many independent rows a weighted sample is worth."""
+"""How many independent rows a weighted sample is worth.
+
+Weights that are whole numbers, or whole multiples of the smallest, are counts of rows. Any others are amounts.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .._types import Array
+from .cells import Cells, Tally
+
+# Beyond this, being a whole number says little about a float.
+_LARGEST_COUNT = 2.0**40
+# The totals of fewer scores than this can share a factor by chance.
+_SCORES_TO_SEE_A_FACTOR = 8
 
 
-def effective_counts(classes: Array, weight: Array | None, row_ids: Array | None, n_classes: int = 2) -> Array:
-    """Kish's effective size of each class. The weights' scale is ignored, and a repeated row counts once."""
-    if row_ids is not None:
-        _, first, example = np.unique(row_ids, return_index=True, return_inverse=True)
-        classes, weight = classes[first], np.bincount(example, weight).astype(np.float64)
-    if weight is None:
-        return np.bincount(classes, minlength=n_classes).astype(np.float64)
-    weight = weight / weight.max()
-    total, squares = np.bincount(classes, weight, n_classes), np.bincount(classes, weight**2, n_classes)
+class Units(NamedTuple):
+    """The weight that one independent row stands for, among positives and among negatives."""
+
+    positive: float
+    negative: float
+    are_counts: bool
+
+    @property
+    def log_odds(self) -> float:
+        """What the weights add to the log odds of a positive."""
+        return float(np.log(self.positive) - np.log(self.negative))
+
+
+def count_unit(weight: Array) -> float | None:
+    """The largest weight of which all are whole multiples, if they are counts."""
+    smallest, largest = float(weight.min()), float(weight.max())
+    if smallest == largest:
+        return smallest
+    if largest < _LARGEST_COUNT and (weight == np.round(weight)).all():
+        return 1.0 if smallest == 1 else float(np.gcd.reduce(weight.astype(np.int64)))
+    multiples = weight / smallest
+    return smallest if largest / smallest < 1e9 and np.abs(multiples - np.round(multiples)).max() < 1e-5 else None
+
+
+def rows_worth(weight: Array) -> float:
+    """The number of rows that counts add up to, or Kish's effective size for amounts."""
+    if len(weight) == 0:
+        return 0.0
+    unit = count_unit(weight)
+    return float(weight.sum() / (unit or weight @ weight / weight.sum()))
+
+
+def units_of(cells: Cells, tally: Tally | None) -> Units:
+    """Each class has a unit of its own, so that weighting a class is not taken for more rows of it.
+
+    Given the cells' `tally`, neither is repeating every row of a class.
+    """
+    weight = np.ones(len(cells.truth)) if cells.weight is None else cells.weight
+    sides = [side if len(side) else weight for side in (weight[cells.truth], weight[~cells.truth])]
+    positive, negative = map(count_unit, sides)
+    if positive is not None and negative is not None:
+        if tally is not None:
+            positive, negative = _with_factor(positive, tally.positives), _with_factor(negative, tally.negatives)
+        return Units(positive, negative, True)
+    # Uneven amounts are worth fewer rows (Kish). One ratio serves both classes, since each one's own is noisy.
+    means = [side.mean() for side in sides]
+    ratios = [np.mean((side / mean) ** 2) for side, mean in zip(sides, means, strict=True)]
+    ratio = np.average(ratios, weights=[1 / len(side) for side in sides])
+    return Units(float(ratio * means[0]), float(ratio * means[1]), False)
+
+
+def effective_counts(classes: Array, weight: Array | None, units: Array, n_classes: int = 2) -> Array:
+    """Kish's effective size of each class, where all its rows in one unit, such as a group, count as one."""
+    pairs, pair_of_row = np.unique(units * n_classes + classes, return_inverse=True)
+    sums = np.bincount(pair_of_row, None if weight is None else weight / weight.max()).astype(np.float64)
+    total, squares = (np.bincount(pairs % n_classes, sums**power, n_classes) for power in (1, 2))
     return total**2 / np.where(squares > 0, squares, 1.0)
+
+
+def _with_factor(unit: float, totals: Array) -> float:
+    rows = np.round(totals[totals > 0] / unit)
+    return unit * (count_unit(rows) or 1.0) if len(rows) >= _SCORES_TO_SEE_A_FACTOR else unit

@@ -1,7 +1,7 @@
 """From a model's scores to probabilities that money can be staked on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from .._counts.cells import Cells, Tally
 from .._counts.cuts import run_starts
+from .._counts.effective import Units, units_of
 from .._inputs.sample import Sample
 from .._types import Array
 
@@ -38,7 +39,7 @@ class Calibration:
 
     def probability(self, scores: Array) -> Array:
         """The probability of the positive class."""
-        if self.method is None:
+        if self.method is None and self.of_probabilities:
             return _require_probabilities(scores).astype(np.float64)
         return expit(self.logit_at(_axis(scores, self.of_probabilities)))
 
@@ -47,68 +48,92 @@ class Calibration:
         return np.interp(x, self.knots, self.logits) + self.slope * (x - self.knots[0])
 
 
-def calibrate(sample: Sample, method: str | None, *, of_probabilities: bool) -> Calibration:
+def calibrate(sample: Sample, method: str | None, *, of_probabilities: bool, of_log_odds: bool) -> Calibration:
     """Fit a calibration to held-out scores."""
-    if method is None and not of_probabilities:
+    may_stay = of_probabilities or of_log_odds
+    if method is None and not may_stay:
         raise ValueError(
             "calibration=None takes the model's probabilities as they are, but its scores come from "
             "decision_function. Use calibration='auto'."
         )
     cells = Cells(_axis(sample.scores, of_probabilities), sample.truth, sample.weight)
+    tally = cells.tally()
+    units = units_of(cells, tally)
     if method == "auto":
-        method = _choose(cells, sample.row_ids, of_probabilities)
-    return _fit(method, cells, of_probabilities)
+        method = _choose(_folds(cells, tally, units, sample.row_ids), units, may_stay)
+    return _fit(method, tally, units, of_probabilities)
 
 
-def _fit(method: str | None, cells: Cells, of_probabilities: bool) -> Calibration:
+def _fit(method: str | None, tally: Tally, units: Units, of_probabilities: bool) -> Calibration:
+    """The curve is fitted to rows, and then shifted by what the weights do to the odds."""
     if method is None:
         return Calibration(None, of_probabilities)
-    if cells.truth.min() == cells.truth.max():
+    if not tally.positives.any() or not tally.negatives.any():
         raise ValueError(
             "The rows that count (held out, and with a weight above zero) hold only one class. "
             "Calibration needs rows of both classes."
         )
-    return Calibration(method, of_probabilities, *_CURVES[method](_softened(cells)))
+    knots, logits, slope = _CURVES[method](_softened(tally, units))
+    return Calibration(method, of_probabilities, knots, logits + units.log_odds, slope)
 
 
-def _choose(cells: Cells, row_ids: Array | None, of_probabilities: bool) -> str | None:
+def _folds(cells: Cells, tally: Tally, units: Units, row_ids: Array | None) -> list[Tally]:
+    """The rows in random folds, each as a tally over all the scores."""
+    if row_ids is not None:
+        # Each class is dealt out in turn, and the copies of a row stay together.
+        fold = np.unique(row_ids + cells.truth * (row_ids.max() + 1), return_inverse=True)[1] % _FOLDS
+        weight = 1.0 if cells.weight is None else cells.weight
+        return [replace(cells, weight=weight * (fold == index)).tally() for index in range(_FOLDS)]
+    # Dealing out the tally makes the order of the rows irrelevant, and a count the same as that many rows.
+    rows = replace(cells, weight=None).tally()
+    if units.are_counts:
+        rows = Tally(tally.scores, tally.positives / units.positive, tally.negatives / units.negative)
+    random, sides = np.random.default_rng(0), []
+    for totals, sizes in ((tally.positives, rows.positives), (tally.negatives, rows.negatives)):
+        dealt = random.multinomial(np.round(sizes).astype(np.int64), [1 / _FOLDS] * _FOLDS)
+        sides.append(dealt.T * totals / np.maximum(sizes, 1))
+    return [Tally(tally.scores, *pair) for pair in zip(*sides, strict=True)]
+
+
+def _choose(folds: list[Tally], units: Units, may_stay: bool) -> str | None:
     """The simplest method, unless a richer one has a cross-validated log loss a standard error lower."""
-    simplest, *richer = [None, *_CURVES] if of_probabilities else list(_CURVES)
-    ids = np.arange(len(cells.truth)) if row_ids is None else row_ids
-    if min(len(np.unique(ids[cells.truth == side])) for side in (False, True)) < _FOLDS:
+    simplest, *richer = [None, *_CURVES] if may_stay else list(_CURVES)
+    # By fold, class and score.
+    weight = np.array([(fold.positives, fold.negatives) for fold in folds])
+    rows = weight / np.array([[units.positive], [units.negative]])
+    if rows.sum(axis=(0, 2)).min() < _FOLDS - 1e-6 or np.count_nonzero(rows.sum(axis=2), axis=0).min() < 2:
         return simplest
-    # Each class is dealt out in turn, and the copies of a row stay together.
-    fold = np.unique(ids + cells.truth * (ids.max() + 1), return_inverse=True)[1] % _FOLDS
-    share = np.ones(len(ids)) if cells.weight is None else cells.weight
-    share = share / share.sum()
-    best, best_loss = simplest, _held_out_loss(simplest, cells, fold)
+    best, best_loss = simplest, _held_out_loss(simplest, folds[0].scores, weight, units)
     for method in richer:
-        loss = _held_out_loss(method, cells, fold)
+        loss = _held_out_loss(method, folds[0].scores, weight, units)
         saved = best_loss - loss
-        if share @ saved > np.linalg.norm(share * (saved - share @ saved)):
+        mean = np.average(saved, weights=rows)
+        if mean > np.sqrt(np.average((saved - mean) ** 2, weights=rows) / rows.sum()):
             best, best_loss = method, loss
     return best
 
 
-def _held_out_loss(method: str | None, cells: Cells, fold: Array) -> Array:
-    logits = np.empty(len(fold))
-    for held_out in fold == np.arange(_FOLDS)[:, None]:
-        weight = None if cells.weight is None else cells.weight[~held_out]
-        rest = Cells(cells.scores[~held_out], cells.truth[~held_out], weight)
-        logits[held_out] = _fit(method, rest, False).logit_at(cells.scores[held_out])
-    return np.logaddexp(0, np.where(cells.truth, -logits, logits))
+def _held_out_loss(method: str | None, scores: Array, weight: Array, units: Units) -> Array:
+    """The log loss of a row of each fold, class and score, before the weights shift the odds."""
+    losses = []
+    for index in range(_FOLDS):
+        positives, negatives = np.delete(weight, index, axis=0).sum(axis=0)
+        seen = positives + negatives > 0
+        fitted = _fit(method, Tally(scores[seen], positives[seen], negatives[seen]), units, False)
+        logits = fitted.logit_at(scores) - units.log_odds
+        losses.append(np.logaddexp(0, [-logits, logits]))
+    return np.array(losses)
 
 
-def _softened(cells: Cells) -> Tally:
-    """The share of all weight at each score, with about one row of each class lent to the other (Platt, 1999).
+def _softened(tally: Tally, units: Units) -> Tally:
+    """The share of all rows at each score, with about one row of each class lent to the other (Platt, 1999).
 
     That keeps the curves finite when the classes are separated.
     """
-    tally = cells.tally()
-    ap, an = tally.positives.sum(), tally.negatives.sum()
-    row = (ap + an) / len(cells.truth)
-    lent = tally.positives * row / (ap + 2 * row) - tally.negatives * row / (an + 2 * row)
-    return Tally(tally.scores, (tally.positives - lent) / (ap + an), (tally.negatives + lent) / (ap + an))
+    positives, negatives = tally.positives / units.positive, tally.negatives / units.negative
+    ap, an = positives.sum(), negatives.sum()
+    lent = positives / (ap + 2) - negatives / (an + 2)
+    return Tally(tally.scores, (positives - lent) / (ap + an), (negatives + lent) / (ap + an))
 
 
 def _sigmoid(tally: Tally) -> tuple[Array, Array, float]:

@@ -10,9 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from .._errors import check_count
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
+from .._inputs.names import warn_if_reordered
 from .._inputs.sample import take_params
 from .._tuning.costs import search_costs
-from .._tuning.plan import make_plan, question_pos_label
+from .._tuning.plan import make_plan
+from .._tuning.positive import orient
 from .._types import Array
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._measure import make_measure
@@ -21,7 +23,7 @@ from .base import model_has
 from .costs import CostedModel, costed_model
 from .fitting import TrainingData, run_fits, training_data
 from .folds import Fold, make_folds, once_each
-from .held_out import CrossValidated
+from .held_out import CrossValidated, held_out_rows
 from .routing import route_fit, route_score
 
 
@@ -87,6 +89,8 @@ class CostWeightedClassifier(CrossValidated):
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
+    _DESCRIBED = ("metric", "average", "constraints", "pos_label")
+
     def __init__(
         self,
         estimator: Any,
@@ -142,16 +146,13 @@ class CostWeightedClassifier(CrossValidated):
                 "Wrap this classifier in OneVsRestClassifier, or use ThresholdedClassifier."
             )
         model = costed_model(self.estimator)
-        plan = make_plan(
-            task, self.metric, average=self.average, constraints=self.constraints, pos_label=self.pos_label
-        )
-        if self.pos_label is None:
-            question_pos_label(plan, truth, single_column=False)
-        task, truth = plan.task, truth if plan.task.positive else ~truth
-        routed = route_fit(self, read_weights(sample_weight, len(truth)), groups, fit_params)
+        options = self._copy_options()
+        plan = make_plan(task, **options)
+        task, truth = plan.task, orient(plan, truth)
+        routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         data = training_data(self.estimator, X, task, truth, routed.model)
         folds = make_folds(self.cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
-        rows = np.concatenate([held_out for _, held_out in folds])
+        rows = held_out_rows(folds, plan, len(truth))
         weight = read_weights(routed.weight, len(truth))
         weight = None if weight is None else weight[rows]
         weight = once_each(rows, weight) if plan.reads_counts else weight
@@ -166,7 +167,7 @@ class CostWeightedClassifier(CrossValidated):
         self.estimator_ = model.fit(data, deltas[best])
         self.delta_, self.best_score_ = float(deltas[best]), float(scores[best])
         self.cv_results_ = {"delta": deltas, "score": scores}
-        self.classes_, self._pos_label = task.classes, task.pos_label
+        self.classes_, self._pos_label, self._fitted_with = task.classes, task.pos_label, options
         return self
 
     def predict(self, X: Any) -> Array:
@@ -199,8 +200,7 @@ class CostWeightedClassifier(CrossValidated):
         ndarray of shape (n_rows, 2)
             As the model returns them.
         """
-        check_is_fitted(self)
-        return self.estimator_.predict_proba(X)
+        return self._model_probabilities(X)
 
     @available_if(model_has("decision_function"))
     def decision_function(self, X: Any) -> Array:
@@ -238,13 +238,14 @@ class CostWeightedClassifier(CrossValidated):
         float
             The metric.
         """
-        predicted, metric = self.predict(X), get_metric(self.metric)
+        predicted, metric = self.predict(X), get_metric(self._fitted_with["metric"])
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight, **params)
         task = Task("binary", self.classes_).with_pos_label(self._pos_label)
         metric_params, weight = route_score(self, sample_weight, params)
         truth, decided = task.encode(y, "y"), task.encode(predicted, "The model's prediction")
         if len(truth) != len(decided):
             raise ValueError(f"X has {len(decided)} rows but y has {len(truth)}. Pass one row for each label.")
-        measure = make_measure(metric, task, self.average)
+        measure = make_measure(metric, task, self._fitted_with["average"])
         value = measure.of_decisions(truth, decided, read_weights(weight, len(truth)), metric_params)
         return value if metric.greater_is_better else -value
 

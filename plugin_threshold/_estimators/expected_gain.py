@@ -7,10 +7,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._counts.cells import Cells
-from .._errors import check_choice, check_count
+from .._errors import check_choice, check_count, warn
 from .._inputs.arrays import read_weights
-from .._inputs.sample import read_task_scores
-from .._tuning.plan import make_plan, question_pos_label
+from .._inputs.names import warn_if_reordered
+from .._inputs.scores import read_task_scores
+from .._tuning.doubts import warn_if_rounded
+from .._tuning.plan import make_plan
+from .._tuning.positive import orient
 from .._types import Array
 from ..metrics._constraints import ConstraintsLike
 from .calibration import CALIBRATIONS, calibrate
@@ -47,7 +50,7 @@ class ExpectedGainClassifier(HoldsOutScores):
         As for :class:`ThresholdedClassifier`; the default is 5 folds.
     refit : bool or "auto", default="auto"
         Whether to fit the final model on all rows. ``"auto"`` does so after several folds.
-    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+    response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
         Which scores to calibrate. ``"auto"`` takes the first that the model has.
     pos_label : label, optional
         The class that is flagged. The default is ``classes_[1]``.
@@ -94,6 +97,8 @@ class ExpectedGainClassifier(HoldsOutScores):
     __metadata_request__predict: ClassVar = {"budget": True, "gains": True}
     __metadata_request__decision_function: ClassVar = {"gains": True}
     __metadata_request__score: ClassVar = {"sample_weight": True, "budget": True, "gains": True}
+
+    _DESCRIBED = ("gains",)
 
     def __init__(
         self,
@@ -157,19 +162,21 @@ class ExpectedGainClassifier(HoldsOutScores):
             )
         # Any metric that tells the classes apart will do: the plan only reads the constraints and pos_label.
         plan = make_plan(task, "f1", constraints=self.constraints, pos_label=self.pos_label)
-        if self.pos_label is None:
-            question_pos_label(plan, truth, single_column=False)
+        truth = orient(plan, truth)
         amounts = read_gains(self.gains, gains, X, len(truth))
         amounts.check_direction()
-        routed = route_fit(self, read_weights(sample_weight, len(truth)), groups, fit_params)
-        truth = truth if plan.task.positive else ~truth
-        model, method, sample = self._hold_out(X, plan.task, truth, routed._replace(metric=vars(amounts)))
-        calibration = calibrate(sample, self.calibration, of_probabilities=method == "predict_proba")
+        routed = route_fit(self, X, y, sample_weight, groups, fit_params)
+        model, method, sample = self._hold_out(X, plan, truth, routed._replace(metric=vars(amounts)))
+        warn_if_rounded(sample, 1.0)
+        of_probabilities = method == "predict_proba" and not sample.task.difference
+        calibration = calibrate(
+            sample, self.calibration, of_probabilities=of_probabilities, of_log_odds=method == "log_odds"
+        )
         held_out = Cells(calibration.probability(sample.scores), sample.truth, once_each(sample.row_ids, sample.weight))
         self.bonus_, self.threshold_ = constrained_rule(held_out, Gains(**sample.metric_params), plan.objective)
         self.estimator_, self.classes_, self.calibration_ = model, task.classes, calibration.method
-        self._task, self._method, self._calibration = plan.task, method, calibration
-        self._outcomes_from_calls = tuple(by_outcome(gains))
+        self._task, self._method, self._calibration = sample.task, method, calibration
+        self._outcomes_from_calls, self._fitted_with = tuple(by_outcome(gains)), self._copy_options()
         return self
 
     def predict(self, X: Any, budget: int | None = None, *, gains: Any = None) -> Array:
@@ -252,6 +259,7 @@ class ExpectedGainClassifier(HoldsOutScores):
             The sum of the gains.
         """
         flagged, amounts = self._decide(X, budget, gains)
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
         truth = self._task.encode(y, "y")
         if len(truth) != len(flagged):
             raise ValueError(f"X has {len(flagged)} rows but y has {len(truth)}. They must have the same length.")
@@ -269,14 +277,18 @@ class ExpectedGainClassifier(HoldsOutScores):
         return self._calibration.probability(read_task_scores(self._task, scores))
 
     def _margins(self, X: Any, gains: Any) -> tuple[Array, Gains]:
-        probability = self._probability(X)
+        probability, standing = self._probability(X), self.gains
+        # Other gains need no new fit, unless constraints were met at the old ones.
+        if (self.bonus_ or self.threshold_) and by_outcome(self._fitted_with["gains"]) != by_outcome(standing):
+            warn("The constraints were met at the gains of fit, which still apply. Call fit to use the new ones.")
+            standing = self._fitted_with["gains"]
         for outcome in self._outcomes_from_calls:
-            if outcome not in by_outcome(gains) and outcome not in by_outcome(self.gains):
+            if outcome not in by_outcome(gains) and outcome not in by_outcome(standing):
                 raise ValueError(
                     f"fit was given gains[{outcome!r}], so this call needs it too, as gains=. In cross-validation "
                     "that takes sklearn.set_config(enable_metadata_routing=True)."
                 )
-        amounts = read_gains(self.gains, gains, X, len(probability))
+        amounts = read_gains(standing, gains, X, len(probability))
         return GainRule(self.bonus_, self.threshold_).margins(amounts, probability), amounts
 
     def _decide(self, X: Any, budget: int | None, gains: Any) -> tuple[Array, Gains]:

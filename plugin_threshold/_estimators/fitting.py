@@ -1,21 +1,24 @@
 """Fitting copies of a model on some rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import Pipeline
+from sklearn.multioutput import ClassifierChain
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._inputs.labels import Task
+from .._inputs.models import unwrap
 from .._inputs.sample import count_rows, take_params
 from .._types import Array, Matrix
 from .per_label import PerLabelClassifier
+from .routing import weight_parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +67,32 @@ def fit_copy(model: Any, data: TrainingData, n_jobs: int | None = None) -> Any:
         fitted = clone(model)
         fitted.fit(data.X, data.y, **data.params)
     except (ValueError, TypeError):
+        if data.task.kind == "multiclass" and (padded := _with_every_class(model, data)) is not None:
+            return fit_copy(model, padded)
         # Tags cannot tell: OneVsRestClassifier declares nothing, and a chain fails only on a constant label.
         if data.task.kind != "multilabel":
             raise
     else:
-        if data.task.kind != "multilabel" or not (_misread_sparse_labels(fitted) or _has_false_margins(fitted, data.y)):
+        if data.task.kind != "multilabel" or not (_misread_sparse_labels(fitted) or _needs_both_values(fitted, data.y)):
             return fitted
     return PerLabelClassifier(model, n_jobs=n_jobs).fit(data.X, data.y, **data.params)
+
+
+def _with_every_class(model: Any, data: TrainingData) -> TrainingData | None:
+    """The data with a copied row for each class that it lacks, since XGBoost refuses a gap in the labels.
+
+    The copies have the weight 0, where the model takes weights.
+    """
+    absent, n_rows = np.setdiff1d(data.task.classes, data.y), len(data.y)
+    if len(absent) == 0 or data.pairwise:
+        return None
+    padded = data.take(np.r_[np.arange(n_rows), np.zeros(len(absent), np.intp)])
+    params, name = dict(padded.params), weight_parameter(model)
+    if name is not None and get_config()["enable_metadata_routing"]:
+        name = "sample_weight" if "sample_weight" in params or unwrap(model)[1] is model else None
+    if name is not None:
+        params[name] = np.r_[data.params.get(name, np.ones(n_rows)), np.zeros(len(absent))]
+    return replace(padded, y=np.r_[data.y, absent], params=params)
 
 
 def _misread_sparse_labels(model: Any) -> bool:
@@ -79,13 +101,14 @@ def _misread_sparse_labels(model: Any) -> bool:
     return isinstance(classes, list) and isinstance(classes[0], np.ndarray) and sparse.issparse(classes[0][0])
 
 
-def _has_false_margins(model: Any, y: Matrix) -> bool:
-    """Around a model without probabilities, one-vs-rest gives a label that never occurs the margin 0, its own cut."""
-    while isinstance(model, Pipeline):
-        model = model[-1]
-    if not isinstance(model, OneVsRestClassifier) or hasattr(model.estimator, "predict_proba"):
-        return False
-    return bool(np.isin(y.sum(axis=0), (0, y.shape[0])).any())
+def _needs_both_values(model: Any, y: Matrix) -> bool:
+    """Whether a label is constant, and the model can fit such a label but not score it.
+
+    A chain of forests then fails. One-vs-rest without probabilities gives it the margin 0, which is its own cut.
+    """
+    core = unwrap(model)[1]
+    lacks_margins = isinstance(core, OneVsRestClassifier) and not hasattr(core.estimator, "predict_proba")
+    return (lacks_margins or isinstance(core, ClassifierChain)) and bool(np.isin(y.sum(axis=0), (0, y.shape[0])).any())
 
 
 def run_fits(fit: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], n_jobs: int | None, verbose: int) -> list[Any]:

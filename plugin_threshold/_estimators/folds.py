@@ -35,8 +35,6 @@ def make_folds(
     """The folds that can train a model. `split_params` holds the groups, if any."""
     cv = DEFAULT_FOLDS if cv is None else cv
     n_rows, groups = truth.shape[0], split_params.get("groups")
-    if groups is not None and len(groups) != n_rows:
-        raise ValueError(f"groups has {len(groups)} entries for {n_rows} rows. Give one group for each row.")
     if isinstance(cv, numbers.Integral):
         check_count("cv, as a number of folds,", cv, 2)
         folds = _k_folds(int(cv), task, truth, groups, random_state)

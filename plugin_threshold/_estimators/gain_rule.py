@@ -35,13 +35,17 @@ class GainRule(NamedTuple):
 
 def constrained_rule(held_out: Cells, gains: Gains, objective: Objective) -> GainRule:
     """The rule of highest expected gain that meets the constraints on rows whose scores are probabilities."""
+    if held_out.weight is not None:
+        objective = objective.for_weight(float(held_out.weight.mean()))
     if _meets(held_out, GainRule().margins(gains, held_out.scores) > 0, objective):
         return GainRule()
     stake = float(np.average(np.abs(gains.tp - gains.fn) + np.abs(gains.tn - gains.fp), weights=held_out.weight))
+    # Gains are compared in units of a typical row's stake, so that no scale makes them all tie.
+    unit = (stake or 1.0) * (1.0 if held_out.weight is None else float(held_out.weight.mean()))
     best, best_gain = None, -np.inf
     for bonus in _BONUSES * (stake or 1.0):
         try:
-            rule, gain = _best_threshold(held_out, gains, objective, float(bonus))
+            rule, gain = _best_threshold(held_out, gains, objective, float(bonus), unit)
         except InfeasibleError as error:
             # The last ranking, by probability, knows best what is reachable.
             refusal = error
@@ -70,7 +74,9 @@ def _meets(held_out: Cells, flagged: Array, objective: Objective) -> bool:
     )
 
 
-def _best_threshold(held_out: Cells, gains: Gains, objective: Objective, bonus: float) -> tuple[GainRule, float]:
+def _best_threshold(
+    held_out: Cells, gains: Gains, objective: Objective, bonus: float, unit: float
+) -> tuple[GainRule, float]:
     """The exact best cut for one bonus, and what it is expected to gain over flagging nobody."""
     ranking = GainRule(bonus).margins(gains, held_out.scores)
     order = np.argsort(ranking)
@@ -78,7 +84,7 @@ def _best_threshold(held_out: Cells, gains: Gains, objective: Objective, bonus: 
     counts = tally.sweep()
     allowed = objective.allowed(lambda measure: measure.of_counts(counts))
     expected = gains.advantage(held_out.scores) * (1.0 if held_out.weight is None else held_out.weight)
-    merit = sum_from(np.add.reduceat(expected[order], run_starts(ranking[order])))
+    merit = sum_from(np.add.reduceat(expected[order], run_starts(ranking[order]))) / unit
     curve = Curve(tally.scores, merit, counts.fp + counts.fn, allowed)
     cut = curve.best(objective)
     # A curve flags the scores that reach its threshold, and this rule only those above its own.

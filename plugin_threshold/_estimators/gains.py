@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._errors import did_you_mean, warn
-from .._inputs.arrays import read_scores
+from .._inputs.arrays import read_scores, shape_of
+from .._inputs.names import column_names, warn_if_reordered
 from .._types import Array
 
 OUTCOMES = ("tp", "fp", "fn", "tn")
@@ -76,7 +77,9 @@ def by_outcome(gains: Any) -> dict[str, Any]:
 
 
 def _columns(table: Any) -> list[Any] | None:
-    names = table.dtype.names if isinstance(table, np.ndarray) else getattr(table, "columns", None)
+    names = (
+        table.dtype.names if isinstance(table, np.ndarray) else column_names(table) or getattr(table, "columns", None)
+    )
     return None if names is None else list(names)
 
 
@@ -86,7 +89,8 @@ def _amounts(outcome: str, gain: Any, X: Any, n_rows: int) -> Array:
         name, gain = f"The gain column {gain!r}", _column(X, gain, name)
     elif callable(gain):
         gain = gain(X)
-    amounts = read_scores(np.full(n_rows, gain) if np.ndim(gain) == 0 else gain, name)
+    warn_if_reordered(**{"X": X, name: gain})
+    amounts = read_scores(np.full(n_rows, read_scores([gain], name)[0]) if shape_of(gain) == () else gain, name)
     if not isinstance(amounts, np.ndarray) or amounts.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{name} must hold one number for each of {n_rows} rows; got shape {amounts.shape}. Cross-validation "

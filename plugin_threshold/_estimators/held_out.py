@@ -7,11 +7,12 @@ from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from .._errors import check_choice, check_count, warn
+from .._errors import check_choice, check_count
 from .._inputs.arrays import read_weights
-from .._inputs.labels import Task
 from .._inputs.sample import Sample, make_sample, take_params
-from .._types import Matrix
+from .._tuning.doubts import warn_if_counted
+from .._tuning.plan import Plan
+from .._types import Array, Matrix
 from .base import Wrapper
 from .fitting import TrainingData, fit_copy, run_fits, training_data
 from .folds import Fold, make_folds
@@ -46,18 +47,20 @@ class HoldsOutScores(CrossValidated):
     refit: bool | str
     response_method: str
 
-    def _hold_out(
-        self, X: Any, task: Task, truth: Matrix, routed: Routed, *, guaranteed: bool = False
-    ) -> tuple[Any, str, Sample]:
+    def _hold_out(self, X: Any, plan: Plan, truth: Matrix, routed: Routed) -> tuple[Any, str, Sample]:
         """The model that will predict, the method that gives its scores, and the held-out sample."""
+        task = plan.task
         check_response_method(self.response_method)
         check_choice("refit", self.refit, ("auto", True, False))
         check_count("verbose", self.verbose, 0)
         if not isinstance(self.estimator, FrozenEstimator):
-            return self._cross_fit(X, task, truth, routed, guaranteed)
+            return self._cross_fit(X, plan, truth, routed)
         method = response_method_of(self.estimator, self.response_method)
         scores = model_scores(self.estimator, X, method, task)
-        return self.estimator, method, make_sample(task, truth, scores, routed.weight, metric_params=routed.metric)
+        sample = make_sample(
+            task, truth, scores, routed.weight, metric_params=routed.metric, groups=routed.groups, to_tune=True
+        )
+        return self.estimator, method, sample
 
     def _refits(self, *, needed: bool, guaranteed: bool) -> bool:
         """Whether to refit. It is `needed` where no one split's model could predict for new rows."""
@@ -74,15 +77,21 @@ class HoldsOutScores(CrossValidated):
             )
         return refit
 
-    def _cross_fit(
-        self, X: Any, task: Task, truth: Matrix, routed: Routed, guaranteed: bool
-    ) -> tuple[Any, str, Sample]:
+    def _cross_fit(self, X: Any, plan: Plan, truth: Matrix, routed: Routed) -> tuple[Any, str, Sample]:
+        task, guaranteed = plan.task, plan.objective.confidence is not None
         data = training_data(self.estimator, X, task, truth, routed.model)
         cv = _GUARANTEE_SHARE if self.cv is None and guaranteed else self.cv
         folds = make_folds(cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
         refit = self._refits(needed=len(folds) > 1 or data.pairwise, guaranteed=guaranteed)
-        if guaranteed and routed.splitter.get("groups") is not None:
-            warn("confidence takes the rows to be independent. If those of a group are not, it promises too much.")
+        if (
+            guaranteed
+            and routed.groups is not None
+            and np.isin(routed.groups[folds[0][1]], routed.groups[folds[0][0]]).any()
+        ):
+            raise ValueError(
+                "confidence needs groups that the model has not seen, but cv puts rows of one group on both sides. "
+                "Pass cv=0.3, or a splitter for groups such as GroupShuffleSplit(1)."
+            )
         # With one model to fit, the jobs go to its labels instead.
         jobs: list[Fold | None] = [*folds, None] if refit else [*folds]
         outer, inner = (self.n_jobs, None) if len(folds) > 1 else (None, self.n_jobs)
@@ -90,7 +99,7 @@ class HoldsOutScores(CrossValidated):
         models, methods, scores = zip(*run_fits(_fit_and_score, arguments, outer, self.verbose), strict=True)
         if len(set(methods)) > 1:
             raise ValueError("Only some of the fitted models have predict_proba. Name a response_method that all have.")
-        rows = np.concatenate([held_out for _, held_out in folds])
+        rows = held_out_rows(folds, plan, truth.shape[0])
         held = scores[: len(folds)]
         weight = read_weights(routed.weight, truth.shape[0])
         sample = make_sample(
@@ -100,8 +109,18 @@ class HoldsOutScores(CrossValidated):
             None if weight is None else weight[rows],
             row_ids=rows if np.bincount(rows).max() > 1 else None,
             metric_params=take_params(routed.metric, rows, truth.shape[0]),
+            groups=None if routed.groups is None else routed.groups[rows],
+            to_tune=True,
         )
         return models[-1], methods[-1], sample
+
+
+def held_out_rows(folds: list[Fold], plan: Plan, n_rows: int) -> Array:
+    """The rows of all folds that tune the rule. If those are not all rows, a limit on a count gets a warning."""
+    rows = np.concatenate([held_out for _, held_out in folds])
+    if plan.objective.constraints and (n_held := len(np.unique(rows))) < n_rows:
+        warn_if_counted(plan.objective, f"the {n_held:,} held-out rows, not to all {n_rows:,}")
+    return rows
 
 
 def _fit_and_score(

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 from .._inputs.labels import Task
 from .._types import Matrix
 from .per_label import PerLabelClassifier
-from .responses import model_scores
+from .responses import model_scores, respond
 
 
 class OnlinePerLabelClassifier(PerLabelClassifier):
@@ -72,7 +72,7 @@ def scores_if_ready(model: Any, X: Any, method: str, task: Task) -> Matrix | Non
     try:
         return model_scores(model, X, method, task)
     except ValueError:
-        if np.isfinite(getattr(model, method)(X)).all():
+        if np.isfinite(respond(model, X, method, len(task.classes) if task.kind == "multilabel" else None)).all():
             raise
         return None
 

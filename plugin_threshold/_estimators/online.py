@@ -13,16 +13,18 @@ from sklearn.utils.validation import check_is_fitted
 from .._errors import check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
+from .._inputs.names import warn_if_reordered
 from .._inputs.sample import count_rows, make_sample, take_params
 from .._online.classes import known_task, usual_task
 from .._online.stream import Stream, is_weightless, options_of
 from .._rule.rule import DecisionRule
+from .._tuning.positive import orient
 from .._tuning.tune import value_of
-from .._types import Array, Matrix
+from .._types import Matrix
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike, get_metric
 from ..search._choose import SearchLike
-from .base import Wrapper, model_has
+from .base import Wrapper, classes_of, model_has
 from .fitting import training_data
 from .learning import first_lesson, scores_if_ready, takes_weights, teach
 from .responses import check_response_method, margins, model_scores, response_method_of
@@ -59,7 +61,7 @@ class OnlineThresholdedClassifier(Wrapper):
         threshold meets them, the one that comes nearest is used, with a warning.
     min_labels : int, default=0
         The fewest labels that a row gets, for multilabel data.
-    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+    response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
         Which scores to threshold. ``"auto"`` takes the first that the model has.
     pos_label : label, optional
         The positive class of two. The default is the metric's own, and else ``classes_[1]``.
@@ -92,7 +94,6 @@ class OnlineThresholdedClassifier(Wrapper):
     True
     """
 
-    classes_: Array
     _stream: Stream
 
     __metadata_request__fit: ClassVar = {"sample_weight": True}
@@ -155,6 +156,7 @@ class OnlineThresholdedClassifier(Wrapper):
         truth = stream.plan.task.encode(y, "y")
         if count_rows(X) not in (None, truth.shape[0]):
             raise ValueError(f"X has {count_rows(X)} rows but y has {truth.shape[0]}. Pass one row for each label.")
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
         if not fitted:
             stream.question_pos_label(truth, single_column=False)
         elif is_weightless(sample_weight, truth.shape[0]):
@@ -162,7 +164,7 @@ class OnlineThresholdedClassifier(Wrapper):
         weight = read_weights(sample_weight, truth.shape[0])
         params = self._model_params("partial_fit", weight, params)
         model = self._learn(self.estimator_ if fitted else None, stream, X, truth, weight, params)
-        self.estimator_, self.classes_, self._stream = model, stream.plan.task.classes, stream
+        self.estimator_, self.classes_, self._stream = model, classes_of(stream.plan.task, model), stream
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
@@ -186,8 +188,8 @@ class OnlineThresholdedClassifier(Wrapper):
         """
         task, truth = self._read_target(y)
         stream, model, n_rows = self._open(task), None, truth.shape[0]
-        stream.question_pos_label(truth, single_column=False)
-        task, truth = stream.plan.task, truth if stream.plan.task.positive else ~truth
+        task, truth = stream.plan.task, orient(stream.plan, truth)
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
         weight = read_weights(sample_weight, n_rows)
         data = training_data(self.estimator, X, task, truth, self._model_params("fit", weight, params))
         counted = np.arange(n_rows) if weight is None else np.flatnonzero(weight)
@@ -195,7 +197,7 @@ class OnlineThresholdedClassifier(Wrapper):
         for rows in np.split(counted, range(size, len(counted), size)):
             batch = data.features(rows, rows), truth[rows], None if weight is None else weight[rows]
             model = self._learn(model, stream, *batch, take_params(data.params, rows, n_rows))
-        self.estimator_, self.classes_, self._stream = model, task.classes, stream
+        self.estimator_, self.classes_, self._stream = model, classes_of(task, model), stream
         return self
 
     @property
@@ -245,8 +247,7 @@ class OnlineThresholdedClassifier(Wrapper):
         ndarray
             As the model returns them.
         """
-        check_is_fitted(self)
-        return self.estimator_.predict_proba(X)
+        return self._model_probabilities(X)
 
     def decision_function(self, X: Any) -> Matrix:
         """The margin of each score over the current threshold, in logits for probabilities.
@@ -281,7 +282,8 @@ class OnlineThresholdedClassifier(Wrapper):
             The metric.
         """
         rule, plan = self.rule_, self._stream.plan
-        sample = make_sample(plan.task, plan.task.encode(y, "y"), self._scores(X), sample_weight)
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        sample = make_sample(rule._task, plan.task.encode(y, "y"), self._scores(X), sample_weight)
         return plan.objective.sign * value_of(rule, sample, plan.measure)
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -339,10 +341,11 @@ class OnlineThresholdedClassifier(Wrapper):
             if not self._is_frozen:
                 return model
         scores = (model_scores if self._is_frozen else scores_if_ready)(model, X, stream.response_method, task)
-        state = stream.after(None if scores is None else make_sample(task, truth, scores, weight))
+        sample = None if scores is None else stream.read(truth, scores, weight)
+        state = stream.after(sample)
         if not self._is_frozen:
             teach(model, X, task, truth, params)
-        stream.adopt(state)
+        stream.adopt(state, None if sample is None else sample.task)
         return model
 
     def _scores(self, X: Any) -> Matrix:

@@ -5,11 +5,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.multioutput import ClassifierChain
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._inputs.models import unwrap
 from .._types import Array, Matrix
+from .log_odds import LOGIT_RANGE
 from .responses import label_scores
 
 
@@ -36,14 +39,14 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
         y = sparse.csc_array(y) if sparse.issparse(y) else y
         n_positive = y.sum(axis=0)
         varying = np.flatnonzero((n_positive > 0) & (n_positive < y.shape[0]))
-        tags = get_tags(self.estimator).target_tags
+        tags = get_tags(unwrap(self.estimator)[1]).target_tags
         together = tags.multi_output and len(varying) > 1
         self.labels_ = [varying] if together else list(varying[:, None])
         self.constants_ = 1.0 * (n_positive > 0)
         self.classes_ = np.arange(y.shape[1])
         as_matrix = together or not tags.single_output
         self.estimators_ = Parallel(n_jobs=self.n_jobs)(
-            delayed(_fit_labels)(self.estimator, X, y[:, labels], as_matrix, params) for labels in self.labels_
+            delayed(_fit_labels)(self.estimator, X, y, labels, as_matrix, params) for labels in self.labels_
         )
         for name in ("n_features_in_", "feature_names_in_"):
             if self.estimators_ and hasattr(self.estimators_[0], name):
@@ -64,6 +67,11 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
         """The decision score of each label."""
         return self._gather(X, 2 * self.constants_ - 1, lambda model, n: label_scores(model, X, "decision_function", n))
 
+    def predict_log_odds(self, X: Any) -> Array:
+        """The log odds of each label."""
+        constants = np.where(self.constants_, *LOGIT_RANGE[::-1])
+        return self._gather(X, constants, lambda model, n: label_scores(model, X, "log_odds", n))
+
     def _gather(self, X: Any, constants: Array, respond: Any) -> Array:
         scores = np.tile(constants, (X.shape[0] if hasattr(X, "shape") else len(X), 1))
         for model, labels in zip(self.estimators_, self.labels_, strict=True):
@@ -71,8 +79,10 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
         return scores
 
 
-def _fit_labels(model: Any, X: Any, y: Matrix, as_matrix: bool, params: dict[str, Any]) -> Any:
-    y = y.toarray() if sparse.issparse(y) else y
+def _fit_labels(model: Any, X: Any, y: Matrix, labels: Array, as_matrix: bool, params: dict[str, Any]) -> Any:
+    y = y[:, labels].toarray() if sparse.issparse(y) else y[:, labels]
     fitted = clone(model)
+    if isinstance(chain := unwrap(fitted)[1], ClassifierChain) and np.ndim(chain.order):
+        chain.set_params(order=np.searchsorted(labels, [label for label in chain.order if label in labels]))
     fitted.fit(X, y if as_matrix else y.ravel(), **params)
     return fitted

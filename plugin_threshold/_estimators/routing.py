@@ -10,16 +10,21 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import has_fit_parameter
 
 from .._errors import warn
+from .._inputs.arrays import read_weights, shape_of
+from .._inputs.labels import read_groups, read_vector
+from .._inputs.names import warn_if_reordered
+from .._types import Array
 from .folds import is_splitter
 
 
 class Routed(NamedTuple):
-    """The arguments for each receiver. `weight` is the metric's."""
+    """The arguments for each receiver. `weight` is the metric's, and `groups` are numbered from 0."""
 
     model: dict[str, Any]
     splitter: dict[str, Any]
     metric: dict[str, Any]
     weight: Any
+    groups: Array | None
 
 
 def make_router(owner: Any) -> MetadataRouter:
@@ -35,19 +40,22 @@ def make_router(owner: Any) -> MetadataRouter:
     return router
 
 
-def route_fit(owner: Any, sample_weight: Any, groups: Any, params: dict[str, Any]) -> Routed:
-    """Share out the arguments of `fit`, by scikit-learn's requests if its routing is on."""
-    split_params = {} if groups is None else {"groups": groups}
+def route_fit(owner: Any, X: Any, y: Any, sample_weight: Any, groups: Any, params: dict[str, Any]) -> Routed:
+    """Check the arguments of `fit` and share them out, by scikit-learn's requests if its routing is on."""
+    warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups, **params)
+    n_rows = shape_of(y)[0]
+    sample_weight, codes = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
+    split_params = {} if groups is None else {"groups": read_vector(groups, "groups")}
     if not get_config()["enable_metadata_routing"]:
         if params and isinstance(owner.estimator, FrozenEstimator):
             raise TypeError(f"A frozen model is never fitted, so nothing takes {sorted(params)}. Leave that out.")
-        return Routed(params | _model_weights(owner.estimator, sample_weight), split_params, {}, sample_weight)
+        return Routed(params | _model_weights(owner.estimator, sample_weight), split_params, {}, sample_weight, codes)
     routed = _process(owner, "fit", sample_weight=sample_weight, **split_params, **params)
     model = dict(routed["estimator"]["fit"]) if "estimator" in routed else {}
     splitter = dict(routed["splitter"]["split"]) if "splitter" in routed else split_params
     if groups is not None and not splitter:
-        warn(f"{type(owner.cv).__name__} does not request groups, so they are ignored. Use a group splitter as cv.")
-    return Routed(model, splitter, *_metric_share(routed, sample_weight))
+        warn(f"{type(owner.cv).__name__} does not request groups, so they are ignored by it. Use a group splitter.")
+    return Routed(model, splitter, *_metric_share(routed, sample_weight), codes)
 
 
 def route_score(owner: Any, sample_weight: Any, params: dict[str, Any]) -> tuple[dict[str, Any], Any]:

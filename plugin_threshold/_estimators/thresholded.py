@@ -11,21 +11,22 @@ from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.case import Case, make_case
 from .._assessment.excerpt import keep_excerpt, open_excerpt
-from .._errors import check_share
-from .._inputs.arrays import read_weights
-from .._inputs.labels import Task
+from .._errors import check_share, noting_warnings, warn
+from .._inputs.labels import read_groups
+from .._inputs.names import warn_if_reordered
 from .._inputs.sample import Sample, make_sample
-from .._tuning.plan import Plan, make_plan, question_pos_label
+from .._tuning.plan import make_plan, settle_plan
+from .._tuning.positive import orient
 from .._tuning.tune import tune, value_of
 from .._types import Array, Matrix
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._measure import make_measure
 from ..metrics._metric import MetricLike, get_metric
 from ..search._choose import SearchLike
-from .base import model_has
+from .base import classes_of, model_has
 from .folds import once_each
 from .held_out import HoldsOutScores
-from .responses import margins, model_scores
+from .responses import are_probabilities, margins, model_scores, own_threshold
 from .routing import route_fit, route_score
 
 
@@ -62,8 +63,9 @@ class ThresholdedClassifier(HoldsOutScores):
     refit : bool or "auto", default="auto"
         Whether to fit the final model on all rows. ``"auto"`` keeps the model of a single split,
         whose scores were tuned, and refits after several.
-    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
-        Which scores to threshold. ``"auto"`` takes the first that the model has.
+    response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
+        Which scores to threshold. ``"auto"`` takes the first that the model has. ``"log_odds"`` keeps
+        apart the probabilities that round to 0 or 1, as those of naive Bayes do.
     pos_label : label, optional
         The positive class of two. The default is the metric's own, and else ``classes_[1]``.
     n_jobs : int, optional
@@ -90,7 +92,8 @@ class ThresholdedClassifier(HoldsOutScores):
     estimator_ : classifier
         The fitted model that predicts.
     classes_ : ndarray
-        The classes, or the indices of the labels.
+        The classes, or the indices of the labels. Around a model that returns a list of probabilities,
+        such as a forest, it has the row ``[0, 1]`` for each label, as scikit-learn expects.
 
     Examples
     --------
@@ -105,6 +108,11 @@ class ThresholdedClassifier(HoldsOutScores):
     # The wrapper itself uses these, so an outer search may pass them without being asked to.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
+
+    _DESCRIBED = ("metric", "average", "per_label", "search", "constraints", "confidence", "min_labels", "pos_label")
+    # For estimators that were pickled without these.
+    _warnings: tuple[str, ...] = ()
+    _has_probabilities = True
 
     def __init__(
         self,
@@ -153,7 +161,8 @@ class ThresholdedClassifier(HoldsOutScores):
         sample_weight : array-like of shape (n_rows,), optional
             Weights for both the model and the metric.
         groups : array-like of shape (n_rows,), optional
-            Rows of one group stay on the same side of each split.
+            Rows of one group stay on the same side of each split. `confidence` and :meth:`assess`
+            take the groups to be independent, and not the rows.
         **fit_params : dict
             Passed to the model's ``fit``; those with an entry per row are sliced with the rows. With
             metadata routing on, the requests of the model, the splitter and the scorer decide.
@@ -163,20 +172,22 @@ class ThresholdedClassifier(HoldsOutScores):
         self
             The fitted classifier. A failed call leaves it as it was.
         """
-        task, truth = self._read_target(y)
-        plan = self._plan(task)
-        if self.pos_label is None:
-            question_pos_label(plan, truth, single_column=False)
-        truth = truth if plan.task.positive else ~truth
-        routed = route_fit(self, read_weights(sample_weight, truth.shape[0]), groups, fit_params)
-        model, method, sample = self._hold_out(X, plan.task, truth, routed, guaranteed=self.confidence is not None)
-        if plan.reads_counts:
-            sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
-        result = tune(sample, plan)
+        options = self._copy_options()
+        with noting_warnings() as noted:
+            task, truth = self._read_target(y)
+            plan = make_plan(task, **options)
+            truth = orient(plan, truth)
+            model, method, sample = self._hold_out(
+                X, plan, truth, route_fit(self, X, y, sample_weight, groups, fit_params)
+            )
+            if plan.reads_counts:
+                sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
+            result = tune(sample, plan)
         result.rule.response_method = method
-        self._held_out = keep_excerpt(sample)
+        self._held_out, self._fitted_with, self._warnings = keep_excerpt(sample, result.rule), options, tuple(noted)
+        self._has_probabilities = are_probabilities(method, sample.task, sample.scores)
         self._average = (plan.as_given or plan.objective).measure.average or "auto"
-        self.estimator_, self.classes_, self.result_ = model, task.classes, result
+        self.estimator_, self.classes_, self.result_ = model, classes_of(task, model), result
         self.best_score_ = plan.objective.sign * result.value
         return self
 
@@ -229,8 +240,7 @@ class ThresholdedClassifier(HoldsOutScores):
         ndarray
             As the model returns them.
         """
-        check_is_fitted(self)
-        return self.estimator_.predict_proba(X)
+        return self._model_probabilities(X)
 
     def decision_function(self, X: Any) -> Matrix:
         """The margin of each score over the threshold, in logits for probabilities.
@@ -247,7 +257,7 @@ class ThresholdedClassifier(HoldsOutScores):
             model's scores are. For several classes, the weighted scores, whose largest is predicted.
         """
         scores = self._scores(X)
-        return margins(self.rule_, scores)
+        return margins(self.rule_, scores, as_logits=self._has_probabilities)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """The tuned metric on given rows, negated for a loss so that more is better.
@@ -269,11 +279,13 @@ class ThresholdedClassifier(HoldsOutScores):
             The metric.
         """
         sample = self._sample_of(X, y, *route_score(self, sample_weight, params))
-        metric = get_metric(self.metric)
+        metric = get_metric(self._fitted_with["metric"])
         value = value_of(self.rule_, sample, make_measure(metric, sample.task, self._average))
         return value if metric.greater_is_better else -value
 
-    def assess(self, X: Any = None, y: Any = None, *, sample_weight: Any = None, level: float = 0.95) -> Assessment:
+    def assess(
+        self, X: Any = None, y: Any = None, *, sample_weight: Any = None, groups: Any = None, level: float = 0.95
+    ) -> Assessment:
         """Say what to expect on new data, and whether tuning helped. No model is fitted.
 
         Without data this uses the held-out scores of `fit`, of which at most 50,000 rows and a
@@ -287,6 +299,8 @@ class ThresholdedClassifier(HoldsOutScores):
             Their true labels.
         sample_weight : array-like of shape (n_rows,), optional
             Their weights.
+        groups : array-like of shape (n_rows,), optional
+            Which of them belong together, and are resampled together. Without X, those of `fit` are used.
         level : float, default=0.95
             The coverage of the intervals.
 
@@ -297,40 +311,44 @@ class ThresholdedClassifier(HoldsOutScores):
         """
         check_is_fitted(self)
         check_share("level", level)
-        return assess(self._case(X, y, sample_weight), level, self.random_state)
+        return assess(self._case(X, y, sample_weight, groups), level, self.random_state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _plan(self, task: Task) -> Plan:
-        names = ("average", "per_label", "search", "constraints", "confidence", "min_labels", "pos_label")
-        return make_plan(task, self.metric, **{name: getattr(self, name) for name in names})
-
     def _scores(self, X: Any) -> Matrix:
         check_is_fitted(self)
         return model_scores(self.estimator_, X, self.rule_.response_method, self.rule_._task)
 
-    def _sample_of(self, X: Any, y: Any, metric_params: dict[str, Any], weight: Any) -> Sample:
+    def _sample_of(self, X: Any, y: Any, metric_params: dict[str, Any], weight: Any, groups: Any = None) -> Sample:
         scores = self._scores(X)
+        warn_if_reordered(X=X, y=y, sample_weight=weight, groups=groups, **metric_params)
         task = self.rule_._task
-        return make_sample(task, task.encode(y, "y"), scores, weight, metric_params=metric_params)
+        truth = task.encode(y, "y")
+        return make_sample(
+            task, truth, scores, weight, metric_params=metric_params, groups=read_groups(groups, truth.shape[0])
+        )
 
-    def _case(self, X: Any, y: Any, sample_weight: Any) -> Case:
+    def _case(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Case:
         """The fitted rule on given rows, or else on the held-out rows that were kept."""
-        if (X is None) != (y is None) or (X is None and sample_weight is not None):
-            raise ValueError("Pass both X and y, with any sample_weight, or none of them.")
-        task, stands_for = self.rule_._task, None
-        if X is None:
-            sample, stands_for = open_excerpt(task, self._held_out)
-        else:
-            sample = self._sample_of(X, y, {}, sample_weight)
-        plan = self._plan(task)
+        if (X is None) != (y is None) or (X is None and (sample_weight is not None or groups is not None)):
+            raise ValueError("Pass both X and y, with any sample_weight and groups, or none of them.")
+        task = self.rule_._task
+        sample, stands_for, printed = open_excerpt(task, self._held_out, self.rule_)
+        with noting_warnings() as noted:
+            if X is not None:
+                if sample.groups is not None and groups is None:
+                    warn("fit was given groups, but these rows have none, so they count as independent. Pass groups.")
+                sample, stands_for, printed = self._sample_of(X, y, {}, sample_weight, groups), None, None
+        # What the plan has to warn of was said by `fit`.
+        plan = settle_plan(task, **self._fitted_with)
         if stands_for is not None and plan.measure.is_black_box:
             raise ValueError(
                 f"Only {len(sample):,} of the {stands_for:,} held-out rows are kept, and a function of labels cannot "
                 "be judged on a part. Pass X and y, or write the metric as a formula over the counts."
             )
-        own_cut = "auto" if task.kind == "multiclass" else 0.5 if self.rule_.response_method == "predict_proba" else 0.0
-        return make_case(sample, plan, self.result_, own_cut, tuned_on_sample=X is None, stands_for=stands_for)
+        own_cut = "auto" if task.kind == "multiclass" else own_threshold(self.rule_.response_method, task)
+        case = make_case(sample, plan, self.result_, own_cut, (*self._warnings, *noted), tuned_on_sample=X is None)
+        return replace(case, stands_for=stands_for, printed=printed)

@@ -11,6 +11,7 @@ from .._errors import check_choice
 from .._types import Array, Numbers
 from ..metrics._expression import Values
 from ..metrics._metric import Metric
+from ..metrics._undefined import choose_stand_in
 
 SPECIAL_CASES = ("auto", "positive", "negative", "both", "none")
 # Below four rows every metric is affine in tp, so a metric is first tried on this many.
@@ -70,11 +71,14 @@ class Payoff:
         predicted, actual, least, most = _grid(n)
         # One row is too few for some metrics to be defined anywhere.
         perfect, nothing = self._extremes(max(n, 2))
+        stand_in = choose_stand_in(self.metric, self.sign, is_part=False)
 
         def payoff(tp: Array) -> Array:
             value, undefined = self._values(n, predicted, actual, tp)
-            if self.sign < 0 or np.isnan(self.metric.zero_division):
+            if not stand_in.may_win or np.isnan(stand_in.value):
                 value[undefined] = nothing
+            else:
+                value[undefined] = self.sign * stand_in.value
             for edge in [0] * self.positive + [n] * self.negative:
                 value[edge, :] = value[:, edge] = nothing
                 value[edge, edge] = perfect

@@ -13,10 +13,21 @@ _WEIGHT_RANGE = (1e-60, 1e60)
 _CHUNK = 1 << 16
 
 
-def column_names(table: Any) -> tuple[str, ...] | None:
-    """The column names of a frame, if they are all text."""
-    names = tuple(getattr(table, "columns", ()))
-    return tuple(map(str, names)) if names and all(isinstance(name, str) for name in names) else None
+def as_array(values: Any) -> Array:
+    """Any container as a NumPy array, including a tensor that needs a gradient or has a type that NumPy lacks."""
+    if isinstance(values, list | tuple) and len(values) > 0 and hasattr(type(values[0]), "detach"):
+        return np.asarray([as_array(part) for part in values])
+    if hasattr(type(values), "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() and values.element_size() < 4 else values
+    array = np.asarray(values)
+    is_foreign_float = array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32)  # such as JAX's bfloat16
+    return array.astype(np.float32) if is_foreign_float else array
+
+
+def shape_of(values: Any) -> tuple[int, ...]:
+    """The shape of any container, without a copy where it knows its own."""
+    return tuple(values.shape if hasattr(values, "shape") else as_array(values).shape)
 
 
 def first_place(faulty: Array) -> str:
@@ -104,26 +115,11 @@ def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]
     return weight, highest
 
 
-def match_columns(scores: Matrix, found: Sequence[str] | None, wanted: Sequence[str] | None) -> Matrix:
-    """Put the columns of `scores` in the order of `wanted`, where both sides have names."""
-    if found is None or wanted is None or tuple(found) == tuple(wanted):
-        return scores
-    position = {name: index for index, name in enumerate(found)}
-    missing = [name for name in wanted if name not in position]
-    if missing or len(position) < len(found):
-        fault = f"has no column for the label {missing[0]!r}" if missing else "repeats a column name"
-        raise ValueError(
-            f"y_score {fault}; its columns are {list(found[:10])}. "
-            "Name the columns after the labels, or pass an array to match them by position."
-        )
-    return scores[:, [position[name] for name in wanted]]
-
-
 def _as_floats(values: Any, name: str) -> Array:
     if np.ma.is_masked(values):
         raise ValueError(f"{name} is masked at {first_place(np.ma.getmaskarray(values))}. Drop or fill those rows.")
     try:
-        array = np.asarray(values)
+        array = as_array(values)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths. Pass a rectangular array.") from error
     if array.dtype.kind == "f" and array.dtype.itemsize <= 8 and array.dtype.isnative:
@@ -160,4 +156,4 @@ def _stack_label_scores(blocks: Sequence[Array], name: str) -> Array:
                 f"{name} is a list with one array per label, but the array of label {label} has shape "
                 f"{np.shape(block)}, not (n, 2). Pass one matrix with the score of each label in a column."
             )
-    return np.column_stack([np.asarray(block)[:, 1] for block in blocks])
+    return np.column_stack([as_array(block)[:, 1] for block in blocks])

@@ -10,6 +10,7 @@ from scipy import sparse
 from .._types import Array
 from .arrays import read_scores, read_weight_values
 from .labels import distinct_labels, is_label_matrix, read_label_matrix, read_vector
+from .names import index_gap
 
 PIECE_CELLS = 1 << 20
 _GLIMPSE_ROWS = 512
@@ -72,6 +73,7 @@ class Survey(NamedTuple):
 
     The rows fall into kinds: by class, or for a label matrix by whether any label applies. A `fault`
     is the message of the first check that failed, with its row counted from the first of these.
+    `index_gaps` has the `index_gap` to the labels of each input whose index differs from theirs.
     """
 
     n_rows: int
@@ -79,6 +81,7 @@ class Survey(NamedTuple):
     glimpses: dict[Any, Glimpse]
     largest_weight: float = 0.0
     fault: str | None = None
+    index_gaps: dict[str, int] = {}  # noqa: RUF012
 
     def merge(self, later: "Survey") -> "Survey":
         """The survey of these rows and the next."""
@@ -92,12 +95,15 @@ class Survey(NamedTuple):
             sizes[kind] = sizes.get(kind, 0) + later.sizes[kind]
             glimpses[kind] = glimpses[kind] + glimpse if kind in glimpses else glimpse
         _require_two_at_most(list(sizes))
-        return Survey(self.n_rows + later.n_rows, sizes, glimpses, max(self.largest_weight, later.largest_weight))
+        gaps = {name: (self.index_gaps.get(name, 0) + gap) % 2**64 for name, gap in later.index_gaps.items()}
+        largest = max(self.largest_weight, later.largest_weight)
+        return Survey(self.n_rows + later.n_rows, sizes, glimpses, largest, None, self.index_gaps | gaps)
 
 
 def survey_block(block: Block) -> Survey:
     """Check a block's values, and take a glimpse of each kind of its rows."""
-    survey = Survey(0, {}, {})
+    gaps = {"y_score": index_gap(block.y_true, block.y_score), "sample_weight": index_gap(block.y_true, block.weight)}
+    survey = Survey(0, {}, {}, index_gaps={name: gap for name, gap in gaps.items() if gap is not None})
     for piece in block.pieces():
         try:
             labels = (read_label_matrix if is_label_matrix(piece.y_true) else read_vector)(piece.y_true, "y_true")

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._errors import warn
 from .._types import Array, Kind, Matrix
-from .arrays import canonical_csr, chunks_of, column_names, first_place, stored_place
+from .arrays import as_array, canonical_csr, chunks_of, first_place, shape_of, stored_place
+from .names import column_labels, column_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,13 +17,15 @@ class Task:
     """What is being predicted.
 
     `classes` are sorted, as in scikit-learn; for multilabel they number the labels.
-    `positive` is the index of the positive class among two.
+    `positive` is the index of the positive class among two. `difference` says that two columns of
+    scores count as the positive class's minus the other's, and not as the former alone.
     """
 
     kind: Kind
     classes: Array
     positive: int = 1
     label_names: tuple[str, ...] | None = None
+    difference: bool = False
 
     @property
     def pos_label(self) -> Any:
@@ -69,23 +73,28 @@ class Task:
         return f"label {self.label_names[index]!r}" if self.label_names else f"label {index}"
 
     def _encode_matrix(self, y: Any, name: str) -> Matrix:
-        if not is_label_matrix(y) or np.shape(y)[1] != len(self.classes):
+        if not is_label_matrix(y) or shape_of(y)[1] != len(self.classes):
             raise ValueError(
-                f"{name} must have a column for each of {len(self.classes)} labels; got shape {np.shape(y)}."
+                f"{name} must have a column for each of {len(self.classes)} labels; got shape {shape_of(y)}."
             )
-        truth, names = read_label_matrix(y, name), column_names(y)
-        if names and self.label_names and names != self.label_names:
-            if sorted(names) != sorted(self.label_names):
-                raise ValueError(f"{name} has the labels {list(names)}, but {list(self.label_names)} were expected.")
-            return truth[:, [names.index(label) for label in self.label_names]]
+        truth, names, known = read_label_matrix(y, name), column_labels(y), self.label_names
+        if names is None or known is None or names == known:
+            return truth
+        if sorted(names) == sorted(known):
+            return truth[:, [names.index(label) for label in known]]
+        if column_names(y) and not all(map(str.isdigit, known)):
+            raise ValueError(f"{name} has the labels {list(names)}, but {list(known)} were expected.")
         return truth
 
 
-def read_labels(y: Any, name: str = "y_true") -> tuple[Task, Matrix]:
-    """The task that `y` poses, and `y` encoded as by `Task.encode`."""
+def read_labels(y: Any, name: str = "y_true", pos_label: Any = None) -> tuple[Task, Matrix]:
+    """The task that `y` poses, and `y` encoded as by `Task.encode`, with the larger of two classes as positive.
+
+    `pos_label` only supplies the second class, where `y` has just one.
+    """
     if is_label_matrix(y):
         truth = read_label_matrix(y, name)
-        return Task("multilabel", np.arange(truth.shape[1]), label_names=column_names(y)), truth
+        return Task("multilabel", np.arange(truth.shape[1]), label_names=column_labels(y)), truth
     labels = read_vector(y, name)
     if (
         labels.dtype.kind in "biu"
@@ -102,9 +111,7 @@ def read_labels(y: Any, name: str = "y_true") -> tuple[Task, Matrix]:
             return Task("binary", np.array([low, high], dtype=labels.dtype)), truth
     classes = distinct_labels(labels, name)
     if len(classes) == 1:
-        raise ValueError(
-            f"{name} holds only one class, {classes.tolist()[0]!r}. A threshold needs rows of both classes."
-        )
+        classes = with_second_class(classes, pos_label, name)
     if len(classes) == 2:
         return Task("binary", classes), labels == classes[1]
     if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
@@ -115,9 +122,32 @@ def read_labels(y: Any, name: str = "y_true") -> tuple[Task, Matrix]:
     return Task("multiclass", classes), np.searchsorted(classes, labels)
 
 
+def with_second_class(only: Array, pos_label: Any, name: str) -> Array:
+    """The two classes of rows that show `only` one: the other is `pos_label`, or the 0 that goes with 1."""
+    (label,) = only.tolist()
+    other = pos_label if pos_label != label else 0 if label == 1 else None
+    if other is None or isinstance(other, str) != isinstance(label, str):
+        raise ValueError(
+            f"{name} holds only one class, {label!r}. A threshold needs rows of both classes, except for a "
+            "limit on false alarms alone: for that, name the missing class as pos_label."
+        )
+    return np.array(sorted([label, other]), dtype=only.dtype if only.dtype.kind in "bO" else None)
+
+
+def warn_if_one_is_negative(task: Task) -> None:
+    """Warn that of the labels 1 and 2, say, the larger is taken as positive, where scikit-learn takes 1."""
+    smaller = task.classes.tolist()[0]
+    if task.kind == "binary" and task.positive == 1 and smaller == 1:
+        warn(
+            f"Taking {task.pos_label!r} as the positive class because it is the larger label, but scikit-learn's "
+            f"metrics take {smaller!r}. Pass pos_label={smaller!r} if that is the class you look for, or "
+            f"pos_label={task.pos_label!r} to confirm."
+        )
+
+
 def is_label_matrix(y: Any) -> bool:
     """Whether `y` has several columns, one per label."""
-    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    shape = shape_of(y)
     return len(shape) == 2 and shape[1] > 1
 
 
@@ -125,7 +155,7 @@ def read_vector(y: Any, name: str) -> Array:
     """One label per row, with none missing."""
     if y is None:
         raise ValueError(f"This requires y to be passed, but the target y is None. Pass labels as {name}.")
-    labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    labels = y.toarray() if sparse.issparse(y) else as_array(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
@@ -138,6 +168,16 @@ def read_vector(y: Any, name: str) -> Array:
     as_given = np.asarray(y, dtype=object).ravel() if labels.dtype.kind == "U" and isinstance(y, list) else labels
     _refuse_missing(y if np.ma.is_masked(y) else as_given, name)
     return labels
+
+
+def read_groups(groups: Any, n_rows: int) -> Array | None:
+    """The group of each row, numbered from 0, or None."""
+    if groups is None:
+        return None
+    names = read_vector(groups, "groups")
+    if len(names) != n_rows:
+        raise ValueError(f"groups has {len(names)} entries for {n_rows} rows. Give one group for each row.")
+    return np.searchsorted(distinct_labels(names, "groups"), names)
 
 
 def distinct_labels(labels: Array, name: str) -> Array:
@@ -188,7 +228,7 @@ def _is_missing(label: Any) -> bool:
 
 def read_label_matrix(y: Any, name: str) -> Matrix:
     """A 0/1 matrix as booleans, dense or CSR."""
-    matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else np.asarray(y)
+    matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else as_array(y)
     if matrix.shape[0] == 0:
         raise ValueError(f"{name} has no rows: it is empty. Pass at least one row.")
     values: Array = matrix.data if sparse.issparse(matrix) else matrix

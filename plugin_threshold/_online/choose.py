@@ -8,6 +8,7 @@ import numpy as np
 
 from .._counts.confusion import Confusion
 from .._errors import InfeasibleError
+from .._tuning.doubts import is_near_0_or_1, is_stuck_on_rounding
 from .._types import Array, Numbers
 from ..metrics._constraints import admit
 from ..metrics._expression import Values
@@ -19,18 +20,24 @@ from .summary import Summary
 
 
 class Choice(NamedTuple):
-    """A threshold, or one per label. If it misses the constraints, `unmet` says what is reachable."""
+    """A threshold, or one per label. If it misses the constraints, `unmet` says what is reachable.
+
+    `is_stuck` says that it stands beside probabilities that were rounded to 0 or 1.
+    """
 
     threshold: Numbers
     unmet: str | None = None
+    is_stuck: bool = False
 
 
-def choose(summary: Summary, objective: Objective, start: float) -> Choice:
+def choose(summary: Summary, objective: Objective, start: float, n_rows: int) -> Choice:
     """The cut that is best by the summary's best guess, among those that surely meet the constraints.
 
     If none does, it is the best of those that come nearest. With no score to cut at, it is `start`.
     """
     middle, measures = summary.middle, (objective.measure, *objective.bounded)
+    typical = float(middle[:4, 0].sum()) / n_rows or 1.0
+    objective = objective.for_weight(typical)
     if len(middle) == 4:
         estimate = objective.measure.of_counts(Confusion(*middle))
         extremes = [measure.of_counts(_corners(summary)) for measure in objective.bounded]
@@ -53,7 +60,10 @@ def choose(summary: Summary, objective: Objective, start: float) -> Choice:
     # Like a rare label, a young stream may leave the metric undefined at every cut, and still needs one.
     merit = replace(objective, is_part=True).merit(estimate)
     curve = Curve(summary.scores, merit, middle[1] + middle[2], allowed)
-    return Choice(curve.threshold(curve.best(objective)), unmet)
+    threshold = curve.threshold(curve.best(objective))
+    rows = -np.diff(middle[:2]) / typical
+    is_stuck = bool(is_near_0_or_1(threshold)) and is_stuck_on_rounding(summary.scores, rows[0], rows[1], threshold)
+    return Choice(threshold, unmet, is_stuck)
 
 
 def average_of_labels(summaries: list[Summary], objective: Objective) -> Summary:

@@ -53,13 +53,13 @@ class Ledger:
         summaries = self._summarise(plan, forgetting)
         if not plan.per_label:
             pooled = average_of_labels(summaries, plan.objective) if _by_label(plan) else summaries[0]
-            return choose(pooled, plan.objective, start)
+            return choose(pooled, plan.objective, start, self.n_rows)
         objective = plan.objective.for_one_label()
-        choices = [choose(summary, objective, start) for summary in summaries]
+        choices = [choose(summary, objective, start, self.n_rows) for summary in summaries]
         thresholds = np.array([choice.threshold for choice in choices])
         missed = [label for label, choice in enumerate(choices) if choice.unmet]
         if not missed:
-            return Choice(thresholds)
+            return Choice(thresholds, None, any(choice.is_stuck for choice in choices))
         others = f" (and {len(missed) - 1} more)" if len(missed) > 1 else ""
         return Choice(thresholds, f"For {plan.task.describe_label(missed[0])}{others}: {choices[missed[0]].unmet}")
 

@@ -1,15 +1,21 @@
 """A threshold kept current, for `OnlineThreshold` and the online estimator alike."""
 
 import numbers
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._errors import check_choice, warn
+from .._inputs.arrays import as_array
 from .._inputs.labels import Task
 from .._inputs.sample import Sample, make_sample
+from .._inputs.scores import are_in_step, has_two_columns, read_columns
 from .._rule.rule import DecisionRule
-from .._tuning.plan import Plan, make_plan, question_pos_label
+from .._tuning.doubts import warn_if_counted, warn_of_rounding
+from .._tuning.plan import Plan, make_plan, settle_plan
+from .._tuning.positive import question_positive
 from .._types import Matrix
 from ..search import ExhaustiveSearch, GradientSearch
 from .choose import Choice
@@ -32,22 +38,24 @@ class Stream:
     # Worked out again when needed, and never pickled.
     _plan: Plan | None = None
     _choice: Choice | None = None
-    _warned = False
+    _warned = _warned_of_rounding = False
 
     def __init__(self, task: Task, options: dict[str, Any], *, power: float = 0.0) -> None:
         self.options = options
-        self._plan = _online_plan(task, options)
+        self._plan = _online_plan(task, options, make_plan)
         self.start = self._plan.rule(threshold=0.5)
         half_life, walks = options["half_life"], isinstance(self._plan.search, GradientSearch)
         # A walk counts its own decisions, and the early ones were made at poor thresholds.
         self.forgetting = Forgetting(None if half_life is None else float(half_life), max(power, float(walks)))
         self.state: Ledger | Walk = Walk() if walks else Ledger()
+        if half_life is not None or power:
+            warn_if_counted(self._plan.objective, "rows whose weights fade")
 
     @property
     def plan(self) -> Plan:
         """The options, checked against the task."""
         if self._plan is None:
-            self._plan = _online_plan(self.start._task, self.options)
+            self._plan = _online_plan(self.start._task, self.options, settle_plan)
         return self._plan
 
     @property
@@ -73,23 +81,33 @@ class Stream:
 
     def question_pos_label(self, truth: Matrix, *, single_column: bool) -> None:
         """Warn if a first batch shows the guess at the positive class to be doubtful."""
-        guessed = self.options["pos_label"] is None and self.start.kind == "binary"
-        if guessed and len(truth) >= _ROWS_TO_SEE_MAJORITY and not truth.all():
-            question_pos_label(self.plan, truth, single_column=single_column)
+        shows_majority = truth.ndim == 1 and len(truth) >= _ROWS_TO_SEE_MAJORITY and not truth.all()
+        question_positive(self.plan, truth.mean() if shows_majority else 0.0, single_column=single_column)
 
     def read(self, truth: Matrix, y_score: Any, sample_weight: Any) -> Sample | None:
-        """A checked batch, or None if every weight is zero."""
+        """A checked batch, or None if every weight is zero. The first one settles how two columns are read."""
+        task, is_first = replace(self.plan.task, difference=self.start.difference), self.state.n_rows == 0
+        scores = read_columns(task, y_score)
+        if not is_first and task.difference and not has_two_columns(task, scores):
+            raise ValueError("This stream follows the difference of two columns of scores. Pass both columns.")
+        if not is_first and not task.difference and has_two_columns(task, scores) and not are_in_step(scores):
+            warn(
+                "This stream follows the positive class's column alone, but here the other column matters too, as "
+                "with two logits. Start a new stream with such scores, to follow their difference."
+            )
         if is_weightless(sample_weight, truth.shape[0]):
-            make_sample(self.plan.task, truth, y_score)
+            make_sample(task, truth, scores)
             return None
-        return make_sample(self.plan.task, truth, y_score, sample_weight)
+        return make_sample(task, truth, scores, sample_weight, to_tune=is_first)
 
     def after(self, sample: Sample | None) -> Ledger | Walk:
         """The state that a batch leads to."""
         return self.state if sample is None else self.state.after(sample, self.plan, self.forgetting)
 
-    def adopt(self, state: Ledger | Walk) -> None:
-        """Move on to a state that `after` returned."""
+    def adopt(self, state: Ledger | Walk, task: Task | None) -> None:
+        """Move on to a state that `after` returned, for a sample of this task."""
+        if task is not None:
+            self.start.difference = task.difference
         self.state, self._choice = state, None
 
     @property
@@ -100,7 +118,10 @@ class Stream:
     @property
     def threshold(self) -> Any:
         """The current cut. It comes with a warning each time that the constraints go out of reach."""
-        threshold, unmet = self._choose()
+        threshold, unmet, is_stuck = self._choose()
+        if is_stuck and not self._warned_of_rounding:
+            self._warned_of_rounding = True
+            warn_of_rounding()
         if unmet and not self._warned:
             warn(f"{unmet} Until the target is in reach, the threshold is the one that comes nearest.")
         self._warned = unmet is not None
@@ -110,7 +131,7 @@ class Stream:
     def rule(self) -> DecisionRule:
         """The current rule, which later batches leave alone."""
         rule = self.plan.rule(threshold=self.threshold)
-        rule.response_method = self.response_method
+        rule.response_method, rule.difference = self.response_method, self.start.difference
         return rule
 
     def __getstate__(self) -> dict[str, Any]:
@@ -135,7 +156,7 @@ def is_weightless(sample_weight: Any, n_rows: int) -> bool:
     """Whether every weight is zero, which in a stream is just a batch with no rows that count."""
     if sample_weight is None:
         return False
-    weight = np.asarray(sample_weight)
+    weight = as_array(sample_weight)
     return weight.shape in ((), (n_rows,)) and weight.dtype.kind in "biuf" and not weight.any()
 
 
@@ -147,7 +168,7 @@ def check_online_options(search: Any, half_life: Any) -> None:
         raise ValueError(f"half_life must be a number of rows, at least 1, or None; got {half_life!r}.")
 
 
-def _online_plan(task: Task, options: dict[str, Any]) -> Plan:
+def _online_plan(task: Task, options: dict[str, Any], make: Callable[..., Plan]) -> Plan:
     options = dict(options)
     search = options.pop("search")
     check_online_options(search, options.pop("half_life"))
@@ -156,7 +177,7 @@ def _online_plan(task: Task, options: dict[str, Any]) -> Plan:
             f"Only binary classification is supported online, and label matrices; got {len(task.classes)} classes. "
             "Pass one class against the rest, or use ThresholdedClassifier."
         )
-    plan = make_plan(task, search="exhaustive" if search == "auto" else search, **options)
+    plan = make(task, search="exhaustive" if search == "auto" else search, **options)
     average = plan.measure.average
     if plan.measure.is_black_box:
         raise ValueError(

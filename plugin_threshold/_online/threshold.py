@@ -5,10 +5,13 @@ from typing import Any, Self
 import numpy as np
 
 from .._counts.cells import Cells
+from .._inputs.arrays import shape_of
 from .._inputs.labels import Task, read_labels, read_vector
+from .._inputs.names import warn_if_reordered
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
-from .._tuning.binary import warn_if_reversed
+from .._tuning.doubts import warn_if_reversed
+from .._tuning.plan import Plan
 from .._types import Matrix
 from ..metrics._constraints import ConstraintsLike, read_constraints
 from ..metrics._metric import MetricLike, get_metric
@@ -105,16 +108,17 @@ class OnlineThreshold:
         for stream in self._streams:
             stream.require_options(options_of(self), "start a new OnlineThreshold")
         streams = self._streams if len(self._streams) == 1 else self._open(y_true)
+        warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
         states = []
         for stream in streams:
             truth = stream.plan.task.encode(y_true)
             sample = stream.read(truth, y_score, sample_weight)
-            if not self._streams and sample is not None:
-                stream.question_pos_label(truth, single_column=np.shape(y_score)[1:] != (2,))
-                _question_direction(sample)
-            states.append(stream.after(sample))
+            if len(self._streams) != 1 and len(streams) == 1 and sample is not None:
+                stream.question_pos_label(truth, single_column=truth.ndim == 1 and shape_of(y_score)[1:] != (2,))
+                _question_direction(sample, stream.plan)
+            states.append((stream.after(sample), None if sample is None else sample.task))
         for stream, state in zip(streams, states, strict=True):
-            stream.adopt(state)
+            stream.adopt(*state)
         self._streams = streams
         return self
 
@@ -201,10 +205,10 @@ class OnlineThreshold:
         stream, supposed = Stream(task, options_of(self)), self._streams[classes.index(self._only_label)]
         if stream.plan.task.positive != supposed.plan.task.positive:
             raise ValueError("The metric has a positive class of its own. Start again with both labels as classes.")
-        stream.adopt(supposed.state)
+        stream.adopt(supposed.state, supposed.start._task)
         return stream
 
 
-def _question_direction(sample: Sample) -> None:
+def _question_direction(sample: Sample, plan: Plan) -> None:
     if sample.task.kind == "binary" and sample.truth.any() and not sample.truth.all():
-        warn_if_reversed(sample, Cells(sample.scores, sample.truth).count(float(np.median(sample.scores))))
+        warn_if_reversed(sample, plan, Cells(sample.scores, sample.truth).count(float(np.median(sample.scores))))

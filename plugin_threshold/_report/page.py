@@ -1,12 +1,12 @@
 """The report: the decision in words, then the pictures, then the tables."""
 
-import re
 from html import escape
 
 import numpy as np
 
 from .._assessment.assessment import Assessment
 from .._assessment.case import Case
+from .._assessment.sentences import describe
 from .._errors import import_optional
 from ..plot._findings import find, sweep_of
 from .figures import figures
@@ -55,13 +55,13 @@ def _report(assessment: Assessment) -> str:
     case = assessment._case
     sweep = sweep_of(case)
     found = find(case, sweep, assessment.level, random_state=0)
-    decision, *findings = map(escape, assessment._sentences)
-    # Only the first sentence of the decision stands out.
-    action, *remarks = re.split(r"(?<=\.) (?=[A-Z])", decision, maxsplit=1)
+    account = describe(case, assessment._findings, assessment.level)
+    remarks = escape(" ".join(account.remarks))
     parts = [
         f"<h1>{_title(assessment)}</h1>",
-        f'<p class="pt-decision"><strong>{action}</strong> {"".join(remarks)}</p>',
-        *(f"<p>{sentence}</p>" for sentence in findings),
+        *(f'<p class="pt-warning">{escape(sentence)}</p>' for sentence in (*account.missed, *account.warnings)),
+        f'<p class="pt-decision"><strong>{escape(account.decision)}</strong> {remarks}</p>',
+        *(f"<p>{escape(sentence)}</p>" for sentence in account.findings),
         section("In pictures", _describe_rows(case), figures(found)),
         confusion(case),
         "" if sweep is None else alternatives(sweep, found),

@@ -25,6 +25,7 @@ STYLE = (
 & p { margin: 0 0 10px; text-align: left; }
 & .pt-decision { margin: 0 0 16px; padding: 12px 16px; border-left: 4px solid ACCENT; border-radius: 0 8px 8px 0;
     background: var(--tint); }
+& .pt-warning { padding: 10px 16px; border-left: 4px solid #b45309; border-radius: 0 8px 8px 0; background: #fdf3e3; }
 & .pt-decision strong { display: block; font-size: 19px; font-weight: 700; line-height: 1.35; }
 & .pt-note, & figcaption, & footer { color: var(--muted); font-size: 14px; }
 & .pt-figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(300px, 100%), 1fr));

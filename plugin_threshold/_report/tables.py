@@ -6,6 +6,7 @@ import numpy as np
 
 from .._assessment.case import Case
 from .._counts.confusion import Confusion, total
+from .._rule.words import show_number
 from ..plot._findings import Findings, counts_of
 from ..plot._labels import commonest_first
 from ..plot._sweep import Sweep
@@ -62,7 +63,7 @@ def alternatives(sweep: Sweep, found: Findings) -> str:
     for index, cut in enumerate(at["threshold"].tolist()):
         counts = Confusion(*(at[count][index] for count in ("tp", "fp", "fn", "tn")))
         mark = " ✓" if found._target is not None and at["allowed"][index] else ""
-        cells = [Cell(show_cut(cut, span) + mark, roles.get(cut, ""), "cut"), Cell(show_value(at["value"][index]))]
+        cells = [Cell(found._show(cut) + mark, roles.get(cut, ""), "cut"), Cell(show_value(at["value"][index]))]
         cells += _rate_cells(at["precision"][index], at["recall"][index], counts)
         rows.append((cells, "chosen" if cut == chosen else ""))
     note = "What each cut would do." if found.labels is None else "What each cut would do if all labels shared it."
@@ -83,7 +84,7 @@ def each_label(case: Case, found: Findings) -> str:
     assert found.labels is not None
     labels, after = found.labels, counts_of(case, case.rule)
     before = None if case.baseline is None else counts_of(case, case.baseline)
-    part, setting = ("Label", "threshold") if "threshold" in labels else ("Class", "class_weight")
+    part = "Label" if "threshold" in labels else "Class"
 
     def shown(values: Any, counts: Confusion, index: int) -> list[str]:
         return [show_value(values[index]), *(_show_count(c[index], counts[index].n) for c in (counts.fn, counts.fp))]
@@ -92,7 +93,15 @@ def each_label(case: Case, found: Findings) -> str:
     for index in order[:_LABELS_LISTED]:
         was = [""] * 3 if before is None else [f"was {text}" for text in shown(labels["baseline"], before, index)]
         cells = map(Cell, shown(labels["value"], after, index), was)
-        rows.append(row([Cell(labels["label"][index], tone="name"), Cell(show_cut(labels[setting][index])), *cells]))
+        rows.append(
+            row(
+                [
+                    Cell(labels["label"][index], tone="name"),
+                    Cell(show_number(case.numbers[index] if np.ndim(case.numbers) else case.numbers)),
+                    *cells,
+                ]
+            )
+        )
     heading = "Cut" if part == "Label" else "Weight"
     columns = [Cell(part), Cell(heading), _metric_column(found._label_metric), Cell("Missed"), Cell("False alarms")]
     html = table(columns, rows[:_LABELS_IN_SIGHT])

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FIELDS = (
     "threshold",
     "class_weights",
@@ -18,6 +18,7 @@ FIELDS = (
     "n_labels",
     "label_names",
     "min_labels",
+    "difference",
     "response_method",
     "metric",
 )
@@ -31,7 +32,7 @@ _REQUIRED = {
 
 def write_fields(path: str | os.PathLike[str], kind: str, fields: dict[str, Any]) -> None:
     """Write the fields that apply to a kind of rule, one on each line."""
-    content = {"format_version": FORMAT_VERSION, "kind": kind}
+    content = {"format_version": _version_needed(fields), "kind": kind}
     content |= {k: v for k, v in fields.items() if v is not None and (k != "min_labels" or kind == "multilabel")}
     try:
         lines = [
@@ -64,6 +65,8 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
         raise _damaged(path, f"its kind is {kind!r}, not one of {', '.join(_REQUIRED)}")
     if unknown := [name for name in content if name not in FIELDS]:
         raise _damaged(path, f"it has the unknown field {unknown[0]!r}")
+    if version < _version_needed(content):
+        raise _damaged(path, f"it has the format_version {version}, but uses what only a later format has")
     if missing := [name for name in _REQUIRED[kind] if content.get(name) is None]:
         raise _damaged(path, f"the field {missing[0]!r} is missing")
     try:
@@ -73,6 +76,11 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
     if rule.kind != kind:
         raise _damaged(path, f"its kind is {kind!r}, but its fields describe a {rule.kind} rule")
     return rule
+
+
+def _version_needed(fields: dict[str, Any]) -> int:
+    """The oldest format that can hold a rule, since readers refuse a version that they do not know."""
+    return 2 if fields.get("difference") is not None or fields.get("response_method") == "log_odds" else 1
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

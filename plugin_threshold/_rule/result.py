@@ -75,7 +75,7 @@ class ThresholdResult:
     def __repr__(self) -> str:
         name = "class_weights" if self.threshold is None else "threshold"
         cut = getattr(self, name)
-        shown = np.array2string(cut, precision=4, threshold=12, separator=", ") if np.ndim(cut) else repr(cut)
+        shown = np.array2string(cut, floatmode="unique", threshold=12, separator=", ") if np.ndim(cut) else repr(cut)
         return (
             f"ThresholdResult({name}={shown}, value={self.value:.6g}, metric={self.rule.metric!r}, "
             f"search={self.search!r}, exact={self.exact})"

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from .._counts.cuts import flag
 from .._counts.groups import best_in_row, select_stored, stored_scores
-from .._errors import check_choice, check_count
+from .._errors import check_choice, check_count, warn
 from .._inputs.labels import Task
-from .._inputs.sample import read_task_scores
+from .._inputs.scores import read_columns, task_scores
 from .._types import Array, Kind, Matrix
 from .file import FIELDS, read_fields, write_fields
 
@@ -41,7 +41,10 @@ class DecisionRule:
         For several classes with probabilities: predict the largest ``weight * score``.
     class_offsets : array-like of shape (n_classes,), optional
         For several classes with logits: predict the largest ``offset + score``.
-    response_method : {"predict_proba", "decision_function"}, optional
+    difference : bool, default=False
+        For two classes with a column each, such as a network's two logits: the score is the column of
+        `pos_label` minus the other. By default it is that column alone.
+    response_method : {"predict_proba", "decision_function", "log_odds"}, optional
         A record of where the scores come from.
     metric : str, optional
         A record of what the rule was tuned for.
@@ -59,6 +62,8 @@ class DecisionRule:
     ['ok', 'fraud']
     """
 
+    difference = False  # for rules that were pickled without it
+
     def __init__(
         self,
         threshold: Any = None,
@@ -70,13 +75,15 @@ class DecisionRule:
         min_labels: int = 0,
         class_weights: Any = None,
         class_offsets: Any = None,
+        difference: bool = False,
         response_method: str | None = None,
         metric: str | None = None,
     ) -> None:
         if sum(given is not None for given in (threshold, class_weights, class_offsets)) != 1:
             raise ValueError("A rule needs exactly one of threshold, class_weights and class_offsets.")
         check_count("min_labels", min_labels, 0)
-        check_choice("response_method", response_method, (None, "predict_proba", "decision_function"))
+        check_choice("response_method", response_method, (None, "predict_proba", "decision_function", "log_odds"))
+        check_choice("difference", difference, (False, True))
         if not isinstance(metric, str | None):
             raise ValueError(f"metric is a record, and must be text; got {metric!r}.")
         self.threshold = _read_numbers("threshold", threshold, (0, 1))
@@ -92,7 +99,9 @@ class DecisionRule:
         self.min_labels = int(min_labels)
         if self.min_labels > (self.n_labels or 0):
             raise ValueError(f"min_labels={min_labels} needs a multilabel rule with at least that many labels.")
-        self.response_method, self.metric = response_method, metric
+        if difference and self.kind != "binary":
+            raise ValueError(f"difference is for two classes, but the rule is {self.kind}. Leave it out.")
+        self.difference, self.response_method, self.metric = bool(difference), response_method, metric
 
     @property
     def kind(self) -> Kind:
@@ -114,7 +123,13 @@ class DecisionRule:
             The original labels, or a 0/1 matrix that is sparse if the scores are.
         """
         task = self._task
-        labels = task.decode(self._decide(read_task_scores(task, y_score)))
+        columns = read_columns(task, y_score)
+        if self.difference and columns.shape[1:] in ((), (1,)):
+            warn(
+                "This rule was tuned on the difference of two columns of scores, so a single column is taken to be "
+                "that difference. Pass both columns, or compare your own difference with the threshold."
+            )
+        labels = task.decode(self._decide(task_scores(task, columns)))
         return sparse.csr_matrix(labels) if sparse.isspmatrix(y_score) and sparse.issparse(labels) else labels
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -153,7 +168,9 @@ class DecisionRule:
     @property
     def _task(self) -> Task:
         classes = np.arange(self.n_labels) if self.n_labels else self.classes
-        return Task(self.kind, classes, label_names=self.label_names).with_pos_label(self.pos_label)
+        return Task(self.kind, classes, label_names=self.label_names, difference=self.difference).with_pos_label(
+            self.pos_label
+        )
 
     def _decide(self, scores: Matrix) -> Matrix:
         """Encoded decisions for checked scores."""
@@ -179,7 +196,7 @@ class DecisionRule:
         return scores * self.class_weights
 
     def _fields(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in FIELDS}
+        values = {name: getattr(self, name) for name in FIELDS} | {"difference": self.difference or None}
         return {name: np.asarray(v).tolist() if isinstance(v, np.ndarray | tuple) else v for name, v in values.items()}
 
     def _count_labels(self, n_labels: int | None) -> int | None:

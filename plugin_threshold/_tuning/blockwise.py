@@ -15,10 +15,12 @@ from .._counts.bins import Items
 from .._counts.confusion import Confusion
 from .._counts.groups import group_cells
 from .._counts.passes import Pass
-from .._inputs.arrays import check_largest_weight, column_names, read_scores, read_weight_values
+from .._inputs.arrays import check_largest_weight, read_scores, read_weight_values
 from .._inputs.blocks import Block, Blocks, NeedsAllRows, Survey, rows_per_piece, slice_rows, survey_block
 from .._inputs.labels import Task, read_label_matrix, read_labels, read_vector
-from .._inputs.sample import Sample, arrange_scores
+from .._inputs.names import column_labels, warn_of_reordering
+from .._inputs.sample import Sample
+from .._inputs.scores import column_order, settle_difference, task_scores
 from .._rule.result import ThresholdResult
 from .._types import Array
 from ..metrics._metric import MetricLike
@@ -26,12 +28,14 @@ from ..search._exhaustive import ExhaustiveSearch
 from ..search._problems import Found
 from ..search._pruned import Best, Limits, first_pass, narrow
 from ..search._terrain import Terrain, can_prune, take_apart
-from .binary import binary_problem, warn_if_reversed
+from .binary import binary_problem
+from .doubts import warn_if_reversed, warn_if_rounded
 from .labelwise import naming_label, separate_problem
 from .multilabel import shared_problem
 from .outcome import outcome_of
-from .plan import Plan, make_plan, question_majority
-from .tune import report, require_both_outcomes, settle_metric
+from .plan import Plan, make_plan
+from .positive import question_positive
+from .tune import report, require_tunable, settle_metric
 
 
 class MappedBlocks(NamedTuple):
@@ -56,7 +60,10 @@ def tune_blocks(
     survey = blocks.fold(survey_block, Survey.merge)
     if survey.fault is not None:
         raise ValueError(survey.fault)
-    reader, glimpse = _plan(survey, column_names(y_true), column_names(y_score), metric, options)
+    for name, gap in survey.index_gaps.items():
+        if gap == 0:
+            warn_of_reordering("y_true", name)
+    reader, glimpse = _plan(survey, column_labels(y_true), column_labels(y_score), metric, options)
     plan = reader.plan
     best = _search(blocks, reader, glimpse, survey.n_rows)
     thresholds, counts = best[0].threshold, best[0].counts
@@ -68,25 +75,28 @@ def tune_blocks(
     if settle_metric(glimpse, plan, result.rule) is not plan:
         raise NeedsAllRows("the scorer is not a metric of the confusion counts")
     if plan.task.kind == "binary":
-        warn_if_reversed(glimpse, result.confusion)
+        warn_if_reversed(glimpse, plan, result.confusion)
+    warn_if_rounded(glimpse, result.threshold)
     return replace(result, value=best[0].value) if plan.measure.average == "instance" else result
 
 
 @dataclass(frozen=True)
 class _Reader:
-    """Turns checked rows into the problems of a plan."""
+    """Turns checked rows into the problems of a plan. `order` is that of the score columns."""
 
     plan: Plan
-    score_names: tuple[str, ...] | None
+    task: Task
+    order: list[int] | None
     dtype: np.dtype[Any]
 
     def sample(self, y_true: Any, y_score: Any, sample_weight: Any) -> Sample:
-        task = self.plan.task
+        task = self.task
         if task.kind == "multilabel":
             truth = read_label_matrix(y_true, "y_true")
         else:
             truth = read_vector(y_true, "y_true") == task.classes[task.positive]
-        scores = arrange_scores(task, read_scores(y_score).astype(self.dtype, copy=False), self.score_names)
+        scores = read_scores(y_score).astype(self.dtype, copy=False)
+        scores = task_scores(task, scores if self.order is None else scores[:, self.order])
         sample = Sample(task, truth, scores, read_weight_values(sample_weight, len(truth)))
         return sample if sample.weight is None or sample.weight.all() else sample.take(np.flatnonzero(sample.weight))
 
@@ -113,15 +123,19 @@ def _plan(
     """Make the checks that need all rows, on a glimpse that shows whatever they look for."""
     columns = zip(*survey.glimpses.values(), strict=True) if survey.n_rows else [[[]]] * 4
     _, labels, scores, weight = map(np.concatenate, columns)
-    task: Task = read_labels(labels)[0]
+    task: Task = read_labels(labels, pos_label=options.get("pos_label"))[0]
     plan = make_plan(replace(task, label_names=label_names) if task.kind == "multilabel" else task, metric, **options)
     _require_additive(plan)
-    reader = _Reader(plan, score_names, scores.dtype)
-    glimpse = reader.sample(labels, scores, weight)
     check_largest_weight(survey.largest_weight)
-    if options.get("pos_label") is None and task.kind == "binary":
-        question_majority(plan, survey.sizes[task.pos_label] / survey.n_rows, single_column=scores.shape[1:] != (2,))
-    require_both_outcomes(glimpse)
+    plan = replace(plan, objective=plan.objective.for_weight(float(weight.mean())))
+    order = column_order(plan.task, score_names)
+    reader = _Reader(
+        plan, settle_difference(plan.task, scores if order is None else scores[:, order]), order, scores.dtype
+    )
+    glimpse = reader.sample(labels, scores, weight)
+    share = survey.sizes.get(plan.task.pos_label, 0) / survey.n_rows
+    question_positive(plan, share, single_column=scores.shape[1:] != (2,))
+    require_tunable(glimpse, plan)
     return reader, glimpse
 
 

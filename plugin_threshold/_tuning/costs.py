@@ -35,6 +35,7 @@ def search_costs(
     rate = float(np.average(truth, weights=weight))
     if not 0 < rate < 1:
         raise ValueError("The rows that count (held out, and with a weight above zero) hold only one class. Change cv.")
+    objective = objective if weight is None else objective.for_weight(float(weight.mean()))
     low, high = np.sort([0.0, logit(rate)]) + np.array([-_MARGIN, _MARGIN])
     pending = np.linspace(low, high, max(3, (n_candidates + 1) // 2))
     trials: dict[float, tuple[float, ...]] = {}

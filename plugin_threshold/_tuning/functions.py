@@ -2,14 +2,18 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._counts.cuts import thresholds_of_cuts
+from .._inputs.arrays import shape_of
 from .._inputs.blocks import NeedsAllRows, is_large_file
-from .._inputs.labels import read_labels
+from .._inputs.labels import read_groups, read_labels
+from .._inputs.names import warn_if_reordered
 from .._inputs.sample import Sample, make_sample
+from .._inputs.scores import with_unseen_classes
 from .._rule.result import ThresholdResult
 from .._types import Array
 from ..metrics._constraints import ConstraintsLike
@@ -22,7 +26,8 @@ from ..search._exhaustive import ExhaustiveSearch
 from .binary import binary_problem
 from .blockwise import MappedBlocks, tune_blocks
 from .multilabel import shared_problem
-from .plan import Plan, question_pos_label, recall_plan
+from .plan import Plan, recall_plan
+from .positive import orient, refuse_conflict
 from .tune import tune
 
 
@@ -39,6 +44,7 @@ def find_threshold(
     min_labels: int = 0,
     sample_weight: Any = None,
     pos_label: Any = None,
+    groups: Any = None,
 ) -> ThresholdResult:
     """Find the threshold on scores that is best for a metric.
 
@@ -55,8 +61,9 @@ def find_threshold(
         The true labels. A matrix may be sparse.
     y_score : array-like or sparse matrix
         Any finite scores, where higher means more likely. For two classes the shape is (n,), (n, 1)
-        or (n, 2), and a single column is the score of `pos_label`. Otherwise there is a column for
-        each label, or for each class in sorted order.
+        or (n, 2), and a single column is the score of `pos_label`. Two columns count by their
+        difference, unless one fixes the other, as with probabilities. Otherwise there is a column for
+        each label, or for each class in sorted order. A frame's columns are matched by name.
     metric : str, callable or Metric, default="f1"
         A name, a formula over the counts, a function of the counts or of labels, or a scorer.
     average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
@@ -79,6 +86,9 @@ def find_threshold(
         The weight of each row. Integer weights act as repeated rows.
     pos_label : label, optional
         The positive class of two. The default is the metric's own, and else the larger.
+    groups : array-like of shape (n_rows,), optional
+        Which rows belong together, such as those of one patient. With `confidence`, one row of
+        each group then tunes the threshold, and the guarantee is for a row of a new group.
 
     Returns
     -------
@@ -115,21 +125,25 @@ def find_threshold(
         # Whatever cannot be done block by block is done on the whole arrays.
         with contextlib.suppress(NeedsAllRows):
             return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, options)
-    return tune(*prepare(y_true, y_score, metric, sample_weight, **options))
+    return tune(*prepare(y_true, y_score, metric, sample_weight, groups, **options))
 
 
 def _is_exhaustive(search: SearchLike) -> bool:
     return isinstance(search, ExhaustiveSearch) or search == ExhaustiveSearch.name
 
 
-def prepare(y_true: Any, y_score: Any, metric: MetricLike, sample_weight: Any, **options: Any) -> tuple[Sample, Plan]:
+def prepare(
+    y_true: Any, y_score: Any, metric: MetricLike, sample_weight: Any, groups: Any = None, **options: Any
+) -> tuple[Sample, Plan]:
     """Check labels, scores and the options of `make_plan`."""
-    task, truth = read_labels(y_true)
+    task, truth = with_unseen_classes(*read_labels(y_true, pos_label=options.get("pos_label")), y_score)
     plan = recall_plan(task, metric, **options)
-    sample = make_sample(plan.task, truth if plan.task.positive else ~truth, y_score, sample_weight)
-    if options.get("pos_label") is None and task.kind == "binary":
-        question_pos_label(plan, truth, single_column=np.shape(y_score)[1:] != (2,))
-    return sample, plan
+    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight, groups=groups)
+    sample = make_sample(
+        plan.task, truth, y_score, sample_weight, groups=read_groups(groups, truth.shape[0]), to_tune=True
+    )
+    single_column = task.kind == "binary" and shape_of(y_score)[1:] != (2,)
+    return replace(sample, truth=orient(plan, sample.truth, single_column=single_column)), plan
 
 
 def threshold_curve(
@@ -171,7 +185,7 @@ def threshold_curve(
     >>> threshold_curve([0, 1, 1], [0.25, 0.5, 0.75], "recall")["recall"]
     array([1. , 1. , 0.5, 0. ])
     """
-    named = _named(metrics)
+    named, asked_for = _named(metrics), pos_label
     if pos_label is None and (task := read_labels(y_true)[0]).kind == "binary":
         pos_label = next((own for m in named.values() if (own := own_pos_label(m, task)) is not None), None)
     sample, base = prepare(
@@ -181,7 +195,9 @@ def threshold_curve(
         raise ValueError("Several classes have weights and no threshold to sweep. Pass one class against the rest.")
     curves: dict[str, Array] = {}
     for name, metric in named.items():
-        measure = make_measure(recognise(metric, sample.task) or metric, sample.task, average)
+        native = recognise(metric, sample.task)
+        refuse_conflict(sample.task, metric, native, asked_for)
+        measure = make_measure(native or metric, sample.task, average)
         plan = Plan(make_objective(measure), ExhaustiveSearch(), min_labels=base.min_labels)
         problem = binary_problem(sample, plan) if sample.task.kind == "binary" else shared_problem(sample, plan)
         if not curves:

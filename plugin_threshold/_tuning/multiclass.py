@@ -21,13 +21,17 @@ _MAX_LOG_WEIGHT = 300.0
 
 
 def tune_multiclass(sample: Sample, plan: Plan) -> Outcome:
-    """Search the class weights. The result is never worse on these rows than plain argmax."""
+    """Search the class weights. Among the classes that these rows have, the result is never worse than argmax."""
     observed = ClassLines(sample, plan, sample.truth[:, None] == np.arange(len(sample.task.classes)))
-    if not isinstance(plan.search, SmoothSearch):
-        n_rounds, converged = ascend(observed, plan.search)
+    search, probabilities = plan.search, None
+    if isinstance(search, SmoothSearch):
+        probabilities = class_probabilities(sample, search._repeats)
+        search = ExhaustiveSearch()
+    if probabilities is None:
+        n_rounds, converged = ascend(observed, search)
         return Outcome(observed.rule(observed.offsets), observed.search_name, False, converged, n_rounds)
-    expected = ClassLines(sample, plan, class_probabilities(sample, plan.search._repeats))
-    n_rounds, converged = ascend(expected, ExhaustiveSearch())
+    expected = ClassLines(sample, plan, probabilities)
+    n_rounds, converged = ascend(expected, search)
     steps = (share * expected.offsets for share in (1, 0.5, 0.25, 0))
     offsets = next(step for step in steps if observed.merit_of(step) >= observed.merit)
     return Outcome(observed.rule(offsets), plan.search.name, False, converged, n_rounds)
@@ -36,7 +40,8 @@ def tune_multiclass(sample: Sample, plan: Plan) -> Outcome:
 class ClassLines:
     """An offset per class, on the scale of logits or of log probabilities.
 
-    `membership` says how far each row belongs to each class: its label, or its probabilities.
+    `membership` says how far each row belongs to each class: its label, or its probabilities. A class
+    that no row has takes no part, since the search would only suppress it, and gets the others' median offset.
     """
 
     def __init__(self, sample: Sample, plan: Plan, membership: Array) -> None:
@@ -45,6 +50,8 @@ class ClassLines:
         scores = sample.scores.astype(np.float64)
         with np.errstate(divide="ignore"):
             self.logits = np.log(scores) if self.are_probabilities else scores
+        self.seen = np.bincount(sample.truth, minlength=scores.shape[1]) > 0
+        self.logits[:, ~self.seen] = -np.inf
         self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
         self.support = self.weight @ membership
         self.offsets = np.zeros(scores.shape[1])
@@ -56,6 +63,8 @@ class ClassLines:
 
     def rule(self, offsets: Array) -> DecisionRule:
         """The rule with these offsets, scaled so that the largest weight is 1."""
+        if not self.seen.all():
+            offsets = np.where(self.seen, offsets, np.median(offsets[self.seen]))
         offsets = offsets - offsets.max()
         if self.are_probabilities:
             return self.plan.rule(class_weights=np.exp(np.maximum(offsets, -2 * _MAX_LOG_WEIGHT)))
@@ -88,7 +97,9 @@ class ClassLines:
 
     def _value(self, offsets: Array) -> float:
         sample = self.sample
-        decided = self.rule(offsets)._decide(sample.scores)
+        weighed = self.rule(offsets)._weigh(sample.scores)
+        weighed[:, ~self.seen] = -np.inf
+        decided = weighed.argmax(axis=1)
         if self.plan.measure.is_black_box:
             return self.plan.measure.of_decisions(sample.truth, decided, sample.weight, sample.metric_params)
         return float(self.plan.measure.of_parts(self._count(decided)).value)

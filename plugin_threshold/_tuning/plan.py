@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import check_choice, check_count, warn
+from .._errors import check_choice, check_count
 from .._inputs.labels import Task
 from .._rule.rule import DecisionRule
-from .._types import Matrix
 from ..metrics._constraints import ConstraintsLike, read_constraints
 from ..metrics._measure import Measure, make_measure, read_average
 from ..metrics._metric import MetricLike, get_metric
 from ..metrics._objective import Objective, make_objective
-from ..metrics._recognise import own_pos_label, recognise
+from ..metrics._recognise import recognise
 from ..search._base import Search
 from ..search._choose import SearchLike, read_search
+from .positive import choose_positive, refuse_conflict
 
-# Words that name the positive class, however common it is.
-_AFFIRMATIVE = {"1", "1.0", "true", "t", "yes", "y", "pos", "positive"}
 _PLAIN = (str, int, float, bool, type(None))
 
 
@@ -28,6 +26,7 @@ class Plan:
     """What to search for, and how.
 
     Where a scorer was recognised as a named metric, `as_given` is the objective that calls the scorer.
+    `guessed` says that nobody named the positive class.
     """
 
     objective: Objective
@@ -35,6 +34,7 @@ class Plan:
     per_label: bool = False
     min_labels: int = 0
     as_given: Objective | None = None
+    guessed: bool = False
 
     @property
     def measure(self) -> Measure:
@@ -64,8 +64,10 @@ class Plan:
 
 
 def make_plan(task: Task, metric: MetricLike, **options: Any) -> Plan:
-    """Check the options of `_settle`, and settle everything that they leave to the labels."""
-    plan = _settle(task, metric, **options)
+    """Check the options of `settle_plan`, and settle everything that they leave to the labels."""
+    plan = settle_plan(task, metric, **options)
+    given, named = (plan.as_given or plan.objective).measure.metric, plan.measure.metric if plan.as_given else None
+    refuse_conflict(plan.task, given, named, options.get("pos_label"))
     plan.objective.check()
     return plan
 
@@ -84,10 +86,10 @@ def recall_plan(task: Task, metric: MetricLike, **options: Any) -> Plan:
 
 @functools.lru_cache(maxsize=64, typed=True)
 def _settle_plain(dtype: np.dtype[Any], first: Any, second: Any, positive: int, metric: str, **options: Any) -> Plan:
-    return _settle(Task("binary", np.array([first, second], dtype=dtype), positive), metric, **options)
+    return settle_plan(Task("binary", np.array([first, second], dtype=dtype), positive), metric, **options)
 
 
-def _settle(
+def settle_plan(
     task: Task,
     metric: MetricLike,
     *,
@@ -99,12 +101,11 @@ def _settle(
     min_labels: int = 0,
     pos_label: Any = None,
 ) -> Plan:
+    """As `make_plan`, without questioning the metric, for options that have been through it before."""
     given, bounds = get_metric(metric), read_constraints(constraints)
     check_choice("per_label", per_label, ("auto", True, False))
     check_count("min_labels", min_labels, 0)
-    if pos_label is None and task.kind == "binary":
-        pos_label = own_pos_label(given, task)
-    task = task.with_pos_label(pos_label)
+    task, guessed = choose_positive(task, given, pos_label)
     named = recognise(given, task)
     as_given = None
     if named is not None:
@@ -122,33 +123,7 @@ def _settle(
             "independent trials. Pass per_label=True, which guarantees each label on its own."
         )
     _check_min_labels(task, min_labels, each and bool(bounds))
-    return Plan(objective, read_search(search, constrained=bool(bounds)), each, int(min_labels), as_given)
-
-
-def question_pos_label(plan: Plan, truth: Matrix, *, single_column: bool) -> None:
-    """Warn if the positive class was a guess that matters, and it is the commoner of two words.
-
-    `truth` marks the larger label, which is the guess.
-    """
-    if plan.task.kind == "binary":
-        question_majority(plan, np.count_nonzero(truth) / len(truth), single_column=single_column)
-
-
-def question_majority(plan: Plan, share: float, *, single_column: bool) -> None:
-    """The same, given the share of the rows that have the larger label."""
-    task = plan.task
-    if task.positive == 0 or not isinstance(task.pos_label, str):
-        return
-    given = (plan.as_given or plan.objective).measure.metric
-    if task.pos_label.strip().lower() in _AFFIRMATIVE or own_pos_label(given, task) is not None:
-        return
-    if share > 0.5 and (single_column or not plan.objective.treats_classes_alike()):
-        other = task.classes.tolist()[0]
-        warn(
-            f"Taking {task.pos_label!r} as the positive class because it sorts last, but it is the majority "
-            f"({share:.0%} of rows). Pass pos_label={other!r} if that is the class you look for, or "
-            f"pos_label={task.pos_label!r} to confirm."
-        )
+    return Plan(objective, read_search(search, constrained=bool(bounds)), each, int(min_labels), as_given, guessed)
 
 
 def _check_min_labels(task: Task, min_labels: int, constrained_per_label: bool) -> None:

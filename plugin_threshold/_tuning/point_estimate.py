@@ -6,8 +6,9 @@ import numpy as np
 
 from .._counts.confusion import Confusion
 from .._counts.cuts import flag, run_starts, sum_below, sum_from
-from .._inputs.arrays import read_weights
+from .._inputs.arrays import as_array, read_weights
 from .._inputs.labels import Task, read_label_matrix
+from .._inputs.names import warn_if_reordered
 from .._inputs.sample import make_sample
 from .._types import Array
 from ..metrics._constraints import ConstraintsLike
@@ -51,7 +52,8 @@ def point_estimate(
     >>> point_estimate([[1, 0, 0], [0, 1, 0], [1, 0, 0], [0, 1, 0], [0, 0, 0]])
     array([1, 1, 0])
     """
-    draws = np.asarray(samples)
+    warn_if_reordered(samples=samples, sample_weight=sample_weight)
+    draws = as_array(samples)
     if draws.ndim < 2 or draws.size == 0:
         raise ValueError(f"samples must have shape (n_draws, ...), with at least one decision; got {draws.shape}.")
     truth = read_label_matrix(draws.reshape(len(draws), -1), "samples")

@@ -13,7 +13,7 @@ from .._calibration.curves import weights_of
 from .._calibration.smoothed import Smoothed
 from .._counts.cells import Cells
 from .._counts.cuts import just_above
-from .._counts.effective import effective_counts
+from .._counts.effective import effective_counts, rows_worth
 from .._counts.groups import Groups, group_cells
 from .._inputs.sample import Sample
 from .._types import Array
@@ -40,7 +40,8 @@ def settle_search(sample: Sample, plan: Plan) -> Plan:
     repeats = 1.0
     if sample.row_ids is not None:
         everyone = np.zeros(len(sample), np.intp)
-        repeats = float(np.divide(*(effective_counts(everyone, sample.weight, i)[0] for i in (None, sample.row_ids))))
+        sizes = (effective_counts(everyone, sample.weight, ids)[0] for ids in (np.arange(len(sample)), sample.row_ids))
+        repeats = float(np.divide(*sizes))
     automatic = isinstance(plan.search, AutoSearch)
     if plan.measure.is_black_box or (automatic and not _smoothing_helps(sample, plan, repeats)):
         return replace(plan, search=ExhaustiveSearch())
@@ -92,19 +93,21 @@ def _is_unlearnt(cells: Cells) -> bool:
     return np.count_nonzero(cells.truth) == 1 and cells.scores[cells.truth][0] == cells.scores.min()
 
 
-def class_probabilities(sample: Sample, repeats: float) -> Array:
-    """Each row's estimated probability of each class, from curves of each class against the rest."""
+def class_probabilities(sample: Sample, repeats: float) -> Array | None:
+    """Each row's estimated probability of each class, from curves of each class against the rest, if they are sound."""
     scores = sample.scores
     if scores.min() < 0 or scores.max() > 1:
         scores = softmax(scores.astype(np.float64), axis=1)
     truth = sample.truth[:, None] == np.arange(scores.shape[1])
     family = LabelCurves(group_cells(truth, scores, sample.weight, 0, by_label=True), repeats)
+    if not all(member and member.is_sound for member in family.members):
+        return None
     columns = [
         expit(family.logits(label))[np.searchsorted(smoothed.tally.scores, scores[:, label])]
         for label, smoothed in enumerate(family.members)
         if smoothed is not None
     ]
-    probabilities = np.maximum(np.column_stack(columns), 1e-300)
+    probabilities = np.maximum(np.column_stack(columns), 1e-300) * truth.any(axis=0)
     return probabilities / probabilities.sum(axis=1, keepdims=True)
 
 
@@ -139,18 +142,24 @@ def _vote(members: Sequence[Smoothed]) -> Array:
 
 
 def _thinned(cells: Cells) -> Cells:
-    if len(cells.scores) <= _POOLED_CELLS:
+    """Evenly spaced scores of each class, whatever the order of the rows."""
+    if len(cells.scores) <= _POOLED_CELLS or cells.weight is not None:
         return cells
-    kept = np.random.default_rng(0).choice(len(cells.scores), _POOLED_CELLS, replace=False)
-    return Cells(cells.scores[kept], cells.truth[kept], None if cells.weight is None else cells.weight[kept])
+    step = -(-len(cells.scores) // _POOLED_CELLS)
+    sides = [np.sort(cells.scores[cells.truth == side])[step // 2 :: step] for side in (False, True)]
+    return Cells(np.concatenate(sides), np.repeat([False, True], [len(side) for side in sides]))
 
 
 def _smoothing_helps(sample: Sample, plan: Plan, repeats: float) -> bool:
-    truth = sample.truth
-    if sample.task.kind != "multilabel":
-        rarest = effective_counts(truth, sample.weight, None, len(sample.task.classes)).min()
-        return bool(len(sample) / repeats >= _FEWEST_DECISIONS and rarest / repeats < _PLENTY)
-    positives = np.asarray(truth.sum(axis=0))
-    rarest = positives.min() if plan.per_label else positives.sum()
-    n_scores = sample.scores.nnz if sparse.issparse(sample.scores) else sample.scores.size
-    return bool(n_scores / repeats >= _FEWEST_DECISIONS and rarest / repeats < _PLENTY)
+    truth, weight = sample.truth, sample.weight
+    rows_per_row = 1.0 if weight is None else rows_worth(weight) / len(sample)
+    n_decisions = len(sample)
+    if sample.task.kind == "multilabel":
+        positives = np.asarray(truth.sum(axis=0)) if weight is None else weight @ truth * rows_per_row / weight.mean()
+        rarest = positives.min() if plan.per_label else positives.sum()
+        n_decisions = sample.scores.nnz if sparse.issparse(sample.scores) else sample.scores.size
+    elif weight is None:
+        rarest = np.bincount(truth, minlength=len(sample.task.classes)).min()
+    else:
+        rarest = min(rows_worth(weight[truth == index]) for index in range(len(sample.task.classes)))
+    return bool(n_decisions * max(rows_per_row, 1) / repeats >= _FEWEST_DECISIONS and rarest / repeats < _PLENTY)

@@ -1,18 +1,22 @@
 """Running a plan on a sample. Every function and estimator that tunes comes through here."""
 
+import zlib
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import Confusion, total
-from .._errors import warn
+from .._counts.confusion import Confusion, count_decisions, flipped, total
+from .._errors import InfeasibleError, warn
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
+from .._types import Array, Matrix
+from ..metrics._expression import Values
 from ..metrics._guarantee import row_weights
 from ..metrics._measure import Measure, count_task
-from .binary import tune_binary, warn_if_reversed
+from .binary import tune_binary
+from .doubts import warn_if_reversed, warn_if_rounded
 from .multiclass import tune_multiclass
 from .multilabel import tune_multilabel
 from .outcome import Outcome
@@ -24,9 +28,14 @@ _TUNERS = {"binary": tune_binary, "multiclass": tune_multiclass, "multilabel": t
 
 def tune(sample: Sample, plan: Plan) -> ThresholdResult:
     """Find the rule, and warn of whatever makes it doubtful."""
-    require_both_outcomes(sample)
+    require_tunable(sample, plan)
     plan = settle_metric(sample, plan, None)
-    result = report(sample, plan, find_rule(sample, plan))
+    try:
+        result = report(sample, plan, find_rule(sample, plan))
+    except InfeasibleError:
+        for end in (0.0, 1.0):
+            warn_if_rounded(sample, end)
+        raise
     if (settled := settle_metric(sample, plan, result.rule)) is not plan:
         return tune(sample, settled)
     if not result.converged:
@@ -38,22 +47,54 @@ def tune(sample: Sample, plan: Plan) -> ThresholdResult:
             ConvergenceWarning,
         )
     if sample.task.kind == "binary":
-        warn_if_reversed(sample, result.confusion)
+        warn_if_reversed(sample, plan, result.confusion)
+    warn_if_rounded(sample, result.threshold)
     return result
 
 
 def find_rule(sample: Sample, plan: Plan) -> Outcome:
     """The search alone, with no checks or warnings, for callers that repeat it."""
-    if plan.objective.confidence is not None:
-        weights = row_weights(plan.objective.constraints, sample.truth, sample.weight)
-        plan = replace(plan, objective=replace(plan.objective, row_weights=weights))
-    plan = settle_search(sample, plan)
+    objective = plan.objective
+    if objective.confidence is not None:
+        objective = replace(objective, row_weights=row_weights(objective.constraints, sample.truth, sample.weight))
+        if sample.groups is not None and (rows := one_row_per_group(sample)).size < len(sample):
+            return _find_for_groups(replace(sample.take(rows), groups=None), plan)
+    if sample.weight is not None:
+        objective = objective.for_weight(float(sample.weight.mean()))
+    plan = settle_search(sample, plan if objective is plan.objective else replace(plan, objective=objective))
     return (tune_borrowing if borrows_strength(plan) else _TUNERS[sample.task.kind])(sample, plan)
+
+
+def one_row_per_group(sample: Sample) -> Array:
+    """A random row of each group. These are independent, as the tests behind `confidence` need."""
+    scores, truth = (np.asarray(v.sum(axis=1) if v.ndim == 2 else v, np.float64) for v in (sample.scores, sample.truth))
+    units = sample.units()
+    order, sizes = np.lexsort((truth, scores, units)), np.bincount(units)
+    # The scores give the seed. So the order of the rows has no say, and no one draw's luck is shared by all users.
+    random = np.random.default_rng(zlib.crc32(np.sort(scores).tobytes()))
+    return order[np.cumsum(sizes) - sizes + random.integers(sizes)]
+
+
+def _find_for_groups(drawn: Sample, plan: Plan) -> Outcome:
+    try:
+        return find_rule(drawn, plan)._replace(exact=False, counts=None)
+    except InfeasibleError as error:
+        raise InfeasibleError(f"Only one row of each of the {len(drawn):,} groups counts. {error}") from None
 
 
 def value_of(rule: DecisionRule, sample: Sample, measure: Measure) -> float:
     """The metric that a rule reaches on a sample."""
     return measure.of_decisions(sample.truth, rule._decide(sample.scores), sample.weight, sample.metric_params)
+
+
+def constraint_values(sample: Sample, plan: Plan, decided: Matrix) -> list[Values]:
+    """What each constraint's metric is for some decisions: one value, or one per label where it binds each."""
+    objective = plan.objective.for_one_label() if plan.per_label else plan.objective
+    if objective.bounded and objective.bounded[0].average == "instance":
+        rows = count_decisions(sample.truth, decided, axis=1)
+        return [measure.of_parts(rows, sample.weight) for measure in objective.bounded]
+    counts = count_task(sample.task, sample.truth, decided, sample.weight)
+    return [m.of_counts(counts) if m.task.kind == "binary" else m.of_parts(counts) for m in objective.bounded]
 
 
 def report(sample: Sample, plan: Plan, outcome: Outcome) -> ThresholdResult:
@@ -69,6 +110,7 @@ def report(sample: Sample, plan: Plan, outcome: Outcome) -> ThresholdResult:
         value = measure.of_decisions(sample.truth, decided, sample.weight, sample.metric_params)
     else:
         value = float((measure.of_parts(counts) if np.ndim(counts.tp) else measure.of_counts(counts)).value)
+    rule.difference = sample.task.difference
     single = rule.threshold is not None and np.ndim(rule.threshold) == 0
     confusion: Confusion = total(counts) if single else counts
     return ThresholdResult(rule, value, confusion, outcome.search, outcome.exact, outcome.converged, outcome.n_iter)
@@ -90,21 +132,38 @@ def settle_metric(sample: Sample, plan: Plan, rule: DecisionRule | None) -> Plan
     return replace(plan, objective=plan.as_given, as_given=None)
 
 
-def has_both_outcomes(sample: Sample) -> bool:
-    """Whether there is anything to tune for: two classes, or a label that applies."""
+def is_tunable(sample: Sample, plan: Plan) -> bool:
+    """Whether there is anything to tune for: two classes, a label that applies, or a target that one class settles."""
     truth = sample.truth
     if sample.task.kind == "multilabel":
         return bool(truth.nnz if sparse.issparse(truth) else truth.any())
-    return len(truth) > 0 and truth.min() != truth.max()
+    if len(truth) == 0 or truth.min() != truth.max():
+        return len(truth) > 0
+    measures = (plan.measure, *plan.objective.bounded)
+    return len(measures) > 1 and all(_needs_one_class(measure, bool(truth[0])) for measure in measures)
 
 
-def require_both_outcomes(sample: Sample) -> None:
+def require_tunable(sample: Sample, plan: Plan) -> None:
     """Refuse a sample with nothing to tune for."""
-    if has_both_outcomes(sample):
+    if is_tunable(sample, plan):
         return
     if sample.task.kind == "multilabel":
         raise ValueError("The label matrix has no 1 on the rows that count, so there is nothing to tune for.")
+    other_way = ""
+    if sample.task.kind == "binary" and not sample.truth.any():
+        other_way = " With negatives alone you can limit false alarms: metric='flag_rate', constraints='fpr <= 0.05'."
     raise ValueError(
         f"The rows that count (held out, and with a weight above zero) hold only one class, "
-        f"{sample.task.decode(sample.truth[:1]).tolist()[0]!r}. A threshold needs rows of both classes."
+        f"{sample.task.decode(sample.truth[:1]).tolist()[0]!r}. A threshold needs rows of both classes.{other_way}"
     )
+
+
+def _needs_one_class(measure: Measure, positive: bool) -> bool:
+    """Whether a metric stays the same when rows of the other class join this one's, or take the place of some."""
+    if measure.is_black_box:
+        return False
+    # Three rows in ten are flagged, of either class.
+    other, own = np.array([0.0, 1, 0.5]), np.array([1.0, 1, 0.5])
+    counts = Confusion(3 * other, 3 * own, 7 * other, 7 * own)
+    value, undefined = measure.of_counts(flipped(counts) if positive else counts)
+    return not undefined.any() and bool(np.isclose(value[1:], value[0]).any())

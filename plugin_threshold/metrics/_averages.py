@@ -74,6 +74,8 @@ class Agreement:
 
     name: str
     zero_division: float
+    scale: float = 1.0
+    shift: float = 0.0
 
     def terms(self, counts: Confusion, weight: Numbers = 1.0) -> list[Numbers]:
         return [counts.tp, counts.ap, counts.pp * counts.ap, counts.pp * counts.pn, counts.ap * counts.an]
@@ -88,7 +90,7 @@ class Agreement:
         else:
             above, below = right if self.name == "accuracy" else n - right, n
         with np.errstate(all="ignore"):
-            value = np.where(below == 0, self.zero_division, np.divide(above, below))
+            value = np.where(below == 0, self.zero_division, self.scale * np.divide(above, below) + self.shift)
         return Values(value, np.broadcast_to(below == 0, value.shape))
 
 

@@ -1,6 +1,7 @@
 """Evaluating a function of labels, or a scorer, whose insides are unknown."""
 
 import inspect
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,6 +50,22 @@ def evaluate_black_box(
 def _call(
     metric: "Metric", task: Task, truth: Matrix, decided: Matrix, weight: Array | None, params: dict[str, Any]
 ) -> float:
+    with suppress(ZeroDivisionError):
+        return _call_once(metric, task, truth, decided, weight, params)
+    if not metric.greater_is_better:
+        return np.nan
+    if metric._sets_zero_division:
+        return metric.zero_division
+    # For a negated cost or a shifted rate, 0 would be as good as a perfect answer.
+    with suppress(ZeroDivisionError):
+        if _call_once(metric, task, truth, truth, weight, params) <= 0:
+            return np.nan
+    return 0.0
+
+
+def _call_once(
+    metric: "Metric", task: Task, truth: Matrix, decided: Matrix, weight: Array | None, params: dict[str, Any]
+) -> float:
     function = metric.definition
     assert callable(function)
     if weight is not None:
@@ -58,14 +75,11 @@ def _call(
         y_true, y_pred = task.decode(truth), task.decode(decided)
     else:
         y_true, y_pred = truth.astype(int), decided.astype(int)
-    try:
-        with np.errstate(all="ignore"):
-            if metric._style == "scorer":
-                value = call_scorer(function, task.classes, y_true, y_pred, **params)
-            else:
-                value = function(y_true, y_pred, **params)
-    except ZeroDivisionError:
-        return metric.zero_division if metric.greater_is_better else np.nan
+    with np.errstate(all="ignore"):
+        if metric._style == "scorer":
+            value = call_scorer(function, task.classes, y_true, y_pred, **params)
+        else:
+            value = function(y_true, y_pred, **params)
     if value is None or isinstance(value, str | dict) or np.ndim(value) != 0:
         raise ValueError(f"The metric {metric} must return one number; got {value!r}. Average inside the function.")
     return float(value) if np.isfinite(value) else np.nan

@@ -40,6 +40,12 @@ def reach_of_counts(measure: Measure, edges: Confusion) -> Reach:
     """
     if not measure.averages_two_classes and _is_monotone(measure.metric):
         return _reach_of_monotone(measure, edges)
+    reach = _reach_of_formula(measure, edges)
+    # In a constraint, a division by zero may give an infinite value, which counts.
+    return reach if measure.constraint is None else reach._replace(void=reach.void & ~reach.doubtful)
+
+
+def _reach_of_formula(measure: Measure, edges: Confusion) -> Reach:
     positives, negatives = [0, 0, 1, 1], [0, 1, 0, 1]
     corners = Confusion(edges.tp[positives], edges.fp[negatives], edges.fn[positives], edges.tn[negatives])
     term = measure.metric._term()
@@ -54,6 +60,8 @@ def reach_of_counts(measure: Measure, edges: Confusion) -> Reach:
     with np.errstate(all="ignore"):
         low, high = (share * a + (1 - share) * b for a, b in zip(ours[:2], theirs[:2], strict=True))
     doubtful = ours.doubtful | theirs.doubtful | (ap == 0) | (an == 0)
+    if measure.constraint is not None:
+        doubtful = doubtful | np.isinf(low) | np.isinf(high)
     return _settled(Reach(low, high, (ours.void | theirs.void) & ~doubtful, doubtful))
 
 

@@ -21,18 +21,28 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Constraint:
-    """A bound on a metric."""
+    """A bound on a metric.
+
+    `written` is the text with any spaces around it. `unit` is about the size of the metric's values.
+    """
 
     text: str
     metric: Metric
     at_least: bool
     bound: float
     strict: bool = False
+    written: str = ""
+    unit: float = 1.0
+
+    @property
+    def just_met(self) -> float:
+        """A value that meets the bound with next to nothing to spare."""
+        return self.bound + (1e-9 if self.at_least else -1e-9) * (abs(self.bound) or self.unit)
 
     def holds(self, values: Values) -> Array:
-        """Where the bound is met. A division by zero never meets it."""
+        """Where the bound is met. An undefined value never meets it."""
         margin = values.value - self.bound if self.at_least else self.bound - values.value
-        rounding = _ROUNDING * (abs(self.bound) or 1e-3)
+        rounding = _ROUNDING * (abs(self.bound) or 1e-3 * self.unit)
         return (margin > rounding if self.strict else margin >= -rounding) & ~values.undefined
 
 
@@ -83,4 +93,4 @@ def _parse(text: object) -> Constraint:
     if metric._style != "counts":
         raise ValueError(f"The constraint {text!r} is not on a metric of the counts. Write it as a formula.")
     bound = float(number) / (100 if percent else 1)
-    return Constraint(str(text).strip(), metric, comparison[0] == ">", bound, strict=len(comparison) == 1)
+    return Constraint(str(text).strip(), metric, comparison[0] == ">", bound, len(comparison) == 1, str(text))

@@ -74,6 +74,46 @@ def evaluate(term: Term, counts: Confusion) -> Values:
     return Values(value, undefined)
 
 
+class Affine(NamedTuple):
+    """A term as ``scale * core + shift``. `core` is None unless it is a single name."""
+
+    core: str | None
+    scale: float
+    shift: float
+
+
+def affine_form(term: Term) -> Affine:
+    """Take the constant factors and summands off a term. A constant has the scale 0."""
+    if isinstance(term, str):
+        return Affine(term, 1.0, 0.0)
+    if not isinstance(term, Expression):
+        return Affine(None, 0.0, term)
+    left, *others = map(affine_form, term.operands)
+    right = others[0] if others else left
+    if left.scale == right.scale == 0:
+        return Affine(None, 0.0, float(evaluate(Expression(term.operation, _shifts(left, *others)), Confusion()).value))
+    match term.operation:
+        case "neg":
+            return _times(left, -1.0)
+        case "+" | "-":
+            right = _times(right, 1.0 if term.operation == "+" else -1.0)
+            varying = left if right.scale == 0 else right if left.scale == 0 else Affine(None, 1.0, 0.0)
+            return varying._replace(shift=left.shift + right.shift)
+        case "*" if left.scale == 0 or right.scale == 0:
+            return _times(left, right.shift) if right.scale == 0 else _times(right, left.shift)
+        case "/" if right.scale == 0 and right.shift != 0:
+            return _times(left, 1 / right.shift)
+    return Affine(None, 1.0, 0.0)
+
+
+def _times(form: Affine, factor: float) -> Affine:
+    return Affine(form.core, form.scale * factor, form.shift * factor + 0.0)
+
+
+def _shifts(*forms: Affine) -> tuple[float, ...]:
+    return tuple(form.shift for form in forms)
+
+
 def to_text(term: Term, context: int = 0) -> str:
     """The term as a formula, in brackets if it binds more loosely than `context`."""
     if isinstance(term, str):

@@ -24,7 +24,13 @@ class _Unreadable(Exception):
 
 @functools.lru_cache(maxsize=256)
 def parse(formula: str) -> Term:
-    """The expression tree of a formula."""
+    """The expression tree of a formula, over the counts."""
+    return _expand(parse_with_names(formula))
+
+
+@functools.lru_cache(maxsize=256)
+def parse_with_names(formula: str) -> Term:
+    """The expression tree of a formula, in which named metrics still stand as their names."""
     if len(formula) > MAX_LENGTH:
         raise ValueError(
             f"The formula is {len(formula)} characters long, and the limit is {MAX_LENGTH}. "
@@ -78,4 +84,11 @@ def _convert_name(name: str) -> Term:
         raise _Unreadable(f"{name!r} is unknown.{did_you_mean(name, (*COUNTS, *KNOWN_NAMES))}")
     if named.average is not None:
         raise _Unreadable(f"{name!r} names an average. Pass average= for the whole formula instead.")
-    return parse(named.formula)
+    return named.canonical
+
+
+def _expand(term: Term) -> Term:
+    if isinstance(term, Expression):
+        return Expression(term.operation, tuple(map(_expand, term.operands)))
+    named = look_up(term) if isinstance(term, str) else None
+    return term if named is None else parse(named.formula)

@@ -68,7 +68,8 @@ def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array |
     """The weight of one positive and of one negative row, or an error if the weights void the guarantee."""
     if weight is None:
         return 1.0, 1.0
-    sides = (weight[truth], weight[~truth]) if truth.ndim == 1 else (weight, weight)
+    has_two_sides = truth.ndim == 1 and truth.any() and not truth.all()
+    sides = (weight[truth], weight[~truth]) if has_two_sides else (weight, weight)
     if any(np.ptp(side) > 1e-12 * side[0] for side in sides):
         raise ValueError(
             "confidence counts rows, and sample weights that differ within a class void its guarantee. "

@@ -1,7 +1,7 @@
 """A metric applied to a task: which average it takes, and which class is positive."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +10,16 @@ from scipy import sparse
 from .._counts.confusion import Confusion, count_classes, count_decisions, flipped
 from .._errors import check_choice
 from .._inputs.arrays import read_weights
-from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector
+from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector, warn_if_one_is_negative
+from .._inputs.names import warn_if_reordered
 from .._types import Array, Matrix
 from . import _averages as averages
 from ._black_box import evaluate_black_box
 from ._expression import Expression, Values, evaluate
+from ._undefined import StandIn, choose_stand_in
 
 if TYPE_CHECKING:
+    from ._constraints import Constraint
     from ._metric import Metric
 
 AVERAGES = ("auto", "binary", "micro", "macro", "weighted", "instance", "samples")
@@ -32,12 +35,15 @@ _ALLOWED_AVERAGES = {
 class Measure:
     """Turns the decisions on a task into one number.
 
-    `average` is None for a black box that is handed all labels or classes at once.
+    `average` is None for a black box that is handed all labels or classes at once. `constraint` is what
+    bounds the measure, if anything does. `is_label` says that it judges one label of several.
     """
 
     metric: "Metric"
     task: Task
     average: str | None
+    constraint: "Constraint | None" = None
+    is_label: bool = False
 
     @property
     def is_black_box(self) -> bool:
@@ -45,20 +51,37 @@ class Measure:
         return self.metric._style != "counts"
 
     @cached_property
+    def stand_in(self) -> StandIn:
+        """What the metric is worth where it divides by zero."""
+        sign = self.metric._sign if self.constraint is None else 1.0 if self.constraint.at_least else -1.0
+        if self.is_black_box:
+            return StandIn(self.metric.zero_division, sign > 0)
+        is_part = self.is_label or self.average in ("macro", "weighted", "instance")
+        return choose_stand_in(self.metric, sign, is_part=is_part)
+
+    @cached_property
     def combine(self) -> averages.Average:
         """How the counts of labels, classes or rows become one value."""
-        metric, of_classes = self.metric, self.task.kind != "multilabel"
-        if self.task.kind == "multiclass" and metric.average is None:
-            if metric._name in averages.Agreement.NAMES:
-                return averages.Agreement(metric.name, metric.zero_division)
-            if metric._name == "balanced_accuracy":
-                return averages.Mean(_recall, metric.zero_division, averages.if_present)
+        fill, of_classes = self.stand_in.value, self.task.kind != "multilabel"
+        if self.task.kind == "multiclass" and self.metric.average is None:
+            name, scale, shift = self.metric._affine()
+            if name in averages.Agreement.NAMES:
+                return averages.Agreement(name, fill, scale, shift)
+            if name == "balanced_accuracy":
+                return averages.Mean(partial(_recall, scale=scale, shift=shift), fill, averages.if_present)
         if self.average == "weighted":
-            return averages.Mean(metric._values, metric.zero_division, averages.by_support)
+            return averages.Mean(self._of_part, fill, averages.by_support)
         if self.average in ("macro", "instance"):
-            importance = averages.if_seen if of_classes else averages.equally
-            return averages.Mean(metric._values, metric.zero_division, importance)
-        return averages.Pooled(metric._values)
+            return averages.Mean(self._of_part, fill, averages.if_seen if of_classes else averages.equally)
+        return averages.Pooled(self._of_matrix)
+
+    @cached_property
+    def is_total(self) -> bool:
+        """Whether a metric of the counts changes with the number of rows, as a cost does and a rate does not."""
+        if self.is_black_box or self.average == "instance":
+            return False
+        once, twice = self.metric._values(Confusion(*np.outer([7.0, 3, 2, 19], [1, 2]))).value
+        return not np.isclose(once, twice, rtol=1e-9, atol=0, equal_nan=True)
 
     @cached_property
     def judges_other_class(self) -> bool:
@@ -80,7 +103,7 @@ class Measure:
         if self.averages_two_classes:
             both = zip(self.combine.terms(counts), self.combine.terms(flipped(counts)), strict=True)
             return self.combine.finish([ours + theirs for ours, theirs in both])
-        return self.metric._values(flipped(counts) if self.judges_other_class else counts)
+        return self._of_matrix(flipped(counts) if self.judges_other_class else counts)
 
     def of_parts(self, counts: Confusion, weight: Array | None = None) -> Values:
         """The average over labels, classes or rows, which run along the last axis."""
@@ -102,9 +125,29 @@ class Measure:
         counts = count_task(self.task, truth, decided, weight)
         return float((self.of_counts(counts) if self.task.kind == "binary" else self.of_parts(counts)).value)
 
+    def treats_classes_alike(self) -> bool:
+        """Whether it makes no difference which of two classes is the positive one."""
+        if self.is_black_box or self.task.kind != "binary":
+            return self.metric._style == "scorer" or self.task.kind != "binary"
+        counts = Confusion(*np.array([7.0, 3.0, 2.0, 19.0]))
+        return bool(np.isclose(self.of_counts(counts).value, self.of_counts(flipped(counts)).value, atol=0))
+
     def for_one_label(self) -> "Measure":
         """The same metric on a single label of a multilabel task."""
-        return replace(self, task=Task("binary", np.arange(2)), average="binary")
+        return replace(self, task=Task("binary", np.arange(2)), average="binary", is_label=True)
+
+    def _of_matrix(self, counts: Confusion) -> Values:
+        return self.metric._values(counts, self.stand_in, infinite=self.constraint is not None)
+
+    def _of_part(self, counts: Confusion) -> Values:
+        value, undefined = self._of_matrix(counts)
+        if self.stand_in.penalty is not None:
+            undefined = undefined & ((counts.ap == 0) | (counts.an == 0))
+        if self.constraint is not None:
+            # One infinite part must not meet the target for all the others.
+            meets = self.constraint.holds(Values(value, undefined))
+            value = np.where(np.isinf(value), np.where(meets, self.constraint.just_met, np.nan), value)
+        return Values(value, undefined)
 
 
 def count_task(task: Task, truth: Matrix, decided: Matrix, weight: Array | None) -> Confusion:
@@ -152,6 +195,7 @@ def evaluate_labels(
 ) -> float:
     """Evaluate a metric on labels as users hold them."""
     pos_label = metric.pos_label if pos_label is None else pos_label
+    warn_if_reordered(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
     if is_label_matrix(y_true):
         task, truth = read_labels(y_true)
     else:
@@ -163,7 +207,10 @@ def evaluate_labels(
     if sparse.issparse(truth) != sparse.issparse(decided):
         truth, decided = sparse.csr_array(truth), sparse.csr_array(decided)
     weight = read_weights(sample_weight, truth.shape[0])
-    return make_measure(metric, task, average).of_decisions(truth, decided, weight)
+    measure = make_measure(metric, task, average)
+    if pos_label is None and not measure.treats_classes_alike():
+        warn_if_one_is_negative(task)
+    return measure.of_decisions(truth, decided, weight)
 
 
 def _task_of_both(y_true: Array, y_pred: Array, pos_label: Any) -> Task:
@@ -179,5 +226,6 @@ def _task_of_both(y_true: Array, y_pred: Array, pos_label: Any) -> Task:
     return task.with_pos_label(pos_label)
 
 
-def _recall(counts: Confusion) -> Values:
-    return evaluate(Expression("/", ("tp", "ap")), counts)
+def _recall(counts: Confusion, scale: float = 1.0, shift: float = 0.0) -> Values:
+    value, undefined = evaluate(Expression("/", ("tp", "ap")), counts)
+    return Values(scale * value + shift, undefined)

@@ -9,13 +9,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._counts.confusion import Confusion
-from .._errors import check_choice, did_you_mean
+from .._errors import check_choice
+from .._inputs.models import unwrap
 from . import _callables as callables
-from ._expression import COUNTS, Term, Values, evaluate, to_text, trace
-from ._formula import MAX_LENGTH, parse
+from ._expression import COUNTS, Affine, Term, Values, affine_form, evaluate, to_text, trace
+from ._formula import MAX_LENGTH, parse, parse_with_names
 from ._measure import evaluate_labels, read_average
-from ._named import AVERAGE_SUFFIXES, KNOWN_NAMES, LOSSES, look_up
+from ._named import KNOWN_NAMES, LOSSES, look_up, suggest_name
 from ._opaque import evaluate_opaque
+from ._undefined import StandIn, choose_stand_in
 
 
 class Metric:
@@ -30,9 +32,10 @@ class Metric:
         a function of the counts, a function of ``(y_true, y_pred)``, or a scorer.
     greater_is_better : bool, optional
         False for a loss. The default is True, except for named losses and scikit-learn's ``*_loss``.
-    zero_division : float, default=0
+    zero_division : float, optional
         The value of the whole metric wherever it divides by zero. It never meets a constraint and
-        never wins for a loss. NaN leaves such labels or rows out of an average.
+        never wins for a loss. NaN leaves such labels or rows out of an average. The default is 0,
+        except in a formula that would rate 0 above guessing, such as ``"-(fp / tp)"``.
     average : {"binary", "micro", "macro", "weighted", "instance"}, optional
         The average that this metric stands for, as a suffix of its name would say.
 
@@ -110,12 +113,15 @@ class Metric:
         self,
         y_true: Any,
         y_pred: Any,
+        _y: Any = None,
         *,
         sample_weight: Any = None,
         average: str = "auto",
         pos_label: Any = None,
     ) -> float:
         """Evaluate the metric on predicted labels, with its own sign.
+
+        Called with ``(estimator, X, y)``, as by ``scoring=``, it is a scorer, and negates a loss.
 
         Parameters
         ----------
@@ -133,7 +139,19 @@ class Metric:
         float
             The value of the metric.
         """
-        return evaluate_labels(self, y_true, y_pred, sample_weight, average, pos_label)
+        if _y is None:
+            return evaluate_labels(self, y_true, y_pred, sample_weight, average, pos_label)
+        estimator, X = y_true, y_pred
+        if not hasattr(estimator, "predict"):
+            raise TypeError("A metric takes y_true and y_pred. Pass anything else by name, as in sample_weight=w.")
+        if pos_label is None and self.pos_label is None:
+            pos_label = getattr(unwrap(estimator)[1], "pos_label", None)
+        return self._sign * evaluate_labels(self, _y, estimator.predict(X), sample_weight, average, pos_label)
+
+    @property
+    def __name__(self) -> str:
+        """What ``make_scorer`` calls a function."""
+        return self.name
 
     @property
     def name(self) -> str:
@@ -146,14 +164,13 @@ class Metric:
         term = self._term()
         if term is not None:
             return to_text(term)
-        return (
-            type(self).__name__
-            if self.definition is None
-            else getattr(self.definition, "__name__", repr(self.definition))
-        )
+        named: Any = type(self) if self.definition is None else self.definition
+        return getattr(named, "__name__", repr(named))
 
     def __repr__(self) -> str:
         shown = {"greater_is_better": self._name not in LOSSES, "zero_division": 0.0, "average": None}
+        if self._name is None and self._sets_zero_division:
+            shown["zero_division"] = None  # In a formula, asking for 0 differs from the default.
         options = "".join(
             f", {key}={getattr(self, key)!r}" for key, usual in shown.items() if getattr(self, key) != usual
         )
@@ -179,15 +196,50 @@ class Metric:
             return parse(self.definition)
         return trace(self.define) if self._style == "counts" else None
 
-    def _values(self, counts: Confusion) -> Values:
-        """Evaluate on counts of any shape, with `zero_division` filled in and NaN for other failures."""
+    @property
+    def _sign(self) -> float:
+        """What turns a value into a merit, for which more is always better."""
+        return 1.0 if self.greater_is_better else -1.0
+
+    @property
+    def _sets_zero_division(self) -> bool:
+        owners = (self, *(owner for owner in type(self).__mro__ if owner is not Metric))
+        return any("zero_division" in vars(owner) for owner in owners)
+
+    def _affine(self) -> Affine:
+        """The metric without its constant factors and summands. The core is a named metric, if that is all."""
+        if isinstance(self.definition, str) and type(self).define is Metric.define:
+            if self._name is not None:
+                return Affine(self._name, 1.0, 0.0)
+            form = affine_form(parse_with_names(self.definition))
+        else:
+            form = affine_form(self._term() or "n")
+        shift = form.shift if np.isfinite(form.shift) else 0.0
+        return Affine(None if form.core in COUNTS else form.core, form.scale, shift)
+
+    def _evaluate(self, counts: Confusion) -> Values:
+        """Evaluate on counts of any shape. Where a formula divides by zero, the values are infinite or NaN."""
         term = self._term()
         value, undefined = evaluate_opaque(self.define, counts) if term is None else evaluate(term, counts)
         shape = np.broadcast(*counts).shape
         if np.shape(value) != shape or np.shape(undefined) != shape:
             value, undefined = np.broadcast_to(value, shape), np.broadcast_to(undefined, shape)
-        value = np.where(undefined, self.zero_division, value)
-        value[np.isinf(value)] = np.nan
+        return Values(value, undefined)
+
+    def _values(self, counts: Confusion, stand_in: StandIn | None = None, *, infinite: bool = False) -> Values:
+        """The same, with a stand-in for a division by zero and NaN for other failures.
+
+        With `infinite`, as in a constraint, only 0/0 needs the stand-in.
+        """
+        stand_in = stand_in or choose_stand_in(self, self._sign, is_part=False)
+        value, undefined = self._evaluate(counts)
+        if infinite:
+            undefined = undefined & np.isnan(value)
+        value = np.where(undefined, stand_in.value, value)
+        if stand_in.penalty is not None:
+            value[undefined & (counts.ap > 0) & (counts.an > 0)] = stand_in.penalty
+        if not infinite:
+            value[np.isinf(value)] = np.nan
         return Values(value, undefined)
 
     def _read_text(self, text: str) -> None:
@@ -201,16 +253,13 @@ class Metric:
         elif word.removeprefix("neg_").startswith(callables.THRESHOLD_FREE):
             raise callables.threshold_free_error(repr(text))
         elif word == "neg_negative_likelihood_ratio":
-            self.definition = "-negative_likelihood_ratio"
+            # scikit-learn's scorer counts an undefined ratio as 1, which is that of guessing.
+            self.definition, self.zero_division = "-negative_likelihood_ratio", -1.0
         elif (scorer := callables.named_scorer(word)) is not None:
             self._read_callable(scorer)
         else:
-            names = [
-                *KNOWN_NAMES,
-                *(f"{name}_{suffix}" for name in KNOWN_NAMES for suffix in AVERAGE_SUFFIXES),
-            ]
             raise ValueError(
-                f"Unknown metric {text!r}.{did_you_mean(word.removesuffix('_score'), names)} "
+                f"Unknown metric {text!r}.{suggest_name(word)} "
                 f"Pass a formula over tp, fp, fn and tn, or one of: {', '.join(KNOWN_NAMES)}."
             )
 

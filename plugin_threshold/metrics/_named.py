@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from .._errors import nearest_name
+
 FORMULAS = {
     "accuracy": "(tp + tn) / n",
     "error_rate": "(fp + fn) / n",
@@ -29,6 +31,7 @@ FORMULAS = {
     "flag_rate": "pp / n",
     "positive_likelihood_ratio": "recall / fpr",
     "negative_likelihood_ratio": "fnr / specificity",
+    "eer": "max(fpr, fnr)",
 }
 LOSSES = frozenset(
     {
@@ -40,6 +43,7 @@ LOSSES = frozenset(
         "fpr",
         "fnr",
         "negative_likelihood_ratio",
+        "eer",
     }
 )
 ALIASES = {
@@ -49,6 +53,10 @@ ALIASES = {
     "ppv": "precision",
     "fdr": "false_discovery_rate",
     "youden": "informedness",
+    "j_index": "informedness",
+    "tss": "informedness",
+    "dice": "f1",
+    "iou": "jaccard",
     "matthews_corrcoef": "mcc",
     "cohen_kappa": "kappa",
 }
@@ -81,6 +89,17 @@ def look_up(name: str) -> Name | None:
         return None
     beta = float(match[1].replace("_", "."))
     return Name(f_beta_name(beta), f_beta_formula(beta), average)
+
+
+def suggest_name(typed: str) -> str:
+    """A sentence that suggests a near name, or nothing. A suffix must not make a far name look near."""
+    stem, _, last = typed.removesuffix("_score").rpartition("_")
+    suffix = nearest_name(last, AVERAGE_SUFFIXES) if stem else None
+    if suffix is None:
+        near = nearest_name(typed.removesuffix("_score"), KNOWN_NAMES) or nearest_name(stem, KNOWN_NAMES)
+        return f" Did you mean {near!r}?" if near else ""
+    near = nearest_name(stem.removesuffix("_score"), KNOWN_NAMES)
+    return f" Did you mean '{near}_{suffix}'?" if near else ""
 
 
 def f_beta_name(beta: float) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._counts.confusion import Confusion, flipped
+from .._counts.confusion import Confusion
 from .._errors import check_share, warn
 from .._types import Array, Numbers
 from ._constraints import Constraint, admit
@@ -30,6 +30,7 @@ _PROBES = {
     "one positive": (1, 0, 19, 20),
     "all but one negative": (20, 19, 0, 1),
 }
+_PROBE_COUNTS = np.array(list(_PROBES.values()), dtype=np.float64).T
 _TRIVIAL = {
     "everybody": "flagging every row",
     "nobody": "flagging no row",
@@ -44,6 +45,7 @@ class Objective:
 
     `is_part` says that the value is one label's part of an average. With `confidence` the constraints
     are to hold on new data, and `row_weights`, of one positive and one negative, turn counts into rows.
+    `growth` is how much the sample's weights scale the metric's values.
     """
 
     measure: Measure
@@ -52,15 +54,16 @@ class Objective:
     is_part: bool = False
     confidence: float | None = None
     row_weights: tuple[float, float] = (1.0, 1.0)
+    growth: float = 1.0
 
     @property
     def sign(self) -> float:
         """What turns a value into a merit, for which more is always better."""
-        return 1.0 if self.measure.metric.greater_is_better else -1.0
+        return self.measure.metric._sign
 
     def merit(self, values: Values) -> Array:
         """Signed values, with minus infinity for those that must never win."""
-        never = np.isnan(values.value) if self.sign > 0 else np.isnan(values.value) | values.undefined
+        never = np.isnan(values.value) if self.measure.stand_in.may_win else np.isnan(values.value) | values.undefined
         merit = np.where(never, -np.inf, self.sign * values.value)
         # A label with no positives may be undefined at every cut, and still needs one.
         return np.where(never & values.undefined, _LAST_RESORT, merit) if self.is_part else merit
@@ -77,7 +80,21 @@ class Objective:
 
     def tolerance(self, merit: Numbers) -> Numbers:
         """How far below `merit` another one still counts as equal."""
-        return _TIE * np.maximum(np.abs(merit), self._unit)
+        # An added constant makes no values equal, apart from the digits that it crowds out.
+        return _TIE * (np.maximum(np.abs(merit - self._shift), self._unit * self.growth) + abs(self._shift) / 100)
+
+    def for_weight(self, typical: float) -> "Objective":
+        """The same for rows of about this weight, so that the weights' scale does not decide which values tie."""
+        if self.measure.average == "instance" or not 0 < typical < np.inf:
+            return self
+        pairs = zip(self.constraints, self.bounded, strict=True)
+        constraints = tuple(replace(constraint, unit=_growth(measure, typical)) for constraint, measure in pairs)
+        return replace(self, constraints=constraints, growth=_growth(self.measure, typical))
+
+    def counted_targets(self) -> list[Constraint]:
+        """The constraints on a total, such as ``pp <= 500``, whose meaning depends on the number of rows."""
+        pairs = zip(self.constraints, self.bounded, strict=True)
+        return [constraint for constraint, measure in pairs if measure.is_total and constraint.bound != 0]
 
     def for_one_label(self) -> "Objective":
         """The same objective and constraints on a single label of a multilabel task."""
@@ -89,14 +106,10 @@ class Objective:
         merit, metric = self._probed, self.measure.metric
         pairs = (("right", "wrong"), ("mostly right", "mostly wrong"))
         gaps = [merit[good] - merit[bad] for good, bad in pairs if not np.isnan(merit[good] - merit[bad])]
-        if gaps and gaps[0] < -self.tolerance(0.0):
-            remedy = (
-                f"If it is a cost, pass Metric({metric.name!r}, greater_is_better=False) "
-                "or write it with a leading minus."
-                if metric.greater_is_better
-                else "Leave out greater_is_better=False, or the leading minus."
+        if gaps and gaps[0] < -self.tolerance(self._shift):
+            raise ValueError(
+                f"The metric {metric.name} rates all-wrong predictions above all-right ones. {_how_to_turn(metric)}"
             )
-            raise ValueError(f"The metric {metric.name} rates all-wrong predictions above all-right ones. {remedy}")
         if self.constraints or self.measure.task.kind == "multiclass":
             return
         for probe, how in _TRIVIAL.items():
@@ -109,18 +122,19 @@ class Objective:
 
     def treats_classes_alike(self) -> bool:
         """Whether it makes no difference which of two classes is the positive one."""
-        if self.measure.is_black_box:
-            return self.measure.metric._style == "scorer" and not self.constraints
-        counts = Confusion(*np.array([7.0, 3.0, 2.0, 19.0]))
-        return all(
-            np.isclose(measure.of_counts(counts).value, measure.of_counts(flipped(counts)).value)
-            for measure in (self.measure, *self.bounded)
-        )
+        if self.measure.is_black_box and self.constraints:
+            return False
+        return all(measure.treats_classes_alike() for measure in (self.measure, *self.bounded))
+
+    @cached_property
+    def _shift(self) -> float:
+        """The constant that the metric adds to its merit."""
+        return self.sign * self.measure.metric._affine().shift
 
     @cached_property
     def _unit(self) -> float:
         """The size of the metric's values, up to 1. It sets the tolerance near zero."""
-        sizes = [abs(merit) for merit in self._probed.values() if np.isfinite(merit)]
+        sizes = [abs(merit - self._shift) for merit in self._probed.values() if np.isfinite(merit)]
         return min(1.0, max(sizes, default=0.0))
 
     @cached_property
@@ -128,7 +142,7 @@ class Objective:
         """The merit of some telling predictions; NaN where it is undefined or cannot be had."""
         if self.measure.is_black_box:
             return dict(zip(_PROBES, map(self._probe_black_box, _PROBES.values()), strict=True))
-        values = self.measure.of_counts(Confusion(*np.array(list(_PROBES.values()), dtype=np.float64).T))
+        values = self.measure.of_counts(Confusion(*_PROBE_COUNTS))
         merits = np.where(values.undefined, np.nan, self.sign * values.value)
         return dict(zip(_PROBES, merits.tolist(), strict=True))
 
@@ -172,5 +186,38 @@ def make_objective(
             raise ValueError("confidence guarantees constraints, and there are none. Add one, such as 'recall >= 0.9'.")
         for constraint in constraints:
             rate_of(constraint)
-    bounded = tuple(make_measure(constraint.metric, task, average) for constraint in constraints)
+    bounded = tuple(replace(make_measure(c.metric, task, average), constraint=c) for c in constraints)
     return Objective(measure, constraints, bounded, confidence=confidence)
+
+
+def _growth(measure: Measure, weight: float) -> float:
+    """By how much a measure's values grow when every row has this weight."""
+    if measure.is_black_box:
+        return min(1.0, weight) ** 2
+    if not measure.is_total:
+        return 1.0
+    shift, sizes = measure.metric._affine().shift, []
+    for factor in (1.0, weight):
+        value, undefined = measure.of_counts(Confusion(*(factor * _PROBE_COUNTS)))
+        sizes.append(float(np.abs(value - shift).max(where=np.isfinite(value) & ~undefined, initial=0.0)))
+    return min(sizes[1] / sizes[0], max(1.0, weight) ** 4) if sizes[0] else 1.0
+
+
+def _how_to_turn(metric: Metric) -> str:
+    """The call that makes a metric point the other way."""
+    if not metric.greater_is_better:
+        return "Leave out greater_is_better=False, or the leading minus."
+    if metric._style == "scorer":
+        return "If it is a cost, pass greater_is_better=False to make_scorer."
+    if metric.definition is None:
+        return "If it is a cost, set greater_is_better=False in its class."
+    average = "" if metric.average is None else f", average={metric.average!r}"
+    if isinstance(metric.definition, str):
+        return (
+            f"If it is a cost, pass Metric({metric.name!r}{average}, greater_is_better=False) "
+            "or put it in brackets behind a leading minus."
+        )
+    name = getattr(metric.definition, "__name__", "")
+    if name.isidentifier():
+        return f"If it is a cost, pass Metric({name}{average}, greater_is_better=False)."
+    return "If it is a cost, wrap the function in Metric, with greater_is_better=False."

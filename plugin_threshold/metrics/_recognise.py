@@ -52,11 +52,15 @@ def own_pos_label(metric: Metric, task: Task) -> Any:
     """The positive class that a metric names itself. A scorer shows its arguments only in its repr."""
     if metric._style != "scorer" or task.kind != "binary":
         return metric.pos_label
-    shown = repr(metric.definition)
-    if "pos_label=" not in shown and _ONE_BY_DEFAULT.match(shown):
-        shown = "pos_label=1)"
+    shown = "pos_label=1)" if takes_one_by_default(metric) else repr(metric.definition)
     named = (c for c in task.classes.tolist() for end in ",)" if f"pos_label={c}{end}" in shown)
     return next(named, metric.pos_label)
+
+
+def takes_one_by_default(metric: Metric) -> bool:
+    """Whether the metric is a scorer of scikit-learn's that judges the class 1 because it was told no other."""
+    shown = repr(metric.definition) if metric._style == "scorer" else ""
+    return "pos_label=" not in shown and _ONE_BY_DEFAULT.match(shown) is not None
 
 
 def _probes(task: Task) -> Iterator[_Probe]:
@@ -91,7 +95,7 @@ def _candidates(metric: Metric, task: Task, probe: _Probe, value: float) -> Iter
         candidate.pos_label = None if side == sides[0] else side
         # Only label matrices meet a division by zero in an ordinary probe.
         if task.kind == "multilabel" or _agrees(make_measure(candidate, task), [probe], np.array([value])):
-            yield from (Metric(candidate, zero_division=fill) for fill in (0.0, 1.0, np.nan))
+            yield from (Metric(candidate, zero_division=fill) for fill in (0.0, 1.0, -1.0, np.nan))
 
 
 def _betas(metric: Metric, task: Task, probe: _Probe, value: float) -> list[float]:

@@ -17,7 +17,7 @@ def nearest(constraints: Sequence[Constraint], values: Sequence[Values]) -> Arra
     """
     total = np.zeros(np.shape(values[0].value))
     for constraint, value in zip(constraints, values, strict=True):
-        defined = ~(value.undefined | np.isnan(value.value))
+        defined = ~value.undefined & np.isfinite(value.value)
         reach = np.ptp(np.append(value.value[defined], constraint.bound)) or 1.0
         # Standing right on a strict bound is a miss too.
         miss = np.where(defined, np.abs(value.value - constraint.bound) / reach + 1e-9, 2.0)

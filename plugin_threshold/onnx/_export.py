@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._errors import import_optional, warn
 from .._estimators.responses import model_scores
-from .._inputs.sample import read_task_scores
+from .._inputs.scores import read_task_scores
 from .._rule.rule import DecisionRule
 from .._types import Array
 from ._cuts import graph_threshold, is_close
@@ -104,6 +104,9 @@ def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule)
             f"The model was trained without the class {missing[0]!r}, so it has no score for it. "
             "Fit again with refit=True, or leave that class out."
         )
+    if rule.difference:
+        positive = known.index(rule.pos_label)
+        return graph.add("Sub", graph.columns(scores, positive), graph.columns(scores, 1 - positive))
     return graph.columns(scores, known.index(rule.pos_label) if rule.kind == "binary" else [*map(known.index, classes)])
 
 

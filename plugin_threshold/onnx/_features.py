@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._inputs.arrays import column_names
+from .._inputs.names import column_names
 from .._inputs.sample import count_rows
 from .._types import Array
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._types import Array
 from ._findings import Findings
 from ._style import CHOSEN, DEFAULT, GREEN, GREY, dress
-from ._text import shorten, show_cut, show_value, wrap
+from ._text import shorten, show_value, wrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,12 +31,12 @@ def draw_metric(found: Findings, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     if np.ndim(found.threshold):
         ax.axhline(found.value, color=color, ls="--", lw=1.4, label=f"A cut per label gives {show_value(found.value)}")
     else:
-        label = f"Chosen cut {_show(found, found.threshold)} gives {show_value(found.value)}"
+        label = f"Chosen cut {found._show(found.threshold)} gives {show_value(found.value)}"
         _mark_cut(ax, found.threshold, found.value, CHOSEN | {"color": color, "label": label})
     if found.baseline is not None and np.ndim(found.baseline_threshold):
         ax.axhline(found.baseline, color=GREY, ls=":", lw=1.4, label=f"Default cuts give {show_value(found.baseline)}")
     elif found.baseline is not None:
-        label = f"Default cut {_show(found, found.baseline_threshold)}"
+        label = f"Default cut {found._show(found.baseline_threshold)}"
         label += "" if is_one_of_several else f" gives {show_value(found.baseline)}"
         _mark_cut(ax, found.baseline_threshold, found.baseline, DEFAULT | {"label": label})
     if found.level is not None:
@@ -60,12 +60,12 @@ def draw_precision_recall(found: Findings, ax: "Axes", style: dict[str, Any]) ->
     assert found.curve is not None
     thresholds, precision, recall = (found.curve[name] for name in ("threshold", "precision", "recall"))
     (line,) = ax.plot(recall, precision, **_LINE | style)
-    chosen = "A cut per label" if np.ndim(found.threshold) else f"Chosen cut {_show(found, found.threshold)}"
+    chosen = "A cut per label" if np.ndim(found.threshold) else f"Chosen cut {found._show(found.threshold)}"
     ax.plot(*found._rates[::-1], **CHOSEN, color=line.get_color(), label=chosen)
     if isinstance(found.baseline_threshold, float):
         point = np.searchsorted(thresholds, found.baseline_threshold)
         remark = " flags nothing" if np.isnan(precision[point]) else ""
-        label = f"Default cut {_show(found, found.baseline_threshold)}{remark}"
+        label = f"Default cut {found._show(found.baseline_threshold)}{remark}"
         ax.plot(recall[point], precision[point], **DEFAULT, label=label)
     if found._target is not None:
         allowed = np.where(found.curve["allowed"], precision, np.nan)
@@ -83,10 +83,6 @@ def _mark_cut(ax: "Axes", threshold: float, value: float, style: dict[str, Any])
     x = float(np.clip(threshold, *ax.get_xlim()))
     ax.axvline(x, color=style["color"], lw=1, ls=(0, (2, 2)), alpha=0.7)
     ax.plot(x, value, **style)
-
-
-def _show(found: Findings, threshold: float) -> str:
-    return show_cut(threshold, found._axis.span)
 
 
 def _name_region(found: Findings) -> str:

@@ -78,6 +78,7 @@ class ThresholdDisplay(Findings):
         y: Any = None,
         *,
         sample_weight: Any = None,
+        groups: Any = None,
         level: float | None = 0.95,
         random_state: Any = 0,
         kind: str = "auto",
@@ -97,7 +98,7 @@ class ThresholdDisplay(Findings):
             ``ThresholdedClassifier`` is drawn on the held-out scores that tuned it.
         sample_weight : array-like of shape (n_rows,), optional
             The weight of each row.
-        level, random_state
+        groups, level, random_state
             As for :meth:`from_predictions`.
         kind, name, ax
             As for :meth:`plot`.
@@ -111,7 +112,7 @@ class ThresholdDisplay(Findings):
             The display, drawn.
         """
         _check_options(kind, level)
-        case = case_of_estimator(estimator, X, y, sample_weight, options)
+        case = case_of_estimator(estimator, X, y, sample_weight, groups, options)
         return cls._of_case(case, level, random_state).plot(ax, kind=kind, name=name)
 
     @classmethod
@@ -129,6 +130,7 @@ class ThresholdDisplay(Findings):
         min_labels: int = 0,
         sample_weight: Any = None,
         pos_label: Any = None,
+        groups: Any = None,
         baseline_threshold: Any = "auto",
         level: float | None = 0.95,
         random_state: Any = 0,
@@ -144,6 +146,8 @@ class ThresholdDisplay(Findings):
             As for :func:`~plugin_threshold.find_threshold`, whose very rule is drawn.
         constraints, confidence, min_labels, sample_weight, pos_label
             Likewise.
+        groups : array-like of shape (n_rows,), optional
+            Which rows belong together. The band then resamples whole groups.
         baseline_threshold : float, array-like of shape (n_labels,), "auto" or None, default="auto"
             The default cut. ``"auto"`` is 1/2 for scores in [0, 1], and none for others.
         level : float or None, default=0.95
@@ -162,7 +166,7 @@ class ThresholdDisplay(Findings):
         _check_options(kind, level)
         options = {"average": average, "per_label": per_label, "search": search, "min_labels": min_labels}
         targets = {"constraints": constraints, "confidence": confidence, "pos_label": pos_label}
-        sample, plan = prepare(y_true, y_score, metric, sample_weight, **options, **targets)
+        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, **options, **targets)
         case = make_case(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
         return cls._of_case(case, level, random_state).plot(ax, kind=kind, name=name)
 

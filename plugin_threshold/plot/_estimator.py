@@ -4,27 +4,25 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._assessment.case import Case
 from .._estimators.base import Wrapper
 from .._estimators.thresholded import ThresholdedClassifier
+from .._inputs.models import transformed, unwrap
 
 
-def case_of_estimator(estimator: Any, X: Any, y: Any, sample_weight: Any, options: dict[str, Any]) -> Case:
+def case_of_estimator(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, options: dict[str, Any]) -> Case:
     """The rule of a thresholded classifier, or one that is tuned here for any other fitted model."""
     check_is_fitted(estimator)
-    last, steps = _unwrap(estimator)
+    steps, last = unwrap(estimator)
     if isinstance(last, ThresholdedClassifier):
         if options:
             raise ValueError(
                 f"A ThresholdedClassifier is drawn as it was fitted, so {', '.join(options)} cannot be set here. "
                 "Leave that out, or pass its estimator_ to tune another cut on these rows."
             )
-        for step in steps if X is not None else ():
-            X = step.transform(X)
-        return last._case(X, y, sample_weight)
+        return last._case(None if X is None else transformed(steps, X), y, sample_weight, groups)
     if isinstance(last, Wrapper):
         raise TypeError(
             f"{type(last).__name__} decides in a way of its own, which this display cannot draw. "
@@ -36,20 +34,4 @@ def case_of_estimator(estimator: Any, X: Any, y: Any, sample_weight: Any, option
         )
     tuned = ThresholdedClassifier(FrozenEstimator(estimator), search=options.pop("search", "exhaustive"), **options)
     # Fitting keeps only an excerpt of many rows, so they are scored again.
-    return replace(tuned.fit(X, y, sample_weight)._case(X, y, sample_weight), tuned_on_sample=True)
-
-
-def _unwrap(model: Any) -> tuple[Any, list[Any]]:
-    """The model that has the last word inside pipelines and searches, and the steps that lead X to it."""
-    steps: list[Any] = []
-    while True:
-        if isinstance(model, FrozenEstimator):
-            model = model.estimator
-        elif isinstance(model, Pipeline):
-            # Samplers and "passthrough" have no transform, and take no part in predicting.
-            steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-            model = model[-1]
-        elif hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        else:
-            return model, steps
+    return replace(tuned.fit(X, y, sample_weight, groups)._case(X, y, sample_weight, groups), tuned_on_sample=True)

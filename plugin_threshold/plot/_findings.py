@@ -10,11 +10,13 @@ from .._assessment.bootstrap import Bootstrap
 from .._assessment.case import Case
 from .._counts.confusion import Confusion
 from .._rule.rule import DecisionRule
+from .._rule.words import short_numbers, show_number
 from .._tuning.tune import value_of
 from .._types import Array
 from ..metrics._averages import Mean
 from ..metrics._measure import count_task
 from ..metrics._metric import Metric
+from ..metrics._undefined import choose_stand_in
 from ._axis import Axis
 from ._sweep import Sweep
 
@@ -40,6 +42,16 @@ class Findings:
     _average: str = "binary"
     _target: str | None = None
     _rates: tuple[float, float] = (np.nan, np.nan)
+    # The numbers to print for the chosen rule and the default one, which decide every row as the real ones do.
+    _numbers: Any = None
+    _baseline_numbers: Any = None
+
+    def _show(self, threshold: float) -> str:
+        """A shared threshold as text."""
+        for real, short in ((self.threshold, self._numbers), (self.baseline_threshold, self._baseline_numbers)):
+            if isinstance(short, float) and real == threshold:
+                return show_number(short)
+        return show_number(threshold)
 
 
 def sweep_of(case: Case) -> Sweep | None:
@@ -61,6 +73,8 @@ def find(case: Case, sweep: Sweep | None, level: float | None, random_state: Any
         labels=None,
         # A band would call a black box hundreds of times at each cut.
         level=None if measure.is_black_box else level,
+        _numbers=case.numbers,
+        _baseline_numbers=None if baseline is None else short_numbers(baseline, sample.scores),
     )
     if sweep is not None:
         _add_curve(findings, sweep, random_state)
@@ -87,7 +101,8 @@ def _add_curve(findings: Findings, sweep: Sweep, random_state: Any) -> None:
     findings._average = sweep.average
     findings._rates = sweep.rates_of(case.rule)
     if constraints := sweep.objective.constraints:
-        confidence = "" if case.confidence is None else f" with {100 * case.confidence:g}% confidence"
+        level = sweep.objective.confidence
+        confidence = "" if level is None else f" with {100 * level:g}% confidence"
         findings._target = " and ".join(constraint.text for constraint in constraints) + confidence
 
 
@@ -123,9 +138,10 @@ def _add_labels(findings: Findings, case: Case) -> None:
         labels["threshold"] = np.full(len(names), rule.threshold)
     else:
         labels["class_weight"] = np.exp(rule.class_offsets) if rule.class_weights is None else rule.class_weights
-    labels["value"] = metric._values(counts).value
+    stand_in = choose_stand_in(metric, metric._sign, is_part=True)
+    labels["value"] = metric._values(counts, stand_in).value
     if case.baseline is not None:
-        labels["baseline"] = metric._values(counts_of(case, case.baseline)).value
+        labels["baseline"] = metric._values(counts_of(case, case.baseline), stand_in).value
     findings.labels, findings._label_metric = labels, metric.name
 
 
@@ -134,5 +150,5 @@ def _metric_of_one_label(case: Case) -> Metric:
     measure = case.plan.measure
     if measure.is_black_box:
         return Metric("f1")
-    is_averaged = isinstance(measure.combine, Mean) and measure.metric.name != "balanced_accuracy"
+    is_averaged = isinstance(measure.combine, Mean) and measure.metric._affine().core != "balanced_accuracy"
     return measure.metric if is_averaged or measure.task.kind == "multilabel" else Metric("recall")

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._rule.words import show_number
 from .._types import Array
 from ._findings import Findings
 from ._style import CHOSEN, DEFAULT, GREY, dress
-from ._text import LITERAL, shorten, show_cut
+from ._text import LITERAL, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,6 +25,10 @@ def draw_labels(found: Findings, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     assert found.labels is not None
     order = commonest_first(found.labels)
     labels = {name: column[order] for name, column in found.labels.items()}
+    if found._numbers is not None:
+        labels["threshold" if "threshold" in labels else "class_weight"] = np.broadcast_to(found._numbers, len(order))[
+            order
+        ]
     draw = _draw_rows if len(order) <= _MOST_NAMED else _draw_cloud
     return draw(labels, shorten(found._label_metric, 28), ax, {"label": "Tuned"} | style)
 
@@ -57,7 +62,7 @@ def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[st
     heading, settings = ("Cut", labels["threshold"]) if "threshold" in labels else ("Weight", labels["class_weight"])
     beside: dict[str, Any] = {"xytext": (6, 0), "textcoords": "offset points", "annotation_clip": False}
     for row, setting in zip(rows, settings, strict=True):
-        ax.annotate(show_cut(setting), (1, row), xycoords=ax.get_yaxis_transform(), va="center", **beside)
+        ax.annotate(show_number(setting), (1, row), xycoords=ax.get_yaxis_transform(), va="center", **beside)
     ax.annotate(heading, (1, 1.02), xycoords="axes fraction", va="bottom", weight="bold", **beside)
     return line
 

@@ -114,6 +114,9 @@ def _shared_objective(case: Case) -> Objective:
     objective = case.plan.objective
     if case.plan.per_label:
         return make_objective(objective.measure)
-    if case.confidence is None:
+    if case.sample.weight is not None:
+        objective = objective.for_weight(float(case.sample.weight.mean()))
+    # With groups the guarantee comes from one row of each, and not from the rows that are drawn.
+    if case.confidence is None or case.sample.groups is not None:
         return replace(objective, confidence=None)
     return replace(objective, row_weights=row_weights(objective.constraints, case.sample.truth, case.sample.weight))

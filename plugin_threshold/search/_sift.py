@@ -99,7 +99,7 @@ def _ceiling(objective: Objective, reach: Reach) -> Numbers:
     ceiling = reach.high if objective.sign > 0 else -reach.low
     if not np.count_nonzero(reach.void):
         return ceiling
-    undefined = objective.merit(Values(np.float64(objective.measure.metric.zero_division), np.True_))
+    undefined = objective.merit(Values(np.float64(objective.measure.stand_in.value), np.True_))
     return np.where(reach.void, np.where(reach.doubtful, undefined, -np.inf), ceiling)
 
 
@@ -114,7 +114,7 @@ def _witnesses(targets: list[_Target], met: list[Array], possible: list[Array], 
         jointly = (defined & others_hold).any()
         reached = np.where(defined & others_hold if jointly else defined, target.sign * target.values.value, -np.inf)
         best = reached.max()
-        may_beat = target.sign * target.ends[0] > (best + _CONSTRAINT_MARGIN * abs(best) if defined.any() else best)
+        may_beat = target.sign * target.ends[0] > (best + _CONSTRAINT_MARGIN * abs(best) if np.isfinite(best) else best)
         stay |= (may_beat & others_may if jointly else may_beat | others_may) & ~target.reach.void
         # The error also says whether the other constraints rule out any cut at all.
         if others_hold.all():

@@ -7,6 +7,7 @@ import numpy as np
 from .._calibration.smoothed import Smoothed
 from .._counts.cells import Tally
 from .._counts.cuts import sum_below
+from .._counts.effective import units_of
 from .._types import Array
 from ._base import Search
 from ._exhaustive import ExhaustiveSearch
@@ -26,6 +27,7 @@ class SmoothSearch(Search):
     class, rare ones borrow from the curve of all the others.
 
     A function of labels is never smoothed, and classes that one cut separates get that cut.
+    Weights that are whole numbers count as that many rows, and others as amounts.
     """
 
     name = "smooth"
@@ -56,7 +58,7 @@ def best_expected(problem: CountProblem, smoothed: Smoothed, logits: Array) -> F
     cut = exact = observed.best(problem.objective)
     if (merit if observed.allowed is None else merit[observed.allowed]).max() > -np.inf:
         cut = replace(observed, merit=merit, errors=expected.fp + expected.fn).best(problem.objective)
-    if smoothed.surprise(logits, slice(*sorted((cut, exact)))) > _TOO_SURPRISING:
+    if not smoothed.is_sound or smoothed.surprise(logits, slice(*sorted((cut, exact)))) > _TOO_SURPRISING:
         return Found(observed.threshold(exact), ExhaustiveSearch.name, exact=True, counts=counts[exact])
     return Found(observed.threshold(cut), SmoothSearch.name, exact=False, counts=counts[cut])
 
@@ -67,7 +69,8 @@ def _smooth_the_values(problem: SumProblem, repeats: float) -> Found:
 
     curve, objective = problem.curve(), problem.objective
     exact, tally = curve.best(objective), problem.cells.tally()
-    n_rare = min(np.count_nonzero(problem.cells.truth), np.count_nonzero(~problem.cells.truth)) / repeats
+    units = units_of(problem.cells, tally if repeats == 1 else None)
+    n_rare = min(tally.positives.sum() / units.positive, tally.negatives.sum() / units.negative) / repeats
     if n_rare < 1 or not np.isfinite(curve.merit).all() or is_separated(problem.cells.scores, problem.cells.truth):
         return Found(curve.threshold(exact), ExhaustiveSearch.name, exact=True)
     position, grid = _progress(tally), np.linspace(0, 1, _GRID)

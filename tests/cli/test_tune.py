@@ -90,7 +90,7 @@ def test_a_doubtful_positive_class_is_questioned_outside_the_json(command):
 
     ran = command(*arguments, "--pos-label", "Fraud")
     assert ran.err == ""
-    assert f"Decide 'fraud' where p_cat >= {find_threshold(Y[:, 0], P[:, 0]).threshold!r}, and else 'OK'." in ran.out
+    assert f"Decide 'fraud' where p_cat >= {find_threshold(Y[:, 0], P[:, 0]).threshold:.3}, and else 'OK'." in ran.out
 
 
 def test_the_report_is_the_assessment(command):
@@ -145,3 +145,57 @@ def test_wrong_files_and_columns(command):
     assert "Cannot open nothing.csv" in command.error("tune", "nothing.csv", *BINARY[2:])
     assert "Check --label" in command.error("tune", "in.csv", "--label", "p_cat", "--score", "is_cat")
     assert "required" in command.error()
+
+
+def tune_text(command, text, *flags):
+    Path("small.csv").write_text(text)
+    return command("tune", "small.csv", "--label", "y", "--score", "p", *flags)
+
+
+def test_a_target_is_named_with_the_value_that_it_reaches(command):
+    text, flags = (
+        "y,p\n1,.9\n0,.8\n0,.7\n1,.2\n1,.85\n0,.75\n0,.1\n",
+        ("--metric", "precision", "--constraint", "recall >= 0.9"),
+    )
+    assert tune_text(command, text, *flags).out.splitlines()[:3] == [
+        "Decide 1 where p >= 0.15, and else 0.",
+        "precision = 0.5 on these 7 rows, the best possible with recall >= 0.9.",
+        "Target recall >= 0.9: recall = 1.",
+    ]
+    assert json.loads(tune_text(command, text, *flags, "--json").out)["targets"] == {"recall >= 0.9": 1}
+
+
+def test_the_positive_class_of_a_tiny_file_is_questioned(command):
+    assert "--pos-label 'fraud'" in tune_text(command, "y,p\nfraud,0.9\nok,0.1\n").err
+    assert "--pos-label 1" in tune_text(command, "y,p\n2,0.9\n1,0.1\n").err
+
+
+def test_warnings_reach_the_report_as_flags(command):
+    pytest.importorskip("matplotlib")
+    assert command("tune", "in.csv", "--label", "verdict", "--score", "p_cat", "--report", "page.html").status == 0
+    page = Path("page.html").read_text("utf-8")
+    assert page.index("--pos-label &#x27;fraud") < page.index("Predict &#x27;OK")
+    assert "Tuning helped" not in page
+
+
+def test_only_negatives(command):
+    text = "y,p\n" + "".join(f"ok,{score}\n" for score in range(100))
+    flags = "--metric", "flag_rate", "--constraint", "fpr <= 0.05"
+    assert "name the missing class with --pos-label" in tune_text(command, text, *flags).err
+    assert tune_text(command, text, *flags, "--pos-label", "alarm").out.startswith("Decide 'alarm' where p >= 94.5")
+
+
+def test_groups(command):
+    groups, options = [f"g{row // 2}" for row in range(400)], {"constraints": "recall >= 0.6", "confidence": 0.9}
+    text = "y,p,g\n" + "".join(f"{y},{p},{g}\n" for y, p, g in zip(Y[:, 0], P[:, 0], groups, strict=True))
+    ran = tune_text(command, text, "--group", "g", "--constraint", "recall >= 0.6", "--confidence", "0.9", "--json")
+    assert json.loads(ran.out)["threshold"] == find_threshold(Y[:, 0], P[:, 0], groups=groups, **options).threshold
+    assert "row 3" in tune_text(command, "y,p,g\n1,.9,a\n0,.1,\n", "--group", "g").err
+
+
+def test_a_rule_on_two_logits_is_applied_to_both(command):
+    rule = DecisionRule(0.1, classes=["cat", "dog"], difference=True)
+    rule.save("rule.json")
+    rows = command("apply", "rule.json", "in.csv", "--score", "p_dog,p_cat").out.splitlines()[1:]
+    assert [row.endswith("dog") for row in rows] == (P[:, 2] - P[:, 0] >= 0.1).tolist()
+    assert "difference of two scores" in command("apply", "rule.json", "in.csv", "--score", "p_dog").err

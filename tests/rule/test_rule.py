@@ -71,7 +71,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path):
     [
         (lambda text: text[:-10], "not valid JSON"),
         (lambda text: "[]", "no valid format_version"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer.*Upgrade"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "newer.*Upgrade"),
         (lambda text: text.replace("0.3", "NaN"), "threshold must be a finite number"),
         (lambda text: text.replace("0.3", '"0.3"'), "threshold must be a finite number"),
         (lambda text: text.replace("0.3", "9" * 400), "threshold must be a finite number"),

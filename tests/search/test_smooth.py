@@ -100,12 +100,6 @@ def test_a_row_held_out_twice_counts_once():
     assert once.threshold_ == twice.threshold_
 
 
-def test_records_that_keep_recurring_are_believed():
-    y, eta = oracle.calibrated(100)
-    rows = np.random.default_rng(0).integers(100, size=3000)
-    assert find_threshold(y[rows], eta[rows], search="smooth").threshold == find_threshold(y, eta).threshold
-
-
 @pytest.mark.parametrize(("n_rows", "search"), [(12, "exhaustive"), (2000, "smooth"), (200_000, "exhaustive")])
 def test_auto_says_which_search_ran(n_rows, search):
     y, eta = oracle.calibrated(n_rows)

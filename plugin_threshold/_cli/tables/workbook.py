@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
+from ..._inputs.names import plain
 from ..libraries import openpyxl, pa
 from ..messages import quote, quote_all
-from ..names import plain
 from .base import Chunk, Decided, Requests, Table, is_blank
 from .header import HEAD_ROWS, account_for_titles, likeliest_header
 

@@ -1,0 +1,95 @@
+"""A model's log odds, computed so that probabilities which round to 0 or 1 stay apart."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, log_softmax, logit, softmax
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.neural_network import MLPClassifier
+
+from .._inputs.arrays import as_array
+from .._inputs.models import transformed, unwrap
+from .._types import Array
+
+# Just beyond the logits of the float64 numbers nearest to 0 and to 1.
+LOGIT_RANGE = (-746.0, 38.0)
+# A margin is the log odds if it gives the model's probability to within this, which allows for float32.
+_SAME = 1e-6
+# How XGBoost, LightGBM and CatBoost are asked for their margins.
+_RAW_OUTPUTS = {"output_margin": True, "raw_score": True, "prediction_type": "RawFormulaVal"}
+_ACTIVATIONS = {"identity": np.positive, "logistic": expit, "tanh": np.tanh, "relu": lambda z: np.maximum(z, 0)}
+
+
+def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
+    """The log odds of the second of two classes or of each label, or the log probability of each of several classes.
+
+    `n_labels` is given for a label matrix. Each row is computed on its own, whatever else is in its batch.
+    """
+    steps, model = unwrap(model)
+    X = transformed(steps, X)
+    if hasattr(model, "predict_log_odds"):
+        return model.predict_log_odds(X)
+    if isinstance(model, MultiOutputClassifier) or (isinstance(model, OneVsRestClassifier) and _is_binary(model)):
+        columns = [log_odds(part, X) for part in model.estimators_]
+        return columns[0] if len(columns) == 1 and isinstance(model, OneVsRestClassifier) else np.column_stack(columns)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        output = model.predict_proba(X)
+        if isinstance(output, list):
+            pairs = zip(output, model.classes_, strict=True)
+            return np.column_stack([_of_two_classes(np.log(block), classes) for block, classes in pairs])
+        probabilities, margins = as_array(output).astype(np.float64), _margins(model, X)
+        if probabilities.min(initial=0) < -_SAME or probabilities.max(initial=0) > 1 + _SAME:
+            raise ValueError(
+                f"The predict_proba of {type(model).__name__} gives no probabilities, so it has no log odds. "
+                "Use response_method='predict_proba', which takes any scores."
+            )
+        classes = getattr(model, "classes_", [0, 1])
+        if probabilities.ndim == 1 or probabilities.shape[1] == (n_labels or len(classes) - 1):
+            return _prefer(margins, _finite(logit(probabilities)), probabilities)
+        logs = as_array(model.predict_log_proba(X)) if hasattr(model, "predict_log_proba") else np.log(probabilities)
+        if logs.shape[1] <= 2:
+            return _prefer(margins, _of_two_classes(logs, classes), probabilities[:, -1])
+        if margins is None or margins.shape != logs.shape:
+            return _finite(logs)
+        agrees = (np.abs(softmax(margins, axis=1) - probabilities) <= _SAME).all(axis=1, keepdims=True)
+        return np.where(agrees, log_softmax(margins, axis=1), _finite(logs))
+
+
+def _is_binary(model: OneVsRestClassifier) -> bool:
+    """Whether each of the inner models has the last word on a label."""
+    return bool(model.multilabel_ or len(model.estimators_) == 1)
+
+
+def _of_two_classes(logs: Array, classes: Any) -> Array:
+    if logs.shape[1] == 1:  # The label was constant in training.
+        return np.full(len(logs), LOGIT_RANGE[int(classes[0] == 1)])
+    return _finite(logs[:, 1].astype(np.float64) - logs[:, 0])
+
+
+def _prefer(margins: Array | None, from_probabilities: Array, probabilities: Array) -> Array:
+    """The margins, which have lost no digits, wherever they are the log odds. Those of an SVM are not."""
+    if margins is None or margins.size != probabilities.size:
+        return from_probabilities
+    margins = margins.reshape(probabilities.shape)
+    return np.where(np.abs(expit(margins) - probabilities) <= _SAME, margins, from_probabilities)
+
+
+def _margins(model: Any, X: Any) -> Array | None:
+    """What the model has before its logistic or softmax function, if it tells."""
+    if hasattr(model, "decision_function"):
+        return as_array(model.decision_function(X)).astype(np.float64)
+    if isinstance(model, MLPClassifier):
+        layer = X if hasattr(X, "tocsr") else as_array(X).astype(np.float64)
+        for index, (weights, bias) in enumerate(zip(model.coefs_, model.intercepts_, strict=True)):
+            layer = (_ACTIVATIONS[model.activation](layer) if index else layer) @ weights + bias
+        return np.asarray(layer, dtype=np.float64)
+    takes = inspect.signature(model.predict).parameters if hasattr(model, "predict") else ()
+    option = next((name for name in _RAW_OUTPUTS if name in takes), None)
+    return None if option is None else as_array(model.predict(X, **{option: _RAW_OUTPUTS[option]})).astype(np.float64)
+
+
+def _finite(logits: Array) -> Array:
+    """An exact 0 or 1, as from a forest's votes, lies beyond what any other probability gives."""
+    return np.nan_to_num(logits, nan=np.nan, posinf=-LOGIT_RANGE[0], neginf=LOGIT_RANGE[0])

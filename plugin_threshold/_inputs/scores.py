@@ -1,0 +1,158 @@
+"""From any scores to the score of each class or label: which column is whose, and how two columns make one score."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._errors import warn
+from .._types import Array, Matrix
+from .arrays import read_scores
+from .labels import Task
+from .names import are_default, column_labels, label_text, labels_named, match_names, shared_affixes
+
+# Two probabilities still add up to 1 within this, after rounding to two decimals or to half precision.
+_ROUNDED = 0.0101
+# Fewer distinct scores than this can fall in order by chance.
+_SCORES_TO_SEE_ORDER = 10
+_FIRST_LOOK = 1000
+
+
+def read_task_scores(task: Task, y_score: Any) -> Matrix:
+    """Checked scores in the shape of the task: a vector for two classes, else a column per label or class."""
+    return task_scores(task, read_columns(task, y_score))
+
+
+def read_columns(task: Task, y_score: Any) -> Matrix:
+    """Checked scores, with their columns in the order of the classes or labels."""
+    scores, order = read_scores(y_score), column_order(task, column_labels(y_score))
+    return scores if order is None else scores[:, order]
+
+
+def column_order(task: Task, names: tuple[str, ...] | None) -> list[int] | None:
+    """The column of each class or label, or None if they go by position."""
+    is_multilabel = task.kind == "multilabel"
+    labels = task.label_names if is_multilabel else tuple(map(label_text, task.classes))
+    if names is None or labels is None or names == labels or (len(names) != len(labels) and not is_multilabel):
+        return None
+    if are_default(names) and set(names) != set(labels):
+        return None
+    if (order := match_names(labels, names)) is not None:
+        return order
+    if task.classes.dtype.kind == "b" and (order := match_names(("0", "1"), names)) is not None:
+        return order
+    if not (named := labels_named(labels, names)):
+        return None
+    missing = [label for label in labels if label not in named]
+    if is_multilabel:
+        fault = f"has no column for the label {missing[0]!r}" if missing else "does not name each label once"
+        raise ValueError(
+            f"y_score {fault}; its columns are {list(names[:10])}. "
+            "Name the columns after the labels, or pass an array to match them by position."
+        )
+    warn(
+        f"The score columns {list(names[:10])} match the classes {list(labels[:10])} only in part, so they are "
+        "taken by position, in that order. Name each column after its class, or pass an array."
+    )
+    return None
+
+
+def task_scores(task: Task, scores: Matrix) -> Matrix:
+    """Put checked scores, whose columns are in order, in the shape of the task."""
+    n_columns = len(task.classes)
+    if task.kind == "multilabel":
+        if scores.ndim != 2 or scores.shape[1] != n_columns:
+            raise ValueError(f"y_score must have a column for each of {n_columns} labels; got shape {scores.shape}.")
+        return scores
+    if sparse.issparse(scores):
+        raise ValueError(
+            f"Sparse scores are for multilabel data, but the labels are {task.kind}. Pass y_score.toarray()."
+        )
+    if task.kind == "binary" and scores.shape[1:] in ((), (1,)):
+        return scores.reshape(-1)
+    if scores.shape[1:] != (n_columns,):
+        shapes = "(n,), (n, 1) or (n, 2)" if task.kind == "binary" else f"(n, {n_columns}), a column per class"
+        raise ValueError(
+            f"There are {n_columns} classes, {task.classes[:10].tolist()}, so y_score must have shape {shapes}; "
+            f"got {scores.shape}. Check the labels for stray classes. If these rows lack a class, pass a frame "
+            "whose columns are named after the classes."
+        )
+    if task.kind == "multiclass":
+        return scores
+    if not task.difference:
+        return np.ascontiguousarray(scores[:, task.positive])
+    with np.errstate(over="ignore"):
+        return np.nan_to_num(np.subtract(scores[:, task.positive], scores[:, 1 - task.positive], dtype=np.float64))
+
+
+def settle_difference(task: Task, scores: Matrix) -> Task:
+    """The task to tune on these scores. Two columns count by their difference, unless one fixes the other."""
+    if not has_two_columns(task, scores):
+        return task
+    is_fixed = _add_up(scores) or (are_in_step(scores) and len(np.unique(scores[:, 1])) >= _SCORES_TO_SEE_ORDER)
+    return replace(task, difference=not is_fixed)
+
+
+def has_two_columns(task: Task, scores: Matrix) -> bool:
+    """Whether there are two classes, with a score for each."""
+    return task.kind == "binary" and not sparse.issparse(scores) and scores.shape[1:] == (2,)
+
+
+def are_in_step(scores: Array) -> bool:
+    """Whether one of two columns never rises where the other does, so that it adds nothing to the ranking."""
+
+    def in_step(rows: Array) -> bool:
+        first = rows[np.lexsort((-rows[:, 0], rows[:, 1])), 0]
+        return bool((first[1:] <= first[:-1]).all())
+
+    # A few rows are usually enough to say no.
+    return _add_up(scores) or (in_step(scores[:_FIRST_LOOK]) and in_step(scores))
+
+
+def with_unseen_classes(task: Task, truth: Matrix, y_score: Any) -> tuple[Task, Matrix]:
+    """The task and the encoded labels, with the classes that only the names of the score columns show."""
+    names = column_labels(y_score)
+    if task.kind == "multilabel" or names is None or len(names) <= len(task.classes) or are_default(names):
+        return task, truth
+    affixes = shared_affixes([label_text(label) for label in task.classes], names)
+    if affixes is None or not all(name.startswith(affixes[0]) and name.endswith(affixes[1]) for name in names):
+        return task, truth
+    read_class = type(task.classes.tolist()[0])
+    try:
+        named = [read_class(name.removeprefix(affixes[0]).removesuffix(affixes[1])) for name in names]
+    except (ValueError, TypeError):
+        return task, truth
+    if len(set(named)) < len(named):
+        return task, truth
+    seen = np.isin(named, task.classes)
+    _require_scores_of_classes(read_scores(y_score), seen, names)
+    classes = np.array(sorted(named), dtype=object if task.classes.dtype.kind == "O" else None)
+    return Task("multiclass", classes), np.searchsorted(classes, task.decode(truth))
+
+
+def _require_scores_of_classes(scores: Array, seen: Array, names: tuple[str, ...]) -> None:
+    """Refuse a further column that holds something else, such as an id."""
+    without, whole = (np.abs(part.sum(axis=1) - 1).max() for part in (scores[:, seen], scores))
+    stray = without <= _ROUNDED * len(names) < whole or seen[scores.argmax(axis=1)].mean() < 0.5
+    if stray:
+        raise ValueError(
+            f"y_score has a column {names[int(seen.argmin())]!r}, but no row has that class, and the column does not "
+            "look like the score of a rare one. Pass only the columns of scores, or add rows of that class."
+        )
+
+
+def _add_up(scores: Array) -> bool:
+    """Whether two columns are probabilities, percentages, their logarithms, z and -z, or z and 0."""
+    first, second = scores[:, 0], scores[:, 1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = np.add(first, second, dtype=np.float64)
+        low, high, least = sums.min(), sums.max(), scores.min()
+        size = max(-float(least), float(scores.max()))
+        for whole in (1, 100, 0):
+            slack = whole * _ROUNDED if whole and least >= 0 else 1e-6 * size
+            if whole - slack <= low and high <= whole + slack:
+                return True
+        if scores.max() <= 0 and np.abs(np.logaddexp(first, second)).max() <= _ROUNDED:
+            return True
+    return not first.any() and len(first) > 1 and bool(second.any())

@@ -1,0 +1,82 @@
+"""Smoothing and calibration with weights that are counts, amounts or corrections."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+
+from plugin_threshold import ExpectedGainClassifier, find_threshold
+from tests import oracle
+
+NEW = np.linspace(0, 1, 5001) ** 3
+
+
+def draw(n_rows, seed):
+    random = np.random.default_rng(seed)
+    scores = random.random(n_rows) ** 3
+    return 1 * (random.random(n_rows) < scores), scores
+
+
+def true_value(name, threshold):
+    flagged = threshold <= NEW
+    return oracle.value(name, (NEW @ flagged, (1 - NEW) @ flagged, NEW @ ~flagged, (1 - NEW) @ ~flagged)) or 0
+
+
+@pytest.mark.parametrize("n_rows", [300, 5000, 300_000])
+def test_counts_are_the_rows_that_they_stand_for(n_rows):
+    y, scores = draw(n_rows, 0)
+    table, counts = np.unique(np.c_[y, scores.round(2)], axis=0, return_counts=True)
+    expanded = find_threshold(y, scores.round(2), "mcc", search="auto")
+    collapsed = find_threshold(*table.T, "mcc", search="auto", sample_weight=counts)
+    assert (collapsed.threshold, collapsed.search) == (expanded.threshold, expanded.search)
+
+
+def test_a_table_of_amounts_is_searched_exactly():
+    y, scores = draw(300_000, 0)
+    table, row = np.unique(np.c_[y, scores.round(2)], axis=0, return_inverse=True)
+    options = {"sample_weight": np.bincount(row.ravel(), np.random.default_rng(1).random(len(y)))}
+    assert find_threshold(*table.T, "mcc", search="auto", **options) == find_threshold(*table.T, "mcc", **options)
+
+
+WEIGHTS = {
+    "one huge": lambda random: np.r_[1e4, np.ones(999)],
+    "one huge amount": lambda random: np.r_[1e4, 1 + random.random(999)],
+    "pareto": lambda random: random.pareto(1.0, 1000) + 1,
+    "whole pareto": lambda random: np.ceil(random.pareto(1.0, 1000)),
+    "log-normal": lambda random: random.lognormal(0, 2, 1000),
+}
+
+
+@pytest.mark.parametrize("family", WEIGHTS)
+def test_auto_is_not_clearly_worse_than_the_exact_search(family):
+    leads = []
+    for seed in range(25):
+        (y, scores), weight = draw(1000, seed), WEIGHTS[family](np.random.default_rng([seed, 1]))
+        auto, exact = (find_threshold(y, scores, sample_weight=weight, search=s) for s in ("auto", "exhaustive"))
+        leads.append(true_value("f1", auto.threshold) - true_value("f1", exact.threshold))
+    assert np.mean(leads) > -0.003
+    assert min(leads) > -0.06
+
+
+def test_a_few_rows_that_stand_for_many_keep_their_weight():
+    y, scores = draw(20_000, 0)
+    low = np.flatnonzero(scores < 0.05)
+    kept, weight = scores >= 0.05, np.ones(len(y))
+    kept[low[:15]], weight[low[:15]] = True, len(low) / 15
+    y = np.where(scores < 0.05, 0, y)
+    result = find_threshold(y[kept], scores[kept], "balanced_accuracy", sample_weight=weight[kept], search="auto")
+    assert result.threshold == pytest.approx(y.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("calibration", ["auto", "sigmoid", "isotonic"])
+@pytest.mark.parametrize("noise", [0, 0.5], ids=["class weights", "amounts"])
+def test_gains_at_a_much_lower_positive_rate(calibration, noise):
+    random, y = np.random.default_rng(0), np.arange(1000) % 2
+    X, rate = random.normal(2.0 * y)[:, None], 1e-4
+    weight = np.where(y, rate, 1 - rate) * random.lognormal(0, noise, 1000)
+    model = FrozenEstimator(LogisticRegression().fit(X, y))
+    clf = ExpectedGainClassifier(model, {"tp": 1e4, "fp": -5}, calibration=calibration).fit(X, y, weight)
+    grid = np.linspace(0, 2, 9)
+    ratio = clf.predict_proba(grid[:, None])[:, 1] / expit(2 * grid - 2 + np.log(rate))
+    assert np.abs(np.log(ratio)).mean() < np.log(1.5)
