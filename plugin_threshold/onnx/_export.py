@@ -14,7 +14,7 @@ from ._cuts import graph_threshold, is_close
 from ._decisions import as_labels, decide
 from ._features import Features, as_tensor, read_features
 from ._graph import Graph, can_run, run
-from ._models import Scorer, picks_columns, take_apart
+from ._models import Scorer, picks_columns, take_apart, used_columns
 
 # The shares of the sample's rows up to which a difference is put down to rounding, and not to the converter.
 _MOST_OTHER_SCORES, _MOST_OTHER_LABELS = 0.01, 0.001
@@ -33,18 +33,21 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     X_sample : array-like, sparse matrix, frame or list of text
         Rows like those that `clf` predicts; a thousand make a good check. The graph takes one dense
         input ``X`` of their type. A frame that a ``ColumnTransformer`` reads gives an input of shape
-        (n, 1) for each column.
+        (n, 1) for each column, except unused ones that are neither numbers nor text, or are named
+        like an output.
 
     Returns
     -------
     onnx.ModelProto
         A model with two outputs. ``label`` is what ``clf.predict`` returns. ``label_score`` is what the
         rule was applied to, as float64: the score of the positive class, or of each label or class.
+        If the model uses a column of either name, that output has ``predicted_`` before its name.
 
     Raises
     ------
     ValueError
-        If a part of the model has no converter, or if its graph does not reproduce it on `X_sample`.
+        If a part of the model has no converter, if it uses a column that is neither numbers nor text,
+        or if its graph does not reproduce it on `X_sample`.
 
     Examples
     --------
@@ -59,7 +62,8 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     import_optional("skl2onnx", "onnx")
     steps, thresholded = _unwrap(clf)
     rule, model = thresholded.rule_, thresholded.estimator_
-    features = read_features(X_sample, by_column=picks_columns(clf) or (not steps and picks_columns(model)))
+    by_column = picks_columns(clf) or (not steps and picks_columns(model))
+    features = read_features(X_sample, by_column=by_column, used=used_columns(clf))
     labels = as_labels(clf.predict(X_sample))
     graph = Graph(features.tensors)
     scorer = Scorer(graph, rule.response_method)

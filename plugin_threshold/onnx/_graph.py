@@ -22,6 +22,10 @@ class Graph:
     def __init__(self, inputs: Mapping[str, Array]) -> None:
         self._onnx = import_optional("onnx", "onnx")
         self._inputs = [self._describe(name, values) for name, values in inputs.items()]
+        # The inputs are named by the user, so our own tensors keep clear of them.
+        self._prefix = "thresholded/"
+        while any(name.startswith(self._prefix) for name in inputs):
+            self._prefix = f"_{self._prefix}"
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._opsets = dict(OPSETS)
@@ -60,11 +64,18 @@ class Graph:
     def finish(self, outputs: Mapping[str, tuple[str, Array]]) -> Any:
         """The model with these outputs: for each name, its tensor and an example of its values."""
         helper = self._onnx.helper
+        outputs = {self._output_name(name): output for name, output in outputs.items()}
         naming = [helper.make_node("Identity", [tensor], [name]) for name, (tensor, _) in outputs.items()]
         described = [self._describe(name, example) for name, (_, example) in outputs.items()]
         graph = helper.make_graph([*self._nodes, *naming], "thresholded", self._inputs, described, self._constants)
         opsets = [helper.make_opsetid(*opset) for opset in self._opsets.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="plugin_threshold")
+
+    def _output_name(self, name: str) -> str:
+        """Inputs and outputs share one set of names, and an input keeps its column's."""
+        while any(given.name == name for given in self._inputs):
+            name = f"predicted_{name}"
+        return name
 
     def _constant(self, values: Array) -> str:
         self._constants.append(self._onnx.numpy_helper.from_array(values, self._new_name("constant")))
@@ -76,7 +87,7 @@ class Graph:
 
     def _new_name(self, kind: str) -> str:
         self._n_names += 1
-        return f"thresholded/{kind}{self._n_names}"
+        return f"{self._prefix}{kind}{self._n_names}"
 
 
 def can_run() -> bool:
