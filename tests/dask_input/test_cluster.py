@@ -9,8 +9,10 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.naive_bayes import GaussianNB
 
 from plugin_threshold import ThresholdedClassifier, find_threshold
+from tests.dask_input import shuffled
 from tests.search.large_cases import assert_same_result, make_case
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
@@ -50,6 +52,13 @@ def test_a_nan_on_a_worker_is_a_clear_error(client):
     scores[4321] = np.nan
     with pytest.raises(ValueError, match="y_score is NaN at row 4321"):
         find_threshold(da.from_array(y, chunks=500), da.from_array(scores, chunks=500))
+
+
+@pytest.mark.parametrize("how", ["sort_values", "merge"])
+def test_frames_that_the_workers_shuffle_among_themselves(client, how):
+    with dask.config.set({"dataframe.shuffle.method": "p2p"}):
+        shuffled.check_series_are_paired(shuffled.shuffled(how))
+        shuffled.check_arrays_are_refused_until_persisted(shuffled.shuffled(how))
 
 
 def test_folds_run_on_the_workers_through_joblib(client, tmp_path):
