@@ -30,7 +30,7 @@ class _Attempt(NamedTuple):
 def convert(graph: Graph, step: Any, features: Features, expected: Array, options: dict[str, Any]) -> str:
     """Add a step to the graph, and return its last output, which on the sample should be `expected`."""
     skl2onnx = import_optional("skl2onnx", "onnx")
-    features = _with_every_column(graph, features)
+    features, tensors = _with_every_column(graph, features)
     attempts, failure = [], None
     # Several float64 converters make graphs that do not load, which only a runtime can tell.
     for dtype in (np.float64, np.float32) if can_run() else (np.float32,):
@@ -49,18 +49,25 @@ def convert(graph: Graph, step: Any, features: Features, expected: Array, option
             f"The converter said: {cause}"
         ) from failure
     best = min(attempts, key=lambda attempt: attempt.error)
-    inputs = [name if _is_text(values) else graph.cast(name, best.dtype) for name, values in features.tensors.items()]
-    return graph.splice(best.model, inputs)
+    given = zip(tensors, features.tensors.values(), strict=True)
+    return graph.splice(
+        best.model, [name if _is_text(values) else graph.cast(name, best.dtype) for name, values in given]
+    )
 
 
-def _with_every_column(graph: Graph, features: Features) -> Features:
-    """Zeros stand in for the columns that were left out, so that the others keep their positions."""
-    if len(features.tensors) >= len(features.columns):
-        return features
+def _with_every_column(graph: Graph, features: Features) -> tuple[Features, list[str]]:
+    """What to show the converter, and the tensors to feed it.
+
+    Zeros stand in for the columns that were left out, so that the others keep their positions.
+    """
+    if not features.columns:
+        return features, list(features.tensors)
     like, values = next(iter(features.tensors.items()))
-    names = [name if name in features.tensors else graph.constant_column(0, like) for name in features.columns]
-    zeros = np.zeros((len(values), 1))
-    return features._replace(tensors={name: features.tensors.get(name, zeros) for name in names})
+    shown, tensors = {}, []
+    for name in features.columns:
+        tensors.append(name if name in features.tensors else graph.constant_column(0, like))
+        shown[name or tensors[-1]] = features.tensors.get(name, np.zeros((len(values), 1)))
+    return features._replace(tensors=shown), tensors
 
 
 def _attempt(

@@ -37,7 +37,7 @@ def read_features(X_sample: Any, *, by_column: bool, used: Collection[str] | Non
     for name in names:
         try:
             columns[name] = as_tensor(X_sample[name]).reshape(-1, 1)
-        except (TypeError, ValueError) as error:
+        except Exception as error:  # polars has errors of its own
             if name not in unused:
                 raise ValueError(
                     f"The model uses the column {name!r} of X_sample, which has values of type {X_sample[name].dtype} "

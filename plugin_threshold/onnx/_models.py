@@ -47,7 +47,8 @@ def used_columns(model: Any) -> set[str] | None:
     readers = _first_readers(model)
     if not all(map(_picks_from_frame, readers)):
         return None
-    return {column for reader in readers for *_, columns in _selections(reader) for column in columns}
+    selections = [selection for reader in readers for selection in _selections(reader)]
+    return {column for _, part, columns in selections for column in used_columns(part) or columns}
 
 
 def _first_readers(model: Any) -> list[Any]:

@@ -120,6 +120,7 @@ def test_columns_are_followed_into_models_made_of_others(make_frame):
     for clf, y in [
         (make_pipeline(scaling(["a", "b"]), ThresholdedClassifier(LogisticRegression(), cv=0.3)), Y),
         (tuned(make_union(scaling(["a"]), scaling(["b"]))), Y),
+        (tuned(make_column_transformer((scaling(["a", "b"]), ["date", "label", "a", "b"]))), Y),
         (ThresholdedClassifier(voting, cv=0.3), Y),
         (ThresholdedClassifier(OneVsRestClassifier(both), cv=0.3), labels),
         (ThresholdedClassifier(first, cv=0.3), labels),
