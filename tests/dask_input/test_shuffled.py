@@ -27,10 +27,21 @@ def test_arrays_are_refused_until_the_frame_is_persisted(how):
     cases.check_arrays_are_refused_until_persisted(shuffled(how))
 
 
-def test_series_are_paired_after_more_steps():
-    frame = shuffled("sort_values")
-    assert_paired(frame.y, frame.rename(columns={"s": "p"}).p, frame.w)
-    assert_paired(frame.y, frame.s.repartition(npartitions=2), frame[frame.w > 0].w)
+@pytest.mark.parametrize("how", ["sort_values", "shuffle", "merge"])
+def test_series_share_one_shuffle_whatever_is_done_to_them(how):
+    def count_shuffles(scores):
+        """Two shuffles often give the same order by chance, so the right result alone proves little."""
+        graphs = []
+        with dask.callbacks.Callback(start=graphs.append):
+            assert_paired(frame.y, scores, frame.w)
+        names = {key[0] for key in graphs[-1] if isinstance(key, tuple)}
+        return sum(name.startswith(("diskshuffle", "taskshuffle")) for name in names)
+
+    frame = shuffled(how)
+    needed = count_shuffles(frame.s)
+    assert count_shuffles(frame.map_partitions(lambda rows: rows.s)) == needed > 0
+    assert count_shuffles(frame.rename(columns={"s": "p"}).p) == needed
+    assert count_shuffles(frame.s.repartition(npartitions=2)) == needed
 
 
 def test_an_array_is_refused_however_it_is_made_and_whatever_is_beside_it():
