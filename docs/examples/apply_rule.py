@@ -6,8 +6,8 @@ import json
 def load_rule(path):
     with open(path, encoding="utf-8") as file:
         rule = json.load(file)
-    if rule["format_version"] != 1:
-        raise ValueError("This code knows only format_version 1.")
+    if rule["format_version"] not in (1, 2):
+        raise ValueError("This code knows only format_version 1 and 2.")
     return rule
 
 
@@ -15,6 +15,9 @@ def decide(rule, scores):
     """One row's decision: from the score of pos_label, or from a list with a score per label or class."""
     if rule["kind"] == "binary":
         negative = next(label for label in rule["classes"] if label != rule["pos_label"])
+        if rule.get("difference"):
+            by_class = dict(zip(rule["classes"], scores, strict=True))
+            scores = by_class[rule["pos_label"]] - by_class[negative]
         return rule["pos_label"] if scores >= rule["threshold"] else negative
 
     if rule["kind"] == "multiclass":

@@ -66,7 +66,7 @@ def fit_copy(model: Any, data: TrainingData, n_jobs: int | None = None) -> Any:
     try:
         fitted = clone(model)
         fitted.fit(data.X, data.y, **data.params)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, NotImplementedError):  # the last is from an old SciPy, on sparse labels
         if data.task.kind == "multiclass" and (padded := _with_every_class(model, data)) is not None:
             return fit_copy(model, padded)
         # Tags cannot tell: OneVsRestClassifier declares nothing, and a chain fails only on a constant label.

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._errors import import_optional, warn
 from .._estimators.responses import model_scores
+from .._inputs.models import unwrap
 from .._inputs.scores import read_task_scores
 from .._rule.rule import DecisionRule
 from .._types import Array
@@ -14,7 +15,7 @@ from ._cuts import graph_threshold, is_close
 from ._decisions import as_labels, decide
 from ._features import Features, as_tensor, read_features
 from ._graph import Graph, can_run, run
-from ._models import Scorer, picks_columns, take_apart, used_columns
+from ._models import Scorer, picks_columns, used_columns
 
 # The shares of the sample's rows up to which a difference is put down to rounding, and not to the converter.
 _MOST_OTHER_SCORES, _MOST_OTHER_LABELS = 0.01, 0.001
@@ -66,7 +67,7 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     features = read_features(X_sample, by_column=by_column, used=used_columns(clf))
     labels = as_labels(clf.predict(X_sample))
     graph = Graph(features.tensors)
-    scorer = Scorer(graph, rule.response_method)
+    scorer = Scorer(graph, _method_in_graph(rule, model))
     transformed = scorer.transform(steps, features)
     own_scores = model_scores(model, transformed.sample, rule.response_method, rule._task)
     ours = as_tensor(read_task_scores(rule._task, own_scores)).astype(np.float64)
@@ -89,13 +90,25 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
 def _unwrap(clf: Any) -> tuple[list[Any], Any]:
     if hasattr(clf, "fit") and not isinstance(clf, type):
         check_is_fitted(clf)
-    steps, core = take_apart(clf)
+    steps, core = unwrap(clf)
     if not hasattr(core, "rule_"):
         raise TypeError(
             f"to_onnx needs a classifier with a rule_, and {type(core).__name__} has none. Pass a fitted "
             "ThresholdedClassifier, or a Pipeline or search that ends in one."
         )
     return steps, core
+
+
+def _method_in_graph(rule: DecisionRule, model: Any) -> Any:
+    """A graph has log odds only where they are the model's decision scores, which the export then checks."""
+    if rule.response_method != "log_odds":
+        return rule.response_method
+    if not hasattr(model, "decision_function"):
+        raise ValueError(
+            f"The ONNX graph of {type(unwrap(model)[1]).__name__} gives only probabilities, which would round the log "
+            "odds away. Deploy the classifier as a pickle, or fit it with response_method='predict_proba'."
+        )
+    return "decision_function"
 
 
 def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule) -> str:
@@ -108,6 +121,8 @@ def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule)
             f"The model was trained without the class {missing[0]!r}, so it has no score for it. "
             "Fit again with refit=True, or leave that class out."
         )
+    if rule.kind == "multiclass" and rule.response_method == "log_odds":
+        scores = graph.add("LogSoftmax", scores, axis=1)
     if rule.difference:
         positive = known.index(rule.pos_label)
         return graph.add("Sub", graph.columns(scores, positive), graph.columns(scores, 1 - positive))
@@ -132,7 +147,7 @@ def _checked_scores(exported: Any, features: Features, ours: Array, model: Any) 
     differs = ~is_close(theirs, ours).reshape(len(ours), -1).all(axis=1)
     if differs.mean() > _MOST_OTHER_SCORES:
         raise ValueError(
-            f"The ONNX graph of {type(take_apart(model)[1]).__name__} does not reproduce its scores: they differ on "
+            f"The ONNX graph of {type(unwrap(model)[1]).__name__} does not reproduce its scores: they differ on "
             f"{differs.sum()} of {len(ours)} rows of X_sample, first at row {differs.argmax()}, and by up to "
             f"{np.abs(theirs - ours).max():.2g}. Try another response_method or model, or deploy the model in "
             "another way with rule_.save."

@@ -1,38 +1,24 @@
 """A model's scores in the graph. A model made of others is taken apart, so that each keeps its precision."""
 
 import copy
-import functools
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from .._estimators.per_label import PerLabelClassifier
+from .._inputs.models import transformed, unwrap
 from ._convert import convert
 from ._features import Features, as_tensor
 from ._forests import FORESTS, forest_probabilities
 from ._graph import Graph
 
 
-def take_apart(model: Any) -> tuple[list[Any], Any]:
-    """The transformers that run at prediction, and the model after them, without any search or freezing around it."""
-    if isinstance(model, FrozenEstimator):
-        return take_apart(model.estimator)
-    if isinstance(model, Pipeline):
-        *before, last = (step for _, step in model.steps)
-        later, core = take_apart(last)
-        # Samplers act only in training.
-        active = [step for step in before if step not in (None, "passthrough") and not hasattr(step, "fit_resample")]
-        return [step.estimator if isinstance(step, FrozenEstimator) else step for step in active] + later, core
-    return take_apart(model.best_estimator_) if hasattr(model, "best_estimator_") else ([], model)
-
-
 def picks_columns(model: Any) -> bool:
     """Whether the first thing that a model does is to pick columns, as a ColumnTransformer does."""
-    steps, core = take_apart(model)
+    steps, core = unwrap(model)
     if steps:
         first = steps[0]
         while isinstance(first, Pipeline):
@@ -53,7 +39,7 @@ def used_columns(model: Any) -> set[str] | None:
 
 def _first_readers(model: Any) -> list[Any]:
     """The parts of a model that are given its input as it is."""
-    steps, core = take_apart(model)
+    steps, core = unwrap(model)
     if steps:
         return _first_readers(steps[0])
     if hasattr(core, "rule_"):
@@ -107,7 +93,7 @@ class Scorer:
 
     def scores(self, model: Any, features: Features) -> str:
         """A float64 matrix with a column for each class or label."""
-        steps, model = take_apart(model)
+        steps, model = unwrap(model)
         features = self.transform(steps, features)
         if isinstance(model, PerLabelClassifier):
             return self._per_label(model, features)
@@ -125,7 +111,7 @@ class Scorer:
         """The features after some transformers."""
         if not steps:
             return features
-        sample = functools.reduce(lambda X, step: step.transform(X), steps, features.sample)
+        sample = transformed(steps, features.sample)
         values = as_tensor(sample)
         whole = steps[0] if len(steps) == 1 else Pipeline([(f"step{i}", step) for i, step in enumerate(steps)])
         tensor = convert(self._graph, _selecting_by_name(whole, features), features, values, {})

@@ -249,7 +249,7 @@ def test_parquet_keeps_types_and_names_a_missing_value(command):
     pq.write_table(pa.table({"Y": [False, False, True], "p": scores}), "in.parquet")
     result = command.json("tune", "in.parquet", *SHEET_FLAGS)
     assert result["pos_label"] is True
-    assert result["threshold"] == float(scores[1] / 2 + scores[2] / 2)
+    assert result["threshold"] == float((scores[1:] / 2).sum())
     for columns, message in (
         ({"y": pa.array(["a", None]).dictionary_encode(), "p": [1, 2]}, "row 2, column 'y': the label is empty"),
         ({"y": [0, 1], "p": [0.1, None]}, "row 2, column 'p': the cell is empty"),

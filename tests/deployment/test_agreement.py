@@ -81,6 +81,7 @@ _TRIPLES = st.lists(_VALUES, min_size=3, max_size=3)
 _RULES = st.one_of(
     st.builds(DecisionRule, _VALUES, classes=st.just(["a", "é"]), pos_label=st.sampled_from(["a", "é"])),
     st.builds(DecisionRule, _VALUES, classes=st.sampled_from([[False, True], [-1, 1]])),
+    st.builds(DecisionRule, _VALUES, pos_label=st.integers(0, 1), difference=st.just(True)),
     st.builds(DecisionRule, _VALUES | _TRIPLES, n_labels=st.just(3), min_labels=st.integers(0, 3)),
     st.builds(DecisionRule, class_weights=_TRIPLES.filter(all)),
     st.builds(DecisionRule, class_offsets=_TRIPLES),
@@ -91,5 +92,5 @@ _RULES = st.one_of(
 def test_the_documented_format_is_enough_to_decide(rule, rows, dtype, tmp_path):
     rule.save(tmp_path / "rule.json")
     content = json.loads((tmp_path / "rule.json").read_bytes())
-    scores = np.array(rows, dtype=dtype)[:, 0 if rule.kind == "binary" else slice(None)]
+    scores = np.array(rows, dtype=dtype)[:, slice(2) if rule.difference else 0 if rule.kind == "binary" else slice(3)]
     assert [PORT["decide"](content, row) for row in scores.tolist()] == rule.predict(scores).tolist()

@@ -18,25 +18,18 @@ from sklearn.preprocessing import StandardScaler
 
 from plugin_threshold import CostWeightedClassifier, InfeasibleError, Metric, find_threshold
 from tests import oracle
-from tests.estimators.checks import sklearn_checks
+from tests.estimators.checks import RELABELLED, sklearn_checks
 
 X, y = make_classification(400, 6, weights=[0.85], flip_y=0.1, random_state=0)
 WEIGHT = np.random.default_rng(0).integers(1, 4, len(y)).astype(float)
 LABELS, ETA = oracle.calibrated(20_000)
 QUICK = {"cv": 2, "n_candidates": 5}
 
-RELABELLED = "scikit-learn 1.6 gives the two fits different binary labels; see test_costs_multiply_the_users_weights"
-EXPECTED_FAILURES = {
-    f"check_sample_weight_equivalence_on_{layout}_data": RELABELLED
-    for layout in ("dense", "sparse")
-    if sklearn.__version__.startswith("1.6")
-}
-
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     ("estimator", "check"),
-    sklearn_checks(CostWeightedClassifier(LogisticRegression(), cv=2, n_candidates=3), EXPECTED_FAILURES),
+    sklearn_checks(CostWeightedClassifier(LogisticRegression(), cv=2, n_candidates=3), RELABELLED),
 )
 def test_sklearn_contract(estimator, check):
     check(estimator)

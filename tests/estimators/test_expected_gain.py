@@ -29,19 +29,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from plugin_threshold import ExpectedGainClassifier, InfeasibleError, ThresholdedClassifier
-from tests.estimators.checks import sklearn_checks
-
-SMOOTHED = "calibration trusts rows, whatever they weigh, so repeats count for more; see the two tests of weights"
-EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": SMOOTHED,
-    "check_sample_weight_equivalence_on_sparse_data": SMOOTHED,
-}
+from tests.estimators.checks import RELABELLED, sklearn_checks
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     ("estimator", "check"),
-    sklearn_checks(ExpectedGainClassifier(LogisticRegression(), {"tp": 1, "tn": 1}), EXPECTED_FAILURES),
+    sklearn_checks(ExpectedGainClassifier(LogisticRegression(), {"tp": 1, "tn": 1}), RELABELLED),
 )
 def test_sklearn_contract(estimator, check):
     check(estimator)

@@ -28,7 +28,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from plugin_threshold import DecisionRule, Metric, ThresholdedClassifier, find_threshold
-from tests.estimators.checks import sklearn_checks
+from tests.estimators.checks import RELABELLED, sklearn_checks
 
 X, y = make_classification(400, 6, weights=[0.85], flip_y=0.1, random_state=0)
 WEIGHT = np.random.default_rng(0).integers(1, 4, len(y)).astype(float)
@@ -36,12 +36,7 @@ ROWS = np.arange(len(y))[:, None]
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 MOVED = "predict follows the tuned threshold and not the largest probability; see test_margins_agree_with_predict"
-SPLIT = "a weighted row stays in one fold, where its repeats would spread; see test_weights_equal_repeats_when_frozen"
-EXPECTED_FAILURES = {
-    "check_classifiers_train": MOVED,
-    "check_sample_weight_equivalence_on_dense_data": SPLIT,
-    "check_sample_weight_equivalence_on_sparse_data": SPLIT,
-}
+EXPECTED_FAILURES = {"check_classifiers_train": MOVED} | RELABELLED
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -193,7 +188,7 @@ class TestFolds:
 
     def test_index_pairs_and_progress(self, capsys):
         ThresholdedClassifier(LogisticRegression(), cv=list(FOLDS.split(X, y)), verbose=1).fit(X, y)
-        assert "6 out of   6" in "".join(capsys.readouterr())
+        assert "Done   6 " in "".join(capsys.readouterr())
 
 
 class TestModels:

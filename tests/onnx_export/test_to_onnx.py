@@ -276,3 +276,14 @@ def test_without_a_runtime_the_export_says_that_it_is_unchecked(monkeypatch):
         monkeypatch.setattr(module, "can_run", lambda: False)
     with pytest.warns(UserWarning, match="not compared with predict"):
         assert_agrees(fit(make_pipeline(StandardScaler(), LinearSVC()), LABELS))
+
+
+@pytest.mark.parametrize(("n_classes", "pos_label"), [(2, 0), (2, 1), (3, None)])
+def test_log_odds_are_exported_where_the_graph_has_them(n_classes, pos_label):
+    features, labels = make_classification(300, n_informative=4, n_classes=n_classes, random_state=0)
+    clf = ThresholdedClassifier(LogisticRegression(), response_method="log_odds", pos_label=pos_label)
+    exported = to_onnx(clf.fit(features, labels), features).SerializeToString()
+    decided = pytest.importorskip("onnxruntime").InferenceSession(exported).run(None, {"X": 30 * features})[0]
+    np.testing.assert_array_equal(decided, clf.predict(30 * features))
+    with pytest.raises(ValueError, match="would round the log odds away"):
+        to_onnx(clf.set_params(estimator=GaussianNB()).fit(features, labels), features)

@@ -70,7 +70,7 @@ def fitted():
 def behaviour(name, stored):
     """What a stored object predicts, and for a stream what it predicts after more rows."""
     if isinstance(stored, DecisionRule):
-        return [stored.predict(scores_for(stored.kind)).tolist()]
+        return [stored.predict(X[:, :2] if stored.difference else scores_for(stored.kind)).tolist()]
     kind = name.split("-")[0]
     rows = X if hasattr(stored, "fit") else scores_for(kind)
     seen = [stored.predict(rows).tolist()]

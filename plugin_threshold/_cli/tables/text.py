@@ -92,10 +92,12 @@ class TextTable(Table):
         data, names = block.encode(), [str(position) for position in range(self._row_width)]
         parsed = set() if whole else self.plain_numbers
         types = {names[at]: pa.float64() if at in parsed else pa.string() for at in positions}
+        # Before Arrow 23, its threads can hang for good on a block that they refuse.
+        threads = pa.cpp_version_info.major >= 23
         try:
             table = pa_csv.read_csv(
                 pa.BufferReader(data),
-                pa_csv.ReadOptions(column_names=names, block_size=BLOCK // _THREADS),
+                pa_csv.ReadOptions(column_names=names, block_size=BLOCK // _THREADS, use_threads=threads),
                 pa_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
                 pa_csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=types, null_values=[]),
             )
