@@ -16,6 +16,7 @@ from plugin_threshold import ThresholdedClassifier, find_threshold, threshold_cu
 METRICS = ("f1", "mcc", "balanced_accuracy")
 WAYS = ("default", "grid of 100 cuts", "sigmoid first", "isotonic first", "bagging")
 BAGS = 25
+POSITIVES = (10, 25, 120)
 
 
 def sweep(scores, positive):
@@ -60,22 +61,19 @@ def curve_of(y, scores):
     return np.unique(scores), threshold_curve(y, scores, METRICS)
 
 
-def regrets(folder, draws, replace):
-    """Regrets by way, model and size. Without replacement a cut is judged on the rows that were not drawn."""
+def regrets(folder, draws):
+    """Regrets by way, model and size. A cut is judged on the rows that were not drawn."""
     found = defaultdict(list)
     for name in BINARY_SETS:
         for model in MODELS:
             y, scores = held_out_scores(folder, name, model)
-            whole, random = curve_of(y, scores), np.random.default_rng(2026)
-            for positives in (25, 120):
-                if not replace and y.sum() < 4 * positives:
-                    continue
-                for _ in range(draws):
-                    rows = random.choice(len(y), round(positives / y.mean()), replace=replace)
-                    curve = whole if replace else curve_of(np.delete(y, rows), np.delete(scores, rows))
-                    best = np.array([curve[1][metric].max() for metric in METRICS])
-                    for way, cuts in choose(y[rows], scores[rows], random).items():
-                        found[way, model, positives].append((best - value_at(curve, cuts)).mean())
+            random = np.random.default_rng(2026)
+            for positives in (size for size in POSITIVES for _ in range(draws) if y.sum() >= 5 * size):
+                rows = random.choice(len(y), round(positives / y.mean()), replace=False)
+                curve = curve_of(np.delete(y, rows), np.delete(scores, rows))
+                best = np.array([curve[1][metric].max() for metric in METRICS])
+                for way, cuts in choose(y[rows], scores[rows], random).items():
+                    found[way, model, positives].append((best - value_at(curve, cuts)).mean())
     return found
 
 
@@ -86,7 +84,7 @@ def regret_table(found):
 
     four = MODELS[:4]
     return [
-        [way, ratio(way, four), ratio(way, four, [25]), ratio(way, four, [120]), *(ratio(way, [m]) for m in MODELS)]
+        [way, ratio(way, four), *(ratio(way, four, [size]) for size in POSITIVES), *(ratio(way, [m]) for m in MODELS)]
         for way in WAYS
     ]
 
@@ -108,15 +106,13 @@ def time_table():
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--draws", type=int, default=12)
+    arguments.add_argument("--draws", type=int, default=30)
     arguments.add_argument("--only", choices=["regret", "time"])
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
     if args.only != "time":
-        header = ["way", "total", "25 positives", "120 positives", *MODELS]
-        write_table(args.out, "regret", header, regret_table(regrets(args.data, args.draws, True)), digits=2)
-        unseen = regrets(args.data, args.draws // 2, False)
-        write_table(args.out, "regret-unseen", header, regret_table(unseen), digits=2)
+        header = ["way", "25 and 120 positives", *(f"{size} positives" for size in POSITIVES), *MODELS]
+        write_table(args.out, "regret", header, regret_table(regrets(args.data, args.draws)), digits=2)
     if args.only != "regret":
         header = ["rows", "search that ran", "ours, ms", "scikit-learn, ms", "ratio"]
         write_table(args.out, "default-time", header, time_table())
