@@ -1,8 +1,10 @@
-"""A model with nothing of scikit-learn's in its state, so that the stored pickles open under any version."""
+"""A model and metrics with nothing of scikit-learn's in their state, so that their pickles open under any version."""
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+
+from plugin_threshold import Metric
 
 
 class Centroids(ClassifierMixin, BaseEstimator):
@@ -25,3 +27,18 @@ class Centroids(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def agreement(y_true, y_pred):
+    """A function of labels, which is searched as a black box."""
+    return float(np.mean((y_true == y_pred) * (1 + 2 * (y_true == 1))))
+
+
+def cautious_f1(tp, fp, fn):
+    """A function of the counts that branches."""
+    return 2 * tp / (2 * tp + fp + fn) if tp > 1 else 0.0
+
+
+class Threat(Metric):
+    def define(self, C):
+        return C.tp / (C.ap + C.fp)

@@ -47,10 +47,10 @@ def rules():
     }
 
 
-def fitted():
-    """Objects by the kind of their labels, and then by what they show."""
+def unfitted():
+    """Estimators by the kind of their labels, and then by what they show."""
     cost = Metric("fp + 3 * fn", greater_is_better=False)
-    unfitted = {
+    return {
         "binary-thresholded": ThresholdedClassifier(Centroids(), cost, search=GradientSearch(step=0.2)),
         "binary-constrained": ThresholdedClassifier(Centroids(), search=SmoothSearch(), constraints="recall >= 0.9"),
         "multilabel-thresholded": ThresholdedClassifier(Centroids(), "f1_macro", search=ExhaustiveSearch()),
@@ -61,7 +61,10 @@ def fitted():
         "binary-online-gradient": OnlineThresholdedClassifier(Centroids(), search="gradient"),
         "multilabel-online": OnlineThresholdedClassifier(Centroids(), "f1_samples"),
     }
-    objects = {name: clf.fit(X, LABELS[name.split("-")[0]]) for name, clf in unfitted.items()}
+
+
+def fitted():
+    objects = {name: clf.fit(X, LABELS[name.split("-")[0]]) for name, clf in unfitted().items()}
     objects["binary-stream"] = OnlineThreshold("mcc")
     objects["binary-stream"].update(LABELS["binary"], scores_for("binary"))
     return objects | {"binary-result": find_threshold(LABELS["binary"], scores_for("binary"))}

@@ -4,24 +4,73 @@ import json
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
+from sklearn.base import clone
 
 from plugin_threshold import DecisionRule
-from tests.stored.store import behaviour
+from tests.stored import store, store_parts
 
-FILES = sorted([*Path(__file__).parent.glob("*/*.rule.json"), *Path(__file__).parent.glob("*/*.pickle")])
+HERE = Path(__file__).parent
+PARTS = sorted(HERE.glob("*-parts/*.pickle"))
+FILES = sorted({*HERE.glob("*/*.rule.json"), *HERE.glob("*/*.pickle")} - {*PARTS})
+ESTIMATORS = [
+    path for path in FILES if path.suffix == ".pickle" and path.stem.split("-")[1] not in ("result", "stream")
+]
+ASSESSMENTS = [path for path in PARTS if path.stem.startswith("assessment")]
+
+
+def over(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda path: f"{path.parent.name}/{path.name}")
+
+
+def expected(path):
+    return json.loads((path.parent / "expected.json").read_text())[path.name.split(".")[0]]
 
 
 def test_the_first_release_is_all_there():
     assert sum(path.parent.name == "0.1.0" for path in FILES) == 16
+    assert sum(path.parent.name == "0.1.0-parts" for path in PARTS) == 33
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+@over(FILES)
 def test_opens_and_behaves_as_it_did(path):
     name = path.name.split(".")[0]
     stored = DecisionRule.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
-    assert behaviour(name, stored) == json.loads((path.parent / "expected.json").read_text())[name]
+    assert store.behaviour(name, stored) == expected(path)
     if name.endswith("thresholded"):
         assessment = stored.assess()
         assert assessment.result == stored.result_
         assert assessment.interval[0] < assessment.estimate < assessment.interval[1]
+
+
+@over(ESTIMATORS)
+def test_an_estimator_has_its_options_and_fits_again(path):
+    stored, fresh = pickle.loads(path.read_bytes()), store.unfitted()[path.stem]
+    assert repr(stored.get_params()) == repr(fresh.get_params())
+    X, y = store.X[20:], store.LABELS[path.stem.split("-")[0]][20:]
+    assert np.isfinite(stored.score(X, y))
+    wanted = fresh.fit(X, y).predict(store.X)
+    assert np.array_equal(clone(stored).fit(X, y).predict(store.X), wanted)
+    assert np.array_equal(stored.fit(X, y).predict(store.X), wanted)
+
+
+@pytest.mark.filterwarnings("ignore:The scores are clearly not calibrated")
+@over(PARTS)
+def test_a_part_opens_and_goes_on_working(path):
+    if (needs := path.stem.split("-")[0]) in ("torch", "matplotlib"):
+        pytest.importorskip(needs)
+    stored = pickle.loads(path.read_bytes())
+    stored_again = pickle.loads(pickle.dumps(stored))
+    for each in (stored, stored_again):
+        assert store_parts.flat(store_parts.behaviour(path.stem, each)) == pytest.approx(expected(path), nan_ok=True)
+
+
+@over(ASSESSMENTS)
+def test_an_assessment_still_speaks_and_reports(path):
+    stored = pickle.loads(path.read_bytes())
+    assert "On new data, expect" in str(stored)
+    assert list(stored.targets) == (["recall >= 0.5"] if path.stem.endswith(("guarantee", "t-macro")) else [])
+    assert all(isinstance(sentence, str) for sentence in stored.warnings)
+    pytest.importorskip("matplotlib")
+    assert f"expect {stored.result.rule.metric} of about" in stored.to_html()
