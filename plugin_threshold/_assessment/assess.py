@@ -16,7 +16,7 @@ from .._rule.rule import DecisionRule
 from .._tuning.doubts import warn_if_reversed
 from .._tuning.functions import prepare
 from .._tuning.plan import Plan
-from .._tuning.tune import constraint_values, is_tunable, tune, value_of
+from .._tuning.tune import constraint_values, is_tunable, meets_constraints, tune, value_of
 from .._types import Array, Matrix
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._measure import Measure, count_task
@@ -121,7 +121,7 @@ def assess(case: Case, level: float, random_state: Any) -> Assessment:
         gain=None if untuned is None else judge.gain(plan, decisions, untuned),
         thresholds=_span(others or [rule], level, rule if case.tuned_on_sample else None),
         constraints=tuple(target.estimate for target in targets),
-        baseline_meets_constraints=untuned is None or _meets_constraints(sample, plan, untuned),
+        baseline_meets_constraints=untuned is None or meets_constraints(sample, plan, untuned),
         beats_constant=all(judge.gain(plan, decisions, other).low > 0 for other in _best_constants(judge, plan)),
         n_rare=n_rare,
         targets=targets,
@@ -203,12 +203,6 @@ def _span(rules: list[DecisionRule], level: float, including: DecisionRule | Non
     return (low, high) if np.ndim(low) else (float(low), float(high))
 
 
-def _meets_constraints(sample: Sample, plan: Plan, decided: Matrix) -> bool:
-    objective = plan.objective if sample.weight is None else plan.objective.for_weight(float(sample.weight.mean()))
-    values = constraint_values(sample, plan, decided) if objective.constraints else []
-    return all(constraint.holds(value).all() for constraint, value in zip(objective.constraints, values, strict=True))
-
-
 def _best_constants(judge: _Judge, plan: Plan) -> list[Matrix]:
     """The two best ways to give every row the same decision that meet the constraints, and so need no scores."""
     sample, measure = judge.sample, plan.measure
@@ -219,7 +213,7 @@ def _best_constants(judge: _Judge, plan: Plan) -> list[Matrix]:
             merit = float(plan.objective.merit(measure.of_counts(counts)))
         else:
             merit = plan.objective.sign * judge.value(measure, [decided])
-        if merit > -np.inf and _meets_constraints(sample, plan, decided):
+        if merit > -np.inf and meets_constraints(sample, plan, decided):
             rated = sorted([*rated, (merit, decided)], key=lambda pair: -pair[0])[:2]
     return [decided for _, decided in rated]
 

@@ -2,18 +2,26 @@
 
 import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._counts.cells import Cells
+from .._counts.effective import count_unit
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._rule.words import short_numbers
 from .._tuning.plan import Plan
 from .._tuning.tune import settle_metric
+
+_MOST_ROWS_OF_TABLE = 1_000_000
+_TABLE_OF_TOTALS = (
+    "Each row looks like the total for one score and label, but the weights are not counts. Such rows cannot be "
+    "resampled, so the estimate and the verdict are too gloomy. Assess the original rows instead."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +73,34 @@ def make_case(
     tuned_on_sample: bool,
 ) -> Case:
     """The case of a result, beside the untuned rule that `baseline_threshold` stands for."""
-    baseline = baseline_rule(sample, plan, baseline_threshold)
-    return Case(
-        sample, settle_metric(sample, plan, result.rule), result, baseline, tuned_on_sample, None, tuple(warnings)
-    )
+    baseline, plan = baseline_rule(sample, plan, baseline_threshold), settle_metric(sample, plan, result.rule)
+    if _is_table(sample) and plan.objective.confidence is None:
+        if (rows := _rows_of_table(sample)) is not None:
+            sample = rows
+        else:
+            warnings = [*warnings, _TABLE_OF_TOTALS]
+    return Case(sample, plan, result, baseline, tuned_on_sample, None, tuple(warnings))
+
+
+def _is_table(sample: Sample) -> bool:
+    """Whether each row is the total for one score and label. Leaving out such a row would leave out too much."""
+    if sample.scores.ndim > 1 or sample.weight is None or sample.groups is not None or sample.metric_params:
+        return False
+    rows = Cells(sample.scores, sample.truth).tally()
+    n_shared = np.count_nonzero(rows.positives * rows.negatives)
+    is_distinct = max(rows.positives.max(), rows.negatives.max()) == 1
+    return bool(is_distinct and n_shared >= min(10, max(3, len(rows.scores) / 2)))
+
+
+def _rows_of_table(table: Sample) -> Sample | None:
+    """The rows that a table of counts stands for, or a bounded number of heavier ones. None for other totals."""
+    assert table.weight is not None
+    if (unit := count_unit(table.weight)) is None:
+        return None
+    copies = np.ceil(table.weight / max(unit, table.weight.sum() / _MOST_ROWS_OF_TABLE) - 1e-6).astype(np.intp).clip(1)
+    rows = np.repeat(np.arange(len(table)), copies)
+    weight = (table.weight / copies)[rows]
+    return replace(table.take(rows), weight=None if (weight == 1).all() else weight)
 
 
 def baseline_rule(sample: Sample, plan: Plan, threshold: Any) -> DecisionRule | None:

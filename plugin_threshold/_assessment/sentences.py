@@ -62,8 +62,13 @@ def _on_decisions(case: Case) -> list[str]:
 def _on_other_samples(case: Case, findings: Findings) -> list[str]:
     if not isinstance(case.rule.threshold, float):
         return []
-    _, low, high = _tell_apart(case.rule.threshold, *findings.thresholds)
-    return [] if low == high else [f"Other samples like this one would give cuts from {low} to {high}."]
+    low, high = findings.thresholds
+    if math.isclose(low, high, rel_tol=1e-12):
+        return []
+    # The range of a rule's own rows holds the rule as it is printed.
+    ends = (min(low, case.numbers), max(high, case.numbers)) if case.tuned_on_sample else (low, high)
+    _, lowest, highest = _tell_apart(case.numbers, *ends)
+    return [f"Other samples like this one would give cuts from {lowest} to {highest}."]
 
 
 def _on_target(case: Case, target: Target, level: float) -> str:

@@ -7,6 +7,7 @@ from pathlib import PurePath
 import numpy as np
 
 from .._inputs.names import plain
+from .._inputs.scores import wrong_class_warning
 from .._rule.rule import DecisionRule
 from .._types import Array
 from .doubts import Doubts
@@ -46,9 +47,7 @@ class _Decider:
         self._rule, self._table = rule, table
         self._readers = {column: NumberReader(table, column, decimal) for column in columns}
         self._n_rows = self._n_flagged = 0
-        self.doubts = Doubts(
-            table.name, None if rule.difference or rule.response_method == "log_odds" else rule.threshold
-        )
+        self.doubts = Doubts(table.name, rule)
 
     def run(self) -> Iterator[tuple[Chunk, list[Array]]]:
         for chunk in self._table.chunks(whole=True):
@@ -90,6 +89,8 @@ def _score_columns(rule: DecisionRule, table: Table, requests: Sequence[str]) ->
     elif rule.kind == "binary" and not rule.difference and len(columns) > 1:
         raise ValueError(f"This rule takes one --score, that of {rule.pos_label!r}, but {len(columns)} were named.")
     if rule.kind == "binary" and len(columns) == 1:
+        if not rule.difference and (warning := wrong_class_warning(rule._task, columns[0].name)):
+            say("warning", warning)
         return columns
     return [columns[index] for index in pair_scores(_outcomes(rule), [column.name for column in columns], requests)]
 

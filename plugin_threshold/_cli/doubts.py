@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._types import Array, Numbers
+from .._rule.rule import NOT_LOG_ODDS, ROWS_TO_SEE_SCALE, DecisionRule
+from .._types import Array
 from .messages import say
 from .tables.base import Chunk
 
@@ -13,8 +14,9 @@ _SUM_TOLERANCE = 1e-3
 class Doubts:
     """Watches the scores, and warns at the end."""
 
-    def __init__(self, file: str, threshold: Numbers) -> None:
-        self._file, self._threshold = file, threshold
+    def __init__(self, file: str, rule: DecisionRule) -> None:
+        self._file, self._of_log_odds = file, rule.response_method == "log_odds"
+        self._threshold = None if rule.difference or self._of_log_odds else rule.threshold
         self._n_rows = self._n_above_one = self._last_row = 0
         self._lowest, self._highest, self._sum, self._last = np.inf, -np.inf, 0.0, 0.0
 
@@ -36,6 +38,8 @@ class Doubts:
                 f"{self._file}, row {self._last_row}: this last score is the sum of the others. "
                 "If it is a row of totals, ignore its decision.",
             )
+        if self._of_log_odds and self._n_rows >= ROWS_TO_SEE_SCALE and 0 <= self._lowest <= self._highest <= 1:
+            say("warning", NOT_LOG_ODDS)
         if clash := self._clash_of_scales():
             say("warning", f"The rule may be for another scale: {clash}. A score of 35% is read as 0.35, and 35 as 35.")
 

@@ -1,7 +1,6 @@
 """The partitions of Dask collections as blocks of rows. Only summaries of them reach the client."""
 
 import functools
-import re
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from .._errors import import_optional
 from .._inputs.blocks import Block, Misaligned, NeedsAllRows, rows_per_piece, slice_rows
+from .._inputs.names import dask_shuffles
 from .._rule.result import ThresholdResult
 from .._tuning.blockwise import tune_blocks
 from ..metrics._constraints import read_constraints
@@ -20,9 +20,6 @@ dask = import_optional("dask", "dask")
 
 _NAMES = ("y_true", "y_score", "sample_weight")
 _MERGED_AT_ONCE = 8
-# Dask has no flag for the steps that leave a frame's rows in an arbitrary order, so they are known by their keys.
-# A persisted collection has none of these, and nor do an array's own reorderings, which keep a fixed order.
-_SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hash-join-transfer|inter-broadcastjoin")
 
 
 def tune_partitions(
@@ -88,23 +85,17 @@ def _checked(column: Any, name: str) -> Any:
 def _require_one_order(columns: list[Any]) -> None:
     """Dask optimises a column as it becomes an array, which gives it a shuffle of its own that cannot be undone."""
     with_rows = {name: column for name, column in zip(_NAMES, columns, strict=True) if _has_rows(column)}
-    arrays = {name: _shuffles(column) for name, column in with_rows.items() if _is_array(column)}
+    arrays = {name: dask_shuffles(column) for name, column in with_rows.items() if _is_array(column)}
     if not (shuffled := next((name for name in arrays if arrays[name]), None)):
         return
     for name, column in with_rows.items():
-        if (arrays[name] if name in arrays else _shuffles(column)) != arrays[shuffled]:
+        if (arrays[name] if name in arrays else dask_shuffles(column)) != arrays[shuffled]:
             raise ValueError(
                 f"{shuffled} is a Dask array from a frame that was shuffled, as by sort_values, set_index, merge or "
                 f"groupby. Dask shuffles it apart from {name}, so their rows may come in different orders. Pass the "
                 "series of that frame, as in frame['y'] without .values or .to_dask_array(), or take all inputs "
                 "from frame.persist()."
             )
-
-
-def _shuffles(column: Any) -> set[str]:
-    """The names of the steps that shuffle rows on the way to this input."""
-    keys = column.__dask_graph__() if dask.is_dask_collection(column) else ()
-    return set(filter(_SHUFFLE.search, {str(key[0] if isinstance(key, tuple) else key) for key in keys}))
 
 
 def _side_by_side(columns: list[Any]) -> list[Any]:
@@ -125,8 +116,8 @@ def _side_by_side(columns: list[Any]) -> list[Any]:
             transform_divisions=False,
         )
         # Even there Dask may give each column its own shuffle, as it does if one went through map_partitions.
-        n_shuffles = len(_shuffles(bundled.optimize()))
-        if not n_shuffles or all(len(_shuffles(column)) == n_shuffles for column in alone):
+        n_shuffles = len(dask_shuffles(bundled.optimize()))
+        if not n_shuffles or all(len(dask_shuffles(column)) == n_shuffles for column in alone):
             return list(bundled.to_delayed())
     parts = [_parts(column) if _has_rows(column) else [column] * with_rows[0].npartitions for column in columns]
     return [dask.delayed(_triple)(*triple) for triple in zip(*parts, strict=True)]

@@ -54,7 +54,7 @@ def calibrate(sample: Sample, method: str | None, *, of_probabilities: bool, of_
     if method is None and not may_stay:
         raise ValueError(
             "calibration=None takes the model's probabilities as they are, but its scores come from "
-            "decision_function. Use calibration='auto'."
+            "decision_function, or are not between 0 and 1. Use calibration='auto'."
         )
     cells = Cells(_axis(sample.scores, of_probabilities), sample.truth, sample.weight)
     tally = cells.tally()
@@ -167,6 +167,6 @@ def _require_probabilities(scores: Array) -> Array:
     if scores.size and (scores.min() < -1e-6 or scores.max() > 1 + 1e-6):
         raise ValueError(
             f"The model's predict_proba runs from {scores.min():g} to {scores.max():g}, so it gives no "
-            "probabilities. Fix the model, or pass response_method='decision_function'."
+            "probabilities for these rows, although it did in fit. Check the model and its input."
         )
     return scores

@@ -21,7 +21,7 @@ from .folds import once_each
 from .gain_rule import GainRule, constrained_rule, within_budget
 from .gains import Gains, by_outcome, read_gains
 from .held_out import HoldsOutScores
-from .responses import model_scores
+from .responses import are_probabilities, model_scores
 from .routing import route_fit
 
 
@@ -99,6 +99,7 @@ class ExpectedGainClassifier(HoldsOutScores):
     __metadata_request__score: ClassVar = {"sample_weight": True, "budget": True, "gains": True}
 
     _DESCRIBED = ("gains",)
+    _NEEDS_FINAL_SCALE = True
 
     def __init__(
         self,
@@ -168,7 +169,7 @@ class ExpectedGainClassifier(HoldsOutScores):
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         model, method, sample = self._hold_out(X, plan, truth, routed._replace(metric=vars(amounts)))
         warn_if_rounded(sample, 1.0)
-        of_probabilities = method == "predict_proba" and not sample.task.difference
+        of_probabilities = are_probabilities(method, sample.task, sample.scores)
         calibration = calibrate(
             sample, self.calibration, of_probabilities=of_probabilities, of_log_odds=method == "log_odds"
         )

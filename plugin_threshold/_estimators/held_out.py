@@ -1,6 +1,6 @@
 """Getting a model's scores of rows that it was not trained on."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -13,10 +13,11 @@ from .._inputs.sample import Sample, make_sample, take_params
 from .._tuning.doubts import warn_if_counted
 from .._tuning.plan import Plan
 from .._types import Array, Matrix
+from .alignment import common_rows, on_final_scale
 from .base import Wrapper
 from .fitting import TrainingData, fit_copy, run_fits, training_data
 from .folds import Fold, make_folds
-from .responses import check_response_method, model_scores, response_method_of
+from .responses import are_probabilities, check_response_method, model_scores, response_method_of
 from .routing import Routed, make_router
 
 _GUARANTEE_SHARE = 0.3
@@ -46,6 +47,8 @@ class HoldsOutScores(CrossValidated):
 
     refit: bool | str
     response_method: str
+    # Whether the size of the scores matters, and not only their order.
+    _NEEDS_FINAL_SCALE: ClassVar[bool] = False
 
     def _hold_out(self, X: Any, plan: Plan, truth: Matrix, routed: Routed) -> tuple[Any, str, Sample]:
         """The model that will predict, the method that gives its scores, and the held-out sample."""
@@ -95,13 +98,19 @@ class HoldsOutScores(CrossValidated):
         # With one model to fit, the jobs go to its labels instead.
         jobs: list[Fold | None] = [*folds, None] if refit else [*folds]
         outer, inner = (self.n_jobs, None) if len(folds) > 1 else (None, self.n_jobs)
-        arguments = [(self.estimator, data, fold, self.response_method, inner, not refit) for fold in jobs]
-        models, methods, scores = zip(*run_fits(_fit_and_score, arguments, outer, self.verbose), strict=True)
+        common = common_rows(truth.shape[0]) if self._NEEDS_FINAL_SCALE and refit and not data.pairwise else None
+        arguments = [(self.estimator, data, fold, self.response_method, inner, not refit, common) for fold in jobs]
+        models, methods, scores, on_common = zip(*run_fits(_fit_and_score, arguments, outer, self.verbose), strict=True)
         if len(set(methods)) > 1:
             raise ValueError("Only some of the fitted models have predict_proba. Name a response_method that all have.")
         rows = held_out_rows(folds, plan, truth.shape[0])
-        held = scores[: len(folds)]
+        held = list(scores[: len(folds)])
         weight = read_weights(routed.weight, truth.shape[0])
+        if common is not None:
+            worth = np.ones(len(common)) if weight is None else weight[common]
+            seen = [np.isin(common, train) & (worth > 0) for train, _ in folds]
+            pairs = [(own[at], on_common[-1][at], worth[at]) for own, at in zip(on_common, seen, strict=False)]
+            held = on_final_scale(held, pairs, as_logits=are_probabilities(methods[-1], task, np.concatenate(held)))
         sample = make_sample(
             task,
             truth[rows],
@@ -124,15 +133,17 @@ def held_out_rows(folds: list[Fold], plan: Plan, n_rows: int) -> Array:
 
 
 def _fit_and_score(
-    estimator: Any, data: TrainingData, fold: Fold | None, wanted: str, n_jobs: int | None, keep: bool
-) -> tuple[Any, str, Matrix]:
-    """Fit on a fold's training rows and score its held-out rows; with no fold, fit on all rows."""
+    estimator: Any,
+    data: TrainingData,
+    fold: Fold | None,
+    wanted: str,
+    n_jobs: int | None,
+    keep: bool,
+    common: Array | None,
+) -> tuple[Any, str, Matrix, Matrix]:
+    """Fit on a fold's training rows, or on all rows. Score the fold's held-out rows, and any `common` ones."""
     model = fit_copy(estimator, data if fold is None else data.take(fold[0]), n_jobs)
     method = response_method_of(model, wanted)
-    if fold is None:
-        return model, method, None
-    return (
-        model if keep else None,
-        method,
-        model_scores(model, data.features(fold[1], fold[0]), method, data.task),
-    )
+    held_out = None if fold is None else model_scores(model, data.features(fold[1], fold[0]), method, data.task)
+    on_common = None if common is None else model_scores(model, data.features(common, common), method, data.task)
+    return model if keep or fold is None else None, method, held_out, on_common

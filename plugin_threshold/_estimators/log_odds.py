@@ -1,16 +1,21 @@
 """A model's log odds, computed so that probabilities which round to 0 or 1 stay apart."""
 
 import inspect
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, log_softmax, logit, softmax
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
 
+from .._errors import warn
 from .._inputs.arrays import as_array
 from .._inputs.models import transformed, unwrap
+from .._inputs.sample import Sample
+from .._tuning.doubts import is_stuck
 from .._types import Array
 
 # Just beyond the logits of the float64 numbers nearest to 0 and to 1.
@@ -31,6 +36,8 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
     X = transformed(steps, X)
     if hasattr(model, "predict_log_odds"):
         return model.predict_log_odds(X)
+    if isinstance(model, ClassifierChain):
+        return _of_chain(model, X)
     if isinstance(model, MultiOutputClassifier) or (isinstance(model, OneVsRestClassifier) and _is_binary(model)):
         columns = [log_odds(part, X) for part in model.estimators_]
         return columns[0] if len(columns) == 1 and isinstance(model, OneVsRestClassifier) else np.column_stack(columns)
@@ -55,6 +62,29 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
             return _finite(logs)
         agrees = (np.abs(softmax(margins, axis=1) - probabilities) <= _SAME).all(axis=1, keepdims=True)
         return np.where(agrees, log_softmax(margins, axis=1), _finite(logs))
+
+
+def warn_if_still_rounded(sample: Sample, threshold: Any) -> None:
+    """Warn where log odds had to come from probabilities that were rounded already, as those of an ensemble are."""
+    if threshold is None or np.abs(sample.scores).max() != -LOGIT_RANGE[0]:
+        return
+    scores = np.clip(expit(sample.scores), np.finfo(np.float64).tiny, np.nextafter(1, 0))
+    scores = np.where(np.abs(sample.scores) == -LOGIT_RANGE[0], sample.scores > 0, scores)
+    if is_stuck(replace(sample, scores=scores), expit(threshold)):
+        warn(
+            "This model gives only probabilities, and many are rounded to exactly 0 or 1, so their log odds are tied "
+            "too. No threshold can tell those rows apart. Use a model that has decision_function or predict_log_proba."
+        )
+
+
+def _of_chain(chain: ClassifierChain, X: Any) -> Array:
+    """Each model sees the features, and then the outputs of the models before it."""
+    features, columns = X if sparse.issparse(X) else as_array(X), []
+    for link in chain.estimators_:
+        columns.append(log_odds(link, features))
+        output = np.reshape(getattr(link, chain.chain_method_)(features), (len(columns[0]), -1))[:, -1:]
+        features = sparse.hstack([features, output], "csr") if sparse.issparse(X) else np.hstack([features, output])
+    return np.column_stack(columns)[:, np.argsort(chain.order_)]
 
 
 def _is_binary(model: OneVsRestClassifier) -> bool:

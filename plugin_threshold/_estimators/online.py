@@ -231,7 +231,7 @@ class OnlineThresholdedClassifier(Wrapper):
         ndarray
             The labels, or a 0/1 matrix.
         """
-        return self.rule_.predict(self._scores(X))
+        return self.rule_._labels(self._scores(X))
 
     @available_if(model_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:

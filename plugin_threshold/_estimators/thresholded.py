@@ -26,6 +26,7 @@ from ..search._choose import SearchLike
 from .base import classes_of, model_has
 from .folds import once_each
 from .held_out import HoldsOutScores
+from .log_odds import warn_if_still_rounded
 from .responses import are_probabilities, margins, model_scores, own_threshold
 from .routing import route_fit, route_score
 
@@ -183,6 +184,8 @@ class ThresholdedClassifier(HoldsOutScores):
             if plan.reads_counts:
                 sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
             result = tune(sample, plan)
+            if method == "log_odds":
+                warn_if_still_rounded(sample, result.threshold)
         result.rule.response_method = method
         self._held_out, self._fitted_with, self._warnings = keep_excerpt(sample, result.rule), options, tuple(noted)
         self._has_probabilities = are_probabilities(method, sample.task, sample.scores)
@@ -224,7 +227,7 @@ class ThresholdedClassifier(HoldsOutScores):
             The labels, or a 0/1 matrix that is sparse if the model's scores are.
         """
         scores = self._scores(X)
-        return self.rule_.predict(scores)
+        return self.rule_._labels(scores)
 
     @available_if(model_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import itertools
 import numbers
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,6 +12,9 @@ import numpy as np
 from .._errors import warn
 
 _SEPARATORS = str.maketrans(" .-", "___")
+# Dask has no flag for the steps that leave a frame's rows in an arbitrary order, so they are known by their keys.
+# A persisted collection has none of these, and nor do an array's own reorderings, which keep a fixed order.
+_SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hash-join-transfer|inter-broadcastjoin")
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:
@@ -69,6 +73,15 @@ def labels_named(labels: Sequence[str], names: Sequence[str]) -> list[str]:
     return [label for label, key in zip(labels, _keys(labels), strict=True) if key in telling]
 
 
+def is_named_for(name: str, label: str, other: str) -> bool:
+    """Whether a lone column's name says that it is the score of one class, and not of the other."""
+    name, label, other = _keys([name, label, other])
+    words = set(_word_runs(name))
+    if len(label) > 2 and not label.isdigit():
+        return label in words and not words & {other, "no", "non", "not"}
+    return re.fullmatch(rf"(p|prob[a-z]*|_?pred[a-z]*|class)_?{re.escape(label)}", name) is not None
+
+
 def are_default(names: Sequence[str]) -> bool:
     """Whether these are the names that a library or a file gives to columns that have none."""
     return all(name.removeprefix("column_") == str(index) for index, name in enumerate(names))
@@ -90,11 +103,26 @@ def index_gap(first: Any, second: Any) -> int | None:
 
 
 def warn_if_reordered(**columns: Any) -> None:
-    """Warn of pandas objects that have the same index in another order, since rows are paired by position."""
+    """Warn of pandas objects that have the same index in another order, since rows are paired by position.
+
+    Dask collections from a shuffled frame are refused, since each would be computed in an order of its own.
+    """
+    for name, column in columns.items():
+        if dask_shuffles(column):
+            raise ValueError(
+                f"{name} comes from a Dask frame that was shuffled, as by sort_values, set_index, merge or groupby, "
+                "so its rows may come in another order each time. Take all inputs from one frame.compute()."
+            )
     indexed = [(name, column) for name, column in columns.items() if hasattr(column, "iloc")]
     for name, column in indexed[1:]:
         if index_gap(indexed[0][1], column) == 0:
             warn_of_reordering(indexed[0][0], name)
+
+
+def dask_shuffles(column: Any) -> set[str]:
+    """The names of the steps that shuffle rows on the way to a Dask collection. Other inputs have none."""
+    keys = column.__dask_graph__() if hasattr(type(column), "__dask_graph__") else ()
+    return set(filter(_SHUFFLE.search, {str(key[0] if isinstance(key, tuple) else key) for key in keys or ()}))
 
 
 def warn_of_reordering(first: str, second: str) -> None:

@@ -10,7 +10,7 @@ from .._errors import warn
 from .._types import Array, Matrix
 from .arrays import read_scores
 from .labels import Task
-from .names import are_default, column_labels, label_text, labels_named, match_names, shared_affixes
+from .names import are_default, column_labels, is_named_for, label_text, labels_named, match_names, shared_affixes
 
 # Two probabilities still add up to 1 within this, after rounding to two decimals or to half precision.
 _ROUNDED = 0.0101
@@ -84,6 +84,19 @@ def task_scores(task: Task, scores: Matrix) -> Matrix:
         return np.ascontiguousarray(scores[:, task.positive])
     with np.errstate(over="ignore"):
         return np.nan_to_num(np.subtract(scores[:, task.positive], scores[:, 1 - task.positive], dtype=np.float64))
+
+
+def wrong_class_warning(task: Task, name: Any) -> str | None:
+    """The warning for a single column of scores that is named after the negative class."""
+    if task.kind != "binary" or not isinstance(name, str):
+        return None
+    negative = task.classes.tolist()[1 - task.positive]
+    if not is_named_for(name, label_text(negative), label_text(task.pos_label)):
+        return None
+    return (
+        f"The scores are called {name!r}, as if they were those of {negative!r}, but the rule takes the score of "
+        f"{task.pos_label!r}. Pass that class's scores, or rename the column."
+    )
 
 
 def settle_difference(task: Task, scores: Matrix) -> Task:

@@ -12,9 +12,16 @@ from .._counts.cuts import flag
 from .._counts.groups import best_in_row, select_stored, stored_scores
 from .._errors import check_choice, check_count, warn
 from .._inputs.labels import Task
-from .._inputs.scores import read_columns, task_scores
+from .._inputs.names import column_names
+from .._inputs.scores import read_columns, task_scores, wrong_class_warning
 from .._types import Array, Kind, Matrix
 from .file import FIELDS, read_fields, write_fields
+
+ROWS_TO_SEE_SCALE = 20
+NOT_LOG_ODDS = (
+    "This rule was tuned on log odds, but every score is between 0 and 1, as probabilities are. "
+    "Pass the model's log odds, or predict with the fitted classifier."
+)
 
 
 class DecisionRule:
@@ -122,14 +129,9 @@ class DecisionRule:
         ndarray or sparse matrix
             The original labels, or a 0/1 matrix that is sparse if the scores are.
         """
-        task = self._task
-        columns = read_columns(task, y_score)
-        if self.difference and columns.shape[1:] in ((), (1,)):
-            warn(
-                "This rule was tuned on the difference of two columns of scores, so a single column is taken to be "
-                "that difference. Pass both columns, or compare your own difference with the threshold."
-            )
-        labels = task.decode(self._decide(task_scores(task, columns)))
+        columns = read_columns(self._task, y_score)
+        self._warn_of_other_scores(columns, (column_names(y_score) or [getattr(y_score, "name", None)])[0])
+        labels = self._labels(columns)
         return sparse.csr_matrix(labels) if sparse.isspmatrix(y_score) and sparse.issparse(labels) else labels
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -171,6 +173,25 @@ class DecisionRule:
         return Task(self.kind, classes, label_names=self.label_names, difference=self.difference).with_pos_label(
             self.pos_label
         )
+
+    def _warn_of_other_scores(self, columns: Matrix, name: Any) -> None:
+        """Warn of scores that seem to be of another kind than those that the rule was tuned on."""
+        is_single = columns.shape[1:] in ((), (1,))
+        if self.difference and is_single:
+            warn(
+                "This rule was tuned on the difference of two columns of scores, so a single column is taken to be "
+                "that difference. Pass both columns, or compare your own difference with the threshold."
+            )
+        elif is_single and (warning := wrong_class_warning(self._task, name)):
+            warn(warning)
+        has_enough = self.response_method == "log_odds" and columns.shape[0] >= ROWS_TO_SEE_SCALE
+        if has_enough and columns.min() >= 0 and columns.max() <= 1:
+            warn(NOT_LOG_ODDS)
+
+    def _labels(self, columns: Matrix) -> Matrix:
+        """The labels for checked scores, whose columns are in order."""
+        task = self._task
+        return task.decode(self._decide(task_scores(task, columns)))
 
     def _decide(self, scores: Matrix) -> Matrix:
         """Encoded decisions for checked scores."""

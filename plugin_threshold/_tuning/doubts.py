@@ -50,19 +50,22 @@ def warn_if_reversed(sample: Sample, plan: Plan, counts: Confusion) -> None:
 
 def warn_if_rounded(sample: Sample, threshold: Numbers) -> None:
     """Warn if a threshold is stuck beside probabilities that were rounded to 0 or 1."""
-    if sparse.issparse(sample.scores):
-        return
-    if threshold is None:
-        is_stuck = _lost_true_classes(sample)
-    else:
-        scores, truth = (values.reshape(len(sample), -1) for values in (sample.scores, sample.truth))
-        thresholds = np.broadcast_to(threshold, scores.shape[1])
-        is_stuck = any(
-            is_stuck_on_rounding(scores[:, label], truth[:, label], ~truth[:, label], thresholds[label])
-            for label in np.flatnonzero(is_near_0_or_1(thresholds))
-        )
-    if is_stuck:
+    if is_stuck(sample, threshold):
         warn_of_rounding()
+
+
+def is_stuck(sample: Sample, threshold: Numbers) -> bool:
+    """Whether probabilities that were rounded to 0 or 1 hold a threshold back, or class weights if it is None."""
+    if sparse.issparse(sample.scores):
+        return False
+    if threshold is None:
+        return _lost_true_classes(sample)
+    scores, truth = (values.reshape(len(sample), -1) for values in (sample.scores, sample.truth))
+    thresholds = np.broadcast_to(threshold, scores.shape[1])
+    return any(
+        is_stuck_on_rounding(scores[:, label], truth[:, label], ~truth[:, label], thresholds[label])
+        for label in np.flatnonzero(is_near_0_or_1(thresholds))
+    )
 
 
 def is_near_0_or_1(threshold: Numbers) -> Array:

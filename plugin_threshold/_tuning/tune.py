@@ -49,6 +49,12 @@ def tune(sample: Sample, plan: Plan) -> ThresholdResult:
     if sample.task.kind == "binary":
         warn_if_reversed(sample, plan, result.confusion)
     warn_if_rounded(sample, result.threshold)
+    is_by_group = plan.objective.confidence is not None and sample.groups is not None
+    if is_by_group and not meets_constraints(sample, plan, result.rule._decide(sample.scores)):
+        warn(
+            "The guarantee counts each group once, but over all rows the rule misses its target, since large groups "
+            "fare worse than small ones. If every row matters alike, tune without confidence, and assess with groups."
+        )
     return result
 
 
@@ -70,9 +76,12 @@ def one_row_per_group(sample: Sample) -> Array:
     scores, truth = (np.asarray(v.sum(axis=1) if v.ndim == 2 else v, np.float64) for v in (sample.scores, sample.truth))
     units = sample.units()
     order, sizes = np.lexsort((truth, scores, units)), np.bincount(units)
-    # The scores give the seed. So the order of the rows has no say, and no one draw's luck is shared by all users.
+    # The scores give the seed, and the groups' turns. So neither the order of the rows nor the names of the groups
+    # have a say, and no one draw's luck is shared by all users.
+    starts = np.cumsum(sizes) - sizes
+    turns = np.lexsort((sizes, *(np.add.reduceat(values[order], starts) for values in (truth, scores))))
     random = np.random.default_rng(zlib.crc32(np.sort(scores).tobytes()))
-    return order[np.cumsum(sizes) - sizes + random.integers(sizes)]
+    return order[starts[turns] + random.integers(sizes[turns])]
 
 
 def _find_for_groups(drawn: Sample, plan: Plan) -> Outcome:
@@ -95,6 +104,13 @@ def constraint_values(sample: Sample, plan: Plan, decided: Matrix) -> list[Value
         return [measure.of_parts(rows, sample.weight) for measure in objective.bounded]
     counts = count_task(sample.task, sample.truth, decided, sample.weight)
     return [m.of_counts(counts) if m.task.kind == "binary" else m.of_parts(counts) for m in objective.bounded]
+
+
+def meets_constraints(sample: Sample, plan: Plan, decided: Matrix) -> bool:
+    """Whether some decisions meet every constraint on the sample."""
+    objective = plan.objective if sample.weight is None else plan.objective.for_weight(float(sample.weight.mean()))
+    values = constraint_values(sample, plan, decided) if objective.constraints else []
+    return all(constraint.holds(value).all() for constraint, value in zip(objective.constraints, values, strict=True))
 
 
 def report(sample: Sample, plan: Plan, outcome: Outcome) -> ThresholdResult:

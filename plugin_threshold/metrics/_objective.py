@@ -113,7 +113,7 @@ class Objective:
         if self.constraints or self.measure.task.kind == "multiclass":
             return
         for probe, how in _TRIVIAL.items():
-            if merit[probe] >= merit["right"]:
+            if merit[probe] >= merit["right"] and not self._can_beat(merit[probe]):
                 warn(
                     f"The optimum of {metric.name} alone is trivial: {how} reaches it. Add a constraint, such as "
                     "constraints='precision >= 0.5' or 'recall >= 0.9', or choose a metric such as 'f1'."
@@ -125,6 +125,13 @@ class Objective:
         if self.measure.is_black_box and self.constraints:
             return False
         return all(measure.treats_classes_alike() for measure in (self.measure, *self.bounded))
+
+    def _can_beat(self, merit: float) -> bool:
+        """Whether some predictions do better, as they can where the best flag rate is neither 0 nor 1."""
+        if self.measure.is_black_box:
+            return False
+        tp, fp = np.meshgrid(np.arange(0, 20.1, 0.25), np.arange(0, 20.1, 0.25))
+        return bool((self.merit(self.measure.of_counts(Confusion(tp, fp, 20 - tp, 20 - fp))) > merit + 1e-9).any())
 
     @cached_property
     def _shift(self) -> float:

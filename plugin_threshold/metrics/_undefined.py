@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _POSITIVES, _FLAG_RATES = np.repeat([20.0, 100, 200, 360], 3), np.tile([0.05, 0.5, 0.95], 4)
 _TP, _FP = np.round(_POSITIVES * _FLAG_RATES), np.round((400 - _POSITIVES) * _FLAG_RATES)
+# Guesses, and rules that do a little better: log(mcc), say, has no value for a guess.
+_TP, _FP, _POSITIVES = np.r_[_TP, np.ceil(_TP * 1.04)], np.r_[_FP, np.floor(_FP * 0.9)], np.tile(_POSITIVES, 2)
 _GUESSES = Confusion(_TP, _FP, _POSITIVES - _TP, 400 - _POSITIVES - _FP)
 _ALL_WRONG = Confusion(*np.array([[0.0], [200], [200], [0]]))
 

@@ -54,7 +54,10 @@ def best_expected(problem: CountProblem, smoothed: Smoothed, logits: Array) -> F
     """The allowed cut with the best expected merit, unless the labels flatly contradict the curve there."""
     counts, expected = smoothed.tally.sweep(), smoothed.expected(logits).sweep()
     observed = problem.curve(smoothed.tally.scores, counts)
-    merit = np.where(observed.merit == -np.inf, -np.inf, problem.merit_of(expected))
+    # A ratio such as recall / fpr is best, in expectation, at cuts where these rows give it no value.
+    measure, others = problem.objective.measure, problem.others
+    is_lost = measure.of_counts(counts + others).undefined & ~measure.of_counts(expected + others).undefined
+    merit = np.where((observed.merit == -np.inf) | is_lost, -np.inf, problem.merit_of(expected))
     cut = exact = observed.best(problem.objective)
     if (merit if observed.allowed is None else merit[observed.allowed]).max() > -np.inf:
         cut = replace(observed, merit=merit, errors=expected.fp + expected.fn).best(problem.objective)

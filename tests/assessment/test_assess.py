@@ -158,3 +158,22 @@ class TestEstimator:
         found = clf.assess()
         assert found.estimate == pytest.approx(clf.result_.value, rel=0.02)
         assert "60,000 rows" in str(found)
+
+
+def test_a_table_of_counts_is_assessed_as_its_rows():
+    random = np.random.default_rng(0)
+    scores = (random.random(20_000) ** 3).round(2)
+    y = random.random(len(scores)) < 0.6 * scores**0.7
+    (labels, distinct), counts = np.unique([y, scores], axis=1, return_counts=True)
+    table, rows = assess_threshold(labels, distinct, "mcc", sample_weight=counts), assess_threshold(y, scores, "mcc")
+    assert table.estimate == pytest.approx(rows.estimate, abs=0.005)
+    assert table.interval == pytest.approx(rows.interval, abs=0.005)
+    totals = assess_threshold(labels, distinct, "mcc", sample_weight=counts * random.uniform(1, 2, len(counts)))
+    assert any("Assess the original rows" in sentence for sentence in totals.warnings)
+
+
+def test_the_range_of_other_thresholds_holds_the_printed_one():
+    y, grades = np.tile([0, 0, 0, 1, 0, 1, 0, 1, 1, 1], 8), np.tile([1, 2, 3, 3, 4, 4, 5, 5, 5, 5], 8)
+    text = str(assess_threshold(y, grades, Metric("4 * fp + fn", greater_is_better=False)))
+    assert "5.01 or more" in text
+    assert "from 4.5 to 5.01." in text

@@ -84,3 +84,22 @@ def test_the_drawn_rows_do_not_depend_on_the_order():
 def test_bad_groups(groups, message):
     with pytest.raises(ValueError, match=message):
         assess_threshold([0, 1, 0, 1], [0.1, 0.6, 0.3, 0.9], groups=groups)
+
+
+def test_a_guarantee_by_group_warns_where_large_groups_miss_the_target():
+    random = np.random.default_rng(1)
+    is_large = random.random(600) < 0.2
+    groups = np.repeat(np.arange(600), np.where(is_large, 40, 2))
+    y = random.random(len(groups)) < 0.5
+    scores = random.normal(size=len(y)) + y * np.where(is_large[groups], 1, 3)
+    with pytest.warns(UserWarning, match="counts each group once"):
+        find_threshold(y, scores, "specificity", constraints="recall >= 0.8", confidence=0.95, groups=groups)
+
+
+def test_the_names_of_the_groups_do_not_change_a_guarantee():
+    y, scores, groups = draw(200, 5, 0)
+    options = {"constraints": "recall >= 0.7", "confidence": 0.9}
+    thresholds = {
+        find_threshold(y, scores, **options, groups=g).threshold for g in (groups, -groups, groups.astype(str))
+    }
+    assert len(thresholds) == 1

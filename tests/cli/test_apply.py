@@ -149,3 +149,11 @@ def test_a_mistake_gets_one_line(command, arguments, message):
     Path("in.csv").write_text("p,q,Decision\n0.5,0.5,x\n")
     Path("newer.json").write_text('{"format_version": 999}')
     assert message in command.error("apply", *arguments, "--score", "p")
+
+
+def test_scores_of_another_kind_are_questioned(command):
+    DecisionRule(3.0, classes=["ham", "spam"], response_method="log_odds").save("rule.json")
+    Path("in.csv").write_text("p_ham\n" + "".join(f"{row / 50}\n" for row in range(30)))
+    ran = command(*APPLY, "in.csv", "--score", "p_ham")
+    assert "as if they were those of 'ham'" in ran.err
+    assert "tuned on log odds" in ran.err

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from plugin_threshold import Metric, OnlineThreshold, assess_threshold, threshold_curve
 from tests.dask_input import shuffled as cases
 from tests.dask_input.shuffled import SHUFFLES, TABLE, assert_paired, assert_refused, shuffled
 
@@ -82,3 +83,10 @@ def test_only_the_columns_that_are_needed_are_shuffled():
     frame = dd.from_map(read, [0, 200, 400], meta=TABLE[:0]).shuffle("k")
     assert_paired(frame.y, frame.s, frame.w)
     assert asked == {"y", "s", "w", "k"}
+
+
+@pytest.mark.parametrize("call", [assess_threshold, threshold_curve, OnlineThreshold().update, Metric("f1")])
+def test_entry_points_that_compute_each_input_alone_refuse_them(call):
+    frame = shuffled("sort_values")
+    with pytest.raises(ValueError, match=r"shuffled.*frame.compute\(\)"):
+        call(frame["y"], frame["y"] * 1)

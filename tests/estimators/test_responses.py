@@ -7,9 +7,9 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.datasets import load_digits, load_iris, make_classification, make_multilabel_classification
-from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -180,3 +180,30 @@ class TestOptionsChangedAfterFit:
         before = clf.predict(X)
         with pytest.warns(UserWarning, match="gains of fit"):
             np.testing.assert_array_equal(clf.set_params(gains={"tp": 100, "fp": -1}).predict(X), before)
+
+
+@pytest.mark.parametrize("chain_method", ["predict", "predict_proba"])
+def test_a_chain_has_the_log_odds_of_its_links(chain_method):
+    images, digit = load_digits(return_X_y=True)
+    labels = 1 * np.c_[digit == 8, digit % 2 == 0]
+    chain = ClassifierChain(GaussianNB(), order=[1, 0], chain_method=chain_method)
+    clf = ThresholdedClassifier(chain, "f1_macro", response_method="log_odds").fit(images, labels)
+    log_odds = clf.decision_function(images) + clf.threshold_
+    np.testing.assert_allclose(expit(log_odds), clf.predict_proba(images), atol=1e-6)
+    assert len(np.unique(log_odds[:, 0])) == len(images)
+
+
+def test_log_odds_of_rounded_probabilities_are_still_questioned():
+    images, digit = load_digits(return_X_y=True)
+    model = VotingClassifier([("linear", SGDClassifier("log_loss", random_state=0))], voting="soft")
+    with pytest.warns(UserWarning, match="their log odds are tied too"):
+        options = {"constraints": "recall >= 0.9", "response_method": "log_odds"}
+        ThresholdedClassifier(model, "precision", **options).fit(images, digit == 8)
+
+
+def test_margins_from_predict_proba_are_calibrated_as_margins():
+    xgboost = pytest.importorskip("xgboost")
+    images, digit = load_digits(return_X_y=True)
+    model = xgboost.XGBClassifier(objective="binary:logitraw", n_estimators=10)
+    clf = ExpectedGainClassifier(model, {"tp": 1, "fp": -1}, cv=3).fit(images, digit == 8)
+    assert f1_score(digit == 8, clf.predict(images)) > 0.85

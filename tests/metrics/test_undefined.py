@@ -50,6 +50,8 @@ def of_labels(y_true, y_pred):
         (with_a_branch, negated_cost),
         ("log(precision) + log(recall)", lambda tp, fp, fn, tn: tp * tp / (tp + fp)),
         ("mcc - 1", lambda tp, fp, fn, tn: (tp * tn - fp * fn) / np.sqrt(1.0 * (tp + fp) * (tn + fn))),
+        ("log(mcc)", lambda tp, fp, fn, tn: (tp * tn - fp * fn) / np.sqrt(1.0 * (tp + fp) * (tn + fn))),
+        ("log(markedness)", lambda tp, fp, fn, tn: tp / (tp + fp) + tn / (tn + fn)),
         ("(tp - pp) / pp - fnr", lambda tp, fp, fn, tn: tp / (tp + fp) - fn / (tp + fn)),
         ("-fdr - false_omission_rate", lambda tp, fp, fn, tn: -fp / (tp + fp) - fn / (fn + tn)),
     ],
@@ -138,3 +140,15 @@ def test_the_scale_of_the_weights_makes_no_ties(metric, weight, n_rows):
             find_threshold(y, scores, metric, constraints=constraints, sample_weight=w) for w in (1, weight)
         )
         assert scaled.threshold == plain.threshold
+
+
+@pytest.mark.parametrize("metric", ["positive_likelihood_ratio", "tp * tn / (fp * fn)"])
+def test_smoothing_ends_where_the_metric_has_a_value(metric):
+    result = find_threshold(Y, S, metric, search="auto")
+    assert result.confusion.fp > 0
+    assert result.value > 10
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_best_flag_rate_between_the_ends_is_not_called_trivial():
+    assert find_threshold(Y, S, "-abs(flag_rate - 0.05)").predict(S).sum() == 100

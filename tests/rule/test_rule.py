@@ -2,6 +2,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from scipy import sparse
@@ -105,3 +106,21 @@ def test_a_damaged_file_is_refused(damage, message, tmp_path):
 def test_bad_rules(options, message):
     with pytest.raises(ValueError, match=message):
         DecisionRule(**options)
+
+
+def test_a_rule_of_log_odds_questions_probabilities():
+    with pytest.warns(UserWarning, match="tuned on log odds"):
+        DecisionRule(3.0, response_method="log_odds").predict(np.linspace(0, 1, 50))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_column_named_after_the_negative_class_is_questioned():
+    rule = DecisionRule(0.3, classes=["ham", "spam"])
+    for wrong in (pd.Series([0.1], name="p_ham"), pd.DataFrame({"Ham probability": [0.1]})):
+        with pytest.warns(UserWarning, match="as if they were those of 'ham'"):
+            rule.predict(wrong)
+    with pytest.warns(UserWarning, match="as if they were those of 0"):
+        DecisionRule(0.3).predict(pd.Series([0.1], name="proba_0"))
+    for name in ("p_spam", "not_ham", "spam_vs_ham", "graham"):
+        assert rule.predict(pd.Series([0.5], name=name)) == ["spam"]
+    assert DecisionRule(0.3).predict(pd.Series([0.5], name="model_0")) == [1]

@@ -80,3 +80,15 @@ def test_gains_at_a_much_lower_positive_rate(calibration, noise):
     grid = np.linspace(0, 2, 9)
     ratio = clf.predict_proba(grid[:, None])[:, 1] / expit(2 * grid - 2 + np.log(rate))
     assert np.abs(np.log(ratio)).mean() < np.log(1.5)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 158])
+def test_gains_when_the_weights_leave_a_model_to_its_penalty(seed):
+    y, rate = np.arange(1000) % 2, 1e-4
+    X = np.random.default_rng(seed).normal(2.0 * y)[:, None]
+    clf = ExpectedGainClassifier(LogisticRegression(), {"tp": 1e5, "fp": -10})
+    clf.fit(X, y, 2 * np.where(y, rate, 1 - rate))
+    negatives = np.random.default_rng(0).normal(size=(20_000, 1))
+    assert 0.6 * rate < clf.predict_proba(negatives)[:, 1].mean() < 1.6 * rate
+    # The ideal rule flags the scores above 1.
+    assert clf.predict(negatives).mean() == pytest.approx(0.159, abs=0.05)
