@@ -196,8 +196,8 @@ def test_a_chain_has_the_log_odds_of_its_links(chain_method):
 def test_log_odds_of_rounded_probabilities_are_still_questioned():
     images, digit = load_digits(return_X_y=True)
     model = VotingClassifier([("linear", SGDClassifier("log_loss", random_state=0))], voting="soft")
+    options = {"constraints": "recall >= 0.9", "response_method": "log_odds"}
     with pytest.warns(UserWarning, match="their log odds are tied too"):
-        options = {"constraints": "recall >= 0.9", "response_method": "log_odds"}
         ThresholdedClassifier(model, "precision", **options).fit(images, digit == 8)
 
 
