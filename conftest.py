@@ -7,7 +7,7 @@ _NEEDS = {
     "onnx": "onnxruntime",
     "plot": "matplotlib",
     "_report": "matplotlib",
-    "_dask": "dask",
+    "_out_of_core/dask.py": "dask",
     "_cli": "pyarrow",
 }
 

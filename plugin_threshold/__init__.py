@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ._moved import register_old_modules as _register_old_modules
+
 if TYPE_CHECKING:
     from ._assessment.assess import assess_threshold
     from ._assessment.assessment import Assessment
@@ -11,10 +13,11 @@ if TYPE_CHECKING:
     from ._estimators.expected_gain import ExpectedGainClassifier
     from ._estimators.online import OnlineThresholdedClassifier
     from ._estimators.thresholded import ThresholdedClassifier
+    from ._find import find_threshold
     from ._online.threshold import OnlineThreshold
     from ._rule.result import ThresholdResult
     from ._rule.rule import DecisionRule
-    from ._tuning.functions import find_threshold, threshold_curve
+    from ._tuning.curve import threshold_curve
     from ._tuning.point_estimate import point_estimate
     from .metrics import Metric, get_metric
 
@@ -51,11 +54,13 @@ _HOMES = {
     "ThresholdResult": "._rule.result",
     "ThresholdedClassifier": "._estimators.thresholded",
     "assess_threshold": "._assessment.assess",
-    "find_threshold": "._tuning.functions",
+    "find_threshold": "._find",
     "get_metric": ".metrics",
     "point_estimate": "._tuning.point_estimate",
-    "threshold_curve": "._tuning.functions",
+    "threshold_curve": "._tuning.curve",
 }
+
+_register_old_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -13,10 +13,52 @@ from typing import Any
 
 _PACKAGE = __name__.partition(".")[0]
 _NOTED: ContextVar[tuple[list[str], ...]] = ContextVar("noted", default=())
+_ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 
 class InfeasibleError(ValueError):
     """No threshold meets the constraints. The message says what is reachable instead."""
+
+
+class NeedsAllRows(ValueError):
+    """The search cannot be made from summaries of blocks."""
+
+
+class RowError(ValueError):
+    """An error about one row, which can be renumbered when that row was read as part of a block."""
+
+    def __init__(self, before: str, row: int, after: str) -> None:
+        super().__init__(f"{before} at row {row}{after}")
+        self._parts = before, row, after
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowError, self._parts
+
+    def after_rows(self, n_rows: int) -> "RowError":
+        """The same error, where so many rows came before."""
+        before, row, after = self._parts
+        return RowError(before, row + n_rows, after)
+
+
+@contextmanager
+def on_command_line() -> Iterator[None]:
+    """Make messages name the command's flags, and not Python's arguments."""
+    token = _ON_COMMAND_LINE.set(True)
+    try:
+        yield
+    finally:
+        _ON_COMMAND_LINE.reset(token)
+
+
+def either(in_python: str, in_command: str) -> str:
+    """A part of a message that differs between the library and the command."""
+    return in_command if _ON_COMMAND_LINE.get() else in_python
+
+
+def argument(name: str, *value: Any) -> str:
+    """An argument and any value, as the user writes them: ``pos_label='a'`` or ``--pos-label 'a'``."""
+    flag = "--" + name.replace("_", "-")
+    return either(f"{name}={value[0]!r}", f"{flag} {value[0]!r}") if value else either(name, flag)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -56,19 +98,19 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     """Refuse an option that is not one of `choices`."""
     if not isinstance(value, str | numbers.Integral | None) or value not in choices:
         hint = did_you_mean(value, (c for c in choices if isinstance(c, str))) if isinstance(value, str) else ""
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.{hint}")
+        raise ValueError(f"{argument(name)} must be one of {', '.join(map(repr, choices))}; got {value!r}.{hint}")
 
 
 def check_share(name: str, value: Any) -> None:
     """Refuse an option that is not a number strictly between 0 and 1."""
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
-        raise ValueError(f"{name} must be a number strictly between 0 and 1; got {value!r}.")
+        raise ValueError(f"{argument(name)} must be a number strictly between 0 and 1; got {value!r}.")
 
 
 def check_count(name: str, value: Any, least: int) -> None:
     """Refuse an option that is not a whole number from `least` up."""
     if not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+        raise ValueError(f"{argument(name)} must be a whole number, at least {least}; got {value!r}.")
 
 
 def import_optional(module: str, extra: str) -> ModuleType:

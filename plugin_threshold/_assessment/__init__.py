@@ -1,1 +1,1 @@
-"""An honest account of a tuned rule: what to expect on new data, and whether tuning helped."""
+"""What to expect from a tuned rule on new data, and whether tuning helped."""

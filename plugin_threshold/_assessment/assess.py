@@ -13,20 +13,19 @@ from .._counts.effective import effective_counts
 from .._errors import check_share, noting_warnings
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
-from .._tuning.doubts import warn_if_reversed
-from .._tuning.functions import prepare
-from .._tuning.plan import Plan
-from .._tuning.tune import constraint_values, is_tunable, meets_constraints, tune, value_of
+from .._tuning.checks import is_tunable, warn_if_reversed
+from .._tuning.options import prepare
+from .._tuning.tune import check_constraints, tune, value_of
 from .._types import Array, Matrix
+from ..forms._base import FormLike, Plan
+from ..metrics._averaged_metric import AveragedMetric, count_task
 from ..metrics._constraints import ConstraintsLike
-from ..metrics._measure import Measure, count_task
 from ..metrics._metric import MetricLike
-from ..search._choose import SearchLike
+from ..search._base import SearchLike
 from .assessment import Assessment
-from .bootstrap import Bootstrap
-from .case import Case, make_case
 from .findings import Estimate, Findings, Target, status_of
-from .retuning import cross_decisions, resampled_rules
+from .resampling import Bootstrap, cross_decisions, resampled_rules
+from .tuned import TunedRuleOnSample, rule_on_sample
 
 # Cross-validated decisions depend on each other, which reweighting rows cannot see. On pure noise,
 # where that matters most, their value varies about this much more than the draws do.
@@ -41,6 +40,7 @@ def assess_threshold(
     *,
     average: str = "auto",
     per_label: bool | str = "auto",
+    form: FormLike = "auto",
     search: SearchLike = "exhaustive",
     constraints: ConstraintsLike = None,
     confidence: float | None = None,
@@ -60,7 +60,7 @@ def assess_threshold(
 
     Parameters
     ----------
-    y_true, y_score, metric, average, per_label, search
+    y_true, y_score, metric, average, per_label, form, search
         As for :func:`find_threshold`, whose very rule is assessed.
     constraints, confidence, min_labels, sample_weight, pos_label
         Likewise.
@@ -90,67 +90,68 @@ def assess_threshold(
     True
     """
     check_share("level", level)
-    options = {"average": average, "per_label": per_label, "search": search, "min_labels": min_labels}
+    options = {"average": average, "per_label": per_label, "form": form, "search": search, "min_labels": min_labels}
     targets = {"constraints": constraints, "confidence": confidence, "pos_label": pos_label}
     with noting_warnings() as noted:
         sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, **options, **targets)
         result = tune(sample, plan)
-    case = make_case(sample, plan, result, baseline_threshold, noted, tuned_on_sample=True)
-    return assess(case, level, random_state)
+    tuned = rule_on_sample(sample, plan, result, baseline_threshold, noted, tuned_on_sample=True)
+    return assess(tuned, level, random_state)
 
 
-def assess(case: Case, level: float, random_state: Any) -> Assessment:
+def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessment:
     """Assess a rule on the rows that tuned it, or on new ones."""
-    sample, plan, rule = case.sample, case.plan, case.rule
+    sample, plan, rule = tuned.sample, tuned.plan, tuned.rule
     random = np.random.default_rng(check_random_state(random_state).randint(2**31))
     # Other rows than those that gave a guarantee may be too few, or have the wrong weights, to repeat it.
-    repeatable = case.confidence == plan.objective.confidence
-    crossed = case.tuned_on_sample and repeatable
+    repeatable = tuned.confidence == plan.objective.constraints.confidence
+    crossed = tuned.tuned_on_sample and repeatable
     n_rare = _count_rare(sample, plan)
     widening = (_CROSSED_WIDENING if crossed else 1.0) * (1.0 if sample.groups is None else _for_few(n_rare, level))
-    judge = _Judge(sample, level, widening, random)
+    evaluator = _Evaluator(sample, level, widening, random)
     decisions = cross_decisions(sample, plan, rule, random) if crossed else [rule._decide(sample.scores)]
     # What an excerpt misses of the whole is known, and is the same for every rule near this one.
-    shift = 0.0 if case.stands_for is None else case.result.value - value_of(rule, sample, plan.measure)
-    untuned = None if case.baseline is None else case.baseline._decide(sample.scores)
-    others = resampled_rules(sample, plan, random) if repeatable else []
-    targets = tuple(_judge_targets(judge, plan, decisions))
+    shift = 0.0 if tuned.stands_for is None else tuned.result.value - value_of(rule, sample, plan.metric)
+    untuned = None if tuned.baseline is None else tuned.baseline._decide(sample.scores)
+    others = resampled_rules(sample, plan, rule, random) if repeatable else []
+    targets = tuple(_evaluate_targets(evaluator, plan, decisions))
     findings = Findings(
-        estimate=Estimate(*(end + shift for end in judge.estimate(plan.measure, decisions))),
-        baseline=None if untuned is None else judge.value(plan.measure, [untuned]) + shift,
-        gain=None if untuned is None else judge.gain(plan, decisions, untuned),
-        thresholds=_span(others or [rule], level, rule if case.tuned_on_sample else None),
+        estimate=Estimate(*(end + shift for end in evaluator.estimate(plan.metric, decisions))),
+        baseline=None if untuned is None else evaluator.value(plan.metric, [untuned]) + shift,
+        gain=None if untuned is None else evaluator.gain(plan, decisions, untuned),
+        thresholds=_span(others or [rule], level, rule if tuned.tuned_on_sample else None),
         constraints=tuple(target.estimate for target in targets),
-        baseline_meets_constraints=untuned is None or meets_constraints(sample, plan, untuned),
-        beats_constant=all(judge.gain(plan, decisions, other).low > 0 for other in _best_constants(judge, plan)),
+        baseline_meets_constraints=untuned is None or bool(check_constraints(sample, plan, untuned).met.all()),
+        beats_constant=all(
+            evaluator.gain(plan, decisions, other).low > 0 for other in _best_constants(evaluator, plan)
+        ),
         n_rare=n_rare,
         targets=targets,
     )
-    if not case.tuned_on_sample and sample.task.kind == "binary":
+    if not tuned.tuned_on_sample:
         with noting_warnings() as noted:
             warn_if_reversed(sample, plan, count_task(sample.task, sample.truth, decisions[0], sample.weight))
-        case = replace(case, warnings=(*case.warnings, *noted))
-    return Assessment(case, findings, level)
+        tuned = replace(tuned, warnings=(*tuned.warnings, *noted))
+    return Assessment(tuned, findings, level)
 
 
-class _Judge:
+class _Evaluator:
     """Values and intervals for decisions on one sample."""
 
     def __init__(self, sample: Sample, level: float, widening: float, random: np.random.Generator) -> None:
         self.sample, self.bootstrap = sample, Bootstrap(sample, random)
         self.tails = ndtr(widening * ndtri([(1 - level) / 2, (1 + level) / 2]))
 
-    def value(self, measure: Measure, decisions: Sequence[Matrix]) -> float:
-        s = self.sample
-        return float(np.mean([measure.of_decisions(s.truth, d, s.weight, s.metric_params) for d in decisions]))
+    def value(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> float:
+        return float(np.mean([metric.on_sample(self.sample, decided) for decided in decisions]))
 
-    def estimate(self, measure: Measure, decisions: Sequence[Matrix]) -> Estimate:
-        return self.around(self.value(measure, decisions), self.bootstrap.values(measure, decisions))
+    def estimate(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> Estimate:
+        return self.around(self.value(metric, decisions), self.bootstrap.values(metric, decisions))
 
     def gain(self, plan: Plan, decisions: Sequence[Matrix], other: Matrix) -> Estimate:
-        measure, sign = plan.measure, plan.objective.sign
-        value = self.value(measure, decisions) - self.value(measure, [other])
-        draws = self.bootstrap.values(measure, decisions) - self.bootstrap.values(measure, [other], as_rival=True)
+        metric, sign = plan.metric, plan.objective.sign
+        value = self.value(metric, decisions) - self.value(metric, [other])
+        draws = self.bootstrap.values(metric, decisions) - self.bootstrap.values(metric, [other], as_rival=True)
         return self.around(sign * value, sign * draws)
 
     def around(self, value: float, draws: Array, n_looks: int = 1) -> Estimate:
@@ -167,23 +168,27 @@ def _for_few(n_groups: float, level: float) -> float:
     return float(stdtrit(n - 1, end) / ndtri(end) * np.sqrt((n + 1) / (n - 1)))
 
 
-def _judge_targets(judge: _Judge, plan: Plan, decisions: Sequence[Matrix]) -> Iterator[Target]:
-    objective = plan.objective.for_one_label() if plan.per_label else plan.objective
-    observed = [constraint_values(judge.sample, plan, decided) for decided in decisions if objective.constraints]
-    for number, (constraint, measure) in enumerate(zip(objective.constraints, objective.bounded, strict=True)):
+def _evaluate_targets(evaluator: _Evaluator, plan: Plan, decisions: Sequence[Matrix]) -> Iterator[Target]:
+    objective = plan.threshold_objective
+    observed = [
+        check_constraints(evaluator.sample, plan, decided).values for decided in decisions if objective.constraints
+    ]
+    for number, (constraint, metric) in enumerate(
+        zip(objective.constraints, objective.constraints.metrics, strict=True)
+    ):
         value = np.mean([values[number].value for values in observed], axis=0)
         undefined = np.any([values[number].undefined for values in observed], axis=0)
-        if not plan.per_label:
-            estimate = judge.around(float(value), judge.bootstrap.values(measure, decisions))
+        if not plan.form.per_label:
+            estimate = evaluator.around(float(value), evaluator.bootstrap.values(metric, decisions))
             yield Target(number, status_of(constraint, estimate, undefined), estimate)
             continue
-        draws, each = judge.bootstrap.label_values(measure, decisions), []
+        draws, each = evaluator.bootstrap.label_values(metric, decisions), []
         for label in range(len(value)):
-            estimate = judge.around(float(value[label]), draws[:, label])
+            estimate = evaluator.around(float(value[label]), draws[:, label])
             status = status_of(constraint, estimate, undefined[label])
             # Among many labels, some would look missed by chance alone.
             if status == "missed":
-                status = status_of(constraint, judge.around(estimate.value, draws[:, label], len(value)))
+                status = status_of(constraint, evaluator.around(estimate.value, draws[:, label], len(value)))
             each.append(Target(number, status, estimate, label))
         sign = 1 if constraint.at_least else -1
         yield min(
@@ -192,29 +197,24 @@ def _judge_targets(judge: _Judge, plan: Plan, decisions: Sequence[Matrix]) -> It
 
 
 def _span(rules: list[DecisionRule], level: float, including: DecisionRule | None) -> tuple[Any, Any]:
-    def numbers_of(rule: DecisionRule) -> Any:
-        if rule.threshold is not None:
-            return rule.threshold
-        return np.exp(rule.class_offsets) if rule.class_weights is None else rule.class_weights
-
-    low, high = np.quantile([numbers_of(rule) for rule in rules], [(1 - level) / 2, (1 + level) / 2], axis=0)
+    low, high = np.quantile([rule._numbers() for rule in rules], [(1 - level) / 2, (1 + level) / 2], axis=0)
     if including is not None:
-        low, high = np.minimum(low, numbers_of(including)), np.maximum(high, numbers_of(including))
+        low, high = np.minimum(low, including._numbers()), np.maximum(high, including._numbers())
     return (low, high) if np.ndim(low) else (float(low), float(high))
 
 
-def _best_constants(judge: _Judge, plan: Plan) -> list[Matrix]:
+def _best_constants(evaluator: _Evaluator, plan: Plan) -> list[Matrix]:
     """The two best ways to give every row the same decision that meet the constraints, and so need no scores."""
-    sample, measure = judge.sample, plan.measure
+    sample, metric = evaluator.sample, plan.metric
     rated: list[tuple[float, Matrix]] = []
     for decided in _constants(sample):
-        if sample.task.kind == "binary" and not measure.is_black_box:
+        if sample.task.kind == "binary" and not metric.is_black_box:
             counts = count_task(sample.task, sample.truth, decided, sample.weight)
-            merit = float(plan.objective.merit(measure.of_counts(counts)))
+            utility = float(plan.objective.utility(metric.of_counts(counts)))
         else:
-            merit = plan.objective.sign * judge.value(measure, [decided])
-        if merit > -np.inf and meets_constraints(sample, plan, decided):
-            rated = sorted([*rated, (merit, decided)], key=lambda pair: -pair[0])[:2]
+            utility = plan.objective.sign * evaluator.value(metric, [decided])
+        if utility > -np.inf and check_constraints(sample, plan, decided).met.all():
+            rated = sorted([*rated, (utility, decided)], key=lambda pair: -pair[0])[:2]
     return [decided for _, decided in rated]
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .case import Case
 from .findings import Findings, status_of
 from .sentences import describe
+from .tuned import TunedRuleOnSample
 
 
 class Assessment:
@@ -34,14 +34,17 @@ class Assessment:
         The coverage that the intervals aim for.
     """
 
-    def __init__(self, case: Case, findings: Findings, level: float) -> None:
+    def __init__(self, tuned: TunedRuleOnSample, findings: Findings, level: float) -> None:
         estimate, gain = findings.estimate, findings.gain
-        self.result, self.threshold_interval, self.level = case.result, findings.thresholds, level
+        self.result, self.threshold_interval, self.level = tuned.result, findings.thresholds, level
         self.estimate, self.interval = estimate.value, (estimate.low, estimate.high)
         self.baseline = findings.baseline
         self.gain = None if gain is None else gain.value
         self.gain_interval = None if gain is None else (gain.low, gain.high)
-        self._case, self._findings, self._sentences = case, findings, describe(case, findings, level).lines()
+        self._tuned, self._findings, self._sentences = tuned, findings, describe(tuned, findings, level).lines()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_tuned" if name == "_case" else name: value for name, value in state.items()})
 
     @property
     def threshold(self) -> Any:
@@ -56,15 +59,15 @@ class Assessment:
         """
         # An assessment that release 0.1.0 stored has only the estimates, and none for constraints on each label.
         known = {target.number: target.status for target in self._findings.targets}
-        constraints, estimates = self._case.plan.objective.constraints, self._findings.constraints
+        constraints, estimates = self._tuned.plan.objective.constraints, self._findings.constraints
         earlier = {number: status_of(*pair) for number, pair in enumerate(zip(constraints, estimates, strict=False))}
         return {c.written or c.text: (earlier | known).get(number, "unclear") for number, c in enumerate(constraints)}
 
     @property
     def warnings(self) -> list[str]:
         """Every reason to doubt the rule, as sentences: missed targets, the warnings of tuning, and too few rows."""
-        account = describe(self._case, self._findings, self.level)
-        return [*account.missed, *account.warnings]
+        sentences = describe(self._tuned, self._findings, self.level)
+        return [*sentences.missed, *sentences.warnings]
 
     def to_html(self) -> str:
         """One self-contained page with the decision, its pictures and alternatives. Needs the ``plot`` extra.

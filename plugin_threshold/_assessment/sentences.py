@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._rule.words import as_sentence, on_min_labels, short_numbers, show_number
 from .._tuning.tune import value_of
-from ..metrics._measure import Measure
-from .case import Case
+from ..metrics._averaged_metric import AveragedMetric
 from .findings import Estimate, Findings, Target
+from .tuned import TunedRuleOnSample
 
 # Below this many rows of the rarer class, the intervals' coverage has not been shown.
 ENOUGH_RARE_ROWS = 30
 
 
-class Account(NamedTuple):
+class Sentences(NamedTuple):
     """What an assessment says, in the order of reading: a missed target comes first, and the verdict last."""
 
     missed: list[str]
@@ -30,51 +29,47 @@ class Account(NamedTuple):
         return (*self.missed, " ".join([self.decision, *self.remarks]), *self.warnings, *self.findings)
 
 
-def describe(case: Case, findings: Findings, level: float) -> Account:
+def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sentences:
     """Put the findings into words."""
-    result, estimate = case.result, findings.estimate
-    name, show, per = result.rule.metric, _formatter(estimate), _per(case, case.plan.measure)
+    result, estimate, form = tuned.result, findings.estimate, tuned.plan.form
+    name, show, per = result.rule.metric, _formatter(estimate), _per(tuned, tuned.plan.metric)
     expectation = f"On new data, expect {name} of about {show(estimate.value)}{per} ({_range(estimate, level)})."
-    if case.tuned_on_sample:
-        expectation += f" It was {show(result.value)} on the {case.n_rows:,} rows that tuned it."
+    if tuned.tuned_on_sample:
+        expectation += f" It was {show(result.value)} on the {tuned.n_rows:,} rows that tuned it."
     else:
-        expectation += f" This was measured on {case.n_rows:,} rows."
-    if case.sample.groups is not None:
+        expectation += f" This was measured on {tuned.n_rows:,} rows."
+    if tuned.sample.groups is not None:
         expectation += " The interval is for new groups."
-    missed = [_on_target(case, target, level) for target in findings.targets if target.status == "missed"]
-    others = [_on_target(case, target, level) for target in findings.targets if target.status != "missed"]
-    return Account(
+    missed = [_on_target(tuned, target, level) for target in findings.targets if target.status == "missed"]
+    others = [_on_target(tuned, target, level) for target in findings.targets if target.status != "missed"]
+    return Sentences(
         missed,
-        as_sentence(case.rule, case.numbers),
-        [*on_min_labels(case.rule), *_on_decisions(case), *_on_other_samples(case, findings)],
-        [*case.warnings, *_cautions(case, findings)],
-        [expectation, *others, _verdict(case, findings, level, show)],
+        form.describe(tuned.rule, tuned.numbers),
+        [
+            *form.remarks(tuned.rule, tuned.sample.scores if tuned.stands_for is None else None),
+            *_on_other_samples(tuned, findings),
+        ],
+        [*tuned.warnings, *_cautions(tuned, findings)],
+        [expectation, *others, _verdict(tuned, findings, level, show)],
     )
 
 
-def _on_decisions(case: Case) -> list[str]:
-    if case.rule.kind != "binary" or case.stands_for is not None:
-        return []
-    decided = case.rule._decide(case.sample.scores)
-    return ["That is every row here."] if decided.all() else [] if decided.any() else ["That is no row here."]
-
-
-def _on_other_samples(case: Case, findings: Findings) -> list[str]:
-    if not isinstance(case.rule.threshold, float):
+def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
+    if not tuned.plan.form.is_single:
         return []
     low, high = findings.thresholds
     if math.isclose(low, high, rel_tol=1e-12):
         return []
     # The range of a rule's own rows holds the rule as it is printed.
-    ends = (min(low, case.numbers), max(high, case.numbers)) if case.tuned_on_sample else (low, high)
-    _, lowest, highest = _tell_apart(case.numbers, *ends)
+    ends = (min(low, tuned.numbers), max(high, tuned.numbers)) if tuned.tuned_on_sample else (low, high)
+    _, lowest, highest = _tell_apart(tuned.numbers, *ends)
     return [f"Other samples like this one would give cuts from {lowest} to {highest}."]
 
 
-def _on_target(case: Case, target: Target, level: float) -> str:
-    constraints, value = case.plan.objective.constraints, target.estimate
-    text, per = constraints[target.number].text, _per(case, case.plan.objective.bounded[target.number])
-    where = "" if target.label is None else f" for {case.plan.task.describe_label(target.label)}, the weakest"
+def _on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
+    metric, value = tuned.plan.objective.constraints.metrics[target.number], target.estimate
+    text, per = metric.constraint.text, _per(tuned, metric)
+    where = "" if target.label is None else f" for {tuned.plan.task.describe_label(target.label)}, the weakest"
     expectation = f"expect about {_formatter(value)(value.value)}{per}{where} ({_range(value, level)})"
     if target.status == "missed":
         return f"The target {text} is missed: {expectation}."
@@ -82,31 +77,28 @@ def _on_target(case: Case, target: Target, level: float) -> str:
     return f"For the target {text}, {expectation}. {outlook}"
 
 
-def _per(case: Case, measure: Measure) -> str:
+def _per(tuned: TunedRuleOnSample, metric: AveragedMetric) -> str:
     """For a total, such as a cost, how many rows it is of."""
-    sample, n_rows = case.sample, case.n_rows
-    if measure.is_black_box:
+    sample, n_rows = tuned.sample, tuned.n_rows
+    if metric.is_black_box:
         twice, n_rows = sample.take(np.tile(np.arange(len(sample)), 2)), len(sample)
-        is_total = not np.isclose(value_of(case.rule, sample, measure), value_of(case.rule, twice, measure), atol=0)
+        is_total = not np.isclose(value_of(tuned.rule, sample, metric), value_of(tuned.rule, twice, metric), atol=0)
     else:
-        is_total = measure.is_total
+        is_total = metric.is_total
     if not is_total:
         return ""
     weight = n_rows if sample.weight is None else float(sample.weight.sum())
     return f" per {n_rows:,} rows" + ("" if math.isclose(weight, n_rows) else f" of total weight {weight:,.10g}")
 
 
-def _verdict(case: Case, findings: Findings, level: float, show: Callable[[float], str]) -> str:
+def _verdict(tuned: TunedRuleOnSample, findings: Findings, level: float, show: Callable[[float], str]) -> str:
     baseline, gain = findings.baseline, findings.gain
-    if case.baseline is None or baseline is None or gain is None:
+    if tuned.baseline is None or baseline is None or gain is None:
         return (
             "No gain is reported, because the model's own cut is unknown. "
             "Pass baseline_threshold to assess_threshold to compare."
         )
-    cut = case.baseline.threshold
-    own = "taking the highest score" if cut is None else "the given cuts"
-    if isinstance(cut, float):
-        own = f"the cut at {show_number(short_numbers(case.baseline, case.sample.scores))}"
+    own = tuned.baseline._form.name_baseline(tuned.baseline, tuned.sample.scores)
     interval = f"{level:.0%} interval of the gain {show(gain.low)} to {show(gain.high)}"
     is_missed = any(target.status == "missed" for target in findings.targets)
     if not findings.baseline_meets_constraints:
@@ -125,8 +117,8 @@ def _verdict(case: Case, findings: Findings, level: float, show: Callable[[float
     return f"Tuning did not clearly help: {own} gives {show(baseline)}, and the difference may be chance ({interval})."
 
 
-def _cautions(case: Case, findings: Findings) -> list[str]:
-    cautions, sample = [], case.sample
+def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
+    cautions, sample = [], tuned.sample
     if findings.n_rare < ENOUGH_RARE_ROWS:
         rare = "rows with a label" if sample.task.kind == "multilabel" else "rows of the rarest class"
         if sample.task.kind == "binary":

@@ -1,1 +1,1 @@
-"""Estimating P(y = 1 | score) with a smooth curve, so that a search need not chase single labels."""
+"""Estimating P(y = 1 | score): to smooth a search, and to compute expected gains."""

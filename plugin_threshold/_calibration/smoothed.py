@@ -1,13 +1,15 @@
 """Cells with each label replaced by its estimated probability."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from .._counts.cells import Cells, Tally
 from .._counts.effective import units_of
+from .._counts.matrix import MatrixCells, matrix_cells
+from .._inputs.sample import Sample
 from .._types import Array
 from .curves import PRIORS, SHARED_PRIORS, fit_curves, weights_of
 
@@ -16,6 +18,7 @@ SharedCurve = Callable[[Array], Array]
 _FEWEST_IN_A_PILE = 20
 # In standard deviations of the mean rank of the rows with the largest amounts.
 _DEPENDS_ON_SCORE = 2.5
+_POOLED_CELLS = 500_000
 
 
 class Smoothed:
@@ -93,3 +96,59 @@ def _are_ordinary_amounts(tally: Tally, trimmed: Tally) -> bool:
     """Not if a few rows hold most of a class's weight, or if most scores have both labels, as in a table of totals."""
     kept = 2 * trimmed.positives.sum() >= tally.positives.sum() and 2 * trimmed.negatives.sum() >= tally.negatives.sum()
     return bool(kept and np.mean((tally.positives > 0) & (tally.negatives > 0)) <= 0.5)
+
+
+class LabelCurves:
+    """A curve per label. The labels vote on how far they follow the pooled curve (empirical Bayes)."""
+
+    def __init__(self, labels: MatrixCells, repeats: float) -> None:
+        pooled = Smoothed(_thinned(labels.pooled()), repeats)
+        logits = pooled.logits()
+
+        def shared(scores: Array) -> Array:
+            return np.interp(scores, pooled.tally.scores, logits)
+
+        each = (labels.cells(label) for label in range(len(labels)))
+        self.members = [Smoothed(cells, repeats, shared) if len(cells.scores) else None for cells in each]
+        self.weights = _vote([member for member in self.members if member is not None])
+
+    def of_label(self, label: int) -> tuple[Smoothed, Array]:
+        """A label's curves, and the logit of P(y = 1) at each of its distinct scores."""
+        member = self.members[label]
+        assert member is not None
+        return member, member.logits(self.weights)
+
+
+def class_probabilities(sample: Sample, repeats: float) -> Array | None:
+    """Each row's estimated probability of each class, from curves of each class against the rest, if they are sound."""
+    scores = sample.scores
+    if scores.min() < 0 or scores.max() > 1:
+        scores = softmax(scores.astype(np.float64), axis=1)
+    truth = sample.truth[:, None] == np.arange(scores.shape[1])
+    family = LabelCurves(matrix_cells(truth, scores, sample.weight, 0, by_label=True), repeats)
+    if not all(member and member.is_sound for member in family.members):
+        return None
+    curves = map(family.of_label, range(scores.shape[1]))
+    columns = [
+        expit(logits)[own.tally.scores.searchsorted(s)] for (own, logits), s in zip(curves, scores.T, strict=True)
+    ]
+    probabilities = np.maximum(np.column_stack(columns), 1e-300) * truth.any(axis=0)
+    return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+
+def _vote(members: Sequence[Smoothed]) -> Array:
+    """The priors' weights that best explain all labels, by expectation-maximisation from their own."""
+    own = weights_of(members[0].priors)
+    evidence, weights = np.array([member.fits.evidence for member in members]), own
+    for _ in range(20):
+        weights = own + softmax(evidence + np.log(weights), axis=1).sum(axis=0)
+    return weights
+
+
+def _thinned(cells: Cells) -> Cells:
+    """Evenly spaced scores of each class, whatever the order of the rows."""
+    if len(cells.scores) <= _POOLED_CELLS or cells.weight is not None:
+        return cells
+    step = -(-len(cells.scores) // _POOLED_CELLS)
+    sides = [np.sort(cells.scores[cells.truth == side])[step // 2 :: step] for side in (False, True)]
+    return Cells(np.concatenate(sides), np.repeat([False, True], [len(side) for side in sides]))

@@ -8,16 +8,17 @@ import numpy as np
 
 from .._inputs.names import plain
 from .._inputs.scores import wrong_class_warning
-from .._rule.rule import DecisionRule
+from .._rule.rule import NOT_LOG_ODDS, ROWS_TO_SEE_SCALE, DecisionRule
 from .._types import Array
-from .doubts import Doubts
 from .messages import counted, quote, say
 from .names import pair_scores
 from .numbers import NumberReader
-from .paths import require_distinct
 from .tables.base import Chunk, Column, Table
-from .tables.files import STANDARD_STREAM, open_output, open_table, write_table
+from .tables.files import STANDARD_STREAM, open_output, open_table, require_distinct, write_table
 from .tables.workbook import SUFFIX as WORKBOOK
+
+# A sum that a spreadsheet shows is rounded.
+_SUM_TOLERANCE = 1e-3
 
 
 def run(arguments: Namespace) -> None:
@@ -35,7 +36,7 @@ def run(arguments: Namespace) -> None:
     ):
         decider = _Decider(rule, table, _score_columns(rule, table, arguments.score), arguments.decimal)
         write_table(output, arguments.output, table, _new_names(rule, table, arguments.decision), decider.run())
-    decider.doubts.warn()
+    decider.watcher.warn()
     if arguments.output != STANDARD_STREAM:
         print(f"Wrote {decider.summary()} to {arguments.output}.")
 
@@ -47,7 +48,7 @@ class _Decider:
         self._rule, self._table = rule, table
         self._readers = {column: NumberReader(table, column, decimal) for column in columns}
         self._n_rows = self._n_flagged = 0
-        self.doubts = Doubts(table.name, rule)
+        self.watcher = _ScaleWatcher(table.name, rule)
 
     def run(self) -> Iterator[tuple[Chunk, list[Array]]]:
         for chunk in self._table.chunks(whole=True):
@@ -55,18 +56,18 @@ class _Decider:
             decided = self._rule.predict(scores)
             self._n_rows += len(scores)
             self._n_flagged += int(np.count_nonzero(decided == self._rule.pos_label))
-            self.doubts.see(chunk, scores)
+            self.watcher.see(chunk, scores)
             yield chunk, list(decided.T) if decided.ndim == 2 else [decided]
 
     def summary(self) -> str:
         rows = counted(self._n_rows, "row")
-        return f"{rows}, {self._n_flagged:,} of them {self._rule.pos_label!r}," if self._rule.kind == "binary" else rows
+        return (
+            f"{rows}, {self._n_flagged:,} of them {self._rule.pos_label!r}," if self._rule._form.part is None else rows
+        )
 
     def _read(self, column: Column, chunk: Chunk) -> Array:
         scores = self._readers[column].read(chunk.cells[column.position], chunk.rows)
-        if (
-            self._rule.response_method == "predict_proba" and not self._rule.difference
-        ) or self._rule.class_weights is not None:
+        if self._rule._form.needs_probabilities(self._rule):
             # A model's own rounding can leave a probability a hair above 1.
             outside = (scores < 0) | ((scores > 1.001) & (self._rule.response_method == "predict_proba"))
             if outside.any():
@@ -81,14 +82,14 @@ class _Decider:
 
 def _score_columns(rule: DecisionRule, table: Table, requests: Sequence[str]) -> list[Column]:
     """The score columns in the order that the rule expects."""
-    columns = table.chosen["score"]
+    columns, takes_one = table.chosen["score"], rule._form.part is None
     if len(set(columns)) < len(columns):
         raise ValueError("--score names a column twice. Give each label a column of its own.")
     if rule.difference and len(columns) == 1:
         say("warning", "This rule was tuned on the difference of two scores, which the one --score is taken to be.")
-    elif rule.kind == "binary" and not rule.difference and len(columns) > 1:
+    elif takes_one and not rule.difference and len(columns) > 1:
         raise ValueError(f"This rule takes one --score, that of {rule.pos_label!r}, but {len(columns)} were named.")
-    if rule.kind == "binary" and len(columns) == 1:
+    if takes_one and len(columns) == 1:
         if not rule.difference and (warning := wrong_class_warning(rule._task, columns[0].name)):
             say("warning", warning)
         return columns
@@ -96,7 +97,7 @@ def _score_columns(rule: DecisionRule, table: Table, requests: Sequence[str]) ->
 
 
 def _new_names(rule: DecisionRule, table: Table, name: str) -> list[str]:
-    names = [f"{name}_{label}" for label in _outcomes(rule)] if rule.kind == "multilabel" else [name]
+    names = [f"{name}_{label}" for label in _outcomes(rule)] if rule._form.part == "label" else [name]
     existing = set(map(plain, table.header))
     if taken := [name for name in names if plain(name) in existing]:
         raise ValueError(f"{table.name} already has a column {quote(taken[0])}. Choose another name with --decision.")
@@ -106,3 +107,45 @@ def _new_names(rule: DecisionRule, table: Table, name: str) -> list[str]:
 def _outcomes(rule: DecisionRule) -> list[str]:
     """The names of a rule's labels or classes. Labels without names are numbered from 0."""
     return list(rule.label_names or map(str, rule._task.classes.tolist()))
+
+
+class _ScaleWatcher:
+    """Gathers a few numbers as the scores stream by, and warns at the end if they are not what the rule expects."""
+
+    def __init__(self, file: str, rule: DecisionRule) -> None:
+        self._file, self._of_log_odds = file, rule.response_method == "log_odds"
+        self._threshold = None if rule.difference or self._of_log_odds else rule.threshold
+        self._n_rows = self._n_above_one = self._last_row = 0
+        self._lowest, self._highest, self._sum, self._last = np.inf, -np.inf, 0.0, 0.0
+
+    def see(self, chunk: Chunk, scores: Array) -> None:
+        """Take in a chunk's scores, with a column for each label."""
+        if len(scores):
+            self._n_rows += len(scores)
+            self._n_above_one += int(np.count_nonzero((scores > 1).any(axis=1)))
+            self._lowest, self._highest = min(self._lowest, scores.min()), max(self._highest, scores.max())
+            self._sum += float(scores.sum(dtype=np.float64))
+            self._last_row, self._last = chunk.rows[-1], float(scores[-1].sum())
+
+    def warn(self) -> None:
+        """Say what looks wrong."""
+        others = self._sum - self._last
+        if self._n_rows > 4 and self._lowest >= 0 and others > 1 and abs(self._last / others - 1) < _SUM_TOLERANCE:
+            say(
+                "warning",
+                f"{self._file}, row {self._last_row}: this last score is the sum of the others. "
+                "If it is a row of totals, ignore its decision.",
+            )
+        if self._of_log_odds and self._n_rows >= ROWS_TO_SEE_SCALE and 0 <= self._lowest <= self._highest <= 1:
+            say("warning", NOT_LOG_ODDS)
+        if clash := self._clash_of_scales():
+            say("warning", f"The rule may be for another scale: {clash}. A score of 35% is read as 0.35, and 35 as 35.")
+
+    def _clash_of_scales(self) -> str | None:
+        """A rule does not record its scale, but percentages without their sign give themselves away."""
+        if self._threshold is None or not 0 <= self._lowest <= self._highest <= 100:
+            return None
+        low, high = np.min(self._threshold), np.max(self._threshold)
+        if low > 0 and high < 1 and 2 * self._n_above_one > self._n_rows:
+            return f"its threshold is below 1, but the scores run up to {self._highest:g}"
+        return "its threshold is above 1, but no score is" if self._highest <= 1 < low else None

@@ -6,26 +6,12 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from .._errors import on_command_line
+
 PROGRAM = "plugin-threshold"
 
 _LONGEST_QUOTE = 60
 _MOST_LISTED = 12
-# The library's messages name Python arguments. In order, these turn them into flags.
-_FLAGS = (
-    (r" or put it in brackets behind a leading minus", ""),
-    (r"Metric\(.*, greater_is_better=False\)|greater_is_better=False", "--minimize"),
-    (r"per_label=False", "--no-per-label"),
-    (r"per_label=True", "--per-label"),
-    (r"metric=('\w+'), (?=constraints=)", r"--metric \1 "),
-    (r"\bconstraints=", "--constraint "),
-    (r"Give several constraints as a list", "Repeat --constraint for several"),
-    (r"Raise max_iter, or use", "Use"),
-    (r"\bpos_label\b", "--pos-label"),
-    (r"\bmin_labels\b", "--min-labels"),
-    (r"\bsample_weight\b", "weight"),
-    (r"\b(search|average|confidence)(?==| must be)", r"--\1"),
-    (r"(--[a-z-]+)=", r"\1 "),
-)
 
 
 def say(kind: str, message: object) -> None:
@@ -56,20 +42,10 @@ def counted(number: int, noun: str) -> str:
 
 @contextmanager
 def in_terms_of_flags() -> Iterator[None]:
-    """Pass on the library's warnings and errors, reworded for the command line."""
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+    """Have the library's messages name flags, and pass its warnings on."""
+    with on_command_line(), warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         try:
             yield
-        except ValueError as error:
-            raise ValueError(reword(error)) from None
         finally:
-            for message in dict.fromkeys(reword(warning.message) for warning in caught):
+            for message in dict.fromkeys(str(warning.message) for warning in caught):
                 say("warning", message)
-
-
-def reword(message: object) -> str:
-    """A message of the library, with flags in place of arguments."""
-    text = str(message)
-    for pattern, flag in _FLAGS:
-        text = re.sub(pattern, flag, text)
-    return text

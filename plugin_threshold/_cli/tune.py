@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,20 +12,20 @@ from .._files import replacing
 from .._inputs.labels import Task
 from .._inputs.sample import Sample, make_sample
 from .._rule.result import ThresholdResult
-from .._tuning.plan import Plan, make_plan
-from .._tuning.positive import question_positive
+from .._tuning.options import make_plan
+from .._tuning.positive import warn_if_positive_is_doubtful
 from .._tuning.tune import tune
 from .._types import Array
+from ..forms._base import Plan
 from ..metrics import Metric
 from ..metrics._constraints import read_constraints
 from .labels import GroupReader, LabelReader, class_key
-from .messages import in_terms_of_flags, quote, quote_all, reword
+from .messages import in_terms_of_flags, quote, quote_all
 from .names import pair_scores
 from .numbers import NumberReader
-from .paths import require_distinct
 from .summary import as_json, in_words
 from .tables.base import Column, Table
-from .tables.files import open_table
+from .tables.files import open_table, require_distinct
 
 _REPORT_LEVEL, _REPORT_SEED = 0.95, 0
 
@@ -58,9 +57,7 @@ def run(arguments: Namespace) -> None:
         task, truth = _binary_task(rows, arguments.pos_label) if len(rows.labels) == 1 else _multilabel_task(rows)
         with in_terms_of_flags(), noting_warnings() as noted:
             plan = make_plan(task, metric, **_options(arguments, task))
-            if task.kind == "binary":
-                plan = replace(plan, guessed=arguments.pos_label is None)
-                question_positive(plan, truth.mean(), single_column=True)
+            warn_if_positive_is_doubtful(plan.task, plan.objective, truth.mean(), single_column=True)
             sample = make_sample(plan.task, truth, rows.scores, rows.weight, groups=rows.groups)
             result = tune(sample, plan)
             if report_file:
@@ -76,10 +73,10 @@ def run(arguments: Namespace) -> None:
 def _report(sample: Sample, plan: Plan, result: ThresholdResult, warnings: list[str]) -> str:
     # Most runs need not wait for these imports.
     from .._assessment.assess import assess
-    from .._assessment.case import make_case
+    from .._assessment.tuned import rule_on_sample
 
-    case = make_case(sample, plan, result, "auto", [*map(reword, warnings)], tuned_on_sample=True)
-    return assess(case, _REPORT_LEVEL, _REPORT_SEED).to_html()
+    tuned = rule_on_sample(sample, plan, result, "auto", warnings, tuned_on_sample=True)
+    return assess(tuned, _REPORT_LEVEL, _REPORT_SEED).to_html()
 
 
 def _options(arguments: Namespace, task: Task) -> dict[str, Any]:
@@ -90,7 +87,9 @@ def _options(arguments: Namespace, task: Task) -> dict[str, Any]:
         "constraints": arguments.constraint,
         "confidence": arguments.confidence,
         "min_labels": arguments.min_labels,
-        "pos_label": task.pos_label if task.kind == "binary" else arguments.pos_label,
+        "pos_label": task.pos_label
+        if task.kind == "binary" and arguments.pos_label is not None
+        else arguments.pos_label,
     }
 
 

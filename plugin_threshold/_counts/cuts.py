@@ -79,3 +79,10 @@ def sum_both_ways(amounts: Array) -> tuple[Array, Array]:
             below[1:] = whole.cumsum()
             return below[-1] - below, below
     return sum_from(amounts), sum_below(amounts)
+
+
+def ordinals(scores: Array) -> Array:
+    """Unsigned integers in the order of the scores, one apart for neighbouring doubles."""
+    bits = np.add(scores, 0.0, dtype=np.float64).view(np.int64)  # The sum turns -0.0 into 0.0.
+    bits ^= (bits >> 63) | np.int64(-(2**63))
+    return bits.view(np.uint64)

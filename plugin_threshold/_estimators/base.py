@@ -9,16 +9,28 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import ClassifierChain
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._errors import warn
 from .._inputs.arrays import shape_of
 from .._inputs.labels import Task, is_label_matrix, read_labels
 from .._inputs.models import unwrap
+from .._inputs.names import warn_if_reordered
+from .._inputs.sample import Sample, pair_rows
+from .._inputs.scores import task_scores
+from .._rule.rule import DecisionRule
 from .._types import Array, Matrix
+from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._metric import Metric
-from ..search._base import Search
-from .responses import positive_column
+from ..search._base import HasOptions
+from .responses import model_scores, positive_column
+from .routing import route_score
+
+
+def model_has(method: str) -> Any:
+    """For `available_if`: whether the fitted model has a method, or else the unfitted one."""
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
 class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -58,7 +70,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """The options as they are now, since `set_params` must not change what a fitted estimator says of itself."""
         options = {name: getattr(self, name) for name in self._DESCRIBED}
         return {
-            name: copy.copy(o) if isinstance(o, Metric | Search | list | dict) else o for name, o in options.items()
+            name: copy.copy(o) if isinstance(o, Metric | HasOptions | list | dict) else o for name, o in options.items()
         }
 
     def _read_target(self, y: Any) -> tuple[Task, Matrix]:
@@ -80,23 +92,128 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
         return task, truth
 
-    def _model_probabilities(self, X: Any) -> Any:
-        """The model's probabilities. In a list of one block per label, each has the two columns of `classes_`."""
+
+class TunedForMetric(Wrapper):
+    """A wrapper that is tuned for a metric, and leaves its model's probabilities as they are."""
+
+    @available_if(model_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """The model's own probabilities, unchanged by the tuning.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray
+            As the model returns them.
+        """
         check_is_fitted(self)
         output = self.estimator_.predict_proba(X)
         if not isinstance(output, list) or self.classes_.ndim == 1:
             return output
+        # In a list of one block per label, each needs the two columns of `classes_`.
         lone = {i: positive_column(block, self.estimator_, i) for i, block in enumerate(output) if block.shape[1] == 1}
         return [np.column_stack([1 - lone[i], lone[i]]) if i in lone else block for i, block in enumerate(output)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+        """The tuned metric on given rows, negated for a loss so that more is better.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+        y : array-like
+            The true labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row.
+        **params : dict
+            What a scorer requests through metadata routing.
+
+        Returns
+        -------
+        float
+            The metric.
+        """
+        decided, metric = self._decide(X), self._tuned_metric()
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight, **params)
+        truth = metric.task.encode(y, "y")
+        if truth.shape[0] != decided.shape[0]:
+            raise ValueError(
+                f"X has {decided.shape[0]} rows but y has {truth.shape[0]}. They must have the same length."
+            )
+        metric_params, weight = route_score(self, sample_weight, params)
+        sample = pair_rows(Sample(metric.task, truth, decided, metric_params=metric_params), weight)
+        return metric.sign * metric.on_sample(sample, sample.scores)
+
+    def _decide(self, X: Any) -> Matrix:
+        """The predictions, encoded as by `Task.encode`."""
+        raise NotImplementedError
+
+    def _tuned_metric(self) -> AveragedMetric:
+        """The metric of the last fit."""
+        raise NotImplementedError
+
+
+class AppliesRule(TunedForMetric):
+    """A wrapper that predicts by applying a rule to its model's scores."""
+
+    # Some models' `predict_proba` returns margins.
+    _has_probabilities = True
+
+    @property
+    def rule_(self) -> DecisionRule:
+        """The deployable rule."""
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> Matrix:
+        """Predict labels with the tuned rule.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            The labels, or a 0/1 matrix that is sparse if the model's scores are.
+        """
+        decided = self._decide(X)
+        return self.rule_._task.decode(decided)
+
+    def decision_function(self, X: Any) -> Matrix:
+        """The margin of each score over the threshold, in logits for probabilities.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+            Whatever the model takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), (n_rows, n_labels) or (n_rows, n_classes)
+            Positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1, and ranked as the
+            model's scores are. For several classes, the weighted scores, whose largest is predicted.
+        """
+        rule, scores = self._rule_and_scores(X)
+        as_logits = self._has_probabilities and rule.response_method == "predict_proba" and not rule.difference
+        return rule._form.margins(rule, scores, as_logits=as_logits)
+
+    def _decide(self, X: Any) -> Matrix:
+        rule, scores = self._rule_and_scores(X)
+        return rule._decide(task_scores(rule._task, scores))
+
+    def _rule_and_scores(self, X: Any) -> tuple[DecisionRule, Matrix]:
+        check_is_fitted(self)
+        rule = self.rule_
+        return rule, model_scores(self.estimator_, X, str(rule.response_method), rule._task)
 
 
 def classes_of(task: Task, model: Any) -> Array:
     """What `classes_` shows. scikit-learn expects each label's own classes beside a block of probabilities for each."""
     gives_blocks = task.kind == "multilabel" and isinstance(getattr(model, "classes_", None), list)
-    gives_blocks = gives_blocks and not isinstance(unwrap(model)[1], ClassifierChain)
+    gives_blocks = gives_blocks and not isinstance(unwrap(model).model, ClassifierChain)
     return np.tile([0, 1], (len(task.classes), 1)) if gives_blocks else task.classes
-
-
-def model_has(method: str) -> Any:
-    """For `available_if`: whether the fitted model has a method, or else the unfitted one."""
-    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)

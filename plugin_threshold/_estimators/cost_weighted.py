@@ -1,38 +1,46 @@
 """A classifier fitted with the class costs that are best for a metric."""
 
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._errors import check_count
+from .._errors import check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
-from .._inputs.names import warn_if_reordered
+from .._inputs.models import unwrap
 from .._inputs.sample import take_params
-from .._tuning.costs import search_costs
-from .._tuning.plan import make_plan
-from .._tuning.positive import orient
+from .._tuning.options import make_plan
+from .._tuning.positive import mark_positive
 from .._types import Array
+from ..metrics._averaged_metric import AveragedMetric, average_metric
 from ..metrics._constraints import ConstraintsLike
-from ..metrics._measure import make_measure
 from ..metrics._metric import MetricLike, get_metric
-from .base import model_has
-from .costs import CostedModel, costed_model
-from .fitting import TrainingData, run_fits, training_data
+from ..search._costs import search_costs
+from .base import TunedForMetric, model_has
+from .fitting import TrainingData, fit_copy, run_fits, training_data
 from .folds import Fold, make_folds, once_each
 from .held_out import CrossValidated, held_out_rows
-from .routing import route_fit, route_score
+from .routing import route_fit, weight_parameter
+
+# Under metadata routing, a name of their own keeps the costs from reaching a scaler or a scorer.
+_ALIAS = "cost_weight"
 
 
-class CostWeightedClassifier(CrossValidated):
+class CostWeightedClassifier(TunedForMetric, CrossValidated):
     """A binary classifier fitted with the class costs that are best for a metric.
 
     For each candidate δ the model is fitted with weight 1 − δ on positives and δ on negatives, and its
     own ``predict`` is judged on held-out rows. The best δ is then used on all rows. This needs no scores,
     and can turn the decision boundary where a threshold only shifts it, but it takes many fits.
+    The costs tilt the model's probabilities, so those are not calibrated.
 
     Parameters
     ----------
@@ -74,7 +82,7 @@ class CostWeightedClassifier(CrossValidated):
     References
     ----------
     Koyejo, Natarajan, Ravikumar and Dhillon, "Consistent Binary Classification with Generalized
-    Performance Metrics", NeurIPS 2014.
+    Performance Metrics", NeurIPS 2014 (Algorithm 2).
 
     Examples
     --------
@@ -148,22 +156,24 @@ class CostWeightedClassifier(CrossValidated):
         model = costed_model(self.estimator)
         options = self._copy_options()
         plan = make_plan(task, **options)
-        task, truth = plan.task, orient(plan, truth)
+        task, truth = plan.task, mark_positive(plan.task, truth, plan.objective)
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         data = training_data(self.estimator, X, task, truth, routed.model)
         folds = make_folds(self.cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
-        rows = held_out_rows(folds, plan, len(truth))
+        rows = held_out_rows(folds, plan.objective.constraints, len(truth))
         weight = read_weights(routed.weight, len(truth))
         weight = None if weight is None else weight[rows]
         weight = once_each(rows, weight) if plan.reads_counts else weight
         held_out = truth[rows], weight, take_params(routed.metric, rows, len(truth))
 
-        def decide(deltas: Array) -> Array:
+        def fit_and_predict(deltas: Array) -> Array:
             jobs = [(model, data, fold, delta) for delta in deltas for fold in folds]
-            return np.concatenate(run_fits(_fit_and_decide, jobs, self.n_jobs, self.verbose)).reshape(len(deltas), -1)
+            return np.concatenate(run_fits(_fit_and_predict, jobs, self.n_jobs, self.verbose)).reshape(len(deltas), -1)
 
         # With so few candidates, a scorer may as well be called as it was given.
-        deltas, scores, best = search_costs(decide, plan.as_given or plan.objective, *held_out, self.n_candidates)
+        deltas, scores, best = search_costs(
+            fit_and_predict, plan.as_given or plan.objective, *held_out, self.n_candidates
+        )
         self.estimator_ = model.fit(data, deltas[best])
         self.delta_, self.best_score_ = float(deltas[best]), float(scores[best])
         self.cv_results_ = {"delta": deltas, "score": scores}
@@ -186,22 +196,6 @@ class CostWeightedClassifier(CrossValidated):
         check_is_fitted(self)
         return self.estimator_.predict(X)
 
-    @available_if(model_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Array:
-        """The weighted model's probabilities. The costs tilt them, so they are not calibrated.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, 2)
-            As the model returns them.
-        """
-        return self._model_probabilities(X)
-
     @available_if(model_has("decision_function"))
     def decision_function(self, X: Any) -> Array:
         """The weighted model's decision scores.
@@ -219,42 +213,77 @@ class CostWeightedClassifier(CrossValidated):
         check_is_fitted(self)
         return self.estimator_.decision_function(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
-        """The tuned metric on given rows, negated for a loss so that more is better.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-        y : array-like of shape (n_rows,)
-            The true labels.
-        sample_weight : array-like of shape (n_rows,), optional
-            The weight of each row.
-        **params : dict
-            What a scorer requests through metadata routing.
-
-        Returns
-        -------
-        float
-            The metric.
-        """
-        predicted, metric = self.predict(X), get_metric(self._fitted_with["metric"])
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight, **params)
-        task = Task("binary", self.classes_).with_pos_label(self._pos_label)
-        metric_params, weight = route_score(self, sample_weight, params)
-        truth, decided = task.encode(y, "y"), task.encode(predicted, "The model's prediction")
-        if len(truth) != len(decided):
-            raise ValueError(f"X has {len(decided)} rows but y has {len(truth)}. Pass one row for each label.")
-        measure = make_measure(metric, task, self._fitted_with["average"])
-        value = measure.of_decisions(truth, decided, read_weights(weight, len(truth)), metric_params)
-        return value if metric.greater_is_better else -value
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
 
+    def _decide(self, X: Any) -> Array:
+        predicted = self.predict(X)
+        return self._tuned_metric().task.encode(predicted, "The model's prediction")
 
-def _fit_and_decide(model: CostedModel, data: TrainingData, fold: Fold, delta: float) -> Array:
+    def _tuned_metric(self) -> AveragedMetric:
+        task = Task("binary", self.classes_).with_pos_label(self._pos_label)
+        return average_metric(get_metric(self._fitted_with["metric"]), task, self._fitted_with["average"])
+
+
+@dataclass(frozen=True, eq=False)
+class CostedModel:
+    """An unfitted model, and how costs reach it.
+
+    They are the argument `argument` of its ``fit``, or else its parameter `class_weight`. `user_weight`
+    is the argument that holds the user's own row weights, and `shares` says that other steps want those too.
+    """
+
+    model: Any
+    argument: str | None
+    class_weight: str | None
+    user_weight: str | None
+    shares: bool = False
+
+    def fit(self, data: TrainingData, delta: float) -> Any:
+        """A copy fitted with weight 1 - delta on positives and delta on negatives.
+
+        They are scaled to leave the total weight as it was, so that delta does not also change the regularisation.
+        """
+        task, positive = data.task, data.y == data.task.pos_label
+        given = data.params.get(self.user_weight or "")
+        weight = np.ones(len(positive)) if given is None else np.asarray(given)
+        costs = np.array([delta, 1 - delta])
+        costs *= weight.sum() / (weight @ costs[1 * positive])
+        if self.argument is not None:
+            params = {name: value for name, value in data.params.items() if name != self.user_weight or self.shares}
+            return fit_copy(self.model, replace(data, params=params | {self.argument: weight * costs[1 * positive]}))
+        by_class = {label: float(costs[1 * (label == task.pos_label)]) for label in task.classes.tolist()}
+        return fit_copy(clone(self.model).set_params(**{str(self.class_weight): by_class}), data)
+
+
+def costed_model(estimator: Any) -> CostedModel:
+    """Find the way in: row weights if the model takes them, and else class weights."""
+    if isinstance(estimator, FrozenEstimator):
+        raise TypeError("A frozen model cannot be fitted with costs. Use ThresholdedClassifier to tune its threshold.")
+    model = clone(estimator)
+    _, final, prefix, _, resampled = unwrap(model, fitted=False)
+    has_class_weight = "class_weight" in final.get_params(deep=False)
+    if has_class_weight and final.class_weight is not None:
+        # "balanced" would even undo the costs.
+        warn(f"The costs take the place of class_weight={final.class_weight!r}. Leave class_weight out of the model.")
+        final.set_params(class_weight=None)
+    argument = user_weight = weight_parameter(model)
+    if get_config()["enable_metadata_routing"]:
+        argument = user_weight = argument and "sample_weight"
+        if argument and final is not model and not resampled and hasattr(final, "set_fit_request"):
+            final.set_fit_request(sample_weight=_ALIAS)
+            shares = get_routing_for_object(model).consumes("fit", ["sample_weight"])
+            return CostedModel(model, _ALIAS, None, user_weight, bool(shares))
+    if argument is not None and not resampled:
+        return CostedModel(model, argument, None, user_weight)
+    if has_class_weight:
+        return CostedModel(model, None, f"{prefix}class_weight", user_weight)
+    fault = "follows a sampler and has no class_weight" if resampled else "takes neither sample_weight nor class_weight"
+    raise TypeError(f"{type(final).__name__} {fault}, so it cannot be fitted with costs. Use ThresholdedClassifier.")
+
+
+def _fit_and_predict(model: CostedModel, data: TrainingData, fold: Fold, delta: float) -> Array:
     predicted = model.fit(data.take(fold[0]), delta).predict(data.features(fold[1], fold[0]))
     return data.task.encode(predicted, "The model's prediction")

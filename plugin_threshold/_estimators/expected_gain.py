@@ -6,20 +6,20 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._calibration.probabilities import CALIBRATIONS, calibrate
 from .._counts.cells import Cells
 from .._errors import check_choice, check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.names import warn_if_reordered
 from .._inputs.scores import read_task_scores
-from .._tuning.doubts import warn_if_rounded
-from .._tuning.plan import make_plan
-from .._tuning.positive import orient
+from .._tuning.checks import warn_of_rounding
+from .._tuning.positive import choose_positive, mark_positive
 from .._types import Array
-from ..metrics._constraints import ConstraintsLike
-from .calibration import CALIBRATIONS, calibrate
+from ..forms._thresholds import is_any_stuck
+from ..metrics._constraints import ConstraintsLike, read_constraints
+from ..metrics._objective import make_constraints
 from .folds import once_each
-from .gain_rule import GainRule, constrained_rule, within_budget
-from .gains import Gains, by_outcome, read_gains
+from .gains import GainRule, Gains, by_outcome, constrained_rule, read_gains, within_budget
 from .held_out import HoldsOutScores
 from .responses import are_probabilities, model_scores
 from .routing import route_fit
@@ -161,20 +161,21 @@ class ExpectedGainClassifier(HoldsOutScores):
                 f"Only binary classification is supported, but the labels are {task.kind}. "
                 "Gains belong to the four outcomes of one decision: fit one class or label against the rest."
             )
-        # Any metric that tells the classes apart will do: the plan only reads the constraints and pos_label.
-        plan = make_plan(task, "f1", constraints=self.constraints, pos_label=self.pos_label)
-        truth = orient(plan, truth)
+        task = choose_positive(task, self.pos_label)
+        constraints = make_constraints(task, None, read_constraints(self.constraints))
+        truth = mark_positive(task, truth, None)
         amounts = read_gains(self.gains, gains, X, len(truth))
         amounts.check_direction()
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
-        model, method, sample = self._hold_out(X, plan, truth, routed._replace(metric=vars(amounts)))
-        warn_if_rounded(sample, 1.0)
+        model, method, sample = self._hold_out(X, task, truth, routed._replace(metric=vars(amounts)), constraints)
+        if is_any_stuck(sample, 1.0):
+            warn_of_rounding()
         of_probabilities = are_probabilities(method, sample.task, sample.scores)
         calibration = calibrate(
             sample, self.calibration, of_probabilities=of_probabilities, of_log_odds=method == "log_odds"
         )
         held_out = Cells(calibration.probability(sample.scores), sample.truth, once_each(sample.row_ids, sample.weight))
-        self.bonus_, self.threshold_ = constrained_rule(held_out, Gains(**sample.metric_params), plan.objective)
+        self.bonus_, self.threshold_ = constrained_rule(held_out, Gains(**sample.metric_params), constraints)
         self.estimator_, self.classes_, self.calibration_ = model, task.classes, calibration.method
         self._task, self._method, self._calibration = sample.task, method, calibration
         self._outcomes_from_calls, self._fitted_with = tuple(by_outcome(gains)), self._copy_options()

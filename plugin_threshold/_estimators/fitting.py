@@ -1,5 +1,6 @@
-"""Fitting copies of a model on some rows."""
+"""Fitting copies of a model: on some rows, or a batch at a time."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,11 +14,12 @@ from sklearn.multioutput import ClassifierChain
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._inputs.arrays import dense
 from .._inputs.labels import Task
 from .._inputs.models import unwrap
 from .._inputs.sample import count_rows, take_params
 from .._types import Array, Matrix
-from .per_label import PerLabelClassifier
+from .per_label import OnlinePerLabelClassifier, PerLabelClassifier
 from .routing import weight_parameter
 
 
@@ -89,7 +91,7 @@ def _with_every_class(model: Any, data: TrainingData) -> TrainingData | None:
     padded = data.take(np.r_[np.arange(n_rows), np.zeros(len(absent), np.intp)])
     params, name = dict(padded.params), weight_parameter(model)
     if name is not None and get_config()["enable_metadata_routing"]:
-        name = "sample_weight" if "sample_weight" in params or unwrap(model)[1] is model else None
+        name = "sample_weight" if "sample_weight" in params or unwrap(model).model is model else None
     if name is not None:
         params[name] = np.r_[data.params.get(name, np.ones(n_rows)), np.zeros(len(absent))]
     return replace(padded, y=np.r_[data.y, absent], params=params)
@@ -106,7 +108,7 @@ def _needs_both_values(model: Any, y: Matrix) -> bool:
 
     A chain of forests then fails. One-vs-rest without probabilities gives it the margin 0, which is its own cut.
     """
-    core = unwrap(model)[1]
+    core = unwrap(model).model
     lacks_margins = isinstance(core, OneVsRestClassifier) and not hasattr(core.estimator, "predict_proba")
     return (lacks_margins or isinstance(core, ClassifierChain)) and bool(np.isin(y.sum(axis=0), (0, y.shape[0])).any())
 
@@ -115,3 +117,34 @@ def run_fits(fit: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], n_jobs: i
     """Call `fit` with each tuple of arguments, through joblib."""
     # joblib reports every finished job only above level 10.
     return list(Parallel(n_jobs=n_jobs, verbose=verbose and 10 + verbose)(delayed(fit)(*job) for job in jobs))
+
+
+def first_partial_fit(estimator: Any, X: Any, task: Task, truth: Matrix, params: dict[str, Any]) -> Any:
+    """A copy of the model that has learnt from one batch, and knows all classes."""
+    if not hasattr(estimator, "partial_fit"):
+        raise TypeError(
+            f"{type(estimator).__name__} has no partial_fit, so it cannot learn from a stream. Use a model such as "
+            "SGDClassifier, or wrap a fitted one in FrozenEstimator to keep only its threshold current."
+        )
+    model, classes = clone(estimator), task.classes
+    if task.kind == "multilabel":
+        tags = get_tags(estimator)
+        if tags.target_tags.multi_output:
+            classes = [np.arange(2)] * len(classes)  # type: ignore[assignment]
+        elif not (tags.classifier_tags and tags.classifier_tags.multi_label):
+            model = OnlinePerLabelClassifier(estimator)
+    if "classes" in inspect.signature(model.partial_fit).parameters:
+        params = {"classes": classes, **params}
+    partial_fit_model(model, X, task, truth, params)
+    return model
+
+
+def partial_fit_model(model: Any, X: Any, task: Task, truth: Matrix, params: dict[str, Any]) -> None:
+    """Pass a batch to `partial_fit`."""
+    y = task.decode(truth)
+    model.partial_fit(X, y if isinstance(model, OnlinePerLabelClassifier) else dense(y), **params)
+
+
+def takes_weights(model: Any) -> bool:
+    """Whether `partial_fit` takes row weights."""
+    return "sample_weight" in inspect.signature(getattr(model, "partial_fit", takes_weights)).parameters

@@ -1,18 +1,25 @@
-"""What each outcome gains on each row."""
+"""What each outcome gains on each row, and which rows are worth flagging under constraints and a budget."""
 
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import did_you_mean, warn
+from .._counts.cells import Cells
+from .._counts.confusion import count_decisions
+from .._counts.cuts import threshold_of_cut
+from .._errors import InfeasibleError, did_you_mean, warn
 from .._inputs.arrays import read_scores, shape_of
 from .._inputs.names import column_names, warn_if_reordered
 from .._types import Array
+from ..metrics._objective import Constraints, best_candidate
 
 OUTCOMES = ("tp", "fp", "fn", "tn")
+# In units of a row's mean stake. The last ranks the rows by their probability alone.
+_BONUSES = np.r_[0.0, 2.0 ** np.arange(-4, 7), 1e9]
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,3 +119,58 @@ def _column(X: Any, column: str, name: str) -> Any:
             "Pass an amount that is not a feature as gains= to fit, predict and score."
         )
     return X[column]
+
+
+class GainRule(NamedTuple):
+    """Flag a row whose advantage, plus `bonus` times its probability, is above `threshold`.
+
+    A constraint on the counts puts a price on each positive and each negative that is flagged: its
+    Lagrange multiplier. Those two prices come to a bonus and a threshold.
+    """
+
+    bonus: float = 0.0
+    threshold: float = 0.0
+
+    def margins(self, gains: Gains, probability: Array) -> Array:
+        """Positive for the rows to flag."""
+        return gains.advantage(probability) + self.bonus * probability - self.threshold
+
+
+def constrained_rule(held_out: Cells, gains: Gains, constraints: Constraints) -> GainRule:
+    """The rule of highest expected gain that meets the constraints on rows whose scores are probabilities."""
+    constraints, weight = constraints.for_weight(held_out.weight), 1.0 if held_out.weight is None else held_out.weight
+    advantage = gains.advantage(held_out.scores)
+    if constraints.test(methodcaller("of_counts", count_decisions(held_out.truth, advantage > 0, held_out.weight))).met:
+        return GainRule()
+    stake = float(np.average(np.abs(gains.tp - gains.fn) + np.abs(gains.tn - gains.fp), weights=held_out.weight)) or 1.0
+    # Gains are compared in units of a typical row's stake, so that no scale makes them all tie.
+    expected = advantage * weight / (stake * np.mean(weight))
+    best, best_gain = None, -np.inf
+    for bonus in (_BONUSES * stake).tolist():
+        tally = replace(held_out, scores=GainRule(bonus).margins(gains, held_out.scores), gains=(expected,)).tally()
+        counts, (gain,) = tally.counts(), tally.gained()
+        test = constraints.test(methodcaller("of_counts", counts))
+        cut = best_candidate(gain, counts.fp + counts.fn, test.met, _tolerance)
+        if cut is not None and gain[cut] - _tolerance(gain[cut]) > best_gain:
+            # A cut flags the scores that reach its threshold, and this rule only those above its own.
+            best, best_gain = (
+                GainRule(bonus, float(np.nextafter(threshold_of_cut(tally.scores, cut), -np.inf))),
+                gain[cut],
+            )
+    if best is None:
+        # The last ranking, by probability, knows best what is reachable.
+        raise InfeasibleError(test.why_not())
+    return best
+
+
+def _tolerance(gain: float) -> float:
+    return 1e-12 * max(abs(gain), 1.0)
+
+
+def within_budget(margins: Array, budget: int | None) -> Array:
+    """Flag the positive margins, but at most `budget` of them: the largest, and then the earliest."""
+    flagged = margins > 0
+    if budget is not None:
+        wanted = np.flatnonzero(flagged)
+        flagged[wanted[np.argsort(-margins[wanted], kind="stable")[budget:]]] = False
+    return flagged

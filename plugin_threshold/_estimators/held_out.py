@@ -7,13 +7,14 @@ from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRouter
 
+from .._calibration.alignment import common_rows, on_final_scale
 from .._errors import check_choice, check_count
 from .._inputs.arrays import read_weights
+from .._inputs.labels import Task
 from .._inputs.sample import Sample, make_sample, take_params
-from .._tuning.doubts import warn_if_counted
-from .._tuning.plan import Plan
+from .._tuning.checks import warn_if_counted
 from .._types import Array, Matrix
-from .alignment import common_rows, on_final_scale
+from ..metrics._objective import Constraints
 from .base import Wrapper
 from .fitting import TrainingData, fit_copy, run_fits, training_data
 from .folds import Fold, make_folds
@@ -50,14 +51,15 @@ class HoldsOutScores(CrossValidated):
     # Whether the size of the scores matters, and not only their order.
     _NEEDS_FINAL_SCALE: ClassVar[bool] = False
 
-    def _hold_out(self, X: Any, plan: Plan, truth: Matrix, routed: Routed) -> tuple[Any, str, Sample]:
+    def _hold_out(
+        self, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints
+    ) -> tuple[Any, str, Sample]:
         """The model that will predict, the method that gives its scores, and the held-out sample."""
-        task = plan.task
         check_response_method(self.response_method)
         check_choice("refit", self.refit, ("auto", True, False))
         check_count("verbose", self.verbose, 0)
         if not isinstance(self.estimator, FrozenEstimator):
-            return self._cross_fit(X, plan, truth, routed)
+            return self._cross_fit(X, task, truth, routed, constraints)
         method = response_method_of(self.estimator, self.response_method)
         scores = model_scores(self.estimator, X, method, task)
         sample = make_sample(
@@ -80,8 +82,10 @@ class HoldsOutScores(CrossValidated):
             )
         return refit
 
-    def _cross_fit(self, X: Any, plan: Plan, truth: Matrix, routed: Routed) -> tuple[Any, str, Sample]:
-        task, guaranteed = plan.task, plan.objective.confidence is not None
+    def _cross_fit(
+        self, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints
+    ) -> tuple[Any, str, Sample]:
+        guaranteed = constraints.confidence is not None
         data = training_data(self.estimator, X, task, truth, routed.model)
         cv = _GUARANTEE_SHARE if self.cv is None and guaranteed else self.cv
         folds = make_folds(cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
@@ -103,7 +107,7 @@ class HoldsOutScores(CrossValidated):
         models, methods, scores, on_common = zip(*run_fits(_fit_and_score, arguments, outer, self.verbose), strict=True)
         if len(set(methods)) > 1:
             raise ValueError("Only some of the fitted models have predict_proba. Name a response_method that all have.")
-        rows = held_out_rows(folds, plan, truth.shape[0])
+        rows = held_out_rows(folds, constraints, truth.shape[0])
         held = list(scores[: len(folds)])
         weight = read_weights(routed.weight, truth.shape[0])
         if common is not None:
@@ -124,11 +128,11 @@ class HoldsOutScores(CrossValidated):
         return models[-1], methods[-1], sample
 
 
-def held_out_rows(folds: list[Fold], plan: Plan, n_rows: int) -> Array:
+def held_out_rows(folds: list[Fold], constraints: Constraints, n_rows: int) -> Array:
     """The rows of all folds that tune the rule. If those are not all rows, a limit on a count gets a warning."""
     rows = np.concatenate([held_out for _, held_out in folds])
-    if plan.objective.constraints and (n_held := len(np.unique(rows))) < n_rows:
-        warn_if_counted(plan.objective, f"the {n_held:,} held-out rows, not to all {n_rows:,}")
+    if constraints and (n_held := len(np.unique(rows))) < n_rows:
+        warn_if_counted(constraints, f"the {n_held:,} held-out rows, not to all {n_rows:,}")
     return rows
 
 

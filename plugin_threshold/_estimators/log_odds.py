@@ -15,11 +15,10 @@ from .._errors import warn
 from .._inputs.arrays import as_array
 from .._inputs.models import transformed, unwrap
 from .._inputs.sample import Sample
-from .._tuning.doubts import is_stuck
+from .._inputs.scores import LOGIT_RANGE
+from .._rule.rule import DecisionRule
 from .._types import Array
 
-# Just beyond the logits of the float64 numbers nearest to 0 and to 1.
-LOGIT_RANGE = (-746.0, 38.0)
 # A margin is the log odds if it gives the model's probability to within this, which allows for float32.
 _SAME = 1e-6
 # How XGBoost, LightGBM and CatBoost are asked for their margins.
@@ -32,7 +31,7 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
 
     `n_labels` is given for a label matrix. Each row is computed on its own, whatever else is in its batch.
     """
-    steps, model = unwrap(model)
+    steps, model, *_ = unwrap(model)
     X = transformed(steps, X)
     if hasattr(model, "predict_log_odds"):
         return model.predict_log_odds(X)
@@ -64,13 +63,13 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
         return np.where(agrees, log_softmax(margins, axis=1), _finite(logs))
 
 
-def warn_if_still_rounded(sample: Sample, threshold: Any) -> None:
+def warn_if_still_rounded(sample: Sample, rule: DecisionRule) -> None:
     """Warn where log odds had to come from probabilities that were rounded already, as those of an ensemble are."""
-    if threshold is None or np.abs(sample.scores).max() != -LOGIT_RANGE[0]:
+    if rule.threshold is None or np.abs(sample.scores).max() != -LOGIT_RANGE[0]:
         return
     scores = np.clip(expit(sample.scores), np.finfo(np.float64).tiny, np.nextafter(1, 0))
     scores = np.where(np.abs(sample.scores) == -LOGIT_RANGE[0], sample.scores > 0, scores)
-    if is_stuck(replace(sample, scores=scores), expit(threshold)):
+    if rule._form.is_stuck(replace(sample, scores=scores), expit(rule.threshold)):
         warn(
             "This model gives only probabilities, and many are rounded to exactly 0 or 1, so their log odds are tied "
             "too. No threshold can tell those rows apart. Use a model that has decision_function or predict_log_proba."

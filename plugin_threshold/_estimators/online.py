@@ -7,34 +7,31 @@ from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._errors import check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
 from .._inputs.names import warn_if_reordered
-from .._inputs.sample import count_rows, make_sample, take_params
-from .._online.classes import known_task, usual_task
-from .._online.stream import Stream, is_weightless, options_of
+from .._inputs.sample import count_rows, take_params
+from .._online.stream import Stream, is_weightless, known_task, options_of, usual_task
 from .._rule.rule import DecisionRule
-from .._tuning.positive import orient
-from .._tuning.tune import value_of
+from .._tuning.positive import mark_positive
 from .._types import Matrix
+from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike, get_metric
-from ..search._choose import SearchLike
-from .base import Wrapper, classes_of, model_has
-from .fitting import training_data
-from .learning import first_lesson, scores_if_ready, takes_weights, teach
-from .responses import check_response_method, margins, model_scores, response_method_of
+from ..search._base import SearchLike
+from .base import AppliesRule, classes_of
+from .fitting import first_partial_fit, partial_fit_model, takes_weights, training_data
+from .responses import check_response_method, model_scores, response_method_of, scores_if_ready
 
 # Row i of n counts (i / n) ** 3, so the last sixth of the stream has half of the weight.
 _FORGETTING_POWER = 3.0
 _FEWEST_BATCHES, _LARGEST_BATCH = 50, 1000
 
 
-class OnlineThresholdedClassifier(Wrapper):
+class OnlineThresholdedClassifier(AppliesRule):
     """A classifier that learns from a stream, with the decision threshold that is best for a metric.
 
     Each batch is scored before the model learns from it, so every row tunes the threshold as held-out
@@ -158,7 +155,7 @@ class OnlineThresholdedClassifier(Wrapper):
             raise ValueError(f"X has {count_rows(X)} rows but y has {truth.shape[0]}. Pass one row for each label.")
         warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
         if not fitted:
-            stream.question_pos_label(truth, single_column=False)
+            stream.warn_if_positive_is_doubtful(truth, single_column=False)
         elif is_weightless(sample_weight, truth.shape[0]):
             return self
         weight = read_weights(sample_weight, truth.shape[0])
@@ -188,7 +185,7 @@ class OnlineThresholdedClassifier(Wrapper):
         """
         task, truth = self._read_target(y)
         stream, model, n_rows = self._open(task), None, truth.shape[0]
-        task, truth = stream.plan.task, orient(stream.plan, truth)
+        task, truth = stream.plan.task, mark_positive(stream.plan.task, truth, stream.plan.objective)
         warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
         weight = read_weights(sample_weight, n_rows)
         data = training_data(self.estimator, X, task, truth, self._model_params("fit", weight, params))
@@ -218,74 +215,6 @@ class OnlineThresholdedClassifier(Wrapper):
         check_is_fitted(self)
         return self._stream.feasible
 
-    def predict(self, X: Any) -> Matrix:
-        """Predict labels with the current model and rule.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray
-            The labels, or a 0/1 matrix.
-        """
-        return self.rule_._labels(self._scores(X))
-
-    @available_if(model_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
-        """The model's own probabilities, unchanged.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray
-            As the model returns them.
-        """
-        return self._model_probabilities(X)
-
-    def decision_function(self, X: Any) -> Matrix:
-        """The margin of each score over the current threshold, in logits for probabilities.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,) or (n_rows, n_labels)
-            Positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1.
-        """
-        return margins(self.rule_, self._scores(X))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The tuned metric on given rows, negated for a loss so that more is better.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-        y : array-like
-            The true labels.
-        sample_weight : array-like of shape (n_rows,), optional
-            The weight of each row.
-
-        Returns
-        -------
-        float
-            The metric.
-        """
-        rule, plan = self.rule_, self._stream.plan
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
-        sample = make_sample(rule._task, plan.task.encode(y, "y"), self._scores(X), sample_weight)
-        return plan.objective.sign * value_of(rule, sample, plan.measure)
-
     def get_metadata_routing(self) -> MetadataRouter:
         """The routing of metadata to the model's ``partial_fit``.
 
@@ -302,6 +231,9 @@ class OnlineThresholdedClassifier(Wrapper):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class, tags.classifier_tags.multi_label = False, True
         return tags
+
+    def _tuned_metric(self) -> AveragedMetric:
+        return self._stream.plan.metric
 
     @property
     def _is_frozen(self) -> bool:
@@ -336,7 +268,7 @@ class OnlineThresholdedClassifier(Wrapper):
         """The model after a batch. Everything that can find fault with the batch runs before anything changes."""
         task = stream.plan.task
         if model is None:
-            model = self.estimator if self._is_frozen else first_lesson(self.estimator, X, task, truth, params)
+            model = self.estimator if self._is_frozen else first_partial_fit(self.estimator, X, task, truth, params)
             stream.read_scores_from(response_method_of(model, self.response_method))
             if not self._is_frozen:
                 return model
@@ -344,12 +276,9 @@ class OnlineThresholdedClassifier(Wrapper):
         sample = None if scores is None else stream.read(truth, scores, weight)
         state = stream.after(sample)
         if not self._is_frozen:
-            teach(model, X, task, truth, params)
+            partial_fit_model(model, X, task, truth, params)
         stream.adopt(state, None if sample is None else sample.task)
         return model
-
-    def _scores(self, X: Any) -> Matrix:
-        return model_scores(self.estimator_, X, self._stream.response_method, self._stream.plan.task)
 
 
 def _require_same_classes(classes: Any, known: Any) -> None:

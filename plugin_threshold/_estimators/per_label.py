@@ -10,9 +10,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._inputs.arrays import dense
 from .._inputs.models import unwrap
+from .._inputs.scores import LOGIT_RANGE
 from .._types import Array, Matrix
-from .log_odds import LOGIT_RANGE
 from .responses import label_scores
 
 
@@ -39,7 +40,7 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
         y = sparse.csc_array(y) if sparse.issparse(y) else y
         n_positive = y.sum(axis=0)
         varying = np.flatnonzero((n_positive > 0) & (n_positive < y.shape[0]))
-        tags = get_tags(unwrap(self.estimator)[1]).target_tags
+        tags = get_tags(unwrap(self.estimator).model).target_tags
         together = tags.multi_output and len(varying) > 1
         self.labels_ = [varying] if together else list(varying[:, None])
         self.constants_ = 1.0 * (n_positive > 0)
@@ -80,9 +81,28 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _fit_labels(model: Any, X: Any, y: Matrix, labels: Array, as_matrix: bool, params: dict[str, Any]) -> Any:
-    y = y[:, labels].toarray() if sparse.issparse(y) else y[:, labels]
+    y = dense(y[:, labels])
     fitted = clone(model)
-    if isinstance(chain := unwrap(fitted)[1], ClassifierChain) and np.ndim(chain.order):
+    if isinstance(chain := unwrap(fitted).model, ClassifierChain) and np.ndim(chain.order):
         chain.set_params(order=np.searchsorted(labels, [label for label in chain.order if label in labels]))
     fitted.fit(X, y if as_matrix else y.ravel(), **params)
     return fitted
+
+
+class OnlinePerLabelClassifier(PerLabelClassifier):
+    """A binary model with ``partial_fit``, once for each label."""
+
+    def partial_fit(self, X: Any, y: Matrix, **params: Any) -> Self:
+        """Teach each label's model a batch, given as a dense or sparse 0/1 matrix."""
+        y = sparse.csc_array(y) if sparse.issparse(y) else y
+        if not hasattr(self, "estimators_"):
+            self.classes_ = np.arange(y.shape[1])
+            self.labels_, self.constants_ = list(self.classes_[:, None]), np.zeros(y.shape[1])
+            self.estimators_ = [clone(self.estimator) for _ in self.labels_]
+            params = {"classes": np.arange(2), **params}
+        for model, label in zip(self.estimators_, self.labels_, strict=True):
+            model.partial_fit(X, dense(y[:, label]).ravel(), **params)
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.estimators_[0], name):
+                setattr(self, name, getattr(self.estimators_[0], name))
+        return self

@@ -4,17 +4,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logit
 
-from .._counts.groups import truth_at_stored
+from .._counts.sparse import stored_values
 from .._errors import check_choice
 from .._inputs.arrays import as_array, read_scores
 from .._inputs.labels import Task
 from .._inputs.models import unwrap
-from .._inputs.scores import task_scores
-from .._rule.rule import DecisionRule
+from .._inputs.scores import LOGIT_RANGE
 from .._types import Array, Matrix
-from .log_odds import LOGIT_RANGE, log_odds
+from .log_odds import log_odds
 
 _METHODS = ("predict_proba", "decision_function")
 
@@ -38,8 +36,10 @@ def response_method_of(model: Any, wanted: str) -> str:
     )
 
 
-def own_threshold(method: str | None, task: Task) -> float:
-    """The threshold at which a model itself cuts these scores."""
+def own_threshold(method: str | None, task: Task) -> float | str:
+    """The `baseline_threshold` that decides as the model itself does."""
+    if task.kind == "multiclass":
+        return "auto"
     return 0.5 if method == "predict_proba" and not task.difference else 0.0
 
 
@@ -91,35 +91,9 @@ def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Matrix:
 
 def are_probabilities(method: str, task: Task, scores: Matrix) -> bool:
     """Whether scores are probabilities. Some models' ``predict_proba`` returns margins."""
-    values = scores.data if sparse.issparse(scores) else scores
+    values = stored_values(scores)
     is_in_range = values.min(initial=0) >= -1e-6 and values.max(initial=0) <= 1 + 1e-6
     return bool(method == "predict_proba" and not task.difference and is_in_range)
-
-
-def margins(rule: DecisionRule, scores: Matrix, *, as_logits: bool = True) -> Matrix:
-    """Finite margins in the scores' order, positive exactly where the rule gives a 1 or the larger class.
-
-    Probabilities are compared `as_logits`, since subtracting a threshold would merge the tiny ones.
-    """
-    task = rule._task
-    if task.kind == "multiclass":
-        return rule._weigh(scores)
-    as_logits = as_logits and rule.response_method == "predict_proba" and not rule.difference
-    if sparse.issparse(scores):
-        threshold = np.broadcast_to(rule.threshold, scores.shape[1])[scores.indices]
-        decided = truth_at_stored(rule._decide(scores), scores)
-        data = _signed(_distance(scores.data, threshold, as_logits), decided)
-        return sparse.csr_array((data, scores.indices, scores.indptr), shape=scores.shape)
-    if task.kind == "multilabel":
-        return _signed(_distance(scores, rule.threshold, as_logits), rule._decide(scores))
-    own = task_scores(task, scores)
-    if task.positive == 1:
-        return _signed(_distance(own, rule.threshold, as_logits), rule._decide(own))
-    if as_logits and scores.ndim == 2:
-        # The model's ranking is that of its second column, whose tiny values the first rounds away.
-        edge = 1 - rule.threshold + np.finfo(scores.dtype).eps / 4
-        return _signed(_distance(scores[:, 1], edge, as_logits), ~rule._decide(own))
-    return _signed(-_distance(own, rule.threshold, as_logits), ~rule._decide(own))
 
 
 def positive_column(block: Array, model: Any, label: int) -> Array:
@@ -135,7 +109,7 @@ def positive_column(block: Array, model: Any, label: int) -> Array:
 
 def _refuse_pairwise_scores(model: Any) -> None:
     """Three classes make three pairs, so the shape of one-against-one scores does not give them away."""
-    core = unwrap(model)[1]
+    core = unwrap(model).model
     if getattr(core, "decision_function_shape", None) == "ovo" and len(getattr(model, "classes_", ())) > 2:
         raise ValueError(
             f"With decision_function_shape='ovo', {type(core).__name__} scores pairs of classes, but a column for "
@@ -147,20 +121,14 @@ def _refuse_pairwise_scores(model: Any) -> None:
         _refuse_pairwise_scores(inner if hasattr(inner, "classes_") else getattr(core, "estimators_", [inner])[0])
 
 
-def _distance(scores: Array, threshold: Any, as_logits: bool) -> Array:
-    scores = scores.astype(np.float64)
-    if as_logits:
-        scores, threshold = _logit(scores), _logit(threshold)
-    with np.errstate(over="ignore"):
-        return np.nan_to_num(scores - threshold)
+def scores_if_ready(model: Any, X: Any, method: str, task: Task) -> Matrix | None:
+    """The model's scores, or None while it has seen too little to give any.
 
-
-def _logit(probability: Any) -> Array:
-    """Finite, and still rising beyond 0 and 1, so that no row's value depends on the others in its batch."""
-    inside = np.clip(probability, 0, 1)
-    return np.clip(logit(inside), *LOGIT_RANGE) + (probability - inside)
-
-
-def _signed(distance: Array, positive: Array) -> Array:
-    tiny = np.finfo(np.float64).tiny
-    return np.where(positive, np.maximum(distance, tiny), np.minimum(distance, -tiny))
+    Gaussian naive Bayes returns NaN until it has seen some spread, and must be allowed to learn on.
+    """
+    try:
+        return model_scores(model, X, method, task)
+    except ValueError:
+        if np.isfinite(respond(model, X, method, len(task.classes) if task.kind == "multilabel" else None)).all():
+            raise
+        return None

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import MultiOutputClassifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
 from .._errors import warn
 from .._inputs.arrays import read_weights, shape_of
 from .._inputs.labels import read_groups, read_vector
+from .._inputs.models import unwrap
 from .._inputs.names import warn_if_reordered
 from .._types import Array
 from .folds import is_splitter
@@ -72,19 +72,12 @@ def route_score(owner: Any, sample_weight: Any, params: dict[str, Any]) -> tuple
 
 def weight_parameter(model: Any) -> str | None:
     """The argument of `model.fit` that takes row weights, with routing off."""
-    if isinstance(model, Pipeline):
-        name, last = model.steps[-1]
-        inner = weight_parameter(last)
-        return None if inner is None else f"{name}__{inner}"
-    if isinstance(model, MultiOutputClassifier):  # It declares weights, but can pass them on only by that name.
-        return "sample_weight" if has_fit_parameter(model.estimator, "sample_weight") else None
-    if has_fit_parameter(model, "sample_weight"):
-        return "sample_weight"
-    members = [member for _, member in getattr(model, "estimators", ()) if member != "drop"]
-    if members and all(weight_parameter(member) == "sample_weight" for member in members):  # voting and stacking
-        return "sample_weight"
-    is_parameter_search = all(hasattr(model, name) for name in ("estimator", "refit", "scoring"))
-    return weight_parameter(model.estimator) if is_parameter_search else None
+    inner = unwrap(model, fitted=False)
+    # MultiOutputClassifier declares weights, but can pass them on only by that name.
+    final = inner.model.estimator if isinstance(inner.model, MultiOutputClassifier) else inner.model
+    members = [member for _, member in getattr(inner.model, "estimators", ()) if member != "drop"]  # voting, stacking
+    takes = has_fit_parameter(final, "sample_weight") or {*map(weight_parameter, members)} == {"sample_weight"}
+    return f"{inner.fit_prefix}sample_weight" if takes else None
 
 
 def _model_weights(model: Any, sample_weight: Any) -> dict[str, Any]:

@@ -4,34 +4,34 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
-from .._assessment.case import Case, make_case
-from .._assessment.excerpt import keep_excerpt, open_excerpt
+from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt, rule_on_sample
 from .._errors import check_share, noting_warnings, warn
 from .._inputs.labels import read_groups
 from .._inputs.names import warn_if_reordered
-from .._inputs.sample import Sample, make_sample
-from .._tuning.plan import make_plan, settle_plan
-from .._tuning.positive import orient
-from .._tuning.tune import tune, value_of
-from .._types import Array, Matrix
+from .._inputs.sample import make_sample
+from .._rule.rule import DecisionRule
+from .._tuning.options import make_plan, read_options
+from .._tuning.positive import mark_positive
+from .._tuning.tune import tune
+from .._types import Array
+from ..forms._base import FormLike
+from ..metrics._averaged_metric import AveragedMetric, average_metric
 from ..metrics._constraints import ConstraintsLike
-from ..metrics._measure import make_measure
 from ..metrics._metric import MetricLike, get_metric
-from ..search._choose import SearchLike
-from .base import classes_of, model_has
+from ..search._base import SearchLike
+from .base import AppliesRule, classes_of
 from .folds import once_each
 from .held_out import HoldsOutScores
 from .log_odds import warn_if_still_rounded
-from .responses import are_probabilities, margins, model_scores, own_threshold
-from .routing import route_fit, route_score
+from .responses import are_probabilities, own_threshold
+from .routing import route_fit
 
 
-class ThresholdedClassifier(HoldsOutScores):
+class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     """A classifier with the decision threshold that is best for a metric.
 
     The model is fitted on some rows and scores the others, and the threshold is tuned on those
@@ -49,6 +49,8 @@ class ThresholdedClassifier(HoldsOutScores):
         As for :func:`find_threshold`.
     per_label : bool or "auto", default="auto"
         Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
+    form : str or form object, default="auto"
+        The kind of rule. ``"auto"`` is one threshold, one per label, or a weight for each of several classes.
     search : {"auto", "smooth", "exhaustive", "gradient"} or search object, default="auto"
         ``"auto"`` is the best we know for new data, and may choose differently in a later release.
     constraints : str or list of str, optional
@@ -96,6 +98,11 @@ class ThresholdedClassifier(HoldsOutScores):
         The classes, or the indices of the labels. Around a model that returns a list of probabilities,
         such as a forest, it has the row ``[0, 1]`` for each label, as scikit-learn expects.
 
+    References
+    ----------
+    Koyejo, Natarajan, Ravikumar and Dhillon, "Consistent Binary Classification with Generalized Performance
+    Metrics", NeurIPS 2014 (Algorithm 1), and "Consistent Multilabel Classification", NeurIPS 2015.
+
     Examples
     --------
     >>> from sklearn.datasets import make_classification
@@ -110,10 +117,20 @@ class ThresholdedClassifier(HoldsOutScores):
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
-    _DESCRIBED = ("metric", "average", "per_label", "search", "constraints", "confidence", "min_labels", "pos_label")
+    _DESCRIBED = (
+        "metric",
+        "average",
+        "per_label",
+        "form",
+        "search",
+        "constraints",
+        "confidence",
+        "min_labels",
+        "pos_label",
+    )
     # For estimators that were pickled without these.
     _warnings: tuple[str, ...] = ()
-    _has_probabilities = True
+    form: FormLike = "auto"
 
     def __init__(
         self,
@@ -122,6 +139,7 @@ class ThresholdedClassifier(HoldsOutScores):
         *,
         average: str = "auto",
         per_label: bool | str = "auto",
+        form: FormLike = "auto",
         search: SearchLike = "auto",
         constraints: ConstraintsLike = None,
         confidence: float | None = None,
@@ -138,6 +156,7 @@ class ThresholdedClassifier(HoldsOutScores):
         self.metric = metric
         self.average = average
         self.per_label = per_label
+        self.form = form
         self.search = search
         self.constraints = constraints
         self.confidence = confidence
@@ -177,25 +196,24 @@ class ThresholdedClassifier(HoldsOutScores):
         with noting_warnings() as noted:
             task, truth = self._read_target(y)
             plan = make_plan(task, **options)
-            truth = orient(plan, truth)
-            model, method, sample = self._hold_out(
-                X, plan, truth, route_fit(self, X, y, sample_weight, groups, fit_params)
-            )
+            truth = mark_positive(plan.task, truth, plan.objective)
+            routed = route_fit(self, X, y, sample_weight, groups, fit_params)
+            model, method, sample = self._hold_out(X, plan.task, truth, routed, plan.objective.constraints)
             if plan.reads_counts:
                 sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
             result = tune(sample, plan)
             if method == "log_odds":
-                warn_if_still_rounded(sample, result.threshold)
+                warn_if_still_rounded(sample, result.rule)
         result.rule.response_method = method
         self._held_out, self._fitted_with, self._warnings = keep_excerpt(sample, result.rule), options, tuple(noted)
         self._has_probabilities = are_probabilities(method, sample.task, sample.scores)
-        self._average = (plan.as_given or plan.objective).measure.average or "auto"
+        self._average = (plan.as_given or plan.objective).metric.average or "auto"
         self.estimator_, self.classes_, self.result_ = model, classes_of(task, model), result
         self.best_score_ = plan.objective.sign * result.value
         return self
 
     @property
-    def rule_(self) -> Any:
+    def rule_(self) -> DecisionRule:
         """The deployable rule."""
         return self.result_.rule
 
@@ -212,79 +230,6 @@ class ThresholdedClassifier(HoldsOutScores):
         if self.result_.class_weights is None:
             raise AttributeError("Only several classes have class_weights_. This classifier has threshold_.")
         return self.result_.class_weights
-
-    def predict(self, X: Any) -> Matrix:
-        """Predict labels with the tuned rule.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray or sparse matrix
-            The labels, or a 0/1 matrix that is sparse if the model's scores are.
-        """
-        scores = self._scores(X)
-        return self.rule_._labels(scores)
-
-    @available_if(model_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
-        """The model's own probabilities, unchanged.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray
-            As the model returns them.
-        """
-        return self._model_probabilities(X)
-
-    def decision_function(self, X: Any) -> Matrix:
-        """The margin of each score over the threshold, in logits for probabilities.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,), (n_rows, n_labels) or (n_rows, n_classes)
-            Positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1, and ranked as the
-            model's scores are. For several classes, the weighted scores, whose largest is predicted.
-        """
-        scores = self._scores(X)
-        return margins(self.rule_, scores, as_logits=self._has_probabilities)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
-        """The tuned metric on given rows, negated for a loss so that more is better.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-        y : array-like
-            The true labels.
-        sample_weight : array-like of shape (n_rows,), optional
-            The weight of each row.
-        **params : dict
-            What a scorer requests through metadata routing.
-
-        Returns
-        -------
-        float
-            The metric.
-        """
-        sample = self._sample_of(X, y, *route_score(self, sample_weight, params))
-        metric = get_metric(self._fitted_with["metric"])
-        value = value_of(self.rule_, sample, make_measure(metric, sample.task, self._average))
-        return value if metric.greater_is_better else -value
 
     def assess(
         self, X: Any = None, y: Any = None, *, sample_weight: Any = None, groups: Any = None, level: float = 0.95
@@ -314,27 +259,17 @@ class ThresholdedClassifier(HoldsOutScores):
         """
         check_is_fitted(self)
         check_share("level", level)
-        return assess(self._case(X, y, sample_weight, groups), level, self.random_state)
+        return assess(self._tuned(X, y, sample_weight, groups), level, self.random_state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _scores(self, X: Any) -> Matrix:
-        check_is_fitted(self)
-        return model_scores(self.estimator_, X, self.rule_.response_method, self.rule_._task)
+    def _tuned_metric(self) -> AveragedMetric:
+        return average_metric(get_metric(self._fitted_with["metric"]), self.rule_._task, self._average)
 
-    def _sample_of(self, X: Any, y: Any, metric_params: dict[str, Any], weight: Any, groups: Any = None) -> Sample:
-        scores = self._scores(X)
-        warn_if_reordered(X=X, y=y, sample_weight=weight, groups=groups, **metric_params)
-        task = self.rule_._task
-        truth = task.encode(y, "y")
-        return make_sample(
-            task, truth, scores, weight, metric_params=metric_params, groups=read_groups(groups, truth.shape[0])
-        )
-
-    def _case(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Case:
+    def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TunedRuleOnSample:
         """The fitted rule on given rows, or else on the held-out rows that were kept."""
         if (X is None) != (y is None) or (X is None and (sample_weight is not None or groups is not None)):
             raise ValueError("Pass both X and y, with any sample_weight and groups, or none of them.")
@@ -344,14 +279,19 @@ class ThresholdedClassifier(HoldsOutScores):
             if X is not None:
                 if sample.groups is not None and groups is None:
                     warn("fit was given groups, but these rows have none, so they count as independent. Pass groups.")
-                sample, stands_for, printed = self._sample_of(X, y, {}, sample_weight, groups), None, None
+                scores, truth = self._rule_and_scores(X)[1], task.encode(y, "y")
+                warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups)
+                sample = make_sample(task, truth, scores, sample_weight, groups=read_groups(groups, truth.shape[0]))
+                stands_for = printed = None
         # What the plan has to warn of was said by `fit`.
-        plan = settle_plan(task, **self._fitted_with)
-        if stands_for is not None and plan.measure.is_black_box:
+        plan = read_options(task, **self._fitted_with)
+        if stands_for is not None and plan.metric.is_black_box:
             raise ValueError(
                 f"Only {len(sample):,} of the {stands_for:,} held-out rows are kept, and a function of labels cannot "
                 "be judged on a part. Pass X and y, or write the metric as a formula over the counts."
             )
-        own_cut = "auto" if task.kind == "multiclass" else own_threshold(self.rule_.response_method, task)
-        case = make_case(sample, plan, self.result_, own_cut, (*self._warnings, *noted), tuned_on_sample=X is None)
-        return replace(case, stands_for=stands_for, printed=printed)
+        untuned = own_threshold(self.rule_.response_method, task)
+        tuned = rule_on_sample(
+            sample, plan, self.result_, untuned, (*self._warnings, *noted), tuned_on_sample=X is None
+        )
+        return replace(tuned, stands_for=stands_for, printed=printed)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import InfeasibleError, check_choice, check_count
-from .._inputs.labels import Task
+from .._inputs.labels import TWO_CLASSES
 from .._types import Array
+from ..metrics._averaged_metric import average_metric
 from ..metrics._constraints import Constraint, ConstraintsLike, read_constraints
 from ..metrics._expression import Values
-from ..metrics._measure import make_measure
 from ..metrics._metric import Metric, MetricLike, get_metric
 from ..metrics._objective import make_objective
 from ..metrics._recognise import recognise
@@ -20,7 +20,6 @@ from . import exact, fast
 from .game import Games
 from .payoff import Payoff, unsupported_error
 
-_TWO_CLASSES = Task("binary", np.arange(2))
 # Stacking games saves calls only while their arrays stay in the processor's cache.
 _STACKED_CELLS = 50_000
 
@@ -117,13 +116,13 @@ def make_loss(
     goal, bounds = _of_counts(get_metric(metric)), read_constraints(constraints)
     payoff = Payoff(goal, 1.0 if goal.greater_is_better else -1.0, special_cases)
     bounded = tuple((bound, Payoff(_of_counts(bound.metric), 1.0 if bound.at_least else -1.0)) for bound in bounds)
-    make_objective(make_measure(goal, _TWO_CLASSES), bounds).check()
+    make_objective(average_metric(goal, TWO_CLASSES), bounds).check()
     return AdversarialLoss(payoff, bounded, solver, float(tol), int(max_iter))
 
 
 def _of_counts(given: Metric) -> Metric:
     """The metric as a function of one confusion matrix whose positive class is 1."""
-    metric = recognise(given, _TWO_CLASSES) or given
+    metric = recognise(given, TWO_CLASSES) or given
     if metric._style != "counts":
         raise unsupported_error(metric, "it is a function of labels, and the loss needs one of tp, fp, fn and tn")
     if metric.average not in (None, "binary", "macro"):

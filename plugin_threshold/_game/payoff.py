@@ -9,9 +9,9 @@ import numpy as np
 from .._counts.confusion import Confusion
 from .._errors import check_choice
 from .._types import Array, Numbers
+from ..metrics._base import choose_stand_in
 from ..metrics._expression import Values
 from ..metrics._metric import Metric
-from ..metrics._undefined import choose_stand_in
 
 SPECIAL_CASES = ("auto", "positive", "negative", "both", "none")
 # Below four rows every metric is affine in tp, so a metric is first tried on this many.

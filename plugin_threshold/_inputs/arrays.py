@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._errors import RowError, either
 from .._types import Array, Matrix
 
 # MCC multiplies four counts, which must neither overflow nor vanish.
@@ -25,21 +26,25 @@ def as_array(values: Any) -> Array:
     return array.astype(np.float32) if is_foreign_float else array
 
 
+def dense(matrix: Matrix) -> Array:
+    """A dense array, from one that may be sparse."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
 def shape_of(values: Any) -> tuple[int, ...]:
     """The shape of any container, without a copy where it knows its own."""
     return tuple(values.shape if hasattr(values, "shape") else as_array(values).shape)
 
 
-def first_place(faulty: Array) -> str:
-    """Where the first True is, in words. Rows and columns count from 0."""
-    index = np.unravel_index(np.argmax(faulty), faulty.shape)
-    return f"row {index[0]}" + (f", column {index[1]}" if faulty.ndim > 1 and faulty.shape[1] > 1 else "")
-
-
-def stored_place(matrix: Matrix, faulty: Array) -> str:
-    """Where the first True among the stored entries of a CSR matrix is, in words."""
-    entry = np.argmax(faulty)
-    return f"row {np.searchsorted(matrix.indptr, entry, side='right') - 1}, column {matrix.indices[entry]}"
+def error_at(fault: str, faulty: Array, remedy: str, stored_in: Matrix = None) -> RowError:
+    """The error that says where the first True is, counting from 0. It may be among the entries of a CSR matrix."""
+    first = np.argmax(faulty)
+    if sparse.issparse(stored_in):
+        row = np.searchsorted(stored_in.indptr, first, side="right") - 1
+        return RowError(fault, int(row), f", column {stored_in.indices[first]}{remedy}")
+    index = np.unravel_index(first, faulty.shape)
+    column = f", column {index[1]}" if faulty.ndim > 1 and faulty.shape[1] > 1 else ""
+    return RowError(fault, int(index[0]), column + remedy)
 
 
 def chunks_of(array: Array) -> list[tuple[slice, ...]]:
@@ -67,7 +72,7 @@ def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
         matrix = canonical_csr(y_score)
         data = _as_floats(matrix.data, name)
         if not _all_finite(data):
-            raise _not_finite(name, data, stored_place(matrix, ~np.isfinite(data)))
+            raise _not_finite(name, data, matrix)
         return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
     if _is_list_of_matrices(y_score):
         y_score = _stack_label_scores(y_score, name)
@@ -75,7 +80,7 @@ def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
     if scores.ndim not in (1, 2):
         raise ValueError(f"{name} must have one row per example, in 1 or 2 dimensions; got shape {scores.shape}.")
     if not _all_finite(scores):
-        raise _not_finite(name, scores, first_place(~np.isfinite(scores)))
+        raise _not_finite(name, scores)
     return scores
 
 
@@ -96,9 +101,13 @@ def read_weight_values(sample_weight: Any, n_rows: int) -> Array | None:
 def check_largest_weight(largest: float) -> None:
     """Refuse weights that leave no rows, or whose scale cannot be counted with."""
     if largest == 0:
-        raise ValueError("Every sample_weight is zero, which leaves no rows. Give some row a positive weight.")
+        raise ValueError(
+            f"Every {either('sample_weight', 'weight')} is zero, which leaves no rows. Give some row a positive weight."
+        )
     if not _WEIGHT_RANGE[0] <= largest <= _WEIGHT_RANGE[1]:
-        raise ValueError(f"The largest sample_weight is {largest:g}, too extreme to count with. Rescale the weights.")
+        raise ValueError(
+            f"The largest {either('sample_weight', 'weight')} is {largest:g}, too extreme to count with. Rescale the weights."
+        )
 
 
 def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]:
@@ -109,15 +118,15 @@ def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]
         raise ValueError(f"sample_weight must hold one weight for each of {n_rows} rows; got shape {weight.shape}.")
     lowest, highest = weight.min(), weight.max()
     if not np.isfinite(highest) or not np.isfinite(lowest):
-        raise _not_finite("sample_weight", weight, first_place(~np.isfinite(weight)))
+        raise _not_finite("sample_weight", weight)
     if lowest < 0:
-        raise ValueError(f"sample_weight is negative at {first_place(weight < 0)}. Weights must be 0 or more.")
+        raise error_at("sample_weight is negative", weight < 0, ". Weights must be 0 or more.")
     return weight, highest
 
 
 def _as_floats(values: Any, name: str) -> Array:
     if np.ma.is_masked(values):
-        raise ValueError(f"{name} is masked at {first_place(np.ma.getmaskarray(values))}. Drop or fill those rows.")
+        raise error_at(f"{name} is masked", np.ma.getmaskarray(values), ". Drop or fill those rows.")
     try:
         array = as_array(values)
     except ValueError as error:
@@ -130,8 +139,8 @@ def _as_floats(values: Any, name: str) -> Array:
         raise ValueError(f"{name} must hold real numbers; got values of type {array.dtype}. Convert them first.")
     unusable = np.vectorize(lambda v: isinstance(v, str) or not hasattr(v, "__float__"), otypes=[bool])(array)
     if unusable.any():
-        place = first_place(np.atleast_1d(unusable))
-        raise ValueError(f"{name} is missing or not a number at {place}: {array[unusable][0]!r}. Drop or fix that row.")
+        remedy = f": {array[unusable][0]!r}. Drop or fix that row."
+        raise error_at(f"{name} is missing or not a number", np.atleast_1d(unusable), remedy)
     return array.astype(np.float64)
 
 
@@ -139,9 +148,10 @@ def _all_finite(values: Array) -> bool:
     return all(np.isfinite(values[chunk]).all() for chunk in chunks_of(values))
 
 
-def _not_finite(name: str, values: Array, place: str) -> ValueError:
-    fault = "NaN" if np.isnan(values[~np.isfinite(values)][0]) else "infinite"
-    return ValueError(f"{name} is {fault} at {place}. Values must be finite: drop or fix that row.")
+def _not_finite(name: str, values: Array, stored_in: Matrix = None) -> RowError:
+    faulty = ~np.isfinite(values)
+    fault = "NaN" if np.isnan(values[faulty][0]) else "infinite"
+    return error_at(f"{name} is {fault}", faulty, ". Values must be finite: drop or fix that row.", stored_in)
 
 
 def _is_list_of_matrices(values: Any) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._errors import warn
+from .._errors import argument, warn
 from .._types import Array, Kind, Matrix
-from .arrays import as_array, canonical_csr, chunks_of, first_place, shape_of, stored_place
+from .arrays import as_array, canonical_csr, chunks_of, error_at, shape_of
 from .names import column_labels, column_names
 
 
@@ -18,7 +18,8 @@ class Task:
 
     `classes` are sorted, as in scikit-learn; for multilabel they number the labels.
     `positive` is the index of the positive class among two. `difference` says that two columns of
-    scores count as the positive class's minus the other's, and not as the former alone.
+    scores count as the positive class's minus the other's, and not as the former alone. `guessed` says
+    that nobody named the positive class.
     """
 
     kind: Kind
@@ -26,11 +27,17 @@ class Task:
     positive: int = 1
     label_names: tuple[str, ...] | None = None
     difference: bool = False
+    guessed: bool = False
 
     @property
     def pos_label(self) -> Any:
         """The positive class, as a plain Python value."""
         return self.classes.tolist()[self.positive]
+
+    @property
+    def neg_label(self) -> Any:
+        """The other class of two."""
+        return self.classes.tolist()[1 - self.positive]
 
     def with_pos_label(self, pos_label: Any) -> "Task":
         """The same task with another positive class. None changes nothing."""
@@ -38,11 +45,13 @@ class Task:
             return self
         if self.kind != "binary":
             raise ValueError(
-                f"pos_label={pos_label!r} is for two classes, but the labels are {self.kind}. Leave it out."
+                f"{argument('pos_label', pos_label)} is for two classes, but the labels are {self.kind}. Leave it out."
             )
         classes = self.classes.tolist()
         if pos_label not in classes:
-            raise ValueError(f"pos_label={pos_label!r} is not one of the labels, {classes}. Pass one of them.")
+            raise ValueError(
+                f"{argument('pos_label', pos_label)} is not one of the labels, {classes}. Pass one of them."
+            )
         return replace(self, positive=classes.index(pos_label))
 
     def encode(self, y: Any, name: str = "y_true") -> Matrix:
@@ -54,10 +63,8 @@ class Task:
         for index, label in enumerate(self.classes):
             codes[labels == label] = index
         if (codes < 0).any():
-            raise ValueError(
-                f"{name} holds {labels[codes < 0].tolist()[0]!r} at {first_place(codes < 0)}, which is not one "
-                f"of the classes {self.classes.tolist()}. Drop or fix that row."
-            )
+            remedy = f", which is not one of the classes {self.classes.tolist()}. Drop or fix that row."
+            raise error_at(f"{name} holds {labels[codes < 0].tolist()[0]!r}", codes < 0, remedy)
         return codes == self.positive if self.kind == "binary" else codes
 
     def decode(self, codes: Matrix) -> Matrix:
@@ -85,6 +92,9 @@ class Task:
         if column_names(y) and not all(map(str.isdigit, known)):
             raise ValueError(f"{name} has the labels {list(names)}, but {list(known)} were expected.")
         return truth
+
+
+TWO_CLASSES = Task("binary", np.arange(2))
 
 
 def read_labels(y: Any, name: str = "y_true", pos_label: Any = None) -> tuple[Task, Matrix]:
@@ -129,7 +139,7 @@ def with_second_class(only: Array, pos_label: Any, name: str) -> Array:
     if other is None or isinstance(other, str) != isinstance(label, str):
         raise ValueError(
             f"{name} holds only one class, {label!r}. A threshold needs rows of both classes, except for a "
-            "limit on false alarms alone: for that, name the missing class as pos_label."
+            f"limit on false alarms alone: for that, name the missing class as {argument('pos_label')}."
         )
     return np.array(sorted([label, other]), dtype=only.dtype if only.dtype.kind in "bO" else None)
 
@@ -140,8 +150,8 @@ def warn_if_one_is_negative(task: Task) -> None:
     if task.kind == "binary" and task.positive == 1 and smaller == 1:
         warn(
             f"Taking {task.pos_label!r} as the positive class because it is the larger label, but scikit-learn's "
-            f"metrics take {smaller!r}. Pass pos_label={smaller!r} if that is the class you look for, or "
-            f"pos_label={task.pos_label!r} to confirm."
+            f"metrics take {smaller!r}. Pass {argument('pos_label', smaller)} if that is the class you look for, or "
+            f"{argument('pos_label', task.pos_label)} to confirm."
         )
 
 
@@ -214,9 +224,7 @@ def _refuse_missing(labels: Array, name: str) -> None:
     else:
         return
     if missing.any():
-        raise ValueError(
-            f"{name} has a missing label (NaN, None or infinity) at {first_place(missing)}. Drop that row."
-        )
+        raise error_at(f"{name} has a missing label (NaN, None or infinity)", missing, ". Drop that row.")
 
 
 def _is_missing(label: Any) -> bool:
@@ -238,11 +246,9 @@ def read_label_matrix(y: Any, name: str) -> Matrix:
     if truth is None:
         truth = values == 1
         if (faulty := ~truth & (values != 0)).any():
-            place = stored_place(matrix, faulty) if sparse.issparse(matrix) else first_place(faulty)
-            raise ValueError(
-                f"A label matrix must hold only 0 and 1, but {name} holds {values[faulty].tolist()[0]!r} at {place}. "
-                "Encode each label as a 0/1 column, for example with MultiLabelBinarizer."
-            )
+            fault = f"A label matrix must hold only 0 and 1, but {name} holds {values[faulty].tolist()[0]!r}"
+            remedy = ". Encode each label as a 0/1 column, for example with MultiLabelBinarizer."
+            raise error_at(fault, faulty, remedy, matrix)
     if not sparse.issparse(matrix):
         return truth
     matrix = sparse.csr_array((truth, matrix.indices, matrix.indptr), shape=matrix.shape, copy=True)

@@ -1,5 +1,6 @@
 """Labels, scores and weights that are known to belong together."""
 
+import zlib
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from scipy import sparse
 from .._types import Array, Matrix
 from .arrays import read_weights
 from .labels import Task
-from .scores import read_columns, settle_difference, task_scores
+from .scores import choose_difference, read_columns, task_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,17 +67,21 @@ def make_sample(
     `to_tune` says that no rule exists yet, so these scores settle how two columns are read.
     """
     columns = read_columns(task, y_score)
-    task = settle_difference(task, columns) if to_tune and columns.shape[0] else task
+    task = choose_difference(task, columns) if to_tune and columns.shape[0] else task
     scores = task_scores(task, columns)
     if scores.shape[0] != truth.shape[0]:
         raise ValueError(
             f"y_true has {truth.shape[0]} rows but y_score has {scores.shape[0]}. They must have the same length."
         )
-    # Labels take the layout of the scores, which are the larger of the two.
-    if sparse.issparse(truth) != sparse.issparse(scores):
+    return pair_rows(Sample(task, truth, scores, None, row_ids, metric_params or {}, groups), sample_weight)
+
+
+def pair_rows(sample: Sample, sample_weight: Any) -> Sample:
+    """The sample with checked weights, without its rows of weight zero, and with labels in the layout of the scores."""
+    truth, weight = sample.truth, read_weights(sample_weight, len(sample))
+    if sparse.issparse(truth) != sparse.issparse(sample.scores):
         truth = truth.toarray() if sparse.issparse(truth) else sparse.csr_array(truth)
-    weight = read_weights(sample_weight, truth.shape[0])
-    sample = Sample(task, truth, scores, weight, row_ids, metric_params or {}, groups)
+    sample = replace(sample, truth=truth, weight=weight)
     return sample if weight is None or weight.min() > 0 else sample.take(np.flatnonzero(weight))
 
 
@@ -94,3 +99,16 @@ def take_params(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, A
     return {
         name: _safe_indexing(value, rows) if count_rows(value) == n_rows else value for name, value in params.items()
     }
+
+
+def one_row_per_group(sample: Sample) -> Array:
+    """A random row of each group. These are independent, as the tests behind `confidence` need."""
+    scores, truth = (np.asarray(v.sum(axis=1) if v.ndim == 2 else v, np.float64) for v in (sample.scores, sample.truth))
+    units = sample.units()
+    order, sizes = np.lexsort((truth, scores, units)), np.bincount(units)
+    # The scores give the seed, and the groups' turns. So neither the order of the rows nor the names of the groups
+    # have a say, and no one draw's luck is shared by all users.
+    starts = np.cumsum(sizes) - sizes
+    turns = np.lexsort((sizes, *(np.add.reduceat(values[order], starts) for values in (truth, scores))))
+    random = np.random.default_rng(zlib.crc32(np.sort(scores).tobytes()))
+    return order[starts[turns] + random.integers(sizes[turns])]

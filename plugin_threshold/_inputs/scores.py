@@ -17,6 +17,8 @@ _ROUNDED = 0.0101
 # Fewer distinct scores than this can fall in order by chance.
 _SCORES_TO_SEE_ORDER = 10
 _FIRST_LOOK = 1000
+# Just beyond the logits of the float64 numbers nearest to 0 and to 1.
+LOGIT_RANGE = (-746.0, 38.0)
 
 
 def read_task_scores(task: Task, y_score: Any) -> Matrix:
@@ -90,7 +92,7 @@ def wrong_class_warning(task: Task, name: Any) -> str | None:
     """The warning for a single column of scores that is named after the negative class."""
     if task.kind != "binary" or not isinstance(name, str):
         return None
-    negative = task.classes.tolist()[1 - task.positive]
+    negative = task.neg_label
     if not is_named_for(name, label_text(negative), label_text(task.pos_label)):
         return None
     return (
@@ -99,7 +101,7 @@ def wrong_class_warning(task: Task, name: Any) -> str | None:
     )
 
 
-def settle_difference(task: Task, scores: Matrix) -> Task:
+def choose_difference(task: Task, scores: Matrix) -> Task:
     """The task to tune on these scores. Two columns count by their difference, unless one fixes the other."""
     if not has_two_columns(task, scores):
         return task

@@ -9,19 +9,20 @@ import numpy as np
 
 from .._errors import check_choice, warn
 from .._inputs.arrays import as_array
-from .._inputs.labels import Task
+from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector
 from .._inputs.sample import Sample, make_sample
 from .._inputs.scores import are_in_step, has_two_columns, read_columns
-from .._rule.rule import DecisionRule
-from .._tuning.doubts import warn_if_counted, warn_of_rounding
-from .._tuning.plan import Plan, make_plan, settle_plan
-from .._tuning.positive import question_positive
+from .._rule.rule import DecisionRule, make_rule
+from .._tuning.checks import warn_if_counted, warn_of_rounding
+from .._tuning.options import make_plan, read_options
+from .._tuning.positive import warn_if_positive_is_doubtful
 from .._types import Matrix
-from ..search import ExhaustiveSearch, GradientSearch
-from .choose import Choice
+from ..forms._base import Plan
+from ..search import SEARCHES
+from ..search._problem import Found
 from .forgetting import Forgetting
-from .ledger import Ledger
-from .walk import Walk
+from .ocmo import OCMOState
+from .summary import SummaryState
 
 OPTIONS = ("metric", "average", "per_label", "search", "constraints", "min_labels", "pos_label", "half_life")
 # Fewer rows than this do not show which class is the commoner.
@@ -37,25 +38,25 @@ class Stream:
 
     # Worked out again when needed, and never pickled.
     _plan: Plan | None = None
-    _choice: Choice | None = None
+    _choice: Found | None = None
     _warned = _warned_of_rounding = False
 
     def __init__(self, task: Task, options: dict[str, Any], *, power: float = 0.0) -> None:
         self.options = options
         self._plan = _online_plan(task, options, make_plan)
-        self.start = self._plan.rule(threshold=0.5)
-        half_life, walks = options["half_life"], isinstance(self._plan.search, GradientSearch)
-        # A walk counts its own decisions, and the early ones were made at poor thresholds.
-        self.forgetting = Forgetting(None if half_life is None else float(half_life), max(power, float(walks)))
-        self.state: Ledger | Walk = Walk() if walks else Ledger()
+        self.start = make_rule(self._plan, 0.5)
+        half_life, is_ocmo = options["half_life"], self._plan.search.on_stream == "ocmo"
+        # OCMO counts its own decisions, and the early ones were made at poor thresholds.
+        self.forgetting = Forgetting(None if half_life is None else float(half_life), max(power, float(is_ocmo)))
+        self.state: SummaryState | OCMOState = OCMOState() if is_ocmo else SummaryState()
         if half_life is not None or power:
-            warn_if_counted(self._plan.objective, "rows whose weights fade")
+            warn_if_counted(self._plan.objective.constraints, "rows whose weights fade")
 
     @property
     def plan(self) -> Plan:
         """The options, checked against the task."""
         if self._plan is None:
-            self._plan = _online_plan(self.start._task, self.options, settle_plan)
+            self._plan = _online_plan(self.start._task, self.options, read_options)
         return self._plan
 
     @property
@@ -65,13 +66,12 @@ class Stream:
 
     def read_scores_from(self, method: str) -> None:
         """Record which method of a model gives the scores, and start from that method's own cut."""
-        if method != "predict_proba" and isinstance(self.state, Walk):
+        if method != "predict_proba" and isinstance(self.state, OCMOState):
             raise ValueError(
                 f"Online gradient search needs probabilities, but the scores come from {method}. "
                 "Use search='auto', which works on any scores."
             )
-        self.start = self.plan.rule(threshold=0.5 if method == "predict_proba" else 0.0)
-        self.start.response_method = method
+        self.start = make_rule(self.plan, 0.5 if method == "predict_proba" else 0.0, response_method=method)
 
     def require_options(self, options: dict[str, Any], remedy: str) -> None:
         """Refuse to carry on under other options, which the state was not built for."""
@@ -79,10 +79,11 @@ class Stream:
             changed = next(name for name in OPTIONS if options[name] != self.options[name])
             raise ValueError(f"{changed} was changed after the stream began. Change it back, or {remedy}.")
 
-    def question_pos_label(self, truth: Matrix, *, single_column: bool) -> None:
+    def warn_if_positive_is_doubtful(self, truth: Matrix, *, single_column: bool) -> None:
         """Warn if a first batch shows the guess at the positive class to be doubtful."""
         shows_majority = truth.ndim == 1 and len(truth) >= _ROWS_TO_SEE_MAJORITY and not truth.all()
-        question_positive(self.plan, truth.mean() if shows_majority else 0.0, single_column=single_column)
+        share = truth.mean() if shows_majority else 0.0
+        warn_if_positive_is_doubtful(self.plan.task, self.plan.objective, share, single_column=single_column)
 
     def read(self, truth: Matrix, y_score: Any, sample_weight: Any) -> Sample | None:
         """A checked batch, or None if every weight is zero. The first one settles how two columns are read."""
@@ -100,11 +101,11 @@ class Stream:
             return None
         return make_sample(task, truth, scores, sample_weight, to_tune=is_first)
 
-    def after(self, sample: Sample | None) -> Ledger | Walk:
+    def after(self, sample: Sample | None) -> SummaryState | OCMOState:
         """The state that a batch leads to."""
         return self.state if sample is None else self.state.after(sample, self.plan, self.forgetting)
 
-    def adopt(self, state: Ledger | Walk, task: Task | None) -> None:
+    def adopt(self, state: SummaryState | OCMOState, task: Task | None) -> None:
         """Move on to a state that `after` returned, for a sample of this task."""
         if task is not None:
             self.start.difference = task.difference
@@ -118,8 +119,9 @@ class Stream:
     @property
     def threshold(self) -> Any:
         """The current cut. It comes with a warning each time that the constraints go out of reach."""
-        threshold, unmet, is_stuck = self._choose()
-        if is_stuck and not self._warned_of_rounding:
+        found = self._choose()
+        threshold, unmet = found.threshold, found.unmet
+        if found.is_stuck and not self._warned_of_rounding:
             self._warned_of_rounding = True
             warn_of_rounding()
         if unmet and not self._warned:
@@ -130,20 +132,21 @@ class Stream:
     @property
     def rule(self) -> DecisionRule:
         """The current rule, which later batches leave alone."""
-        rule = self.plan.rule(threshold=self.threshold)
-        rule.response_method, rule.difference = self.response_method, self.start.difference
-        return rule
+        return make_rule(
+            self.plan, self.threshold, response_method=self.response_method, difference=self.start.difference
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def _choose(self) -> Choice:
+    def _choose(self) -> Found:
         plan, start = self.plan, self.start.threshold
         if self._choice is None and self.state.n_rows:
             self._choice = self.state.choose(plan, self.forgetting, start)
         elif self._choice is None:
             unmet = "No scored row has arrived to check the constraints on." if plan.objective.constraints else None
-            self._choice = Choice(np.full(len(plan.task.classes), start) if plan.per_label else start, unmet)
+            threshold = np.full(len(plan.task.classes), start) if plan.form.per_label else start
+            self._choice = Found(threshold, plan.search.name, exact=False, unmet=unmet)
         return self._choice
 
 
@@ -162,8 +165,8 @@ def is_weightless(sample_weight: Any, n_rows: int) -> bool:
 
 def check_online_options(search: Any, half_life: Any) -> None:
     """Refuse a search or a half-life that no stream can use."""
-    if not isinstance(search, ExhaustiveSearch | GradientSearch):
-        check_choice("search, on a stream,", search, ("auto", "exhaustive", "gradient"))
+    if not getattr(search, "on_stream", None):
+        check_choice("search, on a stream,", search, ("auto", *(name for name, s in SEARCHES.items() if s.on_stream)))
     if half_life is not None and not (isinstance(half_life, numbers.Real) and float(half_life) >= 1):
         raise ValueError(f"half_life must be a number of rows, at least 1, or None; got {half_life!r}.")
 
@@ -178,20 +181,56 @@ def _online_plan(task: Task, options: dict[str, Any], make: Callable[..., Plan])
             "Pass one class against the rest, or use ThresholdedClassifier."
         )
     plan = make(task, search="exhaustive" if search == "auto" else search, **options)
-    average = plan.measure.average
-    if plan.measure.is_black_box:
+    average = plan.metric.average
+    if plan.metric.is_black_box:
         raise ValueError(
-            f"The metric {plan.measure.metric} needs the rows themselves, which a stream does not keep. "
+            f"The metric {plan.metric.base} needs the rows themselves, which a stream does not keep. "
             "Name the metric, or write it as a formula or a function of tp, fp, fn and tn."
         )
-    if plan.per_label and average not in ("macro", "weighted"):
+    if plan.form.per_label and not plan.metric.is_mean_of_labels:
         raise ValueError(
             f"On a stream, per_label=True needs a macro or weighted average, but the average is {average}. "
             "Leave per_label out, to share one threshold."
         )
-    gradient = isinstance(plan.search, GradientSearch)
-    if gradient and task.kind == "multilabel" and average != "micro" and not plan.per_label:
+    if plan.search.on_stream == "ocmo" and task.kind == "multilabel" and average != "micro" and not plan.form.per_label:
         raise ValueError(
             f"Online gradient search cannot tune one shared threshold for the {average} average. Use search='auto'."
         )
     return plan
+
+
+def known_task(y: Any, name: str, classes: Any, *others: Any) -> Task | None:
+    """The task, if `classes` or else the labels of a batch and some `others` show more than one class."""
+    if is_label_matrix(y):
+        return read_labels(y, name)[0]
+    if classes is not None:
+        return read_labels(classes, "classes")[0]
+    seen = distinct_labels(read_vector(y, name), name)
+    if len(seen) == 1:
+        new = [label for label in dict.fromkeys(others) if label is not None and label != seen[0]]
+        if seen.dtype.kind == "b":
+            seen = np.array([False, True])
+        elif new:
+            # The first known label is the one to keep; any further one is then reported as a stray.
+            seen = distinct_labels(
+                np.array([*seen.tolist(), new[0]], dtype=object), f"{name}, with pos_label and earlier batches,"
+            )
+    return read_labels(seen, name)[0] if len(seen) > 1 else None
+
+
+def usual_task(y: Any, name: str) -> Task | None:
+    """The task that a lone 0 or 1 (of 0 and 1) or a lone -1 (of -1 and 1) suggests."""
+    labels = read_vector(y, name)
+    only = labels[:1].tolist()[0]
+    if labels.dtype.kind not in "iufO" or only not in (-1, 0, 1):
+        return None
+    return Task("binary", np.array([min(only, 0), 1], dtype=type(only) if labels.dtype.kind == "O" else labels.dtype))
+
+
+def supposed_tasks(only: Any) -> list[Task]:
+    """The two tasks that a lone label may belong to: with a made-up class after it, and with one before it."""
+    if isinstance(only, str) and only:
+        return [Task("binary", np.array(pair, dtype=object)) for pair in ([only, only + "~"], ["", only])]
+    if isinstance(only, int | float):
+        return [Task("binary", np.array(pair)) for pair in ([only, only + 1], [only - 1, only])]
+    raise ValueError(f"The first batch holds only the class {only!r}. Pass both labels as classes=[...].")

@@ -1,11 +1,34 @@
-"""Counts at every threshold, to within known bounds, in bounded memory."""
+"""The default online search: keep the counts at every threshold, to within known bounds, and search them when asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .._counts.cuts import run_starts
-from .._types import Array
+from .._counts.confusion import Confusion
+from .._counts.cuts import run_starts, threshold_of_cut
+from .._counts.matrix import matrix_cells
+from .._counts.sparse import stored_scores
+from .._inputs.sample import Sample
+from .._types import Array, Matrix
+from ..forms._base import Plan
+from ..forms._thresholds import is_near_0_or_1, is_stuck_on_rounding
+from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._constraints import ConstraintTest
+from ..metrics._expression import Values
+from ..metrics._objective import Objective
+from ..search._problem import Found, Problem, Sweep
+from .forgetting import Forgetting
+
+_RESOLUTION = 512
+_RESOLUTION_PER_LABEL = 256
+# Rows wait until there are this many, which spreads the cost of a merge over them.
+_MAX_WAITING_ROWS = 4000
+_MAX_WAITING_BATCHES = 32
+
+_Batch = tuple[Matrix, Matrix, Array | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +43,12 @@ class Summary:
     scores: Array
     low: Array
     high: Array
+
+    @classmethod
+    def of(cls, sweep: Sweep) -> "Summary":
+        """The exact summary of some rows."""
+        table = np.array([*sweep.counts, *sweep.sums])
+        return cls(sweep.tally.scores, table, table)
 
     @property
     def middle(self) -> Array:
@@ -73,3 +102,139 @@ def _widest(extreme: np.ufunc, sums: Array, first: Array, last: Array) -> Array:
     """The extreme of each sum over each run of cuts. A count only falls or only rises, so its ends tell."""
     counts = extreme(sums[:4].take(first, axis=1), sums[:4].take(last, axis=1))
     return np.concatenate([counts, extreme.reduceat(sums[4:], first, axis=1)]) if len(sums) > 4 else counts
+
+
+@dataclass(frozen=True, eq=False)
+class SummaryState:
+    """The first `n_summarised` of `n_rows` rows as one summary, or one per label, and the others as they came."""
+
+    n_rows: int = 0
+    n_summarised: int = 0
+    summaries: tuple[Summary, ...] = ()
+    waiting: tuple[_Batch, ...] = ()
+
+    def after(self, sample: Sample, plan: Plan, forgetting: Forgetting) -> "SummaryState":
+        """The state with more rows."""
+        n_rows, batch = self.n_rows + len(sample), (sample.truth, sample.scores, sample.weight)
+        if n_rows - self.n_summarised >= _MAX_WAITING_ROWS:
+            summaries = replace(self, n_rows=n_rows, waiting=(*self.waiting, batch))._summarise(plan, forgetting)
+            resolution = _RESOLUTION if len(summaries) == 1 else _RESOLUTION_PER_LABEL
+            return SummaryState(n_rows, n_rows, tuple(summary.thinned(resolution) for summary in summaries))
+        # Joining copies, so the caller may fill its arrays again.
+        if len(self.waiting) < _MAX_WAITING_BATCHES:
+            return SummaryState(n_rows, self.n_summarised, self.summaries, (*self.waiting, _join((batch,))))
+        return SummaryState(n_rows, self.n_summarised, self.summaries, (_join((*self.waiting, batch)),))
+
+    def choose(self, plan: Plan, forgetting: Forgetting, start: float) -> Found:
+        """Search all rows so far. This changes nothing, so when it is called has no bearing on later results."""
+        summaries = self._summarise(plan, forgetting)
+        if not plan.form.per_label:
+            pooled = _average_of_labels(summaries, plan.objective) if _by_label(plan) else summaries[0]
+            return _choose(pooled, plan.objective, start, self.n_rows)
+        objective = plan.threshold_objective
+        choices = [_choose(summary, objective, start, self.n_rows) for summary in summaries]
+        found, missed = Found.join(choices), [label for label, choice in enumerate(choices) if choice.unmet]
+        if not missed:
+            return found
+        others = f" (and {len(missed) - 1} more)" if len(missed) > 1 else ""
+        unmet = f"For {plan.task.describe_label(missed[0])}{others}: {choices[missed[0]].unmet}"
+        return found._replace(unmet=unmet, is_stuck=False)
+
+    def _summarise(self, plan: Plan, forgetting: Forgetting) -> list[Summary]:
+        if not self.waiting:
+            return list(self.summaries)
+        truth, scores, weight = _join(self.waiting)
+        weight = forgetting.weigh(weight, self.n_summarised, self.n_rows)
+        recent = _exact_summaries(Sample(plan.task, truth, scores, weight), plan)
+        if not self.summaries:
+            return recent
+        share = forgetting.share(self.n_summarised, self.n_rows)
+        return [old.faded(share) + new for old, new in zip(self.summaries, recent, strict=True)]
+
+
+def _by_label(plan: Plan) -> bool:
+    return plan.task.kind == "multilabel" and plan.metric.is_mean_of_labels
+
+
+def _exact_summaries(sample: Sample, plan: Plan) -> list[Summary]:
+    if not _by_label(plan):
+        problem = plan.form.problem(sample, plan)
+        assert problem is not None
+        return [Summary.of(Sweep(problem))]
+    # As in a batch, thresholds per label are chosen without min_labels, which would couple them.
+    min_labels = 0 if plan.form.per_label else plan.min_labels
+    labels = matrix_cells(sample.truth, sample.scores, sample.weight, min_labels, by_label=True)
+    return [Summary.of(Sweep(Problem(labels.cells(label), plan.objective))) for label in range(len(labels))]
+
+
+def _join(batches: tuple[_Batch, ...]) -> _Batch:
+    truths, scores, weights = zip(*batches, strict=True)
+    weight: Any = None
+    if any(given is not None for given in weights):
+        weight = np.concatenate([np.ones(truth.shape[0]) if given is None else given for truth, _, given in batches])
+    if not any(map(sparse.issparse, scores)):
+        return np.concatenate(truths), np.concatenate(scores), weight
+    truth = sparse.vstack([sparse.csr_array(block) for block in truths], format="csr")
+    stored = sparse.vstack([stored_scores(block) for block in scores], format="csr")
+    return sparse.csr_array(truth, copy=True), sparse.csr_array(stored, copy=True), weight
+
+
+def _choose(summary: Summary, objective: Objective, start: float, n_rows: int) -> Found:
+    """The cut that is best by the summary's best guess, among those that surely meet the constraints.
+
+    If none does, it is the best of those that come nearest. With no score to cut at, it is `start`.
+    """
+    middle, metrics = summary.middle, objective.metrics
+    typical = float(middle[:4, 0].sum()) / n_rows or 1.0
+    objective = objective.for_weight(typical)
+    if len(middle) == 4:
+        estimate = objective.metric.of_counts(Confusion(*middle))
+        extremes = [metric.of_counts(_corners(summary)) for metric in objective.constraints.metrics]
+    else:
+        terms = np.split(np.arange(4, len(middle)), len(metrics))
+        estimate = objective.metric.combine.finish(list(middle[terms[0]]))
+        extremes = [
+            _extreme_averages(summary, *pair) for pair in zip(objective.constraints.metrics, terms[1:], strict=True)
+        ]
+    allowed, unmet = None, None
+    if objective.constraints:
+        worst = [
+            Values((np.min if constraint.at_least else np.max)(value, axis=0), np.any(undefined, axis=0))
+            for constraint, (value, undefined) in zip(objective.constraints, extremes, strict=True)
+        ]
+        test = ConstraintTest([*objective.constraints], worst)
+        allowed, unmet = (test.met, None) if test.met.any() else (test.nearest(), test.why_not())
+    if len(summary.scores) == 0:
+        return Found(start, "summary", False, unmet=unmet)
+    # Like a rare label, a young stream may leave the metric undefined at every cut, and still needs one.
+    utility = replace(objective, is_part=True).utility(estimate)
+    threshold = threshold_of_cut(summary.scores, objective.best(utility, middle[1] + middle[2], allowed))
+    rows = -np.diff(middle[:2]) / typical
+    is_stuck = bool(is_near_0_or_1(threshold)) and is_stuck_on_rounding(summary.scores, rows[0], rows[1], threshold)
+    return Found(threshold, "summary", False, unmet=unmet, is_stuck=is_stuck)
+
+
+def _average_of_labels(summaries: list[Summary], objective: Objective) -> Summary:
+    """From each label's counts, the pooled counts and the terms of the averages under one shared threshold."""
+    if len(summaries) > 1:
+        half = len(summaries) // 2
+        return _average_of_labels(summaries[:half], objective) + _average_of_labels(summaries[half:], objective)
+    (label,) = summaries
+    counts = _corners(label)
+    terms = np.array([term for m in objective.metrics for term in m.combine.terms(counts)])
+    return Summary(label.scores, np.r_[label.low, terms.min(axis=1)], np.r_[label.high, terms.max(axis=1)])
+
+
+def _corners(summary: Summary) -> Confusion:
+    """The four extreme confusion matrices of each cut: fewest or most positives flagged, and negatives."""
+    fewest = np.array([summary.low[0], summary.low[1], summary.high[2], summary.high[3]])
+    most = np.array([summary.high[0], summary.high[1], summary.low[2], summary.low[3]])
+    tp, _, fn, _ = np.stack([fewest, fewest, most, most], axis=1)
+    _, fp, _, tn = np.stack([fewest, most, fewest, most], axis=1)
+    return Confusion(tp, fp, fn, tn)
+
+
+def _extreme_averages(summary: Summary, metric: AveragedMetric, terms: Array) -> Values:
+    """The average at each cut, for every way of putting its terms at their bounds."""
+    corners = np.array(list(product(*zip(summary.low[terms], summary.high[terms], strict=True))))
+    return metric.combine.finish(list(corners.swapaxes(0, 1)))

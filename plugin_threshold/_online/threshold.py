@@ -10,14 +10,14 @@ from .._inputs.labels import Task, read_labels, read_vector
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
-from .._tuning.doubts import warn_if_reversed
-from .._tuning.plan import Plan
+from .._tuning.checks import warn_if_reversed
 from .._types import Matrix
+from ..forms._base import Plan
 from ..metrics._constraints import ConstraintsLike, read_constraints
 from ..metrics._metric import MetricLike, get_metric
-from ..search._choose import SearchLike, read_search
-from .classes import known_task, supposed_tasks, usual_task
-from .stream import Stream, check_online_options, options_of
+from ..search import read_search
+from ..search._base import SearchLike
+from .stream import Stream, check_online_options, known_task, options_of, supposed_tasks, usual_task
 
 
 class OnlineThreshold:
@@ -114,8 +114,10 @@ class OnlineThreshold:
             truth = stream.plan.task.encode(y_true)
             sample = stream.read(truth, y_score, sample_weight)
             if len(self._streams) != 1 and len(streams) == 1 and sample is not None:
-                stream.question_pos_label(truth, single_column=truth.ndim == 1 and shape_of(y_score)[1:] != (2,))
-                _question_direction(sample, stream.plan)
+                stream.warn_if_positive_is_doubtful(
+                    truth, single_column=truth.ndim == 1 and shape_of(y_score)[1:] != (2,)
+                )
+                _warn_if_reversed(sample, stream.plan)
             states.append((stream.after(sample), None if sample is None else sample.task))
         for stream, state in zip(streams, states, strict=True):
             stream.adopt(*state)
@@ -209,6 +211,6 @@ class OnlineThreshold:
         return stream
 
 
-def _question_direction(sample: Sample, plan: Plan) -> None:
+def _warn_if_reversed(sample: Sample, plan: Plan) -> None:
     if sample.task.kind == "binary" and sample.truth.any() and not sample.truth.all():
         warn_if_reversed(sample, plan, Cells(sample.scores, sample.truth).count(float(np.median(sample.scores))))

@@ -1,20 +1,28 @@
 """The report: the decision in words, then the pictures, then the tables."""
 
 from html import escape
-
-import numpy as np
+from importlib.resources import files
 
 from .._assessment.assessment import Assessment
-from .._assessment.case import Case
 from .._assessment.sentences import describe
+from .._assessment.tuned import TunedRuleOnSample
 from .._errors import import_optional
-from ..plot._findings import find, sweep_of
+from ..plot._curve import curve_of
+from ..plot._data import plot_data
 from .figures import figures
-from .markup import section
-from .style import PAGE_STYLE, ROOT, STYLE
-from .tables import alternatives, confusion, each_label
+from .tables import alternatives, confusion, each_label, section
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = "\n" + files(__package__).joinpath("report.css").read_text("utf-8")
+_PAGE_STYLE = """
+html { -webkit-text-size-adjust: 100%; }
+body { margin: 0; background: #fff; }
+main { max-width: 860px; margin: 0 auto; }
+@media screen and (min-width: 900px) {
+  body { padding: 32px 0; background: #eef1f5; }
+  main { padding: 20px 28px; border-radius: 12px; background: #fff; box-shadow: 0 1px 4px #1c253022; }
+}
+"""
 
 
 def render_page(assessment: Assessment) -> str:
@@ -27,7 +35,7 @@ def render_page(assessment: Assessment) -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <title>{_title(assessment)}</title>
-<style>{PAGE_STYLE}{STYLE}</style>
+<style>{_PAGE_STYLE}{_STYLE}</style>
 </head>
 <body>
 <main>{_report(assessment)}</main>
@@ -42,46 +50,46 @@ def render_for_notebook(assessment: Assessment) -> str | None:
         import_optional("matplotlib", "plot")
     except ImportError:
         return None
-    return f"<style>{STYLE}</style>\n{_report(assessment)}"
+    return f"<style>{_STYLE}</style>\n{_report(assessment)}"
 
 
 def _title(assessment: Assessment) -> str:
     rule = assessment.result.rule
-    what = "Class weights" if rule.threshold is None else "Thresholds" if np.ndim(rule.threshold) else "Threshold"
-    return escape(f"{what} for {rule.metric}")
+    return escape(f"{rule._form.title} for {rule.metric}")
 
 
 def _report(assessment: Assessment) -> str:
-    case = assessment._case
-    sweep = sweep_of(case)
-    found = find(case, sweep, assessment.level, random_state=0)
-    account = describe(case, assessment._findings, assessment.level)
-    remarks = escape(" ".join(account.remarks))
+    tuned = assessment._tuned
+    curve = curve_of(tuned)
+    data = plot_data(tuned, curve, assessment.level, random_state=0)
+    sentences = describe(tuned, assessment._findings, assessment.level)
+    remarks = escape(" ".join(sentences.remarks))
+    pictures = figures(data, tuned.plan.form)
     parts = [
         f"<h1>{_title(assessment)}</h1>",
-        *(f'<p class="pt-warning">{escape(sentence)}</p>' for sentence in (*account.missed, *account.warnings)),
-        f'<p class="pt-decision"><strong>{escape(account.decision)}</strong> {remarks}</p>',
-        *(f"<p>{escape(sentence)}</p>" for sentence in account.findings),
-        section("In pictures", _describe_rows(case), figures(found)),
-        confusion(case),
-        "" if sweep is None else alternatives(sweep, found),
-        "" if found.labels is None else each_label(case, found),
+        *(f'<p class="pt-warning">{escape(sentence)}</p>' for sentence in (*sentences.missed, *sentences.warnings)),
+        f'<p class="pt-decision"><strong>{escape(sentences.decision)}</strong> {remarks}</p>',
+        *(f"<p>{escape(sentence)}</p>" for sentence in sentences.findings),
+        section("In pictures", _describe_rows(tuned), pictures) if pictures else "",
+        confusion(tuned),
+        "" if curve is None else alternatives(curve, data),
+        "" if data.labels is None else each_label(tuned, data),
         f"<footer>{_describe_search(assessment)}</footer>",
     ]
     body = "\n".join(filter(None, parts))
     # The other classes keep a notebook from typesetting names with dollar signs as mathematics.
-    return f'<div class="{ROOT} tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+    return f'<div class="plugin-threshold-report tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
 
-def _describe_rows(case: Case) -> str:
-    rows = f"the {case.n_rows:,} rows"
-    if case.stands_for is not None:
-        rows = f"{len(case.sample):,} rows that stand for {rows}"
-    caution = "that tuned the rule, so they flatter it a little" if case.tuned_on_sample else "that were assessed"
+def _describe_rows(tuned: TunedRuleOnSample) -> str:
+    rows = f"the {tuned.n_rows:,} rows"
+    if tuned.stands_for is not None:
+        rows = f"{len(tuned.sample):,} rows that stand for {rows}"
+    caution = "that tuned the rule, so they flatter it a little" if tuned.tuned_on_sample else "that were assessed"
     return f"The pictures and tables are for {rows} {caution}."
 
 
 def _describe_search(assessment: Assessment) -> str:
     result = assessment.result
-    exact = f"The exact cut is <code>{result.threshold!r}</code>. " if isinstance(result.threshold, float) else ""
+    exact = f"The exact cut is <code>{result.threshold!r}</code>. " if result.rule._form.is_single else ""
     return f"{exact}Found by plugin_threshold, with the {escape(result.search)} search."

@@ -1,17 +1,18 @@
-"""The report's tables."""
+"""The report's tables, and the HTML that they are made of. Every text is escaped here."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._assessment.case import Case
+from .._assessment.tuned import TunedRuleOnSample
 from .._counts.confusion import Confusion, total
-from .._rule.words import show_number
-from ..plot._findings import Findings, counts_of
-from ..plot._labels import commonest_first
-from ..plot._sweep import Sweep
-from ..plot._text import show_cut, show_value
-from .markup import Cell, folded, row, section, table
+from ..forms._words import show_number
+from ..plot._curve import Curve
+from ..plot._data import PlotData, counts_of
+from ..plot._drawing import commonest_first
+from ..plot._style import show_threshold, show_value
 
 # The alternatives catch about these shares of the positives that a cut can reach.
 _RECALLS = np.array([0.99, 0.95, 0.9, 0.8, 0.65, 0.5, 0.3, 0.1])
@@ -27,12 +28,52 @@ _OUTCOMES = {
 _OUTCOMES_OF_CLASSES = {"tp": ("Right class", "", True), "fn": ("Wrong class", "", False)}
 
 
-def confusion(case: Case) -> str:
+class Cell(NamedTuple):
+    """A table's cell: its text, a remark in small print beneath, and a CSS class."""
+
+    text: str
+    remark: str = ""
+    tone: str = ""
+
+
+def section(heading: str, note: str, html: str) -> str:
+    """A heading and a note, both plain text, above some HTML."""
+    return f'<section>\n<h2>{escape(heading)}</h2>\n<p class="pt-note">{escape(note)}</p>\n{html}\n</section>'
+
+
+def row(cells: Sequence[Cell], tone: str = "") -> str:
+    """A table's row, which its first cell names."""
+    first, *others = cells
+    return f"<tr{_class(tone)}>{_cell(first, 'th', 'row')}{''.join(_cell(cell, 'td') for cell in others)}</tr>"
+
+
+def table(columns: Sequence[Cell], rows: Iterable[str]) -> str:
+    """A table that scrolls by itself if it is wider than the screen."""
+    head, body = "".join(_cell(column, "th", "col") for column in columns), "\n".join(rows)
+    return f'<div class="pt-table"><table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table></div>'
+
+
+def folded(summary: str, html: str) -> str:
+    """HTML that opens on a click."""
+    return f"<details><summary>{escape(summary)}</summary>\n{html}\n</details>"
+
+
+def _cell(cell: Cell, tag: str, scope: str = "") -> str:
+    remark = f"<small>{escape(cell.remark)}</small>" if cell.remark else ""
+    scope = f' scope="{scope}"' if scope else ""
+    return f"<{tag}{scope}{_class(cell.tone)}>{escape(cell.text)}{remark}</{tag}>"
+
+
+def _class(tone: str) -> str:
+    return f' class="pt-{tone}"' if tone else ""
+
+
+def confusion(tuned: TunedRuleOnSample) -> str:
     """The confusion counts of the default rule and of the tuned one."""
-    task, after = case.sample.task, total(counts_of(case, case.rule))
-    before = None if case.baseline is None else total(counts_of(case, case.baseline))
+    part, after = tuned.plan.form.part, total(counts_of(tuned, tuned.rule))
+    before = None if tuned.baseline is None else total(counts_of(tuned, tuned.baseline))
     rows = []
-    for count, (name, term, is_good) in (_OUTCOMES_OF_CLASSES if task.kind == "multiclass" else _OUTCOMES).items():
+    for count, (name, term, is_good) in (_OUTCOMES_OF_CLASSES if part == "class" else _OUTCOMES).items():
         now = getattr(after, count)
         cells = [Cell(_show_count(now, after.n))]
         if before is not None:
@@ -40,51 +81,52 @@ def confusion(case: Case) -> str:
             cells = [Cell(_show_count(was, after.n)), *cells, _change(now - was, after.n, is_good)]
         rows.append(row([Cell(name, term), *cells]))
     columns = ["Outcome", "Tuned"] if before is None else ["Outcome", "Default", "Tuned", "Change"]
-    unit = "rows" if case.sample.weight is None else "weighted rows"
-    if task.kind == "binary":
-        note = f"Counts of {unit}. A positive is a row labelled {task.pos_label!r}."
+    unit = "rows" if tuned.sample.weight is None else "weighted rows"
+    if part is None:
+        note = f"Counts of {unit}. A positive is a row labelled {tuned.rule.pos_label!r}."
     else:
-        note = f"Counts of {unit}{', added up over the labels' if task.kind == 'multilabel' else ''}."
+        note = f"Counts of {unit}{', added up over the labels' if part == 'label' else ''}."
     return section("Outcomes" if before is None else "Before and after", note, table([*map(Cell, columns)], rows))
 
 
-def alternatives(sweep: Sweep, found: Findings) -> str:
+def alternatives(curve: Curve, data: PlotData) -> str:
     """The chosen and the default cut, among others that catch more or fewer of the positives."""
-    chosen, default = _single(found.threshold), _single(found.baseline_threshold)
+    chosen, default = _single(data.threshold), _single(data.baseline_threshold)
     roles = {} if default is None else {default: "default"}
     if chosen is not None:
         roles[chosen] = "chosen, default" if chosen in roles else "chosen"
-    span = found._axis.span
-    at = sweep.at(np.array(sorted([*roles, *_other_cuts(sweep, list(roles), span)])))
+    span = data._axis.span
+    at = curve.at(np.array(sorted([*roles, *_other_thresholds(curve, list(roles), span)])))
     rows = []
     if chosen is None:
-        rates = _rate_cells(*found._rates, total(counts_of(sweep.case, sweep.case.rule)))
-        rows.append(([Cell("Per label", "chosen"), Cell(show_value(found.value)), *rates], "chosen"))
+        rates = _rate_cells(*data._rates, total(counts_of(curve.tuned, curve.tuned.rule)))
+        rows.append(([Cell("Per label", "chosen"), Cell(show_value(data.value)), *rates], "chosen"))
     for index, cut in enumerate(at["threshold"].tolist()):
         counts = Confusion(*(at[count][index] for count in ("tp", "fp", "fn", "tn")))
-        mark = " ✓" if found._target is not None and at["allowed"][index] else ""
-        cells = [Cell(found._show(cut) + mark, roles.get(cut, ""), "cut"), Cell(show_value(at["value"][index]))]
+        mark = " ✓" if data._target is not None and at["allowed"][index] else ""
+        cells = [Cell(data._show(cut) + mark, roles.get(cut, ""), "cut"), Cell(show_value(at["value"][index]))]
         cells += _rate_cells(at["precision"][index], at["recall"][index], counts)
         rows.append((cells, "chosen" if cut == chosen else ""))
-    note = "What each cut would do." if found.labels is None else "What each cut would do if all labels shared it."
-    if sweep.average != "binary":
-        note += f" Precision and recall are {sweep.average} averages."
-    if found._target is not None:
-        note += f" Cuts marked ✓ meet {found._target}."
-    columns = [Cell("Cut"), _metric_column(found.metric), Cell("Precision"), Cell("Recall"), Cell("Flagged")]
-    if found.metric.removesuffix(f" ({sweep.average})") in ("precision", "recall"):
+    note = "What each cut would do." if data.labels is None else "What each cut would do if all labels shared it."
+    if curve.average != "binary":
+        note += f" Precision and recall are {curve.average} averages."
+    if data._target is not None:
+        note += f" Cuts marked ✓ meet {data._target}."
+    metric = curve.objective.metric
+    columns = [Cell("Cut"), _metric_column(data.metric), Cell("Precision"), Cell("Recall"), Cell("Flagged")]
+    if metric.name in ("precision", "recall") and metric.average == curve.average:
         # The metric has a column already.
         for cells in [columns, *(cells for cells, _ in rows)]:
             del cells[1]
     return section("Other cuts", note, table(columns, (row(*entry) for entry in rows)))
 
 
-def each_label(case: Case, found: Findings) -> str:
+def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
     """The cut or weight, the metric and the errors of each label or class."""
-    assert found.labels is not None
-    labels, after = found.labels, counts_of(case, case.rule)
-    before = None if case.baseline is None else counts_of(case, case.baseline)
-    part = "Label" if "threshold" in labels else "Class"
+    assert data.labels is not None
+    labels, after = data.labels, counts_of(tuned, tuned.rule)
+    before = None if tuned.baseline is None else counts_of(tuned, tuned.baseline)
+    part = str(tuned.plan.form.part).capitalize()
 
     def shown(values: Any, counts: Confusion, index: int) -> list[str]:
         return [show_value(values[index]), *(_show_count(c[index], counts[index].n) for c in (counts.fn, counts.fp))]
@@ -97,13 +139,13 @@ def each_label(case: Case, found: Findings) -> str:
             row(
                 [
                     Cell(labels["label"][index], tone="name"),
-                    Cell(show_number(case.numbers[index] if np.ndim(case.numbers) else case.numbers)),
+                    Cell(show_number(tuned.numbers if tuned.plan.form.is_single else tuned.numbers[index])),
                     *cells,
                 ]
             )
         )
     heading = "Cut" if part == "Label" else "Weight"
-    columns = [Cell(part), Cell(heading), _metric_column(found._label_metric), Cell("Missed"), Cell("False alarms")]
+    columns = [Cell(part), Cell(heading), _metric_column(data._label_metric), Cell("Missed"), Cell("False alarms")]
     html = table(columns, rows[:_LABELS_IN_SIGHT])
     if more := rows[_LABELS_IN_SIGHT:]:
         html += folded(f"{len(more):,} more", table(columns, more))
@@ -111,14 +153,14 @@ def each_label(case: Case, found: Findings) -> str:
     return section(f"Each {part.lower()}", note, html)
 
 
-def _other_cuts(sweep: Sweep, taken: list[float], span: float) -> list[float]:
+def _other_thresholds(curve: Curve, taken: list[float], span: float) -> list[float]:
     """Thresholds that decide differently from each other. They are rounded first, so a row is true as printed."""
-    scores, caught = sweep.edges[:-1], sweep.counts.tp - sweep.counts.tp[-1]
+    scores, caught = curve.edges[:-1], curve.counts.tp - curve.counts.tp[-1]
     cuts = np.minimum(np.searchsorted(-caught, -_RECALLS * caught[0], "right") - 1, len(scores) - 1)
     between = scores[np.maximum(cuts - 1, 0)] / 2 + scores[cuts] / 2
-    rounded = [float(show_cut(threshold, span)) for threshold in between.tolist()]
+    rounded = [float(show_threshold(threshold, span)) for threshold in between.tolist()]
     by_cut = {np.searchsorted(scores, threshold): threshold for threshold in rounded}
-    printed = {float(show_cut(threshold, span)) for threshold in taken}
+    printed = {float(show_threshold(threshold, span)) for threshold in taken}
     return [t for cut, t in by_cut.items() if cut not in np.searchsorted(scores, taken) and t not in printed]
 
 

@@ -4,9 +4,12 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from .._files import replacing
+from .._types import Kind
+from ..forms import implied_form, read_form
+from ..forms._base import Form
 
 FORMAT_VERSION = 2
 FIELDS = (
@@ -22,18 +25,13 @@ FIELDS = (
     "response_method",
     "metric",
 )
-# Without one of these a file would still load, and decide differently.
-_REQUIRED = {
-    "binary": ("classes", "pos_label"),
-    "multilabel": ("n_labels", "min_labels"),
-    "multiclass": ("classes",),
-}
+_FORM_FIELDS = ("form", "form_options")
 
 
-def write_fields(path: str | os.PathLike[str], kind: str, fields: dict[str, Any]) -> None:
-    """Write the fields that apply to a kind of rule, one on each line."""
-    content = {"format_version": _version_needed(fields), "kind": kind}
-    content |= {k: v for k, v in fields.items() if v is not None and (k != "min_labels" or kind == "multilabel")}
+def write_fields(path: str | os.PathLike[str], form: Form, fields: dict[str, Any]) -> None:
+    """Write the fields that apply to a form of rule, one on each line."""
+    content = {"format_version": _version_needed(fields), "kind": form.kind}
+    content |= {k: v for k, v in fields.items() if v is not None and (k != "min_labels" or k in form.required_fields)}
     try:
         lines = [
             f'  "{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False)}' for key, value in content.items()
@@ -61,15 +59,18 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
             f"({FORMAT_VERSION}). Upgrade plugin_threshold."
         )
     kind = content.pop("kind", None)
-    if not isinstance(kind, str) or kind not in _REQUIRED:
-        raise _damaged(path, f"its kind is {kind!r}, not one of {', '.join(_REQUIRED)}")
-    if unknown := [name for name in content if name not in FIELDS]:
+    if kind not in get_args(Kind):
+        raise _damaged(path, f"its kind is {kind!r}, not one of {', '.join(get_args(Kind))}")
+    if unknown := [name for name in content if name not in FIELDS + _FORM_FIELDS]:
         raise _damaged(path, f"it has the unknown field {unknown[0]!r}")
     if version < _version_needed(content):
         raise _damaged(path, f"it has the format_version {version}, but uses what only a later format has")
-    if missing := [name for name in _REQUIRED[kind] if content.get(name) is None]:
-        raise _damaged(path, f"the field {missing[0]!r} is missing")
     try:
+        form = read_form(content.pop("form", "auto"))
+        if form is not None:
+            content["form"] = form.set_params(**content.pop("form_options", {}))
+        if missing := [name for name in (form or implied_form(kind)).required_fields if content.get(name) is None]:
+            raise ValueError(f"the field {missing[0]!r} is missing")
         rule = build(**content)
     except (ValueError, TypeError) as error:
         raise _damaged(path, str(error).rstrip(".")) from None
@@ -80,7 +81,8 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
 
 def _version_needed(fields: dict[str, Any]) -> int:
     """The oldest format that can hold a rule, since readers refuse a version that they do not know."""
-    return 2 if fields.get("difference") is not None or fields.get("response_method") == "log_odds" else 1
+    has_new_field = any(fields.get(name) is not None for name in ("difference", *_FORM_FIELDS))
+    return 2 if has_new_field or fields.get("response_method") == "log_odds" else 1
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -43,14 +43,13 @@ class ThresholdResult:
 
     @property
     def threshold(self) -> Any:
-        """The cut: a float, or an array with one per label. None for several classes."""
+        """The numbers: a float, or an array with one per label. None for several classes."""
         return self.rule.threshold
 
     @property
     def class_weights(self) -> Array | None:
         """For several classes, the weight of each; for logits, ``exp`` of its offset. Else None."""
-        offsets = self.rule.class_offsets
-        return self.rule.class_weights if offsets is None else np.exp(offsets)
+        return self.rule._numbers() if self.threshold is None else None
 
     @property
     def label_names(self) -> tuple[str, ...] | None:
@@ -74,8 +73,12 @@ class ThresholdResult:
 
     def __repr__(self) -> str:
         name = "class_weights" if self.threshold is None else "threshold"
-        cut = getattr(self, name)
-        shown = np.array2string(cut, floatmode="unique", threshold=12, separator=", ") if np.ndim(cut) else repr(cut)
+        numbers = self.rule._numbers()
+        shown = (
+            np.array2string(numbers, floatmode="unique", threshold=12, separator=", ")
+            if np.ndim(numbers)
+            else repr(numbers)
+        )
         return (
             f"ThresholdResult({name}={shown}, value={self.value:.6g}, metric={self.rule.metric!r}, "
             f"search={self.search!r}, exact={self.exact})"

@@ -1,5 +1,6 @@
 """Turning scores into decisions."""
 
+import copy
 import math
 import numbers
 import os
@@ -8,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._counts.cuts import flag
-from .._counts.groups import best_in_row, select_stored, stored_scores
 from .._errors import check_choice, check_count, warn
 from .._inputs.labels import Task
 from .._inputs.names import column_names
 from .._inputs.scores import read_columns, task_scores, wrong_class_warning
-from .._types import Array, Kind, Matrix
+from .._types import Kind, Matrix
+from ..forms import implied_form, read_form
+from ..forms._base import Form, FormLike, Plan
 from .file import FIELDS, read_fields, write_fields
 
 ROWS_TO_SEE_SCALE = 20
@@ -51,6 +52,8 @@ class DecisionRule:
     difference : bool, default=False
         For two classes with a column each, such as a network's two logits: the score is the column of
         `pos_label` minus the other. By default it is that column alone.
+    form : str or form object, default="auto"
+        The kind of rule. ``"auto"`` is the one that the other arguments describe.
     response_method : {"predict_proba", "decision_function", "log_odds"}, optional
         A record of where the scores come from.
     metric : str, optional
@@ -69,7 +72,9 @@ class DecisionRule:
     ['ok', 'fraud']
     """
 
-    difference = False  # for rules that were pickled without it
+    # For rules that were pickled without these.
+    difference = False
+    form: FormLike = "auto"
 
     def __init__(
         self,
@@ -83,6 +88,7 @@ class DecisionRule:
         class_weights: Any = None,
         class_offsets: Any = None,
         difference: bool = False,
+        form: FormLike = "auto",
         response_method: str | None = None,
         metric: str | None = None,
     ) -> None:
@@ -96,8 +102,7 @@ class DecisionRule:
         self.threshold = _read_numbers("threshold", threshold, (0, 1))
         self.class_weights = _read_numbers("class_weights", class_weights, (1,))
         self.class_offsets = _read_numbers("class_offsets", class_offsets, (1,))
-        if class_weights is not None and (self.class_weights <= 0).any():
-            raise ValueError(f"class_weights must be positive; got {class_weights!r}.")
+        self.form = read_form(form) or "auto"
         self.label_names = _read_names(label_names)
         self.n_labels = self._count_labels(n_labels)
         self.classes = self._read_classes(classes)
@@ -113,7 +118,7 @@ class DecisionRule:
     @property
     def kind(self) -> Kind:
         """What the rule predicts."""
-        return "multiclass" if self.threshold is None else "binary" if self.n_labels is None else "multilabel"
+        return self._form.kind
 
     def predict(self, y_score: Any) -> Matrix:
         """Turn scores into labels.
@@ -129,9 +134,10 @@ class DecisionRule:
         ndarray or sparse matrix
             The original labels, or a 0/1 matrix that is sparse if the scores are.
         """
-        columns = read_columns(self._task, y_score)
+        task = self._task
+        columns = read_columns(task, y_score)
         self._warn_of_other_scores(columns, (column_names(y_score) or [getattr(y_score, "name", None)])[0])
-        labels = self._labels(columns)
+        labels = task.decode(self._decide(task_scores(task, columns)))
         return sparse.csr_matrix(labels) if sparse.isspmatrix(y_score) and sparse.issparse(labels) else labels
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -142,7 +148,7 @@ class DecisionRule:
         path : str or path-like
             The file to write.
         """
-        write_fields(path, self.kind, self._fields())
+        write_fields(path, self._form, self._fields())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "DecisionRule":
@@ -168,6 +174,15 @@ class DecisionRule:
         return f"DecisionRule({', '.join(text for text in shown if text != 'min_labels=0')})"
 
     @property
+    def _form(self) -> Form:
+        """The rule's form. This is the one place that tells it from the fields."""
+        if isinstance(self.form, Form):
+            return self.form
+        if self.threshold is None:
+            return implied_form("multiclass")
+        return implied_form("binary" if self.n_labels is None else "multilabel", isinstance(self.threshold, np.ndarray))
+
+    @property
     def _task(self) -> Task:
         classes = np.arange(self.n_labels) if self.n_labels else self.classes
         return Task(self.kind, classes, label_names=self.label_names, difference=self.difference).with_pos_label(
@@ -188,40 +203,28 @@ class DecisionRule:
         if has_enough and columns.min() >= 0 and columns.max() <= 1:
             warn(NOT_LOG_ODDS)
 
-    def _labels(self, columns: Matrix) -> Matrix:
-        """The labels for checked scores, whose columns are in order."""
-        task = self._task
-        return task.decode(self._decide(task_scores(task, columns)))
-
     def _decide(self, scores: Matrix) -> Matrix:
         """Encoded decisions for checked scores."""
-        if self.kind == "multiclass":
-            return self._weigh(scores).argmax(axis=1)
-        if not sparse.issparse(scores) and self.min_labels == 0:
-            return flag(scores, self.threshold)
-        stored = stored_scores(scores)
-        passed = flag(stored.data, self.threshold[stored.indices] if np.ndim(self.threshold) else self.threshold)
-        if self.min_labels:
-            lacking = self.min_labels - np.diff(select_stored(stored, passed).indptr)
-            passed |= best_in_row(stored, np.maximum(lacking, 0), among=~passed)
-        return select_stored(stored, passed) if sparse.issparse(scores) else passed.reshape(scores.shape)
+        return self._form.decide(self, scores)
 
-    def _weigh(self, scores: Array) -> Array:
-        """The adjusted class scores, whose largest is predicted."""
-        if self.class_weights is None:
-            return scores + self.class_offsets
-        if scores.size and scores.min() < 0:
-            raise ValueError(
-                "This rule weighs probabilities, but some scores are negative. Pass predict_proba's output."
-            )
-        return scores * self.class_weights
+    def _numbers(self) -> Any:
+        """The threshold, the thresholds or the class weights."""
+        return self._form.numbers(self)
+
+    def _short_numbers(self, scores: Matrix) -> Any:
+        """The same with as few digits as decide these checked scores alike."""
+        return self._form.short_numbers(self, scores)
 
     def _fields(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in FIELDS} | {"difference": self.difference or None}
+        if isinstance(self.form, Form):
+            values |= {"form": self.form.name, "form_options": self.form.get_params() or None}
         return {name: np.asarray(v).tolist() if isinstance(v, np.ndarray | tuple) else v for name, v in values.items()}
 
     def _count_labels(self, n_labels: int | None) -> int | None:
-        sizes = {len(given) for given in (self.label_names, self.threshold) if isinstance(given, tuple | np.ndarray)}
+        # A form with a name may have several thresholds for other reasons.
+        per_label = self.threshold if self.form == "auto" else None
+        sizes = {len(given) for given in (self.label_names, per_label) if isinstance(given, tuple | np.ndarray)}
         if n_labels is not None:
             check_count("n_labels", n_labels, 1)
             sizes.add(int(n_labels))
@@ -236,8 +239,7 @@ class DecisionRule:
             if classes is not None:
                 raise ValueError("A multilabel rule predicts 0 and 1, and takes no classes. Pass label_names instead.")
             return None
-        per_class = self.class_offsets if self.class_weights is None else self.class_weights
-        n_classes = 2 if per_class is None else len(per_class)
+        n_classes = self._form.count_classes(self)
         array = np.arange(n_classes) if classes is None else np.array(classes)
         try:
             in_order = array.shape == (n_classes,) and bool((array[:-1] < array[1:]).all())
@@ -250,6 +252,18 @@ class DecisionRule:
                 "To choose the positive one of two, pass pos_label."
             )
         return array
+
+
+def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
+    """The rule for a plan's task, with a threshold or other numbers."""
+    task, metric = plan.task, plan.metric
+    if task.kind == "multilabel":
+        fields |= {"n_labels": len(task.classes), "label_names": task.label_names, "min_labels": plan.min_labels}
+    else:
+        fields |= {"classes": task.classes, "pos_label": task.pos_label if task.kind == "binary" else None}
+    fields.setdefault("form", "auto" if plan.form.name == "auto" else copy.copy(plan.form))
+    suffix = "" if metric.average in (None, "binary") else f" ({metric.average})"
+    return DecisionRule(threshold, **fields, metric=metric.name + suffix)
 
 
 def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...]) -> Any:

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from .._counts.confusion import Confusion
-from .._counts.cuts import flag, run_starts, sum_below, sum_from
+from .._counts.cuts import flag, run_starts, sum_below, sum_from, threshold_of_cut
 from .._inputs.arrays import as_array, read_weights
 from .._inputs.labels import Task, read_label_matrix
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import make_sample
 from .._types import Array
+from ..forms._base import Plan
+from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._expression import Values
-from ..metrics._measure import Measure
 from ..metrics._metric import MetricLike
-from ..search._problems import Curve
-from .plan import Plan, make_plan
+from .options import make_plan
 from .tune import tune
 
 _BLOCK_CELLS = 1 << 20
@@ -61,11 +61,11 @@ def point_estimate(
     plan = make_plan(task, metric, average="instance", constraints=constraints)
     weight = read_weights(sample_weight, len(truth))
     marginals = truth.mean(axis=0) if weight is None else _weighted_marginals(truth, weight)
-    if plan.measure.is_black_box:
+    if plan.metric.is_black_box:
         sample = make_sample(task, truth, np.broadcast_to(marginals, truth.shape), weight)
         threshold = tune(sample, plan).threshold
     else:
-        threshold = _best_cut(truth, marginals, np.ones(len(truth)) if weight is None else weight, plan)
+        threshold = _best_threshold(truth, marginals, np.ones(len(truth)) if weight is None else weight, plan)
     return flag(marginals, threshold).astype(int).reshape(draws.shape[1:])
 
 
@@ -74,24 +74,25 @@ def _weighted_marginals(truth: Array, weight: Array) -> Array:
     return (np.einsum("i,ij->j", weight, truth) / weight.sum()).round(13)
 
 
-def _best_cut(truth: Array, marginals: Array, weight: Array, plan: Plan) -> float:
+def _best_threshold(truth: Array, marginals: Array, weight: Array, plan: Plan) -> float:
     """All draws share one ranking, so one sort of the marginals serves them all."""
     order = np.argsort(marginals)
     starts = run_starts(marginals[order])
     sizes = np.diff(starts, append=len(order))
     step = max(1, _BLOCK_CELLS // len(order))
 
-    def averaged(measure: Measure) -> Values:
+    def averaged(metric: AveragedMetric) -> Values:
         sums = 0.0
         for first in range(0, len(truth), step):
             hits = np.add.reduceat(truth[first : first + step, order], starts, axis=1, dtype=np.float64)
             fn = np.cumsum(np.pad(hits, ((0, 0), (1, 0))), axis=1)
             tp = fn[:, -1:] - fn
             counts = Confusion(tp, sum_from(sizes) - tp, fn, sum_below(sizes) - fn)
-            sums = sums + np.sum(measure.combine.terms(counts, weight[first : first + step, None]), axis=1)
-        return measure.combine.finish(list(np.asarray(sums)))
+            sums = sums + np.sum(metric.combine.terms(counts, weight[first : first + step, None]), axis=1)
+        return metric.combine.finish(list(np.asarray(sums)))
 
     shares = marginals[order][starts]
     errors = sum_from(sizes * (1 - shares)) + sum_below(sizes * shares)
-    curve = Curve(shares, plan.objective.merit(averaged(plan.measure)), errors, plan.objective.allowed(averaged))
-    return curve.threshold(curve.best(plan.objective))
+    objective = plan.objective
+    cut = objective.best(objective.utility(averaged(plan.metric)), errors, objective.constraints.allowed(averaged))
+    return threshold_of_cut(shares, cut)

@@ -5,8 +5,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Literal
 
+import numpy as np
+
+from .._counts.confusion import Confusion
 from .._types import Array, Matrix
-from ._expression import COUNTS
+from ._expression import COUNTS, Values
 from ._named import f_beta_name
 
 Style = Literal["counts", "labels", "scorer"]
@@ -39,6 +42,7 @@ THRESHOLD_FREE = (
     "ndcg",
     "dcg",
 )
+_Define = Callable[[Confusion], Any]
 
 
 def threshold_free_error(name: str) -> ValueError:
@@ -119,10 +123,8 @@ def call_on_counts(function: Callable[..., Any], counts: Any) -> Any:
 
 def call_scorer(scorer: Callable[..., Any], classes: Array, y_true: Matrix, y_pred: Matrix, **params: Any) -> Any:
     """Call a scorer on given predictions, through its public interface."""
-    from ._echo import Echo  # slow to import
-
     try:
-        return scorer(Echo(classes), y_pred, y_true, **params)
+        return scorer(_echo_classifier()(classes), y_pred, y_true, **params)
     except AttributeError as error:
         if "predict_proba" in str(error) or "decision_function" in str(error):
             raise threshold_free_error(repr(scorer)) from error
@@ -132,6 +134,21 @@ def call_scorer(scorer: Callable[..., Any], classes: Array, y_true: Matrix, y_pr
             f"The scorer failed with {error!r}. It is called on given predictions, so it cannot read X. "
             "Pass per-row amounts through metadata routing, or use ExpectedGainClassifier."
         ) from error
+
+
+@functools.cache
+def _echo_classifier() -> type:
+    """The class of a fitted classifier that predicts the labels it is handed."""
+    from sklearn.base import BaseEstimator, ClassifierMixin  # slow to import
+
+    class Echo(ClassifierMixin, BaseEstimator):
+        def __init__(self, classes: Array) -> None:
+            self.classes = self.classes_ = classes
+
+        def predict(self, X: Matrix) -> Matrix:
+            return X
+
+    return Echo
 
 
 def _count_parameters(function: Callable[..., Any]) -> tuple[list[str], list[str]]:
@@ -145,3 +162,50 @@ def _count_parameters(function: Callable[..., Any]) -> tuple[list[str], list[str
         names = tuple(name for name in parameters if name not in keywords_of(function))
         n_positional = sum(p.kind is p.POSITIONAL_ONLY for p in parameters.values())
     return [n for n in names[:n_positional] if n in COUNTS], [n for n in names[n_positional:] if n in COUNTS]
+
+
+def evaluate_opaque(define: _Define, counts: Confusion) -> Values:
+    """Call `define` on whole arrays where that works, and else on one matrix at a time."""
+    shaped = np.broadcast_arrays(*counts)
+    table = np.array([count.ravel() for count in shaped], dtype=np.float64)
+    value = _on_arrays(define, table)
+    undefined = np.zeros(len(value), dtype=bool)
+    # Only a call on plain numbers tells a division by zero from another NaN.
+    pending = np.flatnonzero(~np.isfinite(value))
+    with np.errstate(divide="raise", invalid="raise", over="ignore"):
+        for index, matrix in zip(pending, table[:, pending].T.tolist(), strict=True):
+            value[index], undefined[index] = _on_numbers(define, matrix)
+    return Values(value.reshape(shaped[0].shape), undefined.reshape(shaped[0].shape))
+
+
+def _on_arrays(define: _Define, table: Array) -> Array:
+    unknown = np.full(table.shape[1], np.nan)
+    try:
+        with np.errstate(all="ignore"):
+            value = np.array(define(Confusion(*table.copy())), dtype=np.float64)
+            if value.shape != unknown.shape:
+                return unknown
+            # A function such as np.max would mix the cuts up without failing.
+            for index in {0, len(value) // 2, len(value) - 1}:
+                alone, undefined = _on_numbers(define, table[:, index].tolist())
+                if not undefined and not np.isclose(alone, value[index], rtol=1e-9, atol=0, equal_nan=True):
+                    return unknown
+    except Exception:  # A real fault shows again in the calls on numbers.
+        return unknown
+    return value
+
+
+def _on_numbers(define: _Define, matrix: list[float]) -> tuple[float, bool]:
+    try:
+        value = define(Confusion(*matrix))
+    except ZeroDivisionError:
+        return np.nan, True
+    except FloatingPointError as error:
+        return np.nan, str(error).endswith("divide")
+    except ValueError as error:
+        if "domain" not in str(error) and "expected a" not in str(error):  # math.sqrt and math.log
+            raise
+        return np.nan, False
+    if value is None or isinstance(value, str) or np.ndim(value) != 0:
+        raise ValueError(f"A function of the counts must return one number; got {value!r}.")
+    return (np.nan if isinstance(value, complex) else float(value)), False

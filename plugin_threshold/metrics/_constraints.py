@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from .._errors import InfeasibleError
+from .._counts.confusion import Confusion
+from .._errors import InfeasibleError, either
 from .._types import Array
+from ._averaged_metric import AveragedMetric
 from ._expression import Values
 from ._metric import Metric
 
@@ -46,6 +48,79 @@ class Constraint:
         return (margin > rounding if self.strict else margin >= -rounding) & ~values.undefined
 
 
+@dataclass(frozen=True, eq=False)
+class BoundedMetric(AveragedMetric):
+    """The metric of a constraint, applied to a task."""
+
+    constraint: Constraint = field(kw_only=True)
+
+    may_be_infinite: ClassVar[bool] = True
+
+    @property
+    def sign(self) -> float:
+        """1 if the metric must reach its bound, and -1 if it must stay under it."""
+        return 1.0 if self.constraint.at_least else -1.0
+
+    def _of_part(self, counts: Confusion) -> Values:
+        part = super()._of_part(counts)
+        # One infinite part must not meet the target for all the others.
+        finite = np.where(self.constraint.holds(part), self.constraint.just_met, np.nan)
+        return Values(np.where(np.isinf(part.value), finite, part.value), part.undefined)
+
+
+class ConstraintTest:
+    """Which candidates meet each constraint (`each`) and all of them (`met`), given each constraint's values."""
+
+    def __init__(self, constraints: Sequence[Constraint], values: Sequence[Values]) -> None:
+        self.constraints, self.values = constraints, values
+        self.each = self._test_each()
+        self.met: Array = np.logical_and.reduce(self.each)
+
+    def require(self) -> Array:
+        """The candidates that meet every constraint. It is an error if there are none."""
+        if not self.met.any():
+            raise InfeasibleError(self.why_not())
+        return self.met
+
+    def why_not(self) -> str:
+        """The message for when no candidate meets every constraint. It says what is reachable."""
+        wanted = " and ".join(repr(constraint.text) for constraint in self.constraints)
+        reachable = " ".join(map(self._describe_reachable, range(len(self.constraints))))
+        return f"No threshold meets {wanted}. {reachable} Relax the target, or improve the model."
+
+    def nearest(self) -> Array:
+        """The candidates that meet every constraint or, if none does, miss them by least.
+
+        Each miss is a share of the range that its metric covers, so that counts and rates weigh alike.
+        An undefined value misses by more than any other.
+        """
+        total = np.zeros(np.shape(self.met))
+        for constraint, (value, undefined), holds in zip(self.constraints, self.values, self.each, strict=True):
+            defined = ~undefined & np.isfinite(value)
+            span = np.ptp(np.append(value[defined], constraint.bound)) or 1.0
+            # Standing right on a strict bound is a miss too.
+            total += np.where(holds, 0.0, np.where(defined, np.abs(value - constraint.bound) / span + 1e-9, 2.0))
+        return total <= total.min() + 1e-12
+
+    def others_hold(self, index: int) -> Array:
+        """Which candidates meet all the constraints but one."""
+        return np.logical_and.reduce([np.ones_like(self.met), *self.each[:index], *self.each[index + 1 :]])
+
+    def _test_each(self) -> list[Array]:
+        return [constraint.holds(value) for constraint, value in zip(self.constraints, self.values, strict=True)]
+
+    def _describe_reachable(self, index: int) -> str:
+        constraint, (value, undefined), others = self.constraints[index], self.values[index], self.others_hold(index)
+        defined = ~undefined & ~np.isnan(value)
+        if not defined.any():
+            return f"{constraint.metric.name} is undefined at every threshold on these rows."
+        jointly = (defined & others).any()
+        reached = value[defined & others if jointly else defined]
+        word, best = ("highest", reached.max()) if constraint.at_least else ("lowest", reached.min())
+        condition = " while the other constraints hold" if jointly and not others.all() else ""
+        return f"The {word} {constraint.metric.name} reachable{condition} is {best:.6g}."
+
+
 def read_constraints(constraints: ConstraintsLike) -> tuple[Constraint, ...]:
     """Parse one constraint or several."""
     if constraints is None:
@@ -53,37 +128,12 @@ def read_constraints(constraints: ConstraintsLike) -> tuple[Constraint, ...]:
     return tuple(map(_parse, constraints if isinstance(constraints, list | tuple) else [constraints]))
 
 
-def admit(constraints: Sequence[Constraint], values: Sequence[Values]) -> Array:
-    """Which cuts meet every constraint, given each one's values at all cuts. Some cut must."""
-    met = [constraint.holds(value) for constraint, value in zip(constraints, values, strict=True)]
-    allowed = np.logical_and.reduce(met)
-    if allowed.any():
-        return allowed
-    wanted = " and ".join(repr(constraint.text) for constraint in constraints)
-    reachable = []
-    for index, (constraint, value) in enumerate(zip(constraints, values, strict=True)):
-        others = np.logical_and.reduce([np.ones_like(allowed), *met[:index], *met[index + 1 :]])
-        reachable.append(_describe_reachable(constraint, value, others))
-    raise InfeasibleError(f"No threshold meets {wanted}. {' '.join(reachable)} Relax the target, or improve the model.")
-
-
-def _describe_reachable(constraint: Constraint, values: Values, others: Array) -> str:
-    defined = ~values.undefined & ~np.isnan(values.value)
-    if not defined.any():
-        return f"{constraint.metric.name} is undefined at every threshold on these rows."
-    jointly = (defined & others).any()
-    reached = values.value[defined & others if jointly else defined]
-    word, best = ("highest", reached.max()) if constraint.at_least else ("lowest", reached.min())
-    condition = " while the other constraints hold" if jointly and not others.all() else ""
-    return f"The {word} {constraint.metric.name} reachable{condition} is {best:.6g}."
-
-
 def _parse(text: object) -> Constraint:
     match = _SYNTAX.fullmatch(text.strip().replace("≥", ">=").replace("≤", "<=")) if isinstance(text, str) else None
     if match is None or not np.isfinite(float(match[3])):
         raise ValueError(
             f"Cannot read the constraint {text!r}. Write a metric or formula, >= or <=, and a number, "
-            "as in 'recall >= 0.9'. Give several constraints as a list."
+            f"as in 'recall >= 0.9'. {either('Give several constraints as a list', 'Repeat --constraint for several')}."
         )
     left, comparison, number, percent = match.groups()
     try:

@@ -5,7 +5,7 @@ import functools
 import re
 import warnings
 
-from .._errors import did_you_mean
+from .._errors import did_you_mean, either
 from ._expression import COUNTS, FUNCTIONS, MAX_DEPTH, Expression, Term
 from ._named import KNOWN_NAMES, look_up
 
@@ -83,7 +83,9 @@ def _convert_name(name: str) -> Term:
     if named is None:
         raise _Unreadable(f"{name!r} is unknown.{did_you_mean(name, (*COUNTS, *KNOWN_NAMES))}")
     if named.average is not None:
-        raise _Unreadable(f"{name!r} names an average. Pass average= for the whole formula instead.")
+        raise _Unreadable(
+            f"{name!r} names an average. Pass {either('average=', '--average')} for the whole formula instead."
+        )
     return named.canonical
 
 

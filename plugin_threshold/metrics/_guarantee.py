@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import bdtrc, betaincinv
 
 from .._counts.confusion import Confusion
-from .._errors import InfeasibleError
+from .._errors import either
 from .._types import Array
-from ._constraints import Constraint
+from ._constraints import Constraint, ConstraintTest
 
 _PROBES = Confusion(*np.array([[7.0, 2, 310], [3, 11, 47], [2, 5, 130], [19, 13, 1700]]))
 
@@ -73,38 +73,44 @@ def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array |
     if any(np.ptp(side) > 1e-12 * side[0] for side in sides):
         raise ValueError(
             "confidence counts rows, and sample weights that differ within a class void its guarantee. "
-            "Leave out sample_weight or confidence."
+            f"Leave out {either('sample_weight', 'weight')} or confidence."
         )
     positive, negative = (float(side[0]) for side in sides)
     for constraint in constraints:
         if rate_of(constraint).mixes_classes and not math.isclose(positive, negative, rel_tol=1e-12):
             raise ValueError(
                 f"confidence counts rows, and sample weights that differ between the classes void its guarantee "
-                f"of {constraint.text!r}. Leave out sample_weight or confidence."
+                f"of {constraint.text!r}. Leave out {either('sample_weight', 'weight')} or confidence."
             )
     return positive, negative
 
 
-def admit_guaranteed(constraints: Sequence[Constraint], rows: Confusion, confidence: float) -> Array:
-    """Which cuts meet every constraint on new data, given the rows counted at each. Some cut must."""
-    alpha = (1 - confidence) / len(constraints)
-    tests = [_Test(constraint, rows, alpha) for constraint in constraints]
-    for test in tests:
-        test.require_enough_rows(confidence)
-    passed = [test.passed() for test in tests]
-    allowed = np.logical_and.reduce(passed)
-    if allowed.any():
-        return allowed
-    wanted = " and ".join(repr(constraint.text) for constraint in constraints)
-    alone = [test.describe_reachable() for test, cuts in zip(tests, passed, strict=True) if not cuts.any()]
-    reachable = " ".join(alone) or "Each can be guaranteed alone, but not at the same threshold."
-    raise InfeasibleError(
-        f"No threshold guarantees {wanted} with confidence {confidence:g}. {reachable} "
-        "Relax the target, lower the confidence, or tune on more rows."
-    )
+class GuaranteeTest(ConstraintTest):
+    """Which cuts meet the constraints on new data, given the rows that are counted at each."""
+
+    def __init__(self, constraints: Sequence[Constraint], rows: Confusion, confidence: float) -> None:
+        self.confidence = confidence
+        self._tests = [_BinomialTest(c, rows, (1 - confidence) / len(constraints)) for c in constraints]
+        self._lack_of_rows = next(filter(None, (test.lack_of_rows(confidence) for test in self._tests)), None)
+        super().__init__(constraints, ())
+
+    def why_not(self) -> str:
+        """The message for when no cut is guaranteed."""
+        if self._lack_of_rows:
+            return self._lack_of_rows
+        wanted = " and ".join(repr(constraint.text) for constraint in self.constraints)
+        alone = [test.describe_reachable() for test, cuts in zip(self._tests, self.each, strict=True) if not cuts.any()]
+        reachable = " ".join(alone) or "Each can be guaranteed alone, but not at the same threshold."
+        return (
+            f"No threshold guarantees {wanted} with confidence {self.confidence:g}. {reachable} "
+            "Relax the target, lower the confidence, or tune on more rows."
+        )
+
+    def _test_each(self) -> list[Array]:
+        return [np.zeros(len(test.trials), bool) if self._lack_of_rows else test.passed() for test in self._tests]
 
 
-class _Test:
+class _BinomialTest:
     """One constraint, turned round if need be so that it reads "successes / trials >= target"."""
 
     def __init__(self, constraint: Constraint, rows: Confusion, alpha: float) -> None:
@@ -114,19 +120,21 @@ class _Test:
         self.target = constraint.bound if constraint.at_least else 1 - constraint.bound
         self.n_rows = int(rows.n[0])
 
-    def require_enough_rows(self, confidence: float) -> None:
+    def lack_of_rows(self, confidence: float) -> str | None:
+        """Why these rows are too few for any cut to pass, if they are."""
         if self.target >= 1:
-            raise InfeasibleError(
+            return (
                 f"No number of rows can guarantee {self.constraint.text!r}, since one new row could break it. "
                 "Allow some errors, or leave confidence out."
             )
         needed, present = self._fewest_trials(self.alpha), int(self.trials.max())
         if present < needed:
-            raise InfeasibleError(
+            return (
                 f"Guaranteeing {self.constraint.text!r} with confidence {confidence:g} needs at least {needed} "
                 f"{self.rate.unit} to tune on, and there are {present}; weights do not count as rows. "
                 "Collect more, relax the target, or lower the confidence."
             )
+        return None
 
     def passed(self) -> Array:
         """At which cuts the target is shown to hold."""

@@ -7,20 +7,23 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
-from .._counts.confusion import Confusion
 from .._errors import check_choice
+from .._inputs.arrays import read_weights
+from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector, warn_if_one_is_negative
 from .._inputs.models import unwrap
+from .._inputs.names import warn_if_reordered
+from .._types import Array
 from . import _callables as callables
-from ._expression import COUNTS, Affine, Term, Values, affine_form, evaluate, to_text, trace
-from ._formula import MAX_LENGTH, parse, parse_with_names
-from ._measure import evaluate_labels, read_average
+from ._averaged_metric import average_metric, read_average
+from ._base import BaseMetric
+from ._expression import COUNTS
+from ._formula import MAX_LENGTH, parse
 from ._named import KNOWN_NAMES, LOSSES, look_up, suggest_name
-from ._opaque import evaluate_opaque
-from ._undefined import StandIn, choose_stand_in
 
 
-class Metric:
+class Metric(BaseMetric):
     """A metric of the confusion matrix, with its direction and its meaning of 0/0.
 
     Pass a definition, or subclass this and write ``define(self, C)``.
@@ -51,15 +54,6 @@ class Metric:
     tp / (ap + fp)
     """
 
-    # Class-level defaults, so that a subclass need not call __init__.
-    definition: str | Callable[..., Any] | None = None
-    greater_is_better: bool = True
-    zero_division: float = 0.0
-    average: str | None = None
-    pos_label: Any = None
-    _name: str | None = None
-    _style: callables.Style = "counts"
-
     def __init__(
         self,
         definition: str | Callable[..., Any] | None = None,
@@ -89,25 +83,6 @@ class Metric:
             self.zero_division = float(zero_division)
         if average is not None:
             self.average = read_average(average, self)
-
-    def define(self, C: Confusion) -> Any:
-        """The metric in terms of the counts. Override this in a subclass.
-
-        Parameters
-        ----------
-        C : Confusion
-            Has ``tp fp fn tn``, ``pp pn`` (predicted), ``ap an`` (actual) and ``n`` (or ``all``).
-
-        Returns
-        -------
-        float or ndarray
-            The metric. Plain arithmetic and NumPy's ``sqrt`` are fastest; any Python works.
-        """
-        if isinstance(self.definition, str):
-            return evaluate(parse(self.definition), C).value
-        if self.definition is None or self._style != "counts":
-            raise TypeError(f"{self!r} is not a function of the counts. Write it as a formula over tp, fp, fn and tn.")
-        return callables.call_on_counts(self.definition, C)
 
     def __call__(
         self,
@@ -140,32 +115,18 @@ class Metric:
             The value of the metric.
         """
         if _y is None:
-            return evaluate_labels(self, y_true, y_pred, sample_weight, average, pos_label)
+            return _evaluate_labels(self, y_true, y_pred, sample_weight, average, pos_label)
         estimator, X = y_true, y_pred
         if not hasattr(estimator, "predict"):
             raise TypeError("A metric takes y_true and y_pred. Pass anything else by name, as in sample_weight=w.")
         if pos_label is None and self.pos_label is None:
-            pos_label = getattr(unwrap(estimator)[1], "pos_label", None)
-        return self._sign * evaluate_labels(self, _y, estimator.predict(X), sample_weight, average, pos_label)
+            pos_label = getattr(unwrap(estimator).model, "pos_label", None)
+        return self._sign * _evaluate_labels(self, _y, estimator.predict(X), sample_weight, average, pos_label)
 
     @property
     def __name__(self) -> str:
         """What ``make_scorer`` calls a function."""
         return self.name
-
-    @property
-    def name(self) -> str:
-        """The metric's name if it has one, and else its formula."""
-        return self._name or str(self)
-
-    def __str__(self) -> str:
-        if isinstance(self.definition, str):
-            return self.definition
-        term = self._term()
-        if term is not None:
-            return to_text(term)
-        named: Any = type(self) if self.definition is None else self.definition
-        return getattr(named, "__name__", repr(named))
 
     def __repr__(self) -> str:
         shown = {"greater_is_better": self._name not in LOSSES, "zero_division": 0.0, "average": None}
@@ -189,58 +150,6 @@ class Metric:
         # Where the arithmetic cannot be read, different metrics can print alike.
         hidden = None if self._term() is not None else repr(sorted(vars(self).items()))
         return repr(self), repr(self.pos_label), hidden
-
-    def _term(self) -> Term | None:
-        """The metric as an expression tree, if it is plain arithmetic."""
-        if isinstance(self.definition, str) and type(self).define is Metric.define:
-            return parse(self.definition)
-        return trace(self.define) if self._style == "counts" else None
-
-    @property
-    def _sign(self) -> float:
-        """What turns a value into a merit, for which more is always better."""
-        return 1.0 if self.greater_is_better else -1.0
-
-    @property
-    def _sets_zero_division(self) -> bool:
-        owners = (self, *(owner for owner in type(self).__mro__ if owner is not Metric))
-        return any("zero_division" in vars(owner) for owner in owners)
-
-    def _affine(self) -> Affine:
-        """The metric without its constant factors and summands. The core is a named metric, if that is all."""
-        if isinstance(self.definition, str) and type(self).define is Metric.define:
-            if self._name is not None:
-                return Affine(self._name, 1.0, 0.0)
-            form = affine_form(parse_with_names(self.definition))
-        else:
-            form = affine_form(self._term() or "n")
-        shift = form.shift if np.isfinite(form.shift) else 0.0
-        return Affine(None if form.core in COUNTS else form.core, form.scale, shift)
-
-    def _evaluate(self, counts: Confusion) -> Values:
-        """Evaluate on counts of any shape. Where a formula divides by zero, the values are infinite or NaN."""
-        term = self._term()
-        value, undefined = evaluate_opaque(self.define, counts) if term is None else evaluate(term, counts)
-        shape = np.broadcast(*counts).shape
-        if np.shape(value) != shape or np.shape(undefined) != shape:
-            value, undefined = np.broadcast_to(value, shape), np.broadcast_to(undefined, shape)
-        return Values(value, undefined)
-
-    def _values(self, counts: Confusion, stand_in: StandIn | None = None, *, infinite: bool = False) -> Values:
-        """The same, with a stand-in for a division by zero and NaN for other failures.
-
-        With `infinite`, as in a constraint, only 0/0 needs the stand-in.
-        """
-        stand_in = stand_in or choose_stand_in(self, self._sign, is_part=False)
-        value, undefined = self._evaluate(counts)
-        if infinite:
-            undefined = undefined & np.isnan(value)
-        value = np.where(undefined, stand_in.value, value)
-        if stand_in.penalty is not None:
-            value[undefined & (counts.ap > 0) & (counts.an > 0)] = stand_in.penalty
-        if not infinite:
-            value[np.isinf(value)] = np.nan
-        return Values(value, undefined)
 
     def _read_text(self, text: str) -> None:
         word = text.strip().lower()
@@ -305,3 +214,39 @@ def get_metric(spec: MetricLike) -> Metric:
     Metric('tp - 2 * fp')
     """
     return spec if isinstance(spec, Metric) else Metric(spec)
+
+
+def _evaluate_labels(
+    metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, average: str, pos_label: Any
+) -> float:
+    """Evaluate a metric on labels as users hold them."""
+    pos_label = metric.pos_label if pos_label is None else pos_label
+    warn_if_reordered(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    if is_label_matrix(y_true):
+        task, truth = read_labels(y_true)
+    else:
+        task = _task_of_both(read_vector(y_true, "y_true"), read_vector(y_pred, "y_pred"), pos_label)
+        truth = task.encode(y_true)
+    decided = task.encode(y_pred, "y_pred")
+    if truth.shape != decided.shape:
+        raise ValueError(f"y_true has shape {truth.shape} but y_pred has {decided.shape}. They must be the same.")
+    if sparse.issparse(truth) != sparse.issparse(decided):
+        truth, decided = sparse.csr_array(truth), sparse.csr_array(decided)
+    weight = read_weights(sample_weight, truth.shape[0])
+    averaged = average_metric(metric, task, average)
+    if pos_label is None and not averaged.treats_classes_alike():
+        warn_if_one_is_negative(task)
+    return averaged.of_decisions(truth, decided, weight)
+
+
+def _task_of_both(y_true: Array, y_pred: Array, pos_label: Any) -> Task:
+    labels = [*distinct_labels(y_true, "y_true").tolist(), *distinct_labels(y_pred, "y_pred").tolist()]
+    if len(set(labels)) == 1:
+        # With one class in sight, the other is a placeholder that no row has.
+        only = labels[0]
+        if pos_label is None and only not in (-1, 0, 1):
+            raise ValueError(f"Only the class {only!r} occurs, so the positive class is unknown. Pass pos_label.")
+        pos_label = 1 if pos_label is None else pos_label
+        labels.append(pos_label if pos_label != only else f"not {only}" if isinstance(only, str) else only - 1)
+    task = read_labels(distinct_labels(np.array(labels, dtype=object), "y_true and y_pred"), "y_pred")[0]
+    return task.with_pos_label(pos_label)

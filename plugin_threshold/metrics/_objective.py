@@ -1,19 +1,21 @@
 """What a search maximises, and under which constraints."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from .._counts.confusion import Confusion
-from .._errors import check_share, warn
-from .._types import Array, Numbers
-from ._constraints import Constraint, admit
+from .._errors import check_share, either, warn
+from .._inputs.labels import Task
+from .._types import Array, Matrix, Numbers
+from ._averaged_metric import AveragedMetric, average_metric
+from ._base import BaseMetric
+from ._constraints import BoundedMetric, Constraint, ConstraintTest
 from ._expression import Values
-from ._guarantee import admit_guaranteed, rate_of
-from ._measure import Measure, make_measure
+from ._guarantee import GuaranteeTest, rate_of, row_weights
 from ._metric import Metric
 
 # Values this close are equal: the same number can round differently along two routes.
@@ -39,122 +41,175 @@ _TRIVIAL = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Objective:
-    """A measure to optimise, and constraints, each with the measure that it bounds.
+Evaluate = Callable[[AveragedMetric], Values]
 
-    `is_part` says that the value is one label's part of an average. With `confidence` the constraints
-    are to hold on new data, and `row_weights`, of one positive and one negative, turn counts into rows.
-    `growth` is how much the sample's weights scale the metric's values.
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """The constraints on a task, as the metrics that they bound.
+
+    With `confidence` they are to hold on new data. Then `row_weights`, of one positive and of one negative, turn
+    counts into rows.
     """
 
-    measure: Measure
-    constraints: tuple[Constraint, ...] = ()
-    bounded: tuple[Measure, ...] = ()
-    is_part: bool = False
+    metrics: tuple[BoundedMetric, ...] = ()
     confidence: float | None = None
     row_weights: tuple[float, float] = (1.0, 1.0)
+
+    def __len__(self) -> int:
+        return len(self.metrics)
+
+    def __iter__(self) -> Iterator[Constraint]:
+        return (metric.constraint for metric in self.metrics)
+
+    def test(self, evaluate: Evaluate) -> ConstraintTest:
+        """Test some candidates, given a way to evaluate a metric on all of them."""
+        if self.confidence is None:
+            return ConstraintTest([*self], [evaluate(metric) for metric in self.metrics])
+        counts = (evaluate(replace(self.metrics[0], base=Metric(name))).value for name in ("tp", "fp", "fn", "tn"))
+        rows = (np.round(count / weight) for count, weight in zip(counts, self.row_weights * 2, strict=True))
+        return GuaranteeTest([*self], Confusion(*rows), self.confidence)
+
+    def allowed(self, evaluate: Evaluate) -> Array | None:
+        """Which candidates meet the constraints, or None if there are no constraints. Some candidate must."""
+        return self.test(evaluate).require() if self.metrics else None
+
+    def for_weight(self, weight: Numbers) -> "Constraints":
+        """The same for rows with these weights, so that their scale does not decide what counts as rounding."""
+        if not self.metrics or weight is None:
+            return self
+        units = (replace(m.constraint, unit=_growth(m, float(np.mean(weight)))) for m in self.metrics)
+        return replace(self, metrics=tuple(replace(m, constraint=c) for m, c in zip(self.metrics, units, strict=True)))
+
+    def for_one_label(self) -> "Constraints":
+        """The same on a single label of a multilabel task."""
+        return replace(self, metrics=tuple(metric.for_one_label() for metric in self.metrics))
+
+    def on_totals(self) -> list[Constraint]:
+        """The constraints such as ``pp <= 500``, whose meaning depends on the number of rows."""
+        return [metric.constraint for metric in self.metrics if metric.is_total and metric.constraint.bound != 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """A metric to optimise under constraints.
+
+    `is_part` says that the value is one label's part of an average. `growth` is how much the sample's weights scale
+    the metric's values.
+    """
+
+    metric: AveragedMetric
+    constraints: Constraints = Constraints()
+    is_part: bool = False
     growth: float = 1.0
 
     @property
     def sign(self) -> float:
-        """What turns a value into a merit, for which more is always better."""
-        return self.measure.metric._sign
+        """What turns a value into a utility, for which more is always better."""
+        return self.metric.sign
 
-    def merit(self, values: Values) -> Array:
+    @property
+    def metrics(self) -> tuple[AveragedMetric, ...]:
+        """The metric to optimise, and those of the constraints."""
+        return self.metric, *self.constraints.metrics
+
+    def utility(self, values: Values) -> Array:
         """Signed values, with minus infinity for those that must never win."""
-        never = np.isnan(values.value) if self.measure.stand_in.may_win else np.isnan(values.value) | values.undefined
-        merit = np.where(never, -np.inf, self.sign * values.value)
+        never = np.isnan(values.value) if self.metric.stand_in.may_win else np.isnan(values.value) | values.undefined
+        utility = np.where(never, -np.inf, self.sign * values.value)
         # A label with no positives may be undefined at every cut, and still needs one.
-        return np.where(never & values.undefined, _LAST_RESORT, merit) if self.is_part else merit
+        return np.where(never & values.undefined, _LAST_RESORT, utility) if self.is_part else utility
 
-    def allowed(self, evaluate: Callable[[Measure], Values]) -> Array | None:
-        """Which cuts meet the constraints, given a way to evaluate a measure at every cut."""
-        if not self.constraints:
-            return None
-        if self.confidence is None:
-            return admit(self.constraints, [evaluate(measure) for measure in self.bounded])
-        counts = (evaluate(replace(self.bounded[0], metric=Metric(name))).value for name in ("tp", "fp", "fn", "tn"))
-        rows = (np.round(count / weight) for count, weight in zip(counts, self.row_weights * 2, strict=True))
-        return admit_guaranteed(self.constraints, Confusion(*rows), self.confidence)
+    def best(self, utility: Array, errors: Array, allowed: Array | None) -> int:
+        """The index of the best allowed candidate."""
+        best = best_candidate(utility, errors, allowed, self.tolerance)
+        if best is None:
+            raise ValueError(
+                f"The metric {self.metric.name} is undefined at every threshold"
+                f"{' that meets the constraints' if self.constraints else ''}. "
+                "Check it for a division by zero on these labels."
+            )
+        return best
 
-    def tolerance(self, merit: Numbers) -> Numbers:
-        """How far below `merit` another one still counts as equal."""
+    def tolerance(self, utility: Numbers) -> Numbers:
+        """How far below `utility` another one still counts as equal."""
         # An added constant makes no values equal, apart from the digits that it crowds out.
-        return _TIE * (np.maximum(np.abs(merit - self._shift), self._unit * self.growth) + abs(self._shift) / 100)
+        return _TIE * (np.maximum(np.abs(utility - self._shift), self._unit * self.growth) + abs(self._shift) / 100)
 
-    def for_weight(self, typical: float) -> "Objective":
-        """The same for rows of about this weight, so that the weights' scale does not decide which values tie."""
-        if self.measure.average == "instance" or not 0 < typical < np.inf:
+    def for_weight(self, weight: Numbers) -> "Objective":
+        """The same for rows with these weights, so that their scale does not decide which values tie."""
+        if weight is None:
             return self
-        pairs = zip(self.constraints, self.bounded, strict=True)
-        constraints = tuple(replace(constraint, unit=_growth(measure, typical)) for constraint, measure in pairs)
-        return replace(self, constraints=constraints, growth=_growth(self.measure, typical))
+        typical = float(np.mean(weight))
+        return replace(self, constraints=self.constraints.for_weight(typical), growth=_growth(self.metric, typical))
 
-    def counted_targets(self) -> list[Constraint]:
-        """The constraints on a total, such as ``pp <= 500``, whose meaning depends on the number of rows."""
-        pairs = zip(self.constraints, self.bounded, strict=True)
-        return [constraint for constraint, measure in pairs if measure.is_total and constraint.bound != 0]
+    def for_rows(self, truth: Matrix, weight: Array | None) -> "Objective":
+        """The same for the rows of a sample. It refuses weights that void a guarantee."""
+        objective = self.for_weight(weight)
+        if self.constraints.confidence is None:
+            return objective
+        weights = row_weights([*self.constraints], truth, weight)
+        return replace(objective, constraints=replace(objective.constraints, row_weights=weights))
 
     def for_one_label(self) -> "Objective":
         """The same objective and constraints on a single label of a multilabel task."""
-        bounded = tuple(measure.for_one_label() for measure in self.bounded)
-        return replace(self, measure=self.measure.for_one_label(), bounded=bounded, is_part=True)
+        return Objective(self.metric.for_one_label(), self.constraints.for_one_label(), True, self.growth)
 
     def check(self) -> None:
         """Refuse a metric that points the wrong way, and warn of one that needs no model."""
-        merit, metric = self._probed, self.measure.metric
+        utility, metric = self._probed, self.metric.base
         pairs = (("right", "wrong"), ("mostly right", "mostly wrong"))
-        gaps = [merit[good] - merit[bad] for good, bad in pairs if not np.isnan(merit[good] - merit[bad])]
+        gaps = [utility[good] - utility[bad] for good, bad in pairs if not np.isnan(utility[good] - utility[bad])]
         if gaps and gaps[0] < -self.tolerance(self._shift):
             raise ValueError(
                 f"The metric {metric.name} rates all-wrong predictions above all-right ones. {_how_to_turn(metric)}"
             )
-        if self.constraints or self.measure.task.kind == "multiclass":
+        if self.constraints or self.metric.task.kind == "multiclass":
             return
         for probe, how in _TRIVIAL.items():
-            if merit[probe] >= merit["right"] and not self._can_beat(merit[probe]):
+            if utility[probe] >= utility["right"] and not self._can_beat(utility[probe]):
                 warn(
                     f"The optimum of {metric.name} alone is trivial: {how} reaches it. Add a constraint, such as "
-                    "constraints='precision >= 0.5' or 'recall >= 0.9', or choose a metric such as 'f1'."
+                    f"{either('constraints=', '--constraint ')}'precision >= 0.5' or 'recall >= 0.9', "
+                    "or choose a metric such as 'f1'."
                 )
                 return
 
     def treats_classes_alike(self) -> bool:
         """Whether it makes no difference which of two classes is the positive one."""
-        if self.measure.is_black_box and self.constraints:
+        if self.metric.is_black_box and self.constraints:
             return False
-        return all(measure.treats_classes_alike() for measure in (self.measure, *self.bounded))
+        return all(metric.treats_classes_alike() for metric in self.metrics)
 
-    def _can_beat(self, merit: float) -> bool:
+    def _can_beat(self, utility: float) -> bool:
         """Whether some predictions do better, as they can where the best flag rate is neither 0 nor 1."""
-        if self.measure.is_black_box:
+        if self.metric.is_black_box:
             return False
         tp, fp = np.meshgrid(np.arange(0, 20.1, 0.25), np.arange(0, 20.1, 0.25))
-        return bool((self.merit(self.measure.of_counts(Confusion(tp, fp, 20 - tp, 20 - fp))) > merit + 1e-9).any())
+        return bool((self.utility(self.metric.of_counts(Confusion(tp, fp, 20 - tp, 20 - fp))) > utility + 1e-9).any())
 
     @cached_property
     def _shift(self) -> float:
-        """The constant that the metric adds to its merit."""
-        return self.sign * self.measure.metric._affine().shift
+        """The constant that the metric adds to its utility."""
+        return self.sign * self.metric.base._affine().shift
 
     @cached_property
     def _unit(self) -> float:
         """The size of the metric's values, up to 1. It sets the tolerance near zero."""
-        sizes = [abs(merit - self._shift) for merit in self._probed.values() if np.isfinite(merit)]
+        sizes = [abs(utility - self._shift) for utility in self._probed.values() if np.isfinite(utility)]
         return min(1.0, max(sizes, default=0.0))
 
     @cached_property
     def _probed(self) -> dict[str, float]:
-        """The merit of some telling predictions; NaN where it is undefined or cannot be had."""
-        if self.measure.is_black_box:
+        """The utility of some telling predictions; NaN where it is undefined or cannot be had."""
+        if self.metric.is_black_box:
             return dict(zip(_PROBES, map(self._probe_black_box, _PROBES.values()), strict=True))
-        values = self.measure.of_counts(Confusion(*_PROBE_COUNTS))
-        merits = np.where(values.undefined, np.nan, self.sign * values.value)
-        return dict(zip(_PROBES, merits.tolist(), strict=True))
+        values = self.metric.of_counts(Confusion(*_PROBE_COUNTS))
+        utilities = np.where(values.undefined, np.nan, self.sign * values.value)
+        return dict(zip(_PROBES, utilities.tolist(), strict=True))
 
     def _probe_black_box(self, counts: tuple[int, ...]) -> float:
-        task = self.measure.task
+        task = self.metric.task
         truth, decided = (
             np.repeat([True, False, True, False], counts),
             np.repeat([True, True, False, False], counts),
@@ -165,22 +220,40 @@ class Objective:
             truth, decided = truth.astype(int), decided.astype(int)
         try:
             with warnings.catch_warnings(action="ignore"):
-                return self.sign * self.measure.of_decisions(truth, decided)
+                return self.sign * self.metric.of_decisions(truth, decided)
         except Exception:  # It may need the real rows. A real fault shows again on those.
             return np.nan
 
 
+def best_candidate(
+    utility: Array, errors: Array, allowed: Array | None, tolerance: Callable[[Numbers], Numbers]
+) -> int | None:
+    """The one tie rule: the highest utility, then the fewest errors, then the last. None if none has a utility."""
+    utility = utility if allowed is None else np.where(allowed, utility, -np.inf)
+    top = utility.max()
+    if top == -np.inf:
+        return None
+    tied = np.flatnonzero(utility >= top - tolerance(top))
+    return int(tied[errors[tied] <= errors[tied].min() + _TIE * errors.max()][-1])
+
+
 def make_objective(
-    measure: Measure, constraints: tuple[Constraint, ...] = (), confidence: float | None = None
+    metric: AveragedMetric, constraints: Sequence[Constraint] = (), confidence: float | None = None
 ) -> Objective:
-    """Attach constraints to a measure. On multilabel data they take the measure's average."""
-    task = measure.task
+    """Attach constraints to a metric."""
+    return Objective(metric, make_constraints(metric.task, metric.average, constraints, confidence))
+
+
+def make_constraints(
+    task: Task, average: str | None, constraints: Sequence[Constraint], confidence: float | None = None
+) -> Constraints:
+    """Apply constraints to a task. On multilabel data they take the given average."""
     if constraints and task.kind == "multiclass":
         raise ValueError(
             "The search for class weights cannot honour constraints. "
             "Tune one class against the rest, or leave the constraints out."
         )
-    average = (measure.average or "micro") if task.kind == "multilabel" else "auto"
+    average = (average or "micro") if task.kind == "multilabel" else "auto"
     for constraint in constraints:
         if task.kind == "multilabel" and constraint.metric.average not in (None, average):
             raise ValueError(
@@ -193,36 +266,42 @@ def make_objective(
             raise ValueError("confidence guarantees constraints, and there are none. Add one, such as 'recall >= 0.9'.")
         for constraint in constraints:
             rate_of(constraint)
-    bounded = tuple(replace(make_measure(c.metric, task, average), constraint=c) for c in constraints)
-    return Objective(measure, constraints, bounded, confidence=confidence)
+    bounded = (
+        BoundedMetric(c.metric, task, average_metric(c.metric, task, average).average, constraint=c)
+        for c in constraints
+    )
+    return Constraints(tuple(bounded), confidence)
 
 
-def _growth(measure: Measure, weight: float) -> float:
-    """By how much a measure's values grow when every row has this weight."""
-    if measure.is_black_box:
-        return min(1.0, weight) ** 2
-    if not measure.is_total:
+def _growth(metric: AveragedMetric, weight: float) -> float:
+    """By how much a metric's values grow when every row has this weight."""
+    if metric.average == "instance" or not 0 < weight < np.inf:
         return 1.0
-    shift, sizes = measure.metric._affine().shift, []
+    if metric.is_black_box:
+        return min(1.0, weight) ** 2
+    if not metric.is_total:
+        return 1.0
+    shift, sizes = metric.base._affine().shift, []
     for factor in (1.0, weight):
-        value, undefined = measure.of_counts(Confusion(*(factor * _PROBE_COUNTS)))
+        value, undefined = metric.of_counts(Confusion(*(factor * _PROBE_COUNTS)))
         sizes.append(float(np.abs(value - shift).max(where=np.isfinite(value) & ~undefined, initial=0.0)))
     return min(sizes[1] / sizes[0], max(1.0, weight) ** 4) if sizes[0] else 1.0
 
 
-def _how_to_turn(metric: Metric) -> str:
+def _how_to_turn(metric: BaseMetric) -> str:
     """The call that makes a metric point the other way."""
     if not metric.greater_is_better:
-        return "Leave out greater_is_better=False, or the leading minus."
+        return f"Leave out {either('greater_is_better=False', '--minimize')}, or the leading minus."
     if metric._style == "scorer":
         return "If it is a cost, pass greater_is_better=False to make_scorer."
     if metric.definition is None:
         return "If it is a cost, set greater_is_better=False in its class."
     average = "" if metric.average is None else f", average={metric.average!r}"
     if isinstance(metric.definition, str):
-        return (
+        return either(
             f"If it is a cost, pass Metric({metric.name!r}{average}, greater_is_better=False) "
-            "or put it in brackets behind a leading minus."
+            "or put it in brackets behind a leading minus.",
+            "If it is a cost, pass --minimize.",
         )
     name = getattr(metric.definition, "__name__", "")
     if name.isidentifier():

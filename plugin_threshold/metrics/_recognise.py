@@ -10,8 +10,9 @@ import numpy as np
 
 from .._inputs.labels import Task
 from .._types import Array
+from ._averaged_metric import AveragedMetric, average_metric, count_task
+from ._base import BaseMetric
 from ._callables import keywords_of, sklearn_name
-from ._measure import Measure, count_task, make_measure
 from ._metric import Metric
 from ._named import FORMULAS, LOSSES, f_beta_name
 
@@ -27,7 +28,7 @@ _ONE_BY_DEFAULT = re.compile(r"make_scorer\((f1|fbeta|jaccard|precision|recall)_
 _Probe = tuple[Array, Array]
 
 
-def recognise(metric: Metric, task: Task) -> Metric | None:
+def recognise(metric: BaseMetric, task: Task) -> Metric | None:
     """The metric of the counts that a scorer, or a function of scikit-learn's, agrees with."""
     if metric._style == "counts" or not (metric._style == "scorer" or sklearn_name(metric.definition)):  # type: ignore[arg-type]
         return None
@@ -36,19 +37,19 @@ def recognise(metric: Metric, task: Task) -> Metric | None:
             return None
         task = Task("multilabel", task.classes[:_MAX_PROBE_LABELS])
     probes = list(_probes(task))
-    black_box = make_measure(metric, task)
+    black_box = average_metric(metric, task)
     try:
         with warnings.catch_warnings(action="ignore"):
             seen = np.array([black_box.of_decisions(*probe) for probe in probes])
     except Exception:  # It may need the real rows. A real fault shows again on those.
         return None
     for candidate in _candidates(metric, task, probes[0], seen[0]):
-        if _agrees(make_measure(candidate, task), probes, seen):
+        if _agrees(average_metric(candidate, task), probes, seen):
             return candidate
     return None
 
 
-def own_pos_label(metric: Metric, task: Task) -> Any:
+def own_pos_label(metric: BaseMetric, task: Task) -> Any:
     """The positive class that a metric names itself. A scorer shows its arguments only in its repr."""
     if metric._style != "scorer" or task.kind != "binary":
         return metric.pos_label
@@ -57,7 +58,7 @@ def own_pos_label(metric: Metric, task: Task) -> Any:
     return next(named, metric.pos_label)
 
 
-def takes_one_by_default(metric: Metric) -> bool:
+def takes_one_by_default(metric: BaseMetric) -> bool:
     """Whether the metric is a scorer of scikit-learn's that judges the class 1 because it was told no other."""
     shown = repr(metric.definition) if metric._style == "scorer" else ""
     return "pos_label=" not in shown and _ONE_BY_DEFAULT.match(shown) is not None
@@ -83,9 +84,9 @@ def _probes(task: Task) -> Iterator[_Probe]:
     yield truth, np.ones_like(truth)
 
 
-def _candidates(metric: Metric, task: Task, probe: _Probe, value: float) -> Iterator[Metric]:
+def _candidates(metric: BaseMetric, task: Task, probe: _Probe, value: float) -> Iterator[Metric]:
     """Named metrics that may give `value` on the first probe, with each meaning of 0/0."""
-    sides = [task.pos_label, task.classes.tolist()[1 - task.positive]] if task.kind == "binary" else [None]
+    sides = [task.pos_label, task.neg_label] if task.kind == "binary" else [None]
     names = ["f1", *FORMULAS, *(f_beta_name(beta) for beta in _betas(metric, task, probe, value))]
     for side, name, average in product(sides, names, _AVERAGES[task.kind]):
         signed = name if value >= 0 or name not in LOSSES else f"-{name}"
@@ -94,11 +95,11 @@ def _candidates(metric: Metric, task: Task, probe: _Probe, value: float) -> Iter
         candidate = Metric(signed, average=average)
         candidate.pos_label = None if side == sides[0] else side
         # Only label matrices meet a division by zero in an ordinary probe.
-        if task.kind == "multilabel" or _agrees(make_measure(candidate, task), [probe], np.array([value])):
+        if task.kind == "multilabel" or _agrees(average_metric(candidate, task), [probe], np.array([value])):
             yield from (Metric(candidate, zero_division=fill) for fill in (0.0, 1.0, -1.0, np.nan))
 
 
-def _betas(metric: Metric, task: Task, probe: _Probe, value: float) -> list[float]:
+def _betas(metric: BaseMetric, task: Task, probe: _Probe, value: float) -> list[float]:
     """Values of beta to try: the one in the scorer's repr, and the one that fits the probe."""
     shown = str(metric).partition("beta=")[2].replace(")", ",").partition(",")[0]
     betas = [float(shown)] if shown.replace(".", "", 1).isdigit() else []
@@ -109,6 +110,6 @@ def _betas(metric: Metric, task: Task, probe: _Probe, value: float) -> list[floa
     return [beta for beta in betas if 0 < beta < 1e6]
 
 
-def _agrees(measure: Measure, probes: list[_Probe], seen: Array) -> bool:
+def _agrees(metric: AveragedMetric, probes: list[_Probe], seen: Array) -> bool:
     pairs = zip(probes, seen, strict=True)
-    return all(np.isclose(measure.of_decisions(*p), v, rtol=1e-9, atol=1e-12, equal_nan=True) for p, v in pairs)
+    return all(np.isclose(metric.of_decisions(*p), v, rtol=1e-9, atol=1e-12, equal_nan=True) for p, v in pairs)

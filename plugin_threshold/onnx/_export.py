@@ -1,5 +1,6 @@
 """From a fitted classifier to a graph that is checked against it."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ from .._inputs.models import unwrap
 from .._inputs.scores import read_task_scores
 from .._rule.rule import DecisionRule
 from .._types import Array
-from ._cuts import graph_threshold, is_close
-from ._decisions import as_labels, decide
-from ._features import Features, as_tensor, read_features
+from ._features import Features, as_labels, as_tensor, picks_columns, read_features, used_columns
 from ._graph import Graph, can_run, run
-from ._models import Scorer, picks_columns, used_columns
+from ._models import Scorer
+from ._rounding import graph_thresholds, is_close
 
 # The shares of the sample's rows up to which a difference is put down to rounding, and not to the converter.
 _MOST_OTHER_SCORES, _MOST_OTHER_LABELS = 0.01, 0.001
@@ -74,8 +74,8 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     scores = _in_order_of_rule(graph, scorer.scores(model, transformed), model, rule)
     score_output = {"label_score": (scores, ours)}
     theirs = _checked_scores(graph.finish(score_output), features, ours, model) if can_run() else None
-    cuts = np.asarray(rule.threshold) if scorer.is_exact or rule.threshold is None else _cuts(rule, ours, theirs)
-    exported = graph.finish({"label": (decide(graph, rule, scores, cuts), labels), **score_output})
+    adjust: Any = np.asarray if scorer.is_exact else functools.partial(graph_thresholds, rule, ours, theirs)
+    exported = graph.finish({"label": (rule._form.to_onnx(graph, rule, scores, adjust), labels), **score_output})
     exported.doc_string = repr(rule)
     if can_run():
         _check_labels(run(exported, list(features.tensors.values()))[0], labels)
@@ -90,7 +90,7 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
 def _unwrap(clf: Any) -> tuple[list[Any], Any]:
     if hasattr(clf, "fit") and not isinstance(clf, type):
         check_is_fitted(clf)
-    steps, core = unwrap(clf)
+    steps, core, *_ = unwrap(clf)
     if not hasattr(core, "rule_"):
         raise TypeError(
             f"to_onnx needs a classifier with a rule_, and {type(core).__name__} has none. Pass a fitted "
@@ -105,15 +105,15 @@ def _method_in_graph(rule: DecisionRule, model: Any) -> Any:
         return rule.response_method
     if not hasattr(model, "decision_function"):
         raise ValueError(
-            f"The ONNX graph of {type(unwrap(model)[1]).__name__} gives only probabilities, which would round the log "
-            "odds away. Deploy the classifier as a pickle, or fit it with response_method='predict_proba'."
+            f"The ONNX graph of {type(unwrap(model).model).__name__} gives only probabilities, which would round the "
+            "log odds away. Deploy the classifier as a pickle, or fit it with response_method='predict_proba'."
         )
     return "decision_function"
 
 
 def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule) -> str:
     """The positive class's column, or a column for each of the rule's labels or classes."""
-    if rule.kind == "multilabel":
+    if rule.classes is None:
         return scores
     known, classes = np.asarray(getattr(model, "classes_", rule.classes)).tolist(), rule.classes.tolist()
     if missing := [label for label in classes if label not in known]:
@@ -121,25 +121,7 @@ def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule)
             f"The model was trained without the class {missing[0]!r}, so it has no score for it. "
             "Fit again with refit=True, or leave that class out."
         )
-    if rule.kind == "multiclass" and rule.response_method == "log_odds":
-        scores = graph.add("LogSoftmax", scores, axis=1)
-    if rule.difference:
-        positive = known.index(rule.pos_label)
-        return graph.add("Sub", graph.columns(scores, positive), graph.columns(scores, 1 - positive))
-    return graph.columns(scores, known.index(rule.pos_label) if rule.kind == "binary" else [*map(known.index, classes)])
-
-
-def _cuts(rule: DecisionRule, ours: Array, theirs: Array | None) -> Array:
-    ours = ours.reshape(len(ours), -1)
-    is_probability = rule.response_method == "predict_proba"
-    columns = [None] * ours.shape[1] if theirs is None else theirs.reshape(ours.shape).T
-    thresholds = np.broadcast_to(rule.threshold, ours.shape[1]).tolist()
-    return np.array(
-        [
-            graph_threshold(*label, is_probability=is_probability)
-            for label in zip(thresholds, ours.T, columns, strict=True)
-        ]
-    )
+    return rule._form.scores_to_onnx(graph, rule, scores, [*map(known.index, classes)])
 
 
 def _checked_scores(exported: Any, features: Features, ours: Array, model: Any) -> Array:
@@ -147,7 +129,7 @@ def _checked_scores(exported: Any, features: Features, ours: Array, model: Any) 
     differs = ~is_close(theirs, ours).reshape(len(ours), -1).all(axis=1)
     if differs.mean() > _MOST_OTHER_SCORES:
         raise ValueError(
-            f"The ONNX graph of {type(unwrap(model)[1]).__name__} does not reproduce its scores: they differ on "
+            f"The ONNX graph of {type(unwrap(model).model).__name__} does not reproduce its scores: they differ on "
             f"{differs.sum()} of {len(ours)} rows of X_sample, first at row {differs.argmax()}, and by up to "
             f"{np.abs(theirs - ours).max():.2g}. Try another response_method or model, or deploy the model in "
             "another way with rule_.save."

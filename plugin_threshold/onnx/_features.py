@@ -1,11 +1,14 @@
-"""The sample of features, as scikit-learn sees it and as the graph does."""
+"""The graph's inputs: which columns a model reads, and their sample as scikit-learn and the graph see it."""
 
+import copy
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.pipeline import FeatureUnion, Pipeline
 
+from .._inputs.models import unwrap
 from .._inputs.names import column_names
 from .._inputs.sample import count_rows
 from .._types import Array
@@ -67,3 +70,79 @@ def as_tensor(values: Any) -> Array:
         f"An ONNX input holds either numbers or text, but X_sample has values of type {array.dtype} that are neither, "
         "or both. Fill in missing text, turn dates into numbers, and pass mixed columns as a data frame."
     )
+
+
+def as_labels(labels: Array) -> Array:
+    """Labels in a type that ONNX has: text, int64, bool or float."""
+    if labels.dtype.kind not in "biufOU":
+        raise ValueError(f"Classes of type {labels.dtype} cannot be exported. Use text, numbers or booleans as labels.")
+    return labels.astype(np.int64) if labels.dtype.kind in "iu" else as_tensor(labels)
+
+
+def picks_columns(model: Any) -> bool:
+    """Whether the first thing that a model does is to pick columns, as a ColumnTransformer does."""
+    steps, core, *_ = unwrap(model)
+    if steps:
+        first = steps[0]
+        while isinstance(first, Pipeline):
+            first = first[0]
+        return hasattr(first, "transformers_")
+    parts = getattr(core, "estimators_", None)
+    return isinstance(parts, list) and any(map(picks_columns, parts))
+
+
+def used_columns(model: Any) -> set[str] | None:
+    """The columns of a frame that a model reads, or None if it may read all."""
+    readers = _first_readers(model)
+    if not all(map(_picks_from_frame, readers)):
+        return None
+    selections = [selection for reader in readers for selection in _selections(reader)]
+    return {column for _, part, columns in selections for column in used_columns(part) or columns}
+
+
+def _first_readers(model: Any) -> list[Any]:
+    """The parts of a model that are given its input as it is."""
+    steps, core, *_ = unwrap(model)
+    if steps:
+        return _first_readers(steps[0])
+    if hasattr(core, "rule_"):
+        parts = [core.estimator_]
+    elif isinstance(core, FeatureUnion):
+        parts = [part for _, part in core.transformer_list if part != "drop"]
+    elif picks_columns(core) and not getattr(core, "passthrough", False):
+        # One without classes is a stand-in for a constant label, and reads nothing.
+        parts = [part for part in core.estimators_ if hasattr(part, "classes_")]
+    else:
+        return [core]
+    return [reader for part in parts for reader in _first_readers(part)]
+
+
+def _picks_from_frame(step: Any) -> bool:
+    return hasattr(step, "transformers_") and hasattr(step, "feature_names_in_")
+
+
+def _selections(picker: Any) -> list[tuple[str, Any, list[str]]]:
+    """A ColumnTransformer's parts that are not dropped, with the names of their columns."""
+    names, selections = picker.feature_names_in_.tolist(), []
+    for title, part, key in picker.transformers_:
+        if isinstance(key, slice):
+            # A slice by name includes its end.
+            start = names.index(key.start) if isinstance(key.start, str) else key.start
+            stop = names.index(key.stop) + 1 if isinstance(key.stop, str) else key.stop
+            columns = names[start : stop : key.step]
+        else:
+            keys = np.atleast_1d(key).tolist()
+            columns = keys if all(isinstance(one, str) for one in keys) else picker.feature_names_in_[keys].tolist()
+        if part != "drop" and columns:
+            selections.append((title, part, columns))
+    return selections
+
+
+def selecting_by_name(model: Any, features: Features) -> Any:
+    """A copy that names its columns. skl2onnx misreads masks and negative positions, and fails on open slices."""
+    if not features.columns or not any(map(_picks_from_frame, _first_readers(model))):
+        return model
+    model = copy.deepcopy(model)
+    for picker in filter(_picks_from_frame, _first_readers(model)):
+        picker.transformers_ = _selections(picker)
+    return model

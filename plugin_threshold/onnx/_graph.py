@@ -8,6 +8,7 @@ import numpy as np
 
 from .._errors import import_optional
 from .._types import Array
+from ._features import as_labels
 
 ML = "ai.onnx.ml"
 # Old enough for the runtimes in use, and new enough to compare float64 numbers.
@@ -45,6 +46,10 @@ class Graph:
     def columns(self, matrix: str, index: Any) -> str:
         """``matrix[:, index]``."""
         return self.add("Gather", matrix, np.array(index, dtype=np.int64), axis=1)
+
+    def labels(self, classes: Array, index: str) -> str:
+        """``classes[index]``."""
+        return self.add("Gather", as_labels(classes), index)
 
     def constant_column(self, value: float, like: str) -> str:
         """A float64 column of one value, with as many rows as another tensor."""

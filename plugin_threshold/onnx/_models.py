@@ -6,83 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import Pipeline
 
 from .._estimators.per_label import PerLabelClassifier
 from .._inputs.models import transformed, unwrap
 from ._convert import convert
-from ._features import Features, as_tensor
+from ._features import Features, as_tensor, selecting_by_name
 from ._forests import FORESTS, forest_probabilities
 from ._graph import Graph
-
-
-def picks_columns(model: Any) -> bool:
-    """Whether the first thing that a model does is to pick columns, as a ColumnTransformer does."""
-    steps, core = unwrap(model)
-    if steps:
-        first = steps[0]
-        while isinstance(first, Pipeline):
-            first = first[0]
-        return hasattr(first, "transformers_")
-    parts = getattr(core, "estimators_", None)
-    return isinstance(parts, list) and any(map(picks_columns, parts))
-
-
-def used_columns(model: Any) -> set[str] | None:
-    """The columns of a frame that a model reads, or None if it may read all."""
-    readers = _first_readers(model)
-    if not all(map(_picks_from_frame, readers)):
-        return None
-    selections = [selection for reader in readers for selection in _selections(reader)]
-    return {column for _, part, columns in selections for column in used_columns(part) or columns}
-
-
-def _first_readers(model: Any) -> list[Any]:
-    """The parts of a model that are given its input as it is."""
-    steps, core = unwrap(model)
-    if steps:
-        return _first_readers(steps[0])
-    if hasattr(core, "rule_"):
-        parts = [core.estimator_]
-    elif isinstance(core, FeatureUnion):
-        parts = [part for _, part in core.transformer_list if part != "drop"]
-    elif picks_columns(core) and not getattr(core, "passthrough", False):
-        # One without classes is a stand-in for a constant label, and reads nothing.
-        parts = [part for part in core.estimators_ if hasattr(part, "classes_")]
-    else:
-        return [core]
-    return [reader for part in parts for reader in _first_readers(part)]
-
-
-def _picks_from_frame(step: Any) -> bool:
-    return hasattr(step, "transformers_") and hasattr(step, "feature_names_in_")
-
-
-def _selections(picker: Any) -> list[tuple[str, Any, list[str]]]:
-    """A ColumnTransformer's parts that are not dropped, with the names of their columns."""
-    names, selections = picker.feature_names_in_.tolist(), []
-    for title, part, key in picker.transformers_:
-        if isinstance(key, slice):
-            # A slice by name includes its end.
-            start = names.index(key.start) if isinstance(key.start, str) else key.start
-            stop = names.index(key.stop) + 1 if isinstance(key.stop, str) else key.stop
-            columns = names[start : stop : key.step]
-        else:
-            keys = np.atleast_1d(key).tolist()
-            columns = keys if all(isinstance(one, str) for one in keys) else picker.feature_names_in_[keys].tolist()
-        if part != "drop" and columns:
-            selections.append((title, part, columns))
-    return selections
-
-
-def _selecting_by_name(model: Any, features: Features) -> Any:
-    """A copy that names its columns. skl2onnx misreads masks and negative positions, and fails on open slices."""
-    if not features.columns or not any(map(_picks_from_frame, _first_readers(model))):
-        return model
-    model = copy.deepcopy(model)
-    for picker in filter(_picks_from_frame, _first_readers(model)):
-        picker.transformers_ = _selections(picker)
-    return model
 
 
 class Scorer:
@@ -93,7 +24,7 @@ class Scorer:
 
     def scores(self, model: Any, features: Features) -> str:
         """A float64 matrix with a column for each class or label."""
-        steps, model = unwrap(model)
+        steps, model, *_ = unwrap(model)
         features = self.transform(steps, features)
         if isinstance(model, PerLabelClassifier):
             return self._per_label(model, features)
@@ -114,14 +45,14 @@ class Scorer:
         sample = transformed(steps, features.sample)
         values = as_tensor(sample)
         whole = steps[0] if len(steps) == 1 else Pipeline([(f"step{i}", step) for i, step in enumerate(steps)])
-        tensor = convert(self._graph, _selecting_by_name(whole, features), features, values, {})
+        tensor = convert(self._graph, selecting_by_name(whole, features), features, values, {})
         return Features(sample, {self._graph.cast(tensor, values.dtype): values})
 
     def _converted(self, model: Any, features: Features) -> str:
         graph, self.is_exact = self._graph, False
         expected = np.asarray(getattr(model, self._method)(features.sample))
         options = {"zipmap": False} | ({"raw_scores": True} if self._method == "decision_function" else {})
-        tensor = convert(graph, _selecting_by_name(model, features), features, expected, options)
+        tensor = convert(graph, selecting_by_name(model, features), features, expected, options)
         scores = graph.cast(tensor, np.float64)
         if expected.ndim == 1:
             second = graph.columns(graph.add("Flatten", scores), [-1])

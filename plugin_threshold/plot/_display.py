@@ -1,20 +1,24 @@
 """The public display, in the manner of scikit-learn's."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
 
-from .._assessment.case import Case, make_case
+from .._assessment.tuned import TunedRuleOnSample, rule_on_sample
 from .._errors import check_choice, check_share, import_optional
-from .._tuning.functions import prepare
+from .._estimators.base import Wrapper
+from .._estimators.thresholded import ThresholdedClassifier
+from .._inputs.models import transformed, unwrap
+from .._tuning.options import prepare
 from .._tuning.tune import tune
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
-from ..search._choose import SearchLike
-from ._curves import draw_metric, draw_precision_recall
-from ._estimator import case_of_estimator
-from ._findings import Findings, find, sweep_of
-from ._labels import draw_labels, height_for
+from ..search._base import SearchLike
+from ._curve import curve_of
+from ._data import PlotData, plot_data
+from ._drawing import draw_labels, draw_metric, draw_precision_recall, height_for
 from ._style import add_legend
 
 if TYPE_CHECKING:
@@ -23,7 +27,7 @@ if TYPE_CHECKING:
 DRAWINGS = {"metric": draw_metric, "precision_recall": draw_precision_recall, "labels": draw_labels}
 
 
-class ThresholdDisplay(Findings):
+class ThresholdDisplay(PlotData):
     """Pictures of a tuned threshold, beside the cut that it replaces.
 
     Make one with :meth:`from_estimator` or :meth:`from_predictions`. It keeps its numbers and none
@@ -112,8 +116,8 @@ class ThresholdDisplay(Findings):
             The display, drawn.
         """
         _check_options(kind, level)
-        case = case_of_estimator(estimator, X, y, sample_weight, groups, options)
-        return cls._of_case(case, level, random_state).plot(ax, kind=kind, name=name)
+        tuned = _tuned_rule_of(estimator, X, y, sample_weight, groups, options)
+        return cls._of_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
 
     @classmethod
     def from_predictions(
@@ -167,8 +171,8 @@ class ThresholdDisplay(Findings):
         options = {"average": average, "per_label": per_label, "search": search, "min_labels": min_labels}
         targets = {"constraints": constraints, "confidence": confidence, "pos_label": pos_label}
         sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, **options, **targets)
-        case = make_case(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
-        return cls._of_case(case, level, random_state).plot(ax, kind=kind, name=name)
+        tuned = rule_on_sample(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
+        return cls._of_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
 
     def plot(self, ax: "Axes | None" = None, *, kind: str = "auto", name: str | None = None, **kwargs: Any) -> Self:
         """Draw one view of the numbers.
@@ -206,13 +210,13 @@ class ThresholdDisplay(Findings):
         return self
 
     @classmethod
-    def _of_case(cls, case: Case, level: float | None, random_state: Any) -> Self:
-        return cls(**vars(find(case, sweep_of(case), level, random_state)))
+    def _of_tuned_rule(cls, tuned: TunedRuleOnSample, level: float | None, random_state: Any) -> Self:
+        return cls(**vars(plot_data(tuned, curve_of(tuned), level, random_state)))
 
     def _settle_kind(self, kind: str) -> str:
         check_choice("kind", kind, ("auto", *DRAWINGS))
         if kind == "auto":
-            return "labels" if self.curve is None or np.ndim(self.threshold) else "metric"
+            return "labels" if self.curve is None or not self._has_one_threshold else "metric"
         if kind == "labels" and self.labels is None:
             raise ValueError("kind='labels' is for several labels or classes. For two classes, use kind='metric'.")
         if kind != "labels" and self.curve is None:
@@ -227,3 +231,30 @@ def _check_options(kind: str, level: float | None) -> None:
     check_choice("kind", kind, ("auto", *DRAWINGS))
     if level is not None:
         check_share("level", level)
+
+
+def _tuned_rule_of(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, options: dict[str, Any]
+) -> TunedRuleOnSample:
+    """The rule of a thresholded classifier, or one that is tuned here for any other fitted model."""
+    check_is_fitted(estimator)
+    steps, last, *_ = unwrap(estimator)
+    if isinstance(last, ThresholdedClassifier):
+        if options:
+            raise ValueError(
+                f"A ThresholdedClassifier is drawn as it was fitted, so {', '.join(options)} cannot be set here. "
+                "Leave that out, or pass its estimator_ to tune another cut on these rows."
+            )
+        return last._tuned(None if X is None else transformed(steps, X), y, sample_weight, groups)
+    if isinstance(last, Wrapper):
+        raise TypeError(
+            f"{type(last).__name__} decides in a way of its own, which this display cannot draw. "
+            "Pass its estimator_ to tune and draw a cut on that model's scores."
+        )
+    if X is None or y is None:
+        raise ValueError(
+            f"{type(last).__name__} has no tuned cut. Pass X and y that it was not fitted on, to tune one."
+        )
+    tuned = ThresholdedClassifier(FrozenEstimator(estimator), search=options.pop("search", "exhaustive"), **options)
+    # Fitting keeps only an excerpt of many rows, so they are scored again.
+    return replace(tuned.fit(X, y, sample_weight, groups)._tuned(X, y, sample_weight, groups), tuned_on_sample=True)

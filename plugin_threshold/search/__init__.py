@@ -1,7 +1,22 @@
 """Searches for a threshold, as objects that carry options."""
 
+from .._errors import check_choice
+from ._base import Search, SearchLike
 from ._exhaustive import ExhaustiveSearch
 from ._gradient import GradientSearch
-from ._smooth import SmoothSearch
+from ._smooth import AutoSearch, SmoothSearch
 
 __all__ = ["ExhaustiveSearch", "GradientSearch", "SmoothSearch"]
+
+SEARCHES: dict[str, type[Search]] = {
+    search.name: search for search in (AutoSearch, SmoothSearch, ExhaustiveSearch, GradientSearch)
+}
+
+
+def read_search(search: SearchLike, *, constrained: bool = False) -> Search:
+    """The search that a name or an object stands for, with its options checked."""
+    if not isinstance(search, Search):
+        check_choice("search", search, tuple(SEARCHES))
+        search = SEARCHES[search]()
+    search.check(constrained=constrained)
+    return search

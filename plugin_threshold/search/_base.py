@@ -1,17 +1,21 @@
-"""What a search is."""
+"""What a search is. To add one, subclass `Search`, and list it in `SEARCHES`."""
 
 import inspect
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
 
+from .._counts.cuts import just_above
+from .._counts.matrix import MatrixCells
 from .._errors import check_choice
-from ._problems import Found, Problem
+from .._inputs.sample import Sample
+from .._types import Array, Numbers
+from ..metrics._objective import Objective
+from ._problem import Found, Problem
 
 
-class Search(ABC):
-    """A way to choose one threshold. Its options can be tuned as ``search__<option>``."""
-
-    name: ClassVar[str]
+class HasOptions:
+    """An object whose arguments a grid search can vary, as ``search__<option>`` or ``form__<option>``."""
 
     # These stand in for BaseEstimator, whose import takes longer than searching ten million rows.
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -40,7 +44,7 @@ class Search(ABC):
         Returns
         -------
         self
-            This search.
+            This object.
         """
         for name in params:
             check_choice(f"An option of {type(self).__name__}", name, tuple(self.get_params()))
@@ -52,9 +56,41 @@ class Search(ABC):
         given = self.get_params().items()
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in given if v != usual[k].default)})"
 
-    @abstractmethod
-    def _find(self, problem: Problem) -> Found:
-        """Choose the threshold of one problem."""
 
-    def _check(self, *, constrained: bool) -> None:  # noqa: B027
+class Search(HasOptions, ABC):
+    """A way to choose one threshold. Only `name` and `find` are required.
+
+    The other methods are the questions that the tuner asks of every search. They are not part of the public interface.
+    """
+
+    name: ClassVar[str]
+    # Whether it gives the answer of the pruned search, which also runs on memory-mapped files and on Dask.
+    works_in_blocks: ClassVar[bool] = False
+    # The online algorithm that takes its place on a stream, if there is one.
+    on_stream: ClassVar[str | None] = None
+
+    @abstractmethod
+    def find(self, problem: Problem) -> Found:
+        """Choose the threshold of one problem, which has at least one cell."""
+
+    def check(self, *, constrained: bool) -> None:
         """Refuse bad options before any work is done."""
+
+    def for_sample(self, sample: Sample, objective: Objective, *, per_label: bool) -> "Search":
+        """The search to run on these rows."""
+        return self
+
+    def for_labels(self, labels: MatrixCells, shared_threshold: Callable[[], float]) -> Sequence["Search"]:
+        """A search for each label's own threshold. It may fall back on the best threshold for all labels."""
+        return [self] * len(labels)
+
+    def for_classes(self, sample: Sample) -> tuple["Search", Array | None]:
+        """The search for one class's weight, and any probabilities of the classes to use in place of the labels."""
+        return self, None
+
+    def find_without_scores(self, highest_score: Numbers) -> Found:
+        """The threshold for a problem with no cells. Any will do, so it lies above every score of the sample."""
+        return Found(float(just_above(highest_score)), "exhaustive", exact=True)
+
+
+SearchLike: TypeAlias = str | Search

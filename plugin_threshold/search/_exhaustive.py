@@ -1,14 +1,39 @@
-"""The exact search over every distinct cut."""
+"""The two-step plug-in with exhaustive search.
 
+Koyejo, Natarajan, Ravikumar and Dhillon, "Consistent Binary Classification with Generalized Performance Metrics",
+NeurIPS 2014, Algorithm 1. For nearly any metric of the confusion matrix, the best classifier predicts positive where
+P(y = 1 | x) reaches some threshold. So:
+
+1. Estimate P(y = 1 | x) on one part of the rows, and score the others. An estimator does this, in
+   `_estimators/held_out.py`. `find_threshold` is given the scores.
+2. Choose the threshold with the best metric on those held-out scores. That is `sweep_every_threshold`.
+
+On many rows, `_pruned` finds the same threshold faster. A metric that can only be called is searched coarse to fine.
+"""
+
+import numpy as np
+
+from .._counts.confusion import Confusion
+from .._counts.cuts import threshold_of_cut
 from .._errors import check_count
+from .._types import Array
 from ._base import Search
-from ._coarse_to_fine import coarse_to_fine
-from ._problems import BlackBoxProblem, CountProblem, Found, Problem, SumProblem
-from ._pruned import find_pruned
-from ._terrain import can_prune
+from ._problem import Found, Problem, Sweep
+from ._pruned.search import can_prune, find_pruned
 
 # Below this, sorting everything takes less time than ruling most of it out.
 _CELLS_TO_PRUNE = 8192
+
+
+def sweep_every_threshold(problem: Problem) -> Found:
+    """Step 2. This defines the right answer, which every faster way must return."""
+    # Sort the scores, and count the confusion matrix at every threshold between two of them.
+    sweep = Sweep(problem)
+    # Evaluate the metric and the constraints at each.
+    utility, allowed = sweep.utility(), sweep.allowed()
+    # Take the best. Among equals it has the fewest errors, and then is the highest.
+    best = problem.objective.best(utility, sweep.errors, allowed)
+    return sweep.found(best, ExhaustiveSearch.name, exact=True)
 
 
 class ExhaustiveSearch(Search):
@@ -25,29 +50,47 @@ class ExhaustiveSearch(Search):
     """
 
     name = "exhaustive"
+    works_in_blocks = True
+    on_stream = "summary"
 
     def __init__(self, *, max_calls: int = 400) -> None:
         self.max_calls = max_calls
 
-    def _check(self, *, constrained: bool) -> None:
+    def check(self, *, constrained: bool) -> None:
         check_count("max_calls", self.max_calls, 10)
 
-    def _find(self, problem: Problem) -> Found:
-        if isinstance(problem, BlackBoxProblem):
-            return coarse_to_fine(problem, self.max_calls)
+    def find(self, problem: Problem) -> Found:
+        if problem.call is not None:
+            return _coarse_to_fine(problem, self.max_calls)
         if len(problem.cells.scores) >= _CELLS_TO_PRUNE and can_prune(problem):
             return find_pruned(problem)
-        return sweep_every_cut(problem)
+        return sweep_every_threshold(problem)
 
 
-def sweep_every_cut(problem: Problem) -> Found:
-    """Sort all scores and judge every cut. This defines the answer that the pruned search must give."""
-    if isinstance(problem, SumProblem):
-        curve = problem.curve()
-        return Found(curve.threshold(curve.best(problem.objective)), ExhaustiveSearch.name, exact=True)
-    assert isinstance(problem, CountProblem)
-    tally = problem.cells.tally()
-    counts = tally.sweep()
-    curve = problem.curve(tally.scores, counts)
-    cut = curve.best(problem.objective)
-    return Found(curve.threshold(cut), ExhaustiveSearch.name, exact=True, counts=counts[cut])
+def _coarse_to_fine(problem: Problem, max_calls: int) -> Found:
+    """Try a coarse grid of cuts, then keep halving the gaps beside the best ones."""
+    sweep = Sweep(problem)
+    allowed, utility = sweep.allowed(), np.full(len(sweep.errors), -np.inf)
+    cuts = np.arange(len(utility)) if allowed is None else np.flatnonzero(allowed)
+    tried = np.empty(0, dtype=np.intp)  # positions in `cuts`
+    pending = np.arange(len(cuts)) if len(cuts) <= max_calls else _coarse_grid(sweep.counts[cuts], max_calls // 4)
+    while len(pending):
+        for cut in cuts[pending]:
+            utility[cut] = problem.utility_at(threshold_of_cut(sweep.tally.scores, cut))
+        tried = np.union1d(tried, pending)
+        pending = _split_best_gaps(tried, utility[cuts[tried]], min(max_calls // 10, max_calls - len(tried)))
+    best = problem.objective.best(utility, sweep.errors, allowed)
+    return sweep.found(best, "coarse-to-fine", exact=False)._replace(n_iter=len(tried))
+
+
+def _coarse_grid(counts: Confusion, size: int) -> Array:
+    """Cuts spread evenly over the share of each class that they pass, so a rare class is not skipped."""
+    passed = counts.fn / max(counts.fn[-1], 1e-300) + counts.tn / max(counts.tn[-1], 1e-300)
+    inner = np.searchsorted(passed, np.linspace(passed[0], passed[-1], size)[:-1])
+    return np.union1d(inner, [len(passed) - 1])
+
+
+def _split_best_gaps(tried: Array, utility: Array, how_many: int) -> Array:
+    gaps = np.flatnonzero(np.diff(tried) > 1)
+    best = gaps[np.argsort(-np.maximum(utility[gaps], utility[gaps + 1]), kind="stable")[:how_many]]
+    return (tried[best] + tried[best + 1]) // 2

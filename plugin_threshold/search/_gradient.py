@@ -1,4 +1,16 @@
-"""Normalized gradient ascent (Yan, Koyejo, Zhong and Ravikumar, ICML 2018)."""
+"""Normalized gradient ascent.
+
+Yan, Koyejo, Zhong and Ravikumar, "Binary Classification with Karmic, Threshold-Quasi-Concave Metrics", ICML 2018.
+On true probabilities, the usual metrics have a single peak as a function of the threshold. So:
+
+1. Start at the threshold 1/2.
+2. Count the confusion matrix at the threshold, and compute the slope of the metric from it.
+3. Move one step uphill. Only the sign of the slope is used, which is what "normalized" means.
+4. Repeat, and return the best threshold that was visited.
+
+The paper's step has a fixed length. We halve it at each turn, so that the search can stop. Our default,
+`_ascend_on_ranks`, takes the slope from observed counts, so it also works on scores that are not calibrated.
+"""
 
 import functools
 from collections.abc import Callable
@@ -8,17 +20,66 @@ import numpy as np
 from .._counts.cells import Cells
 from .._counts.confusion import Confusion
 from .._counts.cuts import centre_threshold, just_above
-from .._errors import check_choice, check_count, check_share
+from .._errors import argument, check_choice, check_count, check_share
 from .._types import Array, Numbers
 from ._base import Search
-from ._problems import CountProblem, Found, Problem
+from ._problem import Found, Problem
 
-_MAX_LANDMARKS = 4096
+_MAX_RANKS = 4096
 # Where to look for other hills: evenly, and ever closer to the ends, where saturated scores put their peaks.
-_SURVEY_STEP = 1 / 16
-_TAIL = _SURVEY_STEP / 4.0 ** np.arange(1, 5)
-_SURVEY = np.unique(np.r_[_TAIL, np.arange(0, 1, _SURVEY_STEP), 1 - _TAIL, 1])
+_PROBE_STEP = 1 / 16
+_TAIL = _PROBE_STEP / 4.0 ** np.arange(1, 5)
+_PROBES = np.unique(np.r_[_TAIL, np.arange(0, 1, _PROBE_STEP), 1 - _TAIL, 1])
 _RESTARTS = 2
+
+# The utility of each threshold that was visited, the number of steps, and whether they converged.
+_Ascent = tuple[dict[float, float], int, bool]
+
+
+def normalized_gradient_ascent(problem: Problem, options: "GradientSearch") -> _Ascent:
+    """The published algorithm."""
+    visited, count = {}, functools.cache(problem.cells.count)
+
+    def uphill(threshold: float, step: float) -> int:
+        counts = count(threshold)
+        visited[threshold] = float(problem.utility_of(counts))
+        return int(np.sign(calibrated_slope(problem.utility_of, counts, threshold)))
+
+    n_iter, converged = _take_steps(uphill, 0.5, options.step or 0.05, options.tol, options.max_iter)
+    return visited, n_iter, converged
+
+
+def _take_steps(
+    uphill: Callable[[float, float], int], position: float, step: float, tol: float, max_iter: int
+) -> tuple[int, bool]:
+    """Walk uphill on [0, 1]. Returns the number of steps, and whether they became shorter than `tol`."""
+    heading = 0
+    for n_iter in range(1, max_iter + 1):
+        sign = uphill(position, step)
+        if sign in (0, -heading) or not 0 <= position + sign * step <= 1:
+            step /= 2
+        if step < tol:
+            return n_iter, True
+        position, heading = min(max(position + sign * step, 0.0), 1.0), sign or heading
+    return max_iter, False
+
+
+def calibrated_slope(utility_of: Callable[[Confusion], Array], counts: Confusion, threshold: Numbers) -> Numbers:
+    """A number with the sign of d utility / d threshold, if the scores are true probabilities.
+
+    Raising the threshold past a row turns `threshold` of a true positive into a false negative,
+    and the rest of it from a false positive into a true negative.
+    """
+    nudge = 1e-6 * counts.n
+    # Starting just inside keeps clear of the corners where a metric divides by zero.
+    tp, fp, fn, tn = (count + 2 * nudge for count in counts)
+    hit, miss = (
+        np.multiply.outer([1, -1], nudge * threshold),
+        np.multiply.outer([1, -1], nudge * (1 - threshold)),
+    )
+    raised, lowered = utility_of(Confusion(tp - hit, fp - miss, fn + hit, tn + miss))
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(raised - lowered)
 
 
 class GradientSearch(Search):
@@ -45,6 +106,7 @@ class GradientSearch(Search):
     """
 
     name = "gradient"
+    on_stream = "ocmo"
 
     def __init__(
         self,
@@ -59,113 +121,80 @@ class GradientSearch(Search):
         self.tol = tol
         self.assume_calibrated = assume_calibrated
 
-    def _check(self, *, constrained: bool) -> None:
+    def check(self, *, constrained: bool) -> None:
         if self.step is not None:
             check_share("step", self.step)
         check_share("tol", self.tol)
         check_count("max_iter", self.max_iter, 1)
         check_choice("assume_calibrated", self.assume_calibrated, (False, True))
         if constrained:
-            raise ValueError("Gradient search cannot honour constraints. Use search='exhaustive' or 'auto'.")
+            raise ValueError(
+                f"Gradient search cannot honour constraints. Use {argument('search', 'exhaustive')} or 'auto'."
+            )
 
-    def _find(self, problem: Problem) -> Found:
-        visited: dict[float, float] = {}
-        climb = self._climb_published if self.assume_calibrated else self._climb_observed
-        n_iter, converged = climb(problem, visited)
+    def find(self, problem: Problem) -> Found:
+        if self.assume_calibrated:
+            _require_probabilities(problem)
+        ascend = normalized_gradient_ascent if self.assume_calibrated else _ascend_on_ranks
+        visited, n_iter, converged = ascend(problem, self)
         best = max(visited, key=lambda threshold: (visited[threshold], threshold))
         if visited[best] == -np.inf:
             raise ValueError(
-                f"The metric {problem.objective.measure.metric.name} is undefined at every threshold that "
-                "gradient search tried. Check it for a division by zero, or use search='exhaustive'."
+                f"The metric {problem.objective.metric.name} is undefined at every threshold that "
+                f"gradient search tried. Check it for a division by zero, or use {argument('search', 'exhaustive')}."
             )
         return Found(centre_threshold(problem.cells.scores, best), self.name, False, converged, n_iter)
 
-    def _climb_observed(self, problem: Problem, visited: dict[float, float]) -> tuple[int, bool]:
-        landmarks = _landmarks(problem.cells)
 
-        def merit(position: float) -> float:
-            threshold = float(landmarks[round(min(max(position, 0), 1) * (len(landmarks) - 1))])
-            if threshold not in visited:
-                visited[threshold] = problem.merit(threshold)
-            return visited[threshold]
+def _ascend_on_ranks(problem: Problem, options: GradientSearch) -> _Ascent:
+    """Our variant. It walks over the ranks of the rarer class, and starts again from the best of some probes."""
+    thresholds, visited = _thresholds_by_rank(problem.cells), {}
 
-        def direction(position: float, step: float) -> int:
-            merit(position)
-            below, above = merit(position - step), merit(position + step)
-            return (above > below) - (above < below)
+    def utility(position: float) -> float:
+        threshold = float(thresholds[round(min(max(position, 0), 1) * (len(thresholds) - 1))])
+        if threshold not in visited:
+            visited[threshold] = problem.utility_at(threshold)
+        return visited[threshold]
 
-        n_iter, converged = self._walk(direction, 0.5, self.step or 0.25, self.max_iter)
-        for start in _peaks(np.array([merit(position) for position in _SURVEY]))[:_RESTARTS]:
-            if converged and n_iter < self.max_iter:
-                more, converged = self._walk(direction, _SURVEY[start], _SURVEY_STEP / 2, self.max_iter - n_iter)
-                n_iter += more
-        return n_iter, converged
+    def uphill(position: float, step: float) -> int:
+        utility(position)
+        below, above = utility(position - step), utility(position + step)
+        return (above > below) - (above < below)
 
-    def _climb_published(self, problem: Problem, visited: dict[float, float]) -> tuple[int, bool]:
-        if not isinstance(problem, CountProblem):
-            raise ValueError(
-                "assume_calibrated=True needs a metric of one confusion matrix: two classes, a micro average, "
-                "or a macro average with a threshold per label. Leave it out."
-            )
-        scores = problem.cells.scores
-        if scores.min() < 0 or scores.max() > 1:
-            raise ValueError(
-                f"assume_calibrated=True needs probabilities, but the scores run from {scores.min():g} to "
-                f"{scores.max():g}. Leave it out."
-            )
-        count = functools.cache(problem.cells.count)
-
-        def direction(threshold: float, step: float) -> int:
-            visited[threshold] = float(problem.merit_of(count(threshold)))
-            return int(np.sign(calibrated_slope(problem.merit_of, count(threshold), threshold)))
-
-        return self._walk(direction, 0.5, self.step or 0.05, self.max_iter)
-
-    def _walk(
-        self, direction: Callable[[float, float], int], position: float, step: float, max_iter: int
-    ) -> tuple[int, bool]:
-        """Walk on [0, 1]. Returns the steps taken, and whether they converged."""
-        heading = 0
-        for n_iter in range(1, max_iter + 1):
-            sign = direction(position, step)
-            if sign in (0, -heading) or not 0 <= position + sign * step <= 1:
-                step /= 2
-            if step < self.tol:
-                return n_iter, True
-            position, heading = min(max(position + sign * step, 0.0), 1.0), sign or heading
-        return max_iter, False
+    n_iter, converged = _take_steps(uphill, 0.5, options.step or 0.25, options.tol, options.max_iter)
+    for start in _peaks(np.array([utility(position) for position in _PROBES]))[:_RESTARTS]:
+        if converged and (steps_left := options.max_iter - n_iter) > 0:
+            more, converged = _take_steps(uphill, _PROBES[start], _PROBE_STEP / 2, options.tol, steps_left)
+            n_iter += more
+    return visited, n_iter, converged
 
 
-def calibrated_slope(merit_of: Callable[[Confusion], Array], counts: Confusion, threshold: Numbers) -> Numbers:
-    """A number with the sign of d merit / d threshold, if the scores are true probabilities.
-
-    Raising the threshold past a row turns `threshold` of a true positive into a false negative,
-    and the rest of it from a false positive into a true negative.
-    """
-    nudge = 1e-6 * counts.n
-    # Starting just inside keeps clear of the corners where a metric divides by zero.
-    tp, fp, fn, tn = (count + 2 * nudge for count in counts)
-    hit, miss = (
-        np.multiply.outer([1, -1], nudge * threshold),
-        np.multiply.outer([1, -1], nudge * (1 - threshold)),
-    )
-    raised, lowered = merit_of(Confusion(tp - hit, fp - miss, fn + hit, tn + miss))
-    with np.errstate(invalid="ignore"):
-        return np.nan_to_num(raised - lowered)
+def _require_probabilities(problem: Problem) -> None:
+    if not problem.is_of_counts:
+        raise ValueError(
+            "assume_calibrated=True needs a metric of one confusion matrix: two classes, a micro average, "
+            "or a macro average with a threshold per label. Leave it out."
+        )
+    scores = problem.cells.scores
+    if scores.min() < 0 or scores.max() > 1:
+        raise ValueError(
+            f"assume_calibrated=True needs probabilities, but the scores run from {scores.min():g} to "
+            f"{scores.max():g}. Leave it out."
+        )
 
 
-def _peaks(merit: Array) -> Array:
+def _peaks(utility: Array) -> Array:
     """The indices of the local maxima, the highest first. A plateau counts once."""
-    padded = np.r_[-np.inf, merit, -np.inf]
-    peaks = np.flatnonzero((merit > padded[:-2]) & (merit >= padded[2:]))
-    return peaks[np.argsort(-merit[peaks], kind="stable")]
+    padded = np.r_[-np.inf, utility, -np.inf]
+    peaks = np.flatnonzero((utility > padded[:-2]) & (utility >= padded[2:]))
+    return peaks[np.argsort(-utility[peaks], kind="stable")]
 
 
-def _landmarks(cells: Cells) -> Array:
+def _thresholds_by_rank(cells: Cells) -> Array:
     """Thresholds that pass the rarer class a row at a time, between flagging everybody and nobody."""
     rare_is_positive = 2 * np.count_nonzero(cells.truth) <= len(cells.truth)
     rare = cells.scores[cells.truth == rare_is_positive]
-    if len(rare) > _MAX_LANDMARKS:
-        rare = np.r_[rare.min(), rare[:: len(rare) // _MAX_LANDMARKS + 1], rare.max()]
+    if len(rare) > _MAX_RANKS:
+        rare = np.r_[rare.min(), rare[:: len(rare) // _MAX_RANKS + 1], rare.max()]
     ends = [cells.scores.min(), just_above(cells.scores.max())]
     return np.unique(np.r_[ends, rare if rare_is_positive else just_above(rare)])

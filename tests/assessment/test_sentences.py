@@ -9,7 +9,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 from plugin_threshold import Metric, ThresholdedClassifier, assess_threshold, find_threshold
-from plugin_threshold._rule.words import short_numbers
 from tests import oracle
 
 Y, ETA = oracle.calibrated(2000)
@@ -26,7 +25,7 @@ def test_a_short_threshold_decides_every_row_as_the_real_one(case):
     y, scores, weight = case
     for metric in ("f1", "accuracy"):
         result = find_threshold(y, scores, metric, sample_weight=weight)
-        short = short_numbers(result.rule, scores)
+        short = result.rule._short_numbers(scores)
         for compared in (scores, scores.astype(np.float64)):
             np.testing.assert_array_equal(compared >= short, result.predict(scores))
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from plugin_threshold import find_threshold
-from plugin_threshold._inputs import blocks
+from plugin_threshold._out_of_core import blocks
 from tests.search import large_cases
 from tests.search.large_cases import assert_same_result, make_case, outcome
 

@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from plugin_threshold import Metric, find_threshold
-from plugin_threshold._counts.bins import Items
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold._counts.confusion import Confusion
-from plugin_threshold._counts.grid import Grid, Ranges, ordinals
-from plugin_threshold._counts.groups import group_cells
-from plugin_threshold._counts.passes import Count, Gather, Split, run_in_memory
+from plugin_threshold._counts.cuts import ordinals
+from plugin_threshold._counts.matrix import matrix_cells
 from plugin_threshold._inputs.labels import Task
-from plugin_threshold._tuning.group_sums import sum_over_groups
-from plugin_threshold.metrics._bounds import reach_of_counts
-from plugin_threshold.metrics._measure import make_measure
+from plugin_threshold.forms._average_gains import gains_of_average
+from plugin_threshold.metrics._averaged_metric import average_metric
 from plugin_threshold.metrics._named import FORMULAS
+from plugin_threshold.search._pruned.bounds import bounds_of_counts
+from plugin_threshold.search._pruned.grid import Grid, Ranges
+from plugin_threshold.search._pruned.passes import Count, Gather, Split, run_in_memory
 from tests import oracle
 from tests.search import large_cases
 from tests.search.large_cases import make_case
@@ -48,7 +48,7 @@ def test_a_tally_has_the_weight_at_each_distinct_score(case):
 @given(case=cases, size=st.sampled_from([1, 7, 500, 10**6]), n_recurring=st.sampled_from([1, 40]))
 def test_counting_and_splitting_put_each_score_in_its_bin(case, size, n_recurring):
     y, scores, weight = case
-    items, grid = Items(scores, y, weight), Grid.over(min(scores[:2]), max(scores[:2]), size, scores.dtype)
+    items, grid = Cells(scores, y, weight), Grid.over(min(scores[:2]), max(scores[:2]), size, scores.dtype)
     bins = run_in_memory(Count(grid, scores[:n_recurring]), items)
     assert_bins_hold(bins, *case)
     chosen = np.arange(0, len(bins.low), 2)
@@ -74,7 +74,7 @@ def test_ordinals_count_the_doubles_in_order():
 
 
 def test_gathering_gives_up_beyond_its_limit():
-    items = Items(np.arange(100.0), np.arange(100) % 2 == 0)
+    items = Cells(np.arange(100.0), np.arange(100) % 2 == 0)
     ranges = Ranges(np.array([10.0, 50.0]), np.array([14.0, 54.5]), gaps=np.array([35]))
     assert run_in_memory(Gather(ranges, 10), items).scores.tolist() == [*range(10, 15), *range(50, 55)]
     assert run_in_memory(Gather(ranges, 9), items) is None
@@ -93,16 +93,16 @@ def _formulas():
 
 def assert_bounds_hold(metric, average):
     """In every box within 4 positives and 5 negatives, at every cut that can lie inside it."""
-    measure = make_measure(Metric(metric), Task("binary", np.arange(2)), average)
+    metric = average_metric(Metric(metric), Task("binary", np.arange(2)), average)
     grid = np.indices((5, 5, 5, 6, 6, 6), dtype=float).reshape(6, -1)
     tp_low, tp, tp_high, fp_low, fp, fp_high = grid[:, (np.diff(grid.reshape(2, 3, -1), axis=1) >= 0).all(axis=(0, 1))]
     tps, fps = np.array([tp_high, tp_low]), np.array([fp_high, fp_low])
-    reach = reach_of_counts(measure, Confusion(tps, fps, 4 - tps, 5 - fps))
-    value, undefined = measure.of_counts(Confusion(tp, fp, 4 - tp, 5 - fp))
+    bounds = bounds_of_counts(metric, Confusion(tps, fps, 4 - tps, 5 - fps))
+    value, undefined = metric.of_counts(Confusion(tp, fp, 4 - tp, 5 - fp))
     inside = (tp + fp > tp_low + fp_low) & (tp + fp < tp_high + fp_high)
     real, slack = inside & ~undefined & ~np.isnan(value), 1e-12 * (1 + abs(value))
-    assert not (real & (reach.void | (value + slack < reach.low) | (value - slack > reach.high))).any()
-    assert not (inside & undefined & ~reach.doubtful).any()
+    assert not (real & (bounds.void | (value + slack < bounds.low) | (value - slack > bounds.high))).any()
+    assert not (inside & undefined & ~bounds.doubtful).any()
 
 
 @pytest.mark.parametrize("name", ["f1", "f0", "f3", *FORMULAS])
@@ -122,13 +122,13 @@ def test_gains_of_many_small_rows_add_up_to_the_instance_average(kind, is_sparse
     Y, scores, weight = make_case(kind, (1500, 4), "amounts")
     stored = np.random.default_rng(0).random(Y.shape) < (0.9 if is_sparse else 1)
     given = sparse.csr_array((scores[stored].astype(float), stored.nonzero()), Y.shape) if is_sparse else scores
-    groups = group_cells(Y, given, None, 0, by_label=False)
-    measure = make_measure(Metric("mcc"), Task("multilabel", np.arange(4)), "instance")
-    start, gains = sum_over_groups(groups, measure, weight)
+    groups = matrix_cells(Y, given, None, 0, by_label=False)
+    metric = average_metric(Metric("mcc"), Task("multilabel", np.arange(4)), "instance")
+    start, gains = gains_of_average(groups, metric, weight)
     for threshold in np.unique(scores)[:: len(np.unique(scores)) // 2]:
         sums = [s if g is None else s + g @ (groups.scores >= threshold) for s, g in zip(start, gains, strict=True)]
         expected = oracle.averaged("mcc", "instance", Y, stored & (scores >= threshold), weight)
-        assert measure.combine.finish(sums).value == pytest.approx(expected or 0, abs=1e-10)
+        assert metric.combine.finish(sums).value == pytest.approx(expected or 0, abs=1e-10)
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

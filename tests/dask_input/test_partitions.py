@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score, make_scorer
 
 from plugin_threshold import find_threshold
-from plugin_threshold._counts.passes import Gather
-from plugin_threshold.search._pruned import Limits
+from plugin_threshold.search._pruned.passes import Gather
+from plugin_threshold.search._pruned.search import Limits
 from tests.search import large_cases
 from tests.search.large_cases import assert_same_result, make_case, outcome
 

@@ -28,7 +28,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from plugin_threshold import DecisionRule, Metric, ThresholdedClassifier, find_threshold
-from tests.estimators.checks import RELABELLED, sklearn_checks
+from tests.estimators.checks import sklearn_checks
 
 X, y = make_classification(400, 6, weights=[0.85], flip_y=0.1, random_state=0)
 WEIGHT = np.random.default_rng(0).integers(1, 4, len(y)).astype(float)
@@ -36,7 +36,7 @@ ROWS = np.arange(len(y))[:, None]
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 MOVED = "predict follows the tuned threshold and not the largest probability; see test_margins_agree_with_predict"
-EXPECTED_FAILURES = {"check_classifiers_train": MOVED} | RELABELLED
+EXPECTED_FAILURES = {"check_classifiers_train": MOVED}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score, multilabel_confusion_matrix
 
 from plugin_threshold import ThresholdedClassifier, assess_threshold
-from plugin_threshold._assessment import assess, excerpt, retuning
+from plugin_threshold._assessment import assess, resampling, tuned
 from plugin_threshold._report import page, tables
-from plugin_threshold.plot import _findings
+from plugin_threshold.plot import _data
 from tests.plot.cases import binary, every_kind, multiclass, multilabel
 
 matplotlib = pytest.importorskip("matplotlib")
@@ -28,8 +28,8 @@ KINDS = every_kind()
 def _resample_little(monkeypatch):
     """Intervals take most of the time, and are tested elsewhere."""
     monkeypatch.setattr(assess, "resampled_rules", lambda *_: [])
-    monkeypatch.setattr(retuning, "_CELL_BUDGET", 0)
-    monkeypatch.setattr(_findings, "_BAND_BUDGET", 0)
+    monkeypatch.setattr(resampling, "_CELL_BUDGET", 0)
+    monkeypatch.setattr(_data, "_BAND_BUDGET", 0)
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ def test_report_says_which_rows_it_shows(monkeypatch):
     X = logits[:, None]
     clf = ThresholdedClassifier(LogisticRegression(), "precision", constraints="recall >= 0.7", confidence=0.9)
     whole, new = clf.fit(X, y).assess().to_html(), clf.assess(X, y).to_html()
-    monkeypatch.setattr(excerpt, "MAX_ROWS", 50)
+    monkeypatch.setattr(tuned, "MAX_ROWS", 50)
     part = clf.fit(X, y).assess().to_html()
     assert "are for the 120 rows that tuned" in whole
     assert "are for the 400 rows that were assessed" in new

@@ -4,16 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plugin_threshold import Metric, find_threshold
-from plugin_threshold._counts import passes
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold._counts.confusion import Confusion
-from plugin_threshold._tuning.binary import binary_problem
-from plugin_threshold._tuning.functions import prepare
-from plugin_threshold._tuning.multilabel import shared_problem
+from plugin_threshold._tuning.options import prepare
 from plugin_threshold.search import _exhaustive
-from plugin_threshold.search._exhaustive import sweep_every_cut
-from plugin_threshold.search._problems import CountProblem
-from plugin_threshold.search._pruned import Limits, find_pruned
+from plugin_threshold.search._exhaustive import sweep_every_threshold
+from plugin_threshold.search._problem import Problem
+from plugin_threshold.search._pruned import passes
+from plugin_threshold.search._pruned.search import Limits, find_pruned
 from tests import oracle
 from tests.search import large_cases
 from tests.search.large_cases import make_case, outcome
@@ -25,8 +23,12 @@ limits = st.builds(Limits, st.sampled_from([2, 8, 64]), st.sampled_from([0, 10, 
 thorough = settings(max_examples=4 * settings.default.max_examples)
 
 
+def problem_of(sample, plan):
+    return plan.form.problem(sample, plan)
+
+
 def assert_same_answer(problem, limits):
-    expected, found = outcome(lambda: sweep_every_cut(problem)), outcome(lambda: find_pruned(problem, limits))
+    expected, found = outcome(lambda: sweep_every_threshold(problem)), outcome(lambda: find_pruned(problem, limits))
     if isinstance(expected, str) or isinstance(found, str):
         assert found == expected
         return
@@ -47,7 +49,7 @@ def test_two_classes_get_the_answer_of_the_sweep(case, metric, constraints, aver
     y, scores, weight = case
     prepared = outcome(lambda: prepare(y, scores, metric, weight, constraints=constraints, average=average))
     if not isinstance(prepared, str):
-        assert_same_answer(binary_problem(*prepared), limits)
+        assert_same_answer(problem_of(*prepared), limits)
 
 
 @thorough
@@ -62,7 +64,7 @@ def test_two_classes_get_the_answer_of_the_sweep(case, metric, constraints, aver
 def test_a_shared_cut_gets_the_answer_of_the_sweep(case, metric, constraints, average, min_labels, limits):
     Y, scores, weight = case
     options = {"constraints": constraints, "average": average, "min_labels": min_labels, "per_label": False}
-    assert_same_answer(shared_problem(*prepare(Y, scores, metric, weight, **options)), limits)
+    assert_same_answer(problem_of(*prepare(Y, scores, metric, weight, **options)), limits)
 
 
 @given(
@@ -78,7 +80,7 @@ def test_one_label_among_others_gets_the_answer_of_the_sweep(case, metric, const
     y, scores, weight = case
     objective = prepare(y, scores, metric, weight, constraints=constraints)[1].objective.for_one_label()
     truth = y if only is None else np.full_like(y, only)
-    assert_same_answer(CountProblem(Cells(scores, truth, weight, fixed), objective, others), limits)
+    assert_same_answer(Problem(Cells(scores, truth, weight, fixed), objective, others), limits)
 
 
 @given(case=large_cases.cases(st.integers(2, 300)), name=st.sampled_from(["f1", "recall", "gpr"]), limits=limits)
@@ -87,8 +89,8 @@ def test_a_metric_of_the_other_class_gets_the_answer_of_the_sweep(case, name, li
     metric = Metric(name)
     metric.pos_label = False
     sample, plan = prepare(y, scores, metric, weight, pos_label=True)
-    assert plan.measure.judges_other_class
-    assert_same_answer(binary_problem(sample, plan), limits)
+    assert plan.metric.judges_other_class
+    assert_same_answer(problem_of(sample, plan), limits)
 
 
 @pytest.fixture
@@ -140,5 +142,5 @@ def test_a_formula_that_no_bound_fits_is_searched_in_batches(sorted_sizes):
 def test_small_chunks_do_not_change_the_threshold(monkeypatch):
     y, scores, weight = make_case("saturated", 100_000, "amounts")
     monkeypatch.setattr(passes, "CHUNK", 1500)
-    expected = sweep_every_cut(binary_problem(*prepare(y, scores, "mcc", weight)))
+    expected = sweep_every_threshold(problem_of(*prepare(y, scores, "mcc", weight)))
     assert find_threshold(y, scores, "mcc", sample_weight=weight).threshold == expected.threshold

@@ -6,9 +6,9 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
 from ..._files import replacing
@@ -121,3 +121,11 @@ def _naming_encoding(name: str) -> Iterator[None]:
             f"The decisions hold {quote(error.object[error.start : error.end])}, which the encoding of {name} "
             "cannot express. Save that file as UTF-8."
         ) from None
+
+
+def require_distinct(paths: Mapping[str, str | None]) -> None:
+    """Refuse two arguments that name one file, since writing one would destroy the other."""
+    given = {argument: Path(path).resolve() for argument, path in paths.items() if path not in (None, "-")}
+    for first, second in itertools.combinations(given, 2):
+        if given[first] == given[second]:
+            raise ValueError(f"{second} would overwrite {first}, {paths[first]}. Choose another name for it.")

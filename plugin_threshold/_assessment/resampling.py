@@ -1,0 +1,175 @@
+"""Resampling the rows, to see how a metric varies and what the search does on rows that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import sparse
+
+from .._counts.confusion import Confusion, count_decisions, remainder
+from .._errors import InfeasibleError
+from .._inputs.sample import Sample
+from .._rule.rule import DecisionRule, make_rule
+from .._tuning.checks import is_tunable
+from .._tuning.tune import find_rule
+from .._types import Array, Matrix
+from ..forms._base import Plan
+from ..metrics._averaged_metric import AveragedMetric
+
+_DRAWS = 2000
+_BLACK_BOX_DRAWS = 200
+_MAX_BUCKETS = 1000
+# Made-up rows of each class, for two rules that agree or not. Without them a cell of the confusion
+# matrix that happens to be empty, or two rules that happen to agree, would look certain.
+_UNSEEN_ROWS = np.array([[0.125, 0.5], [0.5, 0.125]])
+# About how many cells all the repeated searches may go through, beyond the least that is needed.
+_CELL_BUDGET = 4e6
+
+
+class Bootstrap:
+    """One set of random weights on the rows, so that the draws for different decisions are paired.
+
+    Examples, or whole groups, are dealt into buckets that share a weight, which bounds the cost for any number of rows.
+    """
+
+    def __init__(self, sample: Sample, random: np.random.Generator) -> None:
+        self.sample = sample
+        examples = sample.units()
+        if sample.groups is not None and examples.max() == 0:
+            raise ValueError("All rows are in one group, which shows nothing of other groups. Check groups.")
+        n_examples, n_columns = examples.max() + 1, len(sample.task.classes)
+        n_buckets = min(n_examples, _MAX_BUCKETS, max(100, 1_000_000 // n_columns))
+        self.bucket = random.permutation(n_examples)[examples] % n_buckets
+        self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        self.draws = random.exponential(size=(min(_DRAWS, max(200, 2_000_000 // n_columns)), n_buckets))
+        self.draws /= self.draws.mean(axis=1, keepdims=True)
+        # By class, by a rule's decision, and by that of the rule which it is compared with.
+        self.unseen = random.gamma(_UNSEEN_ROWS[:, :, None], size=(2, 2, 2, len(self.draws)))
+        self.seed = random.integers(2**32)
+        self.to_buckets = sparse.csr_array((self.weight, (self.bucket, np.arange(len(sample)))))
+
+    def values(self, metric: AveragedMetric, decisions: Sequence[Matrix], *, as_rival: bool = False) -> Array:
+        """Draws of the metric. Several sets of decisions for the same rows share the draws out.
+
+        `as_rival` is for the rule that another is compared with.
+        """
+        n_draws = _BLACK_BOX_DRAWS if metric.is_black_box else len(self.draws)
+        shares = np.array_split(np.arange(n_draws), len(decisions))
+        draw = self._of_black_box if metric.is_black_box else partial(self._of_counts, as_rival=as_rival)
+        return np.concatenate([draw(metric, *pair) for pair in zip(decisions, shares, strict=True)])
+
+    def label_values(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> Array:
+        """Draws (rows) of a metric of one label, for each label (columns)."""
+        shares, values = np.array_split(np.arange(len(self.draws)), len(decisions)), []
+        for decided, which in zip(decisions, shares, strict=True):
+            (tn, fp), (fn, tp) = self.weight.mean() * self.unseen[..., which, None].sum(axis=2)
+            counts = self._count(self.sample.truth, decided, self.draws[which]) + Confusion(tp, fp, fn, tn)
+            values.append(metric.of_counts(counts).value)
+        return np.concatenate(values)
+
+    def _of_counts(self, metric: AveragedMetric, decided: Matrix, which: Array, *, as_rival: bool) -> Array:
+        truth, draws = self.sample.truth, self.draws[which]
+        if metric.average == "instance":
+            terms = metric.combine.terms(count_decisions(truth, decided, axis=1))
+            return metric.combine.finish([draws @ (self.to_buckets @ term) for term in terms]).value
+        counts = self._count(truth, decided, draws)
+        if self.sample.task.kind != "binary":
+            return metric.of_parts(counts).value
+        (tn, fp), (fn, tp) = self._unseen_weight[..., which].sum(axis=1 if as_rival else 2)
+        counts = counts[:, 0] + Confusion(tp, fp, fn, tn)
+        scale = self.weight.sum() / counts.n
+        return metric.of_counts(Confusion(*(count * scale for count in counts))).value
+
+    def _count(self, truth: Matrix, decided: Matrix, draws: Array) -> Confusion:
+        """The counts of each draw (rows) and label or class (columns)."""
+        truth, decided = self._indicators(truth), self._indicators(decided)
+        outcomes = (truth.multiply(decided), decided > truth, truth > decided)
+        tp, fp, fn = (draws @ (self.to_buckets @ outcome).toarray() for outcome in outcomes)
+        return Confusion(tp, fp, fn, remainder(draws @ self.to_buckets.sum(axis=1)[:, None], tp + fp + fn))
+
+    def _indicators(self, codes: Matrix) -> Matrix:
+        if self.sample.task.kind == "multiclass":
+            return sparse.csr_array(codes[:, None] == np.arange(len(self.sample.task.classes)))
+        return sparse.csr_array(codes[:, None] if codes.ndim == 1 else codes)
+
+    @cached_property
+    def _unseen_weight(self) -> Array:
+        """The made-up rows, each as heavy as what an average example or group has of its class."""
+        truth = self.sample.truth
+        units = self.sample.units()
+        n_units = [len(np.unique(units[truth == side])) for side in (False, True)]
+        typical = np.bincount(truth, self.weight, 2) / np.maximum(n_units, 1)
+        return self.unseen * typical[:, None, None, None]
+
+    def _of_black_box(self, metric: AveragedMetric, decided: Matrix, which: Array) -> Array:
+        """A function of labels may take no weights, so its rows are repeated instead."""
+        values, n_buckets = [], self.draws.shape[1]
+        for index in which:
+            picks = np.random.default_rng([self.seed, index]).integers(n_buckets, size=n_buckets)
+            rows = np.repeat(np.arange(len(self.sample)), np.bincount(picks, minlength=n_buckets)[self.bucket])
+            drawn = self.sample.take(rows)
+            values.append(metric.of_decisions(drawn.truth, decided[rows], drawn.weight, drawn.metric_params))
+        return np.array(values)
+
+
+def cross_decisions(sample: Sample, plan: Plan, rule: DecisionRule, random: np.random.Generator) -> list[Matrix]:
+    """For each of some random splits into folds, every row's decision by a rule tuned on the other folds."""
+    searches = _affordable(sample, plan, rule, least=5, most=50)
+    n_folds = min(searches, 10)
+    examples = sample.units()
+    repeats = []
+    for _ in range(searches // n_folds):
+        fold = _deal(sample, examples, random) % n_folds
+        held_out = [np.flatnonzero(fold == index) for index in np.unique(fold)]
+        rules = [_retune(sample, np.flatnonzero(fold != fold[rows[0]]), plan) or rule for rows in held_out]
+        parts = [tuned._decide(sample.scores[rows]) for tuned, rows in zip(rules, held_out, strict=True)]
+        stacked = sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+        repeats.append(stacked[np.argsort(np.concatenate(held_out))])
+    return repeats
+
+
+def resampled_rules(sample: Sample, plan: Plan, rule: DecisionRule, random: np.random.Generator) -> list[DecisionRule]:
+    """Rules tuned on bootstrap resamples of the examples, or of whole groups."""
+    examples = sample.units()
+    n_examples = examples.max() + 1
+    rules = []
+    for _ in range(_affordable(sample, plan, rule, least=20, most=100)):
+        times = np.bincount(random.integers(n_examples, size=n_examples), minlength=n_examples)
+        rows = np.repeat(np.arange(len(sample)), times[examples])
+        # Each copy of a group stands for another group like it.
+        copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        rules.append(_retune(sample, rows, plan, None if sample.groups is None else examples[rows] + copy * n_examples))
+    return [other for other in rules if other is not None]
+
+
+def _affordable(sample: Sample, plan: Plan, rule: DecisionRule, *, least: int, most: int) -> int:
+    if plan.metric.is_black_box:
+        return least
+    # A search for one threshold among several costs about as much as 2,000 more cells.
+    cells = plan.form.rounds * (sample.scores.size + 2000 * np.size(rule._numbers()))
+    return int(np.clip(_CELL_BUDGET / cells, least, most))
+
+
+def _deal(sample: Sample, examples: Array, random: np.random.Generator) -> Array:
+    """Each row's example's place in a shuffled order that keeps the classes together."""
+    kind = np.zeros(examples.max() + 1)
+    if sample.task.kind != "multilabel":
+        kind = np.bincount(examples, sample.truth) / np.bincount(examples)
+    return np.argsort(np.lexsort((random.random(len(kind)), kind)))[examples]
+
+
+def _retune(whole: Sample, rows: Array, plan: Plan, groups: Array | None = None) -> DecisionRule | None:
+    """The rule for some of the rows, or None if they cannot give one."""
+    sample = whole.take(rows) if groups is None else replace(whole.take(rows), groups=groups)
+    if not is_tunable(sample, plan):
+        return None
+    if plan.objective.constraints.on_totals() and not plan.metric.is_black_box:
+        # A limit such as pp <= 500 is meant for the whole sample.
+        weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        sample = replace(sample, weight=weight * (len(whole) / len(sample)))
+    try:
+        found = find_rule(sample, plan)
+    except InfeasibleError:
+        return None
+    return make_rule(plan, found.threshold, **found.fields)

@@ -1,0 +1,166 @@
+"""What is assessed or pictured: a rule, the rule that it replaces, and the rows that judge both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._counts.cells import Cells
+from .._counts.effective import count_unit
+from .._inputs.labels import Task
+from .._inputs.sample import Sample
+from .._rule.result import ThresholdResult
+from .._rule.rule import DecisionRule, make_rule
+from .._tuning.options import read_options
+from .._tuning.tune import verify_scorer
+from ..forms._base import Plan
+
+_MOST_ROWS_OF_TABLE = 1_000_000
+_TABLE_OF_TOTALS = (
+    "Each row looks like the total for one score and label, but the weights are not counts. Such rows cannot be "
+    "resampled, so the estimate and the verdict are too gloomy. Assess the original rows instead."
+)
+MAX_ROWS = 50_000
+MAX_SCORES = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class TunedRuleOnSample:
+    """A tuned rule on the rows that tuned it, or on new ones.
+
+    `stands_for` says that the sample is a weighted excerpt of that many tuning rows, and `printed` then
+    holds the rule's short numbers for all of them. `warnings` were given while the rule was tuned.
+    """
+
+    sample: Sample
+    plan: Plan
+    result: ThresholdResult
+    baseline: DecisionRule | None
+    tuned_on_sample: bool
+    stands_for: int | None = None
+    warnings: tuple[str, ...] = ()
+    printed: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A plan is made of many private classes, so a pickle has the user's options in its place.
+        return {name: value for name, value in vars(self).items() if name != "plan"} | {"options": self.plan.options}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        options = state.pop("options", None) or _options_of_first_release(state["plan"])
+        plan = read_options(state["sample"].task, **options)
+        vars(self).update(state, plan=verify_scorer(state["sample"], plan, state["result"].rule))
+
+    @property
+    def rule(self) -> DecisionRule:
+        """The tuned rule."""
+        return self.result.rule
+
+    @cached_property
+    def numbers(self) -> Any:
+        """The threshold, the thresholds or the class weights to print."""
+        return self.rule._short_numbers(self.sample.scores) if self.printed is None else self.printed
+
+    @property
+    def n_rows(self) -> int:
+        """How many distinct rows the sample is, or stands for."""
+        row_ids = self.sample.row_ids
+        return self.stands_for or (len(self.sample) if row_ids is None else len(np.unique(row_ids)))
+
+    @property
+    def confidence(self) -> float | None:
+        """The confidence of the constraints, where these are the very rows that guaranteed them."""
+        return self.plan.objective.constraints.confidence if self.tuned_on_sample and self.stands_for is None else None
+
+
+def rule_on_sample(
+    sample: Sample,
+    plan: Plan,
+    result: ThresholdResult,
+    baseline_threshold: Any,
+    warnings: Sequence[str] = (),
+    *,
+    tuned_on_sample: bool,
+) -> TunedRuleOnSample:
+    """The tuned of a result, beside the untuned rule that `baseline_threshold` stands for."""
+    fields = None if baseline_threshold is None else plan.form.baseline(sample, baseline_threshold)
+    baseline = None if fields is None else make_rule(plan, **fields, form="auto")
+    plan = verify_scorer(sample, plan, result.rule)
+    if _is_table(sample) and plan.objective.constraints.confidence is None:
+        if (rows := _rows_of_table(sample)) is not None:
+            sample = rows
+        else:
+            warnings = [*warnings, _TABLE_OF_TOTALS]
+    return TunedRuleOnSample(sample, plan, result, baseline, tuned_on_sample, None, tuple(warnings))
+
+
+def _is_table(sample: Sample) -> bool:
+    """Whether each row is the total for one score and label. Leaving out such a row would leave out too much."""
+    if sample.scores.ndim > 1 or sample.weight is None or sample.groups is not None or sample.metric_params:
+        return False
+    rows = Cells(sample.scores, sample.truth).tally()
+    n_shared = np.count_nonzero(rows.positives * rows.negatives)
+    is_distinct = max(rows.positives.max(), rows.negatives.max()) == 1
+    return bool(is_distinct and n_shared >= min(10, max(3, len(rows.scores) / 2)))
+
+
+def _rows_of_table(table: Sample) -> Sample | None:
+    """The rows that a table of counts stands for, or a bounded number of heavier ones. None for other totals."""
+    assert table.weight is not None
+    if (unit := count_unit(table.weight)) is None:
+        return None
+    copies = np.ceil(table.weight / max(unit, table.weight.sum() / _MOST_ROWS_OF_TABLE) - 1e-6).astype(np.intp).clip(1)
+    rows = np.repeat(np.arange(len(table)), copies)
+    weight = (table.weight / copies)[rows]
+    return replace(table.take(rows), weight=None if (weight == 1).all() else weight)
+
+
+def keep_excerpt(sample: Sample, rule: DecisionRule) -> dict[str, Any]:
+    """All rows if they are few. Else an equal number from each class, weighted to stand for the rest."""
+    limit = max(1, min(MAX_ROWS, MAX_SCORES * len(sample) // max(sample.scores.size, 1)))
+    n_rows = printed = None
+    if len(sample) > limit:
+        printed = rule._short_numbers(sample.scores)
+        n_rows = len(sample) if sample.row_ids is None else len(np.unique(sample.row_ids))
+        strata = np.zeros(len(sample), np.intp) if sample.task.kind == "multilabel" else sample.truth.astype(np.intp)
+        sizes, random = np.bincount(strata), np.random.default_rng(0)
+        quotas, room = sizes.copy(), limit
+        for done, stratum in enumerate(np.argsort(sizes)):
+            quotas[stratum] = min(sizes[stratum], max(1, room // (len(sizes) - done)))
+            room -= quotas[stratum]
+        drawn = [random.choice(np.flatnonzero(strata == s), quota, replace=False) for s, quota in enumerate(quotas)]
+        rows = np.concatenate(drawn)
+        sample, stands_for = sample.take(rows), sizes[strata[rows]] / quotas[strata[rows]]
+        sample = replace(sample, weight=stands_for if sample.weight is None else stands_for * sample.weight)
+    names = ("truth", "scores", "weight", "row_ids", "metric_params", "groups")
+    # A model may hand back a view of X as its scores.
+    return {name: getattr(sample, name) for name in names} | {
+        "scores": sample.scores.copy(),
+        "n_rows": n_rows,
+        "printed": printed,
+    }
+
+
+def open_excerpt(task: Task, excerpt: dict[str, Any], rule: DecisionRule) -> tuple[Sample, int | None, Any]:
+    """The sample. If it is not whole, also how many rows it stands for, and the rule's short numbers for those."""
+    fields = dict(excerpt)
+    n_rows = fields.pop("n_rows")
+    # An excerpt of release 0.1.0 has no short numbers, and only the whole ones are safe for the rows that it lacks.
+    printed = fields.pop("printed", None if n_rows is None else rule.threshold)
+    return Sample(task, **fields), n_rows, printed
+
+
+def _options_of_first_release(plan: Any) -> dict[str, Any]:
+    """Release 0.1.0 stored the plan itself, whose objects have the attributes of that time."""
+    objective = plan.objective
+    return {
+        "metric": objective.measure.metric,
+        "average": objective.measure.average or "auto",
+        "per_label": plan.per_label,
+        "search": plan.search,
+        "constraints": [constraint.text for constraint in objective.constraints],
+        "confidence": objective.confidence,
+        "min_labels": plan.min_labels,
+        "pos_label": objective.measure.task.pos_label if objective.measure.task.kind == "binary" else None,
+    }

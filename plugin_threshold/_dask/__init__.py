@@ -1,1 +1,0 @@
-"""Dask arrays, series and frames as the input of `find_threshold`."""

@@ -1,0 +1,117 @@
+"""Finding a threshold from scores alone, in memory or out of it."""
+
+import contextlib
+from typing import Any
+
+from ._errors import NeedsAllRows
+from ._out_of_core.blocks import MappedBlocks, is_large_file
+from ._out_of_core.tune import tune_blocks
+from ._rule.result import ThresholdResult
+from ._tuning.options import prepare
+from ._tuning.tune import tune
+from .forms._base import FormLike
+from .metrics._constraints import ConstraintsLike
+from .metrics._metric import MetricLike
+from .search import read_search
+from .search._base import SearchLike
+
+
+def find_threshold(
+    y_true: Any,
+    y_score: Any,
+    metric: MetricLike = "f1",
+    *,
+    average: str = "auto",
+    per_label: bool | str = "auto",
+    form: FormLike = "auto",
+    search: SearchLike = "exhaustive",
+    constraints: ConstraintsLike = None,
+    confidence: float | None = None,
+    min_labels: int = 0,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    groups: Any = None,
+) -> ThresholdResult:
+    """Find the threshold on scores that is best for a metric.
+
+    A row is positive when ``score >= threshold``. The threshold lies midway between the two scores
+    that it separates. Among cuts of equal value it makes the fewest errors, and then is the highest.
+    Use scores of rows that the model was not trained on.
+
+    Memory-mapped arrays are read a block at a time. Dask arrays, series and frames stay on their
+    workers, and give the same result in a few passes, by the exhaustive search.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
+        The true labels. A matrix may be sparse.
+    y_score : array-like or sparse matrix
+        Any finite scores, where higher means more likely. For two classes the shape is (n,), (n, 1)
+        or (n, 2), and a single column is the score of `pos_label`. Two columns count by their
+        difference, unless one fixes the other, as with probabilities. Otherwise there is a column for
+        each label, or for each class in sorted order. A frame's columns are matched by name.
+    metric : str, callable or Metric, default="f1"
+        A name, a formula over the counts, a function of the counts or of labels, or a scorer.
+    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
+        ``"auto"`` takes the metric's suffix, and else binary for two classes, micro for multilabel
+        and macro for multiclass. ``"samples"`` is another name for ``"instance"``.
+    per_label : bool or "auto", default="auto"
+        Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
+    form : str or form object, default="auto"
+        The kind of rule. ``"auto"`` is one threshold, one per label, or a weight for each of several classes.
+    search : {"exhaustive", "smooth", "gradient", "auto"} or search object, default="exhaustive"
+        ``"exhaustive"`` is the best cut on these rows, and ``"auto"`` the best we know for new data.
+        Objects from :mod:`plugin_threshold.search` carry options.
+    constraints : str or list of str, optional
+        Targets that must hold on these rows, such as ``"recall >= 0.9"``. With a threshold per
+        label they bind each label, and with a shared one the average.
+    confidence : float, optional
+        Make the constraints hold on new data with this probability, such as 0.95. It applies to
+        recall, specificity, precision, NPV, their complements and the flag rate.
+    min_labels : int, default=0
+        The fewest labels that a row gets, for multilabel data.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row. Integer weights act as repeated rows.
+    pos_label : label, optional
+        The positive class of two. The default is the metric's own, and else the larger.
+    groups : array-like of shape (n_rows,), optional
+        Which rows belong together, such as those of one patient. With `confidence`, one row of
+        each group then tunes the threshold, and the guarantee is for a row of a new group.
+
+    Returns
+    -------
+    ThresholdResult
+        The threshold, the value and counts that it reaches here, and the rule to deploy.
+
+    Raises
+    ------
+    InfeasibleError
+        If no threshold meets the constraints.
+
+    Examples
+    --------
+    >>> result = find_threshold([0, 0, 1, 0, 1], [0.125, 0.25, 0.375, 0.5, 0.75], "f1")
+    >>> result.threshold, result.value
+    (0.3125, 0.8)
+    >>> result.predict([0.3, 0.4])
+    array([0, 1])
+    """
+    options = {
+        "average": average,
+        "per_label": per_label,
+        "form": form,
+        "search": search,
+        "constraints": constraints,
+        "confidence": confidence,
+        "min_labels": min_labels,
+        "pos_label": pos_label,
+    }
+    if any(hasattr(type(column), "__dask_graph__") for column in (y_true, y_score, sample_weight)):
+        from ._out_of_core.dask import tune_partitions
+
+        return tune_partitions(y_true, y_score, metric, sample_weight, options)
+    if is_large_file(y_true, y_score, sample_weight) and confidence is None and read_search(search).works_in_blocks:
+        # Whatever cannot be done block by block is done on the whole arrays.
+        with contextlib.suppress(NeedsAllRows):
+            return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, options)
+    return tune(*prepare(y_true, y_score, metric, sample_weight, groups, **options))

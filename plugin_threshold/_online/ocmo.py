@@ -1,0 +1,144 @@
+"""OCMO: online normalized gradient ascent.
+
+Yan, Koyejo, Zhong and Ravikumar, "Binary Classification with Karmic, Threshold-Quasi-Concave Metrics", ICML 2018,
+Algorithm 3. Start at the threshold δ = 1/2. For row t, with probability p and label y:
+
+1. Predict positive if p >= δ, and add the outcome to the running confusion matrix.
+2. Compute the slope g of the metric at that matrix, as it would be for true probabilities.
+3. Move the threshold: δ = δ + sign(g) * step / sqrt(t).
+
+We depart from the paper in three ways. The model scores a row before it learns from it, so every row is held out.
+Early rows fade, since they were decided at poor thresholds. And the steps of a short block of rows are taken together.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._counts.confusion import Confusion, count_decisions
+from .._counts.cuts import flag
+from .._counts.matrix import matrix_cells
+from .._counts.sparse import stored_values
+from .._errors import warn
+from .._inputs.sample import Sample
+from .._types import Array, Numbers
+from ..forms._base import Plan
+from ..forms._multilabel import give_labels
+from ..search._gradient import calibrated_slope
+from ..search._problem import Found
+from .forgetting import Forgetting
+
+_DEFAULT_STEP = 0.1
+# The steps of rows that make up no more than this share of the counts are taken together.
+_BLOCK_SHARE = 1 / 16
+_N_BINS = 10
+# Scores are clearly uncalibrated if, beyond this many standard errors in each bin, they misplace this
+# share of the rarer class.
+_STANDARD_ERRORS = 4.0
+_MISPLACED_SHARE = 0.2
+
+
+def ocmo(state: "OCMOState", sample: Sample, plan: Plan, forgetting: Forgetting) -> "OCMOState":
+    """The state after more rows. Where a batch ends makes no difference."""
+    first = 0
+    while first < len(sample):
+        block: Any = slice(first, first + state.block[1] - state.n_rows)
+        state, first = _predict_and_count(state, sample.take(block), plan, forgetting), block.stop  # step 1
+        if state.n_rows == state.block[1]:
+            state = _step_uphill(state, plan, forgetting)  # steps 2 and 3
+    return state
+
+
+@dataclass(frozen=True, eq=False)
+class OCMOState:
+    """The threshold, and the running tp, fp, fn and tn of the decisions that it has made.
+
+    `block` holds the number of the last row that took its step, and of the next that will. For each bin
+    of scores, `residuals` holds the weighted sum of label minus score, and its variance; it is None
+    once the warning about them has been given.
+    """
+
+    n_rows: int = 0
+    threshold: Numbers = 0.5
+    counts: Any = 0.0
+    block: tuple[int, int] = (0, 1)
+    residuals: Array | None = field(default_factory=lambda: np.zeros((2, _N_BINS)))
+
+    def after(self, sample: Sample, plan: Plan, forgetting: Forgetting) -> "OCMOState":
+        """The state after more rows, which must be probabilities."""
+        _require_probabilities(sample)
+        return ocmo(self, sample, plan, forgetting)._check_calibration(sample, forgetting)
+
+    def choose(self, plan: Plan, forgetting: Forgetting, start: float) -> Found:
+        """The current threshold."""
+        threshold = np.broadcast_to(self.threshold, len(plan.task.classes)) if plan.form.per_label else self.threshold
+        return Found(threshold, "ocmo", exact=False)
+
+    def _check_calibration(self, sample: Sample, forgetting: Forgetting) -> "OCMOState":
+        if self.residuals is None:
+            return self
+        n_before, truth, scores = self.n_rows - len(sample), sample.truth, sample.scores
+        weight = forgetting.weigh(sample.weight, n_before, self.n_rows)
+        if sample.task.kind == "multilabel":
+            cells = matrix_cells(truth, scores, weight, 0, by_label=False)
+            truth, scores, weight = cells.truth, cells.scores, cells.weight
+        residual = (truth - scores.astype(np.float64)) * (1.0 if weight is None else weight)
+        bins = np.minimum((scores * _N_BINS).astype(np.intp), _N_BINS - 1)
+        share = forgetting.share(n_before, self.n_rows)
+        bias = share * self.residuals[0] + np.bincount(bins, residual, _N_BINS)
+        variance = share**2 * self.residuals[1] + np.bincount(bins, residual**2, _N_BINS)
+        counts = Confusion(*self.counts.reshape(4, -1).sum(axis=1))
+        misplaced = np.maximum(np.abs(bias) - _STANDARD_ERRORS * np.sqrt(variance), 0).sum()
+        rarer = min(counts.ap, counts.an)
+        # A long start with one class says more about the order of the rows than about the scores.
+        if not misplaced > _MISPLACED_SHARE * rarer > 0:
+            return replace(self, residuals=np.array([bias, variance]))
+        warn(
+            "The scores are clearly not calibrated probabilities, which search='gradient' takes them to be, so its "
+            "threshold may be far from the best. Use search='auto', which works on any scores."
+        )
+        return replace(self, residuals=None)
+
+
+def _step_uphill(state: OCMOState, plan: Plan, forgetting: Forgetting) -> OCMOState:
+    """Take the steps of a block of rows.
+
+    While the counts stand still the slope is linear in the threshold, so single steps would walk
+    to where it is zero and then hover there.
+    """
+    objective = plan.threshold_objective
+    counts, span = Confusion(*state.counts), forgetting.span(state.n_rows)
+    ends = np.multiply.outer([0.0, 1.0], np.ones(np.shape(counts.tp)))
+    at_zero, at_one = calibrated_slope(lambda c: objective.utility(objective.metric.of_counts(c)), counts, ends)
+    with np.errstate(all="ignore"):
+        uphill = np.sign((1 - state.threshold) * at_zero + state.threshold * at_one)
+        goal = np.where((at_zero > 0) & (at_one < 0), at_zero / (at_zero - at_one), state.threshold + uphill)
+    step = getattr(plan.search, "step", None) or _DEFAULT_STEP
+    reach = (state.block[1] - state.block[0]) * step / np.sqrt(max(span, 1))
+    # One class alone gives no direction.
+    move = np.where((counts.ap > 0) & (counts.an > 0), np.clip(goal - state.threshold, -reach, reach), 0.0)
+    block = (state.n_rows, state.n_rows + max(1, int(span * _BLOCK_SHARE)))
+    return replace(state, threshold=np.clip(state.threshold + move, 0.0, 1.0)[()], block=block)
+
+
+def _predict_and_count(state: OCMOState, sample: Sample, plan: Plan, forgetting: Forgetting) -> OCMOState:
+    n_rows = state.n_rows + len(sample)
+    weight = forgetting.weigh(sample.weight, state.n_rows, n_rows)
+    if plan.task.kind == "binary":
+        # On a short batch, one call is several times faster than counting each outcome.
+        counts = np.bincount(3 - sample.truth - 2 * flag(sample.scores, state.threshold), weight, 4)
+    else:
+        decided = give_labels(sample.scores, state.threshold, 0 if plan.form.per_label else plan.min_labels)
+        counts = np.array(tuple(count_decisions(sample.truth, decided, weight)))
+        counts = counts if plan.form.per_label else counts.sum(axis=1)
+    return replace(state, n_rows=n_rows, counts=state.counts * forgetting.share(state.n_rows, n_rows) + counts)
+
+
+def _require_probabilities(sample: Sample) -> None:
+    scores = stored_values(sample.scores)
+    if scores.size and (scores.min() < 0 or scores.max() > 1):
+        raise ValueError(
+            f"Online gradient search needs probabilities, but the scores run from {scores.min():g} to "
+            f"{scores.max():g}. Use search='auto', which works on any scores."
+        )

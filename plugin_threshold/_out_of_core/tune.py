@@ -1,0 +1,174 @@
+"""The pruned search on rows that come in blocks.
+
+Each block poses the same problems as all rows would in memory, and only summaries leave it. A first
+pass checks the rows and takes a subsample of them. Then all thresholds are narrowed down side by side.
+"""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._counts.confusion import Confusion
+from .._errors import NeedsAllRows
+from .._inputs.arrays import check_largest_weight, read_scores, read_weight_values
+from .._inputs.labels import Task, read_label_matrix, read_labels, read_vector
+from .._inputs.names import column_labels, warn_of_reordering
+from .._inputs.sample import Sample
+from .._inputs.scores import choose_difference, column_order, task_scores
+from .._rule.result import ThresholdResult
+from .._tuning.checks import require_tunable, warn_if_doubtful
+from .._tuning.options import make_plan
+from .._tuning.positive import warn_if_positive_is_doubtful
+from .._tuning.tune import make_result, verify_scorer
+from .._types import Array
+from ..forms._base import Plan
+from ..forms._per_label import naming_label
+from ..metrics._metric import MetricLike
+from ..search._problem import Found, Problem
+from ..search._pruned.passes import Pass
+from ..search._pruned.search import Limits, can_prune, first_pass, narrow
+from .blocks import Block, Blocks, BlockStats, check_block
+
+
+def tune_blocks(
+    blocks: Blocks, y_true: Any, y_score: Any, metric: MetricLike, options: dict[str, Any]
+) -> ThresholdResult:
+    """Find the rule for the rows of `blocks`. `y_true` and `y_score` only give the names of the columns."""
+    stats = blocks.fold(check_block, BlockStats.merge)
+    if stats.fault is not None:
+        raise stats.fault
+    for name, gap in stats.index_gaps.items():
+        if gap == 0:
+            warn_of_reordering("y_true", name)
+    reader, subsample = _plan(stats, column_labels(y_true), column_labels(y_score), metric, options)
+    plan = reader.plan
+    best = _search(blocks, reader, subsample, stats.n_rows)
+    result = make_result(subsample, plan, Found.join(best) if plan.form.per_label else best[0])
+    if verify_scorer(subsample, plan, result.rule) is not plan:
+        raise NeedsAllRows("the scorer is not a metric of the confusion counts")
+    warn_if_doubtful(subsample, plan, result)
+    return result
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Turns checked rows into the problems of a plan. `order` is that of the score columns."""
+
+    plan: Plan
+    task: Task
+    order: list[int] | None
+    dtype: np.dtype[Any]
+
+    def sample(self, y_true: Any, y_score: Any, sample_weight: Any) -> Sample:
+        task = self.task
+        if task.kind == "multilabel":
+            truth = read_label_matrix(y_true, "y_true")
+        else:
+            truth = read_vector(y_true, "y_true") == task.classes[task.positive]
+        scores = read_scores(y_score).astype(self.dtype, copy=False)
+        scores = task_scores(task, scores if self.order is None else scores[:, self.order])
+        sample = Sample(task, truth, scores, read_weight_values(sample_weight, len(truth)))
+        return sample if sample.weight is None or sample.weight.all() else sample.take(np.flatnonzero(sample.weight))
+
+    def problems(self, sample: Sample) -> list[Problem]:
+        problems = self.plan.form.problems_in_blocks(sample, self.plan)
+        if not can_prune(problems[0]):
+            raise NeedsAllRows("the metric is not plain arithmetic on the confusion counts")
+        return problems
+
+
+def _plan(
+    stats: BlockStats,
+    label_names: tuple[str, ...] | None,
+    score_names: tuple[str, ...] | None,
+    metric: MetricLike,
+    options: dict[str, Any],
+) -> tuple[_Reader, Sample]:
+    """Make the checks that need all rows, on a subsample that shows whatever they look for."""
+    columns = zip(*stats.subsamples.values(), strict=True) if stats.n_rows else [[[]]] * 4
+    _, labels, scores, weight = map(np.concatenate, columns)
+    task: Task = read_labels(labels, pos_label=options.get("pos_label"))[0]
+    plan = make_plan(replace(task, label_names=label_names) if task.kind == "multilabel" else task, metric, **options)
+    check_largest_weight(stats.largest_weight)
+    plan = replace(plan, objective=plan.objective.for_weight(weight))
+    order = column_order(plan.task, score_names)
+    reader = _Reader(
+        plan, choose_difference(plan.task, scores if order is None else scores[:, order]), order, scores.dtype
+    )
+    subsample = reader.sample(labels, scores, weight)
+    share = stats.sizes.get(plan.task.pos_label, 0) / stats.n_rows
+    warn_if_positive_is_doubtful(plan.task, plan.objective, share, single_column=scores.shape[1:] != (2,))
+    require_tunable(subsample, plan)
+    return reader, subsample
+
+
+def _search(blocks: Blocks, reader: _Reader, subsample: Sample, n_rows: int) -> list[Found]:
+    """Run the pruned search of every problem, with one trip through the blocks for a pass of each."""
+    problems = reader.problems(subsample)
+    limits = Limits.for_cells(n_rows * subsample.scores[:1].size // len(problems), len(problems))
+    passes: dict[int, Pass] = {i: first_pass(problem.cells.scores, limits) for i, problem in enumerate(problems)}
+    first = _Passes(reader, passes).through(blocks)
+    searches = []
+    for index, problem in enumerate(problems):
+        fixed, starts, counted = first.parts[index]
+        whole = replace(problem, cells=replace(problem.cells, fixed=fixed), starts=starts)
+        searches.append(narrow(whole, passes[index].finish(counted), problem.cells.scores.dtype, limits))
+    answers, best = dict.fromkeys(passes), {}
+    while True:
+        passes = {}
+        for index, answer in answers.items():
+            with naming_label(subsample.task, index if reader.plan.form.per_label else None):
+                try:
+                    passes[index] = searches[index].send(answer)
+                except StopIteration as end:
+                    best[index] = end.value
+        if not passes:
+            return [best[index] for index in range(len(searches))]
+        seen = _Passes(reader, passes).through(blocks)
+        if seen.fingerprint != first.fingerprint:
+            raise ValueError(
+                "The labels, scores or weights changed between two passes over them. "
+                "Give random steps a seed, or save or persist the data first."
+            )
+        answers = {index: one_pass.finish(seen.parts[index][-1]) for index, one_pass in passes.items()}
+
+
+class _PassResults(NamedTuple):
+    """A sum over some rows' bits, and for each problem its fixed counts, its starts and a pass's summary."""
+
+    fingerprint: int
+    parts: dict[int, tuple[Confusion, Array, Any]]
+
+
+class _Passes(NamedTuple):
+    """One pass for each of several problems."""
+
+    reader: _Reader
+    passes: dict[int, Pass]
+
+    def through(self, blocks: Blocks) -> _PassResults:
+        return blocks.fold(self.summarise, self.merge)
+
+    def summarise(self, block: Block) -> _PassResults:
+        samples = (self.reader.sample(*piece[1:]) for piece in block.pieces())
+        return functools.reduce(
+            self.merge, (self._of_sample(sample) for sample in samples if len(sample)), _PassResults(0, {})
+        )
+
+    def merge(self, first: _PassResults, second: _PassResults) -> _PassResults:
+        parts = first.parts | second.parts
+        for index in first.parts.keys() & second.parts.keys():
+            ours, theirs = first.parts[index], second.parts[index]
+            parts[index] = ours[0] + theirs[0], ours[1] + theirs[1], self.passes[index].merge(ours[2], theirs[2])
+        return _PassResults((first.fingerprint + second.fingerprint) % 2**64, parts)
+
+    def _of_sample(self, sample: Sample) -> _PassResults:
+        problems, parts = self.reader.problems(sample), {}
+        for index, one_pass in self.passes.items():
+            cells = problems[index].cells
+            parts[index] = cells.fixed, np.asarray(problems[index].starts), one_pass.summarise(cells)
+        floats = (values for values in (sample.scores, sample.weight) if values is not None)
+        bits = sum(int(values.view(f"u{values.itemsize}").sum(dtype=np.uint64)) for values in floats)
+        return _PassResults(bits + int(np.count_nonzero(sample.truth)), parts)

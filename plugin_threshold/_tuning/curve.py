@@ -1,0 +1,107 @@
+"""Metrics at every threshold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._counts.cuts import thresholds_of_cuts
+from .._inputs.labels import read_labels
+from .._inputs.names import warn_if_reordered
+from .._inputs.scores import with_unseen_classes
+from .._types import Array
+from ..forms import implied_form
+from ..forms._base import Plan
+from ..metrics._averaged_metric import average_metric
+from ..metrics._metric import Metric, MetricLike, get_metric
+from ..metrics._objective import Objective
+from ..metrics._recognise import recognise
+from ..search._exhaustive import ExhaustiveSearch
+from ..search._problem import Sweep
+from .options import check_min_labels, read_sample
+from .positive import choose_positive, refuse_conflict
+
+
+def threshold_curve(
+    y_true: Any,
+    y_score: Any,
+    metrics: MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike] = ("precision", "recall", "f1"),
+    *,
+    average: str = "auto",
+    min_labels: int = 0,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+) -> dict[str, Array]:
+    """Evaluate metrics at every distinct cut, from flagging everybody to flagging nobody.
+
+    Parameters
+    ----------
+    y_true, y_score : array-like
+        Labels and scores, of two classes or multilabel, as for :func:`find_threshold`. All labels
+        share each threshold.
+    metrics : metric, sequence of metrics or dict, default=("precision", "recall", "f1")
+        What to evaluate. A dict gives the names. A black-box function is called once for every cut.
+    average : str, default="auto"
+        As for :func:`find_threshold`.
+    min_labels : int, default=0
+        The fewest labels that a row gets, for multilabel data.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row.
+    pos_label : label, optional
+        The positive class of two. The default is the first metric's own that has one, and else the larger.
+
+    Returns
+    -------
+    dict of str to ndarray
+        ``"threshold"``, ascending, and an array of the same length for each metric, under the text
+        that named it or the function's name. It can go straight into a data frame.
+
+    Examples
+    --------
+    >>> threshold_curve([0, 1, 1], [0.25, 0.5, 0.75], "recall")["recall"]
+    array([1. , 1. , 0.5, 0. ])
+    """
+    named = _named(metrics)
+    task, truth = with_unseen_classes(*read_labels(y_true, pos_label=pos_label), y_score)
+    task = choose_positive(task, pos_label, *named.values())
+    check_min_labels(task, min_labels)
+    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
+    sample, form = read_sample(task, truth, y_score, sample_weight, None, None), implied_form(task.kind)
+    if not form.is_single:
+        raise ValueError("Several classes have weights and no threshold to sweep. Pass one class against the rest.")
+    curves: dict[str, Array] = {}
+    sweep = None
+    for name, given in named.items():
+        native = recognise(given, sample.task)
+        refuse_conflict(sample.task, given, native, pos_label)
+        metric = average_metric(native or given, sample.task, average)
+        problem = form.problem(sample, Plan(Objective(metric), ExhaustiveSearch(), form, int(min_labels)))
+        assert problem is not None
+        # Without gains, the sorted scores of the last metric serve again.
+        tally = None if sweep is None or problem.summed else replace(sweep.tally, gains=())
+        sweep = Sweep(problem, tally)
+        if not curves:
+            curves["threshold"] = thresholds_of_cuts(sweep.tally.scores)
+        curves[name] = np.array(sweep.values(metric).value)
+    return curves
+
+
+def _named(metrics: Any) -> dict[str, Metric]:
+    if isinstance(metrics, Mapping):
+        pairs = [(name, get_metric(spec)) for name, spec in metrics.items()]
+    else:
+        specs = [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
+        pairs = [(_name_of(spec), get_metric(spec)) for spec in specs]
+    named = dict(pairs)
+    if not named or len(named) < len(pairs) or "threshold" in named:
+        raise ValueError(
+            f"metrics needs at least one metric, with different names other than 'threshold'; got "
+            f"{[name for name, _ in pairs]}. Pass a dict to choose the names."
+        )
+    return named
+
+
+def _name_of(spec: MetricLike) -> str:
+    name = spec if isinstance(spec, str) else getattr(spec, "__name__", "<lambda>")
+    return get_metric(spec).name if name == "<lambda>" else name

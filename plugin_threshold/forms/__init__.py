@@ -1,0 +1,29 @@
+"""The forms that a rule can have. Each knows how it is tuned, decides, and is worded, stored and exported."""
+
+from .._errors import check_choice
+from .._types import Kind
+from ._base import Form, FormLike
+from ._binary import Binary
+from ._multiclass import ClassWeights
+from ._multilabel import SharedThreshold
+from ._per_label import ThresholdPerLabel
+
+__all__: list[str] = []
+
+# The forms that `form=` can name, besides "auto".
+FORMS: dict[str, type[Form]] = {}
+
+_IMPLIED = {(f.kind, f.per_label): f for f in (Binary(), SharedThreshold(), ThresholdPerLabel(), ClassWeights())}
+
+
+def implied_form(kind: Kind, per_label: bool = False) -> Form:
+    """The form that ``form="auto"`` stands for, on a kind of labels."""
+    return _IMPLIED[kind, per_label and kind == "multilabel"]
+
+
+def read_form(form: FormLike) -> Form | None:
+    """The form that a name or an object stands for, or None for "auto"."""
+    if isinstance(form, Form):
+        return form
+    check_choice("form", form, ("auto", *FORMS))
+    return None if form == "auto" else FORMS[form]()

@@ -1,0 +1,187 @@
+"""What a form of rule is. To add one, subclass `Form`, and list it in `FORMS`."""
+
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+import numpy as np
+
+from .._errors import NeedsAllRows
+from .._inputs.labels import Task
+from .._inputs.sample import Sample
+from .._inputs.scores import task_scores
+from .._types import Array, Kind, Matrix
+from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._objective import Objective
+from ..search._base import HasOptions, Search
+from ..search._problem import Found, Problem
+from ._words import show_number
+
+
+class Rule(Protocol):
+    """The fields of a `DecisionRule`, as its form reads them."""
+
+    threshold: Any
+    class_weights: Any
+    class_offsets: Any
+    classes: Any
+    pos_label: Any
+    label_names: tuple[str, ...] | None
+    min_labels: int
+    difference: bool
+    response_method: str | None
+
+    @property
+    def _task(self) -> Task: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What to tune, and how: the user's `options`, checked against the labels.
+
+    Where a scorer was recognised as a named metric, `as_given` is the objective that calls the scorer.
+    """
+
+    objective: Objective
+    search: Search
+    form: "Form"
+    min_labels: int = 0
+    as_given: Objective | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def metric(self) -> AveragedMetric:
+        """The metric, with its average."""
+        return self.objective.metric
+
+    @property
+    def task(self) -> Task:
+        """What is predicted."""
+        return self.objective.metric.task
+
+    @property
+    def threshold_objective(self) -> Objective:
+        """The objective as one threshold sees it. With a threshold per label, it is that of one label."""
+        return self.objective.for_one_label() if self.form.per_label else self.objective
+
+    @property
+    def reads_counts(self) -> bool:
+        """Whether the metric was given as one of the counts, and so takes any weights."""
+        return self.as_given is None and not self.metric.is_black_box
+
+
+class Form(HasOptions, ABC):
+    """A kind of rule: how it is tuned, decides, gives margins, is worded, stored and exported.
+
+    A form must have `name`, `kind`, `tune`, `decide` and `describe`. Where it leaves out another method, that feature
+    is plainer or is refused. Scores are checked and in the shape of the task, and decisions are encoded as by
+    `Task.encode`. None of these methods is part of the public interface.
+    """
+
+    # What `form=` and a rule file call it. The forms that the labels imply are all called "auto".
+    name: ClassVar[str] = "auto"
+    # The labels that it predicts.
+    kind: ClassVar[Kind]
+    # Whether the rule is one threshold, and whether it is one for each label.
+    is_single: ClassVar[bool] = False
+    per_label: ClassVar[bool] = False
+    # What a report calls the rule, and each "label" or "class" that has counts of its own.
+    title: ClassVar[str] = "Thresholds"
+    part: ClassVar[str | None] = None
+    # About how many times tuning goes through the scores.
+    rounds: ClassVar[int] = 1
+    # The fields without which a rule file would still load, but decide differently.
+    required_fields: ClassVar[tuple[str, ...]] = ("classes", "pos_label")
+
+    # Tuning
+
+    @abstractmethod
+    def tune(self, sample: Sample, plan: Plan) -> Found:
+        """Find the rule, by posing problems of one threshold to `plan.search`."""
+
+    def problem(self, sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ()) -> Problem | None:
+        """The choice of a single threshold, if there is one for curves to show. `also` are further metrics for them."""
+        return None
+
+    def problems_in_blocks(self, sample: Sample, plan: Plan) -> list[Problem]:
+        """The independent problems whose thresholds are the rule, for some of the rows."""
+        raise NeedsAllRows(f"a rule of the form {self.name!r} is not tuned from sums over the rows")
+
+    def baseline(self, sample: Sample, threshold: Any) -> dict[str, Any] | None:
+        """The fields of the untuned rule for a `baseline_threshold` other than None, if that rule is known."""
+        task, scores = sample.task, sample.scores
+        if isinstance(threshold, str) and threshold == "auto":
+            if task.difference:
+                return {"threshold": 0.0}
+            return {"threshold": 0.5} if scores.min() >= 0 and scores.max() <= 1 else None
+        is_per_label = task.kind == "multilabel" and np.shape(threshold) == task.classes.shape
+        if not is_per_label and not (isinstance(threshold, numbers.Real) and np.isfinite(float(threshold))):
+            raise ValueError(
+                f"baseline_threshold must be 'auto', a finite number, or one per label; got {threshold!r}."
+            )
+        return {"threshold": threshold}
+
+    def is_stuck(self, sample: Sample, threshold: Any) -> bool:
+        """Whether probabilities that were rounded to 0 or 1 hold the rule back."""
+        return False
+
+    # Deciding
+
+    def count_classes(self, rule: Rule) -> int:
+        """How many classes a rule with these numbers has. It may also refuse the numbers."""
+        return 2
+
+    @abstractmethod
+    def decide(self, rule: Rule, scores: Matrix) -> Matrix:
+        """The decisions."""
+
+    def margins(self, rule: Rule, columns: Matrix, *, as_logits: bool) -> Matrix:
+        """An estimator's `decision_function`, from the model's columns. Probabilities are compared `as_logits`."""
+        return np.where(self.decide(rule, task_scores(rule._task, columns)) == rule._task.positive, 1.0, -1.0)
+
+    def needs_probabilities(self, rule: Rule) -> bool:
+        """Whether a negative score shows that the scores are of the wrong kind."""
+        return rule.response_method == "predict_proba" and not rule.difference
+
+    # Wording
+
+    def numbers(self, rule: Rule) -> Any:
+        """What was tuned: a float or an array."""
+        return rule.threshold
+
+    def short_numbers(self, rule: Rule, scores: Matrix) -> Any:
+        """The numbers to print, which decide these scores as the real ones do."""
+        return self.numbers(rule)
+
+    @abstractmethod
+    def describe(self, rule: Rule, numbers: Any) -> str:
+        """A sentence that says what the rule does, given its short numbers."""
+
+    def describe_columns(self, rule: Rule, numbers: Any, columns: Sequence[str], *, percent: bool) -> list[str]:
+        """The same for the named columns of a file."""
+        return [self.describe(rule, numbers)]
+
+    def remarks(self, rule: Rule, scores: Matrix | None) -> list[str]:
+        """Further sentences about the rule, and about what it does to any scores."""
+        return []
+
+    def name_baseline(self, rule: Rule, scores: Matrix) -> str:
+        """How a sentence names an untuned rule of this form."""
+        if self.is_single:
+            return f"the threshold {show_number(self.short_numbers(rule, scores))}"
+        return "the given thresholds"
+
+    # Exporting. `graph` is an `onnx._graph.Graph`, and tensors are known by their names.
+
+    def scores_to_onnx(self, graph: Any, rule: Rule, model_scores: str, columns: list[int]) -> str:
+        """The scores that the rule takes, given the model's column for each of the rule's classes."""
+        return model_scores
+
+    def to_onnx(self, graph: Any, rule: Rule, scores: str, adjust: Callable[[Any], Array]) -> str:
+        """The labels. `adjust` moves thresholds so that the graph's rounding changes no decision."""
+        raise ValueError(f"A rule of the form {self.name!r} cannot be exported to ONNX. Deploy it with rule_.save.")
+
+
+FormLike: TypeAlias = str | Form

@@ -1,0 +1,283 @@
+"""A metric applied to a task: which average it takes, and which class is positive."""
+
+import inspect
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from .._counts.confusion import Confusion, count_classes, count_decisions, flipped
+from .._errors import argument, check_choice
+from .._inputs.labels import (
+    TWO_CLASSES,
+    Task,
+)
+from .._inputs.sample import Sample
+from .._types import Array, Matrix
+from . import _averages as averages
+from ._base import BaseMetric, StandIn, choose_stand_in
+from ._callables import call_scorer
+from ._expression import Expression, Values, evaluate
+
+AVERAGES = ("auto", "binary", "micro", "macro", "weighted", "instance", "samples")
+_DEFAULT_AVERAGE = {"binary": "binary", "multiclass": "macro", "multilabel": "micro"}
+_ALLOWED_AVERAGES = {
+    "binary": ("binary", "micro", "macro", "weighted"),
+    "multiclass": ("micro", "macro", "weighted"),
+    "multilabel": ("micro", "macro", "weighted", "instance"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class AveragedMetric:
+    """Turns the decisions on a task into one number.
+
+    `average` is None for a black box that is handed all labels or classes at once.
+    `is_label` says that it judges one label of several.
+    """
+
+    base: BaseMetric
+    task: Task
+    average: str | None
+    is_label: bool = False
+
+    # Whether a number above zero, divided by zero, counts as an infinite value.
+    may_be_infinite: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        """The name of the metric, without its average."""
+        return self.base.name
+
+    @property
+    def sign(self) -> float:
+        """1 if higher values are wanted, and -1 if lower ones are."""
+        return self.base._sign
+
+    @property
+    def is_black_box(self) -> bool:
+        """Whether the metric needs the decisions themselves, and not just their counts."""
+        return self.base._style != "counts"
+
+    @cached_property
+    def stand_in(self) -> StandIn:
+        """What the metric is worth where it divides by zero."""
+        if self.is_black_box:
+            return StandIn(self.base.zero_division, self.sign > 0)
+        is_part = self.is_label or self.average in ("macro", "weighted", "instance")
+        return choose_stand_in(self.base, self.sign, is_part=is_part)
+
+    @cached_property
+    def combine(self) -> averages.Average:
+        """How the counts of labels, classes or rows become one value."""
+        fill, of_classes = self.stand_in.value, self.task.kind != "multilabel"
+        if self.task.kind == "multiclass" and self.base.average is None:
+            name, scale, shift = self.base._affine()
+            if name in averages.Agreement.NAMES:
+                return averages.Agreement(name, fill, scale, shift)
+            if name == "balanced_accuracy":
+                return averages.Mean(partial(_recall, scale=scale, shift=shift), fill, averages.if_present)
+        if self.average == "weighted":
+            return averages.Mean(self._of_part, fill, averages.by_support)
+        if self.average in ("macro", "instance"):
+            return averages.Mean(self._of_part, fill, averages.if_seen if of_classes else averages.equally)
+        return averages.Pooled(self._of_matrix)
+
+    @cached_property
+    def is_total(self) -> bool:
+        """Whether a metric of the counts changes with the number of rows, as a cost does and a rate does not."""
+        if self.is_black_box or self.average == "instance":
+            return False
+        once, twice = self.base._values(Confusion(*np.outer([7.0, 3, 2, 19], [1, 2]))).value
+        return not np.isclose(once, twice, rtol=1e-9, atol=0, equal_nan=True)
+
+    @cached_property
+    def judges_other_class(self) -> bool:
+        """Whether the metric has a positive class of its own, which is not the task's."""
+        own = self.base.pos_label
+        return (
+            self.task.kind == "binary"
+            and own is not None
+            and self.task.with_pos_label(own).positive != self.task.positive
+        )
+
+    @property
+    def is_mean_of_labels(self) -> bool:
+        """Whether each label or class has a value of its own, and these are averaged."""
+        return self.average in ("macro", "weighted")
+
+    @property
+    def averages_two_classes(self) -> bool:
+        """Whether one confusion matrix is read from the side of both classes."""
+        return self.task.kind == "binary" and self.average != "binary"
+
+    def of_counts(self, counts: Confusion) -> Values:
+        """The value of single confusion matrices: of two classes, of one label, or of pooled labels."""
+        if self.averages_two_classes:
+            both = zip(self.combine.terms(counts), self.combine.terms(flipped(counts)), strict=True)
+            return self.combine.finish([ours + theirs for ours, theirs in both])
+        return self._of_matrix(flipped(counts) if self.judges_other_class else counts)
+
+    def of_parts(self, counts: Confusion, weight: Array | None = None) -> Values:
+        """The average over labels, classes or rows, which run along the last axis."""
+        terms = self.combine.terms(counts, 1.0 if weight is None else weight)
+        return self.combine.finish([np.sum(term, axis=-1) for term in terms])
+
+    def of_decisions(
+        self,
+        truth: Matrix,
+        decided: Matrix,
+        weight: Array | None = None,
+        params: dict[str, Any] | None = None,
+    ) -> float:
+        """The value of encoded decisions."""
+        if self.is_black_box:
+            return _evaluate_black_box(self, truth, decided, weight, params or {})
+        if self.average == "instance":
+            return float(self.of_parts(count_decisions(truth, decided, axis=1), weight).value)
+        counts = count_task(self.task, truth, decided, weight)
+        return float((self.of_counts(counts) if self.task.kind == "binary" else self.of_parts(counts)).value)
+
+    def on_sample(self, sample: Sample, decided: Matrix) -> float:
+        """The value of encoded decisions for the rows of a sample."""
+        return self.of_decisions(sample.truth, decided, sample.weight, sample.metric_params)
+
+    def treats_classes_alike(self) -> bool:
+        """Whether it makes no difference which of two classes is the positive one."""
+        if self.is_black_box or self.task.kind != "binary":
+            return self.base._style == "scorer" or self.task.kind != "binary"
+        counts = Confusion(*np.array([7.0, 3.0, 2.0, 19.0]))
+        return bool(np.isclose(self.of_counts(counts).value, self.of_counts(flipped(counts)).value, atol=0))
+
+    def for_one_label(self) -> Self:
+        """The same metric on a single label of a multilabel task."""
+        return replace(self, task=TWO_CLASSES, average="binary", is_label=True)
+
+    def _of_matrix(self, counts: Confusion) -> Values:
+        return self.base._values(counts, self.stand_in, infinite=self.may_be_infinite)
+
+    def _of_part(self, counts: Confusion) -> Values:
+        value, undefined = self._of_matrix(counts)
+        if self.stand_in.penalty is not None:
+            undefined = undefined & ((counts.ap == 0) | (counts.an == 0))
+        return Values(value, undefined)
+
+
+def count_task(task: Task, truth: Matrix, decided: Matrix, weight: Array | None) -> Confusion:
+    """The counts of encoded decisions: one matrix for two classes, else one per class or label."""
+    if task.kind == "multiclass":
+        return count_classes(truth, decided, len(task.classes), weight)
+    return count_decisions(truth, decided, weight)
+
+
+def read_average(average: str, metric: BaseMetric) -> str | None:
+    """The average that the argument and the metric's own suffix agree on, if either names one."""
+    check_choice("average", average, AVERAGES)
+    if average == "auto":
+        return metric.average
+    average = "instance" if average == "samples" else average
+    if metric.average not in (None, average):
+        raise ValueError(
+            f"{argument('average', average)} contradicts the metric, which is the {metric.average} average of "
+            f"{metric.name}. Leave one of the two out."
+        )
+    return average
+
+
+def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> AveragedMetric:
+    """Settle the average of a metric on a task."""
+    named = read_average(average, metric)
+    if named is None and task.kind == "multilabel" and metric._name in ("accuracy", "zero_one_loss"):
+        raise ValueError(
+            f"On multilabel data scikit-learn's {metric.name} counts whole rows as right or wrong, which no "
+            "threshold is known to optimise. Use 'hamming_loss' for the share of wrong decisions."
+        )
+    if named is None and metric._style != "counts" and task.kind != "binary":
+        return AveragedMetric(metric, task, None)
+    named = named or _DEFAULT_AVERAGE[task.kind]
+    if named not in _ALLOWED_AVERAGES[task.kind]:
+        raise ValueError(
+            f"The {named} average does not apply to {task.kind} labels. "
+            f"Use one of {', '.join(map(repr, _ALLOWED_AVERAGES[task.kind]))}."
+        )
+    return AveragedMetric(metric, task, named)
+
+
+def _recall(counts: Confusion, scale: float = 1.0, shift: float = 0.0) -> Values:
+    value, undefined = evaluate(Expression("/", ("tp", "ap")), counts)
+    return Values(scale * value + shift, undefined)
+
+
+def _evaluate_black_box(
+    averaged: AveragedMetric, truth: Matrix, decided: Matrix, weight: Array | None, params: dict[str, Any]
+) -> float:
+    """Call a function of labels, or a scorer, on all decisions at once or on each part of a named average."""
+    metric, task, average = averaged.base, averaged.task, averaged.average
+    if average in (None, "binary"):
+        return _call(metric, task, truth, decided, weight, params)
+    if task.kind != "multilabel":
+        truth, decided = (codes[:, None] == np.arange(len(task.classes)) for codes in (truth, decided))
+    if sparse.issparse(truth):
+        raise ValueError(
+            f"The {average} average of a function of labels would make sparse labels dense. "
+            "Write the metric as a formula over the counts, or leave average out and average inside the function."
+        )
+    if average == "micro":
+        cell_weight = None if weight is None else np.repeat(weight, truth.shape[1])
+        return _call(metric, TWO_CLASSES, truth.ravel(), decided.ravel(), cell_weight, params)
+    if average == "instance":
+        rows = [_call(metric, TWO_CLASSES, *pair, None, params) for pair in zip(truth, decided, strict=True)]
+        return float(np.average(rows, weights=weight))
+    labels = [_call(metric, TWO_CLASSES, *pair, weight, params) for pair in zip(truth.T, decided.T, strict=True)]
+    support = truth.sum(axis=0) if weight is None else weight @ truth
+    return float(np.average(labels, weights=support if average == "weighted" else None))
+
+
+def _call(
+    metric: BaseMetric, task: Task, truth: Matrix, decided: Matrix, weight: Array | None, params: dict[str, Any]
+) -> float:
+    with suppress(ZeroDivisionError):
+        return _call_once(metric, task, truth, decided, weight, params)
+    if not metric.greater_is_better:
+        return np.nan
+    if metric._sets_zero_division:
+        return metric.zero_division
+    # For a negated cost or a shifted rate, 0 would be as good as a perfect answer.
+    with suppress(ZeroDivisionError):
+        if _call_once(metric, task, truth, truth, weight, params) <= 0:
+            return np.nan
+    return 0.0
+
+
+def _call_once(
+    metric: BaseMetric, task: Task, truth: Matrix, decided: Matrix, weight: Array | None, params: dict[str, Any]
+) -> float:
+    function = metric.definition
+    assert callable(function)
+    if weight is not None:
+        _require_weights(function, metric)
+        params = {**params, "sample_weight": weight}
+    if metric._style == "scorer" or metric.pos_label is not None or task.kind == "multiclass":
+        y_true, y_pred = task.decode(truth), task.decode(decided)
+    else:
+        y_true, y_pred = truth.astype(int), decided.astype(int)
+    with np.errstate(all="ignore"):
+        if metric._style == "scorer":
+            value = call_scorer(function, task.classes, y_true, y_pred, **params)
+        else:
+            value = function(y_true, y_pred, **params)
+    if value is None or isinstance(value, str | dict) or np.ndim(value) != 0:
+        raise ValueError(f"The metric {metric} must return one number; got {value!r}. Average inside the function.")
+    return float(value) if np.isfinite(value) else np.nan
+
+
+def _require_weights(function: Any, metric: BaseMetric) -> None:
+    parameters = inspect.signature(function).parameters
+    if "sample_weight" not in parameters and not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        raise ValueError(
+            f"The metric {metric} takes no sample_weight, so it would ignore the weights. "
+            "Give it a sample_weight parameter, or write it as a formula over the counts."
+        )

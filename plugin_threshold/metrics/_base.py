@@ -1,0 +1,153 @@
+"""What the package needs of a metric: its formula, its direction, and its value where it divides by zero."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._counts.confusion import Confusion
+from .._types import Array
+from . import _callables as callables
+from ._expression import COUNTS, Affine, Term, Values, affine_form, evaluate, to_text, trace
+from ._formula import parse, parse_with_names
+
+_POSITIVES, _FLAG_RATES = np.repeat([20.0, 100, 200, 360], 3), np.tile([0.05, 0.5, 0.95], 4)
+_TP, _FP = np.round(_POSITIVES * _FLAG_RATES), np.round((400 - _POSITIVES) * _FLAG_RATES)
+# Guesses, and rules that do a little better: log(mcc), say, has no value for a guess.
+_TP, _FP, _POSITIVES = np.r_[_TP, np.ceil(_TP * 1.04)], np.r_[_FP, np.floor(_FP * 0.9)], np.tile(_POSITIVES, 2)
+_GUESSES = Confusion(_TP, _FP, _POSITIVES - _TP, 400 - _POSITIVES - _FP)
+_ALL_WRONG = Confusion(*np.array([[0.0], [200], [200], [0]]))
+
+
+class StandIn(NamedTuple):
+    """The value of a metric where it divides by zero.
+
+    The usual 0 is safe for F1 or MCC, where it is no better than guessing. For ``-(fp / tp)`` it would beat every real
+    value, and a search would flag nobody to get it.
+
+    Where both classes occur, other decisions would avoid the division, and any `penalty` takes the place of `value`.
+    """
+
+    value: float
+    may_win: bool
+    penalty: float | None = None
+
+
+class BaseMetric:
+    """A metric whose definition has been read. The public `Metric` adds the reading."""
+
+    # Class-level defaults, so that a subclass need not call __init__.
+    definition: str | Callable[..., Any] | None = None
+    greater_is_better: bool = True
+    zero_division: float = 0.0
+    average: str | None = None
+    pos_label: Any = None
+    _name: str | None = None
+    _style: callables.Style = "counts"
+
+    def define(self, C: Confusion) -> Any:
+        """The metric in terms of the counts. Override this in a subclass.
+
+        Parameters
+        ----------
+        C : Confusion
+            Has ``tp fp fn tn``, ``pp pn`` (predicted), ``ap an`` (actual) and ``n`` (or ``all``).
+
+        Returns
+        -------
+        float or ndarray
+            The metric. Plain arithmetic and NumPy's ``sqrt`` are fastest; any Python works.
+        """
+        if isinstance(self.definition, str):
+            return evaluate(parse(self.definition), C).value
+        if self.definition is None or self._style != "counts":
+            raise TypeError(f"{self!r} is not a function of the counts. Write it as a formula over tp, fp, fn and tn.")
+        return callables.call_on_counts(self.definition, C)
+
+    @property
+    def name(self) -> str:
+        """The metric's name if it has one, and else its formula."""
+        return self._name or str(self)
+
+    def __str__(self) -> str:
+        if isinstance(self.definition, str):
+            return self.definition
+        term = self._term()
+        if term is not None:
+            return to_text(term)
+        named: Any = type(self) if self.definition is None else self.definition
+        return getattr(named, "__name__", repr(named))
+
+    def _term(self) -> Term | None:
+        """The metric as an expression tree, if it is plain arithmetic."""
+        if isinstance(self.definition, str) and type(self).define is BaseMetric.define:
+            return parse(self.definition)
+        return trace(self.define) if self._style == "counts" else None
+
+    @property
+    def _sign(self) -> float:
+        """What turns a value into a utility, for which more is always better."""
+        return 1.0 if self.greater_is_better else -1.0
+
+    @property
+    def _sets_zero_division(self) -> bool:
+        owners = (self, *(owner for owner in type(self).__mro__ if owner is not BaseMetric))
+        return any("zero_division" in vars(owner) for owner in owners)
+
+    def _affine(self) -> Affine:
+        """The metric without its constant factors and summands. The core is a named metric, if that is all."""
+        if isinstance(self.definition, str) and type(self).define is BaseMetric.define:
+            if self._name is not None:
+                return Affine(self._name, 1.0, 0.0)
+            form = affine_form(parse_with_names(self.definition))
+        else:
+            form = affine_form(self._term() or "n")
+        shift = form.shift if np.isfinite(form.shift) else 0.0
+        return Affine(None if form.core in COUNTS else form.core, form.scale, shift)
+
+    def _evaluate(self, counts: Confusion) -> Values:
+        """Evaluate on counts of any shape. Where a formula divides by zero, the values are infinite or NaN."""
+        term = self._term()
+        value, undefined = callables.evaluate_opaque(self.define, counts) if term is None else evaluate(term, counts)
+        shape = np.broadcast(*counts).shape
+        if np.shape(value) != shape or np.shape(undefined) != shape:
+            value, undefined = np.broadcast_to(value, shape), np.broadcast_to(undefined, shape)
+        return Values(value, undefined)
+
+    def _values(self, counts: Confusion, stand_in: StandIn | None = None, *, infinite: bool = False) -> Values:
+        """The same, with a stand-in for a division by zero and NaN for other failures.
+
+        With `infinite`, as in a constraint, only 0/0 needs the stand-in.
+        """
+        stand_in = stand_in or choose_stand_in(self, self._sign, is_part=False)
+        value, undefined = self._evaluate(counts)
+        if infinite:
+            undefined = undefined & np.isnan(value)
+        value = np.where(undefined, stand_in.value, value)
+        if stand_in.penalty is not None:
+            value[undefined & (counts.ap > 0) & (counts.an > 0)] = stand_in.penalty
+        if not infinite:
+            value[np.isinf(value)] = np.nan
+        return Values(value, undefined)
+
+
+def choose_stand_in(metric: BaseMetric, sign: float, *, is_part: bool) -> StandIn:
+    """The stand-in when `sign` times the metric is maximised. `is_part` is for a label, class or row of an average."""
+    if metric._sets_zero_division:
+        return StandIn(metric.zero_division, sign > 0)
+    name, scale, shift = metric._affine()
+    if name is not None:
+        return StandIn(shift, sign * scale > 0)
+    # Inside an average the stand-in moves with an added constant, which must not change the best threshold.
+    value = shift if is_part else 0.0
+    guesses, all_wrong = (sign * _real_values(metric, counts) for counts in (_GUESSES, _ALL_WRONG))
+    if not (guesses < sign * value - 1e-9 * np.abs(guesses)).any():
+        return StandIn(value, True)
+    # This is NaN, which never wins, for a metric that has no worst value.
+    worst = np.minimum(all_wrong[0], np.nanmin(guesses))
+    return StandIn(value, is_part, sign * float(worst))
+
+
+def _real_values(metric: BaseMetric, counts: Confusion) -> Array:
+    value, undefined = metric._evaluate(counts)
+    return np.where(undefined | np.isinf(value), np.nan, value)

@@ -1,0 +1,107 @@
+"""What every shared cut would do, to be read off at a few of them."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from .._assessment.tuned import TunedRuleOnSample
+from .._counts.cuts import just_above
+from .._rule.rule import DecisionRule
+from .._tuning.tune import value_of
+from .._types import Array
+from ..metrics._averaged_metric import AveragedMetric, average_metric
+from ..metrics._expression import Values
+from ..metrics._metric import Metric
+from ..metrics._objective import Objective
+from ..search._problem import Problem, Sweep
+from ._axis import Axis, choose_axis
+
+# Enough for a step of the curve to be no wider than about a pixel, and few enough for a small SVG.
+_POINTS = 300
+_BLACK_BOX_POINTS = 20
+_REGION_EDGES = 100
+
+
+class Curve:
+    """Every cut of two classes, or every cut that all labels could share.
+
+    `edges` holds the highest threshold that gives each cut: the lowest score that it flags.
+    """
+
+    def __init__(self, tuned: TunedRuleOnSample, problem: Problem, rates: dict[str, AveragedMetric]) -> None:
+        self.tuned, self.objective, self._rate_metrics = tuned, problem.objective, rates.values()
+        self.average = str(rates["recall"].average)
+        sweep, metric = Sweep(problem), problem.objective.metric
+        scores, self.counts = sweep.tally.scores, sweep.counts
+        self.edges = np.concatenate([scores, just_above(scores[-1:])], dtype=np.float64)
+        # Rows that did not tune the rule may have no threshold that meets the constraints.
+        self._allowed = np.broadcast_to(self.objective.constraints.test(sweep.values).met, len(self.edges))
+        self._rates = {name: sweep.values(rate) for name, rate in rates.items()}
+        self._values = None if metric.is_black_box else sweep.values(metric)
+        self._call = functools.cache(problem.call) if problem.call else None
+
+    def at(self, thresholds: Array) -> dict[str, Array]:
+        """The metric, the rates and the counts at some thresholds."""
+        cuts = np.searchsorted(self.edges[:-1], thresholds)
+        values = self._called(cuts) if self._values is None else Values(*(part[cuts] for part in self._values))
+        rates = {name: np.where(rate.undefined[cuts], np.nan, rate.value[cuts]) for name, rate in self._rates.items()}
+        return {
+            "threshold": thresholds,
+            "value": np.where(np.isfinite(self.objective.utility(values)), values.value, np.nan),
+            **rates,
+            **dict(zip(("tp", "fp", "fn", "tn"), self.counts[cuts], strict=True)),
+            "allowed": self._allowed[cuts],
+        }
+
+    def rates_of(self, rule: DecisionRule) -> tuple[float, float]:
+        """The precision and the recall of a rule, which may have a cut per label."""
+        precision, recall = (value_of(rule, self.tuned.sample, metric) for metric in self._rate_metrics)
+        return precision, recall
+
+    def axis(self, marks: list[float]) -> Axis:
+        """The scale and the range that show these scores best."""
+        return choose_axis(self.edges[:-1], self._progress()[1:], marks)
+
+    def thin(self, axis: Axis) -> Array:
+        """The edges of a bounded number of cuts that keep the shape of the curve."""
+        n_points = _BLACK_BOX_POINTS if self._values is None else _POINTS
+        if len(self.edges) <= 2 * n_points:
+            return self.edges
+        on_axis = np.searchsorted(self.edges, axis.grid(n_points))
+        kept = [[0, len(self.edges) - 1], on_axis, np.searchsorted(self._progress(), np.linspace(0, 1, n_points))]
+        if self._values is not None:
+            # The cut before each one on the axis keeps a long flat stretch in its place.
+            kept += [on_axis - 1, [self.objective.utility(self._values).argmax()]]
+        flips = np.flatnonzero(np.diff(self._allowed))
+        flips = flips[np.linspace(0, len(flips) - 1, min(len(flips), _REGION_EDGES, n_points // 3), dtype=np.intp)]
+        return self.edges[np.unique(np.clip(np.concatenate([*kept, flips, flips + 1]), 0, len(self.edges) - 1))]
+
+    def _progress(self) -> Array:
+        """From 0 to 1, the share of the scores that each cut has passed. The classes count alike."""
+        sides = [side - side[0] for side in (self.counts.fn, self.counts.tn)]
+        return np.mean([side / side[-1] for side in sides if side[-1] > 0], axis=0)
+
+    def _called(self, cuts: Array) -> Values:
+        assert self._call is not None
+        return Values(np.array([self._call(edge) for edge in self.edges[cuts]]), np.zeros(len(cuts), dtype=bool))
+
+
+def curve_of(tuned: TunedRuleOnSample) -> Curve | None:
+    """The curve of a single threshold, unless the form has none or there is no score for it to move."""
+    sample, plan, metric = tuned.sample, tuned.plan, tuned.plan.metric
+    average = "binary" if plan.form.part is None else "micro" if metric.is_black_box else metric.average or "micro"
+    rates = {name: average_metric(Metric(name), sample.task, average) for name in ("precision", "recall")}
+    problem = plan.form.problem(sample, replace(plan, objective=_shared_objective(tuned)), [*rates.values()])
+    return Curve(tuned, problem, rates) if problem is not None and len(problem.cells.scores) else None
+
+
+def _shared_objective(tuned: TunedRuleOnSample) -> Objective:
+    """The objective, with the constraints as far as a single threshold on these rows can be held to them."""
+    objective, sample = tuned.plan.objective, tuned.sample
+    if tuned.plan.form.per_label:
+        return Objective(objective.metric)
+    # With groups the guarantee comes from one row of each, and not from the rows that are drawn.
+    if tuned.confidence is None or sample.groups is not None:
+        objective = replace(objective, constraints=replace(objective.constraints, confidence=None))
+    return objective.for_rows(sample.truth, sample.weight)

@@ -1,0 +1,152 @@
+"""The numbers behind the pictures."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .._assessment.resampling import Bootstrap
+from .._assessment.tuned import TunedRuleOnSample
+from .._counts.confusion import Confusion
+from .._rule.rule import DecisionRule, make_rule
+from .._tuning.tune import value_of
+from .._types import Array
+from ..forms._words import show_number
+from ..metrics._averaged_metric import count_task
+from ..metrics._averages import Mean
+from ..metrics._base import BaseMetric, choose_stand_in
+from ..metrics._metric import Metric
+from ._axis import Axis
+from ._curve import Curve
+
+# About how many cells the band may go through, in all of its cuts.
+_BAND_BUDGET = 5e6
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PlotData:
+    """What `ThresholdDisplay` keeps and describes. Its private fields say how to draw and name the rest."""
+
+    metric: str
+    threshold: Any
+    value: float
+    baseline_threshold: Any
+    baseline: float | None
+    curve: dict[str, Array] | None
+    labels: dict[str, Array] | None
+    level: float | None
+    _label_metric: str = ""
+    _axis: Axis = Axis(0.0, 1.0)  # noqa: RUF009
+    _is_stepped: bool = True
+    _average: str = "binary"
+    _target: str | None = None
+    _rates: tuple[float, float] = (np.nan, np.nan)
+    # The numbers to print for the chosen rule and the default one, which decide every row as the real ones do.
+    _numbers: Any = None
+    _baseline_numbers: Any = None
+
+    @property
+    def _has_one_threshold(self) -> bool:
+        return isinstance(self.threshold, numbers.Real)
+
+    def _show(self, threshold: float) -> str:
+        """A shared threshold as text."""
+        for real, short in ((self.threshold, self._numbers), (self.baseline_threshold, self._baseline_numbers)):
+            if isinstance(short, float) and real == threshold:
+                return show_number(short)
+        return show_number(threshold)
+
+
+def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None, random_state: Any) -> PlotData:
+    """Compute everything that can be drawn for a tuned."""
+    sample, metric, baseline = tuned.sample, tuned.plan.metric, tuned.baseline
+    data = PlotData(
+        metric=str(tuned.rule.metric),
+        threshold=tuned.rule.threshold,
+        value=value_of(tuned.rule, sample, metric),
+        baseline_threshold=None if baseline is None else baseline.threshold,
+        baseline=None if baseline is None else value_of(baseline, sample, metric),
+        curve=None,
+        labels=None,
+        # A band would call a black box hundreds of times at each cut.
+        level=None if metric.is_black_box else level,
+        _numbers=tuned.numbers,
+        _baseline_numbers=None if baseline is None else baseline._short_numbers(sample.scores),
+    )
+    if every is not None:
+        _add_curve(data, every, random_state)
+    if tuned.plan.form.part is not None:
+        _add_labels(data, tuned)
+    return data
+
+
+def counts_of(tuned: TunedRuleOnSample, rule: DecisionRule) -> Confusion:
+    """A rule's counts: one matrix for two classes, else one per label or class."""
+    sample = tuned.sample
+    return count_task(sample.task, sample.truth, rule._decide(sample.scores), sample.weight)
+
+
+def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
+    tuned = every.tuned
+    marks = [cut for cut in (data.threshold, data.baseline_threshold) if isinstance(cut, float)]
+    data._axis = every.axis(marks)
+    edges = every.thin(data._axis)
+    data.curve = curve = every.at(np.union1d(edges, marks))
+    if data.level is not None:
+        curve["low"], curve["high"] = _band(tuned, curve, marks, data.level, random_state)
+    data._is_stepped = len(edges) == len(every.edges) or not tuned.plan.metric.is_black_box
+    data._average = every.average
+    data._rates = every.rates_of(tuned.rule)
+    if constraints := every.objective.constraints:
+        level = every.objective.constraints.confidence
+        confidence = "" if level is None else f" with {100 * level:g}% confidence"
+        data._target = " and ".join(constraint.text for constraint in constraints) + confidence
+
+
+def _band(
+    tuned: TunedRuleOnSample, curve: dict[str, Array], marks: list[float], level: float, seed: Any
+) -> tuple[Array, Array]:
+    """The bootstrap interval at some cuts. Between them, its distance from the curve is interpolated."""
+    sample, thresholds, value = tuned.sample, curve["threshold"], curve["value"]
+    bootstrap = Bootstrap(sample, np.random.default_rng(check_random_state(seed).randint(2**31)))
+    cost = sample.scores.size + len(bootstrap.draws) * len(sample.task.classes)
+    n_cuts = int(np.clip(_BAND_BUDGET / cost, 10, 40))
+    # They are closer together at the ends, where few rows are left and the width changes fast.
+    spread = np.round((len(thresholds) - 1) * np.sin(np.linspace(0, np.pi / 2, n_cuts)) ** 2)
+    points, ends = [], []
+    for point in np.union1d(spread, [len(thresholds) - 2, *np.searchsorted(thresholds, marks)]).astype(np.intp):
+        decided = make_rule(tuned.plan, thresholds[point])._decide(sample.scores)
+        draws = bootstrap.values(tuned.plan.metric, [decided])
+        if np.isfinite(value[point]) and np.isfinite(draws).any():
+            points.append(point)
+            ends.append(np.quantile(draws[np.isfinite(draws)], [(1 - level) / 2, (1 + level) / 2]))
+    if not points:
+        return value, value
+    # Clipping keeps the band of a rate from passing 0 or 1 between those cuts.
+    reach = min(np.min(ends), np.nanmin(value)), max(np.max(ends), np.nanmax(value))
+    below, above = (np.interp(np.arange(len(value)), points, end - value[points]) for end in np.transpose(ends))
+    return np.clip(value + np.minimum(below, 0), *reach), np.clip(value + np.maximum(above, 0), *reach)
+
+
+def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
+    task, rule, metric = tuned.sample.task, tuned.rule, _metric_of_one_label(tuned)
+    counts = counts_of(tuned, rule)
+    names = task.label_names or task.classes.tolist()
+    labels = {"label": np.array([str(name) for name in names], dtype=object), "positives": counts.ap}
+    labels["threshold" if tuned.plan.form.part == "label" else "class_weight"] = np.full(len(names), rule._numbers())
+    stand_in = choose_stand_in(metric, metric._sign, is_part=True)
+    labels["value"] = metric._values(counts, stand_in).value
+    if tuned.baseline is not None:
+        labels["baseline"] = metric._values(counts_of(tuned, tuned.baseline), stand_in).value
+    data.labels, data._label_metric = labels, metric.name
+
+
+def _metric_of_one_label(tuned: TunedRuleOnSample) -> BaseMetric:
+    """The tuned metric, or a stand-in where that cannot be had from the counts of one label or class."""
+    metric = tuned.plan.metric
+    if metric.is_black_box:
+        return Metric("f1")
+    is_averaged = isinstance(metric.combine, Mean) and metric.base._affine().core != "balanced_accuracy"
+    return metric.base if is_averaged or tuned.plan.form.part == "label" else Metric("recall")

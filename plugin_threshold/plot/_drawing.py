@@ -1,0 +1,187 @@
+"""Drawing the three views: the metric, precision against recall, and each label or class."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._types import Array
+from ..forms._words import show_number
+from ._data import PlotData
+from ._style import CHOSEN, DEFAULT, GREEN, GREY, LITERAL, shorten, show_value, style_axes, wrap
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+_LINE: dict[str, Any] = {"linewidth": 1.8}
+_MOST_NAMED = 30
+_MOST_AS_VECTORS = 500
+# How long a name may be, for the width of the axes.
+_LETTERS_PER_INCH = 5
+
+
+def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    """The metric against the threshold, with its band, both cuts and the region that meets the constraints."""
+    assert data.curve is not None
+    is_first, axis = not ax.lines, data._axis.apply(ax)
+    # The first and the last cut hold for every threshold beyond the scores.
+    curve = {name: np.pad(column, 1, mode="edge") for name, column in data.curve.items()}
+    x = axis.place(data.curve["threshold"])
+    stepped: dict[str, Any] = {"drawstyle": "steps-pre"} if data._is_stepped else {"marker": "."}
+    (line,) = ax.plot(x, curve["value"], **_LINE | stepped | style)
+    # A named curve is one of several, whose legend has to stay short.
+    color, is_one_of_several = line.get_color(), "label" in style
+    if not data._has_one_threshold:
+        ax.axhline(data.value, color=color, ls="--", lw=1.4, label=f"A cut per label gives {show_value(data.value)}")
+    else:
+        label = f"Chosen cut {data._show(data.threshold)} gives {show_value(data.value)}"
+        _mark_threshold(ax, data.threshold, data.value, CHOSEN | {"color": color, "label": label})
+    if data.baseline is not None and np.ndim(data.baseline_threshold):
+        ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"Default cuts give {show_value(data.baseline)}")
+    elif data.baseline is not None:
+        label = f"Default cut {data._show(data.baseline_threshold)}"
+        label += "" if is_one_of_several else f" gives {show_value(data.baseline)}"
+        _mark_threshold(ax, data.baseline_threshold, data.baseline, DEFAULT | {"label": label})
+    if data.level is not None:
+        label = "" if is_one_of_several else f"{100 * data.level:g}% band"
+        ax.fill_between(x, curve["low"], curve["high"], step="pre", color=color, alpha=0.16, lw=0, label=label)
+    if data._target is not None:
+        runs = np.flatnonzero(np.diff(curve["allowed"][1:], prepend=False, append=False)).reshape(-1, 2)
+        for low, high in x[runs] if len(runs) else [(x[0], x[0])]:
+            ax.axvspan(low, high, color=GREEN, alpha=0.14, lw=0, zorder=0, label=_name_region(data))
+    if is_first:
+        _zoom_past_extremes(ax, data, curve["value"][np.searchsorted(x[:-1], axis.grid(100))])
+    else:
+        ax.autoscale(axis="y")
+    xlabel = "Threshold" if data.labels is None else "Shared threshold"
+    style_axes(
+        ax, xlabel if axis.scale == "linear" else f"{xlabel} ({axis.scale} scale)", shorten(data.metric, 28), "y"
+    )
+    return line
+
+
+def draw_precision_recall(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    """Precision against recall, with both cuts and the stretch that meets the constraints."""
+    assert data.curve is not None
+    thresholds, precision, recall = (data.curve[name] for name in ("threshold", "precision", "recall"))
+    (line,) = ax.plot(recall, precision, **_LINE | style)
+    chosen = "A cut per label" if not data._has_one_threshold else f"Chosen cut {data._show(data.threshold)}"
+    ax.plot(*data._rates[::-1], **CHOSEN, color=line.get_color(), label=chosen)
+    if isinstance(data.baseline_threshold, float):
+        point = np.searchsorted(thresholds, data.baseline_threshold)
+        remark = " flags nothing" if np.isnan(precision[point]) else ""
+        label = f"Default cut {data._show(data.baseline_threshold)}{remark}"
+        ax.plot(recall[point], precision[point], **DEFAULT, label=label)
+    if data._target is not None:
+        allowed = np.where(data.curve["allowed"], precision, np.nan)
+        ax.plot(
+            recall, allowed, color=GREEN, alpha=0.3, lw=7, solid_capstyle="round", zorder=1, label=_name_region(data)
+        )
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.04))
+    average = "" if data._average == "binary" else f" ({data._average})"
+    style_axes(ax, f"Recall{average}", f"Precision{average}", "both")
+    return line
+
+
+def _mark_threshold(ax: "Axes", threshold: float, value: float, style: dict[str, Any]) -> None:
+    # A cut at 0 or 1 lies beyond every logit axis, and is marked at its end.
+    x = float(np.clip(threshold, *ax.get_xlim()))
+    ax.axvline(x, color=style["color"], lw=1, ls=(0, (2, 2)), alpha=0.7)
+    ax.plot(x, value, **style)
+
+
+def _name_region(data: PlotData) -> str:
+    assert data.curve is not None
+    # Non-breaking spaces keep each comparison on one line.
+    target = re.sub(r"\s*([<>])=\s*", lambda sign: "\xa0≥\xa0" if sign[1] == ">" else "\xa0≤\xa0", str(data._target))
+    return wrap(f"{'Meets' if data.curve['allowed'].any() else 'No cut meets'} {target}", 36)
+
+
+def _zoom_past_extremes(ax: "Axes", data: PlotData, evenly_spaced: Array) -> None:
+    """Flagging everybody can cost so much that the rest of the curve would look flat."""
+    values = evenly_spaced[np.isfinite(evenly_spaced)]
+    if len(values) == 0:
+        return
+    marked = [value for value in (data.value, data.baseline) if value is not None and np.isfinite(value)]
+    usual = np.array([*np.quantile(values, [0.05, 0.95]), *marked])
+    low, high = ax.get_ylim()
+    span = np.ptp(usual)
+    # Rates and correlations span 2 at most, and are shown whole.
+    if 0 < 4 * span < high - low and high - low > 2:
+        ax.set_ylim(max(low, usual.min() - span / 2), min(high, usual.max() + span / 2))
+
+
+def draw_labels(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    """Each label's metric before and after: on a named row, or for many labels against its positives."""
+    assert data.labels is not None
+    order = commonest_first(data.labels)
+    labels = {name: column[order] for name, column in data.labels.items()}
+    if data._numbers is not None:
+        labels["threshold" if "threshold" in labels else "class_weight"] = np.broadcast_to(data._numbers, len(order))[
+            order
+        ]
+    draw = _draw_rows if len(order) <= _MOST_NAMED else _draw_cloud
+    return draw(labels, shorten(data._label_metric, 28), ax, {"label": "Tuned"} | style)
+
+
+def commonest_first(labels: dict[str, Array]) -> Array:
+    """The order in which labels are listed."""
+    return np.argsort(-labels["positives"], kind="stable")
+
+
+def height_for(data: PlotData) -> float:
+    """The height in inches that leaves room for every named row."""
+    assert data.labels is not None
+    n_labels = len(data.labels["label"])
+    return max(2.2, 1.0 + 0.25 * n_labels) if n_labels <= _MOST_NAMED else 3.6
+
+
+def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    rows = np.arange(len(labels["label"]))
+    (line,) = ax.plot(labels["value"], rows, **CHOSEN | style)
+    if "baseline" in labels:
+        ax.plot(labels["baseline"], rows, **DEFAULT, label="Default")
+        ax.hlines(rows, labels["baseline"], labels["value"], color=GREY, alpha=0.5, lw=2)
+    width = round(_LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi)
+    ax.set_yticks(rows, [shorten(name, max(15, width)) for name in labels["label"]], **LITERAL)
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    ax.margins(x=0.07)
+    ax.locator_params(axis="x", nbins=5)
+    style_axes(ax, metric, "", "both")
+    ax.spines["left"].set_visible(False)
+    ax.tick_params(axis="y", length=0)
+    heading, settings = ("Cut", labels["threshold"]) if "threshold" in labels else ("Weight", labels["class_weight"])
+    beside: dict[str, Any] = {"xytext": (6, 0), "textcoords": "offset points", "annotation_clip": False}
+    for row, setting in zip(rows, settings, strict=True):
+        ax.annotate(show_number(setting), (1, row), xycoords=ax.get_yaxis_transform(), va="center", **beside)
+    ax.annotate(heading, (1, 1.02), xycoords="axes fraction", va="bottom", weight="bold", **beside)
+    return line
+
+
+def _draw_cloud(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    seen = labels["positives"] > 0
+    positives, value = labels["positives"][seen], labels["value"][seen]
+    dense = len(value) > _MOST_AS_VECTORS
+    small: dict[str, Any] = {"ms": 2.5 if dense else 5, "mew": 0, "alpha": 0.5 if dense else 0.9, "rasterized": dense}
+    (line,) = ax.plot(positives, value, **CHOSEN | small | style)
+    if "baseline" in labels:
+        baseline, hollow = labels["baseline"][seen], {"mew": 0.8, "ms": 0.8 * small["ms"]}
+        ax.plot(positives, baseline, **DEFAULT | small | hollow, label="Default")
+        if not dense:
+            ax.vlines(positives, baseline, value, color=GREY, alpha=0.35, lw=0.8)
+    _set_log_axis(ax)
+    unseen = "" if seen.all() else f"\n({np.count_nonzero(~seen):,} more have none)"
+    parts = "labels" if "threshold" in labels else "classes"
+    style_axes(ax, f"Positives, for each of {len(value):,} {parts}{unseen}", metric, "both")
+    return line
+
+
+def _set_log_axis(ax: "Axes") -> None:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    ax.xaxis.set_major_formatter("{x:,g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())

@@ -1,0 +1,27 @@
+"""Coordinate ascent, where each line search is the choice of one threshold."""
+
+from typing import Protocol
+
+from ._base import Search
+
+MAX_ROUNDS = 100
+
+
+class Coordinates(Protocol):
+    """A rule with several numbers, of which one at a time can move."""
+
+    def __len__(self) -> int: ...
+
+    def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
+        """Search one number, and move it if that gains or `must_move`. Returns whether it moved."""
+
+
+def ascend(coordinates: Coordinates, search: Search, *, must_move: bool = False) -> tuple[int, bool]:
+    """Go round the coordinates until none gains. Returns the rounds taken, and whether that point was reached."""
+    idle = 0
+    for n_rounds in range(1, MAX_ROUNDS + 1):
+        for index in range(len(coordinates)):
+            idle = 0 if coordinates.improve(index, search, must_move=must_move and n_rounds == 1) else idle + 1
+            if idle == len(coordinates):
+                return n_rounds, True
+    return MAX_ROUNDS, False

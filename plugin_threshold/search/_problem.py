@@ -1,0 +1,136 @@
+"""The choice of one threshold. Every form of rule comes down to one or several of these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._counts.cells import Cells, Tally
+from .._counts.confusion import Confusion
+from .._counts.cuts import flag, threshold_of_cut, thresholds_of_cuts
+from .._types import Array, Numbers
+from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._expression import Values
+from ..metrics._objective import Objective
+
+
+class Found(NamedTuple):
+    """What a search found, for one threshold or for a whole rule.
+
+    `counts` and `value` are given where the search already knows them. `fields` are the rule's other arguments, such
+    as class weights. On a stream, `unmet` says why the constraints are out of reach, and `is_stuck` that the threshold
+    stands beside probabilities that were rounded to 0 or 1.
+    """
+
+    threshold: Numbers
+    search: str
+    exact: bool
+    converged: bool = True
+    n_iter: int = 1
+    counts: Confusion | None = None
+    value: float | None = None
+    fields: Mapping[str, Any] = {}
+    unmet: str | None = None
+    is_stuck: bool = False
+
+    @classmethod
+    def join(cls, parts: Sequence["Found"]) -> "Found":
+        """The thresholds of several labels as one result. It is named after the search that ran most often."""
+        names, known = [part.search for part in parts], [tuple(p.counts) for p in parts if p.counts is not None]
+        return cls(
+            np.array([part.threshold for part in parts]),
+            max(dict.fromkeys(names), key=names.count),
+            all(part.exact for part in parts),
+            all(part.converged for part in parts),
+            max(part.n_iter for part in parts),
+            Confusion(*np.array(known).T) if len(known) == len(parts) else None,
+            is_stuck=any(part.is_stuck for part in parts),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Cells that one threshold decides, and the objective that judges it.
+
+    A metric gets its value in one of three ways:
+
+    - From the cells' confusion matrix, by default. `others` are the counts of other labels, which the objective's
+      metric sees and the constraints do not.
+    - From sums, if it is in `summed`: an average over rows, labels or classes. `starts` has the terms of these averages
+      when no cell is flagged, and the cells' `gains` what flagging each adds, from the highest score down.
+    - From `call`, for a function of labels. It takes a threshold, and may be slow.
+    """
+
+    cells: Cells
+    objective: Objective
+    others: Confusion | None = None
+    summed: tuple[AveragedMetric, ...] = ()
+    starts: Sequence[float] | Array = ()
+    call: Callable[[float], float] | None = None
+
+    @property
+    def is_of_counts(self) -> bool:
+        """Whether the value follows from one confusion matrix."""
+        return not self.summed and self.call is None
+
+    def values(self, metric: AveragedMetric, counts: Confusion, sums: Sequence[Numbers] = ()) -> Values:
+        """A metric's values, given the cells' counts and the sums of all terms."""
+        if metric in self.summed:
+            return metric.combine.finish([sums[term] for term in self.terms_of(metric)])
+        return metric.of_counts(self.with_others(metric, counts))
+
+    def terms_of(self, metric: AveragedMetric) -> range:
+        """Which of the starts and gains belong to a summed metric."""
+        n_terms, position = len(self.starts) // len(self.summed), self.summed.index(metric)
+        return range(position * n_terms, (position + 1) * n_terms)
+
+    def with_others(self, metric: AveragedMetric, counts: Confusion) -> Confusion:
+        """The counts that a metric sees."""
+        return counts + self.others if self.others is not None and metric is self.objective.metric else counts
+
+    def utility_of(self, counts: Confusion) -> Array:
+        """The utility of given counts of the cells."""
+        return self.objective.utility(self.values(self.objective.metric, counts))
+
+    def utility_at(self, threshold: float) -> float:
+        """The utility of one threshold, in one pass and with no regard to the constraints."""
+        if self.call is not None:
+            return float(self.objective.utility(Values(self.call(threshold), False)))
+        if not self.summed:
+            return float(self.utility_of(self.cells.count(threshold)))
+        flagged = flag(self.cells.scores, threshold)
+        sums = [s if g is None else s + g @ flagged for s, g in zip(self.starts, self.cells.gains, strict=True)]
+        return float(self.objective.utility(self.values(self.objective.metric, Confusion(), sums)))
+
+
+class Sweep:
+    """A problem at every cut of a tally, which by default is that of its own cells."""
+
+    def __init__(self, problem: Problem, tally: Tally | None = None) -> None:
+        self.problem, self.objective = problem, problem.objective
+        self.tally = problem.cells.tally() if tally is None else tally
+        self.counts = self.tally.counts()
+        self.errors = self.counts.fp + self.counts.fn
+        self.sums = [start + gained for start, gained in zip(problem.starts, self.tally.gained(), strict=True)]
+
+    def values(self, metric: AveragedMetric) -> Values:
+        """A metric's value at every cut."""
+        if not metric.is_black_box:
+            return self.problem.values(metric, self.counts, self.sums)
+        assert self.problem.call is not None
+        value = np.array([self.problem.call(threshold) for threshold in thresholds_of_cuts(self.tally.scores)])
+        return Values(value, np.zeros(len(value), dtype=bool))
+
+    def utility(self) -> Array:
+        """The utility of every cut."""
+        return self.objective.utility(self.values(self.objective.metric))
+
+    def allowed(self) -> Array | None:
+        """Which cuts meet the constraints, or None if there are no constraints. Some cut must."""
+        return self.objective.constraints.allowed(self.values)
+
+    def found(self, cut: int, search: str, *, exact: bool) -> Found:
+        """The result of choosing a cut."""
+        counts = self.counts[cut] if self.problem.is_of_counts else None
+        return Found(threshold_of_cut(self.tally.scores, cut), search, exact, counts=counts)

@@ -1,0 +1,1 @@
+"""The exhaustive search without a full sort. Start at `search.py`."""

@@ -1,0 +1,122 @@
+"""A tally in which a whole range of scores may stand as one entry."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._counts.cells import Cells, Tally
+from ..._counts.confusion import Confusion
+from ..._counts.cuts import threshold_of_cut
+from ..._types import Array
+from .grid import Ranges
+
+
+class Bins(NamedTuple):
+    """Disjoint ranges of scores in ascending order, none of them empty, and what each holds.
+
+    The rows of `sums` are the number of cells (an estimate will do), the weights of negatives and of
+    positives, and for each gain its sum and the sum of its positive part. A bin `is_open` while it
+    may hold several scores and the best cut among them.
+    """
+
+    low: Array
+    high: Array
+    sums: Array
+    is_open: Array
+
+    @classmethod
+    def of(cls, low: Array, high: Array, sums: Array) -> "Bins":
+        """The bins that hold something."""
+        filled = (sums[0] + sums[1] + sums[2]).nonzero()[0]
+        low, high = low[filled], high[filled]
+        return cls(low, high, sums.take(filled, axis=1), low < high)
+
+    @classmethod
+    def of_each_score(cls, cells: Cells) -> "Bins":
+        """A bin for each distinct score."""
+        tally = cells.tally()
+        sums = np.zeros((3 + 2 * len(cells.gains), len(tally.scores)))
+        sums[0], sums[1], sums[2] = len(cells.scores) / len(tally.scores), tally.negatives, tally.positives
+        for term, gain in enumerate(tally.gains):
+            if gain is not None:
+                sums[3 + 2 * term] = gain
+        scores = tally.scores.astype(np.float64, copy=False)
+        return cls(scores, scores, sums, np.zeros(len(scores), dtype=bool))
+
+    @property
+    def sizes(self) -> Array:
+        """About how many cells each bin holds."""
+        return np.maximum(self.sums[0], 1)
+
+    def ranges(self, chosen: Array) -> Ranges:
+        """The scores of some bins."""
+        up_to = self.sizes.cumsum()
+        return Ranges(self.low[chosen], self.high[chosen], gaps=up_to[chosen[1:] - 1] - up_to[chosen[:-1]])
+
+    def most_gained(self, term: int) -> Array:
+        """The most that flagging a part of each open bin can add to a term."""
+        return self.sums[4 + 2 * term]
+
+    def tally(self, fixed: Confusion) -> Tally:
+        """The tally in which each bin stands as its lowest score."""
+        return Tally(self.low, self.sums[2], self.sums[1], fixed, tuple(self.sums[3::2]))
+
+    def threshold(self, cut: int, dtype: np.dtype) -> float:
+        """The threshold of a cut, for scores of a given type."""
+        neighbours = np.array([*self.high[max(cut - 1, 0) : cut], *self.low[cut : cut + 1]], dtype=dtype)
+        return threshold_of_cut(neighbours, min(cut, 1))
+
+    def merged(self, cuts: Array, is_open: Array) -> "Bins":
+        """Only the marked cuts and the open bins are left, and what lies between them is one closed bin."""
+        kept = cuts.copy()
+        kept[:-1] |= is_open
+        kept[1:] |= is_open
+        kept[0] = kept[-1] = True
+        edges = kept.nonzero()[0]
+        starts = edges[:-1]
+        sums = np.add.reduceat(self.sums, starts, axis=1)
+        return Bins(self.low[starts], self.high[edges[1:] - 1], sums, is_open[starts])
+
+    def replaced(self, chosen: Array, finer: "Bins") -> "Bins":
+        """Finer bins take the place of the chosen ones."""
+        first, end = chosen[0], chosen[-1] + 1
+        pairs = zip(self, finer, strict=True)
+        if end - first == len(chosen):
+            return Bins(*(np.concatenate([old[..., :first], new, old[..., end:]], axis=-1) for old, new in pairs))
+        stays = np.ones(len(self.low), dtype=bool)
+        stays[chosen] = False
+        both = [np.concatenate([old.compress(stays, axis=-1), new], axis=-1) for old, new in pairs]
+        order = both[0].argsort(kind="stable")
+        return Bins(*(column.take(order, axis=-1) for column in both))
+
+
+class Adder:
+    """Adds cells up into the `Bins.sums` of some bins, a chunk at a time."""
+
+    def __init__(self, size: int, n_gains: int) -> None:
+        self._sums = np.zeros((3 + 2 * n_gains, size))
+        # Negatives and positives alternate, so that one call counts both.
+        self._weights = np.zeros(2 * size)
+
+    def add(self, index: Array, cells: Cells, *, count_cells: bool) -> None:
+        """Add cells to the bins that `index` names, which is overwritten."""
+        sums, size = self._sums, self._sums.shape[1]
+        if count_cells and cells.weight is not None:
+            sums[0] += np.bincount(index, minlength=size)
+        index += index
+        for term, gain in enumerate(cells.gains):
+            if gain is not None:
+                by_sign = np.bincount(index + (gain > 0), gain, 2 * size)
+                sums[3 + 2 * term] += by_sign[::2] + by_sign[1::2]
+                sums[4 + 2 * term] += by_sign[1::2]
+        index += cells.truth
+        self._weights += np.bincount(index, cells.weight, 2 * size)
+
+    def sums(self, n_cells: int) -> Array:
+        """The sums of `n_cells` cells. Cells that were not counted are taken to go with the weight."""
+        sums = self._sums
+        sums[1], sums[2] = self._weights[::2], self._weights[1::2]
+        if not sums[0].any():
+            sums[0] = sums[1] + sums[2]
+            sums[0] /= (sums[0].sum() / max(n_cells, 1)) or 1.0
+        return sums

@@ -1,0 +1,104 @@
+"""Bounds on a metric over a range of cuts, which let a search rule the whole range out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._counts.confusion import Confusion, flipped
+from ..._types import Numbers
+from ...metrics._averaged_metric import AveragedMetric
+from ...metrics._averages import Mean
+from ...metrics._base import BaseMetric
+from ...metrics._metric import Metric
+from ...metrics._named import FORMULAS, LOSSES
+from .intervals import Bounds, Interval, at_corners, bounds_of_term
+
+# Where they are defined, these never get worse as tp rises or fp falls. Intervals would bound some of
+# them loosely, and not at all in the lowest and highest bins, where scores tend to pile up.
+_MONOTONE = LOSSES | {
+    "accuracy",
+    "balanced_accuracy",
+    "g_mean",
+    "gpr",
+    "h_mean",
+    "informedness",
+    "jaccard",
+    "markedness",
+    "mcc",
+    "npv",
+    "positive_likelihood_ratio",
+    "precision",
+    "q_mean",
+    "recall",
+    "specificity",
+}
+
+
+def bounds_of_counts(metric: AveragedMetric, edges: Confusion) -> Bounds:
+    """Bound `AveragedMetric.of_counts` at the cuts inside m bins. The metric must be plain arithmetic.
+
+    `edges` has shape (2, m): the counts at the cut below each bin, and at the cut above it.
+    """
+    if not metric.averages_two_classes and _is_monotone(metric.base):
+        return _bounds_of_monotone(metric, edges)
+    bounds = _bounds_of_formula(metric, edges)
+    # In a constraint, a division by zero may give an infinite value, which counts.
+    return bounds if not metric.may_be_infinite else bounds._replace(void=bounds.void & ~bounds.doubtful)
+
+
+def _bounds_of_formula(metric: AveragedMetric, edges: Confusion) -> Bounds:
+    positives, negatives = [0, 0, 1, 1], [0, 1, 0, 1]
+    corners = Confusion(edges.tp[positives], edges.fp[negatives], edges.fn[positives], edges.tn[negatives])
+    term = metric.base._term()
+    assert term is not None
+    if not metric.averages_two_classes:
+        return _settled(bounds_of_term(term, flipped(corners) if metric.judges_other_class else corners))
+    if not isinstance(metric.combine, Mean):
+        return _settled(bounds_of_term(term, corners + flipped(corners)))
+    ours, theirs = bounds_of_term(term, corners), bounds_of_term(term, flipped(corners))
+    ap, an = corners.ap[0], corners.an[0]
+    share = ap / (ap + an) if metric.average == "weighted" else 0.5
+    with np.errstate(all="ignore"):
+        low, high = (share * a + (1 - share) * b for a, b in zip(ours[:2], theirs[:2], strict=True))
+    doubtful = ours.doubtful | theirs.doubtful | (ap == 0) | (an == 0)
+    if metric.may_be_infinite:
+        doubtful = doubtful | np.isinf(low) | np.isinf(high)
+    return _settled(Bounds(low, high, (ours.void | theirs.void) & ~doubtful, doubtful))
+
+
+def bounds_of_mean(mean: Mean, sums: Sequence[Interval]) -> Bounds:
+    """Bound `Mean.finish`, given the range of each of its sums."""
+    value, undefined, share, n_failed = sums
+    with np.errstate(all="ignore"):
+        if np.isnan(mean.zero_division):
+            share_counted = Interval(share.low - undefined.high, share.high - undefined.low)
+            low, high = at_corners(np.divide, value, share_counted)
+        else:
+            filled = at_corners(np.multiply, undefined, Interval(mean.zero_division, mean.zero_division))
+            low, high = at_corners(np.divide, Interval(value.low + filled.low, value.high + filled.high), share)
+    doubtful = undefined.high >= share.low * (1 - 1e-9)
+    void = (n_failed.low > 0.5) | (undefined.low >= share.high * (1 - 1e-13))
+    return _settled(Bounds(low, high, void, doubtful))
+
+
+def _is_monotone(metric: BaseMetric) -> bool:
+    name = metric._name if type(metric) is Metric else None
+    return name is not None and (name in _MONOTONE or name not in FORMULAS)  # The rest are F-beta.
+
+
+def _bounds_of_monotone(metric: AveragedMetric, edges: Confusion) -> Bounds:
+    """The best and the worst corner bound the box, even where it touches a corner that divides by zero."""
+    value, undefined = metric.of_counts(Confusion(edges.tp, edges.fp[::-1], edges.fn, edges.tn[::-1]))
+    top = 1 if metric.base._name in LOSSES else 0
+    low, high = np.fmin(value[0], value[1]), np.fmax(value[0], value[1])
+    low[undefined[1 - top]], high[undefined[top]] = -np.inf, np.inf
+    return Bounds(low, high, undefined[0] & undefined[1], undefined[0] | undefined[1])
+
+
+def _settled(bounds: Bounds) -> Bounds:
+    """Infinite ends in place of unknown ones."""
+
+    def end(bound: Numbers, unknown: float) -> Numbers:
+        return np.where(bounds.doubtful | np.isnan(bound), unknown, bound)
+
+    return Bounds(end(bounds.low, -np.inf), end(bounds.high, np.inf), bounds.void, bounds.doubtful)

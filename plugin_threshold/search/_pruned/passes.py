@@ -1,0 +1,153 @@
+"""Passes over the scores. Each summarises any part of the cells, and the summaries merge.
+
+So the same passes serve an array in memory, a memory-mapped file and the partitions of a cluster.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..._counts.cells import Cells
+from ..._counts.cuts import ordinals
+from ..._types import Array
+from .bins import Adder, Bins
+from .grid import Grid, Ranges
+
+# A chunk and its temporaries stay in the processor's cache. Threads were slower: calls this short
+# spend their time handing over the interpreter.
+CHUNK = 1 << 16
+
+
+class Pass(Protocol):
+    """One look at all the cells."""
+
+    def summarise(self, cells: Cells) -> Any:
+        """The summary of some cells."""
+
+    def merge(self, first: Any, second: Any) -> Any:
+        """The summary of two parts together. Neither is changed."""
+
+    def finish(self, summary: Any) -> Any:
+        """The result, given the summary of all cells."""
+
+
+class Count:
+    """Count all cells into the bins of a grid.
+
+    Where scores are rounded, `recurring` ones are each likely to have a bin to themselves. Checking
+    that on the way spares the pass that would find it out.
+    """
+
+    def __init__(self, grid: Grid, recurring: Array | None = None) -> None:
+        self.grid, self.expected = grid, None
+        if recurring is not None:
+            self.expected = np.full(grid.size, np.nan, dtype=recurring.dtype)
+            self.expected[grid.bin_of(recurring)] = recurring
+
+    def summarise(self, cells: Cells) -> tuple[Array, float, float, Array]:
+        adder, lowest, highest = Adder(self.grid.size, len(cells.gains)), np.inf, -np.inf
+        has_others = np.zeros(self.grid.size, dtype=bool)
+        for chunk in cells.pieces(CHUNK):
+            low, high = float(chunk.scores.min()), float(chunk.scores.max())
+            lowest, highest = min(lowest, low), max(highest, high)
+            index = self.grid.bin_of(chunk.scores, low, high)
+            if self.expected is not None:
+                has_others[index.compress(chunk.scores != self.expected.take(index))] = True
+            # Counting weighted cells as well would cost half as much again.
+            adder.add(index, chunk, count_cells=False)
+        return adder.sums(len(cells.scores)), lowest, highest, has_others
+
+    def merge(self, first: Any, second: Any) -> tuple[Array, float, float, Array]:
+        return first[0] + second[0], min(first[1], second[1]), max(first[2], second[2]), first[3] | second[3]
+
+    def finish(self, summary: tuple[Array, float, float, Array]) -> Bins:
+        sums, lowest, highest, has_others = summary
+        low, high = self.grid.bounds()
+        low[0], high[-1] = lowest, highest
+        if self.expected is not None:
+            low, high = (np.where(has_others, end, self.expected) for end in (low, high))
+        return Bins.of(np.maximum(low, lowest), np.minimum(high, highest), sums)
+
+
+class Split:
+    """Divide some bins into about `parts` each, and find the lowest and highest score of every part.
+
+    A part spans a fixed number of floats, so scores come apart in a few passes however they pile up.
+    """
+
+    def __init__(self, ranges: Ranges, parts: Array) -> None:
+        self.ranges, self.base = ranges, ordinals(ranges.low)
+        spans = ordinals(ranges.high) - self.base
+        self.shift = np.ceil(np.log2(np.maximum(spans / np.maximum(parts, 4), 1))).astype(np.uint64)
+        counts = (spans >> self.shift).astype(np.intp) + 1
+        self.first, self.size = counts.cumsum() - counts, int(counts.sum())
+
+    def summarise(self, cells: Cells) -> tuple[Array, Array, Array]:
+        adder, n_cells = Adder(self.size, len(cells.gains)), 0
+        low, high = np.full(self.size, np.inf), np.full(self.size, -np.inf)
+        for near in _near(self.ranges, cells):
+            inside, ranges = self.ranges.locate(near.scores)
+            chunk = near.at(inside)
+            scores = chunk.scores.astype(np.float64, copy=False)
+            part = ordinals(scores)
+            part -= self.base.take(ranges)
+            part >>= self.shift.take(ranges)
+            index = self.first.take(ranges) + part.view(np.int64)
+            # `ufunc.at` is slow, and after the first chunks few scores set a record.
+            fresh = ((scores < low.take(index)) | (scores > high.take(index))).nonzero()[0] if n_cells else slice(None)
+            np.minimum.at(low, index[fresh], scores[fresh])
+            np.maximum.at(high, index[fresh], scores[fresh])
+            adder.add(index, chunk, count_cells=True)
+            n_cells += len(index)
+        return adder.sums(n_cells), low, high
+
+    def merge(self, first: Any, second: Any) -> tuple[Array, Array, Array]:
+        return first[0] + second[0], np.minimum(first[1], second[1]), np.maximum(first[2], second[2])
+
+    def finish(self, summary: tuple[Array, Array, Array]) -> Bins:
+        sums, low, high = summary
+        return Bins.of(low, high, sums)
+
+
+class Gather:
+    """Fetch the cells of some bins. It gives up, with None, at more than `limit` cells."""
+
+    def __init__(self, ranges: Ranges, limit: int) -> None:
+        self.ranges, self.limit = ranges, limit
+
+    def summarise(self, cells: Cells) -> list[Cells] | None:
+        found: list[Cells] | None = []
+        for near in _near(self.ranges, cells):
+            inside = near if self.ranges.windows_are_exact else near.at(self.ranges.locate(near.scores)[0])
+            if (found := self.merge(found, [inside])) is None:
+                break
+        return found
+
+    def merge(self, first: list[Cells] | None, second: list[Cells] | None) -> list[Cells] | None:
+        if first is None or second is None or sum(len(part.scores) for part in first + second) > self.limit:
+            return None
+        return first + second
+
+    def finish(self, summary: list[Cells] | None) -> Cells | None:
+        return None if summary is None else Cells.join(summary)
+
+
+def run_in_memory(one_pass: Pass, cells: Cells) -> Any:
+    """Make a pass over arrays."""
+    return one_pass.finish(one_pass.summarise(cells))
+
+
+def _near(ranges: Ranges, cells: Cells) -> Iterator[Cells]:
+    """The cells near some ranges, in batches that are large enough to be worth a call and small enough to cache."""
+    batch, size = [], 0
+    for chunk in cells.pieces(CHUNK):
+        positions = ranges.near(chunk.scores)
+        if len(positions):
+            batch.append(chunk if len(positions) == len(chunk.scores) else chunk.at(positions))
+            size += len(positions)
+        if size >= CHUNK // 2:
+            yield Cells.join(batch)
+            batch, size = [], 0
+    if batch:
+        yield Cells.join(batch)

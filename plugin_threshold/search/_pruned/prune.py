@@ -1,0 +1,162 @@
+"""Ruling out the cuts and the bins that cannot change the answer of the exhaustive search."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._counts.confusion import Confusion
+from ..._types import Array, Numbers
+from ...metrics._averaged_metric import AveragedMetric
+from ...metrics._averages import Mean
+from ...metrics._constraints import Constraint, ConstraintTest
+from ...metrics._expression import Values
+from ...metrics._objective import Objective
+from .._problem import Problem, Sweep
+from .bins import Bins
+from .bounds import bounds_of_counts, bounds_of_mean
+from .intervals import Bounds, Interval
+
+# Bounds and values round differently, so a bound must fall short by this many tolerances.
+_MARGIN = 100
+_CONSTRAINT_MARGIN = 1e-10
+# On a plateau, values this share of a tolerance apart are one number, rounded along two routes.
+_SAME = 1e-3
+_BELOW_AND_ABOVE = np.array([[0], [1]])
+
+
+class BinnedSweep(Sweep):
+    """A problem at the cuts between some bins, with bounds inside them. Cut i flags the bins from i up."""
+
+    def __init__(self, problem: Problem, bins: Bins) -> None:
+        super().__init__(problem, bins.tally(problem.cells.fixed))
+        self.bins = bins
+
+    def bounds(self, metric: AveragedMetric, bins: Array) -> Bounds:
+        """Bounds on a metric at all cuts inside some bins and at their edges."""
+        if metric in self.problem.summed:
+            assert isinstance(metric.combine, Mean)
+            return bounds_of_mean(metric.combine, [self._range_of_sum(t, bins) for t in self.problem.terms_of(metric)])
+        edges = bins + _BELOW_AND_ABOVE
+        at_edges = Confusion(*(count.take(edges) for count in self.counts))
+        return bounds_of_counts(metric, self.problem.with_others(metric, at_edges))
+
+    def fewest_errors(self, bins: Array) -> Array:
+        """A bound on the errors of the cuts inside some bins."""
+        return self.counts.fn[bins] + self.counts.fp[bins + 1]
+
+    def _range_of_sum(self, term: int, bins: Array) -> Interval:
+        rise, sums = self.bins.most_gained(term)[bins], self.sums[term]
+        return Interval(sums[bins] - rise, sums[bins + 1] + rise)
+
+
+class _BoundedConstraint(NamedTuple):
+    """A constraint: its values at the cuts, and its bounds in the open bins."""
+
+    constraint: Constraint
+    values: Values
+    bounds: Bounds
+
+    @property
+    def sign(self) -> float:
+        return 1.0 if self.constraint.at_least else -1.0
+
+    @property
+    def ends(self) -> tuple[Array, Array]:
+        """The bound that comes nearest to meeting the constraint, and the other."""
+        return (self.bounds.high, self.bounds.low) if self.constraint.at_least else (self.bounds.low, self.bounds.high)
+
+    def may_hold(self) -> Array:
+        margin = self.sign * _CONSTRAINT_MARGIN * (abs(self.constraint.bound) or 1.0)
+        return self.constraint.holds(Values(self.ends[0] + margin, self.bounds.void))
+
+    def may_fail(self) -> Array:
+        return ~self.constraint.holds(Values(self.ends[1], self.bounds.void | self.bounds.doubtful))
+
+
+def prune_bins(sweep: BinnedSweep) -> Bins:
+    """Close the bins that need no closer look, and merge them."""
+    objective, bins = sweep.objective, sweep.bins
+    opened = bins.is_open.nonzero()[0]
+    cuts, stay = _under_constraints(sweep, opened) if objective.constraints else _contenders(sweep, opened, None)
+    is_open = np.zeros(len(bins.low), dtype=bool)
+    # The threshold of a cut lies midway between two scores, so the bins beside it must be looked into.
+    is_open[opened] = stay | (cuts[:-1] | cuts[1:])[opened]
+    return bins.merged(cuts, is_open)
+
+
+def _under_constraints(sweep: BinnedSweep, opened: Array) -> tuple[Array, Array]:
+    constraints = sweep.objective.constraints
+    test = constraints.test(sweep.values)
+    targets = [
+        _BoundedConstraint(metric.constraint, values, sweep.bounds(metric, opened))
+        for metric, values in zip(constraints.metrics, test.values, strict=True)
+    ]
+    possible = [target.may_hold() for target in targets]
+    if test.met.any():
+        cuts, stay = _contenders(sweep, opened, test.met)
+        return cuts, stay & _all(possible, len(opened))
+    cuts, stay = _deciding_the_error(targets, test, possible, len(opened))
+    return cuts, stay | _all(possible, len(opened))
+
+
+def _contenders(sweep: BinnedSweep, opened: Array, allowed: Array | None) -> tuple[Array, Array]:
+    """The cuts that may still be the best, and the open bins that may hold it."""
+    objective, every = sweep.objective, sweep.utility()
+    ceiling = _ceiling(objective, sweep.bounds(objective.metric, opened))
+    utility = every if allowed is None else np.where(allowed, every, -np.inf)
+    top = utility.max()
+    if top == -np.inf:
+        # Any allowed cut will do to show that the fault lies with the metric.
+        return np.arange(len(utility)) == (0 if allowed is None else allowed.argmax()), ceiling > top
+    tolerance = objective.tolerance(top)
+    cuts, stay = utility >= top - _MARGIN * tolerance, ceiling >= top - _MARGIN * tolerance
+    if np.count_nonzero(cuts) == 1:
+        return cuts, stay
+    best = objective.best(every, sweep.errors, allowed)
+    fewest, slack = sweep.errors[best], 1e-11 * sweep.errors.max()
+
+    def may_win(utility: Array, errors: Array, highest_cut: Array) -> Array:
+        loses_a_tie = (errors > fewest + slack) | ((errors >= fewest) & (highest_cut < best))
+        return (utility > every[best] + _SAME * tolerance) | ~loses_a_tie
+
+    cuts &= may_win(utility, sweep.errors, np.arange(len(utility)))
+    return cuts, stay & may_win(ceiling, sweep.fewest_errors(opened), opened + 1)
+
+
+def _ceiling(objective: Objective, bounds: Bounds) -> Numbers:
+    """The highest utility that each bin may hold."""
+    ceiling = bounds.high if objective.sign > 0 else -bounds.low
+    if not np.count_nonzero(bounds.void):
+        return ceiling
+    undefined = objective.utility(Values(np.float64(objective.metric.stand_in.value), np.True_))
+    return np.where(bounds.void, np.where(bounds.doubtful, undefined, -np.inf), ceiling)
+
+
+def _deciding_the_error(
+    targets: list[_BoundedConstraint], test: ConstraintTest, possible: list[Array], n_open: int
+) -> tuple[Array, Array]:
+    """While no cut is known to be allowed: the cuts and bins that decide what the error would call reachable."""
+    cuts, stay = np.zeros(len(test.met), dtype=bool), np.zeros(n_open, dtype=bool)
+    for index, target in enumerate(targets):
+        rest = [other for other in range(len(targets)) if other != index]
+        others_hold = test.others_hold(index)
+        others_may = _all([possible[other] for other in rest], n_open)
+        defined = ~target.values.undefined & ~np.isnan(target.values.value)
+        jointly = (defined & others_hold).any()
+        reached = np.where(defined & others_hold if jointly else defined, target.sign * target.values.value, -np.inf)
+        best = reached.max()
+        may_beat = target.sign * target.ends[0] > (best + _CONSTRAINT_MARGIN * abs(best) if np.isfinite(best) else best)
+        stay |= (may_beat & others_may if jointly else may_beat | others_may) & ~target.bounds.void
+        # The error also says whether the other constraints rule out any cut at all.
+        if others_hold.all():
+            for other in rest:
+                stay |= targets[other].may_fail()
+        cuts[reached.argmax()] = cuts[others_hold.argmin()] = True
+    return cuts, stay
+
+
+def _all(conditions: list[Array], size: int) -> Array:
+    every = np.ones(size, dtype=bool)
+    for condition in conditions:
+        every &= condition
+    return every
