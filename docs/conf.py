@@ -1,4 +1,8 @@
+import importlib
+import inspect
+
 import plugin_threshold
+from plugin_threshold.search._base import Search
 
 project = "plugin_threshold"
 author = "the plugin_threshold developers"
@@ -12,6 +16,19 @@ default_role = "literal"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
+
+def public_methods(module, name):
+    """The methods that this package defines, inherited or not. Those of a search are for the tuner alone."""
+    cls = getattr(importlib.import_module(module), name)
+    ours = {key for base in cls.__mro__ if base.__module__.startswith(project) for key in vars(base)}
+    hidden = set(vars(Search)) if issubclass(cls, Search) else set()
+    public = (key for key in sorted(ours - hidden) if not key.startswith("_") and not key.endswith("_request"))
+    return [key for key in public if inspect.isroutine(getattr(cls, key))]
+
+
+autosummary_context = {"public_methods": public_methods}
+# A function in the configuration cannot be cached.
+suppress_warnings = ["config.cache"]
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 

@@ -35,7 +35,7 @@ def find_threshold(
     """Find the threshold on scores that is best for a metric.
 
     A row is positive when ``score >= threshold``. The threshold lies midway between the two scores
-    that it separates. Among cuts of equal value it makes the fewest errors, and then is the highest.
+    that it separates. Among thresholds of equal value it makes the fewest errors, and then is the highest.
     Use scores of rows that the model was not trained on.
 
     Memory-mapped arrays are read a block at a time. Dask arrays, series and frames stay on their
@@ -60,7 +60,7 @@ def find_threshold(
     form : str or form object, default="auto"
         The kind of rule. ``"auto"`` is one threshold, one per label, or a weight for each of several classes.
     search : {"exhaustive", "smooth", "gradient", "auto"} or search object, default="exhaustive"
-        ``"exhaustive"`` is the best cut on these rows, and ``"auto"`` the best we know for new data.
+        ``"exhaustive"`` is the best threshold on these rows, and ``"auto"`` the best we know for new data.
         Objects from :mod:`plugin_threshold.search` carry options.
     constraints : str or list of str, optional
         Targets that must hold on these rows, such as ``"recall >= 0.9"``. With a threshold per

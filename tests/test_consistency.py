@@ -1,10 +1,10 @@
-"""A small seeded version of benchmarks/consistency.py."""
+"""A small seeded version of benchmarks/consistency/regret.py."""
 
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks import population
+from benchmarks.consistency import population
 from plugin_threshold import CostWeightedClassifier, ThresholdedClassifier
 
 

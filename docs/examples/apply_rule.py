@@ -27,8 +27,8 @@ def decide(rule, scores):
             adjusted = [score + offset for score, offset in zip(scores, rule["class_offsets"], strict=True)]
         return rule["classes"][adjusted.index(max(adjusted))]
 
-    cuts = rule["threshold"] if isinstance(rule["threshold"], list) else [rule["threshold"]] * rule["n_labels"]
-    flags = [int(score >= cut) for score, cut in zip(scores, cuts, strict=True)]
+    thresholds = rule["threshold"] if isinstance(rule["threshold"], list) else [rule["threshold"]] * rule["n_labels"]
+    flags = [int(score >= threshold) for score, threshold in zip(scores, thresholds, strict=True)]
     for label in sorted(range(len(scores)), key=lambda label: (-scores[label], label)):
         if sum(flags) < rule["min_labels"]:
             flags[label] = 1

@@ -45,7 +45,7 @@ print(f"Test F1 at 0: {f1_score(y_test, net.predict(X_test)):.3f}")
 clf = ThresholdedClassifier(FrozenEstimator(net), metric="f1", response_method="decision_function").fit(X_tune, y_tune)
 print(f"Test F1 at {clf.threshold_:.2f}: {clf.score(X_test, y_test):.3f}")
 
-# Both cut the module's own output.
+# Both put a threshold on the module's own output.
 with torch.no_grad():
     outputs = net.module_(torch.from_numpy(X_test)).squeeze(-1).double().numpy()
 assert np.array_equal(net.predict(X_test), outputs >= 0)

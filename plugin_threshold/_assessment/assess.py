@@ -55,7 +55,7 @@ def assess_threshold(
     """Find a threshold, and say what to expect from it on new data.
 
     The metric on the rows that tuned a threshold is too high. So the search is repeated on nine
-    tenths of the rows and judged on the rest, beside the model's own cut on the same rows. The
+    tenths of the rows and judged on the rest, beside the model's own threshold on the same rows. The
     intervals come from reweighting the rows at random.
 
     Parameters
@@ -68,8 +68,9 @@ def assess_threshold(
         Which rows belong together, such as those of one patient. Whole groups are then resampled,
         and `confidence` counts one row of each.
     baseline_threshold : float, array-like of shape (n_labels,), "auto" or None, default="auto"
-        The cut to compare with. ``"auto"`` is 1/2 for scores in [0, 1], and the largest score for two
-        logits or several classes. For other scores no gain is reported unless a cut is given, such as 0 for logits.
+        The threshold to compare with. ``"auto"`` is 1/2 for scores in [0, 1], and the largest score for two
+        logits or several classes. For other scores no gain is reported unless a threshold is given, such as 0 for
+        logits.
     level : float, default=0.95
         The coverage of the intervals.
     random_state : int, RandomState or None, default=0

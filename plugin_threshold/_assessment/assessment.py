@@ -17,7 +17,7 @@ class Assessment:
     result : ThresholdResult
         The rule that is assessed, and how it did on the rows that tuned it.
     threshold_interval : tuple
-        The range of cuts that tuning on other such rows would choose. Its ends are arrays for a
+        The range of thresholds that tuning on other such rows would choose. Its ends are arrays for a
         threshold per label, and bound the class weights for several classes.
     estimate : float
         The metric to expect on new data, with its own sign. A total, such as a cost, is for as many
@@ -25,7 +25,7 @@ class Assessment:
     interval : tuple of float
         The interval around `estimate`.
     baseline : float or None
-        The metric at the model's own cut. None if that cut is unknown, and then so is the gain.
+        The metric at the model's own threshold. None if that threshold is unknown, and then so is the gain.
     gain : float or None
         How much better `estimate` is than `baseline`. Positive is better, for a loss too.
     gain_interval : tuple of float or None
@@ -48,7 +48,7 @@ class Assessment:
 
     @property
     def threshold(self) -> Any:
-        """The cut that is assessed: a float, or one per label. None for several classes."""
+        """The threshold that is assessed: a float, or one per label. None for several classes."""
         return self.result.threshold
 
     @property

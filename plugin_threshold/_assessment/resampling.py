@@ -152,7 +152,7 @@ def _affordable(sample: Sample, plan: Plan, rule: DecisionRule, *, least: int, m
 
 
 def _deal(sample: Sample, examples: Array, random: np.random.Generator) -> Array:
-    """Each row's example's place in a shuffled order that keeps the classes together."""
+    """A shuffled order of the examples, sorted by class, so that dealing them out gives stratified folds."""
     kind = np.zeros(examples.max() + 1)
     if sample.task.kind != "multilabel":
         kind = np.bincount(examples, sample.truth) / np.bincount(examples)

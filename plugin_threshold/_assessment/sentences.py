@@ -63,7 +63,7 @@ def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]
     # The range of a rule's own rows holds the rule as it is printed.
     ends = (min(low, tuned.numbers), max(high, tuned.numbers)) if tuned.tuned_on_sample else (low, high)
     _, lowest, highest = _tell_apart(tuned.numbers, *ends)
-    return [f"Other samples like this one would give cuts from {lowest} to {highest}."]
+    return [f"Other samples like this one would give thresholds from {lowest} to {highest}."]
 
 
 def _on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
@@ -95,7 +95,7 @@ def _verdict(tuned: TunedRuleOnSample, findings: Findings, level: float, show: C
     baseline, gain = findings.baseline, findings.gain
     if tuned.baseline is None or baseline is None or gain is None:
         return (
-            "No gain is reported, because the model's own cut is unknown. "
+            "No gain is reported, because the model's own threshold is unknown. "
             "Pass baseline_threshold to assess_threshold to compare."
         )
     own = tuned.baseline._form.name_baseline(tuned.baseline, tuned.sample.scores)

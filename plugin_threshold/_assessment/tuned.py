@@ -20,7 +20,7 @@ from ..forms._base import Plan
 _MOST_ROWS_OF_TABLE = 1_000_000
 _TABLE_OF_TOTALS = (
     "Each row looks like the total for one score and label, but the weights are not counts. Such rows cannot be "
-    "resampled, so the estimate and the verdict are too gloomy. Assess the original rows instead."
+    "resampled, so the estimate and the verdict are too pessimistic. Assess the original rows instead."
 )
 MAX_ROWS = 50_000
 MAX_SCORES = 1_000_000
@@ -83,7 +83,7 @@ def rule_on_sample(
     *,
     tuned_on_sample: bool,
 ) -> TunedRuleOnSample:
-    """The tuned of a result, beside the untuned rule that `baseline_threshold` stands for."""
+    """The rule of a result on a sample, beside the untuned rule that `baseline_threshold` stands for."""
     fields = None if baseline_threshold is None else plan.form.baseline(sample, baseline_threshold)
     baseline = None if fields is None else make_rule(plan, **fields, form="auto")
     plan = verify_scorer(sample, plan, result.rule)

@@ -20,7 +20,7 @@ _SETTLED = 0.03
 
 
 class Prior(NamedTuple):
-    """A belief about the curve's logit: a straight line on some axis, plus cosine waves.
+    """A prior for the curve's logit: a straight line on some axis, plus cosine waves.
 
     The axis "rank" is the scores' normal quantile and "score" their value, both standardised. On "own"
     (the scores are probabilities) and "shared" (a curve from other labels) the axis is itself a guess
@@ -90,7 +90,7 @@ def fit_curves(
 
     scores = scores.astype(np.float64)
     are_probabilities = scores[0] >= 0 and scores[-1] <= 1
-    # Naive Bayes gives logits in the hundreds, which the inverse hyperbolic sine tames.
+    # Naive Bayes gives logits in the hundreds, which the inverse hyperbolic sine compresses.
     own = np.clip(logit(scores), -37, 37) if are_probabilities else scores / np.abs(scores).max()
     knots = in_bins(ranks)
     axes = {"rank": knots, "score": in_bins(np.arcsinh(own / 2) if are_probabilities else own)}
@@ -120,7 +120,7 @@ def _model(prior: Prior, axis: Array, size: Array, base: float, waves: dict[str,
     if prior.axis in waves:
         mean, wave = base + prior.slope * axis, waves[prior.axis]
     else:
-        # A guess tilts about the scores at which it is least sure.
+        # Centre the slope term where the prior probability is near 1/2.
         mean, wave = axis, waves["rank"]
         axis = axis - np.average(axis, weights=size / np.cosh(axis / 2) ** 2)
     spreads = prior.wave_spread / _FREQUENCIES**prior.decay

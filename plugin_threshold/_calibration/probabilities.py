@@ -1,4 +1,4 @@
-"""From a model's scores to probabilities that money can be staked on."""
+"""From a model's scores to calibrated probabilities, by a sigmoid or an isotonic curve."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -126,14 +126,14 @@ def _held_out_loss(method: str | None, scores: Array, weight: Array, units: Unit
 
 
 def _softened(tally: Tally, units: Units) -> Tally:
-    """The share of all rows at each score, with about one row of each class lent to the other (Platt, 1999).
+    """The share of all rows at each score, with about one row of each class moved to the other (Platt, 1999).
 
     That keeps the curves finite when the classes are separated.
     """
     positives, negatives = tally.positives / units.positive, tally.negatives / units.negative
     ap, an = positives.sum(), negatives.sum()
-    lent = positives / (ap + 2) - negatives / (an + 2)
-    return Tally(tally.scores, (positives - lent) / (ap + an), (negatives + lent) / (ap + an))
+    moved = positives / (ap + 2) - negatives / (an + 2)
+    return Tally(tally.scores, (positives - moved) / (ap + an), (negatives + moved) / (ap + an))
 
 
 def _sigmoid(tally: Tally) -> tuple[Array, Array, float]:

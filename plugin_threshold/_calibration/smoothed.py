@@ -25,7 +25,7 @@ class Smoothed:
     """The curves fitted to some cells.
 
     `repeats` is how often each row was held out. `shared` gives the logit that other labels suggest for a score.
-    `is_sound` is False where the weights are such that no smooth curve should be trusted.
+    `is_reliable` is False where the weights are such that no smooth curve should be trusted.
     """
 
     def __init__(self, cells: Cells, repeats: float = 1.0, shared: SharedCurve | None = None) -> None:
@@ -33,11 +33,11 @@ class Smoothed:
         units = units_of(cells, evidence if repeats == 1 else None)
         if units.are_counts:
             positives, negatives = evidence.positives / units.positive, evidence.negatives / units.negative
-            self.is_sound = not _has_pile(positives, negatives) and not _has_pile(negatives, positives)
+            self.is_reliable = not _has_pile(positives, negatives) and not _has_pile(negatives, positives)
         else:
             cells = _trimmed(cells)
             evidence, units = cells.tally(), units_of(cells, None)
-            self.is_sound = _are_ordinary_amounts(self.tally, evidence)
+            self.is_reliable = _are_ordinary_amounts(self.tally, evidence)
         # The curve is fitted to independent rows, and what the weights do to the odds is put back after.
         self.units, self.log_odds = units, units.log_odds
         self.positives = evidence.positives / (units.positive * repeats)
@@ -58,7 +58,7 @@ class Smoothed:
         scale = (tally.positives.sum() + tally.negatives.sum()) / (positives.sum() + negatives.sum())
         return replace(tally, positives=scale * positives, negatives=scale * negatives)
 
-    def surprise(self, logits: Array, between: slice) -> float:
+    def deviation(self, logits: Array, between: slice) -> float:
         """By how many standard deviations the positives among some scores differ from the curve."""
         rate, rows = expit(logits[between] - self.log_odds), (self.positives + self.negatives)[between]
         return float(abs(self.positives[between].sum() - rows @ rate) / np.sqrt(rows @ (rate * (1 - rate)) + 1))
@@ -81,7 +81,7 @@ def _capped(scores: Array, weight: Array) -> Array:
     ranks = (ordered.searchsorted(scores[large]) + ordered.searchsorted(scores[large], "right")) / (2 * len(scores))
     if not large.any() or abs(ranks.mean() - 0.5) * np.sqrt(12 * len(ranks)) > _DEPENDS_ON_SCORE:
         return weight
-    # What is cut off goes back to all rows alike, the more fully the more rows it came from.
+    # Spread the excess over all rows. The fewer rows it came from, the less of it is kept.
     capped, excess = np.minimum(weight, cap), weight[large] - cap
     returned = excess.sum() * (1 - excess @ excess / excess.sum() ** 2) ** 2
     return capped * (1 + returned / capped.sum())
@@ -99,7 +99,7 @@ def _are_ordinary_amounts(tally: Tally, trimmed: Tally) -> bool:
 
 
 class LabelCurves:
-    """A curve per label. The labels vote on how far they follow the pooled curve (empirical Bayes)."""
+    """A curve per label. How far they follow the curve of all labels is estimated from the labels (empirical Bayes)."""
 
     def __init__(self, labels: MatrixCells, repeats: float) -> None:
         pooled = Smoothed(_thinned(labels.pooled()), repeats)
@@ -110,7 +110,7 @@ class LabelCurves:
 
         each = (labels.cells(label) for label in range(len(labels)))
         self.members = [Smoothed(cells, repeats, shared) if len(cells.scores) else None for cells in each]
-        self.weights = _vote([member for member in self.members if member is not None])
+        self.weights = _estimate_prior_weights([member for member in self.members if member is not None])
 
     def of_label(self, label: int) -> tuple[Smoothed, Array]:
         """A label's curves, and the logit of P(y = 1) at each of its distinct scores."""
@@ -120,13 +120,13 @@ class LabelCurves:
 
 
 def class_probabilities(sample: Sample, repeats: float) -> Array | None:
-    """Each row's estimated probability of each class, from curves of each class against the rest, if they are sound."""
+    """Each row's probability of each class, from curves of each class against the rest, if they are reliable."""
     scores = sample.scores
     if scores.min() < 0 or scores.max() > 1:
         scores = softmax(scores.astype(np.float64), axis=1)
     truth = sample.truth[:, None] == np.arange(scores.shape[1])
     family = LabelCurves(matrix_cells(truth, scores, sample.weight, 0, by_label=True), repeats)
-    if not all(member and member.is_sound for member in family.members):
+    if not all(member and member.is_reliable for member in family.members):
         return None
     curves = map(family.of_label, range(scores.shape[1]))
     columns = [
@@ -136,7 +136,7 @@ def class_probabilities(sample: Sample, repeats: float) -> Array | None:
     return probabilities / probabilities.sum(axis=1, keepdims=True)
 
 
-def _vote(members: Sequence[Smoothed]) -> Array:
+def _estimate_prior_weights(members: Sequence[Smoothed]) -> Array:
     """The priors' weights that best explain all labels, by expectation-maximisation from their own."""
     own = weights_of(members[0].priors)
     evidence, weights = np.array([member.fits.evidence for member in members]), own

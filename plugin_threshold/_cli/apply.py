@@ -68,7 +68,7 @@ class _Decider:
     def _read(self, column: Column, chunk: Chunk) -> Array:
         scores = self._readers[column].read(chunk.cells[column.position], chunk.rows)
         if self._rule._form.needs_probabilities(self._rule):
-            # A model's own rounding can leave a probability a hair above 1.
+            # A model's own rounding can leave a probability slightly above 1.
             outside = (scores < 0) | ((scores > 1.001) & (self._rule.response_method == "predict_proba"))
             if outside.any():
                 index = int(outside.argmax())
@@ -142,7 +142,7 @@ class _ScaleWatcher:
             say("warning", f"The rule may be for another scale: {clash}. A score of 35% is read as 0.35, and 35 as 35.")
 
     def _clash_of_scales(self) -> str | None:
-        """A rule does not record its scale, but percentages without their sign give themselves away."""
+        """A rule does not record its scale, but percentages without their sign can be recognised."""
         if self._threshold is None or not 0 <= self._lowest <= self._highest <= 100:
             return None
         low, high = np.min(self._threshold), np.max(self._threshold)

@@ -10,7 +10,7 @@ import numpy as np
 from .._types import Array
 from .cells import Cells, Tally
 
-# Beyond this, being a whole number says little about a float.
+# Most floats above this are whole numbers, whether or not they are counts.
 _LARGEST_COUNT = 2.0**40
 # The totals of fewer scores than this can share a factor by chance.
 _SCORES_TO_SEE_A_FACTOR = 8

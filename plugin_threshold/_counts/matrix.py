@@ -13,7 +13,7 @@ from .cuts import ordinals
 from .sparse import best_in_row, select_stored, stored_scores, truth_at_stored
 
 _BLOCK_CELLS = 1 << 15
-# The columns of longer rows would crowd out too many bits of their scores.
+# The columns of longer rows would take too many bits of their scores.
 _MAX_PACKED = 1 << 20
 
 

@@ -106,7 +106,7 @@ def _misread_sparse_labels(model: Any) -> bool:
 def _needs_both_values(model: Any, y: Matrix) -> bool:
     """Whether a label is constant, and the model can fit such a label but not score it.
 
-    A chain of forests then fails. One-vs-rest without probabilities gives it the margin 0, which is its own cut.
+    A chain of forests then fails. One-vs-rest without probabilities gives it the margin 0, which is its own threshold.
     """
     core = unwrap(model).model
     lacks_margins = isinstance(core, OneVsRestClassifier) and not hasattr(core.estimator, "predict_proba")
@@ -120,7 +120,7 @@ def run_fits(fit: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], n_jobs: i
 
 
 def first_partial_fit(estimator: Any, X: Any, task: Task, truth: Matrix, params: dict[str, Any]) -> Any:
-    """A copy of the model that has learnt from one batch, and knows all classes."""
+    """A copy of the model that was fitted on one batch, and knows all classes."""
     if not hasattr(estimator, "partial_fit"):
         raise TypeError(
             f"{type(estimator).__name__} has no partial_fit, so it cannot learn from a stream. Use a model such as "

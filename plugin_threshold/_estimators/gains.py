@@ -158,7 +158,7 @@ def constrained_rule(held_out: Cells, gains: Gains, constraints: Constraints) ->
                 gain[cut],
             )
     if best is None:
-        # The last ranking, by probability, knows best what is reachable.
+        # The last ranking, by probability, shows best what is reachable.
         raise InfeasibleError(test.why_not())
     return best
 

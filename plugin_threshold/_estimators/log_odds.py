@@ -87,7 +87,7 @@ def _of_chain(chain: ClassifierChain, X: Any) -> Array:
 
 
 def _is_binary(model: OneVsRestClassifier) -> bool:
-    """Whether each of the inner models has the last word on a label."""
+    """Whether each inner model decides one label by itself."""
     return bool(model.multilabel_ or len(model.estimators_) == 1)
 
 

@@ -68,7 +68,7 @@ class OnlineThresholdedClassifier(AppliesRule):
     Attributes
     ----------
     threshold_ : float or ndarray of shape (n_labels,)
-        The current cut. Until a batch has been scored it is the model's own, 0.5 or 0.
+        The current threshold. Until a batch has been scored it is the model's own, 0.5 or 0.
     rule_ : DecisionRule
         The current rule, to apply to the scores of `estimator_`.
     feasible_ : bool
@@ -199,7 +199,7 @@ class OnlineThresholdedClassifier(AppliesRule):
 
     @property
     def threshold_(self) -> Any:
-        """The current cut, or one per label."""
+        """The current threshold, or one per label."""
         check_is_fitted(self)
         return self._stream.threshold
 
@@ -265,7 +265,7 @@ class OnlineThresholdedClassifier(AppliesRule):
         return params
 
     def _learn(self, model: Any, stream: Stream, X: Any, truth: Matrix, weight: Any, params: dict[str, Any]) -> Any:
-        """The model after a batch. Everything that can find fault with the batch runs before anything changes."""
+        """The model after a batch. All checks of the batch run before anything changes."""
         task = stream.plan.task
         if model is None:
             model = self.estimator if self._is_frozen else first_partial_fit(self.estimator, X, task, truth, params)

@@ -93,7 +93,7 @@ class OnlinePerLabelClassifier(PerLabelClassifier):
     """A binary model with ``partial_fit``, once for each label."""
 
     def partial_fit(self, X: Any, y: Matrix, **params: Any) -> Self:
-        """Teach each label's model a batch, given as a dense or sparse 0/1 matrix."""
+        """Update each label's model with a batch, given as a dense or sparse 0/1 matrix."""
         y = sparse.csc_array(y) if sparse.issparse(y) else y
         if not hasattr(self, "estimators_"):
             self.classes_ = np.arange(y.shape[1])

@@ -108,7 +108,7 @@ def positive_column(block: Array, model: Any, label: int) -> Array:
 
 
 def _refuse_pairwise_scores(model: Any) -> None:
-    """Three classes make three pairs, so the shape of one-against-one scores does not give them away."""
+    """Three classes make three pairs, so the shape of one-against-one scores does not reveal them."""
     core = unwrap(model).model
     if getattr(core, "decision_function_shape", None) == "ovo" and len(getattr(model, "classes_", ())) > 2:
         raise ValueError(

@@ -81,7 +81,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     Attributes
     ----------
     threshold_ : float or ndarray of shape (n_labels,)
-        The cut on the score of the positive class, or of each label.
+        The threshold on the score of the positive class, or of each label.
     class_weights_ : ndarray of shape (n_classes,)
         For several classes, in place of `threshold_`: the class with the largest weight times
         probability is predicted.
@@ -219,7 +219,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
 
     @property
     def threshold_(self) -> Any:
-        """The tuned cut, or one per label."""
+        """The tuned threshold, or one per label."""
         if self.result_.threshold is None:
             raise AttributeError("Several classes have class_weights_ in place of threshold_.")
         return self.result_.threshold

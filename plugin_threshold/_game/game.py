@@ -1,4 +1,4 @@
-"""The game on one batch, and the bounds on its value that any pair of strategies proves.
+"""The adversarial game on one batch, and the bounds on its value that any pair of strategies proves.
 
 A predictor draws a 0/1 vector h. An adversary draws a stand-in z for the labels, and earns a row's
 potential for each 1 in z. The value is the minimum over the adversary of the maximum over the predictor

@@ -1,4 +1,15 @@
-"""From a metric and its constraints to the loss on a batch, its gradient and its duality gap."""
+"""The adversarial prediction loss.
+
+Fathony and Kolter, "AP-Perf: Incorporating Generic Performance Metrics in Differentiable Learning", AISTATS 2020.
+A metric of a whole batch has no useful gradient, but the value of a game about it has. For a network's outputs, which
+are called potentials here:
+
+1. Write the metric as tables over the numbers of predicted and of actual positives (`payoff.py`).
+2. Solve the game between a predictor, which wants a high metric, and an adversary, which chooses the labels and earns
+   the potential of each positive (`game.py`). `exact.py` is the paper's linear program, and `fast.py` our own solver.
+3. The loss is minus the game's value, minus the potentials of the true positives. Its gradient is the adversary's
+   probability of each positive, minus the true label.
+"""
 
 import numbers
 from collections.abc import Sequence
@@ -22,6 +33,24 @@ from .payoff import Payoff, unsupported_error
 
 # Stacking games saves calls only while their arrays stay in the processor's cache.
 _STACKED_CELLS = 50_000
+
+
+def adversarial_loss(options: "AdversarialLoss", potentials: Array, labels: Array) -> tuple[Array, Array, Array]:
+    """The loss, its gradient and its duality gap. Each row of `potentials` and `labels` is one game."""
+    # Step 1. A potential beyond the metric's whole range settles its row, and the rest of it only adds to the value.
+    # Taking that out keeps the solvers precise however large the potentials are.
+    tables = options.payoff.tables(potentials.shape[1])
+    bounded = potentials.clip(-2 * tables.unit, 2 * tables.unit)
+    # Step 2.
+    games = Games(tables, bounded / tables.unit, labels, *options._constraint_rows(labels))
+    if options.solver == "exact":
+        lower, upper, marginals = exact.solve_exactly(games)
+    else:
+        lower, upper, marginals = fast.solve_fast(games, options.tol / tables.unit, options.max_iter)
+    # Step 3.
+    beyond = (potentials - bounded) * ((potentials > 0) - labels)
+    value = -upper * tables.unit + (beyond - bounded * labels).sum(axis=1)
+    return value, marginals - labels, np.maximum(upper - lower, 0) * tables.unit
 
 
 class Loss(NamedTuple):
@@ -48,23 +77,9 @@ class AdversarialLoss:
         self._check_shape(n, n_columns)
         width = max(1, _STACKED_CELLS // (n * (n + 1)))
         stacks = (slice(start, start + width) for start in range(0, n_columns, width))
-        parts = [self._solve(potentials.T[stack], labels.T[stack]) for stack in stacks]
+        parts = [adversarial_loss(self, potentials.T[stack], labels.T[stack]) for stack in stacks]
         value, gradient, gap = (np.concatenate(part) for part in zip(*parts, strict=True))
         return Loss(value, gradient.T, gap)
-
-    def _solve(self, potentials: Array, labels: Array) -> tuple[Array, Array, Array]:
-        tables = self.payoff.tables(potentials.shape[1])
-        # A potential beyond the metric's whole range settles its row, and the rest of it only adds to the value.
-        # Taking that out keeps the solvers precise however large the potentials are.
-        bounded = potentials.clip(-2 * tables.unit, 2 * tables.unit)
-        games = Games(tables, bounded / tables.unit, labels, *self._constraint_rows(labels))
-        if self.solver == "exact":
-            lower, upper, marginals = exact.solve_exactly(games)
-        else:
-            lower, upper, marginals = fast.solve_fast(games, self.tol / tables.unit, self.max_iter)
-        beyond = (potentials - bounded) * ((potentials > 0) - labels)
-        value = -upper * tables.unit + (beyond - bounded * labels).sum(axis=1)
-        return value, marginals - labels, np.maximum(upper - lower, 0) * tables.unit
 
     def _constraint_rows(self, labels: Array) -> tuple[Array, Array]:
         """The `reward` and `margin` of `Games`: each constraint's tables at the true number of positives."""

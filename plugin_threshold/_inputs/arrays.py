@@ -106,7 +106,8 @@ def check_largest_weight(largest: float) -> None:
         )
     if not _WEIGHT_RANGE[0] <= largest <= _WEIGHT_RANGE[1]:
         raise ValueError(
-            f"The largest {either('sample_weight', 'weight')} is {largest:g}, too extreme to count with. Rescale the weights."
+            f"The largest {either('sample_weight', 'weight')} is {largest:g}, too extreme to count with. "
+            "Rescale the weights."
         )
 
 

@@ -1,4 +1,4 @@
-"""Labels: which task they pose, and their encoding."""
+"""Labels: whether they are binary, multiclass or multilabel, and their encoding."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -203,7 +203,7 @@ def distinct_labels(labels: Array, name: str) -> Array:
 
 
 def _as_flags(labels: Array) -> Array | None:
-    """Integer labels as booleans, in one trip to memory, if all of them are 0 or 1."""
+    """Integer labels as booleans, in one pass over memory, if all of them are 0 or 1."""
     if labels.dtype.kind == "b":
         return labels
     flags = np.empty_like(labels, dtype=bool)

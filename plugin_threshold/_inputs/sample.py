@@ -106,8 +106,9 @@ def one_row_per_group(sample: Sample) -> Array:
     scores, truth = (np.asarray(v.sum(axis=1) if v.ndim == 2 else v, np.float64) for v in (sample.scores, sample.truth))
     units = sample.units()
     order, sizes = np.lexsort((truth, scores, units)), np.bincount(units)
-    # The scores give the seed, and the groups' turns. So neither the order of the rows nor the names of the groups
-    # have a say, and no one draw's luck is shared by all users.
+    # The scores give the seed, and the order of the groups.
+    # So the result depends neither on the order of the rows
+    # nor on the names of the groups, and different data get different draws.
     starts = np.cumsum(sizes) - sizes
     turns = np.lexsort((sizes, *(np.add.reduceat(values[order], starts) for values in (truth, scores))))
     random = np.random.default_rng(zlib.crc32(np.sort(scores).tobytes()))

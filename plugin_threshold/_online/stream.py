@@ -65,7 +65,7 @@ class Stream:
         return self.start.response_method
 
     def read_scores_from(self, method: str) -> None:
-        """Record which method of a model gives the scores, and start from that method's own cut."""
+        """Record which method of a model gives the scores, and start from that method's own threshold."""
         if method != "predict_proba" and isinstance(self.state, OCMOState):
             raise ValueError(
                 f"Online gradient search needs probabilities, but the scores come from {method}. "
@@ -118,7 +118,7 @@ class Stream:
 
     @property
     def threshold(self) -> Any:
-        """The current cut. It comes with a warning each time that the constraints go out of reach."""
+        """The current threshold. It comes with a warning each time that the constraints go out of reach."""
         found = self._choose()
         threshold, unmet = found.threshold, found.unmet
         if found.is_stuck and not self._warned_of_rounding:

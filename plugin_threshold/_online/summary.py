@@ -56,7 +56,7 @@ class Summary:
         return (self.low + self.high) / 2
 
     def __add__(self, other: "Summary") -> "Summary":
-        """The summary of the rows of both. Their doubts add up, and no more is lost."""
+        """The summary of the rows of both. The widths of their bounds add up."""
         scores = np.concatenate([self.scores, other.scores])
         order = np.argsort(scores, kind="stable")  # which merges two sorted runs in one pass
         scores = scores[order]
@@ -81,17 +81,19 @@ class Summary:
         """
         if len(self.scores) <= 4 * resolution:
             return self
-        band, doubt = np.zeros((2, len(self.scores) + 1))
+        band, uncertainty = np.zeros((2, len(self.scores) + 1))
         for low, high in zip(self.low[:2], self.high[:2], strict=True):
             if (mass := low[0] - low[-1]) > 0:
                 passed = np.clip((low[0] - (low + high) / 2) / mass, 0, 1)
                 band += np.ceil(np.arcsin(np.sqrt(passed)) * (2 * resolution / np.pi))
-                doubt += (high - low) / mass
+                uncertainty += (high - low) / mass
         starts = run_starts(band)
-        least = np.repeat(np.minimum.reduceat(doubt, starts), np.diff(starts, append=len(band)))
+        least = np.repeat(np.minimum.reduceat(uncertainty, starts), np.diff(starts, append=len(band)))
         # The last of equals lies just under the row that opens the next band, which is where an optimum can be.
         kept = np.zeros(len(band), dtype=bool)
-        kept[np.maximum.reduceat(np.where(doubt == least, np.arange(len(band)), 0), starts)] = kept[[0, -1]] = True
+        kept[np.maximum.reduceat(np.where(uncertainty == least, np.arange(len(band)), 0), starts)] = kept[[0, -1]] = (
+            True
+        )
         beside = np.flatnonzero(kept[:-1] | kept[1:])
         first, last = np.append(0, beside + 1), np.append(beside, len(self.scores))
         low, high = _widest(np.minimum, self.low, first, last), _widest(np.maximum, self.high, first, last)
@@ -206,7 +208,7 @@ def _choose(summary: Summary, objective: Objective, start: float, n_rows: int) -
         allowed, unmet = (test.met, None) if test.met.any() else (test.nearest(), test.why_not())
     if len(summary.scores) == 0:
         return Found(start, "summary", False, unmet=unmet)
-    # Like a rare label, a young stream may leave the metric undefined at every cut, and still needs one.
+    # Like a rare label, a short stream may leave the metric undefined at every cut, and still needs one.
     utility = replace(objective, is_part=True).utility(estimate)
     threshold = threshold_of_cut(summary.scores, objective.best(utility, middle[1] + middle[2], allowed))
     rows = -np.diff(middle[:2]) / typical

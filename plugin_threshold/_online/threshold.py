@@ -31,7 +31,7 @@ class OnlineThreshold:
     metric : str, callable or Metric, default="f1"
         Any metric of the counts. A function of labels must be one of scikit-learn's.
     search : {"auto", "exhaustive", "gradient"} or search object, default="auto"
-        ``"exhaustive"`` tries every cut of a bounded summary of the scores, whatever their range, and is
+        ``"exhaustive"`` tries every threshold of a bounded summary of the scores, whatever their range, and is
         what ``"auto"`` does today. ``"gradient"`` is OCMO (Yan et al., ICML 2018), which needs calibrated
         probabilities; ``GradientSearch(step=0.1)`` sets its first step, and has no other option here.
     half_life : float, optional
@@ -126,7 +126,7 @@ class OnlineThreshold:
 
     @property
     def threshold(self) -> Any:
-        """The current cut: a float, or an array with one per label. It is 0.5 before any row."""
+        """The current threshold: a float, or an array with one per label. It is 0.5 before any row."""
         return self._stream.threshold
 
     @property

@@ -67,7 +67,7 @@ class MappedBlocks(NamedTuple):
 
 
 class Subsample(NamedTuple):
-    """A random few of many rows. Those with the lowest `ranks` stay, so that subsamples merge fairly."""
+    """A random subsample of rows. Those with the lowest `ranks` stay, so that subsamples merge fairly."""
 
     ranks: Array
     labels: Array
@@ -136,7 +136,7 @@ def check_block(block: Block) -> BlockStats:
 
 
 def is_large_file(y_true: Any, y_score: Any, sample_weight: Any) -> bool:
-    """Whether these are arrays of one length, some of them memory-mapped, and too large to copy lightly."""
+    """Whether these are arrays of one length, some of them memory-mapped, and too large to copy."""
     columns = [y_true, y_score, *([] if sample_weight is None or np.isscalar(sample_weight) else [sample_weight])]
     return (
         any(isinstance(column, np.memmap) for column in columns)

@@ -26,7 +26,7 @@ def tune_partitions(
     y_true: Any, y_score: Any, metric: MetricLike, sample_weight: Any, options: dict[str, Any]
 ) -> ThresholdResult:
     """Find the rule, where at least one of the inputs is a Dask collection. Rows are matched by position."""
-    # A slip of the pen should not take a pass over the data to show.
+    # Report a typing mistake before the data are read.
     get_metric(metric), read_constraints(options["constraints"])
     search = options["search"]
     columns = [_checked(column, name) for column, name in zip((y_true, y_score, sample_weight), _NAMES, strict=True)]
@@ -34,7 +34,7 @@ def tune_partitions(
         if search != "auto" and not read_search(search).works_in_blocks:
             raise NeedsAllRows(f"search={search!r} is not the exhaustive search")
         if options["confidence"] is not None:
-            raise NeedsAllRows("confidence tests every cut in turn")
+            raise NeedsAllRows("confidence tests every threshold in turn")
         _require_one_order(columns)
         try:
             return tune_blocks(_Partitions(_side_by_side(columns)), y_true, y_score, metric, options)

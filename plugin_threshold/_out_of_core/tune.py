@@ -105,7 +105,7 @@ def _plan(
 
 
 def _search(blocks: Blocks, reader: _Reader, subsample: Sample, n_rows: int) -> list[Found]:
-    """Run the pruned search of every problem, with one trip through the blocks for a pass of each."""
+    """Run the pruned search of every problem, side by side, so that one read of the blocks serves a pass of each."""
     problems = reader.problems(subsample)
     limits = Limits.for_cells(n_rows * subsample.scores[:1].size // len(problems), len(problems))
     passes: dict[int, Pass] = {i: first_pass(problem.cells.scores, limits) for i, problem in enumerate(problems)}

@@ -16,7 +16,7 @@ _ACCENT, _INK = "#1f6fb5", "#1c2530"
 # At this width in inches, the text of a picture keeps its size on a phone.
 _WIDTH = 4.2
 _SETTINGS = {
-    # The browser sets the text, so that names in any script plot_data a font.
+    # The browser sets the text, so that names in any script find a font.
     "svg.fonttype": "none",
     "svg.hashsalt": "report",
     "font.sans-serif": ["DejaVu Sans"],

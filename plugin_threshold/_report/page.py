@@ -85,11 +85,15 @@ def _describe_rows(tuned: TunedRuleOnSample) -> str:
     rows = f"the {tuned.n_rows:,} rows"
     if tuned.stands_for is not None:
         rows = f"{len(tuned.sample):,} rows that stand for {rows}"
-    caution = "that tuned the rule, so they flatter it a little" if tuned.tuned_on_sample else "that were assessed"
+    caution = (
+        "that tuned the rule, so it looks a little better here than it will on new rows"
+        if tuned.tuned_on_sample
+        else "that were assessed"
+    )
     return f"The pictures and tables are for {rows} {caution}."
 
 
 def _describe_search(assessment: Assessment) -> str:
     result = assessment.result
-    exact = f"The exact cut is <code>{result.threshold!r}</code>. " if result.rule._form.is_single else ""
+    exact = f"The exact threshold is <code>{result.threshold!r}</code>. " if result.rule._form.is_single else ""
     return f"{exact}Found by plugin_threshold, with the {escape(result.search)} search."

@@ -14,7 +14,7 @@ from ..plot._data import PlotData, counts_of
 from ..plot._drawing import commonest_first
 from ..plot._style import show_threshold, show_value
 
-# The alternatives catch about these shares of the positives that a cut can reach.
+# The alternatives catch about these shares of the positives that a threshold can reach.
 _RECALLS = np.array([0.99, 0.95, 0.9, 0.8, 0.65, 0.5, 0.3, 0.1])
 _LABELS_IN_SIGHT = 20
 _LABELS_LISTED = 500
@@ -90,7 +90,7 @@ def confusion(tuned: TunedRuleOnSample) -> str:
 
 
 def alternatives(curve: Curve, data: PlotData) -> str:
-    """The chosen and the default cut, among others that catch more or fewer of the positives."""
+    """The chosen and the default threshold, among others that catch more or fewer of the positives."""
     chosen, default = _single(data.threshold), _single(data.baseline_threshold)
     roles = {} if default is None else {default: "default"}
     if chosen is not None:
@@ -101,28 +101,35 @@ def alternatives(curve: Curve, data: PlotData) -> str:
     if chosen is None:
         rates = _rate_cells(*data._rates, total(counts_of(curve.tuned, curve.tuned.rule)))
         rows.append(([Cell("Per label", "chosen"), Cell(show_value(data.value)), *rates], "chosen"))
-    for index, cut in enumerate(at["threshold"].tolist()):
+    for index, threshold in enumerate(at["threshold"].tolist()):
         counts = Confusion(*(at[count][index] for count in ("tp", "fp", "fn", "tn")))
         mark = " ✓" if data._target is not None and at["allowed"][index] else ""
-        cells = [Cell(data._show(cut) + mark, roles.get(cut, ""), "cut"), Cell(show_value(at["value"][index]))]
+        cells = [
+            Cell(data._show(threshold) + mark, roles.get(threshold, ""), "threshold"),
+            Cell(show_value(at["value"][index])),
+        ]
         cells += _rate_cells(at["precision"][index], at["recall"][index], counts)
-        rows.append((cells, "chosen" if cut == chosen else ""))
-    note = "What each cut would do." if data.labels is None else "What each cut would do if all labels shared it."
+        rows.append((cells, "chosen" if threshold == chosen else ""))
+    note = (
+        "What each threshold would do."
+        if data.labels is None
+        else "What each threshold would do if all labels shared it."
+    )
     if curve.average != "binary":
         note += f" Precision and recall are {curve.average} averages."
     if data._target is not None:
-        note += f" Cuts marked ✓ meet {data._target}."
+        note += f" Thresholds marked ✓ meet {data._target}."
     metric = curve.objective.metric
-    columns = [Cell("Cut"), _metric_column(data.metric), Cell("Precision"), Cell("Recall"), Cell("Flagged")]
+    columns = [Cell("Threshold"), _metric_column(data.metric), Cell("Precision"), Cell("Recall"), Cell("Flagged")]
     if metric.name in ("precision", "recall") and metric.average == curve.average:
         # The metric has a column already.
         for cells in [columns, *(cells for cells, _ in rows)]:
             del cells[1]
-    return section("Other cuts", note, table(columns, (row(*entry) for entry in rows)))
+    return section("Other thresholds", note, table(columns, (row(*entry) for entry in rows)))
 
 
 def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
-    """The cut or weight, the metric and the errors of each label or class."""
+    """The threshold or weight, the metric and the errors of each label or class."""
     assert data.labels is not None
     labels, after = data.labels, counts_of(tuned, tuned.rule)
     before = None if tuned.baseline is None else counts_of(tuned, tuned.baseline)
@@ -144,7 +151,7 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
                 ]
             )
         )
-    heading = "Cut" if part == "Label" else "Weight"
+    heading = "Threshold" if part == "Label" else "Weight"
     columns = [Cell(part), Cell(heading), _metric_column(data._label_metric), Cell("Missed"), Cell("False alarms")]
     html = table(columns, rows[:_LABELS_IN_SIGHT])
     if more := rows[_LABELS_IN_SIGHT:]:

@@ -43,7 +43,7 @@ class ThresholdResult:
 
     @property
     def threshold(self) -> Any:
-        """The numbers: a float, or an array with one per label. None for several classes."""
+        """A float, or an array with one per label. None for several classes."""
         return self.rule.threshold
 
     @property

@@ -33,7 +33,7 @@ class DecisionRule:
     Parameters
     ----------
     threshold : float or array-like of shape (n_labels,)
-        The cut, or one for each label. Leave it out for several classes.
+        The threshold, or one for each label. Leave it out for several classes.
     classes : array-like, optional
         The class labels in ascending order, which is the order of the score columns. Two classes
         default to 0 and 1.

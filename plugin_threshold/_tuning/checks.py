@@ -24,7 +24,7 @@ def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult) -> Non
 
 
 def warn_if_reversed(sample: Sample, plan: Plan, counts: Confusion) -> None:
-    """Warn if positives clearly score lower than negatives. A cut that separates them well rules that out."""
+    """Warn if positives clearly score lower than negatives. A threshold that separates them well rules that out."""
     if (
         sample.task.kind != "binary"
         or not counts.ap

@@ -33,7 +33,7 @@ def threshold_curve(
     sample_weight: Any = None,
     pos_label: Any = None,
 ) -> dict[str, Array]:
-    """Evaluate metrics at every distinct cut, from flagging everybody to flagging nobody.
+    """Evaluate metrics at every distinct threshold, from flagging everybody to flagging nobody.
 
     Parameters
     ----------
@@ -41,7 +41,7 @@ def threshold_curve(
         Labels and scores, of two classes or multilabel, as for :func:`find_threshold`. All labels
         share each threshold.
     metrics : metric, sequence of metrics or dict, default=("precision", "recall", "f1")
-        What to evaluate. A dict gives the names. A black-box function is called once for every cut.
+        What to evaluate. A dict gives the names. A black-box function is called once for every threshold.
     average : str, default="auto"
         As for :func:`find_threshold`.
     min_labels : int, default=0

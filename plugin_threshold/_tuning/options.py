@@ -88,14 +88,7 @@ def read_options(
     pos_label: Any = None,
 ) -> Plan:
     """As `make_plan`, without the checks that warn, for options that have been through it before."""
-    options: dict[str, Any] = {
-        "metric": metric,
-        "average": average,
-        "per_label": per_label,
-        "form": form,
-        "search": search,
-    }
-    options |= {"constraints": constraints, "confidence": confidence, "min_labels": min_labels, "pos_label": pos_label}
+    options = {name: value for name, value in locals().items() if name != "task"}
     given, bounds = get_metric(metric), read_constraints(constraints)
     check_choice("per_label", per_label, ("auto", True, False))
     task = choose_positive(task, pos_label, given)
@@ -116,7 +109,8 @@ def read_options(
     if confidence is not None and task.kind == "multilabel" and not chosen.per_label:
         raise ValueError(
             "confidence cannot guarantee an average over labels, because the labels of one row are not "
-            f"independent trials. Pass {either('per_label=True', '--per-label')}, which guarantees each label on its own."
+            f"independent trials. Pass {either('per_label=True', '--per-label')}, "
+            "which guarantees each label on its own."
         )
     check_min_labels(task, min_labels)
     if min_labels and bounds and chosen.per_label:

@@ -86,7 +86,7 @@ def value_of(rule: DecisionRule, sample: Sample, metric: AveragedMetric) -> floa
 def verify_scorer(sample: Sample, plan: Plan, rule: DecisionRule | None) -> Plan:
     """Go back to calling a scorer if the named metric that it was taken for does not fit these rows.
 
-    Agreement on small made-up labels is strong evidence, but the value of a real rule has the last word.
+    Agreement on small made-up labels is strong evidence, but the two must also agree on the real rule.
     """
     if plan.as_given is None:
         return plan

@@ -152,7 +152,7 @@ def _echo_classifier() -> type:
 
 
 def _count_parameters(function: Callable[..., Any]) -> tuple[list[str], list[str]]:
-    # Reading a signature costs more than most metrics do, so plain functions take a short cut.
+    # Reading a signature costs more than most metrics do, so plain functions are read directly.
     if inspect.isfunction(function) and not hasattr(function, "__wrapped__"):
         code = function.__code__
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
@@ -185,7 +185,7 @@ def _on_arrays(define: _Define, table: Array) -> Array:
             value = np.array(define(Confusion(*table.copy())), dtype=np.float64)
             if value.shape != unknown.shape:
                 return unknown
-            # A function such as np.max would mix the cuts up without failing.
+            # A function such as np.max would mix the thresholds up without failing.
             for index in {0, len(value) // 2, len(value) - 1}:
                 alone, undefined = _on_numbers(define, table[:, index].tolist())
                 if not undefined and not np.isclose(alone, value[index], rtol=1e-9, atol=0, equal_nan=True):

@@ -26,7 +26,7 @@ def fbeta(beta: float) -> Metric:
 
 
 def weighted_error(fp: float = 1.0, fn: float = 1.0) -> Metric:
-    """The total cost of the errors, a loss. With true probabilities its best cut is ``fp / (fp + fn)``.
+    """The total cost of the errors, a loss. With true probabilities its best threshold is ``fp / (fp + fn)``.
 
     Parameters
     ----------
@@ -47,7 +47,7 @@ def weighted_error(fp: float = 1.0, fn: float = 1.0) -> Metric:
 
 
 def weighted_accuracy(rho: float) -> Metric:
-    """Accuracy with unequal rewards. With true probabilities its best cut is `rho`.
+    """Accuracy with unequal rewards. With true probabilities its best threshold is `rho`.
 
     Parameters
     ----------

@@ -162,7 +162,7 @@ class _BinomialTest:
         return f"The {word} {self.constraint.metric.name} that these rows can support is about {bound:.3g}."
 
     def _starts(self) -> Array:
-        """Where the walks start: at doubling numbers of trials, which the labels have no say in."""
+        """Where the walks start: at doubling numbers of trials, which do not depend on the labels."""
         n_walks = max(1, int(math.log2(self.n_rows / self._fewest_trials(self.alpha))))
         return self._fewest_trials(self.alpha / n_walks) * 2 ** np.arange(n_walks)
 

@@ -1,4 +1,4 @@
-"""A metric as a value: one type for every way of writing one."""
+"""The public `Metric`, which reads every way of writing a metric."""
 
 import copy
 import numbers

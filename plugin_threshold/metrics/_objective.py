@@ -117,7 +117,7 @@ class Objective:
         """Signed values, with minus infinity for those that must never win."""
         never = np.isnan(values.value) if self.metric.stand_in.may_win else np.isnan(values.value) | values.undefined
         utility = np.where(never, -np.inf, self.sign * values.value)
-        # A label with no positives may be undefined at every cut, and still needs one.
+        # A label with no positives may be undefined at every threshold, and still needs one.
         return np.where(never & values.undefined, _LAST_RESORT, utility) if self.is_part else utility
 
     def best(self, utility: Array, errors: Array, allowed: Array | None) -> int:
@@ -133,7 +133,7 @@ class Objective:
 
     def tolerance(self, utility: Numbers) -> Numbers:
         """How far below `utility` another one still counts as equal."""
-        # An added constant makes no values equal, apart from the digits that it crowds out.
+        # An added constant must not create ties, except through the digits that it takes up.
         return _TIE * (np.maximum(np.abs(utility - self._shift), self._unit * self.growth) + abs(self._shift) / 100)
 
     def for_weight(self, weight: Numbers) -> "Objective":
@@ -156,7 +156,7 @@ class Objective:
         return Objective(self.metric.for_one_label(), self.constraints.for_one_label(), True, self.growth)
 
     def check(self) -> None:
-        """Refuse a metric that points the wrong way, and warn of one that needs no model."""
+        """Refuse a metric that rewards errors, and warn of one whose best value needs no model."""
         utility, metric = self._probed, self.metric.base
         pairs = (("right", "wrong"), ("mostly right", "mostly wrong"))
         gaps = [utility[good] - utility[bad] for good, bad in pairs if not np.isnan(utility[good] - utility[bad])]
@@ -201,7 +201,7 @@ class Objective:
 
     @cached_property
     def _probed(self) -> dict[str, float]:
-        """The utility of some telling predictions; NaN where it is undefined or cannot be had."""
+        """The utility of some extreme predictions; NaN where it is undefined or cannot be had."""
         if self.metric.is_black_box:
             return dict(zip(_PROBES, map(self._probe_black_box, _PROBES.values()), strict=True))
         values = self.metric.of_counts(Confusion(*_PROBE_COUNTS))

@@ -1,4 +1,4 @@
-"""Trees and forests, to the last bit.
+"""Trees and forests, with exactly the floats that scikit-learn gives.
 
 Their scores are fractions such as 31/100, which often fall exactly on a threshold or tie between
 classes. ONNX's tree classifier adds in float32 and would tip those either way. So the graph only

@@ -35,7 +35,7 @@ def _graph_threshold(threshold: float, ours: Array, theirs: Array | None, *, is_
     moved = threshold + slack if at_vote and vote < threshold else threshold - slack
     if theirs is None:
         return moved
-    # The sample's own rows have the last word.
+    # Keep every row of the sample on its side.
     flagged, close = flag(ours, threshold), is_close(theirs, ours)
     below, above = theirs[close & ~flagged].max(initial=-np.inf), theirs[close & flagged].min(initial=np.inf)
     return float(np.clip(moved, np.nextafter(below, np.inf), above)) if below < above else moved

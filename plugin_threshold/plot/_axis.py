@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _MARGIN = 0.03
 # Scores that crowd into less of a linear axis than this are spread out on another scale.
 _CROWDED = 0.04
-# How far such a scale reaches beyond the marked cuts: about ten powers of ten.
+# How far such a scale reaches beyond the marked thresholds: about ten powers of ten.
 _REACH = 23.0
 
 
@@ -91,7 +91,7 @@ class Axis(NamedTuple):
 
 
 def choose_axis(scores: Array, progress: Array, marks: list[float]) -> Axis:
-    """The axis for ascending distinct scores and some cuts, given the share of the scores at or below each."""
+    """The axis for ascending distinct scores and some thresholds, given the share of the scores at or below each."""
     first, lower, upper, last = scores[np.searchsorted(progress[:-1], [0.005, 0.1, 0.9, 0.995])]
     everything, bulk = np.array([scores[0], scores[-1], *marks]), np.array([first, last, *marks])
     # A few outlying scores must not squash the rest.

@@ -61,7 +61,7 @@ class Curve:
 
     def axis(self, marks: list[float]) -> Axis:
         """The scale and the range that show these scores best."""
-        return choose_axis(self.edges[:-1], self._progress()[1:], marks)
+        return choose_axis(self.edges[:-1], self._share_passed()[1:], marks)
 
     def thin(self, axis: Axis) -> Array:
         """The edges of a bounded number of cuts that keep the shape of the curve."""
@@ -69,7 +69,7 @@ class Curve:
         if len(self.edges) <= 2 * n_points:
             return self.edges
         on_axis = np.searchsorted(self.edges, axis.grid(n_points))
-        kept = [[0, len(self.edges) - 1], on_axis, np.searchsorted(self._progress(), np.linspace(0, 1, n_points))]
+        kept = [[0, len(self.edges) - 1], on_axis, np.searchsorted(self._share_passed(), np.linspace(0, 1, n_points))]
         if self._values is not None:
             # The cut before each one on the axis keeps a long flat stretch in its place.
             kept += [on_axis - 1, [self.objective.utility(self._values).argmax()]]
@@ -77,7 +77,7 @@ class Curve:
         flips = flips[np.linspace(0, len(flips) - 1, min(len(flips), _REGION_EDGES, n_points // 3), dtype=np.intp)]
         return self.edges[np.unique(np.clip(np.concatenate([*kept, flips, flips + 1]), 0, len(self.edges) - 1))]
 
-    def _progress(self) -> Array:
+    def _share_passed(self) -> Array:
         """From 0 to 1, the share of the scores that each cut has passed. The classes count alike."""
         sides = [side - side[0] for side in (self.counts.fn, self.counts.tn)]
         return np.mean([side / side[-1] for side in sides if side[-1] > 0], axis=0)

@@ -21,7 +21,7 @@ from ..metrics._metric import Metric
 from ._axis import Axis
 from ._curve import Curve
 
-# About how many cells the band may go through, in all of its cuts.
+# About how many cells the band may go through, in all of its thresholds.
 _BAND_BUDGET = 5e6
 
 
@@ -70,7 +70,7 @@ def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None
         baseline=None if baseline is None else value_of(baseline, sample, metric),
         curve=None,
         labels=None,
-        # A band would call a black box hundreds of times at each cut.
+        # A band would call a black box hundreds of times at each threshold.
         level=None if metric.is_black_box else level,
         _numbers=tuned.numbers,
         _baseline_numbers=None if baseline is None else baseline._short_numbers(sample.scores),
@@ -90,7 +90,7 @@ def counts_of(tuned: TunedRuleOnSample, rule: DecisionRule) -> Confusion:
 
 def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
     tuned = every.tuned
-    marks = [cut for cut in (data.threshold, data.baseline_threshold) if isinstance(cut, float)]
+    marks = [mark for mark in (data.threshold, data.baseline_threshold) if isinstance(mark, float)]
     data._axis = every.axis(marks)
     edges = every.thin(data._axis)
     data.curve = curve = every.at(np.union1d(edges, marks))
@@ -108,13 +108,13 @@ def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
 def _band(
     tuned: TunedRuleOnSample, curve: dict[str, Array], marks: list[float], level: float, seed: Any
 ) -> tuple[Array, Array]:
-    """The bootstrap interval at some cuts. Between them, its distance from the curve is interpolated."""
+    """The bootstrap interval at some thresholds. Between them, its distance from the curve is interpolated."""
     sample, thresholds, value = tuned.sample, curve["threshold"], curve["value"]
     bootstrap = Bootstrap(sample, np.random.default_rng(check_random_state(seed).randint(2**31)))
     cost = sample.scores.size + len(bootstrap.draws) * len(sample.task.classes)
-    n_cuts = int(np.clip(_BAND_BUDGET / cost, 10, 40))
+    n_points = int(np.clip(_BAND_BUDGET / cost, 10, 40))
     # They are closer together at the ends, where few rows are left and the width changes fast.
-    spread = np.round((len(thresholds) - 1) * np.sin(np.linspace(0, np.pi / 2, n_cuts)) ** 2)
+    spread = np.round((len(thresholds) - 1) * np.sin(np.linspace(0, np.pi / 2, n_points)) ** 2)
     points, ends = [], []
     for point in np.union1d(spread, [len(thresholds) - 2, *np.searchsorted(thresholds, marks)]).astype(np.intp):
         decided = make_rule(tuned.plan, thresholds[point])._decide(sample.scores)
@@ -124,7 +124,7 @@ def _band(
             ends.append(np.quantile(draws[np.isfinite(draws)], [(1 - level) / 2, (1 + level) / 2]))
     if not points:
         return value, value
-    # Clipping keeps the band of a rate from passing 0 or 1 between those cuts.
+    # Clipping keeps the band of a rate from passing 0 or 1 between those thresholds.
     reach = min(np.min(ends), np.nanmin(value)), max(np.max(ends), np.nanmax(value))
     below, above = (np.interp(np.arange(len(value)), points, end - value[points]) for end in np.transpose(ends))
     return np.clip(value + np.minimum(below, 0), *reach), np.clip(value + np.maximum(above, 0), *reach)

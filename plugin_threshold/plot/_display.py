@@ -28,7 +28,7 @@ DRAWINGS = {"metric": draw_metric, "precision_recall": draw_precision_recall, "l
 
 
 class ThresholdDisplay(PlotData):
-    """Pictures of a tuned threshold, beside the cut that it replaces.
+    """Pictures of a tuned threshold, beside the threshold that it replaces.
 
     Make one with :meth:`from_estimator` or :meth:`from_predictions`. It keeps its numbers and none
     of the rows, so :meth:`plot` can draw any other view at no further cost. Every parameter is an
@@ -39,15 +39,15 @@ class ThresholdDisplay(PlotData):
     metric : str
         The name of the metric.
     threshold : float, ndarray of shape (n_labels,) or None
-        The chosen cut. None for several classes.
+        The chosen threshold. None for several classes.
     value : float
         The metric that the chosen rule reaches on the rows that are drawn.
     baseline_threshold : float, ndarray of shape (n_labels,) or None
-        The default cut, if there is one.
+        The default threshold, if there is one.
     baseline : float or None
         The metric of the default rule.
     curve : dict of str to ndarray, or None
-        For up to about 1,000 cuts: ``"threshold"``, ascending; the metric's ``"value"``; the band's
+        For up to about 1,000 thresholds: ``"threshold"``, ascending; the metric's ``"value"``; the band's
         ``"low"`` and ``"high"``, if there is a band; ``"precision"``, ``"recall"``, ``"tp"``, ``"fp"``,
         ``"fn"`` and ``"tn"``; and whether the constraints are met, ``"allowed"``. None for several classes.
     labels : dict of str to ndarray, or None
@@ -96,7 +96,7 @@ class ThresholdDisplay(PlotData):
         ----------
         estimator : fitted classifier
             A :class:`~plugin_threshold.ThresholdedClassifier`, which may end a pipeline or be the best
-            of a grid search, is drawn with its own rule. For any other, a cut is tuned on `X` and `y`.
+            of a grid search, is drawn with its own rule. For any other, a threshold is tuned on `X` and `y`.
         X, y : array-like, optional
             Rows that the model was not fitted on, and their labels. Without them a
             ``ThresholdedClassifier`` is drawn on the held-out scores that tuned it.
@@ -107,7 +107,7 @@ class ThresholdDisplay(PlotData):
         kind, name, ax
             As for :meth:`plot`.
         **options : dict
-            For a classifier with no tuned cut: `metric`, `constraints`, `response_method` and the other
+            For a classifier with no tuned threshold: `metric`, `constraints`, `response_method` and the other
             options of ``ThresholdedClassifier``. Here `search` defaults to ``"exhaustive"``.
 
         Returns
@@ -153,9 +153,9 @@ class ThresholdDisplay(PlotData):
         groups : array-like of shape (n_rows,), optional
             Which rows belong together. The band then resamples whole groups.
         baseline_threshold : float, array-like of shape (n_labels,), "auto" or None, default="auto"
-            The default cut. ``"auto"`` is 1/2 for scores in [0, 1], and none for others.
+            The default threshold. ``"auto"`` is 1/2 for scores in [0, 1], and none for others.
         level : float or None, default=0.95
-            The coverage of the band, at each cut taken alone. None leaves the band out, as does a
+            The coverage of the band, at each threshold taken alone. None leaves the band out, as does a
             function of labels, which would have to be called thousands of times.
         random_state : int, RandomState or None, default=0
             Seeds the band.
@@ -243,17 +243,17 @@ def _tuned_rule_of(
         if options:
             raise ValueError(
                 f"A ThresholdedClassifier is drawn as it was fitted, so {', '.join(options)} cannot be set here. "
-                "Leave that out, or pass its estimator_ to tune another cut on these rows."
+                "Leave that out, or pass its estimator_ to tune another threshold on these rows."
             )
         return last._tuned(None if X is None else transformed(steps, X), y, sample_weight, groups)
     if isinstance(last, Wrapper):
         raise TypeError(
             f"{type(last).__name__} decides in a way of its own, which this display cannot draw. "
-            "Pass its estimator_ to tune and draw a cut on that model's scores."
+            "Pass its estimator_ to tune and draw a threshold on that model's scores."
         )
     if X is None or y is None:
         raise ValueError(
-            f"{type(last).__name__} has no tuned cut. Pass X and y that it was not fitted on, to tune one."
+            f"{type(last).__name__} has no tuned threshold. Pass X and y that it was not fitted on, to tune one."
         )
     tuned = ThresholdedClassifier(FrozenEstimator(estimator), search=options.pop("search", "exhaustive"), **options)
     # Fitting keeps only an excerpt of many rows, so they are scored again.

@@ -22,10 +22,10 @@ _LETTERS_PER_INCH = 5
 
 
 def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
-    """The metric against the threshold, with its band, both cuts and the region that meets the constraints."""
+    """The metric against the threshold, with its band, both thresholds and the region that meets the constraints."""
     assert data.curve is not None
     is_first, axis = not ax.lines, data._axis.apply(ax)
-    # The first and the last cut hold for every threshold beyond the scores.
+    # The first and the last threshold hold for every threshold beyond the scores.
     curve = {name: np.pad(column, 1, mode="edge") for name, column in data.curve.items()}
     x = axis.place(data.curve["threshold"])
     stepped: dict[str, Any] = {"drawstyle": "steps-pre"} if data._is_stepped else {"marker": "."}
@@ -33,14 +33,18 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     # A named curve is one of several, whose legend has to stay short.
     color, is_one_of_several = line.get_color(), "label" in style
     if not data._has_one_threshold:
-        ax.axhline(data.value, color=color, ls="--", lw=1.4, label=f"A cut per label gives {show_value(data.value)}")
+        ax.axhline(
+            data.value, color=color, ls="--", lw=1.4, label=f"A threshold per label gives {show_value(data.value)}"
+        )
     else:
-        label = f"Chosen cut {data._show(data.threshold)} gives {show_value(data.value)}"
+        label = f"Chosen threshold {data._show(data.threshold)} gives {show_value(data.value)}"
         _mark_threshold(ax, data.threshold, data.value, CHOSEN | {"color": color, "label": label})
     if data.baseline is not None and np.ndim(data.baseline_threshold):
-        ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"Default cuts give {show_value(data.baseline)}")
+        ax.axhline(
+            data.baseline, color=GREY, ls=":", lw=1.4, label=f"Default thresholds give {show_value(data.baseline)}"
+        )
     elif data.baseline is not None:
-        label = f"Default cut {data._show(data.baseline_threshold)}"
+        label = f"Default threshold {data._show(data.baseline_threshold)}"
         label += "" if is_one_of_several else f" gives {show_value(data.baseline)}"
         _mark_threshold(ax, data.baseline_threshold, data.baseline, DEFAULT | {"label": label})
     if data.level is not None:
@@ -62,16 +66,18 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
 
 
 def draw_precision_recall(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
-    """Precision against recall, with both cuts and the stretch that meets the constraints."""
+    """Precision against recall, with both thresholds and the stretch that meets the constraints."""
     assert data.curve is not None
     thresholds, precision, recall = (data.curve[name] for name in ("threshold", "precision", "recall"))
     (line,) = ax.plot(recall, precision, **_LINE | style)
-    chosen = "A cut per label" if not data._has_one_threshold else f"Chosen cut {data._show(data.threshold)}"
+    chosen = (
+        "A threshold per label" if not data._has_one_threshold else f"Chosen threshold {data._show(data.threshold)}"
+    )
     ax.plot(*data._rates[::-1], **CHOSEN, color=line.get_color(), label=chosen)
     if isinstance(data.baseline_threshold, float):
         point = np.searchsorted(thresholds, data.baseline_threshold)
         remark = " flags nothing" if np.isnan(precision[point]) else ""
-        label = f"Default cut {data._show(data.baseline_threshold)}{remark}"
+        label = f"Default threshold {data._show(data.baseline_threshold)}{remark}"
         ax.plot(recall[point], precision[point], **DEFAULT, label=label)
     if data._target is not None:
         allowed = np.where(data.curve["allowed"], precision, np.nan)
@@ -85,7 +91,7 @@ def draw_precision_recall(data: PlotData, ax: "Axes", style: dict[str, Any]) -> 
 
 
 def _mark_threshold(ax: "Axes", threshold: float, value: float, style: dict[str, Any]) -> None:
-    # A cut at 0 or 1 lies beyond every logit axis, and is marked at its end.
+    # A threshold at 0 or 1 lies beyond every logit axis, and is marked at its end.
     x = float(np.clip(threshold, *ax.get_xlim()))
     ax.axvline(x, color=style["color"], lw=1, ls=(0, (2, 2)), alpha=0.7)
     ax.plot(x, value, **style)
@@ -95,7 +101,7 @@ def _name_region(data: PlotData) -> str:
     assert data.curve is not None
     # Non-breaking spaces keep each comparison on one line.
     target = re.sub(r"\s*([<>])=\s*", lambda sign: "\xa0≥\xa0" if sign[1] == ">" else "\xa0≤\xa0", str(data._target))
-    return wrap(f"{'Meets' if data.curve['allowed'].any() else 'No cut meets'} {target}", 36)
+    return wrap(f"{'Meets' if data.curve['allowed'].any() else 'No threshold meets'} {target}", 36)
 
 
 def _zoom_past_extremes(ax: "Axes", data: PlotData, evenly_spaced: Array) -> None:
@@ -151,7 +157,9 @@ def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[st
     style_axes(ax, metric, "", "both")
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
-    heading, settings = ("Cut", labels["threshold"]) if "threshold" in labels else ("Weight", labels["class_weight"])
+    heading, settings = (
+        ("Threshold", labels["threshold"]) if "threshold" in labels else ("Weight", labels["class_weight"])
+    )
     beside: dict[str, Any] = {"xytext": (6, 0), "textcoords": "offset points", "annotation_clip": False}
     for row, setting in zip(rows, settings, strict=True):
         ax.annotate(show_number(setting), (1, row), xycoords=ax.get_yaxis_transform(), va="center", **beside)

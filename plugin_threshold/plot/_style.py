@@ -18,7 +18,7 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def style_axes(ax: "Axes", xlabel: str, ylabel: str, grid: Literal["x", "y", "both"]) -> None:
-    """Name the axes, and let the frame and the grid recede."""
+    """Name the axes, and make the frame and the grid faint."""
     ax.set_xlabel(xlabel, **LITERAL)
     ax.set_ylabel(ylabel, **LITERAL)
     ax.spines[["top", "right"]].set_visible(False)

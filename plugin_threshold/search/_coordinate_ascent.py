@@ -17,7 +17,7 @@ class Coordinates(Protocol):
 
 
 def ascend(coordinates: Coordinates, search: Search, *, must_move: bool = False) -> tuple[int, bool]:
-    """Go round the coordinates until none gains. Returns the rounds taken, and whether that point was reached."""
+    """Search each coordinate in turn, until none gains. Returns the rounds taken, and whether it converged."""
     idle = 0
     for n_rounds in range(1, MAX_ROUNDS + 1):
         for index in range(len(coordinates)):

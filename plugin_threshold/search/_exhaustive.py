@@ -37,16 +37,16 @@ def sweep_every_threshold(problem: Problem) -> Found:
 
 
 class ExhaustiveSearch(Search):
-    """The best of all distinct cuts on the observed rows; ``search="exhaustive"``.
+    """The best of all distinct thresholds on the observed rows; ``search="exhaustive"``.
 
-    It is exact for every metric of the counts, and on many rows it rules out most cuts without
+    It is exact for every metric of the counts, and on many rows it rules out most thresholds without
     sorting them. A function of labels or a scorer that is not one of those is searched coarse to
     fine, and the result says ``exact=False``.
 
     Parameters
     ----------
     max_calls : int, default=400
-        The most cuts at which such a black box is called, for each threshold.
+        The most calls of such a function, for each threshold that is tuned.
     """
 
     name = "exhaustive"

@@ -20,23 +20,23 @@ from ._exhaustive import ExhaustiveSearch
 from ._problem import Found, Problem, Sweep
 
 # In standard deviations. Chance alone rarely passes this, even at the exact cut, which was picked for it.
-_TOO_SURPRISING = 4.0
+_MAX_DEVIATION = 4.0
 _GRID = 201
-# With fewer decisions than this a curve is all prior. With this many of the rarest class the exact
-# cut's regret is below 0.001, and it is the faster.
+# With fewer decisions than this a curve reflects only its prior. With this many rows of the rarest class, the exact
+# threshold loses under 0.001 on new data, and is faster to find.
 _FEWEST_DECISIONS = 20
 _PLENTY = 20_000
 
 
 class SmoothSearch(Search):
-    """The cut that should be best on new data; ``search="smooth"``.
+    """The threshold that should be best on new data; ``search="smooth"``.
 
-    The exact optimum of a sample chases its noise. This search estimates P(y = 1 | score) with a
-    smooth curve, replaces each label by that probability, and takes the best cut for those expected
+    The best threshold of a sample also fits its noise. This search estimates P(y = 1 | score) with a
+    smooth curve, replaces each label by that probability, and takes the best threshold for those expected
     counts. Constraints still hold on the observed rows. With a threshold per label, or a weight per
     class, rare ones borrow from the curve of all the others.
 
-    A function of labels is never smoothed, and classes that one cut separates get that cut.
+    A function of labels is never smoothed, and nor are classes that a threshold separates perfectly.
     Weights that are whole numbers count as that many rows, and others as amounts.
     """
 
@@ -92,7 +92,7 @@ class _LabelSearch(Search):
         cells, is_free = problem.cells, not problem.objective.constraints
         if is_free and not cells.truth.any():
             threshold = self.shared_threshold()
-        elif is_free and _is_unlearnt(cells):
+        elif is_free and _model_saw_no_positive(cells):
             threshold = float(just_above(cells.scores.max()))
         elif _is_separated(cells):
             threshold = ExhaustiveSearch().find(problem).threshold
@@ -112,17 +112,21 @@ def _is_separated(cells: Cells) -> bool:
 
 
 def _best_expected(problem: Problem, smoothed: Smoothed, logits: Array) -> Found:
-    """The allowed cut with the best expected utility, unless the labels flatly contradict the curve there."""
+    """The allowed cut with the best expected utility, unless the labels clearly contradict the curve there."""
     objective = problem.objective
     observed, expected = Sweep(problem, smoothed.tally), Sweep(problem, smoothed.expected(logits))
-    seen, hoped, allowed = observed.values(objective.metric), expected.values(objective.metric), observed.allowed()
-    cut = exact = objective.best(objective.utility(seen), observed.errors, allowed)
+    actual, predicted, allowed = (
+        observed.values(objective.metric),
+        expected.values(objective.metric),
+        observed.allowed(),
+    )
+    cut = exact = objective.best(objective.utility(actual), observed.errors, allowed)
     # A ratio such as recall / fpr is best, in expectation, at cuts where these rows give it no value.
-    has_no_value = (objective.utility(seen) == -np.inf) | (seen.undefined & ~hoped.undefined)
-    utility = np.where(has_no_value, -np.inf, objective.utility(hoped))
+    has_no_value = (objective.utility(actual) == -np.inf) | (actual.undefined & ~predicted.undefined)
+    utility = np.where(has_no_value, -np.inf, objective.utility(predicted))
     if (utility if allowed is None else utility[allowed]).max() > -np.inf:
         cut = objective.best(utility, expected.errors, allowed)
-    if not smoothed.is_sound or smoothed.surprise(logits, slice(*sorted((cut, exact)))) > _TOO_SURPRISING:
+    if not smoothed.is_reliable or smoothed.deviation(logits, slice(*sorted((cut, exact)))) > _MAX_DEVIATION:
         return observed.found(exact, ExhaustiveSearch.name, exact=True)
     return observed.found(cut, SmoothSearch.name, exact=False)
 
@@ -137,7 +141,7 @@ def _smooth_the_values(sweep: Sweep, repeats: float) -> Found:
     n_rare = min(tally.positives.sum() / units.positive, tally.negatives.sum() / units.negative) / repeats
     if n_rare < 1 or not np.isfinite(utility).all() or _is_separated(cells):
         return sweep.found(exact, ExhaustiveSearch.name, exact=True)
-    position, grid = _progress(tally), np.linspace(0, 1, _GRID)
+    position, grid = _share_passed(tally), np.linspace(0, 1, _GRID)
     # A local parabola has no bias at a peak. Its width narrows at the usual rate for a smooth curve.
     window = 2 * round(_GRID * 0.5 * n_rare**-0.2) + 1
     smooth = savgol_filter(np.interp(grid, position, utility), min(max(window, 5), _GRID), 2)
@@ -149,7 +153,7 @@ def _smooth_the_values(sweep: Sweep, repeats: float) -> Found:
     return sweep.found(cut, SmoothSearch.name, exact=False)
 
 
-def _progress(tally: Tally) -> Array:
+def _share_passed(tally: Tally) -> Array:
     """How far along each cut is, by the shares of both classes that lie below it."""
     positives, negatives = sum_below(tally.positives), sum_below(tally.negatives)
     return (positives / positives[-1] + negatives / negatives[-1]) / 2
@@ -164,7 +168,7 @@ def _count_repeats(sample: Sample) -> float:
     return float(np.divide(*sizes))
 
 
-def _is_unlearnt(cells: Cells) -> bool:
+def _model_saw_no_positive(cells: Cells) -> bool:
     """Whether a label's only positive has its lowest score, as from a fold's model that never saw one.
 
     That row says nothing about the cut, and catching it would mean flagging every row.

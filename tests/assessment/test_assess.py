@@ -125,7 +125,7 @@ class TestEstimator:
         monkeypatch.delattr(LinearSVC, "fit")
         found = pickle.loads(pickle.dumps(clf)).assess()
         assert found.threshold == clf.threshold_
-        assert "Tuning helped: the cut at 0 gives" in str(found)
+        assert "Tuning helped: the threshold 0 gives" in str(found)
 
     def test_judges_the_fitted_rule_on_given_rows(self):
         clf = ThresholdedClassifier(LogisticRegression()).fit(X[:500], Y[:500])

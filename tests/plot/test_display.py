@@ -56,8 +56,8 @@ def test_marks_and_region_stand_at_the_right_places():
     spans = [to_data.transform(patch.get_window_extent())[:, 0] for patch in display.ax_.patches]
     np.testing.assert_allclose(spans, [[0.125, 0.375], [0.625, 0.75]])
     assert [" ".join(text.split()) for text in legend(display)] == [
-        "Chosen cut 0.188 gives 1.000",
-        "Default cut 0.5 gives 0.333",
+        "Chosen threshold 0.188 gives 1.000",
+        "Default threshold 0.5 gives 0.333",
         "95% band",
         "Meets precision ≥ 0.65",
     ]
@@ -165,7 +165,7 @@ def test_new_rows_may_meet_no_constraint():
     clf = ThresholdedClassifier(LogisticRegression(), constraints="precision >= 0.6").fit(X, y)
     display = ThresholdDisplay.from_estimator(clf, X, logits < -4, level=None)
     assert not display.curve["allowed"].any()
-    assert legend(display)[-1].startswith("No cut meets")
+    assert legend(display)[-1].startswith("No threshold meets")
 
 
 def test_mistakes_are_named_and_open_no_figure(pyplot):
@@ -178,7 +178,7 @@ def test_mistakes_are_named_and_open_no_figure(pyplot):
         (ValueError, "level must be", lambda: of_scores(y, logits, level=95)),
         (ValueError, "both X and y", lambda: of_model(clf, X)),
         (ValueError, "metric cannot be set", lambda: of_model(clf, metric="mcc")),
-        (ValueError, "no tuned cut", lambda: of_model(clf.estimator_)),
+        (ValueError, "no tuned threshold", lambda: of_model(clf.estimator_)),
         (NotFittedError, "not fitted", lambda: of_model(LogisticRegression(), X, y)),
         (TypeError, "way of its own", lambda: of_model(CostWeightedClassifier(clf.estimator).fit(X, y), X, y)),
     ]:

@@ -34,7 +34,7 @@ def _resample_little(monkeypatch):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(page, "figures", lambda _: "")
+    monkeypatch.setattr(page, "figures", lambda *_: "")
 
 
 def rows_under(heading, html):
@@ -59,7 +59,7 @@ def test_every_kind_has_its_words_pictures_and_tables(name):
     assert not re.search(r"\b(nan|inf|None)\b", text)
     has_cuts, has_labels = name not in ("classes", "every label forced"), np.ndim(arguments[1]) == 2
     assert len(pictures(html)) == 2 * has_cuts + has_labels
-    assert ("Other cuts" in text, "Commonest first" in text) == (has_cuts, has_labels)
+    assert ("Other thresholds" in text, "Commonest first" in text) == (has_cuts, has_labels)
     assert ("Before and after" in text) == (assessment.baseline is not None)
 
 
@@ -77,7 +77,7 @@ def test_counts_before_and_after():
 @pytest.mark.usefixtures("no_pictures")
 def test_other_cuts_are_true_as_printed(scores):
     assessment = assess_threshold(y, scores, constraints="recall >= 0.8")
-    rows = rows_under("Other cuts", assessment.to_html())
+    rows = rows_under("Other thresholds", assessment.to_html())
     assert len({tuple(row[1:]) for row in rows}) >= max(5, len(rows) - 1)
     assert sum("chosen" in row[0] for row in rows) == 1
     for cut, f1, precision, recall, flagged in rows:

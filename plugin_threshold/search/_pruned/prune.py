@@ -16,7 +16,7 @@ from .bins import Bins
 from .bounds import bounds_of_counts, bounds_of_mean
 from .intervals import Bounds, Interval
 
-# Bounds and values round differently, so a bound must fall short by this many tolerances.
+# Bounds and values round differently, so a bound must be lower by this many tolerances.
 _MARGIN = 100
 _CONSTRAINT_MARGIN = 1e-10
 # On a plateau, values this share of a tolerance apart are one number, rounded along two routes.
