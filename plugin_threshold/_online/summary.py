@@ -184,7 +184,7 @@ def _join(batches: tuple[_Batch, ...]) -> _Batch:
 def _choose(summary: Summary, objective: Objective, start: float, n_rows: int) -> Found:
     """The cut that is best by the summary's best guess, among those that surely meet the constraints.
 
-    If none does, it is the best of those that come nearest. With no score to cut at, it is `start`.
+    If none does, it is the best of those that come nearest. With no scores, it is `start`.
     """
     middle, metrics = summary.middle, objective.metrics
     typical = float(middle[:4, 0].sum()) / n_rows or 1.0

@@ -1,4 +1,4 @@
-"""What every shared cut would do, to be read off at a few of them."""
+"""What every shared threshold would do, for pictures and tables to read off."""
 
 import functools
 from dataclasses import replace
@@ -55,7 +55,7 @@ class Curve:
         }
 
     def rates_of(self, rule: DecisionRule) -> tuple[float, float]:
-        """The precision and the recall of a rule, which may have a cut per label."""
+        """The precision and the recall of a rule, which may have a threshold per label."""
         precision, recall = (value_of(rule, self.tuned.sample, metric) for metric in self._rate_metrics)
         return precision, recall
 

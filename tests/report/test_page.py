@@ -34,7 +34,7 @@ def _resample_little(monkeypatch):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(page, "figures", lambda *_: "")
+    monkeypatch.setattr(page, "figures", lambda *_: "<figure></figure>")
 
 
 def rows_under(heading, html):
