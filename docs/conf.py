@@ -21,7 +21,7 @@ def public_methods(module, name):
     """The methods that this package defines, inherited or not. Those of a search are for the tuner alone."""
     cls = getattr(importlib.import_module(module), name)
     ours = {key for base in cls.__mro__ if base.__module__.startswith(project) for key in vars(base)}
-    hidden = set(vars(Search)) if issubclass(cls, Search) else set()
+    hidden = {*vars(Search), "check"} if issubclass(cls, Search) else set()
     public = (key for key in sorted(ours - hidden) if not key.startswith("_") and not key.endswith("_request"))
     return [key for key in public if inspect.isroutine(getattr(cls, key))]
 

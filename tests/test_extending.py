@@ -2,6 +2,8 @@
 
 import json
 import pickle
+from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from plugin_threshold import DecisionRule, ThresholdedClassifier, assess_thresho
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold.forms import FORMS
 from plugin_threshold.forms._base import Form
+from plugin_threshold.forms._multilabel import pool_labels
 from plugin_threshold.search import SEARCHES
 from plugin_threshold.search._base import Search
 from plugin_threshold.search._problem import Found, Problem
@@ -26,10 +29,6 @@ class GridSearch(Search):
 
     def __init__(self, *, size=11):
         self.size = size
-
-    def check(self, *, constrained):
-        if constrained:
-            raise ValueError("A grid takes no constraints.")
 
     def find(self, problem):
         return Found(float(max(np.linspace(0, 1, self.size), key=problem.utility_at)), self.name, exact=False)
@@ -44,6 +43,10 @@ class Outlier(Form):
     def __init__(self, *, centre=0.5):
         self.centre = centre
 
+    def check(self):
+        if not isinstance(self.centre, Real) or not np.isfinite(self.centre):
+            raise ValueError("centre must be a finite number.")
+
     def tune(self, sample, plan):
         cells = Cells(np.abs(sample.scores - self.centre), sample.truth, sample.weight)
         return plan.search.find(Problem(cells, plan.objective))
@@ -55,10 +58,27 @@ class Outlier(Form):
         return f"Predict {rule.pos_label!r} when the score is {numbers:.3g} or more from {self.centre}."
 
 
+class Lowest(Form):
+    """A label is given when its score is low."""
+
+    name = "lowest"
+    kind = "multilabel"
+
+    def tune(self, sample, plan):
+        return plan.search.find(pool_labels(replace(sample, scores=-sample.scores), plan))
+
+    def decide(self, rule, scores):
+        return -scores >= rule.threshold
+
+    def describe(self, rule, numbers):
+        return f"Give a label when its score is {-numbers:.3g} or less."
+
+
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
     monkeypatch.setitem(SEARCHES, GridSearch.name, GridSearch)
     monkeypatch.setitem(FORMS, Outlier.name, Outlier)
+    monkeypatch.setitem(FORMS, Lowest.name, Lowest)
 
 
 X, Y = make_classification(600, weights=[0.8], flip_y=0.1, random_state=0)
@@ -71,7 +91,7 @@ def test_the_search_finds_the_best_of_its_grid():
     result = find_threshold(Y, scores := LogisticRegression().fit(X, Y).predict_proba(X)[:, 1], search="grid")
     assert result.search == "grid"
     assert result.value == pytest.approx(max(f1_score(Y, scores >= t) for t in np.linspace(0, 1, 11)))
-    with pytest.raises(ValueError, match="takes no constraints"):
+    with pytest.raises(ValueError, match="Grid search cannot honour constraints"):
         find_threshold(Y, scores, search="grid", constraints="recall >= 0.5")
 
 
@@ -115,9 +135,50 @@ def test_the_form_is_assessed_and_reported():
 
 
 def test_the_form_and_its_options_are_in_the_rule_file(tmp_path):
-    rule = find_threshold(IS_FAR, SCORES, form=Outlier(centre=0.45)).rule
+    rule = find_threshold(IS_FAR, SCORES, form=Outlier(centre=np.float64(0.45))).rule
     rule.save(path := tmp_path / "rule.json")
     content = json.loads(path.read_text())
     assert (content["format_version"], content["form"], content["form_options"]) == (2, "outlier", {"centre": 0.45})
     assert DecisionRule.load(path) == rule
     assert (DecisionRule.load(path).predict(SCORES) == (np.abs(SCORES - 0.45) >= rule.threshold)).all()
+
+
+def test_a_form_for_labels_is_assessed_reported_and_stored(tmp_path):
+    truth, scores = IS_FAR.reshape(-1, 4), -np.abs(SCORES - 0.5).reshape(-1, 4)
+    assessment = assess_threshold(truth, scores, "f1_macro", form="lowest")
+    rule = assessment.result.rule
+    assert assessment.result.value == pytest.approx(f1_score(truth, rule.predict(scores), average="macro"))
+    assert assessment.result.value > 0.8
+    rule.save(tmp_path / "rule.json")
+    assert DecisionRule.load(tmp_path / "rule.json") == rule
+    pytest.importorskip("matplotlib")
+    assert "or less." in assessment.to_html()
+
+
+def test_what_a_form_leaves_out_is_refused():
+    class Nameless(Outlier):
+        name = "auto"
+
+    with pytest.raises(ValueError, match="needs a name of its own"):
+        find_threshold(IS_FAR, SCORES, form=Nameless())
+    with pytest.raises(ValueError, match="cannot be tuned for a function of labels"):
+        find_threshold(IS_FAR, SCORES, lambda y_true, y_pred: f1_score(y_true, y_pred) ** 2, form="outlier")
+    plot = pytest.importorskip("plugin_threshold.plot")
+    with pytest.raises(ValueError, match="has no picture"):
+        plot.ThresholdDisplay.from_estimator(ThresholdedClassifier(LogisticRegression(), form="outlier").fit(X, Y))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"form": "later"}, "Upgrade plugin_threshold"),
+        ({"form_options": {"centre": float("nan")}}, "centre must be a finite number"),
+        ({"form_options": [0.5]}, "form_options must be an object"),
+        ({"form": "auto"}, "form_options must be an object"),
+    ],
+)
+def test_a_damaged_form_in_a_rule_file_is_refused(tmp_path, change, message):
+    DecisionRule(0.3, form="outlier").save(path := tmp_path / "rule.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(ValueError, match=message):
+        DecisionRule.load(path)

@@ -283,7 +283,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
                 warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups)
                 sample = make_sample(task, truth, scores, sample_weight, groups=read_groups(groups, truth.shape[0]))
                 stands_for = printed = None
-        # What the plan has to warn of was said by `fit`.
+        # `fit` has already given the warnings about these options.
         plan = read_options(task, **self._fitted_with)
         if stands_for is not None and plan.metric.is_black_box:
             raise ValueError(

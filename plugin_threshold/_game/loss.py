@@ -7,8 +7,8 @@ are called potentials here:
 1. Write the metric as tables over the numbers of predicted and of actual positives (`payoff.py`).
 2. Solve the game between a predictor, which wants a high metric, and an adversary, which chooses the labels and earns
    the potential of each positive (`game.py`). `exact.py` is the paper's linear program, and `fast.py` our own solver.
-3. The loss is minus the game's value, minus the potentials of the true positives. Its gradient is the adversary's
-   probability of each positive, minus the true label.
+3. The loss is minus the game's value, minus the potentials of the rows whose label is 1. Its gradient is the
+   adversary's probability of each positive, minus the true label.
 """
 
 import numbers
@@ -37,11 +37,10 @@ _STACKED_CELLS = 50_000
 
 def adversarial_loss(options: "AdversarialLoss", potentials: Array, labels: Array) -> tuple[Array, Array, Array]:
     """The loss, its gradient and its duality gap. Each row of `potentials` and `labels` is one game."""
-    # Step 1. A potential beyond the metric's whole range settles its row, and the rest of it only adds to the value.
-    # Taking that out keeps the solvers precise however large the potentials are.
+    # Step 1.
     tables = options.payoff.tables(potentials.shape[1])
+    # Step 2. Clipping large potentials keeps the solvers precise. The excess changes only the value.
     bounded = potentials.clip(-2 * tables.unit, 2 * tables.unit)
-    # Step 2.
     games = Games(tables, bounded / tables.unit, labels, *options._constraint_rows(labels))
     if options.solver == "exact":
         lower, upper, marginals = exact.solve_exactly(games)

@@ -1,6 +1,6 @@
 """OCMO: online normalized gradient ascent.
 
-Yan, Koyejo, Zhong and Ravikumar, "Binary Classification with Karmic, Threshold-Quasi-Concave Metrics", ICML 2018,
+Yan, Koyejo, Zhong and Ravikumar, "Online Classification with Complex Metrics", arXiv:1610.07116, 2016,
 Algorithm 3. Start at the threshold δ = 1/2. For row t, with probability p and label y:
 
 1. Predict positive if p >= δ, and add the outcome to the running confusion matrix.
@@ -41,12 +41,19 @@ _MISPLACED_SHARE = 0.2
 
 def ocmo(state: "OCMOState", sample: Sample, plan: Plan, forgetting: Forgetting) -> "OCMOState":
     """The state after more rows. Where a batch ends makes no difference."""
-    first = 0
-    while first < len(sample):
-        block: Any = slice(first, first + state.block[1] - state.n_rows)
-        state, first = _predict_and_count(state, sample.take(block), plan, forgetting), block.stop  # step 1
-        if state.n_rows == state.block[1]:
-            state = _step_uphill(state, plan, forgetting)  # steps 2 and 3
+    step, n_before = getattr(plan.search, "step", None) or _DEFAULT_STEP, state.n_rows
+    while state.n_rows < n_before + len(sample):
+        start, end = state.block
+        # Step 1, for the rows of this block.
+        rows: Any = slice(state.n_rows - n_before, end - n_before)
+        state = _predict_and_count(state, sample.take(rows), plan, forgetting)
+        if state.n_rows == end:
+            # Step 2.
+            uphill, t = _way_uphill(state, plan), forgetting.span(end)
+            # Step 3, once for each row of the block, but not beyond the peak.
+            distance = np.minimum((end - start) * step / np.sqrt(max(t, 1)), np.abs(uphill))
+            threshold = np.clip(state.threshold + np.sign(uphill) * distance, 0.0, 1.0)[()]
+            state = replace(state, threshold=threshold, block=(end, end + max(1, int(t * _BLOCK_SHARE))))
     return state
 
 
@@ -101,25 +108,19 @@ class OCMOState:
         return replace(self, residuals=None)
 
 
-def _step_uphill(state: OCMOState, plan: Plan, forgetting: Forgetting) -> OCMOState:
-    """Take the steps of a block of rows.
+def _way_uphill(state: OCMOState, plan: Plan) -> Numbers:
+    """A number with the sign of the slope. Its size is the distance to the peak, or 1 if there is none.
 
-    While the counts stand still the slope is linear in the threshold, so single steps would walk
-    to where it is zero and then hover there.
+    While the counts stand still the slope is linear in the threshold, so single steps would stop where it is zero.
     """
-    objective = plan.threshold_objective
-    counts, span = Confusion(*state.counts), forgetting.span(state.n_rows)
+    objective, counts = plan.threshold_objective, Confusion(*state.counts)
     ends = np.multiply.outer([0.0, 1.0], np.ones(np.shape(counts.tp)))
     at_zero, at_one = calibrated_slope(lambda c: objective.utility(objective.metric.of_counts(c)), counts, ends)
     with np.errstate(all="ignore"):
         uphill = np.sign((1 - state.threshold) * at_zero + state.threshold * at_one)
         goal = np.where((at_zero > 0) & (at_one < 0), at_zero / (at_zero - at_one), state.threshold + uphill)
-    step = getattr(plan.search, "step", None) or _DEFAULT_STEP
-    reach = (state.block[1] - state.block[0]) * step / np.sqrt(max(span, 1))
     # One class alone gives no direction.
-    move = np.where((counts.ap > 0) & (counts.an > 0), np.clip(goal - state.threshold, -reach, reach), 0.0)
-    block = (state.n_rows, state.n_rows + max(1, int(span * _BLOCK_SHARE)))
-    return replace(state, threshold=np.clip(state.threshold + move, 0.0, 1.0)[()], block=block)
+    return np.where((counts.ap > 0) & (counts.an > 0), goal - state.threshold, 0.0)
 
 
 def _predict_and_count(state: OCMOState, sample: Sample, plan: Plan, forgetting: Forgetting) -> OCMOState:

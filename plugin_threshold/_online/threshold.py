@@ -32,7 +32,7 @@ class OnlineThreshold:
         Any metric of the counts. A function of labels must be one of scikit-learn's.
     search : {"auto", "exhaustive", "gradient"} or search object, default="auto"
         ``"exhaustive"`` tries every threshold of a bounded summary of the scores, whatever their range, and is
-        what ``"auto"`` does today. ``"gradient"`` is OCMO (Yan et al., ICML 2018), which needs calibrated
+        what ``"auto"`` does today. ``"gradient"`` is OCMO (Yan et al., 2016), which needs calibrated
         probabilities; ``GradientSearch(step=0.1)`` sets its first step, and has no other option here.
     half_life : float, optional
         After this many further rows, a row counts half as much. By default all count alike, except

@@ -146,7 +146,7 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
             row(
                 [
                     Cell(labels["label"][index], tone="name"),
-                    Cell(show_number(tuned.numbers if tuned.plan.form.is_single else tuned.numbers[index])),
+                    Cell(show_number(np.broadcast_to(tuned.numbers, len(order))[index])),
                     *cells,
                 ]
             )

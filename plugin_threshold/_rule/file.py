@@ -6,9 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from .._files import replacing
 from .._types import Kind
-from ..forms import implied_form, read_form
+from ..forms import FORMS, implied_form, read_form
 from ..forms._base import Form
 
 FORMAT_VERSION = 2
@@ -32,14 +34,7 @@ def write_fields(path: str | os.PathLike[str], form: Form, fields: dict[str, Any
     """Write the fields that apply to a form of rule, one on each line."""
     content = {"format_version": _version_needed(fields), "kind": form.kind}
     content |= {k: v for k, v in fields.items() if v is not None and (k != "min_labels" or k in form.required_fields)}
-    try:
-        lines = [
-            f'  "{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False)}' for key, value in content.items()
-        ]
-    except TypeError as error:
-        raise ValueError(
-            f"The classes {fields['classes']!r} cannot be written as JSON. Use text, numbers or booleans as labels."
-        ) from error
+    lines = [f'  "{key}": {_as_json(key, value)}' for key, value in content.items()]
     with replacing(path) as scratch:
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
@@ -65,10 +60,14 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
         raise _damaged(path, f"it has the unknown field {unknown[0]!r}")
     if version < _version_needed(content):
         raise _damaged(path, f"it has the format_version {version}, but uses what only a later format has")
+    name, options = content.pop("form", "auto"), content.pop("form_options", {})
+    if isinstance(name, str) and name not in ("auto", *FORMS):
+        raise ValueError(f"{path} has a rule of the form {name!r}, which this release lacks. Upgrade plugin_threshold.")
     try:
-        form = read_form(content.pop("form", "auto"))
-        if form is not None:
-            content["form"] = form.set_params(**content.pop("form_options", {}))
+        if not isinstance(options, dict) or (options and name == "auto"):
+            raise ValueError("form_options must be an object, beside the name of a form")
+        if (form := read_form(name)) is not None:
+            content["form"] = form.set_params(**options)
         if missing := [name for name in (form or implied_form(kind)).required_fields if content.get(name) is None]:
             raise ValueError(f"the field {missing[0]!r} is missing")
         rule = build(**content)
@@ -77,6 +76,14 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
     if rule.kind != kind:
         raise _damaged(path, f"its kind is {kind!r}, but its fields describe a {rule.kind} rule")
     return rule
+
+
+def _as_json(key: str, value: Any) -> str:
+    try:
+        # `item` gives the Python number of a NumPy one.
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, default=np.generic.item)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The {key} {value!r} cannot be written as JSON. Use text, numbers or booleans.") from error
 
 
 def _version_needed(fields: dict[str, Any]) -> int:

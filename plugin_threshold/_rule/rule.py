@@ -105,6 +105,7 @@ class DecisionRule:
         self.form = read_form(form) or "auto"
         self.label_names = _read_names(label_names)
         self.n_labels = self._count_labels(n_labels)
+        self.classes = classes
         self.classes = self._read_classes(classes)
         self.pos_label = pos_label
         self.pos_label = self._task.pos_label if self._task.kind == "binary" else None

@@ -47,7 +47,7 @@ def read_sample(
 
 
 def make_plan(task: Task, metric: MetricLike, **options: Any) -> Plan:
-    """Check the options of `read_options`, and settle everything that they leave to the labels."""
+    """Check the options of `read_options`, and resolve each "auto" from the labels."""
     plan = read_options(task, metric, **options)
     given, named = (plan.as_given or plan.objective).metric.base, plan.metric.base if plan.as_given else None
     refuse_conflict(plan.task, given, named, options.get("pos_label"))

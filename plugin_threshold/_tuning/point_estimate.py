@@ -27,8 +27,8 @@ def point_estimate(
 ) -> Array:
     """Choose one set of binary decisions from draws of them, such as a posterior's.
 
-    The share of draws in which each decision is 1 is thresholded at the threshold that maximises the
-    metric, averaged over the draws as if each were the truth. Majority vote is the threshold at 1/2,
+    The share of draws in which each decision is 1 is compared with the threshold that maximises the
+    metric, averaged over the draws as if each were the truth. Majority vote is a threshold of 1/2,
     which suits only accuracy.
 
     Parameters

@@ -65,10 +65,13 @@ def find_rule(sample: Sample, plan: Plan) -> Found:
 def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
     """The public result: the rule, with its value and counts on the sample."""
     if found.threshold is not None and not np.isfinite(found.threshold).all():
-        raise ValueError("The best rule flags nobody, but no float lies above the highest score. Rescale the scores.")
+        raise ValueError(
+            "The best rule predicts no positives, but no float lies above the highest score. Rescale the scores."
+        )
     rule = make_rule(plan, found.threshold, **found.fields, difference=sample.task.difference)
     metric, counts, value = plan.metric, found.counts, found.value
-    if counts is None:
+    # What a search knows of its own problem is that of the whole rule only for the plain forms.
+    if counts is None or plan.form.name != "auto":
         decided = rule._decide(sample.scores)
         counts = count_task(sample.task, sample.truth, decided, sample.weight)
         value = metric.on_sample(sample, decided) if metric.is_black_box or metric.average == "instance" else None

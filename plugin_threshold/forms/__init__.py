@@ -1,4 +1,4 @@
-"""The forms that a rule can have. Each knows how it is tuned, decides, and is worded, stored and exported."""
+"""The forms that a rule can have. Each knows how it is tuned, decides, and is described, stored and exported."""
 
 from .._errors import check_choice
 from .._types import Kind
@@ -23,7 +23,10 @@ def implied_form(kind: Kind, per_label: bool = False) -> Form:
 
 def read_form(form: FormLike) -> Form | None:
     """The form that a name or an object stands for, or None for "auto"."""
-    if isinstance(form, Form):
-        return form
-    check_choice("form", form, ("auto", *FORMS))
-    return None if form == "auto" else FORMS[form]()
+    if not isinstance(form, Form):
+        check_choice("form", form, ("auto", *FORMS))
+        return None if form == "auto" else FORMS[form]()
+    if FORMS.get(form.name) is not type(form):
+        raise ValueError(f"{type(form).__name__} needs a name of its own, under which FORMS lists it.")
+    form.check()
+    return form

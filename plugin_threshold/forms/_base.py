@@ -68,15 +68,15 @@ class Plan:
 
     @property
     def reads_counts(self) -> bool:
-        """Whether the metric was given as one of the counts, and so takes any weights."""
+        """Whether the metric was given as a function of tp, fp, fn and tn, and so takes any weights."""
         return self.as_given is None and not self.metric.is_black_box
 
 
 class Form(HasOptions, ABC):
-    """A kind of rule: how it is tuned, decides, gives margins, is worded, stored and exported.
+    """A kind of rule: how it is tuned, decides, gives margins, is described, stored and exported.
 
     A form must have `name`, `kind`, `tune`, `decide` and `describe`. Where it leaves out another method, that feature
-    is plainer or is refused. Scores are checked and in the shape of the task, and decisions are encoded as by
+    is simpler or is refused. Scores are checked and in the shape of the task, and decisions are encoded as by
     `Task.encode`. None of these methods is part of the public interface.
     """
 
@@ -87,19 +87,27 @@ class Form(HasOptions, ABC):
     # Whether the rule is one threshold, and whether it is one for each label.
     is_single: ClassVar[bool] = False
     per_label: ClassVar[bool] = False
-    # What a report calls the rule, and each "label" or "class" that has counts of its own.
+    # What a report calls the rule.
     title: ClassVar[str] = "Thresholds"
-    part: ClassVar[str | None] = None
     # About how many times tuning goes through the scores.
     rounds: ClassVar[int] = 1
-    # The fields without which a rule file would still load, but decide differently.
-    required_fields: ClassVar[tuple[str, ...]] = ("classes", "pos_label")
+
+    @property
+    def part(self) -> str | None:
+        """What has counts of its own: each "label", each "class", or with two classes nothing."""
+        return {"multilabel": "label", "multiclass": "class"}.get(self.kind)
+
+    @property
+    def required_fields(self) -> tuple[str, ...]:
+        """The fields without which a rule file would still load, but decide differently."""
+        others = {"multilabel": ("n_labels", "min_labels"), "multiclass": ("classes",)}
+        return others.get(self.kind, ("classes", "pos_label"))
 
     # Tuning
 
     @abstractmethod
     def tune(self, sample: Sample, plan: Plan) -> Found:
-        """Find the rule, by posing problems of one threshold to `plan.search`."""
+        """Find the rule, by calling `plan.search.find` for each threshold."""
 
     def problem(self, sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ()) -> Problem | None:
         """The choice of a single threshold, if there is one for curves to show. `also` are further metrics for them."""
@@ -111,8 +119,12 @@ class Form(HasOptions, ABC):
 
     def baseline(self, sample: Sample, threshold: Any) -> dict[str, Any] | None:
         """The fields of the untuned rule for a `baseline_threshold` other than None, if that rule is known."""
-        task, scores = sample.task, sample.scores
-        if isinstance(threshold, str) and threshold == "auto":
+        task, scores, is_auto = sample.task, sample.scores, isinstance(threshold, str) and threshold == "auto"
+        if task.kind == "multiclass":
+            if not is_auto:
+                raise ValueError("Several classes are compared with their largest score. Leave baseline_threshold out.")
+            return {"class_offsets": np.zeros(len(task.classes))}
+        if is_auto:
             if task.difference:
                 return {"threshold": 0.0}
             return {"threshold": 0.5} if scores.min() >= 0 and scores.max() <= 1 else None
@@ -131,15 +143,18 @@ class Form(HasOptions, ABC):
 
     def count_classes(self, rule: Rule) -> int:
         """How many classes a rule with these numbers has. It may also refuse the numbers."""
-        return 2
+        return 2 if self.kind == "binary" else np.size(rule.classes)
 
     @abstractmethod
     def decide(self, rule: Rule, scores: Matrix) -> Matrix:
-        """The decisions."""
+        """The decisions: True for a positive row or a given label, and for several classes the index of the class."""
 
     def margins(self, rule: Rule, columns: Matrix, *, as_logits: bool) -> Matrix:
         """An estimator's `decision_function`, from the model's columns. Probabilities are compared `as_logits`."""
-        return np.where(self.decide(rule, task_scores(rule._task, columns)) == rule._task.positive, 1.0, -1.0)
+        decided = self.decide(rule, task_scores(rule._task, columns))
+        if self.kind == "multiclass":
+            return np.eye(len(rule.classes))[decided]
+        return np.where(decided == (rule._task.positive if self.kind == "binary" else 1), 1.0, -1.0)
 
     def needs_probabilities(self, rule: Rule) -> bool:
         """Whether a negative score shows that the scores are of the wrong kind."""

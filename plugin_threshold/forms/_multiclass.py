@@ -30,9 +30,7 @@ class ClassWeights(Form):
 
     kind = "multiclass"
     title = "Class weights"
-    part = "class"
     rounds = 10
-    required_fields = ("classes",)
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
         observed = _ClassCoordinates(sample, plan, sample.truth[:, None] == np.arange(len(sample.task.classes)))
@@ -47,11 +45,6 @@ class ClassWeights(Form):
         steps = (share * expected.offsets for share in (1, 0.5, 0.25, 0))
         offsets = next(step for step in steps if observed.utility_of(step) >= observed.utility)
         return Found(None, plan.search.name, False, converged, n_rounds, fields=observed.fields(offsets))
-
-    def baseline(self, sample: Sample, threshold: Any) -> dict[str, Any]:
-        if not (isinstance(threshold, str) and threshold == "auto"):
-            raise ValueError("Several classes are compared with their largest score. Leave baseline_threshold out.")
-        return {"class_offsets": np.zeros(len(sample.task.classes))}
 
     def is_stuck(self, sample: Sample, threshold: Any) -> bool:
         """Whether half the rows in a wrong class have the probability 0 for their own, which no weight can raise."""

@@ -34,8 +34,10 @@ from ._words import as_condition, score_is, short_threshold, show_number
 
 
 def tune_shared_threshold(sample: Sample, plan: Plan) -> Found:
-    """Steps 2 and 3."""
+    """The scores of step 1 are in `sample`."""
+    # Step 2.
     problem = pool_labels(sample, plan)
+    # Step 3.
     return find_or_skip(plan.search, problem, sample)
 
 
@@ -99,8 +101,6 @@ class SharedThreshold(Form):
     kind = "multilabel"
     is_single = True
     title = "Threshold"
-    part = "label"
-    required_fields = ("n_labels", "min_labels")
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
         return tune_shared_threshold(sample, plan)

@@ -60,7 +60,7 @@ class PlotData:
 
 
 def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None, random_state: Any) -> PlotData:
-    """Compute everything that can be drawn for a tuned."""
+    """Compute everything that can be drawn for a tuned rule."""
     sample, metric, baseline = tuned.sample, tuned.plan.metric, tuned.baseline
     data = PlotData(
         metric=str(tuned.rule.metric),

@@ -28,7 +28,7 @@ DRAWINGS = {"metric": draw_metric, "precision_recall": draw_precision_recall, "l
 
 
 class ThresholdDisplay(PlotData):
-    """Pictures of a tuned threshold, beside the threshold that it replaces.
+    """Pictures of a tuned threshold, beside the default one.
 
     Make one with :meth:`from_estimator` or :meth:`from_predictions`. It keeps its numbers and none
     of the rows, so :meth:`plot` can draw any other view at no further cost. Every parameter is an
@@ -215,6 +215,8 @@ class ThresholdDisplay(PlotData):
 
     def _settle_kind(self, kind: str) -> str:
         check_choice("kind", kind, ("auto", *DRAWINGS))
+        if self.curve is None and self.labels is None:
+            raise ValueError("This form of rule has no picture. Print its assessment instead.")
         if kind == "auto":
             return "labels" if self.curve is None or not self._has_one_threshold else "metric"
         if kind == "labels" and self.labels is None:

@@ -25,7 +25,7 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     """The metric against the threshold, with its band, both thresholds and the region that meets the constraints."""
     assert data.curve is not None
     is_first, axis = not ax.lines, data._axis.apply(ax)
-    # The first and the last threshold hold for every threshold beyond the scores.
+    # The curve is flat beyond the lowest and the highest score.
     curve = {name: np.pad(column, 1, mode="edge") for name, column in data.curve.items()}
     x = axis.place(data.curve["threshold"])
     stepped: dict[str, Any] = {"drawstyle": "steps-pre"} if data._is_stepped else {"marker": "."}

@@ -1,6 +1,6 @@
 """Searches for a threshold, as objects that carry options."""
 
-from .._errors import check_choice
+from .._errors import argument, check_choice
 from ._base import Search, SearchLike
 from ._exhaustive import ExhaustiveSearch
 from ._gradient import GradientSearch
@@ -18,5 +18,10 @@ def read_search(search: SearchLike, *, constrained: bool = False) -> Search:
     if not isinstance(search, Search):
         check_choice("search", search, tuple(SEARCHES))
         search = SEARCHES[search]()
-    search.check(constrained=constrained)
+    search.check()
+    if constrained and not search.honours_constraints:
+        raise ValueError(
+            f"{search.name.capitalize()} search cannot honour constraints. "
+            f"Use {argument('search', 'exhaustive')} or 'auto'."
+        )
     return search

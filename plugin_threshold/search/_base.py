@@ -51,6 +51,9 @@ class HasOptions:
         vars(self).update(params)
         return self
 
+    def check(self) -> None:
+        """Refuse bad options before any work is done."""
+
     def __repr__(self) -> str:
         usual = inspect.signature(type(self)).parameters
         given = self.get_params().items()
@@ -60,10 +63,12 @@ class HasOptions:
 class Search(HasOptions, ABC):
     """A way to choose one threshold. Only `name` and `find` are required.
 
-    The other methods are the questions that the tuner asks of every search. They are not part of the public interface.
+    The other methods are optional, and none is part of the public interface.
     """
 
     name: ClassVar[str]
+    # Whether `find` keeps to the thresholds that `Sweep.allowed` gives. If not, constraints are refused.
+    honours_constraints: ClassVar[bool] = False
     # Whether it gives the answer of the pruned search, which also runs on memory-mapped files and on Dask.
     works_in_blocks: ClassVar[bool] = False
     # The online algorithm that takes its place on a stream, if there is one.
@@ -72,9 +77,6 @@ class Search(HasOptions, ABC):
     @abstractmethod
     def find(self, problem: Problem) -> Found:
         """Choose the threshold of one problem, which has at least one cell."""
-
-    def check(self, *, constrained: bool) -> None:
-        """Refuse bad options before any work is done."""
 
     def for_sample(self, sample: Sample, objective: Objective, *, per_label: bool) -> "Search":
         """The search to run on these rows."""

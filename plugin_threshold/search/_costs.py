@@ -49,16 +49,16 @@ def search_costs(
             counts = count_decisions(truth, decided, weight)
             tried[candidate] = (_utility(objective, truth, decided, weight, params, counts), *counts)
         # Step 3, among all that were tried so far.
-        positions = np.array(sorted(tried))
-        utility, *columns = np.array([tried[position] for position in positions]).T
+        logits = np.array(sorted(tried))
+        utility, *columns = np.array([tried[point] for point in logits]).T
         counts = Confusion(*columns)
         test = objective.constraints.test(methodcaller("of_counts", counts))
-        best = _best(objective, positions, utility, counts, np.broadcast_to(test.nearest(), len(positions)))
+        best = _best(objective, logits, utility, counts, np.broadcast_to(test.nearest(), len(logits)))
         # The next round tries a point on either side of the best.
-        candidates = _beside(positions, best, counts)[: n_candidates - len(tried)]
+        candidates = _beside(logits, best, counts)[: n_candidates - len(tried)]
     if not test.met.any():
         raise InfeasibleError(f"Among the {len(tried)} costs tried: {test.why_not()}")
-    return expit(positions), utility, best
+    return expit(logits), utility, best
 
 
 def _first_grid(truth: Array, weight: Array | None, n_candidates: int) -> Array:
@@ -79,13 +79,13 @@ def _utility(
     return float(objective.utility(metric.of_counts(counts)))
 
 
-def _best(objective: Objective, positions: Array, utility: Array, counts: Confusion, allowed: Array) -> int:
+def _best(objective: Objective, logits: Array, utility: Array, counts: Confusion, allowed: Array) -> int:
     """Among equals the best has the fewest errors, and then the mildest costs."""
-    order = np.argsort(-np.abs(positions), kind="stable")
+    order = np.argsort(-np.abs(logits), kind="stable")
     return int(order[objective.best(utility[order], (counts.fp + counts.fn)[order], allowed[order])])
 
 
-def _beside(positions: Array, best: int, counts: Confusion) -> Array:
+def _beside(logits: Array, best: int, counts: Confusion) -> Array:
     """The middles of the nearest gaps, on either side of the best, across which the decisions change.
 
     Beyond the grid, a step doubles the last gap.
@@ -93,6 +93,6 @@ def _beside(positions: Array, best: int, counts: Confusion) -> Array:
     table = np.array(tuple(counts))
     differs = np.flatnonzero((table != table[:, [best]]).any(axis=0))
     below, above = differs[differs < best], differs[differs > best]
-    lower = positions[below[-1] : below[-1] + 2].mean() if len(below) else 3 * positions[0] - 2 * positions[1]
-    upper = positions[above[0] - 1 : above[0] + 1].mean() if len(above) else 3 * positions[-1] - 2 * positions[-2]
-    return np.setdiff1d(np.clip([lower, upper], -_LIMIT, _LIMIT), positions)
+    lower = logits[below[-1] : below[-1] + 2].mean() if len(below) else 3 * logits[0] - 2 * logits[1]
+    upper = logits[above[0] - 1 : above[0] + 1].mean() if len(above) else 3 * logits[-1] - 2 * logits[-2]
+    return np.setdiff1d(np.clip([lower, upper], -_LIMIT, _LIMIT), logits)

@@ -50,13 +50,14 @@ class ExhaustiveSearch(Search):
     """
 
     name = "exhaustive"
+    honours_constraints = True
     works_in_blocks = True
     on_stream = "summary"
 
     def __init__(self, *, max_calls: int = 400) -> None:
         self.max_calls = max_calls
 
-    def check(self, *, constrained: bool) -> None:
+    def check(self) -> None:
         check_count("max_calls", self.max_calls, 10)
 
     def find(self, problem: Problem) -> Found:

@@ -1,6 +1,6 @@
 """Normalized gradient ascent.
 
-Yan, Koyejo, Zhong and Ravikumar, "Binary Classification with Karmic, Threshold-Quasi-Concave Metrics", ICML 2018.
+Yan, Koyejo, Zhong and Ravikumar, "Online Classification with Complex Metrics", arXiv:1610.07116, 2016.
 On true probabilities, the usual metrics have a single peak as a function of the threshold. So:
 
 1. Start at the threshold 1/2.
@@ -8,8 +8,9 @@ On true probabilities, the usual metrics have a single peak as a function of the
 3. Move one step uphill. Only the sign of the slope is used, which is what "normalized" means.
 4. Repeat, and return the best threshold that was visited.
 
-The paper's step has a fixed length. We halve it at each turn, so that the search can stop. Our default,
-`_ascend_on_ranks`, takes the slope from observed counts, so it also works on scores that are not calibrated.
+This runs with `assume_calibrated=True`. The paper's step has a fixed length. We halve it when the direction changes,
+so that the search can stop. Our default, `_ascend_on_ranks`, takes the slope from observed counts, so it also works
+on scores that are not calibrated.
 """
 
 import functools
@@ -41,10 +42,12 @@ def normalized_gradient_ascent(problem: Problem, options: "GradientSearch") -> _
     visited, count = {}, functools.cache(problem.cells.count)
 
     def uphill(threshold: float, step: float) -> int:
+        # Step 2.
         counts = count(threshold)
         visited[threshold] = float(problem.utility_of(counts))
         return int(np.sign(calibrated_slope(problem.utility_of, counts, threshold)))
 
+    # Steps 1 and 3. The caller takes the best of `visited`.
     n_iter, converged = _take_steps(uphill, 0.5, options.step or 0.05, options.tol, options.max_iter)
     return visited, n_iter, converged
 
@@ -67,8 +70,8 @@ def _take_steps(
 def calibrated_slope(utility_of: Callable[[Confusion], Array], counts: Confusion, threshold: Numbers) -> Numbers:
     """A number with the sign of d utility / d threshold, if the scores are true probabilities.
 
-    Raising the threshold past a row turns `threshold` of a true positive into a false negative,
-    and the rest of it from a false positive into a true negative.
+    A row with the score t counts as t positives and 1 - t negatives. Raising the threshold past it moves those from tp
+    to fn, and from fp to tn.
     """
     nudge = 1e-6 * counts.n
     # Starting just inside keeps clear of the corners where a metric divides by zero.
@@ -83,7 +86,7 @@ def calibrated_slope(utility_of: Callable[[Confusion], Array], counts: Confusion
 
 
 class GradientSearch(Search):
-    """Climb the metric in steps of fixed length; ``search="gradient"``.
+    """Climb the metric step by step; ``search="gradient"``.
 
     Only the sign of the slope is used, the step is halved whenever that flips, and the best point
     visited is returned. A metric on a sample has many small peaks, so the climb is repeated from the
@@ -121,16 +124,12 @@ class GradientSearch(Search):
         self.tol = tol
         self.assume_calibrated = assume_calibrated
 
-    def check(self, *, constrained: bool) -> None:
+    def check(self) -> None:
         if self.step is not None:
             check_share("step", self.step)
         check_share("tol", self.tol)
         check_count("max_iter", self.max_iter, 1)
         check_choice("assume_calibrated", self.assume_calibrated, (False, True))
-        if constrained:
-            raise ValueError(
-                f"Gradient search cannot honour constraints. Use {argument('search', 'exhaustive')} or 'auto'."
-            )
 
     def find(self, problem: Problem) -> Found:
         if self.assume_calibrated:

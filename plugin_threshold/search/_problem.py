@@ -69,6 +69,12 @@ class Problem:
     starts: Sequence[float] | Array = ()
     call: Callable[[float], float] | None = None
 
+    def __post_init__(self) -> None:
+        if self.call is None and self.objective.metric.is_black_box:
+            raise ValueError(
+                "This form of rule cannot be tuned for a function of labels. Write the metric as a formula."
+            )
+
     @property
     def is_of_counts(self) -> bool:
         """Whether the value follows from one confusion matrix."""

@@ -19,7 +19,7 @@ from ._base import Search
 from ._exhaustive import ExhaustiveSearch
 from ._problem import Found, Problem, Sweep
 
-# In standard deviations. Chance alone rarely passes this, even at the exact cut, which was picked for it.
+# In standard deviations. Chance alone rarely gives the exact threshold so large a lead.
 _MAX_DEVIATION = 4.0
 _GRID = 201
 # With fewer decisions than this a curve reflects only its prior. With this many rows of the rarest class, the exact
@@ -37,10 +37,11 @@ class SmoothSearch(Search):
     class, rare ones borrow from the curve of all the others.
 
     A function of labels is never smoothed, and nor are classes that a threshold separates perfectly.
-    Weights that are whole numbers count as that many rows, and others as amounts.
+    Weights that are whole numbers count as that many rows. Other weights show importance, not extra rows.
     """
 
     name = "smooth"
+    honours_constraints = True
     # How often each row was held out. `for_sample` sets it on a copy.
     _repeats = 1.0
 
@@ -146,7 +147,7 @@ def _smooth_the_values(sweep: Sweep, repeats: float) -> Found:
     window = 2 * round(_GRID * 0.5 * n_rare**-0.2) + 1
     smooth = savgol_filter(np.interp(grid, position, utility), min(max(window, 5), _GRID), 2)
     cut = sweep.objective.best(np.interp(position, grid, smooth), sweep.errors, allowed)
-    # The exact cut keeps a lead that is beyond what the steps between them could give by chance.
+    # Keep the exact threshold if it is better by more than chance.
     steps = np.diff(utility[slice(min(cut, exact), max(cut, exact) + 1)])
     if abs(steps.sum()) > 2 * np.sqrt(steps @ steps):
         return sweep.found(exact, ExhaustiveSearch.name, exact=True)
