@@ -6,40 +6,23 @@ from typing import TYPE_CHECKING, Any
 from ._moved import register_old_modules as _register_old_modules
 
 if TYPE_CHECKING:
-    from ._assessment.assess import assess_threshold
-    from ._assessment.assessment import Assessment
-    from ._errors import InfeasibleError
-    from ._estimators.cost_weighted import CostWeightedClassifier
-    from ._estimators.expected_gain import ExpectedGainClassifier
-    from ._estimators.online import OnlineThresholdedClassifier
-    from ._estimators.thresholded import ThresholdedClassifier
-    from ._find import find_threshold
-    from ._online.threshold import OnlineThreshold
-    from ._rule.result import ThresholdResult
-    from ._rule.rule import DecisionRule
-    from ._tuning.curve import threshold_curve
-    from ._tuning.point_estimate import point_estimate
-    from .metrics import Metric, get_metric
+    from ._assessment.assess import assess_threshold as assess_threshold
+    from ._assessment.assessment import Assessment as Assessment
+    from ._errors import InfeasibleError as InfeasibleError
+    from ._estimators.cost_weighted import CostWeightedClassifier as CostWeightedClassifier
+    from ._estimators.expected_gain import ExpectedGainClassifier as ExpectedGainClassifier
+    from ._estimators.online import OnlineThresholdedClassifier as OnlineThresholdedClassifier
+    from ._estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier
+    from ._find import find_threshold as find_threshold
+    from ._online.threshold import OnlineThreshold as OnlineThreshold
+    from ._rule.result import ThresholdResult as ThresholdResult
+    from ._rule.rule import DecisionRule as DecisionRule
+    from ._tuning.curve import threshold_curve as threshold_curve
+    from ._tuning.point_estimate import point_estimate as point_estimate
+    from .metrics import Metric as Metric
+    from .metrics import get_metric as get_metric
 
 __version__ = "0.1.0"
-
-__all__ = [
-    "Assessment",
-    "CostWeightedClassifier",
-    "DecisionRule",
-    "ExpectedGainClassifier",
-    "InfeasibleError",
-    "Metric",
-    "OnlineThreshold",
-    "OnlineThresholdedClassifier",
-    "ThresholdResult",
-    "ThresholdedClassifier",
-    "assess_threshold",
-    "find_threshold",
-    "get_metric",
-    "point_estimate",
-    "threshold_curve",
-]
 
 # Each name is imported on first use: scikit-learn takes over a second to load, and brings pandas and pyarrow along.
 _HOMES = {
@@ -59,6 +42,7 @@ _HOMES = {
     "point_estimate": "._tuning.point_estimate",
     "threshold_curve": "._tuning.curve",
 }
+__all__ = list(_HOMES)
 
 _register_old_modules()
 

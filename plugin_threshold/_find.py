@@ -7,7 +7,7 @@ from ._errors import NeedsAllRows
 from ._out_of_core.blocks import MappedBlocks, is_large_file
 from ._out_of_core.tune import tune_blocks
 from ._rule.result import ThresholdResult
-from ._tuning.options import prepare
+from ._tuning.options import options_among, prepare
 from ._tuning.tune import tune
 from .forms._base import FormLike
 from .metrics._constraints import ConstraintsLike
@@ -96,16 +96,7 @@ def find_threshold(
     >>> result.predict([0.3, 0.4])
     array([0, 1])
     """
-    options = {
-        "average": average,
-        "per_label": per_label,
-        "form": form,
-        "search": search,
-        "constraints": constraints,
-        "confidence": confidence,
-        "min_labels": min_labels,
-        "pos_label": pos_label,
-    }
+    options = options_among(locals())
     if any(hasattr(type(column), "__dask_graph__") for column in (y_true, y_score, sample_weight)):
         from ._out_of_core.dask import tune_partitions
 

@@ -14,7 +14,7 @@ from .._errors import check_share, noting_warnings
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
 from .._tuning.checks import is_tunable, warn_if_reversed
-from .._tuning.options import prepare
+from .._tuning.options import options_among, prepare
 from .._tuning.tune import check_constraints, tune, value_of
 from .._types import Array, Matrix
 from ..forms._base import FormLike, Plan
@@ -91,10 +91,8 @@ def assess_threshold(
     True
     """
     check_share("level", level)
-    options = {"average": average, "per_label": per_label, "form": form, "search": search, "min_labels": min_labels}
-    targets = {"constraints": constraints, "confidence": confidence, "pos_label": pos_label}
     with noting_warnings() as noted:
-        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, **options, **targets)
+        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, **options_among(locals()))
         result = tune(sample, plan)
     tuned = rule_on_sample(sample, plan, result, baseline_threshold, noted, tuned_on_sample=True)
     return assess(tuned, level, random_state)
@@ -174,9 +172,8 @@ def _evaluate_targets(evaluator: _Evaluator, plan: Plan, decisions: Sequence[Mat
     observed = [
         check_constraints(evaluator.sample, plan, decided).values for decided in decisions if objective.constraints
     ]
-    for number, (constraint, metric) in enumerate(
-        zip(objective.constraints, objective.constraints.metrics, strict=True)
-    ):
+    for number, metric in enumerate(objective.constraints.metrics):
+        constraint = metric.constraint
         value = np.mean([values[number].value for values in observed], axis=0)
         undefined = np.any([values[number].undefined for values in observed], axis=0)
         if not plan.form.per_label:

@@ -70,13 +70,7 @@ class Assessment:
         return [*sentences.missed, *sentences.warnings]
 
     def to_html(self) -> str:
-        """One self-contained page with the decision, its pictures and alternatives. Needs the ``plot`` extra.
-
-        Returns
-        -------
-        str
-            The page.
-        """
+        """One self-contained page, with the rule, its pictures and alternatives. Needs the ``plot`` extra."""
         from .._report import render_page
 
         return render_page(self)

@@ -17,10 +17,10 @@ from .._inputs.arrays import shape_of
 from .._inputs.labels import Task, is_label_matrix, read_labels
 from .._inputs.models import unwrap
 from .._inputs.names import warn_if_reordered
-from .._inputs.sample import Sample, pair_rows
+from .._inputs.sample import Sample, pair_rows, require_same_length
 from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
-from .._types import Array, Matrix
+from .._types import Array, Kind, Matrix
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._metric import Metric
 from ..search._base import HasOptions
@@ -41,6 +41,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     classes_: Array
     # The options that methods need after `fit`, which keeps them in `_fitted_with`.
     _DESCRIBED: ClassVar[tuple[str, ...]] = ()
+    _KINDS: ClassVar[tuple[Kind, ...]] = ("binary",)
 
     @property
     def n_features_in_(self) -> int:
@@ -57,6 +58,8 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = "multiclass" in self._KINDS
+        tags.classifier_tags.multi_label = "multilabel" in self._KINDS
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
@@ -73,8 +76,8 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             name: copy.copy(o) if isinstance(o, Metric | HasOptions | list | dict) else o for name, o in options.items()
         }
 
-    def _read_target(self, y: Any) -> tuple[Task, Matrix]:
-        """The task and the encoded labels. A frozen model may know classes that these rows lack."""
+    def _read_target(self, y: Any, instead: str = "") -> tuple[Task, Matrix]:
+        """The task and the encoded labels, or what to do `instead`. A frozen model may know further classes."""
         if not hasattr(self.estimator, "fit") or isinstance(self.estimator, type):
             raise TypeError(f"estimator must be a classifier object, with a fit method; got {self.estimator!r}.")
         is_frozen = isinstance(self.estimator, FrozenEstimator)
@@ -86,10 +89,9 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         else:
             task, truth = read_labels(y, "y", getattr(self, "pos_label", None) if is_frozen else None)
         if task.kind != "multilabel" and len(shape_of(y)) == 2:
-            warn(
-                "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
-                DataConversionWarning,
-            )
+            warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)
+        if instead and task.kind not in self._KINDS:
+            raise ValueError(f"Only binary classification is supported, but the labels are {task.kind}. {instead}")
         return task, truth
 
 
@@ -98,18 +100,7 @@ class TunedForMetric(Wrapper):
 
     @available_if(model_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
-        """The model's own probabilities, unchanged by the tuning.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray
-            As the model returns them.
-        """
+        """The model's own probabilities for the rows of `X`, as it returns them. Tuning does not change them."""
         check_is_fitted(self)
         output = self.estimator_.predict_proba(X)
         if not isinstance(output, list) or self.classes_.ndim == 1:
@@ -140,10 +131,7 @@ class TunedForMetric(Wrapper):
         decided, metric = self._decide(X), self._tuned_metric()
         warn_if_reordered(X=X, y=y, sample_weight=sample_weight, **params)
         truth = metric.task.encode(y, "y")
-        if truth.shape[0] != decided.shape[0]:
-            raise ValueError(
-                f"X has {decided.shape[0]} rows but y has {truth.shape[0]}. They must have the same length."
-            )
+        require_same_length(X=decided, y=truth)
         metric_params, weight = route_score(self, sample_weight, params)
         sample = pair_rows(Sample(metric.task, truth, decided, metric_params=metric_params), weight)
         return metric.sign * metric.on_sample(sample, sample.scores)
@@ -169,34 +157,15 @@ class AppliesRule(TunedForMetric):
         raise NotImplementedError
 
     def predict(self, X: Any) -> Matrix:
-        """Predict labels with the tuned rule.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray or sparse matrix
-            The labels, or a 0/1 matrix that is sparse if the model's scores are.
-        """
+        """The tuned rule's label for each row of `X`, or a 0/1 matrix that is sparse if the model's scores are."""
         decided = self._decide(X)
         return self.rule_._task.decode(decided)
 
     def decision_function(self, X: Any) -> Matrix:
         """The margin of each score over the threshold, in logits for probabilities.
 
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,), (n_rows, n_labels) or (n_rows, n_classes)
-            Positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1, and ranked as the
-            model's scores are. For several classes, the weighted scores, whose largest is predicted.
+        It is positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1, and is ranked as the model's scores
+        are. There is a column for each of several labels. Several classes get a column each, with the weighted scores.
         """
         rule, scores = self._rule_and_scores(X)
         as_logits = self._has_probabilities and rule.response_method == "predict_proba" and not rule.difference

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -147,12 +146,7 @@ class CostWeightedClassifier(TunedForMetric, CrossValidated):
         """
         check_count("n_candidates", self.n_candidates, 3)
         check_count("verbose", self.verbose, 0)
-        task, truth = self._read_target(y)
-        if task.kind != "binary":
-            raise ValueError(
-                f"Only binary classification is supported, but the labels are {task.kind}. "
-                "Wrap this classifier in OneVsRestClassifier, or use ThresholdedClassifier."
-            )
+        task, truth = self._read_target(y, "Wrap this classifier in OneVsRestClassifier, or use ThresholdedClassifier.")
         model = costed_model(self.estimator)
         options = self._copy_options()
         plan = make_plan(task, **options)
@@ -181,42 +175,15 @@ class CostWeightedClassifier(TunedForMetric, CrossValidated):
         return self
 
     def predict(self, X: Any) -> Array:
-        """The weighted model's own predictions.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            The labels.
-        """
+        """The weighted model's own label for each row of `X`."""
         check_is_fitted(self)
         return self.estimator_.predict(X)
 
     @available_if(model_has("decision_function"))
     def decision_function(self, X: Any) -> Array:
-        """The weighted model's decision scores.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            As the model returns them.
-        """
+        """The weighted model's decision score for each row of `X`."""
         check_is_fitted(self)
         return self.estimator_.decision_function(X)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
 
     def _decide(self, X: Any) -> Array:
         predicted = self.predict(X)

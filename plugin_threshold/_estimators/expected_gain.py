@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._calibration.probabilities import CALIBRATIONS, calibrate
@@ -11,7 +10,8 @@ from .._counts.cells import Cells
 from .._errors import check_choice, check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.names import warn_if_reordered
-from .._inputs.scores import read_task_scores
+from .._inputs.sample import require_same_length
+from .._inputs.scores import task_scores
 from .._tuning.checks import warn_of_rounding
 from .._tuning.positive import choose_positive, mark_positive
 from .._types import Array
@@ -155,12 +155,7 @@ class ExpectedGainClassifier(HoldsOutScores):
             The fitted classifier. A failed call leaves it as it was.
         """
         check_choice("calibration", self.calibration, CALIBRATIONS)
-        task, truth = self._read_target(y)
-        if task.kind != "binary":
-            raise ValueError(
-                f"Only binary classification is supported, but the labels are {task.kind}. "
-                "Gains belong to the four outcomes of one decision: fit one class or label against the rest."
-            )
+        task, truth = self._read_target(y, "Gains belong to one yes-or-no decision: fit one class against the rest.")
         task = choose_positive(task, self.pos_label)
         constraints = make_constraints(task, None, read_constraints(self.constraints))
         truth = mark_positive(task, truth, None)
@@ -203,36 +198,15 @@ class ExpectedGainClassifier(HoldsOutScores):
         return self._task.decode(flagged)
 
     def predict_proba(self, X: Any) -> Array:
-        """The calibrated probabilities that the decisions rest on.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, 2)
-            A column for each of `classes_`.
-        """
+        """The calibrated probabilities that the decisions rest on, with a column for each of `classes_`."""
         positive = self._probability(X)
         return np.column_stack([1 - positive, positive] if self._task.positive else [positive, 1 - positive])
 
     def decision_function(self, X: Any, *, gains: Any = None) -> Array:
-        """How much more it is expected to gain to predict ``classes_[1]`` than ``classes_[0]``.
+        """For each row, how much more it is expected to gain to predict ``classes_[1]`` than ``classes_[0]``.
 
-        Parameters
-        ----------
-        X : array-like, sparse matrix, frame or list
-            Whatever the model takes.
-        gains : dict, frame or structured array, optional
-            A gain per row for some outcomes.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            Positive exactly where :meth:`predict` with no budget gives ``classes_[1]``. Under
-            constraints it includes `bonus_` and `threshold_`.
+        `gains` is as for :meth:`predict`. The value is positive exactly where that, with no budget, gives
+        ``classes_[1]``. Under constraints it includes `bonus_` and `threshold_`.
         """
         margins, _ = self._margins(X, gains)
         return margins if self._task.positive else np.where(margins == 0, np.finfo(np.float64).tiny, -margins)
@@ -263,20 +237,14 @@ class ExpectedGainClassifier(HoldsOutScores):
         flagged, amounts = self._decide(X, budget, gains)
         warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
         truth = self._task.encode(y, "y")
-        if len(truth) != len(flagged):
-            raise ValueError(f"X has {len(flagged)} rows but y has {len(truth)}. They must have the same length.")
+        require_same_length(X=flagged, y=truth)
         weight, realised = read_weights(sample_weight, len(truth)), amounts.realised(truth, flagged)
         return float(realised.sum() if weight is None else weight @ realised)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
 
     def _probability(self, X: Any) -> Array:
         check_is_fitted(self)
         scores = model_scores(self.estimator_, X, self._method, self._task)
-        return self._calibration.probability(read_task_scores(self._task, scores))
+        return self._calibration.probability(task_scores(self._task, scores))
 
     def _margins(self, X: Any, gains: Any) -> tuple[Array, Gains]:
         probability, standing = self._probability(X), self.gains

@@ -6,12 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.model_selection import (
-    GroupShuffleSplit,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    StratifiedShuffleSplit,
-)
+from sklearn.model_selection import GroupShuffleSplit, StratifiedGroupKFold, StratifiedKFold, StratifiedShuffleSplit
 from sklearn.utils import check_random_state
 
 from .._errors import check_count, check_share, warn

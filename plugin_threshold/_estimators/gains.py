@@ -153,10 +153,8 @@ def constrained_rule(held_out: Cells, gains: Gains, constraints: Constraints) ->
         cut = best_candidate(gain, counts.fp + counts.fn, test.met, _tolerance)
         if cut is not None and gain[cut] - _tolerance(gain[cut]) > best_gain:
             # A cut flags the scores that reach its threshold, and this rule only those above its own.
-            best, best_gain = (
-                GainRule(bonus, float(np.nextafter(threshold_of_cut(tally.scores, cut), -np.inf))),
-                gain[cut],
-            )
+            threshold = float(np.nextafter(threshold_of_cut(tally.scores, cut), -np.inf))
+            best, best_gain = GainRule(bonus, threshold), gain[cut]
     if best is None:
         # The last ranking, by probability, shows best what is reachable.
         raise InfeasibleError(test.why_not())

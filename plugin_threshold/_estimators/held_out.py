@@ -33,13 +33,7 @@ class CrossValidated(Wrapper):
     verbose: int
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """The routing of metadata to the model, the splitter and a scorer.
-
-        Returns
-        -------
-        MetadataRouter
-            The router.
-        """
+        """The routing of metadata to the model, the splitter and a scorer."""
         return make_router(self)
 
 
@@ -90,11 +84,8 @@ class HoldsOutScores(CrossValidated):
         cv = _GUARANTEE_SHARE if self.cv is None and guaranteed else self.cv
         folds = make_folds(cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
         refit = self._refits(needed=len(folds) > 1 or data.pairwise, guaranteed=guaranteed)
-        if (
-            guaranteed
-            and routed.groups is not None
-            and np.isin(routed.groups[folds[0][1]], routed.groups[folds[0][0]]).any()
-        ):
+        groups, (train, held_out) = routed.groups, folds[0]
+        if guaranteed and groups is not None and np.isin(groups[held_out], groups[train]).any():
             raise ValueError(
                 "confidence needs groups that the model has not seen, but cv puts rows of one group on both sides. "
                 "Pass cv=0.3, or a splitter for groups such as GroupShuffleSplit(1)."
@@ -122,7 +113,7 @@ class HoldsOutScores(CrossValidated):
             None if weight is None else weight[rows],
             row_ids=rows if np.bincount(rows).max() > 1 else None,
             metric_params=take_params(routed.metric, rows, truth.shape[0]),
-            groups=None if routed.groups is None else routed.groups[rows],
+            groups=None if groups is None else groups[rows],
             to_tune=True,
         )
         return models[-1], methods[-1], sample

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,7 +12,7 @@ from .._errors import check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
 from .._inputs.names import warn_if_reordered
-from .._inputs.sample import count_rows, take_params
+from .._inputs.sample import require_same_length, take_params
 from .._online.stream import Stream, is_weightless, known_task, options_of, usual_task
 from .._rule.rule import DecisionRule
 from .._tuning.positive import mark_positive
@@ -92,6 +91,7 @@ class OnlineThresholdedClassifier(AppliesRule):
     """
 
     _stream: Stream
+    _KINDS = ("binary", "multilabel")
 
     __metadata_request__fit: ClassVar = {"sample_weight": True}
     __metadata_request__partial_fit: ClassVar = {"sample_weight": True}
@@ -151,8 +151,7 @@ class OnlineThresholdedClassifier(AppliesRule):
         if fitted and classes is not None and stream.start.kind == "binary":
             _require_same_classes(classes, self.classes_)
         truth = stream.plan.task.encode(y, "y")
-        if count_rows(X) not in (None, truth.shape[0]):
-            raise ValueError(f"X has {count_rows(X)} rows but y has {truth.shape[0]}. Pass one row for each label.")
+        require_same_length(X=X, y=truth)
         warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
         if not fitted:
             stream.warn_if_positive_is_doubtful(truth, single_column=False)
@@ -216,21 +215,10 @@ class OnlineThresholdedClassifier(AppliesRule):
         return self._stream.feasible
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """The routing of metadata to the model's ``partial_fit``.
-
-        Returns
-        -------
-        MetadataRouter
-            The router.
-        """
+        """The routing of metadata to the model's ``partial_fit``."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         calls = MethodMapping().add(caller="fit", callee="partial_fit").add(caller="partial_fit", callee="partial_fit")
         return router if self._is_frozen else router.add(estimator=self.estimator, method_mapping=calls)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class, tags.classifier_tags.multi_label = False, True
-        return tags
 
     def _tuned_metric(self) -> AveragedMetric:
         return self._stream.plan.metric

@@ -49,10 +49,7 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
         self.estimators_ = Parallel(n_jobs=self.n_jobs)(
             delayed(_fit_labels)(self.estimator, X, y, labels, as_matrix, params) for labels in self.labels_
         )
-        for name in ("n_features_in_", "feature_names_in_"):
-            if self.estimators_ and hasattr(self.estimators_[0], name):
-                setattr(self, name, getattr(self.estimators_[0], name))
-        return self
+        return self._with_feature_names()
 
     def predict(self, X: Any) -> Array:
         """Each model's own 0/1 predictions."""
@@ -72,6 +69,12 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
         """The log odds of each label."""
         constants = np.where(self.constants_, *LOGIT_RANGE[::-1])
         return self._gather(X, constants, lambda model, n: label_scores(model, X, "log_odds", n))
+
+    def _with_feature_names(self) -> Self:
+        for name in ("n_features_in_", "feature_names_in_"):
+            if self.estimators_ and hasattr(self.estimators_[0], name):
+                setattr(self, name, getattr(self.estimators_[0], name))
+        return self
 
     def _gather(self, X: Any, constants: Array, respond: Any) -> Array:
         scores = np.tile(constants, (X.shape[0] if hasattr(X, "shape") else len(X), 1))
@@ -102,7 +105,4 @@ class OnlinePerLabelClassifier(PerLabelClassifier):
             params = {"classes": np.arange(2), **params}
         for model, label in zip(self.estimators_, self.labels_, strict=True):
             model.partial_fit(X, dense(y[:, label]).ravel(), **params)
-        for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(self.estimators_[0], name):
-                setattr(self, name, getattr(self.estimators_[0], name))
-        return self
+        return self._with_feature_names()

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._assessment.assess import assess
@@ -14,7 +13,7 @@ from .._inputs.labels import read_groups
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import make_sample
 from .._rule.rule import DecisionRule
-from .._tuning.options import make_plan, read_options
+from .._tuning.options import OPTIONS, make_plan, read_options
 from .._tuning.positive import mark_positive
 from .._tuning.tune import tune
 from .._types import Array
@@ -117,17 +116,8 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
-    _DESCRIBED = (
-        "metric",
-        "average",
-        "per_label",
-        "form",
-        "search",
-        "constraints",
-        "confidence",
-        "min_labels",
-        "pos_label",
-    )
+    _DESCRIBED = ("metric", *OPTIONS)
+    _KINDS = ("binary", "multiclass", "multilabel")
     # For estimators that were pickled without these.
     _warnings: tuple[str, ...] = ()
     form: FormLike = "auto"
@@ -260,11 +250,6 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         check_is_fitted(self)
         check_share("level", level)
         return assess(self._tuned(X, y, sample_weight, groups), level, self.random_state)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
 
     def _tuned_metric(self) -> AveragedMetric:
         return average_metric(get_metric(self._fitted_with["metric"]), self.rule_._task, self._average)

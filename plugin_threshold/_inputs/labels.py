@@ -106,11 +106,8 @@ def read_labels(y: Any, name: str = "y_true", pos_label: Any = None) -> tuple[Ta
         truth = read_label_matrix(y, name)
         return Task("multilabel", np.arange(truth.shape[1]), label_names=column_labels(y)), truth
     labels = read_vector(y, name)
-    if (
-        labels.dtype.kind in "biu"
-        and (truth := _as_flags(labels)) is not None
-        and 0 < np.count_nonzero(truth) < len(truth)
-    ):
+    truth = _as_flags(labels) if labels.dtype.kind in "biu" else None
+    if truth is not None and 0 < np.count_nonzero(truth) < len(truth):
         return Task("binary", np.array([0, 1], dtype=labels.dtype)), truth
     if labels.dtype.kind in "biuf":
         # Two numeric classes are the common case, and need no sort.

@@ -69,10 +69,7 @@ def make_sample(
     columns = read_columns(task, y_score)
     task = choose_difference(task, columns) if to_tune and columns.shape[0] else task
     scores = task_scores(task, columns)
-    if scores.shape[0] != truth.shape[0]:
-        raise ValueError(
-            f"y_true has {truth.shape[0]} rows but y_score has {scores.shape[0]}. They must have the same length."
-        )
+    require_same_length(y_true=truth, y_score=scores)
     return pair_rows(Sample(task, truth, scores, None, row_ids, metric_params or {}, groups), sample_weight)
 
 
@@ -92,6 +89,13 @@ def count_rows(values: Any) -> int | None:
     return len(values) if isinstance(values, list | tuple) else None
 
 
+def require_same_length(**pair: Any) -> None:
+    """Refuse two inputs with different numbers of rows, where both can be counted."""
+    (first, ours), (second, theirs) = ((name, count_rows(values)) for name, values in pair.items())
+    if None not in (ours, theirs) and ours != theirs:
+        raise ValueError(f"{first} has {ours} rows but {second} has {theirs}. They must have the same length.")
+
+
 def take_params(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:
     """Slice the arguments that have an entry per row, and pass the others as they are."""
     from sklearn.utils import _safe_indexing  # slow to import
@@ -106,8 +110,7 @@ def one_row_per_group(sample: Sample) -> Array:
     scores, truth = (np.asarray(v.sum(axis=1) if v.ndim == 2 else v, np.float64) for v in (sample.scores, sample.truth))
     units = sample.units()
     order, sizes = np.lexsort((truth, scores, units)), np.bincount(units)
-    # The scores give the seed, and the order of the groups.
-    # So the result depends neither on the order of the rows
+    # The scores give the seed, and the order of the groups. So the result depends neither on the order of the rows
     # nor on the names of the groups, and different data get different draws.
     starts = np.cumsum(sizes) - sizes
     turns = np.lexsort((sizes, *(np.add.reduceat(values[order], starts) for values in (truth, scores))))

@@ -21,11 +21,6 @@ _FIRST_LOOK = 1000
 LOGIT_RANGE = (-746.0, 38.0)
 
 
-def read_task_scores(task: Task, y_score: Any) -> Matrix:
-    """Checked scores in the shape of the task: a vector for two classes, else a column per label or class."""
-    return task_scores(task, read_columns(task, y_score))
-
-
 def read_columns(task: Task, y_score: Any) -> Matrix:
     """Checked scores, with their columns in the order of the classes or labels."""
     scores, order = read_scores(y_score), column_order(task, column_labels(y_score))
@@ -61,7 +56,7 @@ def column_order(task: Task, names: tuple[str, ...] | None) -> list[int] | None:
 
 
 def task_scores(task: Task, scores: Matrix) -> Matrix:
-    """Put checked scores, whose columns are in order, in the shape of the task."""
+    """Put ordered columns in the shape of the task: a vector for two classes, else a column per label or class."""
     n_columns = len(task.classes)
     if task.kind == "multilabel":
         if scores.ndim != 2 or scores.shape[1] != n_columns:

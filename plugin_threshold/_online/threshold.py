@@ -150,18 +150,7 @@ class OnlineThreshold:
         return self._settle(usual).rule
 
     def predict(self, y_score: Any) -> Matrix:
-        """Turn scores into labels with the current rule.
-
-        Parameters
-        ----------
-        y_score : array-like or sparse matrix
-            Scores like those given to :meth:`update`.
-
-        Returns
-        -------
-        ndarray or sparse matrix
-            As :meth:`DecisionRule.predict` returns.
-        """
+        """Turn scores like those given to :meth:`update` into labels, as :meth:`DecisionRule.predict` does."""
         return self.rule.predict(y_score)
 
     def __repr__(self) -> str:

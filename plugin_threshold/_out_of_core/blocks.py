@@ -99,12 +99,10 @@ class BlockStats(NamedTuple):
         """The stats of these rows and the next."""
         if self.fault is not None:
             return self
+        if isinstance(later.fault, RowError):
+            return later._replace(fault=later.fault.after_rows(self.n_rows))
         if later.fault is not None:
-            return (
-                later._replace(fault=later.fault.after_rows(self.n_rows))
-                if isinstance(later.fault, RowError)
-                else later
-            )
+            return later
         sizes, subsamples = dict(self.sizes), dict(self.subsamples)
         for kind, subsample in later.subsamples.items():
             sizes[kind] = sizes.get(kind, 0) + later.sizes[kind]

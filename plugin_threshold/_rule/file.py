@@ -14,19 +14,8 @@ from ..forms import FORMS, implied_form, read_form
 from ..forms._base import Form
 
 FORMAT_VERSION = 2
-FIELDS = (
-    "threshold",
-    "class_weights",
-    "class_offsets",
-    "classes",
-    "pos_label",
-    "n_labels",
-    "label_names",
-    "min_labels",
-    "difference",
-    "response_method",
-    "metric",
-)
+_LABEL_FIELDS = ("classes", "pos_label", "n_labels", "label_names", "min_labels")
+FIELDS = ("threshold", "class_weights", "class_offsets", *_LABEL_FIELDS, "difference", "response_method", "metric")
 _FORM_FIELDS = ("form", "form_options")
 
 

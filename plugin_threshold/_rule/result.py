@@ -57,18 +57,7 @@ class ThresholdResult:
         return self.rule.label_names
 
     def predict(self, y_score: Any) -> Matrix:
-        """Turn scores into the original labels.
-
-        Parameters
-        ----------
-        y_score : array-like or sparse matrix
-            Scores like those that were tuned on.
-
-        Returns
-        -------
-        ndarray or sparse matrix
-            As :meth:`DecisionRule.predict` returns.
-        """
+        """Turn scores like those that were tuned on into labels, as :meth:`DecisionRule.predict` does."""
         return self.rule.predict(y_score)
 
     def __repr__(self) -> str:

@@ -142,29 +142,12 @@ class DecisionRule:
         return sparse.csr_matrix(labels) if sparse.isspmatrix(y_score) and sparse.issparse(labels) else labels
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the rule as JSON. A failed call leaves any earlier file as it was.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The file to write.
-        """
+        """Write the rule to `path` as JSON. A failed call leaves any earlier file as it was."""
         write_fields(path, self._form, self._fields())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "DecisionRule":
-        """Read a rule that :meth:`save` wrote, in this release or an earlier one.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The file to read.
-
-        Returns
-        -------
-        DecisionRule
-            The rule.
-        """
+        """Read the rule that :meth:`save` wrote to `path`, in this release or an earlier one."""
         return read_fields(path, cls)
 
     def __eq__(self, other: object) -> bool:

@@ -25,12 +25,8 @@ def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult) -> Non
 
 def warn_if_reversed(sample: Sample, plan: Plan, counts: Confusion) -> None:
     """Warn if positives clearly score lower than negatives. A threshold that separates them well rules that out."""
-    if (
-        sample.task.kind != "binary"
-        or not counts.ap
-        or not counts.an
-        or counts.tp / counts.ap - counts.fp / counts.an > 0.2
-    ):
+    has_both_classes = sample.task.kind == "binary" and counts.ap and counts.an
+    if not has_both_classes or counts.tp / counts.ap - counts.fp / counts.an > 0.2:
         return
     n_positive = int(np.count_nonzero(sample.truth))
     stride = max(1, min(n_positive, len(sample) - n_positive) // _ROWS_TO_SEE_DIRECTION) | 1

@@ -24,7 +24,13 @@ from ..search import read_search
 from ..search._base import SearchLike
 from .positive import choose_positive, mark_positive, refuse_conflict
 
+OPTIONS = ("average", "per_label", "form", "search", "constraints", "confidence", "min_labels", "pos_label")
 _PLAIN = (str, int, float, bool, type(None))
+
+
+def options_among(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those of a function's arguments that `read_options` takes."""
+    return {name: arguments[name] for name in OPTIONS if name in arguments}
 
 
 def prepare(
@@ -88,7 +94,7 @@ def read_options(
     pos_label: Any = None,
 ) -> Plan:
     """As `make_plan`, without the checks that warn, for options that have been through it before."""
-    options = {name: value for name, value in locals().items() if name != "task"}
+    options = {"metric": metric, **options_among(locals())}
     given, bounds = get_metric(metric), read_constraints(constraints)
     check_choice("per_label", per_label, ("auto", True, False))
     task = choose_positive(task, pos_label, given)

@@ -11,10 +11,7 @@ from scipy import sparse
 
 from .._counts.confusion import Confusion, count_classes, count_decisions, flipped
 from .._errors import argument, check_choice
-from .._inputs.labels import (
-    TWO_CLASSES,
-    Task,
-)
+from .._inputs.labels import TWO_CLASSES, Task
 from .._inputs.sample import Sample
 from .._types import Array, Matrix
 from . import _averages as averages
@@ -98,11 +95,7 @@ class AveragedMetric:
     def judges_other_class(self) -> bool:
         """Whether the metric has a positive class of its own, which is not the task's."""
         own = self.base.pos_label
-        return (
-            self.task.kind == "binary"
-            and own is not None
-            and self.task.with_pos_label(own).positive != self.task.positive
-        )
+        return self.task.kind == "binary" and self.task.with_pos_label(own).positive != self.task.positive
 
     @property
     def is_mean_of_labels(self) -> bool:
@@ -127,11 +120,7 @@ class AveragedMetric:
         return self.combine.finish([np.sum(term, axis=-1) for term in terms])
 
     def of_decisions(
-        self,
-        truth: Matrix,
-        decided: Matrix,
-        weight: Array | None = None,
-        params: dict[str, Any] | None = None,
+        self, truth: Matrix, decided: Matrix, weight: Array | None = None, params: dict[str, Any] | None = None
     ) -> float:
         """The value of encoded decisions."""
         if self.is_black_box:

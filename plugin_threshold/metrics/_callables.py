@@ -27,21 +27,9 @@ _SKLEARN_NAMES = {
     "recall_score": "recall",
     "zero_one_loss": "zero_one_loss",
 }
-THRESHOLD_FREE = (
-    "roc_auc",
-    "auc",
-    "average_precision",
-    "log_loss",
-    "brier_score",
-    "d2_log_loss",
-    "d2_brier",
-    "hinge_loss",
-    "top_k_accuracy",
-    "label_ranking",
-    "coverage_error",
-    "ndcg",
-    "dcg",
-)
+_OF_PROBABILITIES = ("log_loss", "brier_score", "d2_log_loss", "d2_brier", "hinge_loss")
+_OF_RANKS = ("roc_auc", "auc", "average_precision", "top_k_accuracy", "label_ranking", "coverage_error", "ndcg", "dcg")
+THRESHOLD_FREE = _OF_PROBABILITIES + _OF_RANKS
 _Define = Callable[[Confusion], Any]
 
 

@@ -91,7 +91,8 @@ def affine_form(term: Term) -> Affine:
     left, *others = map(affine_form, term.operands)
     right = others[0] if others else left
     if left.scale == right.scale == 0:
-        return Affine(None, 0.0, float(evaluate(Expression(term.operation, _shifts(left, *others)), Confusion()).value))
+        constant = Expression(term.operation, tuple(form.shift for form in (left, *others)))
+        return Affine(None, 0.0, float(evaluate(constant, Confusion()).value))
     match term.operation:
         case "neg":
             return _times(left, -1.0)
@@ -108,10 +109,6 @@ def affine_form(term: Term) -> Affine:
 
 def _times(form: Affine, factor: float) -> Affine:
     return Affine(form.core, form.scale * factor, form.shift * factor + 0.0)
-
-
-def _shifts(*forms: Affine) -> tuple[float, ...]:
-    return tuple(form.shift for form in forms)
 
 
 def to_text(term: Term, context: int = 0) -> str:

@@ -33,19 +33,8 @@ FORMULAS = {
     "negative_likelihood_ratio": "fnr / specificity",
     "eer": "max(fpr, fnr)",
 }
-LOSSES = frozenset(
-    {
-        "false_discovery_rate",
-        "false_omission_rate",
-        "error_rate",
-        "hamming_loss",
-        "zero_one_loss",
-        "fpr",
-        "fnr",
-        "negative_likelihood_ratio",
-        "eer",
-    }
-)
+LOSSES = {"error_rate", "hamming_loss", "zero_one_loss", "eer", "negative_likelihood_ratio"}
+LOSSES |= {"fpr", "fnr", "false_discovery_rate", "false_omission_rate"}
 ALIASES = {
     "sensitivity": "recall",
     "tpr": "recall",

@@ -210,10 +210,7 @@ class Objective:
 
     def _probe_black_box(self, counts: tuple[int, ...]) -> float:
         task = self.metric.task
-        truth, decided = (
-            np.repeat([True, False, True, False], counts),
-            np.repeat([True, True, False, False], counts),
-        )
+        truth, decided = (np.repeat([True, False, True, False], counts), np.repeat([True, True, False, False], counts))
         if task.kind == "multilabel":
             truth, decided = (np.tile(flags[:, None], len(task.classes)) for flags in (truth, decided))
         elif task.kind == "multiclass":

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._errors import import_optional, warn
 from .._estimators.responses import model_scores
 from .._inputs.models import unwrap
-from .._inputs.scores import read_task_scores
+from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
 from .._types import Array
 from ._features import Features, as_labels, as_tensor, picks_columns, read_features, used_columns
@@ -70,7 +70,7 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     scorer = Scorer(graph, _method_in_graph(rule, model))
     transformed = scorer.transform(steps, features)
     own_scores = model_scores(model, transformed.sample, rule.response_method, rule._task)
-    ours = as_tensor(read_task_scores(rule._task, own_scores)).astype(np.float64)
+    ours = as_tensor(task_scores(rule._task, own_scores)).astype(np.float64)
     scores = _in_order_of_rule(graph, scorer.scores(model, transformed), model, rule)
     score_output = {"label_score": (scores, ours)}
     theirs = _checked_scores(graph.finish(score_output), features, ours, model) if can_run() else None

@@ -11,7 +11,7 @@ from .._errors import check_choice, check_share, import_optional
 from .._estimators.base import Wrapper
 from .._estimators.thresholded import ThresholdedClassifier
 from .._inputs.models import transformed, unwrap
-from .._tuning.options import prepare
+from .._tuning.options import options_among, prepare
 from .._tuning.tune import tune
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
@@ -90,7 +90,7 @@ class ThresholdDisplay(PlotData):
         ax: "Axes | None" = None,
         **options: Any,
     ) -> Self:
-        """Draw the rule of a fitted classifier. No model is fitted.
+        """Draw the rule of a fitted classifier, and return the display. No model is fitted.
 
         Parameters
         ----------
@@ -109,11 +109,6 @@ class ThresholdDisplay(PlotData):
         **options : dict
             For a classifier with no tuned threshold: `metric`, `constraints`, `response_method` and the other
             options of ``ThresholdedClassifier``. Here `search` defaults to ``"exhaustive"``.
-
-        Returns
-        -------
-        ThresholdDisplay
-            The display, drawn.
         """
         _check_options(kind, level)
         tuned = _tuned_rule_of(estimator, X, y, sample_weight, groups, options)
@@ -142,7 +137,7 @@ class ThresholdDisplay(PlotData):
         name: str | None = None,
         ax: "Axes | None" = None,
     ) -> Self:
-        """Find a threshold on scores, and draw it.
+        """Find a threshold on scores, draw it, and return the display.
 
         Parameters
         ----------
@@ -161,21 +156,14 @@ class ThresholdDisplay(PlotData):
             Seeds the band.
         kind, name, ax
             As for :meth:`plot`.
-
-        Returns
-        -------
-        ThresholdDisplay
-            The display, drawn.
         """
         _check_options(kind, level)
-        options = {"average": average, "per_label": per_label, "search": search, "min_labels": min_labels}
-        targets = {"constraints": constraints, "confidence": confidence, "pos_label": pos_label}
-        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, **options, **targets)
+        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, **options_among(locals()))
         tuned = rule_on_sample(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
         return cls._of_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
 
     def plot(self, ax: "Axes | None" = None, *, kind: str = "auto", name: str | None = None, **kwargs: Any) -> Self:
-        """Draw one view of the numbers.
+        """Draw one view of the numbers, and return the display.
 
         Parameters
         ----------
@@ -189,11 +177,6 @@ class ThresholdDisplay(PlotData):
             The name of the curve in the legend, to tell several models on one `ax` apart.
         **kwargs : dict
             Properties of `line_`, such as ``color``.
-
-        Returns
-        -------
-        self
-            The display.
         """
         kind = self._settle_kind(kind)
         pyplot = import_optional("matplotlib.pyplot", "plot")

@@ -19,33 +19,11 @@ class HasOptions:
 
     # These stand in for BaseEstimator, whose import takes longer than searching ten million rows.
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The options, as scikit-learn asks for them.
-
-        Parameters
-        ----------
-        deep : bool, default=True
-            Ignored, since no option is an estimator.
-
-        Returns
-        -------
-        dict
-            The value of each option.
-        """
+        """A dict of the options. `deep` is ignored, since no option is an estimator."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **params: Any) -> Self:
-        """Change some options.
-
-        Parameters
-        ----------
-        **params : dict
-            The new values.
-
-        Returns
-        -------
-        self
-            This object.
-        """
+        """Change some options, and return this object."""
         for name in params:
             check_choice(f"An option of {type(self).__name__}", name, tuple(self.get_params()))
         vars(self).update(params)

@@ -76,10 +76,7 @@ def calibrated_slope(utility_of: Callable[[Confusion], Array], counts: Confusion
     nudge = 1e-6 * counts.n
     # Starting just inside keeps clear of the corners where a metric divides by zero.
     tp, fp, fn, tn = (count + 2 * nudge for count in counts)
-    hit, miss = (
-        np.multiply.outer([1, -1], nudge * threshold),
-        np.multiply.outer([1, -1], nudge * (1 - threshold)),
-    )
+    hit, miss = (np.multiply.outer([1, -1], nudge * threshold), np.multiply.outer([1, -1], nudge * (1 - threshold)))
     raised, lowered = utility_of(Confusion(tp - hit, fp - miss, fn + hit, tn + miss))
     with np.errstate(invalid="ignore"):
         return np.nan_to_num(raised - lowered)
@@ -112,12 +109,7 @@ class GradientSearch(Search):
     on_stream = "ocmo"
 
     def __init__(
-        self,
-        *,
-        step: float | None = None,
-        max_iter: int = 100,
-        tol: float = 1e-3,
-        assume_calibrated: bool = False,
+        self, *, step: float | None = None, max_iter: int = 100, tol: float = 1e-3, assume_calibrated: bool = False
     ) -> None:
         self.step = step
         self.max_iter = max_iter

@@ -116,11 +116,8 @@ def _best_expected(problem: Problem, smoothed: Smoothed, logits: Array) -> Found
     """The allowed cut with the best expected utility, unless the labels clearly contradict the curve there."""
     objective = problem.objective
     observed, expected = Sweep(problem, smoothed.tally), Sweep(problem, smoothed.expected(logits))
-    actual, predicted, allowed = (
-        observed.values(objective.metric),
-        expected.values(objective.metric),
-        observed.allowed(),
-    )
+    actual, predicted = observed.values(objective.metric), expected.values(objective.metric)
+    allowed = observed.allowed()
     cut = exact = objective.best(objective.utility(actual), observed.errors, allowed)
     # A ratio such as recall / fpr is best, in expectation, at cuts where these rows give it no value.
     has_no_value = (objective.utility(actual) == -np.inf) | (actual.undefined & ~predicted.undefined)
