@@ -33,4 +33,7 @@ autodoc_typehints = "none"
 numpydoc_show_class_members = False
 
 html_theme = "furo"
+toc_object_entries_show_parents = "hide"
 html_title = project
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]

@@ -1,11 +1,25 @@
 """Writing a file so that it is either complete or untouched."""
 
+import errno
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def naming_file(name: str, scratch: Path | None = None) -> Iterator[None]:
+    """Give an error the name of the file that is being written. A full disk's error comes without one."""
+    try:
+        yield
+    except OSError as error:
+        if str(error.filename) == str(scratch) if error.filename else error.errno in NO_SPACE:
+            raise OSError(error.errno, error.strerror, name) from None
+        raise
 
 
 @contextmanager
@@ -18,7 +32,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise OSError(f"Cannot write {path}: it is not an ordinary file. Give the name of a file.")
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
-        yield scratch
+        with naming_file(os.fspath(path), scratch):
+            yield scratch
         if target.exists():
             shutil.copymode(target, scratch)
         os.replace(scratch, target)

@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Each worker has a core of its own, so more threads would only compete.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -11,6 +11,8 @@ import sklearn
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+OUTPUT = re.compile(r"^```python\n(?:(?!^```).)*^```\n\n```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if BLOCK.search(page.read_text("utf-8"))
 ]
@@ -36,8 +38,18 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_page(page, run):
-    run("\n".join(BLOCK.findall(page.read_text("utf-8"))))
+def test_page(page, run, capsys):
+    text = page.read_text("utf-8")
+    run("\n".join(BLOCK.findall(text)))
+    if shown := " ".join(OUTPUT.findall(text)):
+        printed = capsys.readouterr().out
+        assert NUMBER.sub("#", printed).split() == NUMBER.sub("#", shown).split()
+        # Another release of scikit-learn may fit slightly different models.
+        assert numbers_in(printed) == pytest.approx(numbers_in(shown), rel=0.1, abs=0.03)
+
+
+def numbers_in(text):
+    return [float(number.replace(",", "")) for number in NUMBER.findall(text)]
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda example: example.name)
@@ -45,11 +57,8 @@ def test_example(example, run):
     run(example.read_text("utf-8"))
 
 
-def test_the_quick_start_shows_a_gain(run, capsys):
-    run((ROOT / "docs/examples/quickstart.py").read_text("utf-8"))
-    f1 = {
-        words[0]: float(words[-1])
-        for line in capsys.readouterr().out.splitlines()
-        if (words := line.split()) and words[0] in ("untuned", "tuned")
-    }
-    assert f1["tuned"] > f1["untuned"] + 0.05
+def test_the_readme_shows_the_quick_start_and_its_gain():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert BLOCK.findall(readme) == [(ROOT / "docs/examples/quickstart.py").read_text("utf-8")]
+    untuned, tuned = map(float, re.findall(r"^Test F1 .* (\S+)$", readme, re.MULTILINE))
+    assert tuned > untuned + 0.1

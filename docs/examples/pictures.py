@@ -1,6 +1,10 @@
-"""Draw the manual's pictures and its sample report into a folder: python pictures.py [FOLDER]."""
+"""Make the manual's pictures and its file of scores: python pictures.py DOCS_FOLDER."""
 
+import contextlib
+import re
+import runpy
 import sys
+import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -11,24 +15,37 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
-from plugin_threshold import ThresholdedClassifier
+from plugin_threshold import ThresholdedClassifier, assess_threshold
 from plugin_threshold.plot import ThresholdDisplay
 
-folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
-folder.mkdir(parents=True, exist_ok=True)
+docs = Path(sys.argv[1] if len(sys.argv) > 1 else ".").resolve()
+folder = docs / "images"
+for name in ("images", "examples"):
+    (docs / name).mkdir(parents=True, exist_ok=True)
+
+# The worked cases save their own pictures.
+for page in docs.glob("cases/*.md"):
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(folder):
+        code = "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text("utf-8")))
+        Path(scratch, "page.py").write_text(code, "utf-8")
+        runpy.run_path(f"{scratch}/page.py")
 
 # The model of quickstart.py, on its test images.
 X, digit = load_digits(return_X_y=True)
-y = digit == 8
-X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, stratify=y, random_state=0)
+split = train_test_split(X, digit == 8, np.arange(len(X)), test_size=0.3, stratify=digit, random_state=0)
+X_train, X_test, y_train, y_test, _, image = split
 clf = ThresholdedClassifier(RandomForestClassifier(random_state=0), metric="f1").fit(X_train, y_train)
 
-figure, ax = plt.subplots(figsize=(7, 2.8), layout="constrained")
+scores = pd.DataFrame({"image": image, "eight": np.where(y_test, "yes", "no"), "p": clf.predict_proba(X_test)[:, 1]})
+scores.to_csv(docs / "examples" / "scores.csv", index=False)
+report = assess_threshold(scores["eight"], scores["p"], "precision", constraints="recall >= 0.9").to_html()
+(folder / "report.html").write_text(report, encoding="utf-8")
+
+figure, ax = plt.subplots(figsize=(8, 3), layout="constrained")
 ThresholdDisplay.from_estimator(clf, X_test, y_test, ax=ax)
 ax.set_ylabel("F1 on test images")
 ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, handletextpad=0.4, columnspacing=1)
 figure.savefig(folder / "threshold.png", dpi=120)
-(folder / "report.html").write_text(clf.assess().to_html(), encoding="utf-8")
 
 # Simulated scores, as on the page about pictures.
 random = np.random.default_rng(0)

@@ -12,9 +12,9 @@ from .._counts.effective import count_unit
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
-from .._rule.rule import DecisionRule, make_rule
+from .._rule.rule import DecisionRule
 from .._tuning.options import read_options
-from .._tuning.tune import verify_scorer
+from .._tuning.tune import untuned_rule, verify_scorer
 from ..forms._base import Plan
 
 _MOST_ROWS_OF_TABLE = 1_000_000
@@ -84,8 +84,7 @@ def rule_on_sample(
     tuned_on_sample: bool,
 ) -> TunedRuleOnSample:
     """The rule of a result on a sample, beside the untuned rule that `baseline_threshold` stands for."""
-    fields = None if baseline_threshold is None else plan.form.baseline(sample, baseline_threshold)
-    baseline = None if fields is None else make_rule(plan, **fields, form="auto")
+    baseline = untuned_rule(sample, plan, baseline_threshold)
     plan = verify_scorer(sample, plan, result.rule)
     if _is_table(sample) and plan.objective.constraints.confidence is None:
         if (rows := _rows_of_table(sample)) is not None:

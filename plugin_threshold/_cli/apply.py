@@ -1,21 +1,23 @@
 """``apply``: add a rule's decision to each row, a chunk at a time."""
 
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from pathlib import PurePath
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .._inputs.names import plain
+from .._inputs.names import match_names, plain
 from .._inputs.scores import wrong_class_warning
 from .._rule.rule import NOT_LOG_ODDS, ROWS_TO_SEE_SCALE, DecisionRule
 from .._types import Array
+from .arguments import read_options
+from .columns import account_for_gaps
+from .libraries import pa
 from .messages import counted, quote, say
 from .names import pair_scores
 from .numbers import NumberReader
-from .tables.base import Chunk, Column, Table
-from .tables.files import STANDARD_STREAM, open_output, open_table, require_distinct, write_table
-from .tables.workbook import SUFFIX as WORKBOOK
+from .tables.base import Cells, Chunk, Column, Table
+from .tables.files import STANDARD_STREAM, open_table, require_workbook
+from .tables.output import open_output, require_distinct, require_no_loss, write_table
 
 # A sum that a spreadsheet shows is rounded.
 _SUM_TOLERANCE = 1e-3
@@ -23,19 +25,19 @@ _SUM_TOLERANCE = 1e-3
 
 def run(arguments: Namespace) -> None:
     """Read the rule and the file, and write the file again with the decisions."""
-    require_distinct({"the rule": arguments.rule, "--output": arguments.output})
-    if PurePath(arguments.output).suffix.lower() == WORKBOOK:  # its formulas and other sheets would be lost
-        require_distinct({"the workbook": arguments.file, "--output": arguments.output})
+    require_distinct({"the rule": arguments.rule}, {"--output": arguments.output})
     rule = DecisionRule.load(arguments.rule)
     # The input closes first, so that the output can take its place on any system.
     with (
         open_output(arguments.output) as output,
-        open_table(
-            arguments.file, {"score": arguments.score}, sheet=arguments.sheet, encoding=arguments.encoding
-        ) as table,
+        open_table(arguments.file, {"score": arguments.score}, read_options(arguments)) as table,
     ):
-        decider = _Decider(rule, table, _score_columns(rule, table, arguments.score), arguments.decimal)
-        write_table(output, arguments.output, table, _new_names(rule, table, arguments.decision), decider.run())
+        require_workbook(arguments.sheet, table)
+        require_no_loss(arguments.file, arguments.output, table)
+        columns = _score_columns(rule, table, arguments.score)
+        readers = [NumberReader(table, column, arguments.decimal) for column in columns]
+        decider = _Decider(rule, readers, skip=arguments.missing == "skip")
+        write_table(output, arguments.output, table, _new_names(rule, table, arguments.decision), decider.run)
     decider.watcher.warn()
     if arguments.output != STANDARD_STREAM:
         print(f"Wrote {decider.summary()} to {arguments.output}.")
@@ -44,35 +46,44 @@ def run(arguments: Namespace) -> None:
 class _Decider:
     """Decides each chunk, and keeps only a few totals."""
 
-    def __init__(self, rule: DecisionRule, table: Table, columns: Sequence[Column], decimal: str | None) -> None:
-        self._rule, self._table = rule, table
-        self._readers = {column: NumberReader(table, column, decimal) for column in columns}
-        self._n_rows = self._n_flagged = 0
-        self.watcher = _ScaleWatcher(table.name, rule)
+    def __init__(self, rule: DecisionRule, readers: Sequence[NumberReader], *, skip: bool) -> None:
+        self._rule, self._readers, self._skip = rule, readers, skip
+        self._n_rows = self._n_flagged = self._n_missing = 0
+        self.watcher = _ScaleWatcher(readers[0].column.file, rule)
 
-    def run(self) -> Iterator[tuple[Chunk, list[Array]]]:
-        for chunk in self._table.chunks(whole=True):
-            scores = np.column_stack([self._read(column, chunk) for column in self._readers])
-            decided = self._rule.predict(scores)
-            self._n_rows += len(scores)
-            self._n_flagged += int(np.count_nonzero(decided == self._rule.pos_label))
-            self.watcher.see(chunk, scores)
-            yield chunk, list(decided.T) if decided.ndim == 2 else [decided]
+    def run(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, list[Cells]]]:
+        for chunk in chunks:
+            scores = np.column_stack([self._read(reader, chunk) for reader in self._readers])
+            missing = np.isnan(scores).any(axis=1)
+            self._n_rows, self._n_missing = self._n_rows + len(scores), self._n_missing + int(missing.sum())
+            # Without --missing skip, the rest of the file is read only to count such rows.
+            if self._skip or not self._n_missing:
+                yield chunk, self._decide(chunk, scores[~missing], missing)
+        if gaps := [gap for reader in self._readers if (gap := reader.first_gap()) is not None]:
+            account_for_gaps(gaps, self._n_missing, skip=self._skip, effect="get a blank decision")
 
     def summary(self) -> str:
-        rows = counted(self._n_rows, "row")
-        return (
-            f"{rows}, {self._n_flagged:,} of them {self._rule.pos_label!r}," if self._rule._form.part is None else rows
-        )
+        flagged = [f"{self._n_flagged:,} of them {self._rule.pos_label!r}"] if self._rule._form.part is None else []
+        details = flagged + ([f"{self._n_missing:,} with no decision"] if self._n_missing else [])
+        return counted(self._n_rows, "row") + (f", {' and '.join(details)}," if details else "")
 
-    def _read(self, column: Column, chunk: Chunk) -> Array:
-        scores = self._readers[column].read(chunk.cells[column.position], chunk.rows)
+    def _decide(self, chunk: Chunk, scores: Array, missing: Array) -> list[Cells]:
+        decided = self._rule.predict(scores)
+        self._n_flagged += int(np.count_nonzero(decided == self._rule.pos_label))
+        if len(scores):
+            self.watcher.see(chunk.rows[np.flatnonzero(~missing)[-1]], scores)
+        at = pa.array(np.cumsum(~missing) - 1, mask=missing)
+        kind = pa.string() if decided.dtype.kind in "OU" else None
+        return [pa.array(column, kind).take(at) for column in (decided.T if decided.ndim == 2 else [decided])]
+
+    def _read(self, reader: NumberReader, chunk: Chunk) -> Array:
+        scores = reader.read(chunk.cells[reader.column.position], chunk.rows)
         if self._rule._form.needs_probabilities(self._rule):
             # A model's own rounding can leave a probability slightly above 1.
             outside = (scores < 0) | ((scores > 1.001) & (self._rule.response_method == "predict_proba"))
             if outside.any():
                 index = int(outside.argmax())
-                raise column.fault(
+                raise reader.column.fault(
                     chunk.rows[index],
                     f"{scores[index]:g} is not a probability, which this rule was tuned on. "
                     "Check --score, and write percentages with their % sign.",
@@ -88,6 +99,8 @@ def _score_columns(rule: DecisionRule, table: Table, requests: Sequence[str]) ->
     if rule.difference and len(columns) == 1:
         say("warning", "This rule was tuned on the difference of two scores, which the one --score is taken to be.")
     elif takes_one and not rule.difference and len(columns) > 1:
+        if len(columns) == 2 and (order := match_names(_outcomes(rule), [column.name for column in columns])):
+            return [columns[order[rule._task.positive]]]
         raise ValueError(f"This rule takes one --score, that of {rule.pos_label!r}, but {len(columns)} were named.")
     if takes_one and len(columns) == 1:
         if not rule.difference and (warning := wrong_class_warning(rule._task, columns[0].name)):
@@ -118,14 +131,13 @@ class _ScaleWatcher:
         self._n_rows = self._n_above_one = self._last_row = 0
         self._lowest, self._highest, self._sum, self._last = np.inf, -np.inf, 0.0, 0.0
 
-    def see(self, chunk: Chunk, scores: Array) -> None:
-        """Take in a chunk's scores, with a column for each label."""
-        if len(scores):
-            self._n_rows += len(scores)
-            self._n_above_one += int(np.count_nonzero((scores > 1).any(axis=1)))
-            self._lowest, self._highest = min(self._lowest, scores.min()), max(self._highest, scores.max())
-            self._sum += float(scores.sum(dtype=np.float64))
-            self._last_row, self._last = chunk.rows[-1], float(scores[-1].sum())
+    def see(self, last_row: int, scores: Array) -> None:
+        """Take in the scores of some rows, with a column for each label."""
+        self._n_rows += len(scores)
+        self._n_above_one += int(np.count_nonzero((scores > 1).any(axis=1)))
+        self._lowest, self._highest = min(self._lowest, scores.min()), max(self._highest, scores.max())
+        self._sum += float(scores.sum(dtype=np.float64))
+        self._last_row, self._last = last_row, float(scores[-1].sum())
 
     def warn(self) -> None:
         """Say what looks wrong."""

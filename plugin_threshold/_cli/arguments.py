@@ -6,9 +6,10 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .messages import PROGRAM, say
+from .tables.base import ReadOptions
 
 _DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_FILE_HELP = "a CSV, TSV, Parquet or xlsx file with a header, or - for standard input"
+_FILE_HELP = "delimited text, JSON Lines, Parquet or xlsx; a folder of Parquet; or - for standard input"
 _TUNE_EXAMPLES = f"""examples:
   {PROGRAM} tune scores.csv --label outcome --score p --save rule.json
   {PROGRAM} tune scores.csv --label outcome --score p \\
@@ -16,6 +17,7 @@ _TUNE_EXAMPLES = f"""examples:
   {PROGRAM} tune scores.csv --label outcome --score p \\
       --metric "fp + 20 * fn" --minimize
   {PROGRAM} tune tags.csv --label "is_*" --score "p_*" --metric f1_macro
+  {PROGRAM} tune preds.csv --score p --label-file truth.csv --label y --id id
 """
 _APPLY_EXAMPLES = f"""examples:
   {PROGRAM} apply rule.json new.csv --score p --output decided.csv
@@ -50,13 +52,24 @@ def make_parser() -> argparse.ArgumentParser:
 def _add_tune(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
     columns = parser.add_argument_group(
-        "columns", 'For multilabel data, repeat --label and --score, or give a list ("a,b")\nor a pattern ("p_*").'
+        "columns",
+        "Name a column, or give its number from 1. For several labels or classes,\n"
+        'repeat a flag, or give a list ("a,b") or a pattern ("p_*").',
     )
     add = columns.add_argument
     add("--label", action="append", required=True, metavar="COLUMN", help="the true outcome")
-    add("--score", action="append", required=True, metavar="COLUMN", help="the score of the positive class")
+    add(
+        "--score",
+        action="append",
+        required=True,
+        metavar="COLUMN",
+        help="the score of the positive class, or of each label or class",
+    )
     add("--weight", metavar="COLUMN", help="the weight of each row")
     add("--group", metavar="COLUMN", help="which rows belong together, for --confidence and --report")
+    add("--tags", action="store_true", help='the --label column lists tags, such as "a;b" (default: if a cell does)')
+    add("--label-file", metavar="FILE", help="take the labels from this file, joined by --id")
+    add("--id", action="append", metavar="COLUMN", help="what identifies a row in both files")
     add("--pos-label", metavar="LABEL", help="the class that high scores stand for (default: the one that sorts last)")
 
     add = parser.add_argument_group("goal").add_argument
@@ -90,15 +103,35 @@ def _add_apply(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help='the score; for several, repeat it, or give a list ("a,b") or a pattern ("p_*")',
     )
-    add("--output", default="-", metavar="FILE", help="a .csv, .tsv, .parquet or .xlsx file (default: standard output)")
+    add(
+        "--output",
+        default="-",
+        metavar="FILE",
+        help="a .csv, .tsv, .jsonl, .parquet or .xlsx file (default: standard output)",
+    )
     add("--decision", default="decision", metavar="NAME", help="the name of the new column (default: decision)")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading, where the file itself leaves it open").add_argument
+    add("--missing", choices=("refuse", "skip"), default="refuse", help="for rows that lack a value (default: refuse)")
+    add("--no-header", action="store_true", help="the first row is data; name the columns by number")
+    add("--delimiter", type=_delimiter, help="the character between cells, or tab or space")
     add("--decimal", type=_decimal_mark, metavar="{point,comma}", help="the decimal mark")
-    add("--encoding", type=_encoding, help="the text encoding, if it is not Unicode or Windows-1252")
+    add("--encoding", type=_encoding, help="the text encoding, such as cp1251 (default: detected)")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def read_options(arguments: argparse.Namespace) -> ReadOptions:
+    """The flags that settle what a file leaves open."""
+    return ReadOptions(*(getattr(arguments, name) for name in ReadOptions._fields))
+
+
+def _delimiter(text: str) -> str:
+    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
+        raise argparse.ArgumentTypeError(f"expected one character such as ; or the word tab or space, not {text!r}")
+    return delimiter
 
 
 def _share(text: str) -> float:

@@ -2,24 +2,27 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.names import plain
+from .._inputs.names import match_names, plain, shared_affixes
 from .._types import Array
+from .columns import ColumnReader, Gap
 from .libraries import as_numpy, pa
 from .messages import counted, quote, quote_all
-from .tables.base import Cells, Column
+from .tables.base import MISSING, Cells, Column
+from .tables.values import text_of
 
-# Past this many classes, the column is plainly not a label, and reading on would only fill memory.
-_MOST_CLASSES = 100
-_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "#value!", "#ref!", "#div/0!", "#name?"}
+# Past this many values, a column is plainly not one of two classes, and reading on would only fill memory.
+_MOST_SPELLINGS = 100
 _PRESENT, _ABSENT = {1, "true", "t", "yes", "y"}, {0, "false", "f", "no", "n"}
 _WHOLE_NUMBER = re.compile(r"([-+]?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,18}(?:e\+?0+)?)?")
+# From the surest to the least sure, since a tag may hold a comma or a space.
+_TAG_SEPARATORS = (r"[;|]", r"[;|,]", r"[;|,\s]")
+_LIST = re.compile(r"[\[{(](.*)[]})]", re.DOTALL)
+_QUOTED = re.compile(r"""(["'])(.*?)\1""")
 
 
 def class_key(label: object) -> int | str:
@@ -29,121 +32,188 @@ def class_key(label: object) -> int | str:
     return int(number[1]) if number else text
 
 
-@dataclass
-class _Class:
-    code: int
+class _Class(NamedTuple):
+    key: int | str
+    spelling: Any
+    n_rows: int
     first_row: int
-    spellings: Counter[Any] = field(default_factory=Counter)
-
-    @property
-    def spelling(self) -> Any:
-        return self.spellings.most_common(1)[0][0]
 
 
-class LabelReader:
-    """Gathers one column a chunk at a time."""
+class LabelReader(ColumnReader):
+    """Its `values` number the different spellings. What they mean is settled once all are known."""
 
-    def __init__(self, column: Column) -> None:
-        self._column = column
-        self._classes: dict[int | str, _Class] = {}
-        self._codes: list[Array] = []
+    def __init__(self, column: Column, *, has_two_classes: bool) -> None:
+        super().__init__(column)
+        self._has_two_classes, self.as_tags = has_two_classes, False
+        self._codes: dict[Any, int] = {}
+        self._first_rows: list[int] = []
 
-    def add(self, cells: Cells, rows: Sequence[int]) -> None:
-        """Take in more rows."""
-        if len(rows) == 0:
-            return
+    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
+        """The number of each cell's spelling."""
         if pa.types.is_nested(cells.type):
-            raise self._column.fault(rows[0], "the cell holds several values. Give each label a column of 0 and 1.")
+            cells = pa.array(map(text_of, cells.to_pylist()), pa.string())
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
-        encoded = cells.dictionary_encode(null_encoding="encode")
-        indices, codes = as_numpy(encoded.indices), np.zeros(len(rows), dtype=np.uint8)
-        for index, value in enumerate(encoded.dictionary.to_pylist()):
-            here = indices == index
-            spelling = value if isinstance(value, bool) else _tidy("" if value is None else str(value))
-            key = class_key(spelling)
-            if key not in self._classes:
-                self._add_class(key, spelling, rows[int(here.argmax())])
-            self._classes[key].spellings[spelling] += int(np.count_nonzero(here))
-            codes += here * np.uint8(self._classes[key].code)
-        self._codes.append(codes)
+        encoded = (cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells).dictionary_encode("encode")
+        indices, values = as_numpy(encoded.indices), encoded.dictionary.to_pylist()
+        spellings = [v if isinstance(v, bool) else unicodedata.normalize("NFC", text_of(v).strip()) for v in values]
+        if not self._codes.keys() >= set(spellings):
+            for spelling, first in zip(spellings, np.unique(indices, return_index=True)[1], strict=True):
+                if spelling not in self._codes:
+                    self._add(spelling, rows[first])
+        return np.array([self._codes[s] for s in spellings], np.uint8 if self._has_two_classes else np.intp)[indices]
+
+    def first_gap(self) -> Gap | None:
+        """The first label that is missing."""
+        for spelling, code in self._codes.items():
+            if self._is_missing(spelling):
+                cause = f"{quote(spelling)} marks a missing label" if spelling else "the label is empty"
+                return Gap(self.column, self._first_rows[code], cause)
+        return None
+
+    def missing(self) -> Array:
+        """Which rows have no label. An empty list of tags is a label."""
+        return np.array([self._is_missing(spelling) for spelling in self._codes])[self.values]
+
+    def classes(self) -> tuple[Array, Array]:
+        """The classes in their commonest spelling and in the order of a rule, and the index of each row's class."""
+        found = self._found()
+        classes = _as_labels(found)
+        order = np.argsort(classes, kind="stable")
+        index = {found[at].key: rank for rank, at in enumerate(order)}
+        return classes[order], np.array([index.get(class_key(s), 0) for s in self._codes], np.intp)[self.values]
 
     def two_classes(self, pos_label: str | None) -> tuple[Array, Array]:
         """The two classes in their commonest spelling, ordered whatever their case, and which rows have the second.
 
         Where the column has one class, `pos_label` can name the other.
         """
-        if len(self._classes) == 1 and pos_label is not None and (key := class_key(pos_label)) not in self._classes:
-            (seen,) = self._classes
-            if isinstance(key, int) == isinstance(seen, int):
-                spelling = key == "true" if isinstance(self._classes[seen].spelling, bool) else _tidy(pos_label)
-                self._classes[key] = _Class(1, 0, Counter({spelling: 0}))
-        if len(self._classes) > 2:
-            raise self._too_many_classes()
-        if len(self._classes) == 1:
-            (only,) = self._classes.values()
+        found = self._found()
+        if len(found) == 1 and pos_label is not None:
+            key, seen = class_key(pos_label), found[0]
+            if key != seen.key and isinstance(key, int) == isinstance(seen.key, int):
+                found.append(_Class(key, key == "true" if isinstance(seen.spelling, bool) else pos_label.strip(), 0, 0))
+        if len(found) > 2:
+            raise self._too_many_classes(found)
+        if len(found) == 1:
             raise ValueError(
-                f"In {self._column.file}, the column {quote(self._column.name)} holds only one class, "
-                f"{quote(only.spelling)}. A threshold needs rows of both classes, except for a limit on false "
+                f"In {self.column.file}, the column {quote(self.column.name)} holds only one class, "
+                f"{quote(found[0].spelling)}. A threshold needs rows of both classes, except for a limit on false "
                 "alarms alone: for that, name the missing class with --pos-label."
             )
-        numeric = all(isinstance(key, int) for key in self._classes)
-        keys = sorted(self._classes, key=int if numeric else str)
-        classes = np.array(keys if numeric else [self._classes[key].spelling for key in keys])
-        return classes, np.concatenate(self._codes) == self._classes[keys[1]].code
+        numeric = all(isinstance(each.key, int) for each in found)
+        found.sort(key=lambda each: each.key if numeric else str(each.key))
+        return _as_labels(found), np.array([class_key(s) == found[1].key for s in self._codes]).take(self.values)
 
     def presence(self) -> Array:
         """Which rows have the label, for one of several label columns."""
-        for key, found in self._classes.items():
-            if key not in _PRESENT | _ABSENT:
-                raise self._column.fault(
+        for found in self._found():
+            if found.key not in _PRESENT | _ABSENT:
+                raise self.column.fault(
                     found.first_row,
                     f"{quote(found.spelling)} does not say whether the row has this label. "
                     "With several label columns, write 1 and 0, yes and no, or true and false.",
                 )
-        return np.array([key in _PRESENT for key in self._classes]).take(np.concatenate(self._codes))
+        return np.array([class_key(spelling) in _PRESENT for spelling in self._codes]).take(self.values)
 
-    def _add_class(self, key: int | str, spelling: Any, row: int) -> None:
-        if key in _MISSING:
-            cause = f"{quote(spelling)} marks a missing label" if spelling else "the label is empty"
-            raise self._column.fault(row, f"{cause}. Fill it in, or remove the row.")
-        if len(self._classes) == _MOST_CLASSES:
-            raise self._column.fault(
-                row, f"there are more than {_MOST_CLASSES} different labels by here, not two. Check --label."
+    def example_of_tags(self, scores: Sequence[str]) -> str | None:
+        """A cell that lists tags, unless the whole cells are the classes of these score columns."""
+        classes = list({class_key(s): str(s) for s in self._codes if class_key(s) not in MISSING}.values())
+        if not classes or match_names(classes, scores) is not None:
+            return None
+        lists = self._split_tags(scores)
+        # The name of a class may well hold a comma.
+        if len(classes) == len(scores) and not _are_named(lists, scores) and not re.search("[;|]", "".join(classes)):
+            return None
+        return next((s for s, tags in zip(self._codes, lists, strict=True) if len(tags) > 1 or _is_list(s)), None)
+
+    def tags(self, scores: Sequence[str]) -> tuple[list[str], Array]:
+        """The tag of each score column, and which rows have it."""
+        lists = self._split_tags(scores)
+        for code in set(range(len(lists))) - set(np.unique(self.values).tolist()):
+            lists[code] = []
+        seen = _distinct(lists)
+        if not seen or (order := match_names(seen, scores)) is None:
+            unknown = [tag for tag in seen if not any(plain(tag) in plain(name) for name in scores)]
+            raise ValueError(
+                f"Each tag in the column {quote(self.column.name)} needs a --score column that is named after it, but "
+                f"{quote_all(unknown or seen) or 'there are no tags, and none'} do not match {quote_all(scores)}."
             )
-        self._classes[key] = _Class(len(self._classes), row)
+        position = dict(zip(map(plain, seen), order, strict=True))
+        has_tag = np.zeros((len(lists), len(scores)), dtype=bool)
+        for code, tags in enumerate(lists):
+            has_tag[code, [position[plain(tag)] for tag in tags]] = True
+            if has_tag[code].sum() < len(tags):
+                raise self.column.fault(
+                    self._first_rows[code], "a tag appears twice. List the names of the tags, each once, as in a;b."
+                )
+        # A tag that no row has is named as the others are.
+        start, end = shared_affixes(list(position), list(map(plain, scores))) or ("", "")
+        named = dict(zip(order, seen, strict=True))
+        names = [named.get(at) or plain(name).removeprefix(start).removesuffix(end) for at, name in enumerate(scores)]
+        return names, has_tag[self.values]
 
-    def _too_many_classes(self) -> ValueError:
-        first, second, *others = sorted(self._classes.values(), key=lambda found: -found.spellings.total())
-        stray = min(others, key=lambda found: found.first_row)
-        rest = [found.spelling for found in others if found is not stray]
-        return self._column.fault(
+    def _add(self, spelling: Any, row: int) -> None:
+        if self._has_two_classes and len(self._codes) == _MOST_SPELLINGS:
+            raise self.column.fault(
+                row, f"there are more than {_MOST_SPELLINGS} different labels by here, not two. Check --label."
+            )
+        self._codes[spelling] = len(self._codes)
+        self._first_rows.append(row)
+
+    def _is_missing(self, spelling: Any) -> bool:
+        return class_key(spelling) in MISSING and not (self.as_tags and spelling == "")
+
+    def _found(self) -> list[_Class]:
+        """The classes of the rows that are kept."""
+        n_rows, spellings = np.bincount(self.values, minlength=len(self._codes)), list(self._codes)
+        codes: dict[int | str, list[int]] = {}
+        for code in np.flatnonzero(n_rows).tolist():
+            codes.setdefault(class_key(spellings[code]), []).append(code)
+        return [
+            _Class(key, spellings[own[n_rows[own].argmax()]], int(n_rows[own].sum()), self._first_rows[own[0]])
+            for key, own in codes.items()
+        ]
+
+    def _split_tags(self, scores: Sequence[str]) -> list[list[str]]:
+        """The tags of each spelling, by the first separators with which they match the scores."""
+        cells = ["" if class_key(spelling) in MISSING else str(spelling) for spelling in self._codes]
+        ways = [[_tags_in(cell, separators) for cell in cells] for separators in _TAG_SEPARATORS]
+        return next((lists for lists in ways if _are_named(lists, scores)), ways[1])
+
+    def _too_many_classes(self, found: list[_Class]) -> ValueError:
+        first, second, *others = sorted(found, key=lambda each: -each.n_rows)
+        stray = min(others, key=lambda each: each.first_row)
+        rest = [each.spelling for each in others if each is not stray]
+        return self.column.fault(
             stray.first_row,
-            f"{quote(stray.spelling)} ({counted(stray.spellings.total(), 'row')}) is a third class beside "
+            f"{quote(stray.spelling)} ({counted(stray.n_rows, 'row')}) is a third class beside "
             f"{quote(first.spelling)} and {quote(second.spelling)}{f', as are {quote_all(rest)}' if rest else ''}. "
-            "A threshold separates two classes: correct or remove such rows.",
+            "One score separates two classes: correct such rows, or give --score a column for each class.",
         )
 
 
-class GroupReader:
-    """Numbers the groups of one column, a chunk at a time."""
-
-    def __init__(self, column: Column) -> None:
-        self._column = column
-        self._numbers: dict[str, int] = {}
-        self._codes: list[Array] = []
-
-    def add(self, cells: Cells, rows: Sequence[int]) -> None:
-        """Take in more rows."""
-        names = [_tidy("" if value is None else str(value)) for value in cells.to_pylist()]
-        if "" in names:
-            raise self._column.fault(rows[names.index("")], "the group is empty. Fill it in, or remove the row.")
-        self._codes.append(np.array([self._numbers.setdefault(name, len(self._numbers)) for name in names], np.intp))
-
-    def groups(self) -> Array:
-        """The group of each row, numbered in sorted order, as the functions do."""
-        return np.argsort(np.argsort(list(self._numbers)))[np.concatenate(self._codes)]
+def _as_labels(found: Sequence[_Class]) -> Array:
+    numeric = all(isinstance(each.key, int) for each in found)
+    return np.array([each.key if numeric else each.spelling for each in found])
 
 
-def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
+def _is_list(cell: Any) -> bool:
+    return _LIST.fullmatch(str(cell)) is not None
+
+
+def _tags_in(cell: str, separators: str) -> list[str]:
+    """The tags of a;b, or of a list as JSON, Python or SQL writes it."""
+    if (inside := _LIST.fullmatch(cell)) and (quoted := _QUOTED.findall(cell)):
+        return [tag for _, tag in quoted]
+    tags = (tag.strip() for tag in re.split(separators, inside[1] if inside else cell))
+    return [str(key) if isinstance(key := class_key(tag), int) else tag for tag in tags if tag]
+
+
+def _distinct(lists: Sequence[Sequence[str]]) -> list[str]:
+    """The different tags, each in its first spelling."""
+    return sorted({plain(tag): tag for tags in reversed(lists) for tag in tags}.values())
+
+
+def _are_named(lists: Sequence[Sequence[str]], scores: Sequence[str]) -> bool:
+    return bool(tags := _distinct(lists)) and match_names(tags, scores) is not None

@@ -5,11 +5,13 @@ import io
 import os
 import signal
 import sys
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from .._files import NO_SPACE
 from .arguments import make_parser
 from .messages import say
 
@@ -42,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in NO_SPACE:
+        name = error.filename or f"standard output, or a temporary file in {tempfile.gettempdir()}"
+        return f"Cannot write {name}: {error.strerror}. Free some space, or write elsewhere."
     if isinstance(error, OSError) and error.filename:
         return f"Cannot open {error.filename}: {error.strerror}. Check the path and its permissions."
     if isinstance(error, MemoryError):

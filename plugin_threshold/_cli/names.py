@@ -23,10 +23,10 @@ class Header:
         return all(self._matches(part) for part in self._parts(request))
 
     def select(self, requests: Sequence[str], file: str) -> list[int]:
-        """The positions of the requested columns. A request is a name, a list with commas, or a pattern with a *."""
+        """The positions of the requested columns. A request is a name, a number, a list, or a pattern with a *."""
         selected = []
         for part in (part for request in requests for part in self._parts(request)):
-            if not (matches := self._matches(part)):
+            if not (matches := self._matches(part) or self._numbered(part)):
                 raise ValueError(
                     f"{file} has no column {quote(part)}.{did_you_mean(part, self._positions)} "
                     f"Its header seems to be: {quote_all([name for name in self.names if name.strip()])}."
@@ -40,6 +40,12 @@ class Header:
                     )
                 selected += exact or positions
         return selected
+
+    def _numbered(self, part: str) -> list[list[int]]:
+        """Columns count from 1. Where some names are numbers, the two could be confused, so only names count."""
+        has_numbers = any(name.isdecimal() for name in self._positions)
+        number = int(part) if part.strip().isdecimal() and len(part) < 10 and not has_numbers else 0
+        return [[number - 1]] if 0 < number <= len(self.names) else []
 
     def _parts(self, request: str) -> list[str]:
         return [request] if plain(request) in self._positions else request.split(",")

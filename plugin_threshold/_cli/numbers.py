@@ -1,18 +1,24 @@
 """Columns of numbers as people write them: 0.375, 0,375, 37.5 % or 1.234,50."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from .._types import Array
+from .columns import ColumnReader, Gap
 from .libraries import as_numpy, pa, pc
 from .messages import quote
-from .tables.base import Cells, Column, Table
+from .tables.base import MISSING, Cells, Column, Table
+from .tables.values import text_of
 
+_FIRST_CELLS = 1000
 _MARK_NAMES = {".": "decimal point", ",": "decimal comma"}
 # Spaces of three widths, and apostrophes, which can only ever group digits.
 _SPACERS = " \u00a0\u202f'\u2019"
+# SAS and Stata write a point, Python writes None, and people write a dash.
+_MISSING = "^(" + "|".join(map(re.escape, (*MISSING, ".", "none", "-"))) + ")$"
 
 
 def _grouping(mark: str) -> str:
@@ -24,15 +30,16 @@ def _pattern(mark: str) -> str:
     return rf"^[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+|[{_SPACERS}]*%)?$"
 
 
-class NumberReader:
-    """Reads one column a chunk at a time.
+class NumberReader(ColumnReader):
+    """Its values are finite floats, or NaN where one is missing.
 
     The first cell that can be read in only one way settles the decimal mark for the rest, and the
     first that is not zero settles whether they are percentages.
     """
 
     def __init__(self, table: Table, column: Column, decimal: str | None) -> None:
-        self._table, self._column, self._mark = table, column, decimal
+        super().__init__(column)
+        self._table, self._mark = table, decimal
         self._mark_source = "--decimal asks for"
         self._first_nonzero: tuple[int, bool] | None = None
 
@@ -42,29 +49,44 @@ class NumberReader:
         return self._first_nonzero is not None and self._first_nonzero[1]
 
     def read(self, cells: Cells, rows: Sequence[int]) -> Array:
-        """Finite floats. Those that a file stores as floats keep their precision."""
-        if cells.null_count:
-            raise self._not_a_number(rows[cells.is_null().index(True).as_py()], "")
+        """The numbers. Those that a file stores as floats keep their precision."""
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
+        if pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type):
+            cells = cells.cast(pa.float64(), safe=False)
         if pa.types.is_floating(cells.type):
-            values = as_numpy(cells)
-        elif pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type):
-            values = as_numpy(cells).astype(np.float64)
+            values = _with_nan(cells)
         elif pa.types.is_nested(cells.type) and len(rows):
             raise self._not_a_number(rows[0], str(cells[0].as_py()))
         else:
             values = self._read_text(cells.cast(pa.string()), rows)
         if not (finite := np.isfinite(values)).all():
-            index = int(finite.argmin())
-            raise self._not_a_number(rows[index], str(cells[index].as_py()))
+            index = int((np.isinf(values) if np.isinf(values).any() else ~finite).argmax())
+            if np.isinf(values[index]):
+                raise self._not_a_number(rows[index], str(cells[index].as_py()))
+            self._gap = self._gap or Gap(self.column, rows[index], _why_no_number(text_of(cells[index].as_py())))
         return values
 
+    def missing(self) -> Array:
+        """Which rows have no number."""
+        return np.isnan(self.values)
+
     def _read_text(self, cells: Cells, rows: Sequence[int]) -> Array:
+        if self._first_nonzero is None and len(cells) > _FIRST_CELLS:
+            # A few cells usually settle the form of the column, so that the rest can be read the quick way.
+            with suppress(ValueError):
+                self._read_any(cells[:_FIRST_CELLS], rows)
         if self._is_settled_as_plain():
             with suppress(pa.ArrowInvalid):
-                return as_numpy(cells.cast(pa.float64()))
-        text = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\u2212", "-")
+                return _with_nan(cells.cast(pa.float64()))
+        return self._read_any(cells, rows)
+
+    def _read_any(self, cells: Cells, rows: Sequence[int]) -> Array:
+        text = pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
+        missing = as_numpy(pc.match_substring_regex(text, _MISSING, ignore_case=True))
+        if missing.any():
+            text = pc.replace_substring_regex(text, f"(?i){_MISSING}", "0")
+        text = pc.replace_substring(text, "\u2212", "-")
         mark = self._check_mark(text, cells, rows)
         percent = as_numpy(pc.ends_with(text, "%"))
         if as_numpy(pc.match_substring_regex(text, _grouping(mark))).any():
@@ -74,8 +96,8 @@ class NumberReader:
         values = as_numpy(text.cast(pa.float64()))
         self._check_percent(percent, np.flatnonzero(values), cells, rows)
         if self._is_settled_as_plain():
-            self._table.plain_numbers.add(self._column.position)
-        return values
+            self._table.plain_numbers.add(self.column.position)
+        return np.where(missing, np.nan, values)
 
     def _is_settled_as_plain(self) -> bool:
         has_points = self._mark == "." or (self._mark is None and not self._table.may_group_with_points)
@@ -93,7 +115,7 @@ class NumberReader:
             index = int(valid[mark].argmin())
             if not valid["."][index] and not valid[","][index]:
                 raise self._not_a_number(rows[index], cells[index].as_py())
-            raise self._column.fault(
+            raise self.column.fault(
                 rows[index],
                 f"{quote(cells[index].as_py())} does not fit the {_MARK_NAMES[mark]} that {self._mark_source}. "
                 "Write the whole column in one way.",
@@ -102,7 +124,7 @@ class NumberReader:
             doubtful = as_numpy(pc.match_substring_regex(text, "[.,]" if self._table.may_group_with_points else ","))
             if doubtful.any():
                 index = int(doubtful.argmax())
-                raise self._column.fault(
+                raise self.column.fault(
                     rows[index],
                     f"{quote(cells[index].as_py())} is ambiguous: its mark may start the decimals, or group "
                     "thousands. Name the decimal mark with --decimal point or --decimal comma.",
@@ -118,12 +140,31 @@ class NumberReader:
         first_row, expected = self._first_nonzero
         if len(odd := nonzero[percent[nonzero] != expected]):
             has, other_has = ("no", "one") if expected else ("a", "none")
-            raise self._column.fault(
+            raise self.column.fault(
                 rows[odd[0]],
                 f"{quote(cells[int(odd[0])].as_py())} has {has} percent sign but row {first_row} has {other_has}, "
                 "so the scale is ambiguous. Write the whole column in one way.",
             )
 
     def _not_a_number(self, row: int, text: str) -> ValueError:
-        cause = f"{quote(text)} is not a finite number" if text.strip() else "the cell is empty"
-        return self._column.fault(row, f"{cause}. Put a number there, or remove the row.")
+        return self.column.fault(row, f"{_why_no_number(text)}. Put a number there, or remove the row.")
+
+
+class WeightReader(NumberReader):
+    """Numbers that may not be negative."""
+
+    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
+        """The weights."""
+        weights = super().read(cells, rows)
+        if (weights < 0).any():
+            index = int((weights < 0).argmax())
+            raise self.column.fault(rows[index], f"the weight {weights[index]:g} is negative. It must be 0 or more.")
+        return weights
+
+
+def _why_no_number(text: str) -> str:
+    return f"{quote(text)} is not a finite number" if text.strip() else "the cell is empty"
+
+
+def _with_nan(floats: Cells) -> Array:
+    return floats.to_numpy(zero_copy_only=False) if floats.null_count else as_numpy(floats)

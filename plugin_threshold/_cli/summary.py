@@ -1,74 +1,95 @@
 """What ``tune`` prints: a few lines for people, or JSON for programs."""
 
 import json
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from .._counts.confusion import total
 from .._inputs.sample import Sample
+from .._inputs.scores import task_scores
 from .._rule.result import ThresholdResult
-from .._tuning.tune import check_constraints
+from .._rule.rule import DecisionRule
+from .._tuning.tune import check_constraints, untuned_rule, value_of
 from .._types import Array
 from ..forms._base import Plan
-from ..metrics._constraints import Constraint
+from ..metrics._constraints import Constraint, ConstraintTest
 from .messages import counted
+from .rows import Rows
 
 _COUNTS = ("tp", "fp", "fn", "tn")
 
 
-def as_json(sample: Sample, plan: Plan, result: ThresholdResult, n_rows: int) -> str:
+def as_json(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) -> str:
     """The result as one JSON object."""
-    rule = result.rule
-    content = {
-        "threshold": np.asarray(result.threshold).tolist(),
-        "value": None if math.isnan(result.value) else result.value,
-        "metric": rule.metric,
-        **({"pos_label": rule.pos_label} if plan.form.part is None else {"label_names": rule.label_names}),
-        "confusion": {name: np.asarray(getattr(result.confusion, name)).tolist() for name in _COUNTS},
-        "n_rows": n_rows,
-        "search": result.search,
-        "exact": bool(result.exact),
-    }
-    if reached := _reached(sample, plan, result):
-        content["targets"] = {c.text: np.where(np.isfinite(v), v, np.array(None)).tolist() for c, v in reached}
-    return json.dumps(content)
+    rule, default = result.rule, untuned_rule(sample, plan, "auto")
+    names = {None: ["pos_label"], "label": ["label_names"], "class": ["classes", "class_weights", "class_offsets"]}
+
+    def judged(each: DecisionRule, value: float) -> dict[str, Any]:
+        targets = {constraint.text: _finite(reached) for constraint, reached, _ in _targets(sample, plan, each)}
+        content = {"threshold": np.asarray(each.threshold).tolist(), "value": None if np.isnan(value) else value}
+        return content | ({"targets": targets} if targets else {})
+
+    return json.dumps(
+        {
+            **judged(rule, result.value),
+            "metric": rule.metric,
+            **{name: np.asarray(getattr(rule, name)).tolist() for name in names[plan.form.part]},
+            "confusion": {name: np.asarray(getattr(result.confusion, name)).tolist() for name in _COUNTS},
+            "n_rows": len(rows.truth),
+            "n_skipped": rows.n_skipped,
+            "search": result.search,
+            "exact": bool(result.exact),
+            "default": None if default is None else judged(default, value_of(default, sample, plan.metric)),
+        }
+    )
 
 
-def in_words(
-    sample: Sample,
-    plan: Plan,
-    result: ThresholdResult,
-    n_rows: int,
-    columns: Sequence[str],
-    scores: Array,
-    *,
-    percent: bool,
-) -> str:
-    """The rule, and how it does on these rows. `scores` are those of all rows, including any of weight zero."""
-    rule, counts, objective = result.rule, total(result.confusion), plan.objective
-    lines = [
-        *plan.form.describe_columns(rule, rule._short_numbers(scores), columns, percent=percent),
-        *plan.form.remarks(rule, None),
-    ]
+def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) -> str:
+    """The rule, and how it and the default one do on these rows."""
+    rule, objective = result.rule, plan.objective
+    # These are the scores of all rows, including any of weight zero.
+    numbers = rule._short_numbers(task_scores(rule._task, rows.scores))
+    lines = [*plan.form.describe_columns(rule, numbers, rows.score_names, percent=rows.percent)]
+    lines += plan.form.remarks(rule, None)
     quality = "the best possible" if result.exact else f"by the {result.search} search"
     if objective.constraints:
         quality += " with " + " and ".join(constraint.text for constraint in objective.constraints)
     if objective.constraints.confidence is not None:
         quality += f", at {100 * objective.constraints.confidence:g}% confidence"
-    lines.append(f"{rule.metric} = {result.value:.6g} on these {counted(n_rows, 'row')}, {quality}.")
-    for constraint, value in _reached(sample, plan, result):
-        weakest = value.min() if constraint.at_least else value.max()
-        where = " for the weakest label" if plan.form.per_label else ""
-        lines.append(f"Target {constraint.text}: {constraint.metric.name} = {weakest:.6g}{where}.")
-    tp, fp, fn, tn = (f"{count:,.12g}" for count in counts)
+    lines.append(f"{rule.metric} = {result.value:.6g} on these {counted(len(rows.truth), 'row')}, {quality}.")
+    lines += (f"Target {c.text}: {_weakest(plan, c, reached)}." for c, reached, _ in _targets(sample, plan, rule))
+    tp, fp, fn, tn = (f"{count:,.12g}" for count in total(result.confusion))
     unit = "" if sample.weight is None else ", by weight"
-    lines.append(f"True positives {tp}; false positives {fp}; false negatives {fn}; true negatives {tn}{unit}.")
-    return "\n".join(lines)
+    if plan.form.part == "class":
+        lines.append(f"Right {tp}; wrong {fn}{unit}.")
+    else:
+        lines.append(f"True positives {tp}; false positives {fp}; false negatives {fn}; true negatives {tn}{unit}.")
+    return "\n".join([*lines, _of_default(sample, plan)])
 
 
-def _reached(sample: Sample, plan: Plan, result: ThresholdResult) -> list[tuple[Constraint, Array]]:
-    """Each constraint, and the value that its metric reaches: one, or one per label."""
-    test = check_constraints(sample, plan, result.rule._decide(sample.scores)) if plan.objective.constraints else None
-    return [(c, np.asarray(value)) for c, (value, _) in zip(test.constraints, test.values, strict=True)] if test else []
+def _of_default(sample: Sample, plan: Plan) -> str:
+    if (rule := untuned_rule(sample, plan, "auto")) is None:
+        return "The scores are not probabilities, so there is no default threshold to compare with."
+    name, value = rule._form.name_baseline(rule, sample.scores), value_of(rule, sample, plan.metric)
+    missed = [f"{c.text} ({_weakest(plan, c, reached)})" for c, reached, met in _targets(sample, plan, rule) if not met]
+    misses = f", and misses {' and '.join(missed)}" if missed else ""
+    return f"Without tuning, {name} gives {rule.metric} = {value:.6g}{misses}."
+
+
+def _targets(sample: Sample, plan: Plan, rule: DecisionRule) -> Iterator[tuple[Constraint, Array, bool]]:
+    """Each constraint, the value that its metric reaches (one, or one per label), and whether that meets it."""
+    if plan.objective.constraints:
+        test = check_constraints(sample, plan, rule._decide(sample.scores))
+        for constraint, values in zip(test.constraints, test.values, strict=True):
+            yield constraint, np.asarray(values.value), bool(ConstraintTest([constraint], [values]).met.all())
+
+
+def _weakest(plan: Plan, constraint: Constraint, reached: Array) -> str:
+    weakest = reached.min() if constraint.at_least else reached.max()
+    return f"{constraint.metric.name} = {weakest:.6g}{' for the weakest label' if plan.form.per_label else ''}"
+
+
+def _finite(values: Array) -> Any:
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()

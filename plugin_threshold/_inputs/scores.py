@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._errors import warn
+from .._errors import either, warn
 from .._types import Array, Matrix
 from .arrays import read_scores
 from .labels import Task
@@ -147,8 +147,9 @@ def _require_scores_of_classes(scores: Array, seen: Array, names: tuple[str, ...
     stray = without <= _ROUNDED * len(names) < whole or seen[scores.argmax(axis=1)].mean() < 0.5
     if stray:
         raise ValueError(
-            f"y_score has a column {names[int(seen.argmin())]!r}, but no row has that class, and the column does not "
-            "look like the score of a rare one. Pass only the columns of scores, or add rows of that class."
+            f"{either('y_score', '--score')} has a column {names[int(seen.argmin())]!r}, but no row has that "
+            "class, and the column does not look like the score of a rare one. Pass only the columns of scores, "
+            "or add rows of that class."
         )
 
 

@@ -1,6 +1,7 @@
 """Running a plan on a sample. Every search for a `DecisionRule` on rows in memory comes through `tune`."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -79,6 +80,12 @@ def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
         value = float((metric.of_parts(counts) if np.ndim(counts.tp) else metric.of_counts(counts)).value)
     confusion = total(counts) if plan.form.is_single else counts
     return ThresholdResult(rule, value, confusion, found.search, found.exact, found.converged, found.n_iter)
+
+
+def untuned_rule(sample: Sample, plan: Plan, baseline_threshold: Any) -> DecisionRule | None:
+    """The rule that a `baseline_threshold` stands for, if it is known."""
+    fields = None if baseline_threshold is None else plan.form.baseline(sample, baseline_threshold)
+    return None if fields is None else make_rule(plan, **fields, form="auto")
 
 
 def value_of(rule: DecisionRule, sample: Sample, metric: AveragedMetric) -> float:

@@ -63,7 +63,8 @@ class Binary(Form):
         return f"Predict {rule.pos_label!r} when {subject} {show_number(numbers)} or more."
 
     def describe_columns(self, rule: Rule, numbers: float, columns: Sequence[str], *, percent: bool) -> list[str]:
-        condition = as_condition(columns[0], numbers, percent=percent)
+        own, other = columns[::-1] if len(columns) == 2 and rule._task.positive else (columns[0], columns[-1])
+        condition = as_condition(f"{own} - {other}" if rule.difference else own, numbers, percent=percent)
         return [f"Decide {rule.pos_label!r} where {condition}, and else {rule._task.neg_label!r}."]
 
     def remarks(self, rule: Rule, scores: Array | None) -> list[str]:

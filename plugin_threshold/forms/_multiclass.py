@@ -4,7 +4,7 @@ Probabilities are multiplied by `class_weights`, and logits get `class_offsets` 
 ascent from equal weights. So among the classes that the rows have, the result is never worse than the highest score.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..search._coordinate_ascent import ascend
 from ..search._problem import Found, Problem
 from ._base import Form, Plan, Rule
 from ._thresholds import FEWEST_ROUNDED, TAIL
-from ._words import DIGITS, rounded
+from ._words import DIGITS, rounded, show_number
 
 # Keeps every weight, and every ratio of two, an ordinary float.
 _MAX_LOG_WEIGHT = 300.0
@@ -83,6 +83,14 @@ class ClassWeights(Form):
 
     def describe(self, rule: Rule, numbers: Array) -> str:
         return f"Predict the class with the highest score, after weighting the {len(rule.classes)} classes."
+
+    def describe_columns(self, rule: Rule, numbers: Array, columns: Sequence[str], *, percent: bool) -> list[str]:
+        change = "{} + log({})" if rule.class_weights is None else "{} * {}"
+        lines = zip(rule.classes.tolist(), columns, map(show_number, numbers), strict=True)
+        return [
+            "Decide the class with the highest of these:",
+            *(f"  {c!r}: {change.format(*rest)}" for c, *rest in lines),
+        ]
 
     def name_baseline(self, rule: Rule, scores: Array) -> str:
         return "taking the highest score"

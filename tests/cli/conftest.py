@@ -44,7 +44,7 @@ class Command:
 
 @pytest.fixture
 def command(capfdbinary, tmp_path, monkeypatch):
-    for package in ("pyarrow", "openpyxl", "tqdm"):
+    for package in ("pyarrow", "openpyxl", "chardet", "tqdm"):
         pytest.importorskip(package)
     monkeypatch.chdir(tmp_path)
     return Command(capfdbinary)
@@ -52,4 +52,4 @@ def command(capfdbinary, tmp_path, monkeypatch):
 
 @pytest.fixture(params=[1 << 21, 64], ids=["one block", "many blocks"])
 def any_block_size(request, monkeypatch):
-    monkeypatch.setattr("plugin_threshold._cli.tables.text.BLOCK", request.param)
+    monkeypatch.setattr("plugin_threshold._cli.tables.lines.BLOCK", request.param)

@@ -99,7 +99,7 @@ def test_a_sheet_keeps_its_values_formats_and_layout(command):
 
 @pytest.mark.parametrize("target", ["out.csv", "out.parquet", "out.xlsx"])
 def test_a_late_fault_leaves_the_old_output_and_nothing_else(command, monkeypatch, target):
-    monkeypatch.setattr("plugin_threshold._cli.tables.text.BLOCK", 64)
+    monkeypatch.setattr("plugin_threshold._cli.tables.lines.BLOCK", 64)
     Path("in.csv").write_text("id,p\n" + "1,0.5\n" * 200 + "2,\n")
     Path(target).write_text("old")
     assert "row 202, column 'p'" in command.error(*APPLY, "in.csv", "--score", "p", "--output", target)

@@ -1,26 +1,41 @@
-"""The sessions on the manual's page print what it says."""
+"""The commands in the README and the manual print what those say."""
 
 import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from plugin_threshold._cli.arguments import make_parser
 
-PAGE = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/command-line.md").read_text("utf-8")
 FILES = {
-    "scores.csv": "outcome,p\nok,0.05\nok,0.1\nok,0.2\nok,0.25\nfraud,0.5\nok,0.6\nfraud,0.7\nfraud,0.9\n",
-    "new.csv": "id,p\n001,0.1\n002,0.4\n003,0.8\n",
+    "scores.csv": (ROOT / "docs/examples/scores.csv").read_text(),
     "tags.csv": "is_cat,is_dog,p_cat,p_dog\n1,0,0.75,0.125\n0,1,0.25,0.375\n1,1,0.9,0.8\n0,0,0.1,0.1\n",
+    "preds.csv": "id,p\na,0.9\nb,0.1\nc,0.4\nd,0.2\n",
+    "labels.csv": "id,y\nd,0\nc,1\nb,0\na,1\n",
 }
 
 
-def test_sessions(command):
+@pytest.mark.parametrize(("page", "n_commands"), [("command-line.md", 5), ("cases/file.md", 2)])
+def test_sessions(command, page, n_commands):
+    pytest.importorskip("matplotlib")
     for name, content in FILES.items():
         Path(name).write_text(content)
-    sessions = re.findall(r"^\$ plugin-threshold (.*)\n((?:[^$`].*\n)*)", PAGE, re.MULTILINE)
-    assert len(sessions) == 4
+    sessions = re.findall(r"(?m)^\$ plugin-threshold (.*)\n((?:[^$`].*\n)*)", (ROOT / "docs" / page).read_text("utf-8"))
+    assert len(sessions) == n_commands
     for line, printed in sessions:
         assert command(*shlex.split(line)) == (0, printed, "")
+
+
+def test_the_readme(command):
+    pytest.importorskip("matplotlib")
+    readme = (ROOT / "README.md").read_text("utf-8")
+    lines = re.findall(r"(?m)^\.venv/bin/plugin-threshold (.*)", readme)
+    ran = [command(*(ROOT / word if word.startswith("docs/") else word for word in line.split())) for line in lines]
+    assert [(each.status, each.err) for each in ran] == [(0, "")] * 2
+    assert f"```text\n{ran[0].out}{ran[1].out}```" in readme
 
 
 def test_every_flag_is_described(command):

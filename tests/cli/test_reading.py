@@ -1,8 +1,11 @@
 """Files as people save them give the result of the clean one, or a message that names the place."""
 
+import bz2
 import csv
 import gzip
 import io
+import json
+import lzma
 import re
 import unicodedata
 import zipfile
@@ -29,9 +32,25 @@ EXPECTED = {"tp": 4005.25, "fp": 0, "fn": 1200.5, "tn": 2540}
 SEMICOLONS = CLEAN.replace(",", ";")
 COMMAS = SEMICOLONS.replace(".", ",")
 PERCENT = re.sub(r",(0\.\d+),", lambda found: f",{float(found[1]) * 100:g}%,", CLEAN)
+JSON_LINES = "".join(
+    json.dumps(row | {"p": float(row["p"]), "amount": json.loads(row["amount"])}, ensure_ascii=False) + "\n"
+    for row in csv.DictReader(io.StringIO(CLEAN))
+)
+R_TABLE = re.sub(r"\n(\d+)", r'\n"\1" \1', CLEAN.replace(",", " "))
 
 SAME = {
     "clean": CLEAN,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip in two parts": gzip.compress(CLEAN[:50].encode()) + gzip.compress(CLEAN[50:].encode()),
+    "bzip2": bz2.compress(COMMAS.encode("cp1252")),
+    "JSON Lines": JSON_LINES,
+    "JSON Lines from Windows": JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "JSON Lines with numbers as text": JSON_LINES.replace("0.6", '"0.6"'),
+    "spaces": CLEAN.replace(",", " "),
+    "aligned with spaces": re.sub(r"[^,\n]+,?", lambda found: f"{found[0].strip(','):>12} ", CLEAN),
+    "R's row names": R_TABLE,
+    "R's row names and commas": R_TABLE.replace(" ", ","),
+    "quotes as Spark writes them": CLEAN.replace("Bob", r'"B \"o, b\""'),
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
@@ -98,9 +117,18 @@ REFUSED = {
     "no such column": (SEMICOLONS.replace("amount", "amounts"), "no column 'amount'. Did you mean 'amounts'?"),
     "no rows": (CLEAN.splitlines()[0], "has a header but no rows"),
     "nothing": ("", "is empty"),
-    "compressed": (gzip.compress(CLEAN.encode()), "is compressed"),
-    "not text": (bytes(range(256)), "is not text"),
-    "cut UTF-16": (CLEAN.encode("utf-16")[:-1], "is not valid utf-16"),
+    "half a download": (gzip.compress(CLEAN.encode())[:-20], "is damaged or incomplete"),
+    "xz": (lzma.compress(CLEAN.encode()), "is compressed with xz"),
+    "no header": (CLEAN.split("\n", 1)[1], "seems to have no header"),
+    "a JSON array": ('[{"résultat": 1, "p": 0.5, "amount": 1}]', "it is a JSON array"),
+    "indented JSON": ('{\n  "p": 0.5\n}', "row 1: '{' is not one JSON object"),
+    "a broken JSON line": (JSON_LINES.replace('"Bob"', "Bob"), "row 3: "),
+    "a key twice": (JSON_LINES.replace('"name": "Bob"', '"p": 1'), "the key 'p' appears twice"),
+    "a missing key": (JSON_LINES.replace('"p": 0.6, ', ""), "row 4, column 'p': the cell is empty"),
+    "decimal commas in every row": ("amount,résultat,p\n1,no,0,1\n2,yes,0,9\n", "row 2: '1,no,0,1' has 4 cells"),
+    "a cell too many in every row": ("résultat,p,amount\nno,0.1,1,a\nno,0.9,1,b\n", "row 2: 'no,0.1,1,a' has 4"),
+    "not text": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "is not text"),
+    "cut UTF-16": (CLEAN.encode("utf-16")[:-1], "is not valid UTF-16"),
     "damaged Parquet": (b"PAR1\x15\x04 and no more", "damaged Parquet"),
     "damaged workbook": (b"PK\x03\x04 and no more", "is damaged"),
 }
@@ -125,7 +153,7 @@ def test_the_same_result_and_decisions(command, content):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_a_long_file_is_read_alike_in_every_block(command, monkeypatch, ending):
-    monkeypatch.setattr("plugin_threshold._cli.tables.text.BLOCK", 2000)
+    monkeypatch.setattr("plugin_threshold._cli.tables.lines.BLOCK", 2000)
     rows = [f"{index % 2},{index % 2 + index / 7000!r}" for index in range(3000)]
     rows[1500:1500], rows[2200] = ["", " , "], " 0 , 0.25 "
     arguments = ("tune", "in.csv", "--label", "y", "--score", "p")
@@ -172,9 +200,68 @@ def test_another_encoding_can_be_named(command):
 
 
 def test_windows_1252_that_shows_only_late(command, monkeypatch):
-    monkeypatch.setattr("plugin_threshold._cli.tables.files._START_BYTES", 8)
+    monkeypatch.setattr("plugin_threshold._cli.tables.lines.BLOCK", 8)
     save("y,p\nactif,0.1\nrésilié,0.9\n".encode("cp1252"))
     assert command.json("tune", "in.csv", "--label", "y", "--score", "p")["pos_label"] == "résilié"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "no", "yes"),
+    [
+        ("cp1251", "нет", "да"),
+        ("cp1252", "gültig", "ungültig"),
+        ("cp1252", "não", "sim"),
+        ("cp1253", "κανονικό", "απάτη"),
+        ("shift_jis", "いいえ", "はい"),
+        ("gbk", "正常", "欺诈"),
+    ],
+)
+@pytest.mark.parametrize("n_digits", [1, 30_000])
+def test_an_encoding_is_detected_and_named(command, encoding, no, yes, n_digits):
+    save(f"id,y,p\n{'1' * n_digits},{no},0.1\n2,{yes},0.9\n".encode(encoding))
+    ran = command("tune", "in.csv", "--label", "y", "--score", "p", "--pos-label", yes, "--save", "rule.json")
+    assert DecisionRule.load("rule.json").classes.tolist() == sorted([no, yes])
+    assert re.search(f"note: Reading in.csv as .*{no}.*--encoding", ran.err)
+
+
+def test_a_stray_byte_matters_only_where_it_is_read(command, monkeypatch):
+    monkeypatch.setattr("plugin_threshold._cli.tables.lines.BLOCK", 64)
+    save(CLEAN.encode().replace(b"Ed", b"\xc9d"))
+    assert command.json("tune", "in.csv", *FLAGS)["confusion"] == EXPECTED
+    DecisionRule(0.5).save("rule.json")
+    apply = ("apply", "rule.json", "in.csv", "--score", "p", "--output")
+    assert "is not valid utf-8" in command.error(*apply, "out.parquet")
+    command(*apply, "out.csv")
+    assert Path("out.csv").read_bytes().endswith(b"006,\xc9d,yes,0.9,5,1\n")
+
+
+ROWS = [(1, 0.9), (0, 0.1), (1, 0.45), (0, 0.5), (0, 0.08), (1, 0.66)]
+
+
+@pytest.mark.parametrize("line", ["{},{}", "{}\t{}", "{} {}", "{};{}", "{},{},some words", '{},"{}"'])
+@pytest.mark.parametrize("header", [False, True])
+def test_columns_can_be_named_by_number(command, line, header):
+    lines = [line.format(*row) for row in [("y", "p")] * header + ROWS]
+    save("\n".join(lines).replace(".", "," if ";" in line else "."))
+    ran = command("tune", "in.csv", "--label", 1, "--score", 2, "--json", "--save", "rule.json")
+    assert (json.loads(ran.out)["threshold"], json.loads(ran.out)["n_rows"]) == (0.275, 6)
+    assert ("has no header" in ran.err) != header
+    decided = command("apply", "rule.json", "in.csv", "--score", 2).out.splitlines()
+    assert "".join(line[-1] for line in decided) == "n" * header + "101101"
+
+
+def test_numbers_in_the_first_row_are_never_silently_names_or_data(command):
+    save("0,1\n1,9\n0,2\n")
+    assert command.json("tune", "in.csv", "--label", 0, "--score", 1)["n_rows"] == 2
+    assert "could be data or the names" in command.error("tune", "in.csv", "--label", 1, "--score", 2)
+    assert command.json("tune", "in.csv", "--label", 1, "--score", 2, "--no-header")["n_rows"] == 3
+    save("1,2\n1,9\n0,1\n")
+    assert "If that row is data, pass --no-header" in command("tune", "in.csv", "--label", 1, "--score", 2).err
+    assert command.json("tune", workbook(("data", ROWS)), "--label", 1, "--score", 2)["n_rows"] == 6
+
+
+def test_a_delimiter_can_be_named(command):
+    assert command.json("tune", save(CLEAN.replace(",", ":")), *FLAGS, "--delimiter", ":")["confusion"] == EXPECTED
 
 
 def test_limits(command):
@@ -257,3 +344,45 @@ def test_parquet_keeps_types_and_names_a_missing_value(command):
     ):
         pq.write_table(pa.table(columns), "in.parquet")
         assert message in command.error("tune", "in.parquet", *SHEET_FLAGS)
+
+
+def test_a_formula_without_its_value_is_refused_where_it_is_needed(command):
+    workbook(("data", [["y", "p", "twice"], [0, 0.1, "=B2*2"], [1, 0.9, "=B3*2"]]))
+    assert command.json("tune", "in.xlsx", *SHEET_FLAGS)["threshold"] == 0.5
+    message = "the formula in C2 was saved without its value"
+    assert message in command.error("tune", "in.xlsx", "--label", "y", "--score", "twice", "--missing", "skip")
+    DecisionRule(0.5).save("rule.json")
+    assert message in command.error("apply", "rule.json", "in.xlsx", "--score", "p")
+
+
+def test_a_zip_archive_is_not_called_a_damaged_workbook(command):
+    with zipfile.ZipFile("in.zip", "w") as archive:
+        archive.writestr("in.csv", CLEAN)
+    assert "is a zip archive" in command.error("tune", "in.zip", *FLAGS)
+
+
+def test_a_folder_of_parquet_is_one_table(command):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    for number, (y, p) in zip((2, 9, 10, 11, 20, 100), ROWS, strict=True):
+        (folder := Path("parts", f"shop=00{int(number > 10)}")).mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table({"p": [p], "y": [y]} | ({"note": ["x"]} if number == 9 else {})), folder / f"a{number}")
+    Path("parts/_SUCCESS").touch()
+    assert command.json("tune", "parts", *SHEET_FLAGS, "--save", "rule.json")["threshold"] == 0.275
+    apply = ("apply", "rule.json", "parts", "--score", "p", "--output")
+    command(*apply, "out.parquet")
+    assert pq.read_table("out.parquet").to_pydict() == {
+        "p": [p for _, p in ROWS],
+        "y": [y for y, _ in ROWS],
+        "note": [None, "x", None, None, None, None],
+        "shop": ["000"] * 3 + ["001"] * 3,
+        "decision": [1, 0, 1, 1, 0, 1],
+    }
+    assert "would become a part of" in command.error(*apply, "parts/out.parquet")
+    pq.write_table(pa.table({"p": ["high"]}), "parts/other")
+    assert "are not one table" in command.error(*apply, "out.parquet")
+    Path("parts/other").write_text(CLEAN)
+    assert "is not Parquet" in command.error(*apply, "out.parquet")
+    Path("parts/_delta_log").mkdir()
+    assert "is a Delta table" in command.error(*apply, "out.parquet")

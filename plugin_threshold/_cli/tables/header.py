@@ -1,54 +1,112 @@
-"""Finding the header among the first rows, below any titles."""
+"""Finding the header among the first rows: below any titles, or nowhere."""
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from ..messages import counted, say
+from ..messages import counted, quote, quote_all, say
 from ..names import Header
-from .base import Requests, Table, check_width, is_blank
+from .base import MISSING, ReadOptions, Requests, Table, check_width, is_blank
 
 HEAD_ROWS = 100
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*%?\s*")
 
+Rows: TypeAlias = Sequence[Sequence[str]]
+
 
 class Candidate(NamedTuple):
-    """A row that may be the header. The likelier one has the greater `merit`."""
+    """One way to read the first rows. The likelier way is the greater.
 
-    merit: tuple[bool, int]
+    `n_telling` counts the words of a header, or the numbers where there is none. `offset` is the header's index, or -1.
+    """
+
+    is_complete: bool
+    n_telling: int
     offset: int
 
     @property
-    def is_complete(self) -> bool:
-        """Whether it has every requested column."""
-        return self.merit[0]
+    def merit(self) -> tuple[bool, int]:
+        """What two candidates are compared by."""
+        return self.is_complete, self.n_telling
 
 
-def likeliest_header(name: str, rows: Sequence[Sequence[str]], requests: Requests) -> Candidate:
+def likeliest_header(name: str, rows: Rows, requests: Requests, options: ReadOptions) -> Candidate:
     """The first row with the most words, among those with every requested column if there are any."""
     asked = [request for flag in requests.values() for request in flag]
+    filled = {offset: cells for offset, cells in enumerate(rows) if not is_blank(cells)}
+    check_width(name, max(map(len, rows), default=0))
+    if not filled:
+        return Candidate(False, -1, 0)
+    first = next(iter(filled.values()))
+    if options.no_header or _starts_with_data(list(filled.values()), asked, requests.get("score", asked)):
+        return Candidate(len(first) >= max(_as_numbers(asked) or [0]), sum(map(_is_number, first)), -1)
+    candidates = (
+        Candidate(all(map(Header(cells).has, asked)), sum(bool(c.strip()) and not _is_number(c) for c in cells), offset)
+        for offset, cells in filled.items()
+    )
+    return max(candidates, key=lambda candidate: candidate.merit)
 
-    def merit(cells: Sequence[str]) -> tuple[bool, int]:
-        check_width(name, len(cells))
-        n_words = sum(bool(cell.strip()) and not _NUMBER.fullmatch(cell) for cell in cells)
-        return all(map(Header(cells).has, asked)), n_words
 
-    candidates = (Candidate(merit(cells), offset) for offset, cells in enumerate(rows) if not is_blank(cells))
-    return max(candidates, key=lambda candidate: candidate.merit, default=Candidate((False, -1), 0))
+def column_names(name: str, rows: Rows, found: Candidate, requests: Requests, options: ReadOptions) -> list[str]:
+    """The cells of the header, or made-up names where there is none. Says so wherever that could be a surprise."""
+    asked = [request for flag in requests.values() for request in flag]
+    first, *below = (list(cells) for cells in rows[max(found.offset, 0) :] if not is_blank(cells))
+    if found.offset < 0 and not options.no_header:
+        if [cell.strip() for cell in first if cell.strip()] == list(map(str, range(len(first) - (not first[0])))):
+            raise ValueError(
+                f"The first row of {name}, {quote_all(first)}, could be data or the names of the columns. "
+                "Pass --no-header if it is data, and else use those names."
+            )
+        say("note", f"{name} has no header, so its first row is data. It has {counted(len(first), 'column')}.")
+    if found.offset < 0:
+        return [f"column_{number}" for number in range(1, len(first) + 1)]
+    numeric = list(map(_is_number, first))
+    if _as_numbers(asked) and found.is_complete:
+        say("note", f"Taking {quote_all(first)} as the header of {name}. If that row is data, pass --no-header.")
+    looks_like_data = any(numeric) and all(numeric == list(map(_is_number, cells)) for cells in below[:1])
+    if looks_like_data and not (found.is_complete or _as_numbers(asked)):
+        absent = next(request for request in asked if not Header(first).has(request))
+        raise ValueError(
+            f"{name} seems to have no header, and so no column {quote(absent)}: it starts with {quote_all(first)}. "
+            "Name the columns by their numbers from 1, as in --score 2."
+        )
+    return first
 
 
-def account_for_titles(table: Table, above: Sequence[Sequence[str]]) -> None:
+def account_for_titles(table: Table, above: Rows) -> None:
     """Say that the rows above the header are not read, and refuse those that look like data."""
     titles = {number: cells for number, cells in enumerate(above, 1) if not is_blank(cells)}
-    score = table.chosen["score"][0]
+    key = table.key_column
     named = [position for position, name in enumerate(table.header) if name.strip()]
-    chosen = [column.position for columns in table.chosen.values() for column in columns]
+    needed = [column.position for columns in table.chosen.values() for column in columns] + named[-1:]
     for number, cells in titles.items():
-        filled = len(cells) > named[-1] and all(cells[position].strip() for position in (*chosen, named[-1]))
+        filled = len(cells) > max(needed) and all(cells[position].strip() for position in needed)
         # "Exported,2024" above two columns is a title, so the first cell must not be its only word.
-        if filled and _NUMBER.fullmatch(cells[score.position]) and (len(named) > 2 or _NUMBER.fullmatch(cells[0])):
-            raise score.fault(
+        if filled and _is_number(cells[key.position]) and (len(named) > 2 or _is_number(cells[0])):
+            raise key.fault(
                 number, f"this looks like data, but the header is below it, in row {len(above) + 1}. Move one of them."
             )
     if titles:
         say("note", f"The header of {table.name} is row {len(above) + 1}, below {counted(len(titles), 'title row')}.")
+
+
+def _starts_with_data(rows: Rows, asked: Sequence[str], scores: Sequence[str]) -> bool:
+    """Whether all columns are asked for by number, and the scores have no name above them."""
+    if not _as_numbers(asked):
+        return False
+    has_fraction = any(_is_number(cell) and not cell.strip().isdecimal() for cell in rows[0])
+    if not has_fraction and all(map(Header(rows[0]).has, asked)):
+        return False
+    at = _as_numbers(scores)[-1] - 1
+    cells = (row[at] if at < len(row) else "a title" for row in rows)
+    return _is_number(next((cell for cell in cells if cell.strip().lower() not in MISSING), ""))
+
+
+def _as_numbers(asked: Sequence[str]) -> list[int]:
+    """The columns that are asked for, if all are whole numbers from 1."""
+    parts = ",".join(asked).split(",")
+    return list(map(int, parts)) if all(re.fullmatch(r" *[1-9][0-9]{0,8} *", part) for part in parts) else []
+
+
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None

@@ -1,28 +1,43 @@
-"""Parquet files."""
+"""Parquet files, and folders of them."""
 
 import itertools
+import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, BinaryIO
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+from urllib.parse import unquote
 
-from ..libraries import pa, pq
-from .base import Chunk, Decided, Requests, Table
+import numpy as np
+
+from ..libraries import as_numpy, pa, pa_dataset, pq
+from ..messages import quote
+from .base import Cells, Chunk, Decided, Purpose, Requests, Table
 
 SUFFIXES = (".parquet", ".pq")
 _CHUNK_CELLS = 1 << 19
 _BUFFER_BYTES = 1 << 16
 
 
-class ParquetTable(Table):
-    """A Parquet file, whose rows count from 1. A chunk's `original` is its Arrow batch."""
+class _Part(NamedTuple):
+    """One file. `keys` are the columns that its folders name, as in day=monday/."""
 
-    def __init__(self, name: str, file: BinaryIO, requests: Requests, progress: Any) -> None:
-        with _reading(name):
-            # With a buffer, even one huge row group is read a page at a time.
-            self._file = pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-        super().__init__(name, self._file.schema_arrow.names, requests)
-        self._progress = progress
-        progress.total, progress.unit = self._file.metadata.num_rows, " rows"
+    name: str
+    source: str | BinaryIO
+    keys: dict[str, str | None]
+
+
+class ParquetTable(Table):
+    """A file or a folder, whose rows count from 1. A chunk's `original` is its Arrow batch."""
+
+    has_types = True
+
+    def __init__(self, name: str, file: BinaryIO | None, requests: Requests, progress: Any) -> None:
+        self.name, self._parts = name, _parts_of_folder(name) if file is None else [_Part(name, file, {})]
+        self._progress, self._time_unit = progress, "us"
+        progress.total, progress.unit = sum(file.metadata.num_rows for _, file in self._files()), " rows"
+        super().__init__(name, self._schema().names, requests)
 
     def can_copy_to(self, suffix: str) -> bool:
         """Whether the extension is Parquet's."""
@@ -31,41 +46,137 @@ class ParquetTable(Table):
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
         """Keep the types and the metadata of the other columns."""
 
-        def extended(batch: Any, columns: Sequence[Any]) -> Any:
+        def extended(batch: Any, columns: Sequence[Cells]) -> Any:
             for name, column in zip(names, columns, strict=True):
-                batch = batch.append_column(name, as_cells(column))
+                batch = batch.append_column(name, column)
             return batch
 
         write_parquet(file, (extended(chunk.original, columns) for chunk, columns in decided))
 
-    def _chunks(self, positions: Sequence[int], whole: bool) -> Iterator[Chunk]:
-        names = None if whole else [self.header[position] for position in positions]
-        batches = self._file.iter_batches(_CHUNK_CELLS // len(positions), columns=names, use_threads=False)
-        n_rows = 0
-        with _reading(self.name):
-            for batch in itertools.chain(batches, self._an_empty_batch_if_needed()):
-                cells = {at: batch.column(at if whole else self.header[at]) for at in positions}
-                yield Chunk(range(n_rows + 1, n_rows + 1 + len(batch)), cells, batch)
-                n_rows += len(batch)
-                self._progress.update(len(batch))
+    def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
+        if purpose != "read":
+            self._time_unit = self._exact_time_unit()
+        schema, n_rows = self._schema(), 0
+        if purpose == "read":
+            schema = pa.schema([schema.field(at) for at in positions])
+        for batch in self._batches(schema):
+            cells = {at: batch.column(index if purpose == "read" else at) for index, at in enumerate(positions)}
+            yield Chunk(range(n_rows + 1, n_rows + 1 + len(batch)), cells, batch)
+            n_rows += len(batch)
+            self._progress.update(len(batch))
 
-    def _an_empty_batch_if_needed(self) -> list[Any]:
-        return [] if self._file.metadata.num_rows else [pa.RecordBatch.from_pylist([], self._file.schema_arrow)]
+    def _files(self, time_unit: str | None = None) -> Iterator[tuple[_Part, Any]]:
+        # With a buffer, even one huge row group is read a page at a time.
+        options = {"buffer_size": _BUFFER_BYTES, "pre_buffer": False}
+        for part in self._parts:
+            with _reading(part.name):
+                file = pq.ParquetFile(part.source, coerce_int96_timestamp_unit=time_unit or self._time_unit, **options)
+            yield part, file
+
+    def _schema(self) -> Any:
+        """The columns of all parts. One that a part lacks is empty there."""
+        schemas = [file.schema_arrow for _, file in self._files()]
+        try:
+            schema = schemas[0] if len(schemas) == 1 else pa.unify_schemas(schemas, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise ValueError(f"The files in {self.name} are not one table ({error}). Write them again.") from None
+        for key in dict.fromkeys(key for part in self._parts for key in part.keys if key not in schema.names):
+            schema = schema.append(pa.field(key, pa.string()))
+        return schema
+
+    def _batches(self, schema: Any) -> Iterator[Any]:
+        if self._progress.total == 0:
+            yield pa.RecordBatch.from_pylist([], schema)
+        for part, file in self._files():
+            stored = set(file.schema_arrow.names)
+            names = None if len(schema) == len(self.header) else [name for name in schema.names if name in stored]
+            with _reading(part.name):
+                for batch in file.iter_batches(_CHUNK_CELLS // len(schema), columns=names, use_threads=False):
+                    if batch.schema != schema:
+                        columns = (
+                            batch.column(name) if name in stored else pa.repeat(part.keys.get(name), len(batch))
+                            for name in schema.names
+                        )
+                        batch = pa.record_batch(list(columns), names=schema.names).cast(schema)
+                    yield batch.replace_schema_metadata(schema.metadata)
+
+    def _exact_time_unit(self) -> str:
+        """The unit that holds all times of the old type INT96. In nanoseconds, the year 9999 would silently wrap."""
+        has_nanoseconds = is_far = False
+        for (part, coarse), (_, fine) in zip(self._files("us"), self._files("ns"), strict=True):
+            if not (names := [field.name for field, other in _field_pairs(coarse, fine) if field != other]):
+                continue
+            with _reading(part.name):
+                for batches in zip(*(file.iter_batches(columns=names) for file in (coarse, fine)), strict=True):
+                    for micro, nano in zip(*(_times(batch.columns) for batch in batches), strict=True):
+                        if micro.type != nano.type:
+                            us, ns = (as_numpy(times.drop_null().cast(pa.int64())) for times in (micro, nano))
+                            has_nanoseconds |= bool((us * 1000 != ns).any())
+                            is_far |= bool((np.abs(us) > np.iinfo(np.int64).max // 1000).any())
+        if has_nanoseconds and is_far:
+            raise ValueError(
+                f"{self.name} has times with nanoseconds, and also times outside the years 1678 to 2261. "
+                "No type can hold both. Save them in microseconds."
+            )
+        return "ns" if has_nanoseconds else "us"
 
 
-def as_cells(decisions: Any) -> Any:
-    """Decisions as an Arrow array, whose type is the same whether or not there are any."""
-    return pa.array(decisions, pa.string() if decisions.dtype.kind in "OU" else None)
+def _field_pairs(first: Any, second: Any) -> Iterator[tuple[Any, Any]]:
+    return zip(first.schema_arrow, second.schema_arrow, strict=True)
+
+
+def _times(columns: Iterable[Cells]) -> Iterator[Cells]:
+    """The timestamps in some columns, however deep they lie in lists and records."""
+    for cells in columns:
+        if pa.types.is_timestamp(cells.type):
+            yield cells
+        elif pa.types.is_nested(cells.type):
+            yield from _times(cells.flatten() if pa.types.is_struct(cells.type) else [cells.values])
+
+
+def _parts_of_folder(folder: str) -> list[_Part]:
+    """The files in the order of their numbers. Arrow leaves out those that start with _ or a dot."""
+    if (Path(folder) / "_delta_log").exists():
+        raise ValueError(f"{folder} is a Delta table, whose files also hold deleted rows. Export it as plain Parquet.")
+    files = pa_dataset.dataset(folder, schema=pa.schema([]), format="parquet").files
+    for path in files:
+        with open(path, "rb") as file:
+            if file.read(4) != b"PAR1":
+                raise ValueError(f"{path} is not Parquet, and a folder must hold only Parquet. Name one file instead.")
+    if not files:
+        raise ValueError(f"The folder {folder} holds no Parquet files. Name a file, or another folder.")
+    files.sort(key=lambda path: [piece.zfill(20) for piece in re.split(r"(\d+)", path)])
+    return [_Part(path, path, _keys_of(Path(os.path.relpath(path, folder)))) for path in files]
+
+
+def _keys_of(path: Path) -> dict[str, str | None]:
+    """The columns that folders name. They stay text, so that 007 is not read as 7."""
+    pairs = (map(unquote, folder.split("=", 1)) for folder in path.parent.parts if "=" in folder)
+    return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 
 def write_parquet(file: BinaryIO, batches: Iterable[Any]) -> None:
-    """Write Arrow batches, of which there is at least one."""
+    """Write Arrow batches, of which there is at least one. The first settles the types."""
     batches = iter(batches)
     first = next(batches)
     with pq.ParquetWriter(file, first.schema) as writer:
         for batch in itertools.chain([first], batches):
+            if batch.schema != first.schema:
+                batch = pa.record_batch(list(map(_as_field, batch.columns, first.schema)), schema=first.schema)
             if len(batch):
                 writer.write_batch(batch)
+
+
+def _as_field(cells: Cells, field: Any) -> Cells:
+    """Cells of JSON Lines in the type of the earlier ones, where that changes no value."""
+    are_numbers = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in (cells.type, field.type))
+    if are_numbers or field.type in (cells.type, pa.string()) or cells.null_count == len(cells):
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(field.type)
+    raise ValueError(
+        f"The column {quote(field.name)} starts as {field.type} and later holds {cells.type}, "
+        "but Parquet needs one type. End --output in .jsonl or .csv."
+    )
 
 
 @contextmanager

@@ -1,75 +1,76 @@
-"""CSV, TSV and their like.
-
-The file is read in blocks of whole lines. Arrow splits a block in which every line is one full row,
-and the csv module any other, so that each row keeps its line number and its exact text.
-"""
+"""CSV, TSV and their like. Each row keeps its line number and its exact text."""
 
 import csv
 import functools
 import io
 import itertools
 import operator
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from pathlib import PurePath
-from typing import Any, BinaryIO, NamedTuple, TextIO
+from typing import Any, BinaryIO, NamedTuple
 
-from ..libraries import pa, pa_csv, pc
+import numpy as np
+
+from ..libraries import as_numpy, pa, pc
 from ..messages import counted, quote, say
-from .base import Cells, Chunk, Decided, Requests, Table, check_width, is_blank
-from .header import HEAD_ROWS, account_for_titles, likeliest_header
+from .base import Cells, Chunk, Decided, Purpose, ReadOptions, Requests, Table, check_width, is_blank
+from .dialect import Dialect, Record
+from .header import HEAD_ROWS, Candidate, Rows, account_for_titles, column_names, likeliest_header
+from .lines import MAX_LINE, Text, count_breaks, split_lines
+from .values import text_of, values_of
 
-MAX_LINE = 10_000_000
-BLOCK = 1 << 21
 DELIMITER_OF = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
-_DELIMITERS = ",;\t|"
-_THREADS = 4
-_MARK = "\ufeff"
+_FORMULA = r"^(=.|[-+@][A-Za-z]\w*[(|])"
 
 
-class _Record(NamedTuple):
-    cells: list[str]
-    lines: list[str]
+class _Head(NamedTuple):
+    """The first rows, as one delimiter splits them."""
+
+    delimiter: str
+    records: list[Record]
+    rows: list[list[str]]
+    header: Candidate
 
 
 class TextTable(Table):
     """Delimited text. A chunk's `original` is the text of each row, and the indices of the empty ones."""
 
-    def __init__(self, name: str, stream: TextIO, requests: Requests) -> None:
-        csv.field_size_limit(2 * MAX_LINE)
-        self.name, self._stream = name, stream
-        head = self._read_head()
-        self._mark = _MARK if head[0].startswith(_MARK) else ""
-        head[0] = head[0].removeprefix(_MARK)
-        self._delimiter, records, offset = _find_header(name, head, requests)
-        *above, header = records[: offset + 1]
-        below = [record.cells for record in records[offset + 1 :] if not is_blank(record.cells)]
+    def __init__(self, text: Text, suffix: str, requests: Requests, options: ReadOptions) -> None:
+        self._text, self._suffix = text, suffix
+        lines = list(itertools.islice(io.StringIO(text.head, newline=""), HEAD_ROWS + 1))
+        head = _split_head(text.name, "".join(lines), requests, options)
+        names, offset = column_names(text.name, head.rows, head.header, requests, options), head.header.offset
+        start, self._n_lines = (sum(r.n_lines for r in head.records[: max(end, 0)]) for end in (offset, offset + 1))
+        self._titles, header = "".join(lines[:start]), "".join(lines[start : self._n_lines])
+        self._dialect = Dialect(head.delimiter, spaced=f"{head.delimiter} " in (header or lines[0]))
+        below = [cells for cells in head.rows[offset + 1 :] if not is_blank(cells)]
+        if _has_row_names(names, below, head.delimiter, "".join(lines[self._n_lines :])):
+            say("note", f"The rows of {text.name} have one more cell than its header, so the first is a row name.")
+            names = ["", *names]
         # Some programs end the header with a delimiter but not the rows, or the other way round.
-        first = below[0] if below else header.cells
-        shorter, longer = sorted((first, header.cells), key=len)
-        self._row_width = len(first if is_blank(longer[len(shorter) :]) else header.cells)
-        self._widths = {self._row_width, len(header.cells)}
-        super().__init__(name, header.cells + [""] * (self._row_width - len(header.cells)), requests)
-        account_for_titles(self, [record.cells for record in above])
-        self.may_group_with_points = self._delimiter == ";"
-        self._spaced = f"{self._delimiter} " in header.lines[0]
-        self._titles = "".join(line for record in above for line in record.lines)
-        self._header_text = self._padded(header)
-        self._newline = header.lines[-1][len(header.lines[-1].rstrip("\r\n")) :] or "\n"
-        self._n_lines = sum(len(record.lines) for record in (*above, header))
-        self._unread = iter(head[self._n_lines :])
+        first = below[0] if below else names
+        shorter, longer = sorted((first, names), key=len)
+        self._row_width = len(first if is_blank(longer[len(shorter) :]) else names)
+        self._widths = {self._row_width, len(names)}
+        super().__init__(text.name, names + [""] * (self._row_width - len(names)), requests)
+        account_for_titles(self, head.rows[: max(offset, 0)])
+        self.may_group_with_points = head.delimiter == ";"
+        self._header = self._dialect.padded(Record(header, 1, len(names)), len(self.header)) if header else None
+        self._newline = (header or lines[0])[len((header or lines[0]).rstrip("\r\n")) :] or "\n"
+        self._body_start = len(self._titles + header)
 
     def can_copy_to(self, suffix: str) -> bool:
-        """Text keeps its form, unless the new extension asks for tabs or for their absence."""
-        if suffix in ("", ".txt", PurePath(self.name).suffix.lower()):
+        """Text keeps its form, unless the new extension asks for another kind of delimiter."""
+        if suffix in ("", ".txt", self._suffix):
             return True
-        return suffix in DELIMITER_OF and (DELIMITER_OF[suffix] == "\t") == (self._delimiter == "\t")
+        return self._dialect.delimiter in {"\t": "\t", ",": ",;|"}.get(DELIMITER_OF.get(suffix, ""), "")
 
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
         """Append to each row's own text, in the file's encoding."""
         field = functools.cache(self._field)
-        with io.TextIOWrapper(file, self._stream.encoding, self._stream.errors, newline="") as out:
-            out.write(self._mark + self._titles + self._header_text + "".join(map(field, names)) + self._newline)
+        with self._text.writer(file) as out:
+            if self._header is not None:
+                out.write(self._titles + self._header + "".join(map(field, names)) + self._newline)
             for chunk, columns in decided:
                 texts, empty = chunk.original
                 added = list(map("".join, zip(*(map(field, column.tolist()) for column in columns), strict=True)))
@@ -78,142 +79,101 @@ class TextTable(Table):
                     added = ["" if index in empty else next(cells) for index in range(len(texts))]
                 out.write(self._newline.join([*map(operator.add, texts, added), ""]))
 
-    def _chunks(self, positions: Sequence[int], whole: bool) -> Iterator[Chunk]:
-        for block in itertools.chain([self._read_block()], iter(self._read_block, "")):
-            yield self._split_regular(block, positions, whole) or self._split_any(block, positions)
+    def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
+        blocks, unfinished = iter(self._text), ""
+        for lines in itertools.chain([next(blocks)[self._body_start :]], blocks):
+            block, unfinished = unfinished + lines, ""
+            standard = self._dialect.standardise(block)
+            if (chunk := self._split_regular(block, standard, positions, purpose)) is None:
+                chunk, unfinished = self._split_any(block, standard, positions)
+            yield chunk
+            if len(unfinished) > 2 * MAX_LINE:
+                break
+        if unfinished:
+            raise self._open_quote(self._n_lines + 1)
 
-    def _read_block(self) -> str:
-        return "".join([*self._unread, self._stream.read(BLOCK), self._read_line()])
-
-    def _split_regular(self, block: str, positions: Sequence[int], whole: bool) -> Chunk | None:
-        quoted = '"' in block
-        if (quoted and self._spaced) or self._row_width < len(self.header) or len(block) > MAX_LINE:
+    def _split_regular(self, block: str, standard: str, positions: Sequence[int], purpose: Purpose) -> Chunk | None:
+        """The quick way, for a block in which every line is one full row."""
+        parsed = set() if purpose == "convert" else self.plain_numbers
+        types = {at: pa.float64() if at in parsed else pa.string() for at in positions}
+        is_narrow = self._row_width < len(self.header)
+        if is_narrow or (cells := self._dialect.columns(standard, self._row_width, types)) is None:
             return None
-        data, names = block.encode(), [str(position) for position in range(self._row_width)]
-        parsed = set() if whole else self.plain_numbers
-        types = {names[at]: pa.float64() if at in parsed else pa.string() for at in positions}
-        # Before Arrow 23, its threads can hang for good on a block that they refuse.
-        threads = pa.cpp_version_info.major >= 23
-        try:
-            table = pa_csv.read_csv(
-                pa.BufferReader(data),
-                pa_csv.ReadOptions(column_names=names, block_size=BLOCK // _THREADS, use_threads=threads),
-                pa_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
-                pa_csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=types, null_values=[]),
-            )
-        except pa.ArrowInvalid:
+        keys = cells[self.key_column.position]
+        if '"' in standard and not self._has_a_row_per_line(standard, len(keys)):
             return None
-        cells = {position: column.combine_chunks() for position, column in zip(positions, table.columns, strict=True)}
-        scores = cells[self.chosen["score"][0].position]
-        if _has_a_blank(scores) or (quoted and not self._has_a_row_per_line(block, len(scores))):
-            return None
-        rows = range(self._n_lines + 1, self._n_lines + 1 + len(scores))
+        if len(blanks := _blanks(keys)):
+            lines = split_lines(standard)
+            if any(self._dialect.is_blank(lines[index]) for index in blanks):
+                return None
+        rows = range(self._n_lines + 1, self._n_lines + 1 + len(keys))
         self._n_lines += len(rows)
-        texts = io.StringIO(block, newline=None).read().split("\n")[: len(rows)] if whole else []
+        texts = io.StringIO(block, newline=None).read().split("\n")[: len(rows)] if purpose == "copy" else []
         return Chunk(rows, cells, (texts, set()))
 
     def _has_a_row_per_line(self, block: str, n_rows: int) -> bool:
         """Whether no quote hides a line break, the last one included."""
-        n_breaks = block.count("\n") + (block.count("\r") - block.count("\r\n") if "\r" in block else 0)
-        n_lines = n_breaks + (block[-1] not in "\r\n")
-        body = block.rstrip("\r\n")
-        return n_rows == n_lines and self._is_well_quoted([body[max(map(body.rfind, "\r\n")) + 1 :]])
+        last_line = block[max(block.rfind(end, 0, len(block) - 2) for end in "\r\n") + 1 :]
+        return n_rows == count_breaks(block) + (block[-1] not in "\r\n") and self._dialect.is_well_quoted(last_line)
 
-    def _split_any(self, block: str, positions: Sequence[int]) -> Chunk:
-        # Unlike str.splitlines, this splits only where CSV does.
-        lines = io.StringIO(block, newline="").readlines()
-        last_line = self._n_lines + len(lines)
-        # A quoted cell may run on past the end of the block.
-        source = itertools.chain(lines, iter(self._read_line, ""))
-        records = _records(source, self._delimiter, self._spaced)
-        rows, kept, texts, empty = [], [], [], set()
-        while self._n_lines < last_line:
-            row = self._n_lines + 1
-            try:
-                record = next(records)
-            except csv.Error:
-                raise self._open_quote(row) from None
-            self._check_quotes(record, row)
-            self._n_lines += len(record.lines)
-            texts.append(self._padded(record))
-            if is_blank(record.cells):
-                empty.add(len(texts) - 1)
+    def _split_any(self, block: str, standard: str, positions: Sequence[int]) -> tuple[Chunk, str]:
+        """Check the rows one by one. Also returns a last row whose quoted cell goes on in the next block."""
+        dialect, width, lines = self._dialect, len(self.header), iter(split_lines(block))
+        rows, kept, empty = [], [], set()
+        texts: list[str] = []
+        for record in dialect.records(standard):
+            if '"' in record.text:
+                if dialect.ends_in_quotes(record.text):
+                    break
+                self._check_quotes(record, self._n_lines + 1)
+            original = "".join(itertools.islice(lines, record.n_lines)).rstrip("\r\n")
+            if dialect.is_blank(record.text):
+                empty.add(len(texts))
+                texts.append(original)
             else:
-                self._check_size(record, row)
-                rows.append(row)
-                kept.append(record.cells + [""] * (len(self.header) - len(record.cells)))
+                self._check_width(record, self._n_lines + 1)
+                rows.append(self._n_lines + 1)
+                texts.append(original + dialect.delimiter * (width - record.n_cells))
+                kept.append(f"{dialect.padded(record, width)}\n")
+            self._n_lines += record.n_lines
         self.n_empty += len(empty)
-        columns = {at: pa.array([cells[at] for cells in kept], pa.string()) for at in positions}
-        return Chunk(rows, columns, (texts, empty))
+        if (cells := dialect.columns("".join(kept), width, dict.fromkeys(positions, pa.string()))) is None:
+            raise self._text.not_valid()
+        return Chunk(rows, cells, (texts, empty)), "".join(lines)
 
-    def _check_quotes(self, record: _Record, row: int) -> None:
+    def _check_quotes(self, record: Record, row: int) -> None:
         """A stray quote would swallow the rows after it."""
-        if len(record.lines) == 1 and record.lines[0].count('"') % 2 == 0:
+        if record.n_lines == 1:
             return
-        if not self._is_well_quoted(record.lines):
+        if not self._dialect.is_well_quoted(record.text):
             raise self._open_quote(row)
-        like_rows = all(line.count(self._delimiter) == self._row_width - 1 for line in record.lines)
-        if like_rows and len(record.lines) > 1:
+        if all(line.count(self._dialect.delimiter) == self._row_width - 1 for line in split_lines(record.text)):
             say(
                 "warning",
-                f"{self.name}, row {row}: quotes join {len(record.lines)} lines into one row, though each of "
+                f"{self.name}, row {row}: quotes join {record.n_lines} lines into one row, though each of "
                 "them looks like a row. If they are rows, remove those quotes.",
             )
 
-    def _check_size(self, record: _Record, row: int) -> None:
-        if max(map(len, record.lines)) > MAX_LINE:
-            raise self._too_long()
-        cells = record.cells
-        if len(cells) not in self._widths:
-            check_width(self.name, len(cells))
-            remedy = (
-                f"Put quotes around a value that holds {self._delimiter!r}, such as a number with a decimal comma."
-                if len(cells) > self._row_width
-                else f"It ends before the column {quote(self.header[len(cells)])}. Complete or remove the row."
-            )
-            raise ValueError(
-                f"{self.name}, row {row}: {quote(record.lines[0].strip())} has {counted(len(cells), 'cell')}, "
-                f"where the table has {self._row_width}. {remedy}"
-            )
-
-    def _is_well_quoted(self, lines: list[str]) -> bool:
-        with suppress(csv.Error):
-            list(csv.reader(lines, delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True))
-            return True
-        return False
-
-    def _read_head(self) -> list[str]:
-        head: list[str] = []
-        size = 0
-        while len(head) <= HEAD_ROWS and size < BLOCK and (line := self._read_line()):
-            head.append(line)
-            size += len(line)
-        if not "".join(head).strip().strip(_MARK):
-            raise ValueError(f"{self.name} is empty. It needs a header with the column names, and then the rows.")
-        return head
-
-    def _read_line(self) -> str:
-        line = self._stream.readline(MAX_LINE + 1)
-        if len(line) > MAX_LINE:
-            raise self._too_long()
-        return line
-
-    def _padded(self, record: _Record) -> str:
-        """A row's text without its line break, and with as many cells as the header."""
-        missing = 0 if is_blank(record.cells) else len(self.header) - len(record.cells)
-        return "".join(record.lines).rstrip("\r\n") + self._delimiter * missing
+    def _check_width(self, record: Record, row: int) -> None:
+        if record.n_cells in self._widths:
+            return
+        check_width(self.name, record.n_cells)
+        remedy = (
+            f"Put quotes around a value that holds {self._dialect.delimiter!r}, such as a number with a decimal comma."
+            if record.n_cells > self._row_width
+            else f"It ends before the column {quote(self.header[record.n_cells])}. Complete or remove the row."
+        )
+        raise ValueError(
+            f"{self.name}, row {row}: {quote(record.text.strip())} has {counted(record.n_cells, 'cell')}, "
+            f"where the table has {self._row_width}. {remedy}"
+        )
 
     def _field(self, value: Any) -> str:
         """A value as the next cell of a row."""
-        row = io.StringIO()
-        csv.writer(row, delimiter=self._delimiter).writerow(["", value])
-        return row.getvalue().removesuffix("\r\n")
-
-    def _too_long(self) -> ValueError:
-        return ValueError(
-            f"{self.name} has a line longer than the limit of {MAX_LINE:,} characters. "
-            "Check that it is a table, with a line break after each row."
-        )
+        row, delimiter = io.StringIO(), self._dialect.delimiter
+        csv.writer(row, delimiter=delimiter).writerow(["first", value])
+        field = row.getvalue().removeprefix("first").removesuffix("\r\n")
+        return ' ""' if field == " " else field
 
     def _open_quote(self, row: int) -> ValueError:
         return ValueError(
@@ -222,44 +182,61 @@ class TextTable(Table):
         )
 
 
-def _has_a_blank(cells: Cells) -> bool:
-    """Whether a row may be empty. An empty cell would not have been parsed as a number."""
-    is_text = pa.types.is_string(cells.type)
-    return is_text and (pc.min(pc.binary_length(cells)).as_py() == 0 or pc.utf8_is_space(cells).true_count > 0)
+def _split_head(name: str, text: str, requests: Requests, options: ReadOptions) -> _Head:
+    """Split the first lines by the delimiter that gives the likeliest header."""
 
+    def split(delimiter: str) -> _Head:
+        dialect = Dialect(delimiter, spaced=True)
+        records = list(dialect.records(dialect.standardise(text)))
+        rows = dialect.rows(name, records)
+        return _Head(delimiter, records, rows, likeliest_header(name, rows, requests, options))
 
-def _records(lines: Iterable[str], delimiter: str, spaced: bool) -> Iterator[_Record]:
-    taken: list[str] = []
+    def width(head: _Head) -> int:
+        return len(head.rows[max(head.header.offset, 0)]) if head.rows else 0
 
-    def take() -> Iterator[str]:
-        for line in lines:
-            taken.append(line)
-            yield line
-
-    for cells in csv.reader(take(), delimiter=delimiter, skipinitialspace=spaced):
-        yield _Record(cells, taken)
-        taken = []
-
-
-def _find_header(name: str, head: list[str], requests: Requests) -> tuple[str, list[_Record], int]:
-    """The delimiter that gives the likeliest header, the rows that it gives, and which of them is the header."""
-    records = {delimiter: list(_records(head, delimiter, True)) for delimiter in _DELIMITERS}
-    found = {d: likeliest_header(name, [record.cells for record in records[d]], requests) for d in _DELIMITERS}
-    delimiter = max(found, key=lambda d: (found[d].merit, len(records[d][found[d].offset].cells)))
-    offset = found[delimiter].offset
-    if not found[delimiter].is_complete and any("\0" in line for line in head):
+    usual = ";\t|" if options.decimal == "," and options.no_header else ",;\t|"
+    best = max(map(split, options.delimiter or usual), key=lambda head: (head.header.merit, width(head)))
+    # Spaces are common inside cells, so they are the delimiter only where no other is.
+    if not options.delimiter and " " in text and (not best.header.is_complete or best.header.offset < 0):
+        spaces = split(" ")
+        is_even = len({len(cells) for cells in spaces.rows[spaces.header.offset + 1 :] if not is_blank(cells)}) == 1
+        if spaces.header.merit > best.header.merit and (spaces.header.is_complete or (is_even and width(best) == 1)):
+            best = spaces
+    if not best.header.is_complete and "\0" in text:
         raise ValueError(f"{name} is not text, Parquet or xlsx. Save it as one of those, or name its --encoding.")
-    single = len(records[delimiter][offset].cells) == 1
-    if single and any(len(record.cells) > 1 for record in records[delimiter][offset:]):
-        delimiter = ";"  # a single column has no delimiters, so these are decimal commas
-    return delimiter, records[delimiter], offset
+    if all(map(is_blank, best.rows)):
+        raise ValueError(f"{name} has no header: its first rows are empty, or lie in a quote that never closes.")
+    if width(best) == 1 and best.delimiter == "," and any(len(cells) > 1 for cells in best.rows[best.header.offset :]):
+        return split(";")  # a single column has no delimiters, so these are decimal commas
+    return best
+
+
+def _has_row_names(header: Sequence[str], rows: Rows, delimiter: str, text: str) -> bool:
+    """Whether each row starts with a name of its own that has no cell in the header, as R writes tables."""
+    is_wider = {len(cells) for cells in rows} == {len(header) + 1} and not is_blank(cells[-1] for cells in rows)
+    # A decimal comma without quotes also makes a row one cell wider.
+    could_be_split = delimiter == "," and not text.startswith('"') and not re.search(r"\d\.\d", text)
+    return is_wider and not could_be_split and len({cells[0] for cells in rows}) == len(rows)
+
+
+def _blanks(cells: Cells) -> Sequence[int]:
+    """The indices of the cells that are empty or only spaces."""
+    if not pa.types.is_string(cells.type):
+        return np.flatnonzero(as_numpy(cells.is_null())).tolist() if cells.null_count else []
+    return np.flatnonzero(as_numpy(pc.binary_length(pc.utf8_trim_whitespace(cells))) == 0).tolist()
 
 
 def write_text(file: BinaryIO, batches: Iterable[Any], delimiter: str) -> None:
     """Write Arrow batches as UTF-8 text."""
+    formulas: list[str] = []
     with io.TextIOWrapper(file, "utf-8", newline="") as out:
         writer = csv.writer(out, delimiter=delimiter)
         for index, batch in enumerate(batches):
             if index == 0:
                 writer.writerow(batch.schema.names)
-            writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))
+            columns = (map(text_of, values_of(cells)) for cells in batch.columns)
+            writer.writerows(zip(*columns, strict=True))
+            for cells in (cells for cells in batch.columns if not formulas and "string" in str(cells.type)):
+                formulas += (text for text in map(text_of, values_of(cells)) if re.match(_FORMULA, text))
+    if formulas:
+        say("warning", f"A spreadsheet would run text such as {quote(formulas[0])}. To keep it text there, write xlsx.")

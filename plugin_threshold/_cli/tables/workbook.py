@@ -1,17 +1,26 @@
 """Excel workbooks."""
 
 import datetime
+import errno
 import itertools
+import math
+import os
 import re
+import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from decimal import Decimal
 from typing import Any, BinaryIO
 
+from ..._files import NO_SPACE
 from ..._inputs.names import plain
 from ..libraries import openpyxl, pa
 from ..messages import quote, quote_all
-from .base import Chunk, Decided, Requests, Table, is_blank
-from .header import HEAD_ROWS, account_for_titles, likeliest_header
+from .base import Chunk, Decided, Purpose, ReadOptions, Requests, Table, is_blank
+from .header import HEAD_ROWS, Candidate, account_for_titles, column_names, likeliest_header
+from .lines import MAX_LINE
+from .values import text_of, values_of
 
 SUFFIX = ".xlsx"
 _CHUNK_ROWS = 4096
@@ -19,19 +28,26 @@ _CHUNK_ROWS = 4096
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 1_048_576, 16_384, 32_767
 # Numbers that a spreadsheet shows again as they were written, which an ID such as 00123 is not.
 _SAFE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,10}|-?(0|[1-9][0-9]{0,5})\.[0-9]{0,8}[1-9]")
+_ERROR_OF_LXML = {f"IO_{errno.errorcode[code]}": code for code in NO_SPACE}
+_ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# A sheet writes a carriage return as _x000D_, so text of that shape must itself be escaped.
+_LOOKS_ESCAPED = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 
 
 class WorkbookTable(Table):
     """One sheet of a workbook. A chunk's `original` has each row's cells, and whether that row holds data."""
 
-    def __init__(self, name: str, file: BinaryIO, requests: Requests, sheet: str | None, progress: Any) -> None:
+    def __init__(self, name: str, file: BinaryIO, requests: Requests, options: ReadOptions, progress: Any) -> None:
+        _check_archive(name, file)
         with _reading(name):
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-        self._sheet, head, offset = _find_sheet(name, sheets, sheet, requests)
-        width = max((at + 1 for cells in head[offset:] for at, text in enumerate(cells) if text.strip()), default=0)
-        super().__init__(name, (head[offset] + [""] * width)[:width], requests)
-        account_for_titles(self, head[:offset])
-        self._header_row, self._progress = offset + 1, progress
+        self._sheet, head, found = _find_sheet(name, sheets, requests, options)
+        start = max(found.offset, 0)
+        width = max(at + 1 for cells in head[start:] for at, text in enumerate(cells) if text.strip())
+        head = [(cells + [""] * width)[:width] for cells in head]
+        super().__init__(name, column_names(name, head, found, requests, options), requests)
+        account_for_titles(self, head[:start])
+        self._file, self._header_row, self._progress = file, found.offset + 1, progress
         progress.total, progress.unit = None, " rows"
 
     def can_copy_to(self, suffix: str) -> bool:
@@ -43,23 +59,24 @@ class WorkbookTable(Table):
         width = len(self.header)
 
         def contents(cells: Sequence[Any]) -> list[tuple[Any, str | None]]:
-            return [(cell.value, cell.number_format) for cell in cells]
+            return [(_value_of(cell), cell.number_format) for cell in cells]
 
         def extended(cells: Sequence[Any], values: Iterable[Any]) -> list[tuple[Any, str | None]]:
             return (contents(cells) + [(None, None)] * width)[:width] + [(value, None) for value in values]
 
         def rows() -> Iterator[list[tuple[Any, str | None]]]:
-            *titles, header = itertools.islice(_rows_of(self.name, self._sheet), self._header_row)
-            yield from map(contents, titles)
-            yield extended(header, names)
+            head = list(itertools.islice(_rows_of(self.name, self._sheet), self._header_row))
+            yield from map(contents, head[:-1])
+            yield from (extended(header, names) for header in head[-1:])
             for chunk, columns in decided:
                 added = zip(*(column.tolist() for column in columns), strict=True)
                 yield from (extended(cells, next(added) if full else ()) for cells, full in chunk.original)
 
         _write_sheet(file, self._sheet.title, rows())
 
-    def _chunks(self, positions: Sequence[int], whole: bool) -> Iterator[Chunk]:
-        numbered = itertools.islice(enumerate(_rows_of(self.name, self._sheet), 1), self._header_row, None)
+    def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
+        whole = purpose != "read"
+        numbered = itertools.islice(self._with_stored_values(None if whole else positions), self._header_row, None)
         width = len(self.header)
         while True:
             block = list(itertools.islice(numbered, _CHUNK_ROWS))
@@ -77,16 +94,39 @@ class WorkbookTable(Table):
             if len(block) < _CHUNK_ROWS:
                 return
 
+    def _with_stored_values(self, positions: Sequence[int] | None) -> Iterator[tuple[int, Sequence[Any]]]:
+        """The numbered rows. A formula that was saved without its value looks empty, so it is refused."""
+        formulas = self._formulas()
+        for row, cells in enumerate(_rows_of(self.name, self._sheet), 1):
+            needed = cells if positions is None else [cells[at] for at in positions if at < len(cells)]
+            if empty := [c for c in needed if c.value is None and c.data_type == "n" and hasattr(c, "coordinate")]:
+                written = next(cells for number, cells in formulas if number == row)
+                for cell in (cell for cell in empty if written[cell.column - 1].data_type == "f"):
+                    raise ValueError(
+                        f"{self.name}, row {row}: the formula in {cell.coordinate} was saved without its value. "
+                        "Open the workbook in a spreadsheet program, and save it again."
+                    )
+            yield row, cells
 
-def write_workbook(file: BinaryIO, batches: Iterable[Any]) -> None:
-    """Write Arrow batches as one sheet."""
+    def _formulas(self) -> Iterator[tuple[int, Sequence[Any]]]:
+        """The numbered rows as they were typed. Most sheets never need this second reading."""
+        with _reading(self.name):
+            sheet = openpyxl.load_workbook(self._file, read_only=True)[self._sheet.title]
+        yield from enumerate(_rows_of(self.name, sheet), 1)
+
+
+def write_workbook(file: BinaryIO, batches: Iterable[Any], *, has_types: bool) -> None:
+    """Write Arrow batches as one sheet. Text may become a number only if its file could not tell the two apart."""
+
+    def cell_value(value: Any) -> Any:
+        return Decimal(value) if isinstance(value, str) and not has_types and _SAFE_NUMBER.fullmatch(value) else value
 
     def rows() -> Iterator[list[tuple[Any, str | None]]]:
         for index, batch in enumerate(batches):
             if index == 0:
                 yield [(name, None) for name in batch.schema.names]
-            for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                yield [(_value_for_sheet(value), None) for value in values]
+            for values in zip(*map(values_of, batch.columns), strict=True):
+                yield [(cell_value(value), None) for value in values]
 
     _write_sheet(file, "decisions", rows())
 
@@ -94,38 +134,76 @@ def write_workbook(file: BinaryIO, batches: Iterable[Any]) -> None:
 def _write_sheet(file: BinaryIO, title: str, rows: Iterable[Sequence[tuple[Any, str | None]]]) -> None:
     """Write rows of values, each with its number format."""
     book = openpyxl.Workbook(write_only=True)
-    sheet, new_cell = book.create_sheet(title), openpyxl.cell.WriteOnlyCell
-    illegal = openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE
-
-    def cell_of(value: Any, number_format: str | None) -> Any:
-        is_text = isinstance(value, str)
-        if is_text and (len(value) > _MAX_TEXT or illegal.search(value)):
-            raise ValueError(f"A sheet cannot hold the text {quote(value)}. Write CSV or Parquet instead.")
-        cell = new_cell(sheet, value)
-        if is_text:
-            cell.data_type = "s"  # or else "=1+1" would become a formula
-        elif number_format:
-            cell.number_format = number_format
-        return cell
-
+    sheet = book.create_sheet(title)
     try:
         for n_rows, row in enumerate(rows, 1):
             if n_rows > _MAX_ROWS or len(row) > _MAX_COLUMNS:
                 raise ValueError(
                     f"A sheet holds only {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns. Write CSV or Parquet instead."
                 )
-            sheet.append([cell_of(*content) for content in row])
-    except BaseException:
+            sheet.append([_new_cell(sheet, *content) for content in row])
+        book.save(file)
+    except BaseException as error:
         with suppress(Exception):  # left open, the sheet would print a traceback as it is collected
             sheet.close()
+        if code := _ERROR_OF_LXML.get(str(error)):
+            raise OSError(code, f"{os.strerror(code)}, there or in {tempfile.gettempdir()}") from None
         raise
-    book.save(file)
+
+
+def _new_cell(sheet: Any, value: Any, number_format: str | None) -> Any:
+    """A cell with the very value, as text if a sheet has no other way to hold it."""
+    if value is None or value == "":
+        return None
+    if _is_exact_number(value):
+        cell = openpyxl.cell.WriteOnlyCell(sheet, str(value))
+        cell.data_type = "n"  # given a float, openpyxl would round it to 16 digits
+    elif isinstance(value, bool) or _is_exact_time(value):
+        cell = openpyxl.cell.WriteOnlyCell(sheet, value)
+    else:
+        text = _LOOKS_ESCAPED.sub("_x005F_", text_of(value))
+        if len(text) > _MAX_TEXT or _ILLEGAL.search(text) or ("\r" in text and not openpyxl.LXML):
+            raise ValueError(f"A sheet cannot hold the text {quote(text)}. Write CSV or Parquet instead.")
+        cell = openpyxl.cell.WriteOnlyCell(sheet, text)
+        cell.data_type = "s"  # or else "=1+1" would become a formula
+        return cell
+    if number_format:
+        cell.number_format = number_format
+    return cell
+
+
+def _is_exact_number(value: Any) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    # A sheet shows only 15 digits.
+    return type(value) in (int, Decimal) and len(Decimal(value).as_tuple().digits) <= 15
+
+
+def _is_exact_time(value: Any) -> bool:
+    """Sheets have no time zones, keep only milliseconds, and count the days before March 1900 wrongly."""
+    if isinstance(value, datetime.timedelta):
+        return value.microseconds % 1000 == 0 and abs(value.days) < 100_000
+    if isinstance(value, datetime.date) and (value.year, value.month) < (1900, 3):
+        return False
+    is_plain = getattr(value, "tzinfo", None) is None and getattr(value, "microsecond", 0) % 1000 == 0
+    return isinstance(value, datetime.date | datetime.time) and is_plain
+
+
+def _check_archive(name: str, file: BinaryIO) -> None:
+    with _reading(name), zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+    if not any(member.filename == "[Content_Types].xml" for member in members):
+        raise ValueError(f"{name} is a zip archive, but not an xlsx workbook. Unpack it, or save it as xlsx or CSV.")
+    # openpyxl would hold a whole cell in memory, however long. Real sheets shrink about tenfold.
+    if any(member.file_size > max(MAX_LINE, 200 * member.compress_size) for member in members):
+        raise ValueError(f"{name} unpacks to over 200 times its size, which no table does. Save it as CSV.")
 
 
 def _find_sheet(
-    name: str, sheets: Sequence[Any], title: str | None, requests: Requests
-) -> tuple[Any, list[list[str]], int]:
-    """The sheet with the requested columns, its first rows, and which of them is the header."""
+    name: str, sheets: Sequence[Any], requests: Requests, options: ReadOptions
+) -> tuple[Any, list[list[str]], Candidate]:
+    """The sheet with the requested columns, its first rows, and its header."""
+    title = options.sheet
     named = [sheet for sheet in sheets if title is None or plain(sheet.title) == plain(title)]
     if not named:
         raise ValueError(f"{name} has no sheet {quote(title)}. It has {quote_all([sheet.title for sheet in sheets])}.")
@@ -133,13 +211,13 @@ def _find_sheet(
         sheet: [[_text_of(cell) for cell in row] for row in itertools.islice(_rows_of(name, sheet), HEAD_ROWS + 1)]
         for sheet in named
     }
-    found = {sheet: likeliest_header(name, head, requests) for sheet, head in heads.items()}
+    found = {sheet: likeliest_header(name, head, requests, options) for sheet, head in heads.items()}
     if len(complete := [sheet.title for sheet in named if found[sheet].is_complete]) > 1:
         raise ValueError(f"In {name}, the sheets {quote_all(complete)} all have these columns. Choose with --sheet.")
     best = max(found, key=lambda sheet: found[sheet].merit)
     if all(map(is_blank, heads[best])):
         raise ValueError(f"{name} is empty. It needs a header with the column names, and then the rows.")
-    return best, heads[best], found[best].offset
+    return best, heads[best], found[best]
 
 
 def _rows_of(name: str, sheet: Any) -> Iterator[Sequence[Any]]:
@@ -149,8 +227,13 @@ def _rows_of(name: str, sheet: Any) -> Iterator[Sequence[Any]]:
         yield from sheet.iter_rows()
 
 
-def _text_of(cell: Any) -> str:
+def _value_of(cell: Any) -> Any:
     value = cell.value
+    return value.replace("_x000D_", "\r").replace("_x005F_", "_") if isinstance(value, str) else value
+
+
+def _text_of(cell: Any) -> str:
+    value = _value_of(cell)
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int) and re.fullmatch("0+", cell.number_format):
@@ -160,13 +243,6 @@ def _text_of(cell: Any) -> str:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return "" if value is None else str(value)
-
-
-def _value_for_sheet(value: Any) -> Any:
-    if isinstance(value, str):
-        return float(value) if _SAFE_NUMBER.fullmatch(value) else value or None
-    fits = value is None or isinstance(value, bool | float | datetime.date | datetime.time)
-    return value if fits and getattr(value, "tzinfo", None) is None else _value_for_sheet(str(value))
 
 
 @contextmanager

@@ -1,0 +1,96 @@
+"""What the readers of one column share, and what happens to rows that lack a value."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Array
+from .libraries import as_numpy, pa, pc
+from .messages import counted, say
+from .tables.base import Cells, Column
+
+
+class Gap(NamedTuple):
+    """A cell that lacks its value."""
+
+    column: Column
+    row: int
+    cause: str
+
+
+def account_for_gaps(gaps: Sequence[Gap], n_rows: int, *, skip: bool, effect: str) -> None:
+    """Refuse the rows that lack a value, or say what `effect` --missing skip has on them."""
+    first, found = min(gaps, key=lambda gap: gap.row), f"A value is missing in {counted(n_rows, 'row')}"
+    if not skip:
+        remedy = f"Fill in the values, or pass --missing skip, so that such rows {effect}."
+        raise first.column.fault(first.row, f"{first.cause}. {found}. {remedy}")
+    say("note", f"{found}, first in row {first.row} of {first.column.file}. Such rows {effect}.")
+
+
+class ColumnReader(ABC):
+    """Reads one column a chunk at a time. After `add` and `finish`, `values` has an entry for each row."""
+
+    def __init__(self, column: Column) -> None:
+        self.column = column
+        self.values: Array = np.empty(0)
+        self._parts: list[Array] = []
+        self._gap: Gap | None = None
+
+    @abstractmethod
+    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
+        """The values of one chunk."""
+
+    @abstractmethod
+    def missing(self) -> Array:
+        """Which of the `values` are missing."""
+
+    def first_gap(self) -> Gap | None:
+        """The first value that is missing, if any is."""
+        return self._gap
+
+    def add(self, cells: Cells, rows: Sequence[int]) -> None:
+        """Read a chunk, and keep its values."""
+        self._parts.append(self.read(cells, rows))
+
+    def finish(self) -> None:
+        """Join the chunks."""
+        self.values, self._parts = np.concatenate(self._parts), []
+
+
+class GroupReader(ColumnReader):
+    """Its `values` number the groups in sorted order, as the functions do."""
+
+    def __init__(self, column: Column) -> None:
+        super().__init__(column)
+        self._names: list[Cells] = []
+
+    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
+        """Which rows have no group. The numbers must wait until all groups are known."""
+        self._names.append(as_names(cells))
+        empty = as_numpy(self._names[-1].is_null())
+        if self._gap is None and empty.any():
+            self._gap = Gap(self.column, rows[int(empty.argmax())], "the group is empty")
+        return empty
+
+    def finish(self) -> None:
+        """Number the groups, with -1 for none."""
+        super().finish()
+        ranks = as_numpy(pc.rank(pa.concat_arrays(self._names), tiebreaker="dense")).astype(np.intp)
+        self.values = np.where(self.values, -1, ranks - 1)
+
+    def missing(self) -> Array:
+        """Which rows have no group."""
+        return self.values < 0
+
+
+def as_names(cells: Cells) -> Cells:
+    """Ids or groups as text without spaces around it, and null where they are empty."""
+    if pa.types.is_nested(cells.type):
+        cells = pa.array([None if value is None else str(value) for value in cells.to_pylist()], pa.string())
+    elif pa.types.is_floating(cells.type):  # as text, a long whole number would get an exponent
+        whole = (v if v is None or not v.is_integer() else int(v) for v in cells.to_pylist())
+        cells = pa.array([None if v is None or v != v else str(v) for v in whole], pa.string())
+    names = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+    return pc.if_else(pc.equal(names, ""), None, names)

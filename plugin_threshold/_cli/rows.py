@@ -1,0 +1,212 @@
+"""From one or two files to the labels, scores, weights and groups that a threshold is tuned on."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._inputs.labels import Task
+from .._inputs.names import match_names
+from .._inputs.scores import with_unseen_classes
+from .._types import Array
+from .arguments import read_options
+from .columns import ColumnReader, GroupReader, account_for_gaps, as_names
+from .join import join_ids
+from .labels import LabelReader, class_key
+from .libraries import pa
+from .messages import in_terms_of_flags, quote, quote_all, say
+from .names import Header, pair_scores
+from .numbers import NumberReader, WeightReader
+from .tables.base import Cells, Column, Table
+from .tables.files import open_table, require_workbook
+
+
+class Rows(NamedTuple):
+    """Encoded labels, and the columns of scores in their order. `n_skipped` rows were left out."""
+
+    task: Task
+    truth: Array
+    scores: Array
+    score_names: list[str]
+    percent: bool
+    weight: Array | None
+    groups: Array | None
+    n_skipped: int
+
+
+def read_rows(arguments: Namespace) -> Rows:
+    """Read the columns that the flags name."""
+    skip = arguments.missing == "skip"
+    with ExitStack() as stack:
+        tables = _open_tables(arguments, stack)
+        readers = _make_readers(tables, arguments.decimal)
+        everyone = [reader for role in readers.values() for reader in role]
+        of_table = [[reader for reader in everyone if reader.column.file == table.name] for table in tables]
+        ids = [_read_table(table, own) for table, own in zip(tables, of_table, strict=True)]
+    n_read = sum(len(own[0].values) for own in of_table)
+    if len(tables) == 2:
+        pairs = join_ids([table.name for table in tables], ids, skip=skip)
+        for own, rows in zip(of_table, pairs, strict=True):
+            _keep(own, rows)
+        n_read -= len(pairs[0])
+    labels, scores = readers["label"], readers["score"]
+    names = [reader.column.name for reader in scores]
+    _settle_tags(labels, names, forced=arguments.tags)
+    _leave_out_gaps(everyone, skip=skip)
+    if len(labels) > 1:
+        task, truth, order = _several_labels(labels, names, [*arguments.label, *arguments.score])
+    elif labels[0].as_tags:
+        tags, truth = labels[0].tags(names)
+        task, order = Task("multilabel", np.arange(len(tags)), label_names=tuple(tags)), list(range(len(tags)))
+    else:
+        task, truth, order = _classes(labels[0], scores, arguments)
+    columns = [scores[index].values for index in order]
+    weight, groups = (readers[role][0].values if readers[role] else None for role in ("weight", "group"))
+    return Rows(
+        task,
+        truth,
+        columns[0] if len(columns) == 1 else np.column_stack(columns),
+        [names[index] for index in order],
+        all(reader.is_percent for reader in scores),
+        weight,
+        groups,
+        n_read - len(truth),
+    )
+
+
+def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
+    """The file, and any file of labels. Weights and groups may be in either."""
+    options = read_options(arguments)
+    further = {role: [name] for role in ("weight", "group") if (name := getattr(arguments, role)) is not None}
+    scores, labels = {"score": arguments.score}, {"label": arguments.label}
+    if (arguments.label_file is None) != (arguments.id is None):
+        raise ValueError("--label-file and --id go together: the id says which label belongs to which score.")
+    if arguments.label_file is None:
+        tables = [stack.enter_context(open_table(arguments.file, labels | scores | further, options))]
+    elif arguments.label_file == arguments.file:
+        raise ValueError("--label-file names the file of scores. Leave it and --id out.")
+    else:
+        files = ((arguments.file, scores), (arguments.label_file, labels))
+        tables = [stack.enter_context(open_table(path, own | {"id": arguments.id}, options)) for path, own in files]
+        for role, asked in further.items():
+            next((table for table in tables if Header(table.header).has(asked[0])), tables[0]).choose({role: asked})
+    require_workbook(options.sheet, *tables)
+    return tables
+
+
+def _make_readers(tables: Sequence[Table], decimal: str | None) -> dict[str, list[Any]]:
+    """A reader for each column, by the flag that names it."""
+    chosen = {
+        role: [(table, column) for table in tables for column in table.chosen.get(role, [])]
+        for role in ("label", "score", "weight", "group")
+    }
+    seen: set[Column] = set()
+    for _, column in chosen["label"] + chosen["score"]:
+        if column in seen:
+            raise ValueError(f"--label and --score name {quote(column.name)} twice. Each needs a column of its own.")
+        seen.add(column)
+    for role in ("weight", "group"):
+        if len(chosen[role]) > 1:
+            raise ValueError(f"--{role} names several columns. Name one.")
+    has_two_classes = len(chosen["label"]) >= len(chosen["score"])
+    return {
+        "label": [LabelReader(column, has_two_classes=has_two_classes) for _, column in chosen["label"]],
+        "score": [NumberReader(table, column, decimal) for table, column in chosen["score"]],
+        "weight": [WeightReader(table, column, decimal) for table, column in chosen["weight"]],
+        "group": [GroupReader(column) for _, column in chosen["group"]],
+    }
+
+
+def _read_table(table: Table, readers: Sequence[ColumnReader]) -> list[Cells]:
+    """Give every row to the readers, and return the columns of ids."""
+    ids: dict[int, list[Cells]] = {column.position: [] for column in table.chosen.get("id", [])}
+    # A column that is also read as a label, a group or an id must stay text.
+    texts = {*ids, *(reader.column.position for reader in readers if not isinstance(reader, NumberReader))}
+    # Numbers come first, since their errors say best what is wrong with a row.
+    readers = sorted(readers, key=lambda reader: not isinstance(reader, NumberReader))
+    for chunk in table.chunks():
+        for reader in readers:
+            reader.add(chunk.cells[reader.column.position], chunk.rows)
+        for position, parts in ids.items():
+            parts.append(as_names(chunk.cells[position]))
+        table.plain_numbers -= texts
+    for reader in readers:
+        reader.finish()
+    if len(readers[0].values) == 0:
+        raise ValueError(f"{table.name} has a header but no rows. Tuning needs rows of both classes.")
+    return [pa.concat_arrays(parts) for parts in ids.values()]
+
+
+def _keep(readers: Sequence[ColumnReader], rows: Array) -> None:
+    for reader in readers:
+        reader.values = reader.values[rows]
+
+
+def _settle_tags(labels: Sequence[LabelReader], scores: Sequence[str], *, forced: bool) -> None:
+    """One column of labels with several scores holds classes, or lists of tags."""
+    if len(labels) > 1 or len(scores) == 1:
+        if forced:
+            raise ValueError("--tags needs one --label column, and a --score column for each tag.")
+        return
+    example = None if forced else labels[0].example_of_tags(scores)
+    if example is not None:
+        say("note", f"Reading the column {quote(labels[0].column.name)} as lists of tags, such as {quote(example)}.")
+    labels[0].as_tags = forced or example is not None
+
+
+def _leave_out_gaps(readers: Sequence[ColumnReader], *, skip: bool) -> None:
+    gaps = {reader: gap for reader in readers if (gap := reader.first_gap()) is not None}
+    missing = np.any([reader.missing() for reader in gaps], axis=0)
+    if missing.any():
+        account_for_gaps(list(gaps.values()), int(missing.sum()), skip=skip, effect="are left out")
+        if missing.all():
+            raise ValueError("Every row lacks a value, so none is left to tune on. Check the columns that you named.")
+        _keep(readers, ~missing)
+
+
+def _several_labels(
+    labels: Sequence[LabelReader], scores: Sequence[str], requests: Sequence[str]
+) -> tuple[Task, Array, list[int]]:
+    names = tuple(reader.column.name for reader in labels)
+    order = pair_scores(names, scores, requests)
+    truth = np.column_stack([reader.presence() for reader in labels])
+    return Task("multilabel", np.arange(len(names)), label_names=names), truth, order
+
+
+def _classes(label: LabelReader, scores: Sequence[NumberReader], arguments: Namespace) -> tuple[Task, Array, list[int]]:
+    """Two classes with one score, or any number of classes with a score each."""
+    names = [reader.column.name for reader in scores]
+    if len(scores) <= 2:
+        task, truth = _two_classes(label, arguments.pos_label)
+        order = [0] if len(scores) == 1 else match_names(_as_text(task.classes), names)
+        if order is None:
+            raise ValueError(
+                "One --label takes one --score, that of the positive class, or a column for each class that is named "
+                f"after it. But the classes are {quote_all(task.classes.tolist())}, and the scores {quote_all(names)}."
+            )
+        return task, truth, order
+    classes, truth = label.classes()
+    with in_terms_of_flags():
+        frame = pa.table([reader.values for reader in scores], names=names)
+        task, truth = with_unseen_classes(Task("multiclass", classes), truth, frame)
+    return task, truth, pair_scores(_as_text(task.classes), names, arguments.score)
+
+
+def _two_classes(label: LabelReader, pos_label: str | None) -> tuple[Task, Array]:
+    classes, is_second = label.two_classes(pos_label)
+    keys = [class_key(each) for each in classes.tolist()]
+    if pos_label is not None and class_key(pos_label) not in keys:
+        raise ValueError(
+            f"--pos-label {quote(pos_label)} is not in the column {quote(label.column.name)}, "
+            f"which holds {quote_all(classes.tolist())}. Name one of those."
+        )
+    positive = 1 if pos_label is None else keys.index(class_key(pos_label))
+    # The positive class was chosen whatever the case, but a rule sorts its classes by code point.
+    task = Task("binary", np.sort(classes)).with_pos_label(classes.tolist()[positive])
+    return task, is_second if positive else ~is_second
+
+
+def _as_text(classes: Array) -> list[str]:
+    return list(map(str, classes.tolist()))

@@ -1,0 +1,112 @@
+"""Splitting delimited text into rows and cells, which Arrow does."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..libraries import pa, pa_csv
+from .base import Cells, check_width
+from .lines import MARK, count_breaks, split_lines
+
+_OPENED = r'"(?:[^"]++|"")*+'
+
+
+class Record(NamedTuple):
+    """The text of one row, which has several lines if a quoted cell holds a line break."""
+
+    text: str
+    n_lines: int
+    n_cells: int
+
+
+class Dialect:
+    """A delimiter, and whether spaces after it are padding. Text goes through `standardise` before any other method."""
+
+    def __init__(self, delimiter: str, *, spaced: bool) -> None:
+        self.delimiter, self._spaced, d = delimiter, spaced or delimiter == " ", re.escape(delimiter)
+        cell = rf'(?:{_OPENED}"|[^"{d}\r\n][^{d}\r\n]*+|)'
+        self._closed = re.compile(rf"(?:{cell}[{d}\r\n])*+{cell}")
+        self._open = re.compile(rf"(?:{cell}[{d}\r\n])*+{_OPENED}")
+        self._blank = re.compile(rf'[\s{d}]*+(?:"\s*"(?!")[\s{d}]*+)*+')
+        trailing = r"(?<=[^ \r\n]) ++(?![^\r\n])|" if delimiter == " " else ""
+        self._padding = re.compile(rf'{trailing}(^|[{d}\r\n]) *+(?=[^\r\n])({_OPENED}"?)?')
+
+    def standardise(self, text: str) -> str:
+        """The same lines in the standard form: with no padding, and with doubled quotes inside quotes."""
+        padding = ("  ", " \n", " \r", "\n ", "\r ") if self.delimiter == " " else (f"{self.delimiter} ",)
+        if self._spaced and (text[:1] == " " or text[-1:] == " " or any(spaces in text for spaces in padding)):
+            text = self._padding.sub(r"\1\2", text)
+        # Spark and R write a quote inside quotes as \".
+        if "\\" in text and '\\"' in text and not self._could_be_standard(text):
+            doubled = text.replace('\\"', '""')
+            return doubled if self._could_be_standard(doubled) else text
+        return text
+
+    def is_blank(self, text: str) -> bool:
+        """Whether every cell is empty, or only spaces."""
+        return self._blank.fullmatch(text) is not None
+
+    def is_well_quoted(self, text: str) -> bool:
+        """Whether every cell that starts with a quote also ends with one."""
+        return self._closed.fullmatch(text) is not None
+
+    def ends_in_quotes(self, text: str) -> bool:
+        """Whether the text stops inside a quoted cell."""
+        return self._open.fullmatch(text) is not None
+
+    def records(self, text: str) -> Iterator[Record]:
+        """The rows, however many cells each has."""
+        # Asked for one column, Arrow hands over every wider row whole.
+        wide: dict[int, tuple[str, int]] = {}
+
+        def keep(row: Any) -> str:
+            wide[row.number] = row.text, row.actual_columns
+            return "skip"
+
+        narrow = self._read(text.encode(errors="replace"), 1, {0: pa.string()}, on_other_width=keep)[0].to_pylist()
+        lines, single, first = split_lines(text), iter(narrow), 0
+        for number in range(1, len(wide) + len(narrow) + 1):
+            content, n_cells = wide.get(number) or (next(single), 1)
+            own = lines[first : first + count_breaks(content) + 1]
+            yield Record("".join(own), len(own), n_cells)
+            first += len(own)
+
+    def rows(self, name: str, records: list[Record]) -> list[list[str]]:
+        """The cells of a few rows, as far as they are complete."""
+        width = max((record.n_cells for record in records), default=1)
+        check_width(name, width)
+        text = "".join(f"{self.padded(record, width)}\n" for record in records)
+        types = dict.fromkeys(range(width), pa.string())
+        columns = self._read(text.encode(errors="replace"), width, types, on_other_width=lambda _: "skip")
+        rows = zip(*(column.to_pylist() for column in columns.values()), strict=True)
+        return [list(cells[: record.n_cells]) for cells, record in zip(rows, records, strict=False)]
+
+    def columns(self, text: str, width: int, types: Mapping[int, Any]) -> dict[int, Cells] | None:
+        """Some columns of rows that all have `width` cells. None if a row or a cell does not fit."""
+        try:
+            return self._read(text.encode(errors="surrogateescape"), width, types)
+        except pa.ArrowInvalid:
+            return None
+
+    def padded(self, record: Record, width: int) -> str:
+        """A row's text without its line break, and with `width` cells."""
+        return record.text.rstrip("\r\n") + self.delimiter * (width - record.n_cells)
+
+    def _could_be_standard(self, text: str) -> bool:
+        return self.is_well_quoted(text) or self.ends_in_quotes(text)
+
+    def _read(
+        self, data: bytes, width: int, types: Mapping[int, Any], on_other_width: Callable[[Any], str] | None = None
+    ) -> dict[int, Cells]:
+        if not data:
+            return {at: pa.nulls(0, kind) for at, kind in types.items()}
+        if data.startswith(MARK.encode()):  # Arrow drops one, but here it is part of a cell
+            data = MARK.encode() + data
+        named = {str(at): kind for at, kind in types.items()}
+        table = pa_csv.read_csv(
+            pa.BufferReader(data),
+            pa_csv.ReadOptions(column_names=list(map(str, range(width))), block_size=len(data) + 1, use_threads=False),
+            pa_csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False, invalid_row_handler=on_other_width),
+            pa_csv.ConvertOptions(column_types=named, include_columns=named, null_values=["", "NA"]),
+        )
+        return {at: column.combine_chunks() for at, column in zip(types, table.columns, strict=True)}

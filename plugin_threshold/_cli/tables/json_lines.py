@@ -1,0 +1,113 @@
+"""JSON Lines: one object on each line.
+
+Arrow's reader turns text that looks like a date into a date, and long integers into floats. Python's changes no value.
+"""
+
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from ..libraries import pa
+from ..messages import quote
+from .base import Cells, Chunk, Decided, Purpose, Requests, Table
+from .lines import Text, split_lines
+from .values import as_json, values_of
+
+SUFFIXES = (".jsonl", ".ndjson")
+START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+
+
+class JsonLinesTable(Table):
+    """The columns are the keys of the first block. A chunk's `original` is each line, with its object if it has one."""
+
+    has_types = True
+
+    def __init__(self, text: Text, suffix: str, requests: Requests) -> None:
+        self.name, self._text, self._suffix = text.name, text, suffix
+        rows = (self._parse(line, number) for number, line in enumerate(split_lines(text.head), 1))
+        super().__init__(text.name, list({key: None for row in rows for key in row or ()}), requests)
+
+    def can_copy_to(self, suffix: str) -> bool:
+        """Whether the extension is that of JSON Lines, or none."""
+        return suffix in (*SUFFIXES, "") or suffix == self._suffix == ".json"
+
+    def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
+        """Add keys at the end of each line's own text."""
+        with self._text.writer(file) as out:
+            for chunk, columns in decided:
+                added = zip(*(column.tolist() for column in columns), strict=True)
+                for line, row in chunk.original:
+                    if row is not None:
+                        if taken := row.keys() & names:
+                            raise ValueError(f"{self.name} has a key {quote(taken.pop())}. Choose another --decision.")
+                        start, _, end = line.rpartition("}")
+                        new = as_json(dict(zip(names, next(added), strict=True)))
+                        line = f"{start}{', ' if row else ''}{new[1:]}{end}"
+                    out.write(line)
+
+    def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
+        n_lines, known = 0, set(self.header)
+        for lines in map(split_lines, self._text):
+            parsed = [self._parse(line, number) for number, line in enumerate(lines, n_lines + 1)]
+            rows = {number: row for number, row in enumerate(parsed, n_lines + 1) if row is not None}
+            n_lines, self.n_empty = n_lines + len(lines), self.n_empty + len(lines) - len(rows)
+            for number, row in rows.items() if purpose == "convert" else ():
+                if new := row.keys() - known:
+                    raise ValueError(
+                        f"{self.name}, row {number}: the key {quote(min(new))} first appears here, when the columns "
+                        "are already written. End --output in .jsonl, or give the first row every key."
+                    )
+            try:
+                cells = {at: _as_cells([row.get(self.header[at]) for row in rows.values()]) for at in positions}
+            except UnicodeEncodeError:
+                raise self._text.not_valid() from None
+            yield Chunk(list(rows), cells, zip(lines, parsed, strict=True))
+
+    def _parse(self, line: str, number: int) -> dict[str, Any] | None:
+        if line.isspace():
+            return None
+        try:
+            if isinstance(row := _decode(line), dict):
+                return row
+            cause = "it is a JSON array" if isinstance(row, list) else "it is a single value"
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", str(error))
+        raise ValueError(
+            f"{self.name}, row {number}: {quote(line.strip())} is not one JSON object ({cause}). "
+            "Save the file as JSON Lines, with a whole object on each line."
+        )
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(row := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {quote(_repeated(key for key, _ in pairs))} appears twice")
+    return row
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
+
+
+def _as_cells(values: list[Any]) -> Cells:
+    """Numbers or booleans if all values are, and else text."""
+    if set(map(type, values)) - {type(None)} in ({bool}, {int}, {float}, {int, float}):
+        with suppress(OverflowError, pa.ArrowInvalid):  # an integer that the type cannot hold
+            return pa.array(values)
+    return pa.array([value if isinstance(value, str | None) else as_json(value) for value in values], pa.string())
+
+
+def _repeated(names: Iterable[str]) -> str:
+    return Counter(names).most_common(1)[0][0]
+
+
+def write_json_lines(file: BinaryIO, batches: Iterable[Any]) -> None:
+    """Write Arrow batches as UTF-8."""
+    with io.TextIOWrapper(file, "utf-8", newline="") as out:
+        for batch in batches:
+            if len(set(names := batch.schema.names)) < len(names):
+                raise ValueError(f"JSON cannot hold two columns called {quote(_repeated(names))}. Rename one of them.")
+            for values in zip(*map(values_of, batch.columns), strict=True):
+                out.write(as_json(dict(zip(names, values, strict=True))) + "\n")
