@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._inputs.arrays import chunks_of
 from .._inputs.names import match_names, plain, shared_affixes
 from .._types import Array
 from .columns import ColumnReader, Gap
@@ -61,7 +62,8 @@ class LabelReader(ColumnReader):
             for spelling, first in zip(spellings, np.unique(indices, return_index=True)[1], strict=True):
                 if spelling not in self._codes:
                     self._add(spelling, rows[first])
-        return np.array([self._codes[s] for s in spellings], np.uint8 if self._has_two_classes else np.intp)[indices]
+        codes = np.array([self._codes[s] for s in spellings], np.uint8 if self._has_two_classes else np.intp)
+        return codes.take(indices)
 
     def first_gap(self) -> Gap | None:
         """The first label that is missing."""
@@ -103,7 +105,7 @@ class LabelReader(ColumnReader):
             )
         numeric = all(isinstance(each.key, int) for each in found)
         found.sort(key=lambda each: each.key if numeric else str(each.key))
-        return _as_labels(found), np.array([class_key(s) == found[1].key for s in self._codes]).take(self.values)
+        return _as_labels(found), self._rows_of({found[1].key})
 
     def presence(self) -> Array:
         """Which rows have the label, for one of several label columns."""
@@ -114,7 +116,7 @@ class LabelReader(ColumnReader):
                     f"{quote(found.spelling)} does not say whether the row has this label. "
                     "With several label columns, write 1 and 0, yes and no, or true and false.",
                 )
-        return np.array([class_key(spelling) in _PRESENT for spelling in self._codes]).take(self.values)
+        return self._rows_of(_PRESENT)
 
     def example_of_tags(self, scores: Sequence[str]) -> str | None:
         """A cell that lists tags, unless the whole cells are the classes of these score columns."""
@@ -161,12 +163,20 @@ class LabelReader(ColumnReader):
         self._codes[spelling] = len(self._codes)
         self._first_rows.append(row)
 
+    def _rows_of(self, keys: set[Any]) -> Array:
+        """Which rows have one of some classes. They have few spellings, so comparing is faster than looking up."""
+        rows = np.zeros(len(self.values), dtype=bool)
+        for code in (code for spelling, code in self._codes.items() if class_key(spelling) in keys):
+            rows |= self.values == code
+        return rows
+
     def _is_missing(self, spelling: Any) -> bool:
         return class_key(spelling) in MISSING and not (self.as_tags and spelling == "")
 
     def _found(self) -> list[_Class]:
         """The classes of the rows that are kept."""
-        n_rows, spellings = np.bincount(self.values, minlength=len(self._codes)), list(self._codes)
+        spellings, pieces = list(self._codes), (self.values[piece] for piece in chunks_of(self.values))
+        n_rows = np.sum([np.bincount(piece, minlength=len(spellings)) for piece in pieces], axis=0)
         codes: dict[int | str, list[int]] = {}
         for code in np.flatnonzero(n_rows).tolist():
             codes.setdefault(class_key(spellings[code]), []).append(code)

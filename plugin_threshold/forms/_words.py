@@ -14,6 +14,10 @@ _ROUNDINGS = (decimal.ROUND_HALF_EVEN, decimal.ROUND_FLOOR, decimal.ROUND_CEILIN
 
 def short_threshold(threshold: float, scores: Array) -> float:
     """The threshold rounded as far as it can be without reaching a score: 0.15, not 0.15000000000000002."""
+    if rounded(threshold, DIGITS[0]) == threshold:
+        return threshold
+    # Rounding moves it by under 1%, so only the scores near it matter.
+    scores = scores[flag(scores, threshold - abs(threshold) / 50) & ~flag(scores, threshold + abs(threshold) / 50)]
     flagged = flag(scores, threshold)
     below, above = scores.max(where=~flagged, initial=-np.inf), scores.min(where=flagged, initial=np.inf)
     for digits in DIGITS:

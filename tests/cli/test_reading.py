@@ -121,6 +121,7 @@ REFUSED = {
     "xz": (lzma.compress(CLEAN.encode()), "is compressed with xz"),
     "no header": (CLEAN.split("\n", 1)[1], "seems to have no header"),
     "a JSON array": ('[{"résultat": 1, "p": 0.5, "amount": 1}]', "it is a JSON array"),
+    "a comment above JSON": ("# scores\n" + JSON_LINES, "row 1: '# scores' is not one JSON object"),
     "indented JSON": ('{\n  "p": 0.5\n}', "row 1: '{' is not one JSON object"),
     "a broken JSON line": (JSON_LINES.replace('"Bob"', "Bob"), "row 3: "),
     "a key twice": (JSON_LINES.replace('"name": "Bob"', '"p": 1'), "the key 'p' appears twice"),

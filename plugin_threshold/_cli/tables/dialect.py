@@ -81,10 +81,13 @@ class Dialect:
         rows = zip(*(column.to_pylist() for column in columns.values()), strict=True)
         return [list(cells[: record.n_cells]) for cells, record in zip(rows, records, strict=False)]
 
-    def columns(self, text: str, width: int, types: Mapping[int, Any]) -> dict[int, Cells] | None:
-        """Some columns of rows that all have `width` cells. None if a row or a cell does not fit."""
+    def columns(self, text: str, width: int, types: Mapping[int, Any], n_threads: int = 1) -> dict[int, Cells] | None:
+        """Some columns of rows that all have `width` cells. None if a row or a cell does not fit.
+
+        With several threads it is also None if a row is longer than one thread's share.
+        """
         try:
-            return self._read(text.encode(errors="surrogateescape"), width, types)
+            return self._read(text.encode(errors="surrogateescape"), width, types, n_threads=n_threads)
         except pa.ArrowInvalid:
             return None
 
@@ -96,17 +99,29 @@ class Dialect:
         return self.is_well_quoted(text) or self.ends_in_quotes(text)
 
     def _read(
-        self, data: bytes, width: int, types: Mapping[int, Any], on_other_width: Callable[[Any], str] | None = None
+        self,
+        data: bytes,
+        width: int,
+        types: Mapping[int, Any],
+        on_other_width: Callable[[Any], str] | None = None,
+        n_threads: int = 1,
     ) -> dict[int, Cells]:
         if not data:
             return {at: pa.nulls(0, kind) for at, kind in types.items()}
         if data.startswith(MARK.encode()):  # Arrow drops one, but here it is part of a cell
             data = MARK.encode() + data
         named = {str(at): kind for at, kind in types.items()}
+        # Before Arrow 23, its threads can hang for good on a block that they refuse.
+        n_threads = n_threads if pa.cpp_version_info.major >= 23 else 1
+        split = {"delimiter": self.delimiter, "newlines_in_values": b'"' in data, "ignore_empty_lines": False}
         table = pa_csv.read_csv(
             pa.BufferReader(data),
-            pa_csv.ReadOptions(column_names=list(map(str, range(width))), block_size=len(data) + 1, use_threads=False),
-            pa_csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False, invalid_row_handler=on_other_width),
+            pa_csv.ReadOptions(
+                use_threads=n_threads > 1,
+                block_size=len(data) // n_threads + 1,
+                column_names=list(map(str, range(width))),
+            ),
+            pa_csv.ParseOptions(**split, invalid_row_handler=on_other_width),
             pa_csv.ConvertOptions(column_types=named, include_columns=named, null_values=["", "NA"]),
         )
         return {at: column.combine_chunks() for at, column in zip(types, table.columns, strict=True)}

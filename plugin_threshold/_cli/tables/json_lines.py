@@ -18,7 +18,8 @@ from .lines import Text, split_lines
 from .values import as_json, values_of
 
 SUFFIXES = (".jsonl", ".ndjson")
-START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+# It also matches what is nearly JSON Lines, so that the error names the real cause.
+START = re.compile(r'\s*(?:(?:#|//|```).*\n\s*)*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 
 
 class JsonLinesTable(Table):
@@ -73,9 +74,10 @@ class JsonLinesTable(Table):
         try:
             if isinstance(row := _decode(line), dict):
                 return row
-            cause = "it is a JSON array" if isinstance(row, list) else "it is a single value"
+            cause = "it is a single value"
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", str(error))
+        cause = "it is a JSON array" if line.lstrip().startswith("[") else cause
         raise ValueError(
             f"{self.name}, row {number}: {quote(line.strip())} is not one JSON object ({cause}). "
             "Save the file as JSON Lines, with a whole object on each line."

@@ -20,6 +20,7 @@ from .lines import MAX_LINE, Text, count_breaks, split_lines
 from .values import text_of, values_of
 
 DELIMITER_OF = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
+_THREADS = 4
 _FORMULA = r"^(=.|[-+@][A-Za-z]\w*[(|])"
 
 
@@ -97,7 +98,7 @@ class TextTable(Table):
         parsed = set() if purpose == "convert" else self.plain_numbers
         types = {at: pa.float64() if at in parsed else pa.string() for at in positions}
         is_narrow = self._row_width < len(self.header)
-        if is_narrow or (cells := self._dialect.columns(standard, self._row_width, types)) is None:
+        if is_narrow or (cells := self._dialect.columns(standard, self._row_width, types, _THREADS)) is None:
             return None
         keys = cells[self.key_column.position]
         if '"' in standard and not self._has_a_row_per_line(standard, len(keys)):
