@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .._inputs.names import match_names, plain
+from .._inputs.names import plain
 from .._inputs.scores import wrong_class_warning
 from .._rule.rule import NOT_LOG_ODDS, ROWS_TO_SEE_SCALE, DecisionRule
 from .._types import Array
@@ -13,7 +13,7 @@ from .arguments import read_options
 from .columns import account_for_gaps
 from .libraries import pa
 from .messages import counted, quote, say
-from .names import pair_scores
+from .names import match_scores, pair_scores
 from .numbers import NumberReader
 from .tables.base import Cells, Chunk, Column, Table
 from .tables.files import STANDARD_STREAM, open_table, require_workbook
@@ -99,7 +99,7 @@ def _score_columns(rule: DecisionRule, table: Table, requests: Sequence[str]) ->
     if rule.difference and len(columns) == 1:
         say("warning", "This rule was tuned on the difference of two scores, which the one --score is taken to be.")
     elif takes_one and not rule.difference and len(columns) > 1:
-        if len(columns) == 2 and (order := match_names(_outcomes(rule), [column.name for column in columns])):
+        if len(columns) == 2 and (order := match_scores(_outcomes(rule), [column.name for column in columns])):
             return [columns[order[rule._task.positive]]]
         raise ValueError(f"This rule takes one --score, that of {rule.pos_label!r}, but {len(columns)} were named.")
     if takes_one and len(columns) == 1:

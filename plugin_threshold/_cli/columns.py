@@ -9,7 +9,7 @@ import numpy as np
 from .._types import Array
 from .libraries import as_numpy, pa, pc
 from .messages import counted, say
-from .tables.base import Cells, Column
+from .tables.base import MISSING, Cells, Column
 
 
 class Gap(NamedTuple):
@@ -69,9 +69,10 @@ class GroupReader(ColumnReader):
     def read(self, cells: Cells, rows: Sequence[int]) -> Array:
         """Which rows have no group. The numbers must wait until all groups are known."""
         self._names.append(as_names(cells))
-        empty = as_numpy(self._names[-1].is_null())
+        lower = pc.utf8_lower(self._names[-1]).fill_null("")
+        empty = as_numpy(pc.is_in(lower, pa.array(MISSING, lower.type)))
         if self._gap is None and empty.any():
-            self._gap = Gap(self.column, rows[int(empty.argmax())], "the group is empty")
+            self._gap = Gap(self.column, rows[int(empty.argmax())], "the group is missing")
         return empty
 
     def finish(self) -> None:

@@ -1,8 +1,10 @@
 """Columns of labels as people type them: Yes, yes and "YES " are one class, and so are 1 and 1.0."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,8 @@ from .tables.values import text_of
 
 # Past this many values, a column is plainly not one of two classes, and reading on would only fill memory.
 _MOST_SPELLINGS = 100
+# A null is missing even among tags, where an empty cell is not.
+_NULL = "\\N"
 _PRESENT, _ABSENT = {1, "true", "t", "yes", "y"}, {0, "false", "f", "no", "n"}
 _WHOLE_NUMBER = re.compile(r"([-+]?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,18}(?:e\+?0+)?)?")
 # From the surest to the least sure, since a tag may hold a comma or a space.
@@ -52,12 +56,12 @@ class LabelReader(ColumnReader):
     def read(self, cells: Cells, rows: Sequence[int]) -> Array:
         """The number of each cell's spelling."""
         if pa.types.is_nested(cells.type):
-            cells = pa.array(map(text_of, cells.to_pylist()), pa.string())
+            cells = pa.array([None if cell is None else text_of(cell) for cell in cells.to_pylist()], pa.string())
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         encoded = (cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells).dictionary_encode("encode")
         indices, values = as_numpy(encoded.indices), encoded.dictionary.to_pylist()
-        spellings = [v if isinstance(v, bool) else unicodedata.normalize("NFC", text_of(v).strip()) for v in values]
+        spellings = list(map(_spelling, values))
         if not self._codes.keys() >= set(spellings):
             for spelling, first in zip(spellings, np.unique(indices, return_index=True)[1], strict=True):
                 if spelling not in self._codes:
@@ -69,7 +73,9 @@ class LabelReader(ColumnReader):
         """The first label that is missing."""
         for spelling, code in self._codes.items():
             if self._is_missing(spelling):
-                cause = f"{quote(spelling)} marks a missing label" if spelling else "the label is empty"
+                cause = (
+                    f"{quote(spelling)} marks a missing label" if spelling not in ("", _NULL) else "the label is empty"
+                )
                 return Gap(self.column, self._first_rows[code], cause)
         return None
 
@@ -149,6 +155,8 @@ class LabelReader(ColumnReader):
                 raise self.column.fault(
                     self._first_rows[code], "a tag appears twice. List the names of the tags, each once, as in a;b."
                 )
+        if has_tag[self.values].all():
+            raise ValueError(f"Every row of {quote(self.column.name)} has every tag. List only the tags that it has.")
         # A tag that no row has is named as the others are.
         start, end = shared_affixes(list(position), list(map(plain, scores))) or ("", "")
         named = dict(zip(order, seen, strict=True))
@@ -203,6 +211,12 @@ class LabelReader(ColumnReader):
         )
 
 
+def _spelling(value: Any) -> Any:
+    if value is None or isinstance(value, bool):
+        return _NULL if value is None else value
+    return unicodedata.normalize("NFC", text_of(value).strip())
+
+
 def _as_labels(found: Sequence[_Class]) -> Array:
     numeric = all(isinstance(each.key, int) for each in found)
     return np.array([each.key if numeric else each.spelling for each in found])
@@ -215,6 +229,8 @@ def _is_list(cell: Any) -> bool:
 def _tags_in(cell: str, separators: str) -> list[str]:
     """The tags of a;b, or of a list as JSON, Python or SQL writes it."""
     if (inside := _LIST.fullmatch(cell)) and (quoted := _QUOTED.findall(cell)):
+        with suppress(ValueError):
+            return list(map(str, json.loads(cell)))
         return [tag for _, tag in quoted]
     tags = (tag.strip() for tag in re.split(separators, inside[1] if inside else cell))
     return [str(key) if isinstance(key := class_key(tag), int) else tag for tag in tags if tag]

@@ -1,5 +1,6 @@
 """Matching the names that users type to those in a file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -62,6 +63,23 @@ class Header:
         ]
 
 
+def made_up_name(position: int) -> str:
+    """The name of a column that has none."""
+    return f"column_{position + 1}"
+
+
+def are_made_up(names: Sequence[str]) -> bool:
+    """Whether names only number the columns."""
+    return all(re.fullmatch(r"column_\d+", name) for name in names)
+
+
+def match_scores(labels: Sequence[str], scores: Sequence[str]) -> list[int] | None:
+    """For each label, the index of the score that is named after it. Scores with no names go in the order given."""
+    return (
+        list(range(len(scores))) if are_made_up(scores) and len(labels) == len(scores) else match_names(labels, scores)
+    )
+
+
 def pair_scores(labels: Sequence[str], scores: Sequence[str], requests: Sequence[str]) -> list[int]:
     """For each label, the index of its score column: by name, as is_cat goes with p_cat, and else in order."""
     if len(scores) != len(labels):
@@ -70,7 +88,7 @@ def pair_scores(labels: Sequence[str], scores: Sequence[str], requests: Sequence
         )
     in_order = list(range(len(labels)))
     by_pattern = any("*" in request for request in requests if plain(request) not in map(plain, [*labels, *scores]))
-    if (order := match_names(labels, scores)) is not None:
+    if (order := match_scores(labels, scores)) is not None:
         if order != in_order and not by_pattern:
             say("note", f"Paired by name: {quote_all(labels)} go with {quote_all([scores[i] for i in order])}.")
         return order

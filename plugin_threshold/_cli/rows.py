@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.labels import Task
-from .._inputs.names import match_names
 from .._inputs.scores import with_unseen_classes
 from .._types import Array
 from .arguments import read_options
@@ -17,7 +16,7 @@ from .join import join_ids
 from .labels import LabelReader, class_key
 from .libraries import pa
 from .messages import in_terms_of_flags, quote, quote_all, say
-from .names import Header, pair_scores
+from .names import Header, are_made_up, match_scores, pair_scores
 from .numbers import NumberReader, WeightReader
 from .tables.base import Cells, Column, Table
 from .tables.files import open_table, require_workbook
@@ -88,8 +87,11 @@ def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
     elif arguments.label_file == arguments.file:
         raise ValueError("--label-file names the file of scores. Leave it and --id out.")
     else:
-        files = ((arguments.file, scores), (arguments.label_file, labels))
-        tables = [stack.enter_context(open_table(path, own | {"id": arguments.id}, options)) for path, own in files]
+        tables = [stack.enter_context(open_table(arguments.file, scores | {"id": arguments.id}, options))]
+        # Labels and ids that are words look like a header, so the scores' file must tell whether there is one.
+        is_bare = are_made_up(tables[0].header) and "".join(arguments.label).replace(",", "").isdecimal()
+        options = options._replace(no_header=options.no_header or is_bare)
+        tables.append(stack.enter_context(open_table(arguments.label_file, labels | {"id": arguments.id}, options)))
         for role, asked in further.items():
             next((table for table in tables if Header(table.header).has(asked[0])), tables[0]).choose({role: asked})
     require_workbook(options.sheet, *tables)
@@ -180,7 +182,7 @@ def _classes(label: LabelReader, scores: Sequence[NumberReader], arguments: Name
     names = [reader.column.name for reader in scores]
     if len(scores) <= 2:
         task, truth = _two_classes(label, arguments.pos_label)
-        order = [0] if len(scores) == 1 else match_names(_as_text(task.classes), names)
+        order = [0] if len(scores) == 1 else match_scores(_as_text(task.classes), names)
         if order is None:
             raise ValueError(
                 "One --label takes one --score, that of the positive class, or a column for each class that is named "

@@ -387,3 +387,58 @@ def test_a_folder_of_parquet_is_one_table(command):
     assert "is not Parquet" in command.error(*apply, "out.parquet")
     Path("parts/_delta_log").mkdir()
     assert "is a Delta table" in command.error(*apply, "out.parquet")
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "decisions"),
+    [
+        ("id,p,note\n1,0.9,\n2,0.1,x\n3,0.2,\n", ["2"], "100"),
+        ("Title\nid,p\n1,0.3\n2,0.7\n", ["2"], "01"),
+        (",0,1\n0,0.9,0.1\n1,0.2,0.8\n", ["1"], "01"),
+        ("0,1\n1,0\n0,1\n", ["1"], "01"),
+        ("0,9;0,3\n0,1;0,4\n0,7;0,8\n", ["1"], "101"),
+        ("0,9\n0,1\n0,7\n", ["1", "--decimal", "comma"], "101"),
+        ("0.9\n0.1\n", ["1"], "10"),
+        ("# y p\n1 0.9\n0 0.1\n", ["p"], "10"),
+        ('id,p,note\n1,0.9,"tv 55\\""\n2,0.1,b\n', ["p"], "10"),
+    ],
+)
+def test_the_scores_are_found(command, content, flags, decisions):
+    DecisionRule(0.5).save("rule.json")
+    ran = command("apply", "rule.json", save(content), "--score", *flags, "--output", "out.jsonl")
+    assert "".join(line[-2] for line in Path("out.jsonl").read_text().splitlines()) == decisions, ran.err
+
+
+@pytest.mark.parametrize(
+    ("content", "score", "message"),
+    [
+        ("p,q,name\n0.9,0.2,Smith, J\n0.1,0.8,Lee, K\n", "p", "has 4 cells"),
+        ("id,p,q,name\n1,0.9,0.2,Smith, J\n2,0.1,0.8,Lee, K\n", "p", "has 5 cells"),
+        ("p\ty\n0.9\t1\t0\n0.1\t0\t1\n", "p", "has 3 cells"),
+        ("p\tq\tnote\n1\t0.3\t0.9\t\n2\t0.7\t0.1\t\n", "p", "If it is a row name from R"),
+        ("id,0,1\na,0.3,0.7\n", "3", "could be data or the names"),
+        ('p\tnote\n0.9\t"Hi" he said\n', "p", "row 2: a cell starts with a quote"),
+        ("p,x,x\n0.9,1,2\n", "p", "cannot hold 2 columns called 'x'"),
+    ],
+)
+def test_what_could_shift_or_change_a_column_is_pointed_out(command, content, score, message):
+    DecisionRule(0.5).save("rule.json")
+    assert message in command("apply", "rule.json", save(content), "--score", score, "--output", "out.parquet").err
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        *(
+            (f"n,p\n{text},0.3\n".encode("cp1252"), text)
+            for text in ("£5", "Città Forlì", "naïve", "µg/L", "5 €", "sì")
+        ),
+        ('"n" "p"\n"1" "say \\"a\\"  b   c" 0.9\n', 'say "a"  b   c'),
+        ('n,"p",",  x"\n  ann,0.3,1\n', "  ann"),
+        ("n,p,,\nann,0.3,,\n", "ann"),
+    ],
+)
+def test_text_reaches_another_format_unchanged(command, content, text):
+    DecisionRule(0.5).save("rule.json")
+    command("apply", "rule.json", save(content), "--score", "p", "--output", "out.jsonl")
+    assert json.loads(Path("out.jsonl").read_text("utf-8"))["n"] == text

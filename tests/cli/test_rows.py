@@ -155,3 +155,23 @@ def test_the_default_threshold_is_judged_too(command):
     )
     Path("in.csv").write_text(SIX.replace("0.9", "9"))
     assert command.json(*TUNE, "p")["default"] is None
+
+
+def test_columns_without_names_go_in_the_order_given(command):
+    Path("in.csv").write_text(".1,.1,.8,1\n.1,.8,.1,2\n.8,.1,.1,3\n.1,.7,.2,2\n")
+    ran = command("tune", "in.csv", "--label", 4, "--score", "3,2,1", "--metric", "accuracy", "--json")
+    assert (json.loads(ran.out)["default"]["value"], "warning" in ran.err) == (1, False)
+
+
+def test_a_file_of_labels_without_a_header_keeps_its_first_row(command):
+    Path("preds.csv").write_text("a,0.1\nb,0.9\nc,0.8\nd,0.2\n")
+    Path("labels.csv").write_text("a,no\nb,yes\nc,yes\nd,no\n")
+    assert command.json(*JOIN[:3], 2, *JOIN[4:7], 2, "--id", 1)["n_rows"] == 4
+
+
+def test_null_tags_and_groups_are_missing(command):
+    rows = [["a", "café"], None, [], ["café"]]
+    Path("in.csv").write_text("".join(json.dumps({"y": tags, "p_a": 0.5, "p_café": 0.5}) + "\n" for tags in rows))
+    assert "row 2, column 'y': the label is empty. A value is missing in 1 row" in command.error(*TUNE, "p_*")
+    Path("in.csv").write_text("y,p,g\n0,0.1,a\n1,0.9,NA\n0,0.4,NA\n1,0.6,b\n")
+    assert command.json(*TUNE, "p", "--group", "g", "--missing", "skip")["n_skipped"] == 2

@@ -187,3 +187,16 @@ def test_a_file_with_a_wrong_extension_is_not_written_over(command, real):
     content = Path(f"in.{real}").rename("in.csv").read_bytes()
     assert "would overwrite" in command.error("apply", "rule.json", "in.csv", "--score", "p", "--output", "in.csv")
     assert Path("in.csv").read_bytes() == content
+
+
+def test_a_folder_from_pandas_can_be_read_back(command):
+    pd = pytest.importorskip("pandas")
+    pd.DataFrame({"y": pd.array([0, 1], "Int64"), "p": [0.1, 0.9]}).to_parquet("in.parquet", partition_cols=["y"])
+    apply(command, "parquet", "parquet")
+    assert pd.read_parquet("out.parquet")["y"].tolist() == ["0", "1"]
+
+
+def test_a_number_in_a_sheet_keeps_its_digits(command):
+    write("in.xlsx", [1.125])
+    apply(command, "xlsx", "csv")
+    assert read("out.csv") == ["1.125"]

@@ -24,7 +24,8 @@ class Dialect:
 
     def __init__(self, delimiter: str, *, spaced: bool) -> None:
         self.delimiter, self._spaced, d = delimiter, spaced or delimiter == " ", re.escape(delimiter)
-        cell = rf'(?:{_OPENED}"|[^"{d}\r\n][^{d}\r\n]*+|)'
+        after = "" if delimiter == " " else " *+"
+        cell = rf'(?:{_OPENED}"{after}|[^"{d}\r\n][^{d}\r\n]*+|)'
         self._closed = re.compile(rf"(?:{cell}[{d}\r\n])*+{cell}")
         self._open = re.compile(rf"(?:{cell}[{d}\r\n])*+{_OPENED}")
         self._blank = re.compile(rf'[\s{d}]*+(?:"\s*"(?!")[\s{d}]*+)*+')
@@ -33,13 +34,14 @@ class Dialect:
 
     def standardise(self, text: str) -> str:
         """The same lines in the standard form: with no padding, and with doubled quotes inside quotes."""
+        # Spark and R write a quote inside quotes as \".
+        if "\\" in text and '\\"' in text and not self.is_well_quoted(text):
+            doubled = text.replace('\\"', '""')
+            is_better = self.is_well_quoted(doubled) or (self.ends_in_quotes(doubled) and not self.ends_in_quotes(text))
+            text = doubled if is_better else text
         padding = ("  ", " \n", " \r", "\n ", "\r ") if self.delimiter == " " else (f"{self.delimiter} ",)
         if self._spaced and (text[:1] == " " or text[-1:] == " " or any(spaces in text for spaces in padding)):
             text = self._padding.sub(r"\1\2", text)
-        # Spark and R write a quote inside quotes as \".
-        if "\\" in text and '\\"' in text and not self._could_be_standard(text):
-            doubled = text.replace('\\"', '""')
-            return doubled if self._could_be_standard(doubled) else text
         return text
 
     def is_blank(self, text: str) -> bool:
@@ -94,9 +96,6 @@ class Dialect:
     def padded(self, record: Record, width: int) -> str:
         """A row's text without its line break, and with `width` cells."""
         return record.text.rstrip("\r\n") + self.delimiter * (width - record.n_cells)
-
-    def _could_be_standard(self, text: str) -> bool:
-        return self.is_well_quoted(text) or self.ends_in_quotes(text)
 
     def _read(
         self,

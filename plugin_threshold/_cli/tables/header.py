@@ -1,11 +1,12 @@
 """Finding the header among the first rows: below any titles, or nowhere."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from ..messages import counted, quote, quote_all, say
-from ..names import Header
+from ..names import Header, made_up_name
 from .base import MISSING, ReadOptions, Requests, Table, check_width, is_blank
 
 HEAD_ROWS = 100
@@ -40,6 +41,11 @@ def likeliest_header(name: str, rows: Rows, requests: Requests, options: ReadOpt
     first = next(iter(filled.values()))
     if options.no_header or _starts_with_data(list(filled.values()), asked, requests.get("score", asked)):
         return Candidate(len(first) >= max(_as_numbers(asked) or [0]), sum(map(_is_number, first)), -1)
+    if _as_numbers(asked):
+        # A row of data may well hold these numbers, so only titles of one cell may stand above the header.
+        sizes = [sum(bool(cell.strip()) for cell in cells) for cells in filled.values()]
+        n_titles = next(index for index, size in enumerate(sizes) if size >= min(2, max(sizes)))
+        filled = dict(itertools.islice(filled.items(), n_titles + 1))
     candidates = (
         Candidate(all(map(Header(cells).has, asked)), sum(bool(c.strip()) and not _is_number(c) for c in cells), offset)
         for offset, cells in filled.items()
@@ -47,21 +53,32 @@ def likeliest_header(name: str, rows: Rows, requests: Requests, options: ReadOpt
     return max(candidates, key=lambda candidate: candidate.merit)
 
 
+def fits_numbered_columns(rows: Rows, requests: Requests) -> bool:
+    """Whether the columns are asked for by number, and the last rows are split evenly, with a number for a score."""
+    asked = [request for flag in requests.values() for request in flag]
+    last = [cells for cells in rows if not is_blank(cells)][-2:]
+    if not (numbers := _as_numbers(asked)) or {len(cells) >= max(2, *numbers) for cells in last} != {True}:
+        return False
+    score = last[-1][_as_numbers(requests.get("score", asked))[-1] - 1]
+    return "score" not in requests or _is_number(score) or score.strip().lower() in MISSING
+
+
 def column_names(name: str, rows: Rows, found: Candidate, requests: Requests, options: ReadOptions) -> list[str]:
     """The cells of the header, or made-up names where there is none. Says so wherever that could be a surprise."""
     asked = [request for flag in requests.values() for request in flag]
     first, *below = (list(cells) for cells in rows[max(found.offset, 0) :] if not is_blank(cells))
     if found.offset < 0 and not options.no_header:
-        if [cell.strip() for cell in first if cell.strip()] == list(map(str, range(len(first) - (not first[0])))):
+        counts = [cell.strip() for cell in first if _is_number(cell)]
+        if counts == list(map(str, range(max(len(counts), 2)))):
             raise ValueError(
                 f"The first row of {name}, {quote_all(first)}, could be data or the names of the columns. "
                 "Pass --no-header if it is data, and else use those names."
             )
         say("note", f"{name} has no header, so its first row is data. It has {counted(len(first), 'column')}.")
     if found.offset < 0:
-        return [f"column_{number}" for number in range(1, len(first) + 1)]
+        return list(map(made_up_name, range(len(first))))
     numeric = list(map(_is_number, first))
-    if _as_numbers(asked) and found.is_complete:
+    if _as_numbers(asked) and (found.is_complete or "score" not in requests):
         say("note", f"Taking {quote_all(first)} as the header of {name}. If that row is data, pass --no-header.")
     looks_like_data = any(numeric) and all(numeric == list(map(_is_number, cells)) for cells in below[:1])
     if looks_like_data and not (found.is_complete or _as_numbers(asked)):

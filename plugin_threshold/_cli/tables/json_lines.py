@@ -86,7 +86,7 @@ class JsonLinesTable(Table):
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(row := dict(pairs)) < len(pairs):
-        raise ValueError(f"the key {quote(_repeated(key for key, _ in pairs))} appears twice")
+        raise ValueError(f"the key {quote(Counter(key for key, _ in pairs).most_common(1)[0][0])} appears twice")
     return row
 
 
@@ -101,15 +101,10 @@ def _as_cells(values: list[Any]) -> Cells:
     return pa.array([value if isinstance(value, str | None) else as_json(value) for value in values], pa.string())
 
 
-def _repeated(names: Iterable[str]) -> str:
-    return Counter(names).most_common(1)[0][0]
-
-
 def write_json_lines(file: BinaryIO, batches: Iterable[Any]) -> None:
     """Write Arrow batches as UTF-8."""
     with io.TextIOWrapper(file, "utf-8", newline="") as out:
         for batch in batches:
-            if len(set(names := batch.schema.names)) < len(names):
-                raise ValueError(f"JSON cannot hold two columns called {quote(_repeated(names))}. Rename one of them.")
+            names = batch.schema.names
             for values in zip(*map(values_of, batch.columns), strict=True):
                 out.write(as_json(dict(zip(names, values, strict=True))) + "\n")

@@ -16,6 +16,8 @@ BLOCK = 1 << 21
 MARK = "\ufeff"
 _WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][\x40-\xff]*")
 _BY_PLACE = re.compile(rb"\xef\xbb\xbf|\xff\xfe|\xfe\xff|[^\0]{0,64}\0")
+# A lone £ or é fits many encodings about equally, and Windows-1252 is by far the commonest of them.
+_HEAD_START = 0.035
 _MOST_WORDS = 10_000
 
 
@@ -90,7 +92,9 @@ def _detect_encoding(name: str, block: bytes) -> str:
     words = b" ".join(dict.fromkeys(found[0] for found in itertools.islice(_WORD.finditer(block), _MOST_WORDS)))
     # Zero bytes and a byte-order mark tell by their place.
     sample = block[:BLOCK] if _BY_PLACE.match(block) else b" " + words + b" "
-    encoding = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or "utf-8"
+    guesses = chardet.detect_all(sample, ignore_threshold=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START * (guess["encoding"] == "Windows-1252"))
+    encoding = best["encoding"] or "utf-8"
     if not encoding.lower().startswith("utf"):
         example = quote(" ".join(words.decode(encoding, "replace").split()[:3]))
         say("note", f"Reading {name} as {encoding}, which gives {example}. If that is wrong, name its --encoding.")

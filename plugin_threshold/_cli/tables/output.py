@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, BinaryIO
 from ..._files import naming_file, replacing
 from ..libraries import pa
 from ..messages import quote
+from ..names import made_up_name
 from . import json_lines, parquet, text, workbook
 from .base import Chunk, Decided, Table
 from .files import STANDARD_STREAM, split_suffix
@@ -42,7 +44,18 @@ def write_table(
         table.copy(file, names, ahead)
     else:
         header = [*table.header, *names]
+        if convert in (parquet.write_parquet, json_lines.write_json_lines):
+            header = _distinct_names(header)
         convert(file, (pa.record_batch([*chunk.cells.values(), *added], names=header) for chunk, added in ahead))
+
+
+def _distinct_names(header: list[str]) -> list[str]:
+    """Names for a format that finds its columns by them."""
+    header = [name or made_up_name(at) for at, name in enumerate(header)] if header.count("") > 1 else header
+    name, count = Counter(header).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"This format cannot hold {count} columns called {quote(name)}. Rename one, or write CSV.")
+    return header
 
 
 def _converter(path: str, table: Table) -> Callable[[BinaryIO, Iterator[Any]], None] | None:

@@ -79,9 +79,13 @@ class ParquetTable(Table):
         try:
             schema = schemas[0] if len(schemas) == 1 else pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException as error:
-            raise ValueError(f"The files in {self.name} are not one table ({error}). Write them again.") from None
+            raise self._not_one_table(error) from None
+        for field in (field for own in schemas for field in own if pa.types.is_decimal(field.type)):
+            if not pa.types.is_decimal(schema.field(field.name).type):
+                raise self._not_one_table(f"{field.name!r} is a decimal in only some")
         for key in dict.fromkeys(key for part in self._parts for key in part.keys if key not in schema.names):
-            schema = schema.append(pa.field(key, pa.string()))
+            # The notes that pandas leaves would give the column its old type.
+            schema = schema.append(pa.field(key, pa.string())).remove_metadata()
         return schema
 
     def _batches(self, schema: Any) -> Iterator[Any]:
@@ -97,8 +101,16 @@ class ParquetTable(Table):
                             batch.column(name) if name in stored else pa.repeat(part.keys.get(name), len(batch))
                             for name in schema.names
                         )
-                        batch = pa.record_batch(list(columns), names=schema.names).cast(schema)
+                        try:
+                            batch = pa.record_batch(list(columns), names=schema.names).cast(schema)
+                        except pa.ArrowInvalid as error:
+                            raise self._not_one_table(error) from None
                     yield batch.replace_schema_metadata(schema.metadata)
+
+    def _not_one_table(self, cause: object) -> ValueError:
+        return ValueError(
+            f"The files in {self.name} are not one table ({cause}). Write them again with the same types."
+        )
 
     def _exact_time_unit(self) -> str:
         """The unit that holds all times of the old type INT96. In nanoseconds, the year 9999 would silently wrap."""

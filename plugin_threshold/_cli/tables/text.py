@@ -15,7 +15,15 @@ from ..libraries import as_numpy, pa, pc
 from ..messages import counted, quote, say
 from .base import Cells, Chunk, Decided, Purpose, ReadOptions, Requests, Table, check_width, is_blank
 from .dialect import Dialect, Record
-from .header import HEAD_ROWS, Candidate, Rows, account_for_titles, column_names, likeliest_header
+from .header import (
+    HEAD_ROWS,
+    Candidate,
+    Rows,
+    account_for_titles,
+    column_names,
+    fits_numbered_columns,
+    likeliest_header,
+)
 from .lines import MAX_LINE, Text, count_breaks, split_lines
 from .values import text_of, values_of
 
@@ -43,10 +51,13 @@ class TextTable(Table):
         names, offset = column_names(text.name, head.rows, head.header, requests, options), head.header.offset
         start, self._n_lines = (sum(r.n_lines for r in head.records[: max(end, 0)]) for end in (offset, offset + 1))
         self._titles, header = "".join(lines[:start]), "".join(lines[start : self._n_lines])
-        self._dialect = Dialect(head.delimiter, spaced=f"{head.delimiter} " in (header or lines[0]))
+        self._dialect = Dialect(
+            head.delimiter, spaced=f"{head.delimiter} " in re.sub('"[^"]*"', "", header or lines[0])
+        )
         below = [cells for cells in head.rows[offset + 1 :] if not is_blank(cells)]
-        if _has_row_names(names, below, head.delimiter, "".join(lines[self._n_lines :])):
-            say("note", f"The rows of {text.name} have one more cell than its header, so the first is a row name.")
+        if names[0] == "#" and {len(cells) for cells in below} == {len(names) - 1}:  # as NumPy writes a header
+            names = names[1:]
+        elif _has_row_names(text.name, names, below, head.delimiter, "".join(lines[self._n_lines :])):
             names = ["", *names]
         # Some programs end the header with a delimiter but not the rows, or the other way round.
         first = below[0] if below else names
@@ -86,7 +97,7 @@ class TextTable(Table):
             block, unfinished = unfinished + lines, ""
             standard = self._dialect.standardise(block)
             if (chunk := self._split_regular(block, standard, positions, purpose)) is None:
-                chunk, unfinished = self._split_any(block, standard, positions)
+                chunk, unfinished = self._split_any(block, standard, positions, purpose)
             yield chunk
             if len(unfinished) > 2 * MAX_LINE:
                 break
@@ -103,6 +114,8 @@ class TextTable(Table):
         keys = cells[self.key_column.position]
         if '"' in standard and not self._has_a_row_per_line(standard, len(keys)):
             return None
+        if purpose == "convert" and '"' in standard and not self._dialect.is_well_quoted(standard):
+            return None
         if len(blanks := _blanks(keys)):
             lines = split_lines(standard)
             if any(self._dialect.is_blank(lines[index]) for index in blanks):
@@ -117,7 +130,7 @@ class TextTable(Table):
         last_line = block[max(block.rfind(end, 0, len(block) - 2) for end in "\r\n") + 1 :]
         return n_rows == count_breaks(block) + (block[-1] not in "\r\n") and self._dialect.is_well_quoted(last_line)
 
-    def _split_any(self, block: str, standard: str, positions: Sequence[int]) -> tuple[Chunk, str]:
+    def _split_any(self, block: str, standard: str, positions: Sequence[int], purpose: Purpose) -> tuple[Chunk, str]:
         """Check the rows one by one. Also returns a last row whose quoted cell goes on in the next block."""
         dialect, width, lines = self._dialect, len(self.header), iter(split_lines(block))
         rows, kept, empty = [], [], set()
@@ -126,7 +139,7 @@ class TextTable(Table):
             if '"' in record.text:
                 if dialect.ends_in_quotes(record.text):
                     break
-                self._check_quotes(record, self._n_lines + 1)
+                self._check_quotes(record, self._n_lines + 1, purpose)
             original = "".join(itertools.islice(lines, record.n_lines)).rstrip("\r\n")
             if dialect.is_blank(record.text):
                 empty.add(len(texts))
@@ -142,13 +155,15 @@ class TextTable(Table):
             raise self._text.not_valid()
         return Chunk(rows, cells, (texts, empty)), "".join(lines)
 
-    def _check_quotes(self, record: Record, row: int) -> None:
-        """A stray quote would swallow the rows after it."""
-        if record.n_lines == 1:
+    def _check_quotes(self, record: Record, row: int, purpose: Purpose) -> None:
+        """A stray quote would swallow the rows after it, or be lost on the way to another format."""
+        if record.n_lines == 1 and purpose != "convert":
             return
         if not self._dialect.is_well_quoted(record.text):
             raise self._open_quote(row)
-        if all(line.count(self._dialect.delimiter) == self._row_width - 1 for line in split_lines(record.text)):
+        if record.n_lines > 1 and all(
+            line.count(self._dialect.delimiter) == self._row_width - 1 for line in split_lines(record.text)
+        ):
             say(
                 "warning",
                 f"{self.name}, row {row}: quotes join {record.n_lines} lines into one row, though each of "
@@ -178,8 +193,8 @@ class TextTable(Table):
 
     def _open_quote(self, row: int) -> ValueError:
         return ValueError(
-            f"{self.name}, row {row}: a cell starts with a quote that does not close at the end of a cell, and would "
-            "swallow the rows after it. Close or remove the quote."
+            f"{self.name}, row {row}: a cell starts with a quote that does not close at the end of the cell, so its "
+            "text cannot be told. Close or remove the quote, and double any quote inside it."
         )
 
 
@@ -195,14 +210,18 @@ def _split_head(name: str, text: str, requests: Requests, options: ReadOptions) 
     def width(head: _Head) -> int:
         return len(head.rows[max(head.header.offset, 0)]) if head.rows else 0
 
-    usual = ";\t|" if options.decimal == "," and options.no_header else ",;\t|"
-    best = max(map(split, options.delimiter or usual), key=lambda head: (head.header.merit, width(head)))
+    is_by_number = "".join(requests.get("score", "")).replace(",", "").isdecimal()
+    usual = ";\t|" if is_by_number and options.decimal == "," and '"' not in text else ",;\t|"
+    heads = {delimiter: split(delimiter) for delimiter in options.delimiter or usual + " " * (" " in text)}
     # Spaces are common inside cells, so they are the delimiter only where no other is.
-    if not options.delimiter and " " in text and (not best.header.is_complete or best.header.offset < 0):
-        spaces = split(" ")
+    spaces = None if options.delimiter else heads.pop(" ", None)
+    best = max(heads.values(), key=lambda head: (head.header.merit, width(head)))
+    if spaces and not best.header.is_complete and spaces.header.merit > best.header.merit:
         is_even = len({len(cells) for cells in spaces.rows[spaces.header.offset + 1 :] if not is_blank(cells)}) == 1
-        if spaces.header.merit > best.header.merit and (spaces.header.is_complete or (is_even and width(best) == 1)):
-            best = spaces
+        best = spaces if spaces.header.is_complete or (is_even and width(best) == 1) else best
+    # Without names to look for, a comma comes late, since it may be a decimal mark.
+    by_number = (*(heads[d] for d in sorted(heads, key=lambda d: d == ",")), *filter(None, [spaces]))
+    best = next((head for head in by_number if fits_numbered_columns(head.rows, requests)), best)
     if not best.header.is_complete and "\0" in text:
         raise ValueError(f"{name} is not text, Parquet or xlsx. Save it as one of those, or name its --encoding.")
     if all(map(is_blank, best.rows)):
@@ -212,12 +231,27 @@ def _split_head(name: str, text: str, requests: Requests, options: ReadOptions) 
     return best
 
 
-def _has_row_names(header: Sequence[str], rows: Rows, delimiter: str, text: str) -> bool:
+def _has_row_names(name: str, header: Sequence[str], rows: Rows, delimiter: str, text: str) -> bool:
     """Whether each row starts with a name of its own that has no cell in the header, as R writes tables."""
-    is_wider = {len(cells) for cells in rows} == {len(header) + 1} and not is_blank(cells[-1] for cells in rows)
-    # A decimal comma without quotes also makes a row one cell wider.
-    could_be_split = delimiter == "," and not text.startswith('"') and not re.search(r"\d\.\d", text)
-    return is_wider and not could_be_split and len({cells[0] for cells in rows}) == len(rows)
+    firsts = [cells[0] for cells in rows]
+    if {len(cells) for cells in rows} != {len(header) + 1} or len(set(firsts)) < len(firsts):
+        return False
+    if is_blank(cells[-1] for cells in rows):
+        if firsts == [str(number) for number in range(1, len(rows) + 1)]:
+            say(
+                "warning",
+                f"The rows of {name} end in an empty cell that the header lacks, so their first cell is taken to be "
+                f"{quote(header[0])}. If it is a row name from R, put a name for it at the start of the header.",
+            )
+        return False
+    # A comma inside a number or a name also makes a row one cell wider, and a score is no row name.
+    has_decimal_commas = not text.startswith('"') and not re.search(r"\d\.\d", text)
+    if delimiter == "," and (has_decimal_commas or (", " in text and not text.startswith('"'))):
+        return False
+    if any(re.fullmatch(r"[-+]?\d*[.,]\d+", first) for first in firsts) and not text.startswith('"'):
+        return False
+    say("note", f"The rows of {name} have one more cell than its header, so the first is a row name.")
+    return True
 
 
 def _blanks(cells: Cells) -> Sequence[int]:

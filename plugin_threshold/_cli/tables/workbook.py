@@ -48,6 +48,7 @@ class WorkbookTable(Table):
         super().__init__(name, column_names(name, head, found, requests, options), requests)
         account_for_titles(self, head[:start])
         self._file, self._header_row, self._progress = file, found.offset + 1, progress
+        self._has_commas = options.decimal == ","
         progress.total, progress.unit = None, " rows"
 
     def can_copy_to(self, suffix: str) -> bool:
@@ -89,10 +90,19 @@ class WorkbookTable(Table):
                 )
             self.n_empty += len(block) - len(kept)
             self._progress.update(len(block))
+            self._mark_decimals(block, kept)
             columns = {at: pa.array([cells[at] for cells in kept.values()], pa.string()) for at in positions}
             yield Chunk(list(kept), columns, [(cells, row in kept) for row, cells in block])
             if len(block) < _CHUNK_ROWS:
                 return
+
+    def _mark_decimals(self, block: Sequence[tuple[int, Sequence[Any]]], texts: dict[int, list[str]]) -> None:
+        """Beside text with decimal commas, write the number 1.234 as 1.2340, so that it is not taken for a thousand."""
+        numeric = [column.position for role in ("score", "weight") for column in self.chosen.get(role, [])]
+        self._has_commas |= any("," in cells[at] for cells in texts.values() for at in numeric)
+        for (row, cells), at in itertools.product(block if self._has_commas else (), numeric):
+            if at < len(cells) and isinstance(cells[at].value, float) and re.search(r"\.\d{3}$", texts[row][at]):
+                texts[row][at] += "0"
 
     def _with_stored_values(self, positions: Sequence[int] | None) -> Iterator[tuple[int, Sequence[Any]]]:
         """The numbered rows. A formula that was saved without its value looks empty, so it is refused."""
@@ -238,8 +248,6 @@ def _text_of(cell: Any) -> str:
         return str(value).upper()
     if isinstance(value, int) and re.fullmatch("0+", cell.number_format):
         return str(value).zfill(len(cell.number_format))
-    if isinstance(value, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", str(value)):
-        return f"{value}0"  # so that, beside text with decimal commas, 1.234 is never taken for a thousand
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return "" if value is None else str(value)
