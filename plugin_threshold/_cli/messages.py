@@ -44,6 +44,7 @@ def counted(number: int, noun: str) -> str:
 def in_terms_of_flags() -> Iterator[None]:
     """Have the library's messages name flags, and pass its warnings on."""
     with on_command_line(), warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        warnings.simplefilter("ignore", DeprecationWarning)  # some libraries' are UserWarnings too
         try:
             yield
         finally:
