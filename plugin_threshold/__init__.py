@@ -8,6 +8,7 @@ from ._moved import register_old_modules as _register_old_modules
 if TYPE_CHECKING:
     from ._assessment.assess import assess_threshold as assess_threshold
     from ._assessment.assessment import Assessment as Assessment
+    from ._elicitation import elicit_metric as elicit_metric
     from ._errors import InfeasibleError as InfeasibleError
     from ._estimators.cost_weighted import CostWeightedClassifier as CostWeightedClassifier
     from ._estimators.expected_gain import ExpectedGainClassifier as ExpectedGainClassifier
@@ -37,6 +38,7 @@ _HOMES = {
     "ThresholdResult": "._rule.result",
     "ThresholdedClassifier": "._estimators.thresholded",
     "assess_threshold": "._assessment.assess",
+    "elicit_metric": "._elicitation",
     "find_threshold": "._find",
     "get_metric": ".metrics",
     "point_estimate": "._tuning.point_estimate",
@@ -48,7 +50,7 @@ _register_old_modules()
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("metrics", "search"):
+    if name in ("linear", "metrics", "search"):
         return importlib.import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

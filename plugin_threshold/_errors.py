@@ -107,6 +107,12 @@ def check_share(name: str, value: Any) -> None:
         raise ValueError(f"{argument(name)} must be a number strictly between 0 and 1; got {value!r}.")
 
 
+def check_positive(name: str, value: Any) -> None:
+    """Refuse an option that is not a finite number above 0."""
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < float("inf"):
+        raise ValueError(f"{argument(name)} must be a finite number above 0; got {value!r}.")
+
+
 def check_count(name: str, value: Any, least: int) -> None:
     """Refuse an option that is not a whole number from `least` up."""
     if not isinstance(value, numbers.Integral) or int(value) < least:

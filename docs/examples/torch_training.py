@@ -7,7 +7,7 @@ from sklearn.model_selection import train_test_split
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from plugin_threshold.torch import MetricLayer
+from plugin_threshold.torch import ReweightedLoss
 
 data = make_classification(6000, 8, weights=[0.88], class_sep=0.75, flip_y=0.05, random_state=0)
 X, y = (torch.tensor(part, dtype=torch.float32) for part in data)
@@ -16,7 +16,7 @@ X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, random_
 torch.manual_seed(0)
 network = nn.Sequential(nn.Linear(8, 32), nn.ReLU(), nn.Linear(32, 1))
 optimizer = torch.optim.Adam(network.parameters(), lr=0.01)
-criterion = MetricLayer("f1")  # was: nn.BCEWithLogitsLoss()
+criterion = ReweightedLoss("f1")  # was: nn.BCEWithLogitsLoss()
 
 for _epoch in range(3):
     for features, labels in DataLoader(TensorDataset(X_train, y_train), batch_size=64, shuffle=True):

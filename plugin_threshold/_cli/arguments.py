@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .. import __version__
@@ -23,6 +24,9 @@ _APPLY_EXAMPLES = f"""examples:
   {PROGRAM} apply rule.json new.csv --score p --output decided.csv
   {PROGRAM} apply tags.json new.parquet --score "p_*" --output out.parquet
 """
+_CHOOSE_EXAMPLES = f"""example:
+  {PROGRAM} choose scores.csv --label outcome --score p --save rule.json
+"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,13 +39,14 @@ class _Parser(argparse.ArgumentParser):
 
 
 def make_parser() -> argparse.ArgumentParser:
-    """The parser of both commands."""
+    """The parser of all commands."""
     parser = _Parser(prog=PROGRAM, description="Find the best decision threshold for a file of scores, and apply it.")
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="{tune,apply}", required=True)
+    commands = parser.add_subparsers(dest="command", metavar="{tune,apply,choose}", required=True)
     for name, summary, examples, add_flags in (
         ("tune", "find the threshold that is best for a metric", _TUNE_EXAMPLES, _add_tune),
         ("apply", "add a saved rule's decision to each row of a file", _APPLY_EXAMPLES, _add_apply),
+        ("choose", "find your metric and its threshold by answering questions", _CHOOSE_EXAMPLES, _add_choose),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", epilog=examples)
         add_flags(command)
@@ -57,20 +62,9 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
         'repeat a flag, or give a list ("a,b") or a pattern ("p_*").',
     )
     add = columns.add_argument
-    add("--label", action="append", required=True, metavar="COLUMN", help="the true outcome")
-    add(
-        "--score",
-        action="append",
-        required=True,
-        metavar="COLUMN",
-        help="the score of the positive class, or of each label or class",
-    )
-    add("--weight", metavar="COLUMN", help="the weight of each row")
+    _add_columns(add, score_help="the score of the positive class, or of each label or class")
     add("--group", metavar="COLUMN", help="which rows belong together, for --confidence and --report")
     add("--tags", action="store_true", help='the --label column lists tags, such as "a;b" (default: if a cell does)')
-    add("--label-file", metavar="FILE", help="take the labels from this file, joined by --id")
-    add("--id", action="append", metavar="COLUMN", help="what identifies a row in both files")
-    add("--pos-label", metavar="LABEL", help="the class that high scores stand for (default: the one that sorts last)")
 
     add = parser.add_argument_group("goal").add_argument
     add("--metric", default="f1", help="a name such as f1 or mcc, or a formula over tp, fp, fn and tn (default: f1)")
@@ -90,6 +84,28 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
     add("--save", metavar="RULE", help="write the rule to this JSON file, for apply")
     add("--report", metavar="PAGE", help="write an HTML report of what to expect on new data")
     add("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_choose(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="delimited text, JSON Lines, Parquet or xlsx")
+    parser.set_defaults(group=None, tags=False)
+    columns = parser.add_argument_group("columns", "Name a column, or give its number from 1.")
+    _add_columns(columns.add_argument, score_help="the score of the positive class")
+
+    add = parser.add_argument_group("questions and results").add_argument
+    add("--max-questions", type=int, default=40, metavar="N", help="the most questions to ask (default: 40)")
+    add("--answers", type=_answers, default="", help="the answers of an earlier run, such as 1221, to go on from there")
+    add("--save", metavar="RULE", help="write the rule to this JSON file, for apply")
+    add("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_columns(add: Callable[..., object], score_help: str) -> None:
+    add("--label", action="append", required=True, metavar="COLUMN", help="the true outcome")
+    add("--score", action="append", required=True, metavar="COLUMN", help=score_help)
+    add("--weight", metavar="COLUMN", help="the weight of each row")
+    add("--label-file", metavar="FILE", help="take the labels from this file, joined by --id")
+    add("--id", action="append", metavar="COLUMN", help="what identifies a row in both files")
+    add("--pos-label", metavar="LABEL", help="the class that high scores stand for (default: the one that sorts last)")
 
 
 def _add_apply(parser: argparse.ArgumentParser) -> None:
@@ -125,6 +141,12 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
 def read_options(arguments: argparse.Namespace) -> ReadOptions:
     """The flags that settle what a file leaves open."""
     return ReadOptions(*(getattr(arguments, name) for name in ReadOptions._fields))
+
+
+def _answers(text: str) -> str:
+    if text.strip("12"):
+        raise argparse.ArgumentTypeError(f"expected only the digits 1 and 2, not {text!r}")
+    return text
 
 
 def _delimiter(text: str) -> str:

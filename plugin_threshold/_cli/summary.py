@@ -1,6 +1,5 @@
-"""What ``tune`` prints: a few lines for people, or JSON for programs."""
+"""What ``tune`` and ``choose`` print: a few lines for people, or JSON for programs."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,8 +20,8 @@ from .rows import Rows
 _COUNTS = ("tp", "fp", "fn", "tn")
 
 
-def as_json(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) -> str:
-    """The result as one JSON object."""
+def as_fields(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) -> dict[str, Any]:
+    """The result as the fields of one JSON object."""
     rule, default = result.rule, untuned_rule(sample, plan, "auto")
     names = {None: ["pos_label"], "label": ["label_names"], "class": ["classes", "class_weights", "class_offsets"]}
 
@@ -31,22 +30,20 @@ def as_json(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) -> 
         content = {"threshold": np.asarray(each.threshold).tolist(), "value": None if np.isnan(value) else value}
         return content | ({"targets": targets} if targets else {})
 
-    return json.dumps(
-        {
-            **judged(rule, result.value),
-            "metric": rule.metric,
-            **{name: np.asarray(getattr(rule, name)).tolist() for name in names[plan.form.part]},
-            "confusion": {name: np.asarray(getattr(result.confusion, name)).tolist() for name in _COUNTS},
-            "n_rows": len(rows.truth),
-            "n_skipped": rows.n_skipped,
-            "search": result.search,
-            "exact": bool(result.exact),
-            "default": None if default is None else judged(default, value_of(default, sample, plan.metric)),
-        }
-    )
+    return {
+        **judged(rule, result.value),
+        "metric": rule.metric,
+        **{name: np.asarray(getattr(rule, name)).tolist() for name in names[plan.form.part]},
+        "confusion": {name: np.asarray(getattr(result.confusion, name)).tolist() for name in _COUNTS},
+        "n_rows": len(rows.truth),
+        "n_skipped": rows.n_skipped,
+        "search": result.search,
+        "exact": bool(result.exact),
+        "default": None if default is None else judged(default, value_of(default, sample, plan.metric)),
+    }
 
 
-def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) -> str:
+def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult, metric_name: str) -> str:
     """The rule, and how it and the default one do on these rows."""
     rule, objective = result.rule, plan.objective
     # These are the scores of all rows, including any of weight zero.
@@ -58,7 +55,7 @@ def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) ->
         quality += " with " + " and ".join(constraint.text for constraint in objective.constraints)
     if objective.constraints.confidence is not None:
         quality += f", at {100 * objective.constraints.confidence:g}% confidence"
-    lines.append(f"{rule.metric} = {result.value:.6g} on these {counted(len(rows.truth), 'row')}, {quality}.")
+    lines.append(f"{metric_name} = {result.value:.6g} on these {counted(len(rows.truth), 'row')}, {quality}.")
     lines += (f"Target {c.text}: {_weakest(plan, c, reached)}." for c, reached, _ in _targets(sample, plan, rule))
     tp, fp, fn, tn = (f"{count:,.12g}" for count in total(result.confusion))
     unit = "" if sample.weight is None else ", by weight"
@@ -66,16 +63,16 @@ def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) ->
         lines.append(f"Right {tp}; wrong {fn}{unit}.")
     else:
         lines.append(f"True positives {tp}; false positives {fp}; false negatives {fn}; true negatives {tn}{unit}.")
-    return "\n".join([*lines, _of_default(sample, plan)])
+    return "\n".join([*lines, _of_default(sample, plan, metric_name)])
 
 
-def _of_default(sample: Sample, plan: Plan) -> str:
+def _of_default(sample: Sample, plan: Plan, metric_name: str) -> str:
     if (rule := untuned_rule(sample, plan, "auto")) is None:
         return "The scores are not probabilities, so there is no default threshold to compare with."
     name, value = rule._form.name_baseline(rule, sample.scores), value_of(rule, sample, plan.metric)
     missed = [f"{c.text} ({_weakest(plan, c, reached)})" for c, reached, met in _targets(sample, plan, rule) if not met]
     misses = f", and misses {' and '.join(missed)}" if missed else ""
-    return f"Without tuning, {name} gives {rule.metric} = {value:.6g}{misses}."
+    return f"Without tuning, {name} gives {metric_name} = {value:.6g}{misses}."
 
 
 def _targets(sample: Sample, plan: Plan, rule: DecisionRule) -> Iterator[tuple[Constraint, Array, bool]]:

@@ -1,5 +1,6 @@
 """``tune``: from a file of labels and scores to a rule."""
 
+import json
 from argparse import Namespace
 from contextlib import ExitStack
 from typing import Any
@@ -19,7 +20,7 @@ from ..metrics import Metric
 from ..metrics._constraints import read_constraints
 from .messages import in_terms_of_flags
 from .rows import read_rows
-from .summary import as_json, in_words
+from .summary import as_fields, in_words
 from .tables.output import require_distinct
 
 _REPORT_LEVEL, _REPORT_SEED = 0.95, 0
@@ -51,7 +52,10 @@ def run(arguments: Namespace) -> None:
                 report_file.write_text(_report(sample, plan, result, noted), encoding="utf-8")
         if rule_file:
             result.rule.save(rule_file)
-    print((as_json if arguments.json else in_words)(rows, sample, plan, result))
+    if arguments.json:
+        print(json.dumps(as_fields(rows, sample, plan, result)))
+    else:
+        print(in_words(rows, sample, plan, result, str(result.rule.metric)))
 
 
 def _report(sample: Sample, plan: Plan, result: ThresholdResult, warnings: list[str]) -> str:

@@ -4,6 +4,8 @@ from .._errors import import_optional
 
 import_optional("torch", "torch")
 
+from ._global import GlobalObjectiveLoss  # noqa: E402
 from ._layer import MetricLayer  # noqa: E402
+from ._reweighted import ReweightedLoss  # noqa: E402
 
-__all__ = ["MetricLayer"]
+__all__ = ["GlobalObjectiveLoss", "MetricLayer", "ReweightedLoss"]

@@ -1,13 +1,12 @@
 """The adversarial loss as a PyTorch module."""
 
-import numpy as np
 import torch
 
 from .._errors import check_choice
 from .._game.loss import make_loss
-from .._types import Array
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
+from ._batch import check_tensors, check_values, reduce_columns, to_numpy
 
 
 class MetricLayer(torch.nn.Module):
@@ -97,60 +96,19 @@ class MetricLayer(torch.nn.Module):
         Tensor
             The loss, with the dtype and device of `outputs`. It is a scalar, or one per column without a reduction.
         """
-        _check_tensors(outputs, labels)
+        check_tensors(outputs, labels)
         n = len(outputs)
         columns = outputs.reshape(n, -1)
-        output_values, label_values = _to_numpy(columns), _to_numpy(labels.reshape(n, -1))
-        _check_values(output_values, label_values)
+        output_values, label_values = to_numpy(columns), to_numpy(labels.reshape(n, -1))
+        check_values(output_values, label_values)
         value, gradient, gap = self._loss(output_values / n, label_values)
         self.duality_gap = float(gap.max())
         # The loss is piecewise linear, so its tangent is all that autograd needs. The second term is exactly 0.
         losses = outputs.new_tensor(value) + ((columns - columns.detach()) * outputs.new_tensor(gradient / n)).sum(0)
-        if self._reduction == "none":
-            return losses.reshape(outputs.shape[1:])
-        return losses.mean() if self._reduction == "mean" else losses.sum()
+        return reduce_columns(losses, outputs, self._reduction)
 
     def extra_repr(self) -> str:
         """The metric, the constraints and the solver, for ``print(layer)``."""
         constraints = [constraint.text for constraint, _ in self._loss.constraints]
         shown = f", constraints={constraints}" if constraints else ""
         return f"{self._loss.payoff.metric.name!r}{shown}, solver={self._loss.solver!r}"
-
-
-def _to_numpy(tensor: torch.Tensor) -> Array:
-    # To the CPU first, since some devices have no float64.
-    return tensor.detach().cpu().double().numpy()
-
-
-def _check_tensors(outputs: torch.Tensor, labels: torch.Tensor) -> None:
-    for name, given in (("outputs", outputs), ("labels", labels)):
-        if not isinstance(given, torch.Tensor):
-            raise TypeError(f"The {name} must be a tensor; got {type(given).__name__}. Use torch.as_tensor.")
-    if not outputs.is_floating_point():
-        raise TypeError(
-            f"The outputs must be floats; got {outputs.dtype}. Pass the network's raw outputs first, then the labels."
-        )
-    if outputs.ndim not in (1, 2) or outputs.numel() == 0:
-        raise ValueError(
-            "The outputs must have shape (n_rows,) or (n_rows, n_labels), and not be empty; "
-            f"got {tuple(outputs.shape)}. To drop a last axis use squeeze(-1), which keeps one row a vector."
-        )
-    if labels.ndim not in (1, 2) or (*labels.shape, 1)[:2] != (*outputs.shape, 1)[:2]:
-        raise ValueError(
-            f"The outputs have shape {tuple(outputs.shape)} but the labels have {tuple(labels.shape)}. Each output "
-            "needs its own label: give the network one output for two classes, or one-hot encode the labels."
-        )
-
-
-def _check_values(outputs: Array, labels: Array) -> None:
-    if not np.isfinite(outputs).all():
-        raise ValueError(
-            f"{np.count_nonzero(~np.isfinite(outputs))} of the {outputs.size} outputs are NaN or infinite. "
-            "Check the features for missing values, or lower the learning rate."
-        )
-    strangers = labels[(labels != 0) & (labels != 1)]
-    if strangers.size:
-        raise ValueError(
-            f"The labels must be 0 or 1; got {strangers[0]:g}. Convert them, as in labels == positive_class, "
-            "and pass the outputs first. Smoothed or mixed labels are not supported."
-        )

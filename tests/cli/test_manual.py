@@ -39,6 +39,6 @@ def test_the_readme(command):
 
 
 def test_every_flag_is_described(command):
-    usage = make_parser().format_help() + command("tune", "--help").out + command("apply", "--help").out
+    usage = make_parser().format_help() + "".join(command(name, "--help").out for name in ("tune", "apply", "choose"))
     flags = set(re.findall(r"--[a-z-]+", usage)) - {"--help", "--version", "--minimise"}
     assert flags == set(re.findall(r"--[a-z][a-z-]+", PAGE))

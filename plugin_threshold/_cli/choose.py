@@ -1,0 +1,100 @@
+"""``choose``: from answers at the terminal to a metric and its rule."""
+
+import json
+import math
+import sys
+from argparse import Namespace
+from contextlib import ExitStack
+
+from .._counts.confusion import Confusion
+from .._elicitation import Dialogue, require_two_classes
+from .._files import replacing
+from .._inputs.sample import make_sample
+from .messages import counted, in_terms_of_flags, quote, say
+from .rows import read_rows
+from .summary import as_fields, in_words
+from .tables.output import require_distinct
+
+
+def run(arguments: Namespace) -> None:
+    """Ask until the answers settle the threshold, then save and print the result."""
+    inputs = {"the input": arguments.file, "--label-file": arguments.label_file}
+    if "-" in inputs.values():
+        raise ValueError("choose reads your answers from standard input, so the rows cannot come there. Name a file.")
+    require_distinct(inputs, {"--save": arguments.save})
+    with ExitStack() as outputs:
+        # A path that cannot be written should fail before the questions.
+        rule_file = None if arguments.save is None else outputs.enter_context(replacing(arguments.save))
+        rows = read_rows(arguments)
+        with in_terms_of_flags():
+            require_two_classes(rows.task.kind)
+            sample = make_sample(rows.task, rows.truth, rows.scores, rows.weight, to_tune=True)
+            dialogue = Dialogue(sample, arguments.max_questions)
+        for answer in arguments.answers:
+            if dialogue.question() is None:
+                raise ValueError("--answers has more answers than there are questions. Check the file and the flags.")
+            dialogue.answer(answer == "1")
+        try:
+            _ask(dialogue)
+            plan, result = dialogue.result()
+            if rule_file:
+                result.rule.save(rule_file)
+        except BaseException:
+            _say_how_to_resume(dialogue)
+            raise
+    formula, n_questions = dialogue.formula(), len(dialogue.answers)
+    with in_terms_of_flags():
+        dialogue.warn_if_unsettled()
+    if not dialogue.is_settled:
+        _say_how_to_resume(dialogue)
+    if arguments.json:
+        own = {"metric": formula, "n_questions": n_questions, "converged": dialogue.is_settled}
+        print(json.dumps(as_fields(rows, sample, plan, result) | own))
+    else:
+        print(f'After {counted(n_questions, "answer")}, your metric is --metric "{formula}"')
+        print(in_words(rows, sample, plan, result, metric_name="metric"))
+
+
+def _ask(dialogue: Dialogue) -> None:
+    """The questions go to standard error, so that the result can be piped."""
+    label = quote(dialogue.sample.task.pos_label)
+    unit = "" if dialogue.sample.weight is None else " Counts are by weight."
+    if dialogue.question() is not None:
+        _show(f"A catch is a row of {label} that is flagged. A false alarm is any other row that is flagged.{unit}\n")
+        _show("Expect about a dozen questions. Some may repeat, so that a wrong answer does little harm.\n")
+    while (question := dialogue.question()) is not None:
+        _show(f"\nQuestion {len(dialogue.answers) + 1}. Which would you rather have?\n")
+        _show("".join(f"  {number}) {_in_counts(outcome)}\n" for number, outcome in enumerate(question, 1)))
+        reply = _read_reply()
+        if reply == "q":
+            break
+        if reply == "u":
+            del dialogue.answers[-1:]
+        else:
+            dialogue.answer(reply == "1")
+    _show("\n")
+
+
+def _read_reply() -> str:
+    while True:
+        _show("Type 1 or 2, or u to undo, or q to stop here: ")
+        if not (line := sys.stdin.buffer.readline()):
+            raise ValueError("The input ended before the last question, so no rule was saved.")
+        if (reply := line.decode(errors="replace").strip().lower()) in ("1", "2", "u", "q"):
+            return reply
+
+
+def _in_counts(outcome: Confusion) -> str:
+    decimals = max(0, 3 - math.floor(math.log10(min(outcome.ap, outcome.an))))
+    tp, ap, fp = (f"{round(float(count), decimals):,.12g}" for count in (outcome.tp, outcome.ap, outcome.fp))
+    return f"catch {tp} of {ap} with {fp} false alarm{'' if fp == '1' else 's'}"
+
+
+def _say_how_to_resume(dialogue: Dialogue) -> None:
+    if dialogue.answers:
+        given = "".join("1" if first else "2" for _, first in dialogue.answers)
+        say("note", f"To go on from here, run the same command with --answers {given}.")
+
+
+def _show(text: str) -> None:
+    print(text, end="", file=sys.stderr, flush=True)

@@ -1,0 +1,235 @@
+"""Finding a user's metric from their choices between pairs of confusion matrices.
+
+Hiranandani, Boodaghians, Mehta and Koyejo, "Performance Metric Elicitation from Pairwise Classifier Comparisons",
+AISTATS 2019. The best classifier for a linear or linear-fractional metric is a corner of the ROC curve's convex hull,
+so comparisons of corners can reveal the metric. The paper halves an interval, which never recovers from a wrong answer.
+We keep a probability for each of a grid of metrics instead:
+
+1. Ask about the pair of corners whose answer is expected to tell most about which corner is best.
+2. Update the probabilities by Bayes' rule, allowing for wrong answers.
+3. Stop when some corner is expected to be nearly as good as the user's best.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import entr, expit, softmax
+
+from ._counts.cells import Cells
+from ._counts.confusion import Confusion, total
+from ._counts.cuts import run_starts
+from ._errors import argument, check_count, warn
+from ._inputs.labels import read_labels
+from ._inputs.names import warn_if_reordered
+from ._inputs.sample import Sample
+from ._rule.result import ThresholdResult
+from ._rule.rule import DecisionRule
+from ._tuning.checks import warn_if_doubtful
+from ._tuning.options import read_options, read_sample
+from ._tuning.positive import choose_positive
+from ._tuning.tune import find_rule, make_result
+from ._types import Array
+from .forms._base import Plan
+from .metrics._metric import Metric
+
+# A metric has a share w of the errors' cost on the false negatives, and a bend k: 0 is linear, and 1 is like F-beta.
+_W, _K = (grid.ravel() for grid in np.meshgrid(expit(np.linspace(-6, 6, 97)), np.linspace(-1, 1, 9)))
+_MOST_CORNERS = 30
+# How often an answer is wrong, and the difference in the metric below which it is mostly a guess.
+_ERROR_RATE, _BLUR = 0.1, 0.005
+_SMALL_REGRET = 0.0006
+
+
+@dataclass(frozen=True)
+class ElicitedMetric:
+    """What :func:`elicit_metric` found."""
+
+    metric: Metric
+    rule: DecisionRule
+    confusion: Confusion
+    n_questions: int
+    converged: bool
+
+
+def elicit_metric(
+    y_true: Any,
+    y_score: Any,
+    ask: Callable[[Confusion, Confusion], bool],
+    *,
+    max_questions: int = 40,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+) -> ElicitedMetric:
+    """Find a threshold for a user who cannot name a metric, but can say which of two outcomes is better.
+
+    It takes about a dozen questions, and some answers may be wrong. The answers settle the threshold. They do not
+    settle the formula, since many formulas choose the same threshold, so it may not suit a very different model.
+
+    Parameters
+    ----------
+    y_true, y_score : array-like
+        Labels of two classes and held-out scores, as for :func:`find_threshold`.
+    ask : callable
+        ``ask(a, b)`` gets two confusion matrices, each with ``tp``, ``fp``, ``fn`` and ``tn``, and returns True if the
+        user prefers `a`. If it raises an error or is interrupted, a note on that error has the best formula so far.
+    max_questions : int, default=40
+        The most questions to ask.
+    sample_weight, pos_label
+        As for :func:`find_threshold`.
+
+    Returns
+    -------
+    ElicitedMetric
+        Its ``metric`` is a :class:`Metric` that prints as a formula. ``rule`` is the best :class:`DecisionRule` for
+        that metric, and ``confusion`` has its counts on these rows. ``n_questions`` were asked. ``converged`` is False
+        if they ran out before the answers settled the threshold.
+
+    References
+    ----------
+    Hiranandani, Boodaghians, Mehta and Koyejo, "Performance Metric Elicitation from Pairwise Classifier Comparisons",
+    AISTATS 2019.
+
+    Examples
+    --------
+    >>> y, scores = [0, 1, 0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6, 7, 8]
+    >>> found = elicit_metric(y, scores, lambda a, b: a.fp + 5 * a.fn < b.fp + 5 * b.fn)
+    >>> found.rule.threshold
+    1.5
+    """
+    if not callable(ask):
+        raise TypeError(f"ask must be a function of two confusion matrices; got {ask!r}.")
+    task, truth = read_labels(y_true)
+    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
+    require_two_classes(task.kind)
+    sample = read_sample(choose_positive(task, pos_label), truth, y_score, sample_weight, None, None)
+    dialogue = Dialogue(sample, max_questions)
+    try:
+        while (question := dialogue.question()) is not None:
+            if not isinstance(answer := ask(*question), bool | np.bool_):
+                raise TypeError(f"ask must return True if the user prefers a, and else False; got {answer!r}.")
+            dialogue.answer(bool(answer))
+    except BaseException as error:
+        if dialogue.answers:
+            error.add_note(f"After {len(dialogue.answers)} answers, the best guess is metric={dialogue.formula()!r}.")
+        raise
+    dialogue.warn_if_unsettled()
+    result = dialogue.result()[1]
+    return ElicitedMetric(
+        Metric(dialogue.formula()), result.rule, result.confusion, len(dialogue.answers), dialogue.is_settled
+    )
+
+
+class Dialogue:
+    """The questions and answers so far. Each of `answers` is a pair's index, and whether its first corner won."""
+
+    def __init__(self, sample: Sample, max_questions: int) -> None:
+        check_count("max_questions", max_questions, 1)
+        if sample.truth.all() or not sample.truth.any():
+            raise ValueError("The rows that count hold only one class. Choosing a threshold needs rows of both.")
+        self.sample, self.max_questions = sample, max_questions
+        self.answers: list[tuple[int, bool]] = []
+        self.corners = hull_corners(Cells(sample.scores, sample.truth, sample.weight))
+        # By metric and corner.
+        self._values = _values_at(self.corners)
+        self._regrets = self._values.max(axis=1, keepdims=True) - self._values
+        self._choices = self._values.argmax(axis=1)
+        shown = np.unique(np.linspace(0, self._values.shape[1] - 1, _MOST_CORNERS).round().astype(np.intp))
+        self._pairs = shown[np.transpose(np.triu_indices(len(shown), 1))]
+        # By metric and pair: the chance that the first corner is preferred.
+        lead = self._values[:, self._pairs[:, 0]] - self._values[:, self._pairs[:, 1]]
+        self._chances = _ERROR_RATE + (1 - 2 * _ERROR_RATE) * expit(lead / _BLUR)
+        # Scores that run the wrong way should be pointed out before any question.
+        warn_if_doubtful(sample, *self.result())
+
+    @property
+    def is_settled(self) -> bool:
+        """Step 3."""
+        return bool((self._belief() @ self._regrets).min() < _SMALL_REGRET)
+
+    def question(self) -> tuple[Confusion, Confusion] | None:
+        """The next two outcomes to compare, of which the first flags fewer rows. None at the end."""
+        if self.is_settled or len(self.answers) >= self.max_questions:
+            return None
+        first, second = self._pairs[self._most_telling()]
+        return total(self.corners[first]), total(self.corners[second])
+
+    def answer(self, prefers_first: bool) -> None:
+        """Take the answer to the current question."""
+        self.answers.append((self._most_telling(), prefers_first))
+
+    def formula(self) -> str:
+        """The likeliest metric among those that choose the corner with the least expected regret."""
+        belief, candidates = self._belief(), np.unique(self._choices)
+        corner = candidates[(belief @ self._regrets)[candidates].argmin()]
+        # Among equally likely ones, the most nearly linear is the simplest.
+        best = np.argmax((self._choices == corner) * belief * (1 - 1e-6 * np.abs(_K)))
+        return _formula(_W[best], _K[best], self.corners[0])
+
+    def result(self) -> tuple[Plan, ThresholdResult]:
+        """The best threshold for the formula."""
+        plan = read_options(self.sample.task, self.formula(), pos_label=self.sample.task.pos_label)
+        return plan, make_result(self.sample, plan, find_rule(self.sample, plan))
+
+    def warn_if_unsettled(self) -> None:
+        """Warn of a dialogue that ended early."""
+        if not self.is_settled:
+            more = f" Raise {argument('max_questions')} to go on." if len(self.answers) >= self.max_questions else ""
+            warn(f"The answers so far do not settle the threshold, so this rule is only a best guess.{more}")
+
+    def _most_telling(self) -> int:
+        """Step 1. Asking what tells most about the metric instead misleads when the user's is not on the grid."""
+        belief = self._belief()
+        # By corner and metric.
+        joint = belief * (self._choices == np.unique(self._choices[belief > 0])[:, None])
+        is_best = joint.sum(axis=1)
+        given_best = (joint / is_best[:, None]) @ self._chances
+        information = _entropy(belief @ self._chances) - is_best @ _entropy(given_best)
+        # People tire of a repeated question, and may repeat a mistake.
+        times_asked = np.bincount([pair for pair, _ in self.answers], minlength=len(self._pairs))
+        return int(np.argmax(information / (1 + times_asked)))
+
+    def _belief(self) -> Array:
+        """Step 2."""
+        chances = (self._chances[:, pair] if first else 1 - self._chances[:, pair] for pair, first in self.answers)
+        return softmax(sum(map(np.log, chances), np.zeros(len(_W))))
+
+
+def require_two_classes(kind: str) -> None:
+    """Refuse other labels."""
+    if kind != "binary":
+        raise ValueError(f"The questions are about two classes, but the labels are {kind}. Take one against the rest.")
+
+
+def hull_corners(cells: Cells) -> Confusion:
+    """The corners of the ROC curve's upper convex hull that no other beats, from fewest flagged to most."""
+    from sklearn.isotonic import isotonic_regression  # slow to import
+
+    tally = cells.tally()
+    weight = tally.positives + tally.negatives
+    # Each step of the isotonic curve is one straight stretch of the hull.
+    rates = isotonic_regression(tally.positives / weight, sample_weight=weight).round(12)
+    starts = run_starts(rates)
+    cuts = np.append(starts, len(rates))[int(rates[0] == 0) : len(starts) + int(rates[-1] < 1)]
+    return tally.counts()[cuts[::-1]]
+
+
+def _values_at(corners: Confusion) -> Array:
+    w, k = _W[:, None], _K[:, None]
+    fnr, fpr = corners.fn / corners.ap, corners.fp / corners.an
+    loss, gain = w * fnr + (1 - w) * fpr, np.where(k > 0, w * (1 - fnr), (1 - w) * (1 - fpr))
+    return 1 - loss / (1 - np.abs(k) + np.abs(k) * (loss + 2 * gain))
+
+
+def _formula(w: float, k: float, counts: Confusion) -> str:
+    """The same value in counts, where a false positive costs 1."""
+    miss, bend = w / (1 - w) * counts.an / counts.ap, abs(k)
+    below = {"tp": 2 * miss * max(k, 0), "fp": bend, "fn": bend * miss, "tn": 2 * max(-k, 0)}
+    below["n"] = (1 - bend) * counts.an / counts.n / (1 - w)
+    terms = (name if factor == 1 else f"{factor:.4g} * {name}" for name, factor in below.items() if factor)
+    return f"1 - (fp + {miss:.4g} * fn) / ({' + '.join(terms)})"
+
+
+def _entropy(chance: Array) -> Array:
+    return entr(chance) + entr(1 - chance)

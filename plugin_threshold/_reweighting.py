@@ -1,0 +1,110 @@
+"""Training for a metric by weighting the two classes. SPADE, STAMP, DUPLE, DAME and our running form all do this.
+
+Each of them descends a mean loss in which a positive row has the weight c+ and a negative one c-. To first order, a
+metric M gains c+ when one more positive is found, and c- when one more negative is cleared:
+
+    c+ = dM/dtp - dM/dfn        c- = dM/dtn - dM/dfp
+
+The methods differ in their loss, and in the counts at which they take these slopes. The arrays here may be NumPy's or
+PyTorch's.
+"""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ._counts.confusion import Confusion
+from ._inputs.labels import Task
+from ._types import Array
+from .metrics._averaged_metric import average_metric
+from .metrics._metric import MetricLike, get_metric
+from .metrics._objective import Objective
+from .metrics._recognise import recognise
+
+# Each cell gets half a row, so that no metric divides by zero. Then a twentieth of a row moves each way: from fn to tp,
+# and from fp to tn. By count, and by move.
+_NUDGES = 0.5 + 0.05 * np.array([[1, -1, 0, 0], [0, 0, -1, 1], [-1, 1, 0, 0], [0, 0, 1, -1]])
+_TPR, _TNR = (rates.ravel() for rates in np.meshgrid(np.linspace(0.05, 0.95, 7), np.linspace(0.1, 0.9, 7)))
+
+
+def class_weights(utility: Callable[[Confusion], Any], counts: Confusion, xp: ModuleType = np) -> Any:
+    """c+ and c- along the first axis, with a mean of 1 over the rows. The counts are vectors of the library `xp`."""
+    nudges = np.array(_NUDGES) if xp is np else xp.tensor(_NUDGES, device=counts.tp.device)
+    values = utility(Confusion(*(count + nudge[:, None] for count, nudge in zip(counts, nudges, strict=True))))
+    slopes = xp.nan_to_num(values[::2] - values[1::2], posinf=0.0).clip(0)
+    shares = xp.stack([counts.ap + 1, counts.an + 1]) / (counts.n + 2)
+    # Where the metric is flat, both classes count alike.
+    slopes = xp.where(slopes.sum(0) > 0, slopes, 1 / shares)
+    return slopes / (slopes * shares).sum(0)
+
+
+def running_rate(step: int) -> float:
+    """How far a running mean moves toward batch number `step`, from 1. Early batches fade as a cube."""
+    return 4 / (step + 3)
+
+
+def should_reweigh(step: int) -> bool:
+    """Whether to change the weights after this batch. Once the counts move slowly, every fourth is enough."""
+    return step % batches_since_reweighing(step) == 0
+
+
+def batches_since_reweighing(step: int) -> int:
+    """How many batches a change of the weights at this step sums up."""
+    return 1 if step <= 20 else 4
+
+
+def objective_of_counts(metric: MetricLike, task: Task, trainer: str, *, checked: bool = False) -> Objective:
+    """A metric of one confusion matrix, for the `trainer` that messages name. It is checked unless it was before."""
+    given = get_metric(metric)
+    objective = Objective(average_metric(recognise(given, task) or given, task))
+    if objective.metric.is_black_box:
+        raise ValueError(
+            f"{trainer} cannot train for {given.name}: it is a function of labels, and training needs one of tp, fp, "
+            "fn and tn. Write it as a formula, or use ThresholdedClassifier, which takes any metric."
+        )
+    if not checked:
+        objective.check()
+    return objective
+
+
+def utility_of(objective: Objective) -> Callable[[Confusion], Array]:
+    """The metric as a function of NumPy counts, for which more is better."""
+    return lambda counts: objective.utility(objective.metric.of_counts(counts))
+
+
+def is_concave(objective: Objective) -> bool:
+    """Whether the metric is concave in the true positive and true negative rates, as far as a grid shows."""
+    ends = _at_rates(objective, _TPR, _TNR)
+    middles = _at_rates(objective, (_TPR + _TPR[:, None]) / 2, (_TNR + _TNR[:, None]) / 2)
+    return bool(np.isfinite(ends).all() and (middles >= (ends + ends[:, None]) / 2 - 1e-9 * np.ptp(ends)).all())
+
+
+def is_linear_fractional(objective: Objective) -> bool:
+    """Whether the metric is one linear function of the counts, divided by another."""
+    values, terms = _at_rates(objective, _TPR, _TNR), np.column_stack([np.ones_like(_TPR), _TPR, _TNR])
+    if not np.isfinite(values).all():
+        return False
+    values = (values - values.mean()) / (np.ptp(values) or 1.0)
+    return bool(np.linalg.matrix_rank(np.hstack([terms, values[:, None] * terms]), tol=1e-9) < 6)
+
+
+def is_same_metric(objective: Objective, name: str) -> bool:
+    """Whether the metric is a named one, but for a positive factor and an added constant."""
+    other = Objective(average_metric(get_metric(name), objective.metric.task))
+    ours, theirs = (_at_rates(each, _TPR, _TNR) for each in (objective, other))
+    return bool(np.isfinite(ours).all() and np.ptp(ours) > 0 and np.corrcoef(ours, theirs)[0, 1] > 1 - 1e-12)
+
+
+def require(is_fit: bool, objective: Objective, method: str, needs: str) -> None:
+    """Refuse a metric that a published method cannot take."""
+    if not is_fit:
+        raise ValueError(
+            f"method={method!r} cannot train for {objective.metric.name}, because it needs {needs}. "
+            "Use method='running', which takes any metric of the counts."
+        )
+
+
+def _at_rates(objective: Objective, tpr: Array, tnr: Array) -> Array:
+    return utility_of(objective)(Confusion(230 * tpr, 770 * (1 - tnr), 230 * (1 - tpr), 770 * tnr))

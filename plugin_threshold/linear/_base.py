@@ -1,0 +1,80 @@
+"""What the linear classifiers share: scikit-learn's contract for two classes."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._errors import warn
+from .._inputs.arrays import read_weights, shape_of
+from .._inputs.labels import Task, read_labels
+from .._inputs.names import warn_if_reordered
+from .._inputs.sample import require_same_length
+from .._reweighting import objective_of_counts
+from .._tuning.positive import choose_positive, mark_positive, refuse_conflict
+from .._types import Array, Matrix
+from ..metrics._averaged_metric import average_metric
+from ..metrics._metric import MetricLike, get_metric
+from ..metrics._objective import Objective
+
+
+class LinearClassifier(ClassifierMixin, BaseEstimator):
+    """A linear model of two classes. It predicts the positive one where that class's score is 0 or more."""
+
+    metric: MetricLike
+    pos_label: Any
+
+    def decision_function(self, X: Any) -> Array:
+        """The score of ``classes_[1]`` for each row of `X`. It is not a logit, so its sigmoid is no probability."""
+        check_is_fitted(self, "coef_")
+        return validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_[0] + self.intercept_[0]
+
+    def predict(self, X: Any) -> Array:
+        """The label of each row of `X`."""
+        flagged = self._decide(X)
+        return self._task.decode(flagged)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The metric of the last fit on the rows of `X` with the labels `y`, negated for a loss."""
+        flagged, truth = self._decide(X), self._task.encode(y, "y")
+        require_same_length(X=flagged, y=truth)
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        metric = average_metric(get_metric(self._fitted_metric), self._task)
+        return metric.sign * metric.of_decisions(truth, flagged, read_weights(sample_weight, len(truth)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.classifier_tags.multi_class = True, False
+        return tags
+
+    def _decide(self, X: Any) -> Array:
+        scores = self.decision_function(X)
+        return scores >= 0 if self._task.positive else scores <= 0
+
+    def _read(self, X: Any, y: Any, classes: Any = None) -> tuple[Matrix, Array, Objective]:
+        """The checked features, which rows are positive, and the objective. The estimator does not change."""
+        features = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), estimator=self, input_name="X")
+        task, truth = read_labels(y, "y") if classes is None else read_labels(classes, "classes")
+        if task.kind != "binary":
+            raise ValueError(
+                f"Only binary classification is supported, but the labels are {task.kind}. Wrap this classifier in "
+                "OneVsRestClassifier, or use ThresholdedClassifier around another model."
+            )
+        if len(shape_of(y)) == 2:
+            warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)
+        truth, metric = truth if classes is None else task.encode(y, "y"), get_metric(self.metric)
+        require_same_length(X=features, y=truth)
+        warn_if_reordered(X=X, y=y)
+        objective = objective_of_counts(metric, choose_positive(task, self.pos_label, metric), type(self).__name__)
+        refuse_conflict(objective.metric.task, metric, objective.metric.base, self.pos_label)
+        return features, mark_positive(objective.metric.task, truth, objective), objective
+
+    def _keep(self, X: Any, task: Task, coef: Array, intercept: float) -> None:
+        """Take a finished model, whose scores are those of the positive class."""
+        validate_data(self, X, skip_check_array=True)
+        sign = 1.0 if task.positive else -1.0
+        self.coef_, self.intercept_, self.classes_ = sign * coef[None], np.array([sign * intercept]), task.classes
+        self._task, self._fitted_metric = task, self.metric

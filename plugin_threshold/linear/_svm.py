@@ -1,0 +1,222 @@
+"""SVMperf: a support vector machine for a metric of all rows at once.
+
+Joachims, "A Support Vector Method for Multivariate Performance Measures", ICML 2005. Minimise α‖w‖² / 2 + R(w). With
+the scores s = Xw, R(w) is the most that any labelling z of the n rows gives for
+
+    Δ(z) + Σ (z_i - y_i) s_i / n,
+
+where Δ is how far the metric of z falls short of perfect. There are 2ⁿ labellings, but a few of them are enough:
+
+1. Find the worst labelling for the current w (`_worst_labelling.py`).
+2. Add its term, which is linear in w, to a set of cutting planes.
+3. Minimise the objective with R replaced by the highest of those planes. That gives a new w, and a lower bound.
+4. Stop when the best objective seen is within `tol` of that bound.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.class_weight import compute_sample_weight
+
+from .._errors import check_choice, check_count, check_positive, warn
+from .._inputs.labels import Task
+from .._types import Array, Matrix
+from ..metrics._metric import MetricLike
+from ._base import LinearClassifier
+from ._worst_labelling import WorstLabelling
+
+_IDLE_ROUNDS = 50
+
+
+class Solution(NamedTuple):
+    """The best weights seen, whose last is for the constant feature, and the objective there and at w = 0."""
+
+    weights: Array
+    objective: float
+    at_zero: float
+    gap: float
+    n_iter: int
+
+
+def cutting_planes(X: Matrix, truth: Array, worst: WorstLabelling, factors: Array, svm: "StructuralSVM") -> Solution:
+    """The published algorithm. `factors` scale each row's term, and are all 1 in the paper."""
+    constant, weights = float(svm.fit_intercept), np.zeros(X.shape[1] + 1)
+    planes, best, objectives = _Planes(len(weights), svm.alpha), weights, [np.inf]
+    while len(objectives) <= svm.max_iter:
+        # Step 1.
+        flipped, shortfall = worst(factors * (X @ weights[:-1] + constant * weights[-1]) / len(truth))
+        pull = flipped * np.where(truth, factors, -factors) / len(truth)
+        slope = np.append(pull @ X, constant * pull.sum())
+        objective = svm.alpha * (weights @ weights) / 2 + shortfall - slope @ weights
+        best = weights if objective < min(objectives) else best
+        objectives.append(objective)
+        # Steps 2 and 3.
+        planes.add(slope, shortfall)
+        weights, lower_bound = planes.minimise()
+        # Step 4.
+        if min(objectives) - lower_bound <= svm.tol:
+            break
+    return Solution(best, min(objectives), objectives[1], max(min(objectives) - lower_bound, 0.0), len(objectives) - 1)
+
+
+class _Planes:
+    """Lower bounds ``offset - slope @ w`` on R(w). The dual problem gives each a share, and the shares add up to 1."""
+
+    def __init__(self, n_weights: int, alpha: float) -> None:
+        self.alpha, self.slopes = alpha, [np.zeros(n_weights)]
+        self.offsets, self.shares, self.idle, self.products = np.zeros(1), np.ones(1), np.zeros(1), np.zeros((1, 1))
+
+    def add(self, slope: Array, offset: float) -> None:
+        """Add a plane, and drop those that have long had no share."""
+        kept = np.flatnonzero(self.idle < _IDLE_ROUNDS)
+        self.slopes = [*(self.slopes[index] for index in kept), slope]
+        self.products = np.pad(self.products[np.ix_(kept, kept)], (0, 1))
+        self.products[-1] = self.products[:, -1] = [other @ slope / self.alpha for other in self.slopes]
+        self.offsets = np.append(self.offsets[kept], offset)
+        self.shares, self.idle = np.append(self.shares[kept], 0.0), np.append(self.idle[kept], 0)
+
+    def minimise(self) -> tuple[Array, float]:
+        """The best w for these planes, and the objective that it would have if they were all."""
+        if not np.isfinite(self.products).all():
+            raise ValueError("The features are too large to train on. Scale them, as with StandardScaler.")
+        self.shares = shares = maximise_on_simplex(self.products, self.offsets, self.shares)
+        self.idle = np.where(shares > 0, 0, self.idle + 1)
+        weights = np.sum([shares[index] * self.slopes[index] for index in np.flatnonzero(shares)], axis=0) / self.alpha
+        return weights, float(self.offsets @ shares - self.alpha * (weights @ weights) / 2)
+
+
+def maximise_on_simplex(products: Array, offsets: Array, start: Array) -> Array:
+    """The shares x that maximise ``offsets @ x - x @ products @ x / 2``, by an active set method."""
+    products = products + 1e-11 * (products.diagonal().max() or 1.0) * np.eye(len(offsets))
+    shares, free = start.copy(), start > 0
+    for _ in range(10 * len(offsets)):
+        # The best shares if only the free planes have any, and some may be negative.
+        system = np.pad(products[np.ix_(free, free)], (0, 1), constant_values=1.0)
+        system[-1, -1] = 0.0
+        *best, level = np.linalg.solve(system, np.append(offsets[free], 1.0))
+        goal = np.zeros(len(shares))
+        goal[free] = best
+        if (goal < 0).any():
+            room = np.divide(shares, shares - goal, out=np.full(len(goal), np.inf), where=goal < 0)
+            shares = np.maximum(shares + room.min() * (goal - shares), 0.0)
+            shares[room.argmin()], free[room.argmin()] = 0.0, False
+            continue
+        shares, gain = goal, np.where(free, 0.0, offsets - products @ goal - level)
+        if gain.max() <= 1e-13:
+            break
+        free[gain.argmax()] = True
+    return shares / shares.sum()
+
+
+class StructuralSVM(LinearClassifier):
+    """A linear SVM of two classes, trained for a metric by cutting planes (SVMperf).
+
+    It minimises an upper bound on how far the metric on the training rows falls short of perfect. Scale the features
+    first. Its own threshold is often poor, so try it inside :class:`~plugin_threshold.ThresholdedClassifier` too.
+
+    Parameters
+    ----------
+    metric : str, callable or Metric, default="f1"
+        Any bounded metric of the counts. It is rescaled so that all-wrong predictions lose 1. Training is much faster
+        if an extra error never helps the metric, which holds for all common ones but kappa.
+    alpha : float, default=0.001
+        The strength of the penalty on the squared weights. For accuracy it is ``1 / (C * n_rows)`` of ``LinearSVC``.
+    class_weight : None, "balanced" or dict, default=None
+        None is the published method. With a rare class its best weights can all be zero, which gives a warning.
+        ``"balanced"`` makes the margins of both classes count alike. That avoids it, but can flag too much for F1.
+        A dict gives each class its own factor on the margins.
+    fit_intercept : bool, default=True
+        Whether to add a constant feature, whose weight is penalised like the others.
+    tol : float, default=0.001
+        Stop when the objective is proved to be within this of its minimum.
+    max_iter : int, default=500
+        The most cutting planes to add. Reaching it gives a ``ConvergenceWarning``.
+    pos_label : label, optional
+        The positive class. The default is the metric's own, and else ``classes_[1]``.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features)
+        The weights of the score of ``classes_[1]``.
+    intercept_ : ndarray of shape (1,)
+        Its constant.
+    classes_ : ndarray of shape (2,)
+        The classes.
+    n_iter_ : int
+        The number of rounds.
+    duality_gap_ : float
+        The most by which the objective can lie above its minimum.
+
+    References
+    ----------
+    Joachims, "A Support Vector Method for Multivariate Performance Measures", ICML 2005.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(1000, weights=[0.8], random_state=0)
+    >>> StructuralSVM("f1").fit(X[:700], y[:700]).score(X[700:], y[700:]) > 0.8
+    True
+    """
+
+    def __init__(
+        self,
+        metric: MetricLike = "f1",
+        *,
+        alpha: float = 1e-3,
+        class_weight: str | dict[Any, float] | None = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-3,
+        max_iter: int = 500,
+        pos_label: Any = None,
+    ) -> None:
+        self.metric = metric
+        self.alpha = alpha
+        self.class_weight = class_weight
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.pos_label = pos_label
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on dense or sparse features `X` and the labels `y`. A failed call leaves the classifier as it was."""
+        check_positive("alpha", self.alpha)
+        check_positive("tol", self.tol)
+        check_choice("fit_intercept", self.fit_intercept, (True, False))
+        check_count("max_iter", self.max_iter, 1)
+        features, truth, objective = self._read(X, y)
+        factors = self._factors(objective.metric.task, truth)
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = cutting_planes(features.astype(np.float64), truth, WorstLabelling(objective, truth), factors, self)
+        self._warn_of(found)
+        # Weights that are all zero tie on every row. The tie goes to the class with the larger factor.
+        leans_negative = not found.weights.any() and factors[~truth][0] > factors[truth][0]
+        self._keep(X, objective.metric.task, found.weights[:-1], -1e-12 if leans_negative else found.weights[-1])
+        self.n_iter_, self.duality_gap_ = found.n_iter, found.gap
+        return self
+
+    def _factors(self, task: Task, truth: Array) -> Array:
+        if isinstance(self.class_weight, dict):
+            if unknown := self.class_weight.keys() - set(task.classes.tolist()):
+                raise ValueError(f"class_weight names {unknown}, but the classes are {task.classes.tolist()}.")
+            for factor in self.class_weight.values():
+                check_positive("Each class_weight", factor)
+        else:
+            check_choice("class_weight", self.class_weight, (None, "balanced"))
+        return compute_sample_weight(self.class_weight, task.decode(truth))
+
+    def _warn_of(self, found: Solution) -> None:
+        if found.gap > self.tol:
+            warn(
+                f"After {found.n_iter} rounds the objective may still be {found.gap:.3g} above its minimum. Scale the "
+                "features, as with StandardScaler, or raise alpha, max_iter or tol.",
+                ConvergenceWarning,
+            )
+        elif found.at_zero - found.objective <= self.tol:
+            remedy = "Pass class_weight='balanced'" if self.class_weight is None else "Lower alpha, scale the features"
+            warn(
+                "The solution has collapsed to zero: no weights lower the objective by more than tol, so the "
+                f"predictions say little. {remedy}, or use ThresholdedClassifier around a model such as "
+                "LogisticRegression."
+            )

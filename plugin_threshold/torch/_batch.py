@@ -1,0 +1,71 @@
+"""What every loss asks of a batch and of its metric."""
+
+import numpy as np
+import torch
+
+from .._inputs.labels import TWO_CLASSES
+from .._types import Array
+from ..metrics._metric import Metric, MetricLike, get_metric
+from ..metrics._recognise import recognise
+
+
+def to_numpy(tensor: torch.Tensor) -> Array:
+    """As float64. It goes to the CPU first, since some devices lack that type."""
+    return tensor.detach().cpu().double().numpy()
+
+
+def check_tensors(outputs: torch.Tensor, labels: torch.Tensor) -> None:
+    """Refuse wrong types and shapes."""
+    for name, given in (("outputs", outputs), ("labels", labels)):
+        if not isinstance(given, torch.Tensor):
+            raise TypeError(f"The {name} must be a tensor; got {type(given).__name__}. Use torch.as_tensor.")
+    if not outputs.is_floating_point():
+        raise TypeError(
+            f"The outputs must be floats; got {outputs.dtype}. Pass the network's raw outputs first, then the labels."
+        )
+    if outputs.ndim not in (1, 2) or outputs.numel() == 0:
+        raise ValueError(
+            "The outputs must have shape (n_rows,) or (n_rows, n_labels), and not be empty; "
+            f"got {tuple(outputs.shape)}. To drop a last axis use squeeze(-1), which keeps one row a vector."
+        )
+    if labels.ndim not in (1, 2) or (*labels.shape, 1)[:2] != (*outputs.shape, 1)[:2]:
+        raise ValueError(
+            f"The outputs have shape {tuple(outputs.shape)} but the labels have {tuple(labels.shape)}. Each output "
+            "needs its own label: give the network one output for two classes, or one-hot encode the labels."
+        )
+
+
+def check_values(outputs: Array, labels: Array) -> None:
+    """Refuse outputs that are not finite, and labels other than 0 and 1."""
+    if not np.isfinite(outputs).all():
+        raise ValueError(
+            f"{np.count_nonzero(~np.isfinite(outputs))} of the {outputs.size} outputs are NaN or infinite. "
+            "Check the features for missing values, or lower the learning rate."
+        )
+    strangers = labels[(labels != 0) & (labels != 1)]
+    if strangers.size:
+        raise ValueError(
+            f"The labels must be 0 or 1; got {strangers[0]:g}. Convert them, as in labels == positive_class, "
+            "and pass the outputs first. Smoothed or mixed labels are not supported."
+        )
+
+
+def reduce_columns(losses: torch.Tensor, outputs: torch.Tensor, reduction: str) -> torch.Tensor:
+    """Combine the loss of each column of `outputs`."""
+    if reduction == "none":
+        return losses.reshape(outputs.shape[1:])
+    return losses.mean() if reduction == "mean" else losses.sum()
+
+
+def require_plain_columns(given: MetricLike, loss: str) -> Metric:
+    """The metric, if it judges each column alone, with 1 as the positive class."""
+    metric = recognise(get_metric(given), TWO_CLASSES) or get_metric(given)
+    if metric.average not in (None, "binary", "macro"):
+        reason = f"its {metric.average} average is not a plain mean over the columns. For a micro average, flatten them"
+    elif metric.pos_label not in (None, 1):
+        reason = f"its pos_label is {metric.pos_label!r}, and the loss takes 1 as positive. Flip the labels"
+    else:
+        return metric
+    raise ValueError(
+        f"{loss} cannot train for {metric.name}, because {reason}, or train as usual and call find_threshold."
+    )

@@ -1,0 +1,168 @@
+"""Global objectives: F-beta, average precision, and precision or recall at a target for the other.
+
+Eban, Schain, Mackey, Gordon, Saurous and Elidan, "Scalable Learning of Non-Decomposable Objectives", AISTATS 2017. A
+class's summed hinge loss is a bound on its errors. With those bounds in place of fn and fp, each goal is a constrained
+problem whose Lagrangian is a weighted loss:
+
+1. Take a step on the loss, with class weights that follow from the multiplier λ.
+2. Raise λ if the constraint is violated, and else lower it.
+
+Average precision is the mean recall at ten precisions, each with its own λ and its own offset of the scores.
+
+We depart from the paper in three ways. The bounds are so loose that a target is far exceeded, so by
+default step 2 counts the real errors. λ changes by a factor, and not by a sum. And the loss moves the offsets itself.
+"""
+
+import math
+import re
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from .._errors import check_choice
+from .._reweighting import batches_since_reweighing, running_rate
+from ..metrics._constraints import ConstraintsLike, read_constraints
+from ..metrics._metric import MetricLike
+from ._batch import require_plain_columns
+from ._weighted import N_COMMON_ROWS, WeightedLoss, margins_of
+
+_N_LEVELS = 10
+_DUAL_STEP, _OFFSET_STEP = 0.05, 0.1
+_MULTIPLIER_RANGE = (1e-3, 1e3)
+_MULTIPLIER, _OFFSET, _POSITIVE_RATE, _RUNNING_FP, _N_ROWS = range(N_COMMON_ROWS, N_COMMON_ROWS + 5)
+
+
+class GlobalObjectiveLoss(WeightedLoss):
+    """A loss for F-beta, for average precision, or for precision or recall at a target for the other.
+
+    It takes the place of :class:`torch.nn.BCEWithLogitsLoss`, at nearly the same cost. The trained network predicts 1
+    where its output is at least 0, except for average precision, which trains only the ranking. A target holds roughly
+    on the training rows, so set the final threshold with :func:`~plugin_threshold.find_threshold` on held-out rows.
+    The loss learns from the training batches, so make a new one for each network, and save its ``state_dict``.
+
+    Parameters
+    ----------
+    metric : str or Metric
+        ``"f1"`` or any other F-beta, ``"average_precision"``, ``"precision"`` or ``"recall"``.
+    constraints : str, optional
+        For precision, a target such as ``"recall >= 0.8"``. For recall, one such as ``"precision >= 0.9"``.
+    loss : {"hinge", "logistic"}, default="hinge"
+        The bound on each row's error.
+    errors : {"decisions", "bounds"}, default="decisions"
+        What the constraint is checked on. ``"bounds"`` is the published form, which overshoots a target by far.
+    reduction : {"mean", "sum", "none"}, default="mean"
+        How to combine the losses of the columns.
+
+    Attributes
+    ----------
+    class_weights : Tensor of shape (2, n_columns), or None
+        The weights of positives and of negatives. None before the first training batch.
+
+    References
+    ----------
+    Eban, Schain, Mackey, Gordon, Saurous and Elidan, "Scalable Learning of Non-Decomposable Objectives", AISTATS 2017.
+
+    Examples
+    --------
+    >>> criterion = GlobalObjectiveLoss("precision", constraints="recall >= 0.8")
+    >>> criterion(torch.tensor([-0.5, 2.0, -1.5, 0.5]), torch.tensor([1, 1, 0, 0]))
+    tensor(0.7500)
+    """
+
+    def __init__(
+        self,
+        metric: MetricLike,
+        *,
+        constraints: ConstraintsLike = None,
+        loss: str = "hinge",
+        errors: str = "decisions",
+        reduction: str = "mean",
+    ) -> None:
+        check_choice("loss", loss, ("hinge", "logistic"))
+        check_choice("errors", errors, ("decisions", "bounds"))
+        self._name, average, self._goal, self._target = _read_goal(metric, constraints)
+        super().__init__(reduction, needs_columns=average == "macro")
+        self._loss, self._errors, self._constraints = loss, errors, constraints
+        self._has_levels = self._goal == "ranking"
+
+    def extra_repr(self) -> str:
+        """The metric and any target, for ``print(loss)``."""
+        return repr(self._name) + (f", constraints={self._constraints!r}" if self._constraints else "")
+
+    def _first_state(self, n_columns: int) -> Tensor:
+        state = torch.zeros(_N_ROWS, _N_LEVELS if self._has_levels else 1, n_columns, dtype=torch.float64)
+        state[:2] = state[_MULTIPLIER] = 1.0
+        return state
+
+    def _shift(self, scores: Tensor, state: Tensor) -> Tensor:
+        return scores + state[_OFFSET].to(scores) if self._goal == "ranking" else scores
+
+    def _weighted_losses(self, scores: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+        # Step 1.
+        return weights * self._bounds(margins_of(scores, truth))
+
+    def _bounds(self, margins: Tensor) -> Tensor:
+        return torch.relu(1 - margins) if self._loss == "hinge" else softplus(-margins) / math.log(2)
+
+    def _further_totals(self, scores: Tensor, truth: Tensor) -> list[Tensor]:
+        if self._errors == "decisions":
+            return []
+        bounds = self._bounds(margins_of(scores, truth))
+        return [bounds * truth, bounds * (1 - truth)]
+
+    def _reweigh(self, state: Tensor, shares: Tensor) -> None:
+        # Step 2.
+        ap, pp, tp, *bounds = shares
+        fn, fp = bounds if self._errors == "bounds" else (ap - tp, pp - tp)
+        n_batches, multiplier = batches_since_reweighing(self._n_steps), state[_MULTIPLIER]
+        state[_POSITIVE_RATE:].lerp_(torch.stack([ap, fp]), 1 - (1 - running_rate(self._n_steps)) ** n_batches)
+        # Half a row of each class keeps the rate away from 0 and 1.
+        rate = (state[_POSITIVE_RATE] * self._n_rows + 0.5) / (self._n_rows + 1)
+        target = self._target if self._goal != "ranking" else _precisions(state)
+        if self._goal == "f_beta":
+            spread = target**2 * rate + state[_RUNNING_FP]
+            if self._n_steps == 1:
+                multiplier.copy_(1 / rate)
+            violation = (spread / multiplier).sqrt() - ap + fn
+        else:
+            violation = fn - (1 - target) * ap if self._goal == "precision" else target * fp - (1 - target) * (ap - fn)
+        multiplier *= torch.exp(_DUAL_STEP * n_batches * (violation / rate).clamp(-1, 1))
+        if self._goal == "f_beta":
+            multiplier.clamp_(_MULTIPLIER_RANGE[0], _MULTIPLIER_RANGE[1] ** 4)
+            weights = torch.stack([multiplier, (multiplier / spread).sqrt()])
+        elif self._goal == "precision":
+            weights = torch.stack([multiplier.clamp_(*_MULTIPLIER_RANGE), torch.ones_like(multiplier)])
+        else:
+            weights = torch.stack([1 + multiplier.clamp_(*_MULTIPLIER_RANGE) * (1 - target), multiplier * target])
+        state[:2] = weights / torch.lerp(weights[1], weights[0], rate)
+        if self._goal == "ranking":
+            state[_OFFSET] += _OFFSET_STEP * n_batches * (state[0] * (ap - tp) - state[1] * (pp - tp))
+
+
+def _precisions(state: Tensor) -> Tensor:
+    return torch.arange(1, _N_LEVELS + 1, dtype=state.dtype, device=state.device)[:, None] / (_N_LEVELS + 1)
+
+
+def _read_goal(metric: MetricLike, constraints: ConstraintsLike) -> tuple[str, str | None, str, float]:
+    """The metric's name and average, the kind of goal, and its beta or its target."""
+    bounds = read_constraints(constraints)
+    if metric == "average_precision" or getattr(metric, "__name__", None) == "average_precision_score":
+        name, average = "average_precision", None
+    else:
+        named = require_plain_columns(metric, "GlobalObjectiveLoss")
+        name, average = named.name if named.greater_is_better else f"a low {named.name}", named.average
+    if not bounds and name == "average_precision":
+        return name, average, "ranking", 0.0
+    if not bounds and re.fullmatch(r"f[\d.]+", name) and float(name[1:]) > 0:
+        return name, average, "f_beta", float(name[1:])
+    if len(bounds) == 1 and {name, bounds[0].metric.name} == {"precision", "recall"}:
+        (target,) = bounds
+        if target.at_least and 0 < target.bound < 1 and target.metric.average in (None, "binary", average):
+            return name, average, name, target.bound
+    given = name + "".join(f" with {bound.text}" for bound in bounds)
+    raise ValueError(
+        f"GlobalObjectiveLoss cannot train for {given}. It has a Lagrangian only for F-beta, 'average_precision', "
+        "'precision' with a constraint such as 'recall >= 0.8', and 'recall' with one such as 'precision >= 0.9'. "
+        "ReweightedLoss takes any metric of the counts, and find_threshold any constraints."
+    )

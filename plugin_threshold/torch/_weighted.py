@@ -1,0 +1,151 @@
+"""What the losses that weigh the two classes share: a weighted mean, and a state that follows the training batches."""
+
+import torch
+from torch import Tensor
+
+from .._errors import check_choice
+from .._reweighting import should_reweigh
+from ._batch import check_tensors, check_values, reduce_columns, to_numpy
+
+N_COMMON_ROWS = 8
+_MOST_WAITING = 2**16
+
+
+class WeightedLoss(torch.nn.Module):
+    """The mean of a loss of each row's margin, with a weight for each class.
+
+    The state is one float64 tensor, of shape (rows, levels, columns). A loss has several levels if it averages over
+    thresholds. Its first rows are the weights of positives and of negatives. Then come the totals since the weights
+    last changed: of rows, positives, flagged rows and true positives, and two that a subclass may use. Its own rows
+    follow.
+    """
+
+    _has_levels = False
+
+    def __init__(self, reduction: str, *, needs_columns: bool) -> None:
+        super().__init__()
+        check_choice("reduction", reduction, ("mean", "sum", "none"))
+        self._reduction, self._needs_columns = reduction, needs_columns
+        # A buffer would be rounded by `half()`, and could not be loaded before its shape is known.
+        self._state = torch.zeros(0, dtype=torch.float64)
+        self._n_steps = self._n_rows = 0
+        self._waiting: list[Tensor] = []
+
+    @property
+    def class_weights(self) -> Tensor | None:
+        """The weights of positives and of negatives, of shape (2, n_columns). None before the first training batch."""
+        return self._state[:2].mean(1) if self._state.numel() else None
+
+    # The state changes in Python, which a compiler would trace again at every step.
+    @torch.compiler.disable
+    def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        """The loss of a batch. The state learns from it, unless the module is in ``eval()`` mode or gradients are off.
+
+        Parameters
+        ----------
+        outputs : Tensor of shape (n_rows,) or (n_rows, n_labels)
+            The network's raw outputs, of any float dtype. Each column is a binary problem of its own.
+        labels : Tensor of the same shape
+            0 or 1, of any dtype. A vector and a single column count as the same shape.
+
+        Returns
+        -------
+        Tensor
+            The loss, with the dtype and device of `outputs`. It is a scalar, or one per column without a reduction.
+        """
+        check_tensors(outputs, labels)
+        # A vector stays as it is if it can, since each operation also costs time in the backward pass.
+        scores = outputs if outputs.ndim == 1 and not self._has_levels else outputs.reshape(len(outputs), 1, -1)
+        scores = scores if scores.dtype == torch.float64 else scores.float()
+        truth, fixed = labels.detach().reshape(scores.shape).to(scores), scores.detach()
+        if not torch.equal(truth * truth, truth.add(fixed, alpha=0)):  # finds both a wrong label and NaN
+            check_values(to_numpy(outputs), to_numpy(labels))
+        state = self._state_for(scores)
+        positive, negative = (state[:2] if scores.ndim == 3 else state[:2, 0, 0]).to(scores).unbind()
+        losses = self._weighted_losses(self._shift(scores, state), truth, torch.lerp(negative, positive, truth))
+        if self.training and torch.is_grad_enabled():
+            self._learn(state, torch.stack([fixed, truth]))
+        if self._reduction == "mean":
+            return losses.mean().to(outputs.dtype)
+        by_column = losses.reshape(-1, state.shape[2]).mean(0)
+        return reduce_columns(by_column, outputs, self._reduction).to(outputs.dtype)
+
+    def get_extra_state(self) -> Tensor:
+        """The state as one tensor, for ``state_dict``."""
+        self._count_waiting()
+        shape = self._state.shape if self._state.numel() else (0, 0, 0)
+        return torch.cat([self._state.new_tensor([self._n_steps, self._n_rows, *shape]), self._state.ravel()])
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """Take the state of a loss with the same options, for ``load_state_dict``."""
+        n_steps, n_rows, *shape = state[:5].long().tolist()
+        if shape[0] and tuple(shape[:2]) != self._first_state(1).shape[:2]:
+            raise ValueError("This state is from a loss with another metric or method. Load it into one like that.")
+        self._state, self._n_steps, self._n_rows = state[5:].double().reshape(shape).clone(), n_steps, n_rows
+        self._waiting.clear()
+
+    def _state_for(self, scores: Tensor) -> Tensor:
+        n_columns = 1 if scores.ndim == 1 else scores.shape[2]
+        if self._needs_columns and n_columns == 1:
+            raise ValueError(
+                "A macro average is taken over the columns of the outputs, but there is only one. "
+                "Leave the average out, or write the mean over both classes as a formula."
+            )
+        if self._state.device != scores.device:
+            self._count_waiting()
+        state = self._state if self._state.numel() else self._first_state(n_columns)
+        if state.shape[2] != n_columns:
+            raise ValueError(
+                f"The outputs have {n_columns} columns, but earlier batches had {state.shape[2]}. "
+                "Make a new loss for each network."
+            )
+        # Apple's GPUs have no float64.
+        return state.to("cpu" if scores.device.type == "mps" else scores.device)
+
+    def _learn(self, state: Tensor, batch: Tensor) -> None:
+        if state is not self._state:
+            self._state = state
+        self._waiting.append(batch.view(2, batch.shape[1], 1, -1))
+        self._n_steps += 1
+        if should_reweigh(self._n_steps):
+            self._count_waiting()
+            totals = state[2:N_COMMON_ROWS]
+            self._reweigh(state, totals[1:] / totals[0])
+            totals.zero_()
+        elif batch.numel() > _MOST_WAITING:
+            self._count_waiting()
+
+    def _count_waiting(self) -> None:
+        """Add the waiting batches to the totals. Several small ones take no longer than one."""
+        if not self._waiting:
+            return
+        (scores, truth), state = torch.cat(self._waiting, 1), self._state
+        scores = self._shift(scores, state)
+        flagged, truth = (scores >= 0).to(scores.dtype), truth.expand_as(scores)
+        parts = [torch.ones_like(truth), truth, flagged, flagged * truth, *self._further_totals(scores, truth)]
+        state[2 : 2 + len(parts)].add_(torch.stack(parts).sum(1).to(state.device))
+        self._n_rows += len(scores)
+        self._waiting.clear()
+
+    def _first_state(self, n_columns: int) -> Tensor:
+        raise NotImplementedError
+
+    def _shift(self, scores: Tensor, state: Tensor) -> Tensor:
+        """The scores at each level."""
+        return scores
+
+    def _weighted_losses(self, scores: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _further_totals(self, scores: Tensor, truth: Tensor) -> list[Tensor]:
+        """Values of each row, whose totals follow that of the true positives in the state."""
+        return []
+
+    def _reweigh(self, state: Tensor, shares: Tensor) -> None:
+        """Change the state in place, given the recent totals as shares of the rows."""
+        raise NotImplementedError
+
+
+def margins_of(scores: Tensor, truth: Tensor) -> Tensor:
+    """The scores, negated for negative rows."""
+    return scores * (2 * truth - 1)
