@@ -20,7 +20,7 @@ from scipy.special import entr, expit, softmax
 from ._counts.cells import Cells
 from ._counts.confusion import Confusion, total
 from ._counts.cuts import run_starts
-from ._errors import argument, check_count, warn
+from ._errors import argument, check_count, either, warn
 from ._inputs.labels import read_labels
 from ._inputs.names import warn_if_reordered
 from ._inputs.sample import Sample
@@ -34,12 +34,11 @@ from ._types import Array
 from .forms._base import Plan
 from .metrics._metric import Metric
 
-# A metric has a share w of the errors' cost on the false negatives, and a bend k: 0 is linear, and 1 is like F-beta.
-_W, _K = (grid.ravel() for grid in np.meshgrid(expit(np.linspace(-6, 6, 97)), np.linspace(-1, 1, 9)))
 _MOST_CORNERS = 30
-# How often an answer is wrong, and the difference in the metric below which it is mostly a guess.
+# How often an answer is wrong, and the difference in the metric below which it is mostly a guess. Both that and
+# the regret are for metrics on the scale of `_values_at`.
 _ERROR_RATE, _BLUR = 0.1, 0.005
-_SMALL_REGRET = 0.0006
+_SMALL_REGRET = 0.003
 
 
 @dataclass(frozen=True)
@@ -114,11 +113,10 @@ def elicit_metric(
         if dialogue.answers:
             error.add_note(f"After {len(dialogue.answers)} answers, the best guess is metric={dialogue.formula()!r}.")
         raise
-    dialogue.warn_if_unsettled()
-    result = dialogue.result()[1]
-    return ElicitedMetric(
-        Metric(dialogue.formula()), result.rule, result.confusion, len(dialogue.answers), dialogue.is_settled
-    )
+    dialogue.warn_if_doubtful()
+    result, metric = dialogue.result()[1], Metric(dialogue.formula())
+    metric.pos_label = pos_label
+    return ElicitedMetric(metric, result.rule, result.confusion, len(dialogue.answers), dialogue.is_settled)
 
 
 class Dialogue:
@@ -132,7 +130,8 @@ class Dialogue:
         self.answers: list[tuple[int, bool]] = []
         self.corners = hull_corners(Cells(sample.scores, sample.truth, sample.weight))
         # By metric and corner.
-        self._values = _values_at(self.corners)
+        self._w, self._k, self._log_prior = _grid_of_metrics(self.corners)
+        self._values = _values_at(self._w[:, None], self._k[:, None], self.corners)
         self._regrets = self._values.max(axis=1, keepdims=True) - self._values
         self._choices = self._values.argmax(axis=1)
         shown = np.unique(np.linspace(0, self._values.shape[1] - 1, _MOST_CORNERS).round().astype(np.intp))
@@ -164,16 +163,23 @@ class Dialogue:
         belief, candidates = self._belief(), np.unique(self._choices)
         corner = candidates[(belief @ self._regrets)[candidates].argmin()]
         # Among equally likely ones, the most nearly linear is the simplest.
-        best = np.argmax((self._choices == corner) * belief * (1 - 1e-6 * np.abs(_K)))
-        return _formula(_W[best], _K[best], self.corners[0])
+        best = np.argmax((self._choices == corner) * belief * (1 - 1e-6 * np.abs(self._k)))
+        return _formula(self._w[best], self._k[best], self.corners[0])
 
     def result(self) -> tuple[Plan, ThresholdResult]:
         """The best threshold for the formula."""
         plan = read_options(self.sample.task, self.formula(), pos_label=self.sample.task.pos_label)
         return plan, make_result(self.sample, plan, find_rule(self.sample, plan))
 
-    def warn_if_unsettled(self) -> None:
-        """Warn of a dialogue that ended early."""
+    def warn_if_doubtful(self) -> None:
+        """Warn of a dialogue that ended early, or whose answers fit no metric."""
+        likeliest = self._chances[self._belief().argmax()]
+        n_against = sum((likeliest[pair] > 0.5) != first for pair, first in self.answers)
+        if n_against >= max(3, len(self.answers) / 5):
+            warn(
+                f"{n_against} of the {len(self.answers)} answers contradict the others, so check the rule's counts. "
+                f"If you have a fixed target or budget, tune with {either('constraints=', '--constraint')} instead."
+            )
         if not self.is_settled:
             more = f" Raise {argument('max_questions')} to go on." if len(self.answers) >= self.max_questions else ""
             warn(f"The answers so far do not settle the threshold, so this rule is only a best guess.{more}")
@@ -193,7 +199,7 @@ class Dialogue:
     def _belief(self) -> Array:
         """Step 2."""
         chances = (self._chances[:, pair] if first else 1 - self._chances[:, pair] for pair, first in self.answers)
-        return softmax(sum(map(np.log, chances), np.zeros(len(_W))))
+        return softmax(sum(map(np.log, chances), self._log_prior))
 
 
 def require_two_classes(kind: str) -> None:
@@ -215,11 +221,29 @@ def hull_corners(cells: Cells) -> Confusion:
     return tally.counts()[cuts[::-1]]
 
 
-def _values_at(corners: Confusion) -> Array:
-    w, k = _W[:, None], _K[:, None]
-    fnr, fpr = corners.fn / corners.ap, corners.fp / corners.an
+def _grid_of_metrics(corners: Confusion) -> tuple[Array, Array, Array]:
+    """Each metric has a share w of the errors' cost on the false negatives, and a bend k: 0 is linear, and 1 is F-beta.
+
+    The shares reach far enough to choose every corner, and to cover the F-betas however rare a class is. The third
+    array is the logarithm of the prior.
+    """
+    ap, an = corners.ap[0], corners.an[0]
+    # The logits of w at which two neighbouring corners tie, and those at which a miss costs 1/20 or 20 false alarms.
+    ties = np.log(np.diff(corners.fp) / an) - np.log(np.diff(corners.tp) / ap)
+    needed = np.r_[-4, 4, ties, np.log(ap / an) - 3, np.log(ap / an) + 3].clip(-25, 25)
+    logits = np.arange(np.floor(needed.min()) - 1, needed.max() + 1, 1 / 8)
+    logit, k = (grid.ravel() for grid in np.meshgrid(logits, np.linspace(-1, 1, 9)))
+    # Most users lie between equal costs for the two errors and equal weights for the two classes.
+    beyond = np.abs(logit - np.log(ap / an) / 2) - abs(np.log(ap / an)) / 2 - 2
+    return expit(logit), k, -np.maximum(beyond, 0)
+
+
+def _values_at(w: Array, k: Array, corners: Confusion) -> Array:
+    """Each metric is stretched, if need be, so that flagging every row or none falls at least 1/2 short of perfect."""
+    fnr, fpr = np.r_[corners.fn / corners.ap, 0, 1], np.r_[corners.fp / corners.an, 1, 0]
     loss, gain = w * fnr + (1 - w) * fpr, np.where(k > 0, w * (1 - fnr), (1 - w) * (1 - fpr))
-    return 1 - loss / (1 - np.abs(k) + np.abs(k) * (loss + 2 * gain))
+    shortfall = loss / (1 - np.abs(k) + np.abs(k) * (loss + 2 * gain))
+    return -shortfall[:, :-2] / np.minimum(1, 2 * shortfall[:, -2:].min(axis=1, keepdims=True))
 
 
 def _formula(w: float, k: float, counts: Confusion) -> str:

@@ -9,6 +9,7 @@ The methods differ in their loss, and in the counts at which they take these slo
 PyTorch's.
 """
 
+import re
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -19,21 +20,29 @@ from ._counts.confusion import Confusion
 from ._inputs.labels import Task
 from ._types import Array
 from .metrics._averaged_metric import average_metric
+from .metrics._expression import to_text
 from .metrics._metric import MetricLike, get_metric
 from .metrics._objective import Objective
 from .metrics._recognise import recognise
 
-# Each cell gets half a row, so that no metric divides by zero. Then a twentieth of a row moves each way: from fn to tp,
-# and from fp to tn. By count, and by move.
-_NUDGES = 0.5 + 0.05 * np.array([[1, -1, 0, 0], [0, 0, -1, 1], [-1, 1, 0, 0], [0, 0, 1, -1]])
+# By count and by move: from fn to tp, from fp to tn, and then back.
+_MOVES = np.array([[1.0, -1, 0, 0], [0, 0, -1, 1], [-1, 1, 0, 0], [0, 0, 1, -1]])
 _TPR, _TNR = (rates.ravel() for rates in np.meshgrid(np.linspace(0.05, 0.95, 7), np.linspace(0.1, 0.9, 7)))
 
 
-def class_weights(utility: Callable[[Confusion], Any], counts: Confusion, xp: ModuleType = np) -> Any:
-    """c+ and c- along the first axis, with a mean of 1 over the rows. The counts are vectors of the library `xp`."""
-    nudges = np.array(_NUDGES) if xp is np else xp.tensor(_NUDGES, device=counts.tp.device)
-    values = utility(Confusion(*(count + nudge[:, None] for count, nudge in zip(counts, nudges, strict=True))))
+def class_weights(utility: Callable[[Confusion], Any], counts: Confusion, xp: ModuleType = np, *, kinked: bool) -> Any:
+    """c+ and c- along the first axis, with a mean of 1 over the rows. The counts are vectors of the library `xp`.
+
+    Each cell gets half a row, so that no metric divides by zero. The slopes of a `kinked` metric are taken over a long
+    stretch, or else the weights would jump from one class to the other and back.
+    """
+    moves = (_MOVES if xp is np else xp.tensor(_MOVES, device=counts.tp.device))[..., None]
+    size: Any = 0.05
+    if kinked:
+        size = xp.stack([xp.minimum(counts.tp, counts.fn)] * 2 + [xp.minimum(counts.fp, counts.tn)] * 2) / 2 + size
+    values = utility(Confusion(*(count + move for count, move in zip(counts, 0.5 + size * moves, strict=True))))
     slopes = xp.nan_to_num(values[::2] - values[1::2], posinf=0.0).clip(0)
+    slopes = slopes / size[::2] if kinked else slopes
     shares = xp.stack([counts.ap + 1, counts.an + 1]) / (counts.n + 2)
     # Where the metric is flat, both classes count alike.
     slopes = xp.where(slopes.sum(0) > 0, slopes, 1 / shares)
@@ -72,6 +81,11 @@ def objective_of_counts(metric: MetricLike, task: Task, trainer: str, *, checked
 def utility_of(objective: Objective) -> Callable[[Confusion], Array]:
     """The metric as a function of NumPy counts, for which more is better."""
     return lambda counts: objective.utility(objective.metric.of_counts(counts))
+
+
+def is_kinked(objective: Objective) -> bool:
+    """Whether the metric has a minimum, a maximum or an absolute value in it."""
+    return re.search(r"\b(min|max|abs)\(", to_text(objective.metric.base._term() or 0.0)) is not None
 
 
 def is_concave(objective: Objective) -> bool:

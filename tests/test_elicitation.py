@@ -66,6 +66,27 @@ def test_it_survives_a_wrong_answer(wrong):
     assert found.n_questions == len(asked)
 
 
+@pytest.mark.parametrize("hidden", [lambda c: 2 * c.tp / (c.pp + c.ap), lambda c: c.tp - c.fp])
+def test_very_rare_positives(hidden):
+    weight = np.where(Y, 1, 300)
+    found = elicit_metric(Y, SCORES + Y, lambda a, b: hidden(a) > hidden(b), sample_weight=weight)
+    best = find_threshold(
+        Y, SCORES + Y, lambda tp, fp, fn, tn: hidden(type(found.confusion)(tp, fp, fn, tn)), sample_weight=weight
+    )
+    assert hidden(found.confusion) == pytest.approx(best.value, rel=0.02)
+
+
+def test_the_extremes_are_in_reach():
+    assert elicit_metric(Y, SCORES, lambda a, b: a.fp < b.fp).confusion.fp == 0
+    assert elicit_metric(Y, SCORES, lambda a, b: a.fn < b.fn).confusion.fn == 0
+
+
+def test_answers_that_contradict_each_other_are_pointed_out():
+    random = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="contradict the others"):
+        [elicit_metric(Y, SCORES, lambda a, b: random.random() < 0.5) for _ in range(5)]
+
+
 def test_running_out_of_questions_is_said():
     with pytest.warns(UserWarning, match="do not settle"):
         found = elicit_metric(Y, SCORES, user("f1"), max_questions=2)
@@ -79,7 +100,8 @@ def test_scores_that_separate_the_classes_need_no_question():
 
 def test_labels_and_weights_are_read_as_elsewhere():
     weight, plain = 1 + np.arange(3000) % 3, elicit_metric(Y, SCORES, user("f2"))
-    assert elicit_metric(np.where(Y, "a", "b"), SCORES, user("f2"), pos_label="a").confusion == plain.confusion
+    named = elicit_metric(np.where(Y, "a", "b"), SCORES, user("f2"), pos_label="a")
+    assert named.confusion == find_threshold(np.where(Y, "a", "b"), SCORES, named.metric).confusion == plain.confusion
     weighted = elicit_metric(Y, SCORES, user("f2"), sample_weight=weight)
     assert weighted.confusion == elicit_metric(Y.repeat(weight), SCORES.repeat(weight), user("f2")).confusion
 

@@ -11,6 +11,7 @@ from plugin_threshold._inputs.labels import TWO_CLASSES
 from plugin_threshold._reweighting import (
     class_weights,
     is_concave,
+    is_kinked,
     is_linear_fractional,
     is_same_metric,
     objective_of_counts,
@@ -27,9 +28,11 @@ def objective(metric):
     return objective_of_counts(metric, TWO_CLASSES, "test")
 
 
-def weights(metric, counts):
+def weights(metric, counts, kinked=False):
     """At exactly these counts, since half a row is added to each."""
-    return class_weights(utility_of(objective(metric)), Confusion(*np.array(counts)[:, None] - 0.5))[:, 0]
+    return class_weights(utility_of(objective(metric)), Confusion(*np.array(counts)[:, None] - 0.5), kinked=kinked)[
+        :, 0
+    ]
 
 
 @pytest.mark.parametrize(("metric", "threshold"), [("f1", lambda f: f / 2), ("jaccard", lambda j: j / (1 + j))])
@@ -46,6 +49,13 @@ def test_the_means_of_rates_have_their_known_slopes(counts):
     tpr, tnr, sizes = tp / (tp + fn), tn / (tn + fp), np.array([tp + fn, tn + fp])
     for metric, ratio in (("q_mean", (1 - tpr) / (1 - tnr)), ("h_mean", (tnr / tpr) ** 2), ("g_mean", tnr / tpr)):
         assert np.divide(*weights(metric, counts) * sizes) == pytest.approx(ratio, rel=1e-3)
+
+
+def test_near_a_kink_both_classes_keep_some_weight():
+    assert is_kinked(objective("eer"))
+    assert not is_kinked(objective("mcc"))
+    positive, negative = weights("eer", (69, 30, 31, 70), kinked=True)
+    assert 1 < positive / negative < 1.3
 
 
 def test_a_cost_gives_its_own_weights():

@@ -36,6 +36,8 @@ def run(arguments: Namespace) -> None:
             dialogue.answer(answer == "1")
         try:
             _ask(dialogue)
+            if not dialogue.answers and not dialogue.is_settled:
+                raise ValueError("No question was answered, so there is no rule.")
             plan, result = dialogue.result()
             if rule_file:
                 result.rule.save(rule_file)
@@ -44,7 +46,7 @@ def run(arguments: Namespace) -> None:
             raise
     formula, n_questions = dialogue.formula(), len(dialogue.answers)
     with in_terms_of_flags():
-        dialogue.warn_if_unsettled()
+        dialogue.warn_if_doubtful()
     if not dialogue.is_settled:
         _say_how_to_resume(dialogue)
     if arguments.json:

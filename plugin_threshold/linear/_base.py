@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._errors import warn
 from .._inputs.arrays import read_weights, shape_of
-from .._inputs.labels import Task, read_labels
+from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import require_same_length
 from .._reweighting import objective_of_counts
@@ -57,6 +57,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     def _read(self, X: Any, y: Any, classes: Any = None) -> tuple[Matrix, Array, Objective]:
         """The checked features, which rows are positive, and the objective. The estimator does not change."""
         features = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), estimator=self, input_name="X")
+        if classes is None and not is_label_matrix(y) and len(distinct_labels(read_vector(y, "y"), "y")) == 1:
+            raise ValueError("y holds only one class. Add rows of the other, or pass both to partial_fit as classes.")
         task, truth = read_labels(y, "y") if classes is None else read_labels(classes, "classes")
         if task.kind != "binary":
             raise ValueError(

@@ -28,6 +28,7 @@ from scipy.special import expit
 from .._counts.confusion import Confusion
 from .._reweighting import (
     class_weights,
+    is_kinked,
     is_linear_fractional,
     is_same_metric,
     require,
@@ -51,6 +52,7 @@ class Method(ABC):
     weights: Array = field(default_factory=lambda: np.ones(2))
     n_batches: int = 0
     n_rows: int = 0
+    kinked: bool = False
 
     # Whether the model is the average of its iterates, and whether each feature has its own step size.
     averages: ClassVar[bool] = True
@@ -68,7 +70,7 @@ class Method(ABC):
         return np.where(truth, self.weights[0], self.weights[1])
 
     def _reweigh(self, objective: Objective, counts: Array) -> None:
-        self.weights = class_weights(utility_of(objective), Confusion(*counts[:, None]))[:, 0]
+        self.weights = class_weights(utility_of(objective), Confusion(*counts[:, None]), kinked=self.kinked)[:, 0]
 
 
 @dataclass
@@ -148,6 +150,7 @@ class Running(Method):
     uses_adagrad = True
 
     def start(self, objective: Objective) -> None:
+        self.kinked = is_kinked(objective)
         self._reweigh(objective, np.zeros(4))
 
     def step(self, objective: Objective, margins: Array, truth: Array) -> Array:

@@ -15,7 +15,7 @@ from .._inputs.names import warn_if_reordered
 from .._inputs.sample import require_same_length
 from .._reweighting import objective_of_counts
 from .._types import Array, Matrix
-from ..metrics._metric import MetricLike
+from ..metrics._metric import MetricLike, get_metric
 from ..metrics._objective import Objective
 from ._base import LinearClassifier
 from ._methods import METHODS, Method
@@ -129,7 +129,7 @@ class MetricSGDClassifier(LinearClassifier):
             features, truth, objective = self._read(X, y, classes)
             learner = _Learner.start(self.method, objective, features)
         else:
-            if (self.metric, self.method, self.pos_label) != self._started_with:
+            if self._stream_options() != self._started_with:
                 raise ValueError(
                     "metric, method or pos_label was changed after learning began. Undo that, or call fit."
                 )
@@ -145,6 +145,9 @@ class MetricSGDClassifier(LinearClassifier):
         learner.learn(objective, features, truth, self.step, self.batch_size)
         return self._adopt(X, objective, learner, 1)
 
+    def _stream_options(self) -> tuple[Any, ...]:
+        return repr(get_metric(self.metric)), self.method, self.pos_label
+
     def _check_options(self) -> None:
         check_choice("method", self.method, tuple(METHODS))
         check_positive("step", self.step)
@@ -156,7 +159,7 @@ class MetricSGDClassifier(LinearClassifier):
         task, weights = objective.metric.task, learner.model()
         self._keep(X, task, weights[:-1], weights[-1] * learner.scale)
         self.class_weight_ = dict(zip((task.pos_label, task.neg_label), learner.method.weights.tolist(), strict=True))
-        self._learner, self._started_with, self.n_iter_ = learner, (self.metric, self.method, self.pos_label), n_passes
+        self._learner, self._started_with, self.n_iter_ = learner, self._stream_options(), n_passes
         return self
 
 
@@ -179,11 +182,14 @@ class _Learner:
 
     @classmethod
     def start(cls, name: str, objective: Objective, X: Matrix) -> "_Learner":
-        method, values = METHODS[name](), stored_values(X[:1000]).astype(np.float64).ravel()
+        method, first = METHODS[name](), abs(X[:1000].astype(np.float64))
         method.start(objective)
         with np.errstate(over="ignore"):
+            # The largest hundredth of the rows is left out, so that one wild value does not shrink every step.
+            typical = np.argsort(np.asarray(first.sum(axis=1)).ravel())[: first.shape[0] - first.shape[0] // 100]
+            values = stored_values(first[typical]).ravel()
             scale = float(np.sqrt(values @ values / (np.count_nonzero(values) or 1))) or 1.0
-            row_size = float(np.abs(values).sum()) / min(X.shape[0], 1000) + scale
+            row_size = float(values.sum()) / len(typical) + scale
         size = X.shape[1] + 1
         return cls(method, scale, row_size, np.zeros(size), np.full(size, (1e-8 * scale) ** 2), np.zeros(size))
 

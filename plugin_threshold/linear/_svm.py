@@ -189,7 +189,7 @@ class StructuralSVM(LinearClassifier):
         factors = self._factors(objective.metric.task, truth)
         with np.errstate(over="ignore", invalid="ignore"):
             found = cutting_planes(features.astype(np.float64), truth, WorstLabelling(objective, truth), factors, self)
-        self._warn_of(found)
+        self._warn_of(found, features @ found.weights[:-1] + found.weights[-1] >= 0)
         # Weights that are all zero tie on every row. The tie goes to the class with the larger factor.
         leans_negative = not found.weights.any() and factors[~truth][0] > factors[truth][0]
         self._keep(X, objective.metric.task, found.weights[:-1], -1e-12 if leans_negative else found.weights[-1])
@@ -206,17 +206,16 @@ class StructuralSVM(LinearClassifier):
             check_choice("class_weight", self.class_weight, (None, "balanced"))
         return compute_sample_weight(self.class_weight, task.decode(truth))
 
-    def _warn_of(self, found: Solution) -> None:
+    def _warn_of(self, found: Solution, flagged: Array) -> None:
         if found.gap > self.tol:
             warn(
                 f"After {found.n_iter} rounds the objective may still be {found.gap:.3g} above its minimum. Scale the "
                 "features, as with StandardScaler, or raise alpha, max_iter or tol.",
                 ConvergenceWarning,
             )
-        elif found.at_zero - found.objective <= self.tol:
+        elif found.at_zero - found.objective <= self.tol or flagged.all() or not flagged.any():
             remedy = "Pass class_weight='balanced'" if self.class_weight is None else "Lower alpha, scale the features"
             warn(
-                "The solution has collapsed to zero: no weights lower the objective by more than tol, so the "
-                f"predictions say little. {remedy}, or use ThresholdedClassifier around a model such as "
-                "LogisticRegression."
+                "The solution has collapsed to zero, or to one class for every row, so the predictions say little. "
+                f"{remedy}, or use ThresholdedClassifier around a model such as LogisticRegression."
             )

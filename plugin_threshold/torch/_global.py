@@ -25,12 +25,13 @@ from .._reweighting import batches_since_reweighing, running_rate
 from ..metrics._constraints import ConstraintsLike, read_constraints
 from ..metrics._metric import MetricLike
 from ._batch import require_plain_columns
-from ._weighted import N_COMMON_ROWS, WeightedLoss, margins_of
+from ._weighted import OWN, WEIGHTS, WeightedLoss, margins_of
 
 _N_LEVELS = 10
 _DUAL_STEP, _OFFSET_STEP = 0.05, 0.1
 _MULTIPLIER_RANGE = (1e-3, 1e3)
-_MULTIPLIER, _OFFSET, _POSITIVE_RATE, _RUNNING_FP, _N_ROWS = range(N_COMMON_ROWS, N_COMMON_ROWS + 5)
+# Places in the state. The running shares are of positives, false positives and flagged rows.
+_MULTIPLIER, _OFFSET, _RUNNING = OWN, OWN + 1, slice(OWN + 2, OWN + 5)
 
 
 class GlobalObjectiveLoss(WeightedLoss):
@@ -82,7 +83,7 @@ class GlobalObjectiveLoss(WeightedLoss):
         check_choice("loss", loss, ("hinge", "logistic"))
         check_choice("errors", errors, ("decisions", "bounds"))
         self._name, average, self._goal, self._target = _read_goal(metric, constraints)
-        super().__init__(reduction, needs_columns=average == "macro")
+        super().__init__(self._name, reduction, needs_columns=average == "macro")
         self._loss, self._errors, self._constraints = loss, errors, constraints
         self._has_levels = self._goal == "ranking"
 
@@ -91,8 +92,8 @@ class GlobalObjectiveLoss(WeightedLoss):
         return repr(self._name) + (f", constraints={self._constraints!r}" if self._constraints else "")
 
     def _first_state(self, n_columns: int) -> Tensor:
-        state = torch.zeros(_N_ROWS, _N_LEVELS if self._has_levels else 1, n_columns, dtype=torch.float64)
-        state[:2] = state[_MULTIPLIER] = 1.0
+        state = torch.zeros(_RUNNING.stop, _N_LEVELS if self._has_levels else 1, n_columns, dtype=torch.float64)
+        state[WEIGHTS] = state[_MULTIPLIER] = 1.0
         return state
 
     def _shift(self, scores: Tensor, state: Tensor) -> Tensor:
@@ -116,28 +117,33 @@ class GlobalObjectiveLoss(WeightedLoss):
         ap, pp, tp, *bounds = shares
         fn, fp = bounds if self._errors == "bounds" else (ap - tp, pp - tp)
         n_batches, multiplier = batches_since_reweighing(self._n_steps), state[_MULTIPLIER]
-        state[_POSITIVE_RATE:].lerp_(torch.stack([ap, fp]), 1 - (1 - running_rate(self._n_steps)) ** n_batches)
+        state[_RUNNING].lerp_(torch.stack([ap, fp, pp]), 1 - (1 - running_rate(self._n_steps)) ** n_batches)
+        running_ap, running_fp, running_pp = state[_RUNNING]
         # Half a row of each class keeps the rate away from 0 and 1.
-        rate = (state[_POSITIVE_RATE] * self._n_rows + 0.5) / (self._n_rows + 1)
-        target = self._target if self._goal != "ranking" else _precisions(state)
+        rate = (running_ap * self._n_rows + 0.5) / (self._n_rows + 1)
+
+        def ascend(violation: Tensor, most: float = _MULTIPLIER_RANGE[1]) -> None:
+            multiplier.mul_(torch.exp(_DUAL_STEP * n_batches * (violation / rate).clamp(-1, 1)))
+            multiplier.clamp_(_MULTIPLIER_RANGE[0], most)
+
         if self._goal == "f_beta":
-            spread = target**2 * rate + state[_RUNNING_FP]
+            spread = self._target**2 * rate + running_fp
             if self._n_steps == 1:
                 multiplier.copy_(1 / rate)
-            violation = (spread / multiplier).sqrt() - ap + fn
-        else:
-            violation = fn - (1 - target) * ap if self._goal == "precision" else target * fp - (1 - target) * (ap - fn)
-        multiplier *= torch.exp(_DUAL_STEP * n_batches * (violation / rate).clamp(-1, 1))
-        if self._goal == "f_beta":
-            multiplier.clamp_(_MULTIPLIER_RANGE[0], _MULTIPLIER_RANGE[1] ** 4)
-            weights = torch.stack([multiplier, (multiplier / spread).sqrt()])
+            ascend((spread / multiplier).sqrt() - ap + fn, most=1e12)
+            positive, negative = multiplier, (multiplier / spread).sqrt()
         elif self._goal == "precision":
-            weights = torch.stack([multiplier.clamp_(*_MULTIPLIER_RANGE), torch.ones_like(multiplier)])
+            ascend(fn - (1 - self._target) * ap)
+            positive, negative = multiplier, torch.ones_like(multiplier)
         else:
-            weights = torch.stack([1 + multiplier.clamp_(*_MULTIPLIER_RANGE) * (1 - target), multiplier * target])
-        state[:2] = weights / torch.lerp(weights[1], weights[0], rate)
-        if self._goal == "ranking":
-            state[_OFFSET] += _OFFSET_STEP * n_batches * (state[0] * (ap - tp) - state[1] * (pp - tp))
+            precision = _precisions(state) if self._has_levels else self._target
+            violation = precision * fp - (1 - precision) * (ap - fn)
+            # Flagging nothing violates nothing, and would hold the multiplier still.
+            ascend(violation if self._has_levels else violation - rate * (running_pp < rate / 50) / 4)
+            positive, negative = 1 + multiplier * (1 - precision), multiplier * precision
+        state[WEIGHTS] = weights = torch.stack([positive, negative]) / torch.lerp(negative, positive, rate)
+        if self._has_levels:
+            state[_OFFSET] += _OFFSET_STEP * n_batches * (weights[0] * (ap - tp) - weights[1] * (pp - tp))
 
 
 def _precisions(state: Tensor) -> Tensor:

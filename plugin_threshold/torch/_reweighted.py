@@ -31,6 +31,7 @@ from .._reweighting import (
     batches_since_reweighing,
     class_weights,
     is_concave,
+    is_kinked,
     is_linear_fractional,
     objective_of_counts,
     require,
@@ -39,7 +40,7 @@ from .._reweighting import (
 from ..metrics._expression import Expression, Term
 from ..metrics._metric import MetricLike
 from ._batch import require_plain_columns
-from ._weighted import N_COMMON_ROWS, WeightedLoss, margins_of
+from ._weighted import OWN, TOTALS, WEIGHTS, WeightedLoss, margins_of
 
 _DAME_STAGE = 20
 _OPERATIONS: dict[str, Any] = {
@@ -89,7 +90,9 @@ class ReweightedLoss(WeightedLoss):
     def __init__(self, metric: MetricLike, *, method: str = "running", reduction: str = "mean") -> None:
         check_choice("method", method, ("running", "duple", "dame"))
         objective = objective_of_counts(require_plain_columns(metric, "ReweightedLoss"), TWO_CLASSES, "ReweightedLoss")
-        super().__init__(reduction, needs_columns=objective.metric.average == "macro")
+        super().__init__(
+            f"{objective.metric.name} {method}", reduction, needs_columns=objective.metric.average == "macro"
+        )
         if objective.metric.base._term() is None:
             raise ValueError(
                 f"ReweightedLoss cannot train for {objective.metric.name}, because it is not plain arithmetic on the "
@@ -102,15 +105,16 @@ class ReweightedLoss(WeightedLoss):
             needs = "a ratio of two linear functions of the counts, such as F1 or Jaccard"
             require(is_linear_fractional(objective), objective, method, needs)
         self._metric, self._method = objective.metric.base, method
+        self._kinked = is_kinked(objective)
 
     def extra_repr(self) -> str:
         """The metric and the method, for ``print(loss)``."""
         return f"{self._metric.name!r}, method={self._method!r}"
 
     def _first_state(self, n_columns: int) -> Tensor:
-        """After the common rows come the running shares of positives, flagged rows and true positives."""
-        state = torch.zeros(N_COMMON_ROWS + 3, 1, n_columns, dtype=torch.float64)
-        state[:2] = self._weights_at(state[N_COMMON_ROWS:], 0)
+        """Its own places hold the running shares of positives, flagged rows and true positives."""
+        state = torch.zeros(OWN + 3, 1, n_columns, dtype=torch.float64)
+        state[WEIGHTS] = self._weights_at(state[OWN:], 0)
         return state
 
     def _weighted_losses(self, scores: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
@@ -120,24 +124,24 @@ class ReweightedLoss(WeightedLoss):
 
     def _reweigh(self, state: Tensor, shares: Tensor) -> None:
         step, n_batches, n_rows = self._n_steps, batches_since_reweighing(self._n_steps), self._n_rows
-        running, shares = state[N_COMMON_ROWS:], shares[:3]
+        running, shares = state[OWN:], shares[:3]
         if self._method == "running":
             running.lerp_(shares, 1 - (1 - running_rate(step)) ** n_batches)
         elif self._method == "duple":
-            running.lerp_(shares, state[2] / n_rows)
+            running.lerp_(shares, state[TOTALS][0] / n_rows)
         else:
             in_stage = (step - 1) % _DAME_STAGE + 1
             running.lerp_(shares, n_batches / in_stage)
             if in_stage < _DAME_STAGE < step:
                 return
             n_rows = n_rows * in_stage // step
-        state[:2] = self._weights_at(running, n_rows)
+        state[WEIGHTS] = self._weights_at(running, n_rows)
 
     def _weights_at(self, shares: Tensor, n_rows: int) -> Tensor:
         ap, pp, tp = n_rows * shares[:, 0]
         counts = Confusion(tp, pp - tp, ap - tp, n_rows - ap - pp + tp)
         term, sign = self._metric._term(), self._metric._sign
-        return class_weights(lambda nudged: sign * _evaluate(term, nudged), counts, torch)[:, None]
+        return class_weights(lambda nudged: sign * _evaluate(term, nudged), counts, torch, kinked=self._kinked)[:, None]
 
 
 def _evaluate(term: Term | None, counts: Confusion) -> Any:

@@ -1,5 +1,7 @@
 """What the losses that weigh the two classes share: a weighted mean, and a state that follows the training batches."""
 
+import zlib
+
 import torch
 from torch import Tensor
 
@@ -7,25 +9,25 @@ from .._errors import check_choice
 from .._reweighting import should_reweigh
 from ._batch import check_tensors, check_values, reduce_columns, to_numpy
 
-N_COMMON_ROWS = 8
+# Places along the first axis of the state. Those of a subclass start at OWN.
+WEIGHTS, TOTALS, OWN = slice(0, 2), slice(2, 8), 8
 _MOST_WAITING = 2**16
 
 
 class WeightedLoss(torch.nn.Module):
     """The mean of a loss of each row's margin, with a weight for each class.
 
-    The state is one float64 tensor, of shape (rows, levels, columns). A loss has several levels if it averages over
-    thresholds. Its first rows are the weights of positives and of negatives. Then come the totals since the weights
-    last changed: of rows, positives, flagged rows and true positives, and two that a subclass may use. Its own rows
-    follow.
+    The state is one float64 tensor, of shape (places, levels, columns). A loss has several levels if it averages over
+    thresholds. `WEIGHTS` are those of positives and of negatives. `TOTALS` are sums since the weights
+    last changed: of rows, positives, flagged rows and true positives, and two that a subclass may use.
     """
 
     _has_levels = False
 
-    def __init__(self, reduction: str, *, needs_columns: bool) -> None:
+    def __init__(self, kind: str, reduction: str, *, needs_columns: bool) -> None:
         super().__init__()
         check_choice("reduction", reduction, ("mean", "sum", "none"))
-        self._reduction, self._needs_columns = reduction, needs_columns
+        self._kind, self._reduction, self._needs_columns = kind, reduction, needs_columns
         # A buffer would be rounded by `half()`, and could not be loaded before its shape is known.
         self._state = torch.zeros(0, dtype=torch.float64)
         self._n_steps = self._n_rows = 0
@@ -34,7 +36,7 @@ class WeightedLoss(torch.nn.Module):
     @property
     def class_weights(self) -> Tensor | None:
         """The weights of positives and of negatives, of shape (2, n_columns). None before the first training batch."""
-        return self._state[:2].mean(1) if self._state.numel() else None
+        return self._state[WEIGHTS].mean(1) if self._state.numel() else None
 
     # The state changes in Python, which a compiler would trace again at every step.
     @torch.compiler.disable
@@ -58,10 +60,11 @@ class WeightedLoss(torch.nn.Module):
         scores = outputs if outputs.ndim == 1 and not self._has_levels else outputs.reshape(len(outputs), 1, -1)
         scores = scores if scores.dtype == torch.float64 else scores.float()
         truth, fixed = labels.detach().reshape(scores.shape).to(scores), scores.detach()
-        if not torch.equal(truth * truth, truth.add(fixed, alpha=0)):  # finds both a wrong label and NaN
+        # One quick test: only 0 and 1 are their own squares, and only a finite score times 0 is 0.
+        if not torch.equal(truth * truth, truth.add(fixed, alpha=0)):
             check_values(to_numpy(outputs), to_numpy(labels))
         state = self._state_for(scores)
-        positive, negative = (state[:2] if scores.ndim == 3 else state[:2, 0, 0]).to(scores).unbind()
+        positive, negative = (state[WEIGHTS] if scores.ndim == 3 else state[WEIGHTS, 0, 0]).to(scores).unbind()
         losses = self._weighted_losses(self._shift(scores, state), truth, torch.lerp(negative, positive, truth))
         if self.training and torch.is_grad_enabled():
             self._learn(state, torch.stack([fixed, truth]))
@@ -74,15 +77,22 @@ class WeightedLoss(torch.nn.Module):
         """The state as one tensor, for ``state_dict``."""
         self._count_waiting()
         shape = self._state.shape if self._state.numel() else (0, 0, 0)
-        return torch.cat([self._state.new_tensor([self._n_steps, self._n_rows, *shape]), self._state.ravel()])
+        return torch.cat(
+            [self._state.new_tensor([self._checksum(), self._n_steps, self._n_rows, *shape]), self._state.ravel()]
+        )
 
     def set_extra_state(self, state: Tensor) -> None:
         """Take the state of a loss with the same options, for ``load_state_dict``."""
-        n_steps, n_rows, *shape = state[:5].long().tolist()
-        if shape[0] and tuple(shape[:2]) != self._first_state(1).shape[:2]:
+        checksum, n_steps, n_rows, *shape = state[:6].long().tolist()
+        if shape[0] and checksum != self._checksum():
             raise ValueError("This state is from a loss with another metric or method. Load it into one like that.")
-        self._state, self._n_steps, self._n_rows = state[5:].double().reshape(shape).clone(), n_steps, n_rows
+        with torch.inference_mode(False):
+            self._state, self._n_steps, self._n_rows = state[6:].double().reshape(shape).clone(), n_steps, n_rows
         self._waiting.clear()
+
+    def _checksum(self) -> int:
+        """Of the options that give the state its meaning. A target may change in the course of training."""
+        return zlib.crc32(self._kind.encode())
 
     def _state_for(self, scores: Tensor) -> Tensor:
         n_columns = 1 if scores.ndim == 1 else scores.shape[2]
@@ -109,7 +119,7 @@ class WeightedLoss(torch.nn.Module):
         self._n_steps += 1
         if should_reweigh(self._n_steps):
             self._count_waiting()
-            totals = state[2:N_COMMON_ROWS]
+            totals = state[TOTALS]
             self._reweigh(state, totals[1:] / totals[0])
             totals.zero_()
         elif batch.numel() > _MOST_WAITING:
@@ -123,7 +133,7 @@ class WeightedLoss(torch.nn.Module):
         scores = self._shift(scores, state)
         flagged, truth = (scores >= 0).to(scores.dtype), truth.expand_as(scores)
         parts = [torch.ones_like(truth), truth, flagged, flagged * truth, *self._further_totals(scores, truth)]
-        state[2 : 2 + len(parts)].add_(torch.stack(parts).sum(1).to(state.device))
+        state[TOTALS][: len(parts)].add_(torch.stack(parts).sum(1).to(state.device))
         self._n_rows += len(scores)
         self._waiting.clear()
 

@@ -96,6 +96,7 @@ def test_stopping_early_gives_the_best_guess_and_says_so(answering):
     assert (result["n_questions"], result["converged"]) == (1, False)
     assert result["threshold"] == DecisionRule.load("rule.json").threshold
     assert "only a best guess" in ran.err
+    assert "No question was answered" in answering(b"q\n", *FILE).err
     assert "--max-questions" in answering(b"2\n", *FILE, "--max-questions", 1).err
 
 

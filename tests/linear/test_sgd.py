@@ -57,12 +57,13 @@ def test_the_weights_for_f1_put_the_threshold_at_half_of_f1():
 
 def test_for_accuracy_it_is_averaged_adagrad_on_the_logistic_loss():
     X, y = two_normals(100)
-    scale = np.sqrt(np.mean(X**2))
+    typical = np.delete(X, np.abs(X).sum(axis=1).argmax(), axis=0)
+    scale = np.sqrt(np.mean(typical**2))
     features, weights, squares, average = np.c_[X / scale, np.ones(100)], np.zeros(4), np.zeros(4), np.zeros(4)
     for t, rows in enumerate(np.split(np.arange(100), 10), 1):
         gradient = (expit(features[rows] @ weights) - y[rows]) @ features[rows] / 10
         squares += gradient**2
-        weights -= 5 / np.abs(features).sum(axis=1).mean() * gradient / np.sqrt(squares)
+        weights -= 5 / (1 + np.abs(typical / scale).sum(axis=1).mean()) * gradient / np.sqrt(squares)
         average += 4 / (t + 3) * (weights - average)
     clf = MetricSGDClassifier("accuracy", batch_size=10).partial_fit(X, y)
     assert clf.decision_function(X) == pytest.approx(features @ average)
@@ -114,10 +115,16 @@ def test_the_unit_of_the_features_does_not_matter(method, metric):
     assert scores[0] == pytest.approx(scores[1])
 
 
+def test_one_huge_value_does_not_set_the_size_of_the_steps():
+    X, y = two_normals(5000)
+    X[5, 2] = 1e6
+    assert MetricSGDClassifier().partial_fit(X, y).score(X, y) > 0.5
+
+
 def test_a_stream_may_start_with_one_class():
     X, y = two_normals(5000)
     labels, clf = np.array(["ok", "spam"])[y], MetricSGDClassifier("g_mean")
-    with pytest.raises(ValueError, match="classes"):
+    with pytest.raises(ValueError, match="partial_fit as classes"):
         clf.partial_fit(X[y == 0][:50], labels[y == 0][:50])
     clf.partial_fit(X[y == 0][:50], labels[y == 0][:50], classes=["spam", "ok"]).partial_fit(X, labels)
     assert clf.score(X, labels) > 0.8

@@ -128,6 +128,12 @@ def test_the_multiplier_rises_exactly_when_the_target_is_missed(margin, is_viola
         assert (later > before) == is_violated
 
 
+def test_flagging_nothing_relaxes_a_precision_target():
+    criterion, outputs = LOSSES["recall"](), OUTPUTS - 10
+    before, later = (after(5, criterion, outputs).class_weights[1] for _ in range(2))
+    assert (later < before).all()
+
+
 @each_loss
 def test_gradients_agree_with_finite_differences(make):
     criterion = after(3, make(reduction="none")).eval()
@@ -190,7 +196,8 @@ def test_the_state_moves_only_while_training(make):
 def test_training_resumes_from_a_checkpoint(make, n_steps):
     criterion, resumed, file = after(n_steps, make()), make(), io.BytesIO()
     torch.save(criterion.state_dict(), file)
-    resumed.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
+    with torch.inference_mode():
+        resumed.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
     unpickled = pickle.loads(pickle.dumps(criterion))
     first, *others = (step(after(18, each, -OUTPUTS)) for each in (criterion, resumed, unpickled))
     torch.testing.assert_close(others, [first, first], rtol=0, atol=0)
@@ -198,7 +205,7 @@ def test_training_resumes_from_a_checkpoint(make, n_steps):
 
 def test_a_checkpoint_of_another_loss_is_refused():
     with pytest.raises(ValueError, match="another metric or method"):
-        LOSSES["ranking"]().load_state_dict(after(1, LOSSES["f2"]()).state_dict())
+        LOSSES["precision"]().load_state_dict(after(1, LOSSES["f2"]()).state_dict())
 
 
 @pytest.mark.parametrize(
