@@ -53,7 +53,7 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--users", type=int, default=100, help="for each set and each row of the table")
     args = arguments.parse_args()
-    warnings.filterwarnings("ignore", "The answers so far do not settle")
+    warnings.filterwarnings("ignore", ".*answers (so far do not settle|contradict)")
     scored = []
     for X, y, X_test, y_test in (split(args.data, name) for name in SETS):
         scored.append((y_test, LogisticRegression(max_iter=300).fit(X, y).decision_function(X_test)))
