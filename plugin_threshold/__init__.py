@@ -50,7 +50,7 @@ _register_old_modules()
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("linear", "metrics", "search"):
+    if name in ("forms", "linear", "metrics", "search"):
         return importlib.import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,7 +5,7 @@ import importlib
 import inspect
 import numbers
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
@@ -92,6 +92,11 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known name, or nothing."""
     nearest = nearest_name(typed, known)
     return "" if nearest is None else f" Did you mean {nearest!r}?"
+
+
+def listed(values: Sequence[Any], most: int = 12) -> str:
+    """The first few of some values, for a message."""
+    return ", ".join(map(repr, values[:most])) + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:

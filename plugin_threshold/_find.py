@@ -27,10 +27,15 @@ def find_threshold(
     search: SearchLike = "exhaustive",
     constraints: ConstraintsLike = None,
     confidence: float | None = None,
+    direction: str = "higher",
     min_labels: int = 0,
+    max_labels: int | None = None,
+    on_infeasible: str = "raise",
+    ignore_label: Any = None,
     sample_weight: Any = None,
     pos_label: Any = None,
     groups: Any = None,
+    segments: Any = None,
 ) -> ThresholdResult:
     """Find the threshold on scores that is best for a metric.
 
@@ -58,18 +63,29 @@ def find_threshold(
     per_label : bool or "auto", default="auto"
         Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
     form : str or form object, default="auto"
-        The kind of rule. ``"auto"`` is one threshold, one per label, or a weight for each of several classes.
+        The kind of rule. ``"auto"`` is one threshold, one per label, or a weight for each of several classes. The
+        others are ``"grades"``, ``"abstain"``, ``"segments"`` and ``"relative"``, or objects from
+        :mod:`plugin_threshold.forms` that carry options.
     search : {"exhaustive", "smooth", "gradient", "auto"} or search object, default="exhaustive"
         ``"exhaustive"`` is the best threshold on these rows, and ``"auto"`` the best we know for new data.
         Objects from :mod:`plugin_threshold.search` carry options.
-    constraints : str or list of str, optional
+    constraints : str, list of str or dict, optional
         Targets that must hold on these rows, such as ``"recall >= 0.9"``. With a threshold per
-        label they bind each label, and with a shared one the average.
+        label they bind each label, and with a shared one the average. A dict gives targets by the name or the
+        index of a label, and its key ``"*"`` serves the other labels.
     confidence : float, optional
         Make the constraints hold on new data with this probability, such as 0.95. It applies to
         recall, specificity, precision, NPV, their complements and the flag rate.
+    direction : {"higher", "lower"}, default="higher"
+        With ``"lower"``, a row is positive when ``score <= threshold``. Thresholds stay in the units of the scores.
     min_labels : int, default=0
         The fewest labels that a row gets, for multilabel data.
+    max_labels : int, optional
+        The most labels that a row gets. It keeps those with the highest scores.
+    on_infeasible : {"raise", "never"}, default="raise"
+        With ``"never"``, a label that cannot meet its target is never given, and the result's ``infeasible`` lists it.
+    ignore_label : number, optional
+        Cells of a label matrix with this value, such as NaN or -100, are unknown and count nowhere.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row. Integer weights act as repeated rows.
     pos_label : label, optional
@@ -77,6 +93,8 @@ def find_threshold(
     groups : array-like of shape (n_rows,), optional
         Which rows belong together, such as those of one patient. With `confidence`, one row of
         each group then tunes the threshold, and the guarantee is for a row of a new group.
+    segments : array-like of shape (n_rows,), optional
+        The segment of each row, such as its region. Each segment gets a threshold; see :class:`~.forms.Segments`.
 
     Returns
     -------
@@ -100,9 +118,11 @@ def find_threshold(
     if any(hasattr(type(column), "__dask_graph__") for column in (y_true, y_score, sample_weight)):
         from ._out_of_core.dask import tune_partitions
 
+        options["form"] = form if segments is None else "segments"
         return tune_partitions(y_true, y_score, metric, sample_weight, options)
-    if is_large_file(y_true, y_score, sample_weight) and confidence is None and read_search(search).works_in_blocks:
+    is_plain = form == "auto" and confidence is None and segments is None and ignore_label is None
+    if is_large_file(y_true, y_score, sample_weight) and is_plain and read_search(search).works_in_blocks:
         # Whatever cannot be done block by block is done on the whole arrays.
         with contextlib.suppress(NeedsAllRows):
             return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, options)
-    return tune(*prepare(y_true, y_score, metric, sample_weight, groups, **options))
+    return tune(*prepare(y_true, y_score, metric, sample_weight, groups, segments, **options))

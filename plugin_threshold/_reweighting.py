@@ -9,7 +9,6 @@ The methods differ in their loss, and in the counts at which they take these slo
 PyTorch's.
 """
 
-import re
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -20,14 +19,14 @@ from ._counts.confusion import Confusion
 from ._inputs.labels import Task
 from ._types import Array
 from .metrics._averaged_metric import average_metric
-from .metrics._expression import to_text
+from .metrics._expression import operations_in
 from .metrics._metric import MetricLike, get_metric
 from .metrics._objective import Objective
 from .metrics._recognise import recognise
+from .search._ratio import TNR, TPR, on_grid
 
 # By count and by move: from fn to tp, from fp to tn, and then back.
 _MOVES = np.array([[1.0, -1, 0, 0], [0, 0, -1, 1], [-1, 1, 0, 0], [0, 0, 1, -1]])
-_TPR, _TNR = (rates.ravel() for rates in np.meshgrid(np.linspace(0.05, 0.95, 7), np.linspace(0.1, 0.9, 7)))
 
 
 def class_weights(utility: Callable[[Confusion], Any], counts: Confusion, xp: ModuleType = np, *, kinked: bool) -> Any:
@@ -85,29 +84,20 @@ def utility_of(objective: Objective) -> Callable[[Confusion], Array]:
 
 def is_kinked(objective: Objective) -> bool:
     """Whether the metric has a minimum, a maximum or an absolute value in it."""
-    return re.search(r"\b(min|max|abs)\(", to_text(objective.metric.base._term() or 0.0)) is not None
+    return bool(operations_in(objective.metric.base._term()) & {"min", "max", "abs"})
 
 
 def is_concave(objective: Objective) -> bool:
     """Whether the metric is concave in the true positive and true negative rates, as far as a grid shows."""
-    ends = _at_rates(objective, _TPR, _TNR)
-    middles = _at_rates(objective, (_TPR + _TPR[:, None]) / 2, (_TNR + _TNR[:, None]) / 2)
+    ends = on_grid(objective)
+    middles = on_grid(objective, (TPR + TPR[:, None]) / 2, (TNR + TNR[:, None]) / 2)
     return bool(np.isfinite(ends).all() and (middles >= (ends + ends[:, None]) / 2 - 1e-9 * np.ptp(ends)).all())
-
-
-def is_linear_fractional(objective: Objective) -> bool:
-    """Whether the metric is one linear function of the counts, divided by another."""
-    values, terms = _at_rates(objective, _TPR, _TNR), np.column_stack([np.ones_like(_TPR), _TPR, _TNR])
-    if not np.isfinite(values).all():
-        return False
-    values = (values - values.mean()) / (np.ptp(values) or 1.0)
-    return bool(np.linalg.matrix_rank(np.hstack([terms, values[:, None] * terms]), tol=1e-9) < 6)
 
 
 def is_same_metric(objective: Objective, name: str) -> bool:
     """Whether the metric is a named one, but for a positive factor and an added constant."""
     other = Objective(average_metric(get_metric(name), objective.metric.task))
-    ours, theirs = (_at_rates(each, _TPR, _TNR) for each in (objective, other))
+    ours, theirs = on_grid(objective), on_grid(other)
     return bool(np.isfinite(ours).all() and np.ptp(ours) > 0 and np.corrcoef(ours, theirs)[0, 1] > 1 - 1e-12)
 
 
@@ -118,7 +108,3 @@ def require(is_fit: bool, objective: Objective, method: str, needs: str) -> None
             f"method={method!r} cannot train for {objective.metric.name}, because it needs {needs}. "
             "Use method='running', which takes any metric of the counts."
         )
-
-
-def _at_rates(objective: Objective, tpr: Array, tnr: Array) -> Array:
-    return utility_of(objective)(Confusion(230 * tpr, 770 * (1 - tnr), 230 * (1 - tpr), 770 * tnr))

@@ -12,11 +12,11 @@ from plugin_threshold._reweighting import (
     class_weights,
     is_concave,
     is_kinked,
-    is_linear_fractional,
     is_same_metric,
     objective_of_counts,
     utility_of,
 )
+from plugin_threshold.search._ratio import is_linear_fractional
 from tests import oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore:The optimum of .* is trivial")

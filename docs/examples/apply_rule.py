@@ -11,28 +11,51 @@ def load_rule(path):
     return rule
 
 
-def decide(rule, scores):
-    """One row's decision: from the score of pos_label, or from a list with a score per label or class."""
+def decide(rule, scores, segment=None):
+    """One row's decision: from its one score, or from a list with a score per label or class."""
+    form, options, threshold = rule.get("form"), rule.get("form_options", {}), rule.get("threshold")
+    sign = -1 if rule.get("direction") == "lower" else 1
+
+    def reaches(score, threshold):
+        return threshold is not None and sign * score >= sign * threshold
+
+    if form == "grades":
+        return rule["classes"][sum(reaches(scores, each) for each in threshold)]
+
     if rule["kind"] == "binary":
-        negative = next(label for label in rule["classes"] if label != rule["pos_label"])
+        positive = rule["pos_label"]
+        negative = next(label for label in rule["classes"] if label != positive)
         if rule.get("difference"):
             by_class = dict(zip(rule["classes"], scores, strict=True))
-            scores = by_class[rule["pos_label"]] - by_class[negative]
-        return rule["pos_label"] if scores >= rule["threshold"] else negative
+            scores = by_class[positive] - by_class[negative]
+        if form == "abstain":
+            return [negative, options["label"], positive][sum(reaches(scores, each) for each in threshold)]
+        if form == "segments":
+            is_known = segment in rule["segments"]
+            threshold = threshold[rule["segments"].index(segment)] if is_known else rule["shared_threshold"]
+        return positive if reaches(scores, threshold) else negative
 
     if rule["kind"] == "multiclass":
+        if form == "abstain":
+            return rule["classes"][scores.index(max(scores))] if max(scores) >= threshold else options["label"]
         if "class_weights" in rule:
             adjusted = [score * weight for score, weight in zip(scores, rule["class_weights"], strict=True)]
+        elif "costs" in rule:
+            expected = [0.0] * len(scores)
+            for score, costs in zip(scores, rule["costs"], strict=True):
+                expected = [total + score * cost for total, cost in zip(expected, costs, strict=True)]
+            adjusted = [offset - cost for cost, offset in zip(expected, rule["class_offsets"], strict=True)]
         else:
             adjusted = [score + offset for score, offset in zip(scores, rule["class_offsets"], strict=True)]
         return rule["classes"][adjusted.index(max(adjusted))]
 
-    thresholds = rule["threshold"] if isinstance(rule["threshold"], list) else [rule["threshold"]] * rule["n_labels"]
-    flags = [int(score >= threshold) for score, threshold in zip(scores, thresholds, strict=True)]
-    for label in sorted(range(len(scores)), key=lambda label: (-scores[label], label)):
-        if sum(flags) < rule["min_labels"]:
-            flags[label] = 1
-    return flags
+    if form == "relative":
+        threshold *= (max(scores) or 1.0) ** options["power"]
+    thresholds = threshold if isinstance(threshold, list) else [threshold] * rule["n_labels"]
+    passed = [reaches(*pair) for pair in zip(scores, thresholds, strict=True)]
+    ranked = sorted(range(len(scores)), key=lambda label: (not passed[label], -sign * scores[label], label))
+    n_given = min(max(sum(passed), rule["min_labels"]), rule.get("max_labels", len(scores)))
+    return [int(label in ranked[:n_given]) for label in range(len(scores))]
 
 
 if __name__ == "__main__":

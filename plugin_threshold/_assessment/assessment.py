@@ -48,19 +48,23 @@ class Assessment:
 
     @property
     def threshold(self) -> Any:
-        """The threshold that is assessed: a float, or one per label. None for several classes."""
+        """The threshold that is assessed: a float or an array. None for class weights."""
         return self.result.threshold
 
     @property
     def targets(self) -> dict[str, str]:
         """For each constraint, ``"met"``, ``"missed"`` or ``"unclear"``, by where its interval lies.
 
-        A constraint on each label is met if it is for all of them, and missed if it is for any.
+        A constraint on each label is met if it is for all of them, and missed if it is for any. Labels
+        that are never given are left out, and a target that has no other label is missed.
         """
         # An assessment that release 0.1.0 stored has only the estimates, and none for constraints on each label.
         known = {target.number: target.status for target in self._findings.targets}
         constraints, estimates = self._tuned.plan.objective.constraints, self._findings.constraints
-        earlier = {number: status_of(*pair) for number, pair in enumerate(zip(constraints, estimates, strict=False))}
+        pairs = zip(constraints, () if known else estimates, strict=False)
+        earlier = {number: status_of(*pair) for number, pair in enumerate(pairs)}
+        if self.result.infeasible:
+            earlier = dict.fromkeys(range(len(constraints)), "missed")
         return {c.written or c.text: (earlier | known).get(number, "unclear") for number, c in enumerate(constraints)}
 
     @property

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import Confusion, count_decisions, remainder
+from .._counts.confusion import Confusion, confusion_of, remainder
+from .._counts.outcomes import count_rows, from_outcomes, is_plain, known_decisions, outcome_codes
 from .._errors import InfeasibleError
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule, make_rule
@@ -54,9 +55,9 @@ class Bootstrap:
 
         `as_rival` is for the rule that another is compared with.
         """
-        n_draws = _BLACK_BOX_DRAWS if metric.is_black_box else len(self.draws)
-        shares = np.array_split(np.arange(n_draws), len(decisions))
-        draw = self._of_black_box if metric.is_black_box else partial(self._of_counts, as_rival=as_rival)
+        is_called = metric.is_black_box and metric.of_matrix is None
+        shares = np.array_split(np.arange(_BLACK_BOX_DRAWS if is_called else len(self.draws)), len(decisions))
+        draw = self._of_black_box if is_called else partial(self._of_counts, as_rival=as_rival)
         return np.concatenate([draw(metric, *pair) for pair in zip(decisions, shares, strict=True)])
 
     def label_values(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> Array:
@@ -71,22 +72,46 @@ class Bootstrap:
     def _of_counts(self, metric: AveragedMetric, decided: Matrix, which: Array, *, as_rival: bool) -> Array:
         truth, draws = self.sample.truth, self.draws[which]
         if metric.average == "instance":
-            terms = metric.combine.terms(count_decisions(truth, decided, axis=1))
+            terms = metric.combine.terms(count_rows(self.sample, decided))
             return metric.combine.finish([draws @ (self.to_buckets @ term) for term in terms]).value
         counts = self._count(truth, decided, draws)
+        if metric.of_matrix is not None:
+            costs = metric.of_matrix.costs_for(len(metric.task.classes))[truth, decided]
+            return metric.of_matrix.value(draws @ (self.to_buckets @ costs), counts.ap, counts.pp)
         if self.sample.task.kind != "binary":
             return metric.of_parts(counts).value
-        (tn, fp), (fn, tp) = self._unseen_weight[..., which].sum(axis=1 if as_rival else 2)
-        counts = counts[:, 0] + Confusion(tp, fp, fn, tn)
-        scale = self.weight.sum() / counts.n
-        return metric.of_counts(Confusion(*(count * scale for count in counts))).value
+        # The made-up rows are shared out among any segments, but each has them all where it is judged alone.
+        (tn, fp), (fn, tp) = self._unseen_weight[..., which, None].sum(axis=1 if as_rival else 2)
+        share = (counts.n > 0) / (1 if metric.across == "each" else counts.tp.shape[1])
+        counts = counts + type(counts)(*(share * count for count in (tp, fp, fn, tn)))
+        scale = self.weight.sum() / counts.n.sum(axis=1, keepdims=True)
+        counts = counts._map(lambda count: count * scale)
+        return metric.of_all(counts[:, 0] if metric.across is None else counts).value
 
     def _count(self, truth: Matrix, decided: Matrix, draws: Array) -> Confusion:
-        """The counts of each draw (rows) and label or class (columns)."""
+        """The counts of each draw (rows) and label, class or segment (columns)."""
+        sample, everyone = self.sample, draws @ self.to_buckets.sum(axis=1)[:, None]
+        if sample.task.kind == "binary" and not is_plain(sample):
+            codes, n_codes = outcome_codes(sample, decided)
+            sums = sparse.csr_array((self.weight, (self.bucket, codes)), (draws.shape[1], n_codes))
+            return from_outcomes(sample, draws @ sums.toarray())._map(lambda count: count.reshape(len(draws), -1))
+        if sample.unknown is not None:
+            decided, everyone = (
+                known_decisions(sample, decided),
+                everyone - draws @ (self.to_buckets @ sample.unknown).toarray(),
+            )
+        if sample.task.undecided is not None:
+            up = draws @ (self.to_buckets @ self._indicators(np.where(decided < 0, truth, -1))).toarray()
+            undecided = up.sum(axis=1, keepdims=True)
+            made = self._count_indicators(np.where(decided < 0, -1, truth), decided, draws, everyone - undecided)
+            return confusion_of([*made, up, remainder(undecided, up)])
+        return self._count_indicators(truth, decided, draws, everyone)
+
+    def _count_indicators(self, truth: Matrix, decided: Matrix, draws: Array, everyone: Array) -> Confusion:
         truth, decided = self._indicators(truth), self._indicators(decided)
         outcomes = (truth.multiply(decided), decided > truth, truth > decided)
         tp, fp, fn = (draws @ (self.to_buckets @ outcome).toarray() for outcome in outcomes)
-        return Confusion(tp, fp, fn, remainder(draws @ self.to_buckets.sum(axis=1)[:, None], tp + fp + fn))
+        return Confusion(tp, fp, fn, remainder(everyone, tp + fp + fn))
 
     def _indicators(self, codes: Matrix) -> Matrix:
         if self.sample.task.kind == "multiclass":
@@ -123,7 +148,10 @@ def cross_decisions(sample: Sample, plan: Plan, rule: DecisionRule, random: np.r
         fold = _deal(sample, examples, random) % n_folds
         held_out = [np.flatnonzero(fold == index) for index in np.unique(fold)]
         rules = [_retune(sample, np.flatnonzero(fold != fold[rows[0]]), plan) or rule for rows in held_out]
-        parts = [tuned._decide(sample.scores[rows]) for tuned, rows in zip(rules, held_out, strict=True)]
+        parts = [
+            tuned._decide(sample.scores[rows], None if sample.segments is None else sample.segments[rows])
+            for tuned, rows in zip(rules, held_out, strict=True)
+        ]
         stacked = sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
         repeats.append(stacked[np.argsort(np.concatenate(held_out))])
     return repeats
@@ -144,7 +172,7 @@ def resampled_rules(sample: Sample, plan: Plan, rule: DecisionRule, random: np.r
 
 
 def _affordable(sample: Sample, plan: Plan, rule: DecisionRule, *, least: int, most: int) -> int:
-    if plan.metric.is_black_box:
+    if plan.metric.is_black_box and plan.metric.of_matrix is None:
         return least
     # A search for one threshold among several costs about as much as 2,000 more cells.
     cells = plan.form.rounds * (sample.scores.size + 2000 * np.size(rule._numbers()))

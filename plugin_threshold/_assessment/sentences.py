@@ -31,7 +31,7 @@ class Sentences(NamedTuple):
 
 def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sentences:
     """Put the findings into words."""
-    result, estimate, form = tuned.result, findings.estimate, tuned.plan.form
+    result, estimate, form = tuned.result, findings.estimate, tuned.rule._form
     name, show, per = result.rule.metric, _formatter(estimate), _per(tuned, tuned.plan.metric)
     expectation = f"On new data, expect {name} of about {show(estimate.value)}{per} ({_range(estimate, level)})."
     if tuned.tuned_on_sample:
@@ -124,6 +124,7 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
         if sample.task.kind == "binary":
             rare = "positives" if 2 * sample.truth.sum() <= len(sample) else "negatives"
             rare = "rows" if findings.n_rare and sample.truth.min() == sample.truth.max() else rare
+        rare = "rows outside the commonest grade" if sample.task.graded else rare
         rare = rare if sample.groups is None else f"groups that have {rare}"
         is_plain = sample.weight is None and sample.groups is None
         count = f"{findings.n_rare:.0f}" if is_plain else f"in effect {findings.n_rare:.0f}"
@@ -131,7 +132,9 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
             f"There are too few {rare} ({count}) to tell with confidence. Collect {ENOUGH_RARE_ROWS} or more."
         )
     if not findings.beats_constant:
-        same = "labels" if sample.task.kind == "multilabel" else "class"
+        same = (
+            "labels" if sample.task.kind == "multilabel" else "class" if sample.task.undecided is None else "decision"
+        )
         cautions.append(
             f"The rule is not clearly better than ignoring the scores and giving every row the same {same}."
         )

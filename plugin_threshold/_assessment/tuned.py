@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._counts.cells import Cells
 from .._counts.effective import count_unit
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
@@ -98,10 +97,11 @@ def _is_table(sample: Sample) -> bool:
     """Whether each row is the total for one score and label. Leaving out such a row would leave out too much."""
     if sample.scores.ndim > 1 or sample.weight is None or sample.groups is not None or sample.metric_params:
         return False
-    rows = Cells(sample.scores, sample.truth).tally()
-    n_shared = np.count_nonzero(rows.positives * rows.negatives)
-    is_distinct = max(rows.positives.max(), rows.negatives.max()) == 1
-    return bool(is_distinct and n_shared >= min(10, max(3, len(rows.scores) / 2)))
+    scores, rank = np.unique(sample.scores, return_inverse=True)
+    place = rank if sample.segments is None else rank + len(scores) * sample.segments
+    is_distinct = len(np.unique(place * len(sample.task.classes) + sample.truth)) == len(sample)
+    sizes = np.unique(place, return_counts=True)[1]
+    return bool(is_distinct and np.count_nonzero(sizes > 1) >= min(10, max(3, len(sizes) / 2)))
 
 
 def _rows_of_table(table: Sample) -> Sample | None:
@@ -132,7 +132,7 @@ def keep_excerpt(sample: Sample, rule: DecisionRule) -> dict[str, Any]:
         rows = np.concatenate(drawn)
         sample, stands_for = sample.take(rows), sizes[strata[rows]] / quotas[strata[rows]]
         sample = replace(sample, weight=stands_for if sample.weight is None else stands_for * sample.weight)
-    names = ("truth", "scores", "weight", "row_ids", "metric_params", "groups")
+    names = ("truth", "scores", "weight", "row_ids", "metric_params", "groups", "segments", "unknown")
     # A model may hand back a view of X as its scores.
     return {name: getattr(sample, name) for name in names} | {
         "scores": sample.scores.copy(),

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from .._inputs.names import plain
-from .._inputs.scores import wrong_class_warning
+from .._inputs.scores import task_scores, wrong_class_warning
 from .._rule.rule import NOT_LOG_ODDS, ROWS_TO_SEE_SCALE, DecisionRule
 from .._types import Array
 from .arguments import read_options
-from .columns import account_for_gaps
+from .columns import SegmentReader, account_for_gaps
+from .labels import class_key
 from .libraries import pa
-from .messages import counted, quote, say
+from .messages import counted, quote, quote_all, say
 from .names import match_scores, pair_scores
 from .numbers import NumberReader
 from .tables.base import Cells, Chunk, Column, Table
@@ -21,24 +22,27 @@ from .tables.output import open_output, require_distinct, require_no_loss, write
 
 # A sum that a spreadsheet shows is rounded.
 _SUM_TOLERANCE = 1e-3
+_MOST_UNSEEN = 1000
 
 
 def run(arguments: Namespace) -> None:
     """Read the rule and the file, and write the file again with the decisions."""
     require_distinct({"the rule": arguments.rule}, {"--output": arguments.output})
     rule = DecisionRule.load(arguments.rule)
+    requests = {"score": arguments.score} | _segment_request(rule, arguments.segment)
     # The input closes first, so that the output can take its place on any system.
     with (
         open_output(arguments.output) as output,
-        open_table(arguments.file, {"score": arguments.score}, read_options(arguments)) as table,
+        open_table(arguments.file, requests, read_options(arguments)) as table,
     ):
         require_workbook(arguments.sheet, table)
         require_no_loss(arguments.file, arguments.output, table)
         columns = _score_columns(rule, table, arguments.score)
         readers = [NumberReader(table, column, arguments.decimal) for column in columns]
-        decider = _Decider(rule, readers, skip=arguments.missing == "skip")
+        segments = SegmentReader(table.chosen["segment"][0]) if "segment" in requests else None
+        decider = _Decider(rule, readers, segments, skip=arguments.missing == "skip")
         write_table(output, arguments.output, table, _new_names(rule, table, arguments.decision), decider.run)
-    decider.watcher.warn()
+    decider.warn()
     if arguments.output != STANDARD_STREAM:
         print(f"Wrote {decider.summary()} to {arguments.output}.")
 
@@ -46,35 +50,71 @@ def run(arguments: Namespace) -> None:
 class _Decider:
     """Decides each chunk, and keeps only a few totals."""
 
-    def __init__(self, rule: DecisionRule, readers: Sequence[NumberReader], *, skip: bool) -> None:
+    def __init__(
+        self, rule: DecisionRule, readers: Sequence[NumberReader], segments: SegmentReader | None, *, skip: bool
+    ) -> None:
         self._rule, self._readers, self._skip = rule, readers, skip
-        self._n_rows = self._n_flagged = self._n_missing = 0
-        self.watcher = _ScaleWatcher(readers[0].column.file, rule)
+        self._segments, self._unseen = segments, dict[str, None]()
+        self._n_rows = self._n_flagged = self._n_missing = self._n_undecided = 0
+        self._watcher = _ScaleWatcher(readers[0].column.file, rule)
 
     def run(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, list[Cells]]]:
         for chunk in chunks:
             scores = np.column_stack([self._read(reader, chunk) for reader in self._readers])
-            missing = np.isnan(scores).any(axis=1)
+            missing, segments = np.isnan(scores).any(axis=1), None
+            if self._segments is not None:
+                missing |= self._segments.read(chunk.cells[self._segments.column.position], chunk.rows)
+                segments = self._encode(self._segments.take_names()[~missing])
             self._n_rows, self._n_missing = self._n_rows + len(scores), self._n_missing + int(missing.sum())
             # Without --missing skip, the rest of the file is read only to count such rows.
             if self._skip or not self._n_missing:
-                yield chunk, self._decide(chunk, scores[~missing], missing)
-        if gaps := [gap for reader in self._readers if (gap := reader.first_gap()) is not None]:
+                yield chunk, self._decide(chunk, scores[~missing], segments, missing)
+        if gaps := [gap for reader in (*self._readers, self._segments) if reader and (gap := reader.first_gap())]:
             account_for_gaps(gaps, self._n_missing, skip=self._skip, effect="get a blank decision")
 
+    def warn(self) -> None:
+        self._watcher.warn()
+        if self._unseen:
+            say(
+                "warning",
+                f"Tuning never saw the segments {quote_all([*self._unseen])}, so they took the shared threshold.",
+            )
+
     def summary(self) -> str:
-        flagged = [f"{self._n_flagged:,} of them {self._rule.pos_label!r}"] if self._rule._form.part is None else []
+        flagged = [f"{self._n_flagged:,} of them {self._rule.pos_label!r}"] if self._rule.kind == "binary" else []
+        flagged += [f"{self._n_undecided:,} undecided"] if self._rule._task.undecided is not None else []
         details = flagged + ([f"{self._n_missing:,} with no decision"] if self._n_missing else [])
         return counted(self._n_rows, "row") + (f", {' and '.join(details)}," if details else "")
 
-    def _decide(self, chunk: Chunk, scores: Array, missing: Array) -> list[Cells]:
-        decided = self._rule.predict(scores)
-        self._n_flagged += int(np.count_nonzero(decided == self._rule.pos_label))
+    def _decide(self, chunk: Chunk, scores: Array, segments: Array | None, missing: Array) -> list[Cells]:
+        task = self._rule._task
+        codes = self._rule._decide(task_scores(task, scores), segments)
+        decided = task.decode(codes)
+        decided = decided.astype(str) if decided.dtype.kind == "O" and task.undecided is not None else decided
+        self._n_flagged += int(np.count_nonzero(codes == 1))
+        self._n_undecided += int(np.count_nonzero(codes < 0))
         if len(scores):
-            self.watcher.see(chunk.rows[np.flatnonzero(~missing)[-1]], scores)
+            self._watcher.see(chunk.rows[np.flatnonzero(~missing)[-1]], scores)
         at = pa.array(np.cumsum(~missing) - 1, mask=missing)
         kind = pa.string() if decided.dtype.kind in "OU" else None
         return [pa.array(column, kind).take(at) for column in (decided.T if decided.ndim == 2 else [decided])]
+
+    def _encode(self, names: Array) -> Array:
+        """Segments match as labels do, so Male is male, and 1.0 is 1."""
+        known = self._rule.segments.tolist()
+        index = {class_key(name): at for at, name in enumerate(known)} | {
+            str(name): at for at, name in enumerate(known)
+        }
+        distinct, codes = np.unique(names, return_inverse=True)
+        found = [index.get(name, index.get(class_key(name), len(known))) for name in distinct]
+        self._unseen |= {
+            name: None
+            for name, at in zip(distinct, found, strict=True)
+            if at == len(known) and len(self._unseen) < _MOST_UNSEEN
+        }
+        if self._unseen and self._rule.shared_threshold is None:
+            raise ValueError(f"The rule has no threshold for {quote_all([*self._unseen])}. Give it a shared_threshold.")
+        return np.array(found, dtype=np.intp)[codes]
 
     def _read(self, reader: NumberReader, chunk: Chunk) -> Array:
         scores = reader.read(chunk.cells[reader.column.position], chunk.rows)
@@ -91,11 +131,23 @@ class _Decider:
         return scores
 
 
+def _segment_request(rule: DecisionRule, name: str | None) -> dict[str, list[str]]:
+    if (name is None) != (rule.segments is None):
+        raise ValueError(
+            "This rule has no segments. Leave --segment out."
+            if rule.segments is None
+            else "This rule has a threshold for each segment. Name their column with --segment."
+        )
+    return {} if name is None else {"segment": [name]}
+
+
 def _score_columns(rule: DecisionRule, table: Table, requests: Sequence[str]) -> list[Column]:
     """The score columns in the order that the rule expects."""
-    columns, takes_one = table.chosen["score"], rule._form.part is None
+    columns, takes_one = table.chosen["score"], rule._task.has_one_score
     if len(set(columns)) < len(columns):
         raise ValueError("--score names a column twice. Give each label a column of its own.")
+    if rule._task.graded and len(columns) > 1:
+        raise ValueError(f"Grades take one --score, but {len(columns)} were named.")
     if rule.difference and len(columns) == 1:
         say("warning", "This rule was tuned on the difference of two scores, which the one --score is taken to be.")
     elif takes_one and not rule.difference and len(columns) > 1:
@@ -103,7 +155,11 @@ def _score_columns(rule: DecisionRule, table: Table, requests: Sequence[str]) ->
             return [columns[order[rule._task.positive]]]
         raise ValueError(f"This rule takes one --score, that of {rule.pos_label!r}, but {len(columns)} were named.")
     if takes_one and len(columns) == 1:
-        if not rule.difference and (warning := wrong_class_warning(rule._task, columns[0].name)):
+        if (
+            not rule.difference
+            and rule.direction == "higher"
+            and (warning := wrong_class_warning(rule._task, columns[0].name))
+        ):
             say("warning", warning)
         return columns
     return [columns[index] for index in pair_scores(_outcomes(rule), [column.name for column in columns], requests)]
@@ -127,7 +183,10 @@ class _ScaleWatcher:
 
     def __init__(self, file: str, rule: DecisionRule) -> None:
         self._file, self._of_log_odds = file, rule.response_method == "log_odds"
-        self._threshold = None if rule.difference or self._of_log_odds else rule.threshold
+        is_plain = not (
+            rule.difference or self._of_log_odds or rule.threshold is None or np.isinf(rule.threshold).any()
+        )
+        self._threshold = rule.threshold if is_plain else None
         self._n_rows = self._n_above_one = self._last_row = 0
         self._lowest, self._highest, self._sum, self._last = np.inf, -np.inf, 0.0, 0.0
 

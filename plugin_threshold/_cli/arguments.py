@@ -18,6 +18,8 @@ _TUNE_EXAMPLES = f"""examples:
   {PROGRAM} tune scores.csv --label outcome --score p \\
       --metric "fp + 20 * fn" --minimize
   {PROGRAM} tune tags.csv --label "is_*" --score "p_*" --metric f1_macro
+  {PROGRAM} tune scores.csv --label outcome --score p --form abstain \\
+      --metric abstain_rate --constraint "fnr <= 0.05" --constraint "fpr <= 0.05"
   {PROGRAM} tune preds.csv --score p --label-file truth.csv --label y --id id
 """
 _APPLY_EXAMPLES = f"""examples:
@@ -64,12 +66,26 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
     add = columns.add_argument
     _add_columns(add, score_help="the score of the positive class, or of each label or class")
     add("--group", metavar="COLUMN", help="which rows belong together, for --confidence and --report")
+    add("--segment", metavar="COLUMN", help="each row's segment, such as its region; each gets a threshold")
+    add("--ignore-label", metavar="VALUE", help='with several label columns, what means unknown, such as -100 or ""')
     add("--tags", action="store_true", help='the --label column lists tags, such as "a;b" (default: if a cell does)')
 
     add = parser.add_argument_group("goal").add_argument
-    add("--metric", default="f1", help="a name such as f1 or mcc, or a formula over tp, fp, fn and tn (default: f1)")
+    add("--metric", help="a name such as f1 or mcc, or a formula over tp, fp, fn and tn (default: f1)")
     add("--minimize", "--minimise", action="store_true", help="the metric is a cost, so less is better")
-    add("--constraint", action="append", metavar="TARGET", help='such as "recall >= 0.9"; may be repeated')
+    add(
+        "--constraint",
+        action="append",
+        metavar="TARGET",
+        help='such as "recall >= 0.9", or "LABEL: recall >= 0.9"; may be repeated',
+    )
+    add("--on-infeasible", choices=("raise", "never"), default="raise", help="never: drop labels that miss a target")
+    add(
+        "--costs",
+        type=_table,
+        metavar="TABLE",
+        help='a cost matrix as the metric, a row for each true class: "0,1;5,0"',
+    )
     add("--confidence", type=_share, metavar="LEVEL", help="how sure to be that targets hold on new data, such as 0.95")
     add("--search", default="exhaustive", help="exhaustive (default: best on these rows), smooth, gradient or auto")
     add("--average", default="auto", help="binary, micro, macro, weighted or instance (default: from the metric)")
@@ -79,6 +95,14 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
         help="a threshold for each label (default: for macro and weighted averages)",
     )
     add("--min-labels", type=int, default=0, metavar="N", help="give every row at least its N best labels")
+    add("--max-labels", type=int, metavar="N", help="give every row at most its N best labels")
+
+    add = parser.add_argument_group("the form of the rule").add_argument
+    add("--direction", choices=("higher", "lower"), default="higher", help="which scores mean yes (default: higher)")
+    add("--form", choices=("auto", "grades", "abstain", "segments", "relative"), default="auto", help="(default: auto)")
+    add("--order", metavar="GRADES", help='for grades, their names from lowest to highest: "low,medium,high"')
+    add("--abstain-label", metavar="LABEL", help="for abstain, what an undecided row gets (default: undecided, or -1)")
+    add("--power", type=float, help="for relative, the power of the row's top score (default: tuned)")
 
     add = parser.add_argument_group("results").add_argument
     add("--save", metavar="RULE", help="write the rule to this JSON file, for apply")
@@ -88,7 +112,7 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
 
 def _add_choose(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="delimited text, JSON Lines, Parquet or xlsx")
-    parser.set_defaults(group=None, tags=False)
+    parser.set_defaults(group=None, segment=None, ignore_label=None, tags=False, form="auto")
     columns = parser.add_argument_group("columns", "Name a column, or give its number from 1.")
     _add_columns(columns.add_argument, score_help="the score of the positive class")
 
@@ -119,6 +143,7 @@ def _add_apply(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help='the score; for several, repeat it, or give a list ("a,b") or a pattern ("p_*")',
     )
+    add("--segment", metavar="COLUMN", help="each row's segment, for a rule that has segments")
     add(
         "--output",
         default="-",
@@ -154,6 +179,13 @@ def _delimiter(text: str) -> str:
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
         raise argparse.ArgumentTypeError(f"expected one character such as ; or the word tab or space, not {text!r}")
     return delimiter
+
+
+def _table(text: str) -> list[list[float]]:
+    try:
+        return [[float(cell) for cell in row.split(",")] for row in text.split(";")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f'expected rows of numbers such as "0,1;5,0", not {text!r}') from None
 
 
 def _share(text: str) -> float:

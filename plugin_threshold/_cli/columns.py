@@ -1,14 +1,16 @@
 """What the readers of one column share, and what happens to rows that lack a value."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs.names import plain
 from .._types import Array
 from .libraries import as_numpy, pa, pc
-from .messages import counted, say
+from .messages import counted, quote, say
 from .tables.base import MISSING, Cells, Column
 
 
@@ -62,6 +64,8 @@ class ColumnReader(ABC):
 class GroupReader(ColumnReader):
     """Its `values` number the groups in sorted order, as the functions do."""
 
+    _what = "group"
+
     def __init__(self, column: Column) -> None:
         super().__init__(column)
         self._names: list[Cells] = []
@@ -72,7 +76,7 @@ class GroupReader(ColumnReader):
         lower = pc.utf8_lower(self._names[-1]).fill_null("")
         empty = as_numpy(pc.is_in(lower, pa.array(MISSING, lower.type)))
         if self._gap is None and empty.any():
-            self._gap = Gap(self.column, rows[int(empty.argmax())], "the group is missing")
+            self._gap = Gap(self.column, rows[int(empty.argmax())], f"the {self._what} is missing")
         return empty
 
     def finish(self) -> None:
@@ -84,6 +88,31 @@ class GroupReader(ColumnReader):
     def missing(self) -> Array:
         """Which rows have no group."""
         return self.values < 0
+
+
+class SegmentReader(GroupReader):
+    """Segments are named by their text, or by whole numbers if all of them are."""
+
+    _what = "segment"
+
+    def take_names(self) -> Array:
+        """The text of the rows that were read since the last call, for a caller that streams."""
+        names, self._names = pa.concat_arrays(self._names), []
+        return np.array(names.fill_null("").to_pylist(), dtype=object)
+
+    def names(self) -> Array:
+        """The segment of each row, after `finish`."""
+        distinct = np.array(sorted(pa.concat_arrays(self._names).drop_null().unique().to_pylist()), dtype=object)
+        used, codes = np.unique(self.values, return_inverse=True)
+        names = distinct[used]
+        if len(spellings := {plain(name): name for name in names}) < len(names):
+            name = next(name for name in names if spellings[plain(name)] != name)
+            raise ValueError(
+                f"The column {quote(self.column.name)} has the segments {quote(name)} and "
+                f"{quote(spellings[plain(name)])}. Spell them alike, or give them names that differ in more than case."
+            )
+        is_numeric = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
+        return (names.astype(np.int64) if is_numeric else names)[codes]
 
 
 def as_names(cells: Cells) -> Cells:

@@ -50,6 +50,8 @@ class LabelReader(ColumnReader):
     def __init__(self, column: Column, *, has_two_classes: bool) -> None:
         super().__init__(column)
         self._has_two_classes, self.as_tags = has_two_classes, False
+        # The value that means unknown, in one of several label columns.
+        self.ignored: str | None = None
         self._codes: dict[Any, int] = {}
         self._first_rows: list[int] = []
 
@@ -116,13 +118,26 @@ class LabelReader(ColumnReader):
     def presence(self) -> Array:
         """Which rows have the label, for one of several label columns."""
         for found in self._found():
-            if found.key not in _PRESENT | _ABSENT:
+            if found.key not in _PRESENT | _ABSENT and not self._is_ignored(found.spelling):
                 raise self.column.fault(
                     found.first_row,
                     f"{quote(found.spelling)} does not say whether the row has this label. "
-                    "With several label columns, write 1 and 0, yes and no, or true and false.",
+                    "With several label columns, write 1 and 0, yes and no, or true and false. "
+                    "If it means unknown, pass it as --ignore-label.",
                 )
         return self._rows_of(_PRESENT)
+
+    def unknown(self) -> Array:
+        """Which rows have the value that means unknown."""
+        return np.array([self._is_ignored(spelling) for spelling in self._codes])[self.values]
+
+    def _is_ignored(self, spelling: Any) -> bool:
+        """Any way of writing a missing value stands for all of them."""
+        if self.ignored is None:
+            return False
+        if (key := class_key(self.ignored)) in _PRESENT | _ABSENT:
+            raise ValueError(f"--ignore-label {quote(self.ignored)} means yes or no. Name what means unknown.")
+        return class_key(spelling) == key or (key in MISSING and (spelling == _NULL or class_key(spelling) in MISSING))
 
     def example_of_tags(self, scores: Sequence[str]) -> str | None:
         """A cell that lists tags, unless the whole cells are the classes of these score columns."""
@@ -179,7 +194,9 @@ class LabelReader(ColumnReader):
         return rows
 
     def _is_missing(self, spelling: Any) -> bool:
-        return class_key(spelling) in MISSING and not (self.as_tags and spelling == "")
+        return (
+            class_key(spelling) in MISSING and not (self.as_tags and spelling == "") and not self._is_ignored(spelling)
+        )
 
     def _found(self) -> list[_Class]:
         """The classes of the rows that are kept."""

@@ -1,17 +1,19 @@
-"""From one or two files to the labels, scores, weights and groups that a threshold is tuned on."""
+"""From one or two files to the labels, scores, weights, groups and segments that a threshold is tuned on."""
 
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._inputs.labels import Task
 from .._inputs.scores import with_unseen_classes
-from .._types import Array
+from .._types import Array, Matrix
+from ..forms import Grades
 from .arguments import read_options
-from .columns import ColumnReader, GroupReader, account_for_gaps, as_names
+from .columns import ColumnReader, GroupReader, SegmentReader, account_for_gaps, as_names
 from .join import join_ids
 from .labels import LabelReader, class_key
 from .libraries import pa
@@ -20,6 +22,8 @@ from .names import Header, are_made_up, match_scores, pair_scores
 from .numbers import NumberReader, WeightReader
 from .tables.base import Cells, Column, Table
 from .tables.files import open_table, require_workbook
+
+_FURTHER = ("weight", "group", "segment")
 
 
 class Rows(NamedTuple):
@@ -33,6 +37,8 @@ class Rows(NamedTuple):
     weight: Array | None
     groups: Array | None
     n_skipped: int
+    segments: Array | None
+    unknown: Matrix | None
 
 
 def read_rows(arguments: Namespace) -> Rows:
@@ -40,7 +46,7 @@ def read_rows(arguments: Namespace) -> Rows:
     skip = arguments.missing == "skip"
     with ExitStack() as stack:
         tables = _open_tables(arguments, stack)
-        readers = _make_readers(tables, arguments.decimal)
+        readers = _make_readers(tables, arguments.decimal, graded=arguments.form == "grades")
         everyone = [reader for role in readers.values() for reader in role]
         of_table = [[reader for reader in everyone if reader.column.file == table.name] for table in tables]
         ids = [_read_table(table, own) for table, own in zip(tables, of_table, strict=True)]
@@ -53,8 +59,14 @@ def read_rows(arguments: Namespace) -> Rows:
     labels, scores = readers["label"], readers["score"]
     names = [reader.column.name for reader in scores]
     _settle_tags(labels, names, forced=arguments.tags)
+    if arguments.ignore_label is not None and len(labels) == 1:
+        raise ValueError("--ignore-label needs several --label columns. With one, use --missing skip.")
+    for reader in labels:
+        reader.ignored = arguments.ignore_label
     _leave_out_gaps(everyone, skip=skip)
-    if len(labels) > 1:
+    if arguments.form == "grades" and len(labels) == len(scores) == 1:
+        task, truth, order = *_grades(labels[0], arguments.order), [0]
+    elif len(labels) > 1:
         task, truth, order = _several_labels(labels, names, [*arguments.label, *arguments.score])
     elif labels[0].as_tags:
         tags, truth = labels[0].tags(names)
@@ -72,13 +84,15 @@ def read_rows(arguments: Namespace) -> Rows:
         weight,
         groups,
         n_read - len(truth),
+        readers["segment"][0].names() if readers["segment"] else None,
+        None if arguments.ignore_label is None else sparse.csr_array(np.column_stack([r.unknown() for r in labels])),
     )
 
 
 def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
-    """The file, and any file of labels. Weights and groups may be in either."""
+    """The file, and any file of labels. Weights, groups and segments may be in either."""
     options = read_options(arguments)
-    further = {role: [name] for role in ("weight", "group") if (name := getattr(arguments, role)) is not None}
+    further = {role: [name] for role in _FURTHER if (name := getattr(arguments, role)) is not None}
     scores, labels = {"score": arguments.score}, {"label": arguments.label}
     if (arguments.label_file is None) != (arguments.id is None):
         raise ValueError("--label-file and --id go together: the id says which label belongs to which score.")
@@ -98,26 +112,27 @@ def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
     return tables
 
 
-def _make_readers(tables: Sequence[Table], decimal: str | None) -> dict[str, list[Any]]:
+def _make_readers(tables: Sequence[Table], decimal: str | None, *, graded: bool) -> dict[str, list[Any]]:
     """A reader for each column, by the flag that names it."""
     chosen = {
         role: [(table, column) for table in tables for column in table.chosen.get(role, [])]
-        for role in ("label", "score", "weight", "group")
+        for role in ("label", "score", *_FURTHER)
     }
     seen: set[Column] = set()
     for _, column in chosen["label"] + chosen["score"]:
         if column in seen:
             raise ValueError(f"--label and --score name {quote(column.name)} twice. Each needs a column of its own.")
         seen.add(column)
-    for role in ("weight", "group"):
+    for role in _FURTHER:
         if len(chosen[role]) > 1:
             raise ValueError(f"--{role} names several columns. Name one.")
-    has_two_classes = len(chosen["label"]) >= len(chosen["score"])
+    has_two_classes = len(chosen["label"]) >= len(chosen["score"]) and not graded
     return {
         "label": [LabelReader(column, has_two_classes=has_two_classes) for _, column in chosen["label"]],
         "score": [NumberReader(table, column, decimal) for table, column in chosen["score"]],
         "weight": [WeightReader(table, column, decimal) for table, column in chosen["weight"]],
         "group": [GroupReader(column) for _, column in chosen["group"]],
+        "segment": [SegmentReader(column) for _, column in chosen["segment"]],
     }
 
 
@@ -194,6 +209,21 @@ def _classes(label: LabelReader, scores: Sequence[NumberReader], arguments: Name
         frame = pa.table([reader.values for reader in scores], names=names)
         task, truth = with_unseen_classes(Task("multiclass", classes), truth, frame)
     return task, truth, pair_scores(_as_text(task.classes), names, arguments.score)
+
+
+def _grades(label: LabelReader, order: str | None) -> tuple[Task, Array]:
+    """The names in --order match the labels as those match each other, whatever their case."""
+    classes, codes = label.classes()
+    grades: Any = None
+    if order is not None:
+        spelling = {class_key(each): each for each in classes.tolist()}
+        is_numeric = classes.dtype.kind == "i"
+        grades = [spelling.get(class_key(n), class_key(n) if is_numeric else n.strip()) for n in order.split(",")]
+    elif classes.dtype.kind == "U":
+        with suppress(ValueError):  # grades such as 2.5 are text until here
+            classes = np.char.replace(classes, ",", ".").astype(np.float64)
+    with in_terms_of_flags():
+        return Grades(grades).read_labels(classes[codes], f"The column {quote(label.column.name)}", None, None)
 
 
 def _two_classes(label: LabelReader, pos_label: str | None) -> tuple[Task, Array]:

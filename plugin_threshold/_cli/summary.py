@@ -18,23 +18,33 @@ from .messages import counted
 from .rows import Rows
 
 _COUNTS = ("tp", "fp", "fn", "tn")
+_FURTHER = ("direction", "form", "form_options", "segments", "shared_threshold", "costs")
 
 
 def as_fields(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) -> dict[str, Any]:
     """The result as the fields of one JSON object."""
     rule, default = result.rule, untuned_rule(sample, plan, "auto")
-    names = {None: ["pos_label"], "label": ["label_names"], "class": ["classes", "class_weights", "class_offsets"]}
+    names = {
+        "binary": ["pos_label"],
+        "multilabel": ["label_names"],
+        "multiclass": ["classes", "class_weights", "class_offsets"],
+    }
+    # What only some rules have.
+    further = {name: value for name, value in rule._fields().items() if name in _FURTHER and value is not None}
+    further |= {"infeasible": result.infeasible} if plan.on_infeasible == "never" else {}
+    counts = _COUNTS + ("up", "un") * (sample.task.undecided is not None)
 
     def judged(each: DecisionRule, value: float) -> dict[str, Any]:
-        targets = {constraint.text: _finite(reached) for constraint, reached, _ in _targets(sample, plan, each)}
-        content = {"threshold": np.asarray(each.threshold).tolist(), "value": None if np.isnan(value) else value}
+        targets = {c.written.strip(): _finite(reached) for c, reached, _ in _targets(sample, plan, each, rule)}
+        content = {"threshold": each._fields()["threshold"], "value": None if np.isnan(value) else value}
         return content | ({"targets": targets} if targets else {})
 
     return {
         **judged(rule, result.value),
         "metric": rule.metric,
-        **{name: np.asarray(getattr(rule, name)).tolist() for name in names[plan.form.part]},
-        "confusion": {name: np.asarray(getattr(result.confusion, name)).tolist() for name in _COUNTS},
+        **{name: np.asarray(getattr(rule, name)).tolist() for name in names[rule.kind]},
+        **further,
+        "confusion": {name: np.asarray(getattr(result.confusion, name)).tolist() for name in counts},
         "n_rows": len(rows.truth),
         "n_skipped": rows.n_skipped,
         "search": result.search,
@@ -48,44 +58,63 @@ def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult, me
     rule, objective = result.rule, plan.objective
     # These are the scores of all rows, including any of weight zero.
     numbers = rule._short_numbers(task_scores(rule._task, rows.scores))
-    lines = [*plan.form.describe_columns(rule, numbers, rows.score_names, percent=rows.percent)]
-    lines += plan.form.remarks(rule, None)
+    lines = [*rule._form.describe_columns(rule, numbers, rows.score_names, percent=rows.percent)]
+    lines += rule._form.remarks(rule, None)
     quality = "the best possible" if result.exact else f"by the {result.search} search"
     if objective.constraints:
-        quality += " with " + " and ".join(constraint.text for constraint in objective.constraints)
+        quality += " with " + " and ".join(constraint.written.strip() for constraint in objective.constraints)
     if objective.constraints.confidence is not None:
         quality += f", at {100 * objective.constraints.confidence:g}% confidence"
     lines.append(f"{metric_name} = {result.value:.6g} on these {counted(len(rows.truth), 'row')}, {quality}.")
-    lines += (f"Target {c.text}: {_weakest(plan, c, reached)}." for c, reached, _ in _targets(sample, plan, rule))
+    lines += (
+        f"Target {c.written.strip()}: {_weakest(plan, c, reached)}."
+        for c, reached, _ in _targets(sample, plan, rule, rule)
+    )
     tp, fp, fn, tn = (f"{count:,.12g}" for count in total(result.confusion))
-    unit = "" if sample.weight is None else ", by weight"
+    unit, (up, un) = (
+        "" if sample.weight is None else ", by weight",
+        (np.sum(getattr(result.confusion, n)) for n in ("up", "un")),
+    )
+    if sample.task.undecided is not None:
+        unit = f"; undecided {up if plan.form.part else up + un:,.12g}{unit}"
     if plan.form.part == "class":
         lines.append(f"Right {tp}; wrong {fn}{unit}.")
     else:
         lines.append(f"True positives {tp}; false positives {fp}; false negatives {fn}; true negatives {tn}{unit}.")
-    return "\n".join([*lines, _of_default(sample, plan, metric_name)])
+    return "\n".join([*lines, _of_default(sample, plan, rule, metric_name)])
 
 
-def _of_default(sample: Sample, plan: Plan, metric_name: str) -> str:
+def _of_default(sample: Sample, plan: Plan, tuned: DecisionRule, metric_name: str) -> str:
     if (rule := untuned_rule(sample, plan, "auto")) is None:
-        return "The scores are not probabilities, so there is no default threshold to compare with."
+        scale = "on the scale of the grades" if sample.task.graded else "probabilities"
+        return f"The scores are not {scale}, so there is no default threshold to compare with."
     name, value = rule._form.name_baseline(rule, sample.scores), value_of(rule, sample, plan.metric)
-    missed = [f"{c.text} ({_weakest(plan, c, reached)})" for c, reached, met in _targets(sample, plan, rule) if not met]
+    missed = [
+        f"{c.text} ({_weakest(plan, c, reached)})" for c, reached, met in _targets(sample, plan, rule, tuned) if not met
+    ]
     misses = f", and misses {' and '.join(missed)}" if missed else ""
     return f"Without tuning, {name} gives {metric_name} = {value:.6g}{misses}."
 
 
-def _targets(sample: Sample, plan: Plan, rule: DecisionRule) -> Iterator[tuple[Constraint, Array, bool]]:
+def _targets(
+    sample: Sample, plan: Plan, rule: DecisionRule, tuned: DecisionRule
+) -> Iterator[tuple[Constraint, Array, bool]]:
     """Each constraint, the value that its metric reaches (one, or one per label), and whether that meets it."""
     if plan.objective.constraints:
-        test = check_constraints(sample, plan, rule._decide(sample.scores))
+        test = check_constraints(sample, plan, rule._on(sample), tuned)
         for constraint, values in zip(test.constraints, test.values, strict=True):
             yield constraint, np.asarray(values.value), bool(ConstraintTest([constraint], [values]).met.all())
 
 
 def _weakest(plan: Plan, constraint: Constraint, reached: Array) -> str:
     weakest = reached.min() if constraint.at_least else reached.max()
-    return f"{constraint.metric.name} = {weakest:.6g}{' for the weakest label' if plan.form.per_label else ''}"
+    if plan.form.per_label and not np.isfinite(reached).any():
+        return "no label that is given has this target"
+    is_several = constraint.across == "each" or (
+        plan.form.per_label and len(constraint.labels or plan.task.classes) > 1
+    )
+    name = constraint.metric.name if constraint.across == "each" else constraint.name
+    return f"{name} = {weakest:.6g}" + f" for the weakest {plan.form.part}" * is_several
 
 
 def _finite(values: Array) -> Any:

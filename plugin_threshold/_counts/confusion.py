@@ -1,8 +1,8 @@
 """The confusion matrix, and counting one from decisions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -26,6 +26,9 @@ class Confusion:
     fp: Numbers = 0.0
     fn: Numbers = 0.0
     tn: Numbers = 0.0
+
+    # Only a rule that abstains leaves positives and negatives undecided.
+    up = un = cast(Numbers, 0.0)
 
     @property
     def pp(self) -> Numbers:
@@ -57,24 +60,56 @@ class Confusion:
     def __iter__(self) -> Iterator[Numbers]:
         return iter((self.tp, self.fp, self.fn, self.tn))
 
-    def __getitem__(self, index: Any) -> "Confusion":
-        return Confusion(*(count[index] for count in self))
+    def __getitem__(self, index: Any) -> Self:
+        return self._map(lambda count: count[index])
 
-    def __add__(self, other: "Confusion") -> "Confusion":
-        return Confusion(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+    def __add__(self, other: "Confusion") -> Self:
+        return type(self)(*(ours + theirs for ours, theirs in zip(self._counts(), other._counts(), strict=True)))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Confusion) and all(map(np.array_equal, self, other))
+        return isinstance(other, type(self)) and all(map(np.array_equal, self._counts(), other._counts()))
+
+    def _counts(self) -> tuple[Numbers, ...]:
+        return self.tp, self.fp, self.fn, self.tn
+
+    def _map(self, function: Callable[[Numbers], Numbers]) -> Self:
+        return type(self)(*map(function, self._counts()))
+
+
+@dataclass(frozen=True, eq=False)
+class ConfusionWithUndecided(Confusion):
+    """The counts of a rule that abstains. `up` and `un` are the undecided positives and negatives."""
+
+    up: Numbers = 0.0
+    un: Numbers = 0.0
+
+    @property
+    def ap(self) -> Numbers:
+        """Actual positives, decided or not."""
+        return self.tp + self.fn + self.up
+
+    @property
+    def an(self) -> Numbers:
+        """Actual negatives, decided or not."""
+        return self.fp + self.tn + self.un
+
+    def _counts(self) -> tuple[Numbers, ...]:
+        return self.tp, self.fp, self.fn, self.tn, self.up, self.un
+
+
+def confusion_of(counts: Sequence[Numbers] | Array) -> Confusion:
+    """Four counts, or six with the undecided ones."""
+    return Confusion(*counts) if len(counts) == 4 else ConfusionWithUndecided(*counts)
 
 
 def flipped(counts: Confusion) -> Confusion:
     """The same decisions, with the other class as the positive one."""
-    return Confusion(counts.tn, counts.fn, counts.fp, counts.tp)
+    return type(counts)(counts.tn, counts.fn, counts.fp, counts.tp, *counts._counts()[:3:-1])
 
 
 def total(counts: Confusion) -> Confusion:
     """The sum over labels, as plain floats."""
-    return Confusion(*(float(count if isinstance(count, float) else np.sum(count)) for count in counts))
+    return counts._map(lambda count: float(count if isinstance(count, float) else np.sum(count)))
 
 
 def count_decisions(truth: Matrix, flagged: Matrix, weight: Array | None = None, axis: int = 0) -> Confusion:

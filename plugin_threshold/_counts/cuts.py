@@ -41,6 +41,14 @@ def flag(scores: Array, threshold: Numbers) -> Array:
     return np.greater_equal(scores, threshold, signature="dd->?")
 
 
+def count_reached(scores: Array, thresholds: Array) -> Array:
+    """How many of a few thresholds each score reaches."""
+    reached = np.zeros(len(scores), np.min_scalar_type(len(thresholds)))
+    for threshold in thresholds:
+        reached += flag(scores, threshold)
+    return reached.astype(np.intp)
+
+
 def centre_threshold(scores: Array, threshold: float) -> float:
     """The standard threshold that makes the same decisions on `scores` as this one."""
     flagged = flag(scores, threshold)

@@ -10,6 +10,7 @@ from .._types import Array, Matrix
 from .cells import Cells
 from .confusion import Confusion, count_decisions, remainder, total
 from .cuts import ordinals
+from .outcomes import without_unknown
 from .sparse import best_in_row, select_stored, stored_scores, truth_at_stored
 
 _BLOCK_CELLS = 1 << 15
@@ -87,21 +88,31 @@ class MatrixCells:
 
 
 def matrix_cells(
-    truth: Matrix, scores: Matrix, weight: Array | None, min_labels: int, *, by_label: bool
+    truth: Matrix,
+    scores: Matrix,
+    weight: Array | None,
+    min_labels: int,
+    *,
+    by_label: bool,
+    max_labels: int | None = None,
+    unknown: Matrix | None = None,
 ) -> MatrixCells:
     """Group the cells of a label matrix. `weight` is per row, and reaches each of its cells."""
-    if not sparse.issparse(scores) and min_labels == 0:
+    if not sparse.issparse(scores) and min_labels == 0 and max_labels is None and unknown is None:
         return _group_dense(truth, scores, weight, by_label)
     truth, scores = sparse.csr_array(truth), stored_scores(scores)
     forced = best_in_row(scores, min_labels)
     granted = select_stored(scores, forced)
-    if min_labels:
-        scores = select_stored(scores, ~forced, scores.data)
+    free = ~forced if max_labels is None else best_in_row(scores, max_labels) & ~forced
+    if unknown is not None:
+        free, granted = free & ~truth_at_stored(unknown, scores), granted > unknown
+    if not free.all():
+        scores = select_stored(scores, free, scores.data)
     hits = truth_at_stored(truth, scores)
     # Whatever is neither granted nor scored stays negative.
     axis = 0 if by_label else 1
     along = weight if by_label else None
-    start = count_decisions(truth, granted, along, axis)
+    start = without_unknown(count_decisions(truth, granted, along, axis), unknown, along, axis)
     movable = count_decisions(truth, select_stored(scores, np.ones(scores.nnz, dtype=bool)), along, axis)
     fixed = Confusion(start.tp, start.fp, remainder(start.fn, movable.tp), remainder(start.tn, movable.fp))
     if by_label:

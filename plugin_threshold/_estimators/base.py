@@ -1,6 +1,7 @@
 """What the estimators that wrap a model share."""
 
 import copy
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,13 +15,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._errors import warn
 from .._inputs.arrays import shape_of
-from .._inputs.labels import Task, is_label_matrix, read_labels
+from .._inputs.labels import Task, is_label_matrix, ordered_categories
 from .._inputs.models import unwrap
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import Sample, pair_rows, require_same_length
-from .._inputs.scores import task_scores
+from .._inputs.scores import task_scores, upright_scores
 from .._rule.rule import DecisionRule
+from .._tuning.options import read_task
 from .._types import Array, Kind, Matrix
+from ..forms import Grades, read_form
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._metric import Metric
 from ..search._base import HasOptions
@@ -76,18 +79,20 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             name: copy.copy(o) if isinstance(o, Metric | HasOptions | list | dict) else o for name, o in options.items()
         }
 
-    def _read_target(self, y: Any, instead: str = "") -> tuple[Task, Matrix]:
+    def _read_target(self, y: Any, instead: str = "", **options: Any) -> tuple[Task, Matrix]:
         """The task and the encoded labels, or what to do `instead`. A frozen model may know further classes."""
         if not hasattr(self.estimator, "fit") or isinstance(self.estimator, type):
             raise TypeError(f"estimator must be a classifier object, with a fit method; got {self.estimator!r}.")
         is_frozen = isinstance(self.estimator, FrozenEstimator)
         if is_frozen:
             check_is_fitted(self.estimator)
-        if is_frozen and hasattr(self.estimator, "classes_") and not is_label_matrix(y):
-            task = read_labels(self.estimator.classes_, "the frozen model's classes_")[0]
+        options["pos_label"] = getattr(self, "pos_label", None) if is_frozen else None
+        has_order = ordered_categories(y) is not None and isinstance(read_form(options.get("form", "auto")), Grades)
+        if is_frozen and hasattr(self.estimator, "classes_") and not is_label_matrix(y) and not has_order:
+            task = read_task(self.estimator.classes_, "the frozen model's classes_", options)[0]
             truth = task.encode(y, "y")
         else:
-            task, truth = read_labels(y, "y", getattr(self, "pos_label", None) if is_frozen else None)
+            task, truth = read_task(y, "y", options)
         if task.kind != "multilabel" and len(shape_of(y)) == 2:
             warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)
         if instead and task.kind not in self._KINDS:
@@ -128,17 +133,22 @@ class TunedForMetric(Wrapper):
         float
             The metric.
         """
-        decided, metric = self._decide(X), self._tuned_metric()
+        decided, segments, metric = self._decide(X), self._segments(X), self._tuned_metric()
         warn_if_reordered(X=X, y=y, sample_weight=sample_weight, **params)
         truth = metric.task.encode(y, "y")
         require_same_length(X=decided, y=truth)
         metric_params, weight = route_score(self, sample_weight, params)
-        sample = pair_rows(Sample(metric.task, truth, decided, metric_params=metric_params), weight)
+        sample = Sample(metric.task, truth, decided, metric_params=metric_params, segments=segments)
+        sample = pair_rows(replace(sample, unknown=metric.task.unknown_cells(y)), weight)
         return metric.sign * metric.on_sample(sample, sample.scores)
 
     def _decide(self, X: Any) -> Matrix:
         """The predictions, encoded as by `Task.encode`."""
         raise NotImplementedError
+
+    def _segments(self, X: Any) -> Array | None:
+        """The encoded segment of each row, if the rule has segments."""
+        return None
 
     def _tuned_metric(self) -> AveragedMetric:
         """The metric of the last fit."""
@@ -169,11 +179,12 @@ class AppliesRule(TunedForMetric):
         """
         rule, scores = self._rule_and_scores(X)
         as_logits = self._has_probabilities and rule.response_method == "predict_proba" and not rule.difference
-        return rule._form.margins(rule, scores, as_logits=as_logits)
+        upright, as_logits = rule._upright(self._segments(X)), as_logits and rule.direction == "higher"
+        return rule._form.margins(upright, upright_scores(scores, rule.direction), as_logits=as_logits)
 
     def _decide(self, X: Any) -> Matrix:
         rule, scores = self._rule_and_scores(X)
-        return rule._decide(task_scores(rule._task, scores))
+        return rule._decide(task_scores(rule._task, scores), self._segments(X))
 
     def _rule_and_scores(self, X: Any) -> tuple[DecisionRule, Matrix]:
         check_is_fitted(self)
@@ -185,4 +196,4 @@ def classes_of(task: Task, model: Any) -> Array:
     """What `classes_` shows. scikit-learn expects each label's own classes beside a block of probabilities for each."""
     gives_blocks = task.kind == "multilabel" and isinstance(getattr(model, "classes_", None), list)
     gives_blocks = gives_blocks and not isinstance(unwrap(model).model, ClassifierChain)
-    return np.tile([0, 1], (len(task.classes), 1)) if gives_blocks else task.classes
+    return np.tile([0, 1], (len(task.classes), 1)) if gives_blocks else np.sort(task.classes)

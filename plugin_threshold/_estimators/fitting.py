@@ -20,6 +20,7 @@ from .._inputs.models import unwrap
 from .._inputs.sample import count_rows, take_params
 from .._types import Array, Matrix
 from .per_label import OnlinePerLabelClassifier, PerLabelClassifier
+from .responses import predicts_numbers
 from .routing import weight_parameter
 
 
@@ -32,6 +33,7 @@ class TrainingData:
     task: Task
     params: dict[str, Any]
     pairwise: bool
+    unknown: Matrix | None = None
 
     def features(self, rows: Array, train: Array) -> Any:
         """X at some rows, as a model that was trained on `train` expects it."""
@@ -41,7 +43,10 @@ class TrainingData:
     def take(self, rows: Array) -> "TrainingData":
         """The data at some rows."""
         params = take_params(self.params, rows, count_rows(self.y) or 0)
-        return TrainingData(self.features(rows, rows), _safe_indexing(self.y, rows), self.task, params, self.pairwise)
+        unknown = None if self.unknown is None else self.unknown[rows]
+        return replace(
+            self, X=self.features(rows, rows), y=_safe_indexing(self.y, rows), params=params, unknown=unknown
+        )
 
 
 def training_data(model: Any, X: Any, task: Task, truth: Matrix, params: dict[str, Any]) -> TrainingData:
@@ -58,18 +63,25 @@ def training_data(model: Any, X: Any, task: Task, truth: Matrix, params: dict[st
     pairwise = get_tags(model).input_tags.pairwise
     if pairwise and np.shape(X) != (truth.shape[0],) * 2:
         raise ValueError(f"This model takes a square kernel or distance matrix, but X has shape {np.shape(X)}.")
-    return TrainingData(
-        np.asarray(X) if pairwise and isinstance(X, list) else X, task.decode(truth), task, params, pairwise
-    )
+    y = task.grade_values[truth] if task.graded and predicts_numbers(model) else task.decode(truth)
+    return TrainingData(np.asarray(X) if pairwise and isinstance(X, list) else X, y, task, params, pairwise)
 
 
 def fit_copy(model: Any, data: TrainingData, n_jobs: int | None = None) -> Any:
-    """A fitted clone. One that refuses the label matrix is fitted a label at a time."""
+    """A fitted clone. One that refuses the label matrix is fitted a label at a time, as it is if some are unknown."""
+    if data.unknown is not None:
+        if data.pairwise:
+            raise ValueError("With ignore_label each label has its own rows, which a precomputed kernel cannot serve.")
+        return PerLabelClassifier(model, n_jobs=n_jobs).fit_known(data.X, data.y, data.unknown, data.params)
     try:
         fitted = clone(model)
         fitted.fit(data.X, data.y, **data.params)
     except (ValueError, TypeError, NotImplementedError):  # the last is from an old SciPy, on sparse labels
-        if data.task.kind == "multiclass" and (padded := _with_every_class(model, data)) is not None:
+        if (
+            data.task.kind == "multiclass"
+            and not predicts_numbers(model)
+            and (padded := _with_every_class(model, data)) is not None
+        ):
             return fit_copy(model, padded)
         # Tags cannot tell: OneVsRestClassifier declares nothing, and a chain fails only on a constant label.
         if data.task.kind != "multilabel":

@@ -1,5 +1,6 @@
 """Getting a model's scores of rows that it was not trained on."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -46,18 +47,28 @@ class HoldsOutScores(CrossValidated):
     _NEEDS_FINAL_SCALE: ClassVar[bool] = False
 
     def _hold_out(
-        self, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints
+        self, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints, **by_row: Matrix | None
     ) -> tuple[Any, str, Sample]:
-        """The model that will predict, the method that gives its scores, and the held-out sample."""
+        """The model that will predict, the method that gives its scores, and the held-out sample.
+
+        `by_row` may have the rows' `segments`, and the cells whose label is `unknown`.
+        """
         check_response_method(self.response_method)
         check_choice("refit", self.refit, ("auto", True, False))
         check_count("verbose", self.verbose, 0)
         if not isinstance(self.estimator, FrozenEstimator):
-            return self._cross_fit(X, task, truth, routed, constraints)
-        method = response_method_of(self.estimator, self.response_method)
+            return self._cross_fit(X, task, truth, routed, constraints, by_row)
+        method = response_method_of(self.estimator, self.response_method, graded=task.graded)
         scores = model_scores(self.estimator, X, method, task)
         sample = make_sample(
-            task, truth, scores, routed.weight, metric_params=routed.metric, groups=routed.groups, to_tune=True
+            task,
+            truth,
+            scores,
+            routed.weight,
+            metric_params=routed.metric,
+            groups=routed.groups,
+            to_tune=True,
+            **by_row,
         )
         return self.estimator, method, sample
 
@@ -77,12 +88,14 @@ class HoldsOutScores(CrossValidated):
         return refit
 
     def _cross_fit(
-        self, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints
+        self, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints, by_row: dict[str, Any]
     ) -> tuple[Any, str, Sample]:
         guaranteed = constraints.confidence is not None
-        data = training_data(self.estimator, X, task, truth, routed.model)
+        data = replace(training_data(self.estimator, X, task, truth, routed.model), unknown=by_row.get("unknown"))
         cv = _GUARANTEE_SHARE if self.cv is None and guaranteed else self.cv
-        folds = make_folds(cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
+        folds = make_folds(
+            cv, data.X, task.decode(truth) if task.graded else data.y, task, truth, self.random_state, routed.splitter
+        )
         refit = self._refits(needed=len(folds) > 1 or data.pairwise, guaranteed=guaranteed)
         groups, (train, held_out) = routed.groups, folds[0]
         if guaranteed and groups is not None and np.isin(groups[held_out], groups[train]).any():
@@ -115,6 +128,7 @@ class HoldsOutScores(CrossValidated):
             metric_params=take_params(routed.metric, rows, truth.shape[0]),
             groups=None if groups is None else groups[rows],
             to_tune=True,
+            **{name: values[rows] for name, values in by_row.items() if values is not None},
         )
         return models[-1], methods[-1], sample
 
@@ -138,7 +152,7 @@ def _fit_and_score(
 ) -> tuple[Any, str, Matrix, Matrix]:
     """Fit on a fold's training rows, or on all rows. Score the fold's held-out rows, and any `common` ones."""
     model = fit_copy(estimator, data if fold is None else data.take(fold[0]), n_jobs)
-    method = response_method_of(model, wanted)
+    method = response_method_of(model, wanted, graded=data.task.graded)
     held_out = None if fold is None else model_scores(model, data.features(fold[1], fold[0]), method, data.task)
     on_common = None if common is None else model_scores(model, data.features(common, common), method, data.task)
     return model if keep or fold is None else None, method, held_out, on_common

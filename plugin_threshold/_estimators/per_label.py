@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.multioutput import ClassifierChain
-from sklearn.utils import get_tags
+from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._inputs.arrays import dense
 from .._inputs.models import unwrap
+from .._inputs.sample import take_params
 from .._inputs.scores import LOGIT_RANGE
 from .._types import Array, Matrix
 from .responses import label_scores
@@ -37,17 +38,21 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Matrix, **params: Any) -> Self:
         """Fit the models on a dense or sparse 0/1 matrix."""
+        return self.fit_known(X, y, None, params)
+
+    def fit_known(self, X: Any, y: Matrix, unknown: Matrix | None, params: dict[str, Any]) -> Self:
+        """The same, where each label learns only from the rows in which it is not `unknown`."""
         y = sparse.csc_array(y) if sparse.issparse(y) else y
-        n_positive = y.sum(axis=0)
-        varying = np.flatnonzero((n_positive > 0) & (n_positive < y.shape[0]))
+        n_positive, n_known = y.sum(axis=0), y.shape[0] - (0 if unknown is None else unknown.sum(axis=0))
+        varying = np.flatnonzero((n_positive > 0) & (n_positive < n_known))
         tags = get_tags(unwrap(self.estimator).model).target_tags
-        together = tags.multi_output and len(varying) > 1
+        together = tags.multi_output and len(varying) > 1 and unknown is None
         self.labels_ = [varying] if together else list(varying[:, None])
         self.constants_ = 1.0 * (n_positive > 0)
         self.classes_ = np.arange(y.shape[1])
         as_matrix = together or not tags.single_output
         self.estimators_ = Parallel(n_jobs=self.n_jobs)(
-            delayed(_fit_labels)(self.estimator, X, y, labels, as_matrix, params) for labels in self.labels_
+            delayed(_fit_labels)(self.estimator, X, y, labels, as_matrix, params, unknown) for labels in self.labels_
         )
         return self._with_feature_names()
 
@@ -83,8 +88,13 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
         return scores
 
 
-def _fit_labels(model: Any, X: Any, y: Matrix, labels: Array, as_matrix: bool, params: dict[str, Any]) -> Any:
+def _fit_labels(
+    model: Any, X: Any, y: Matrix, labels: Array, as_matrix: bool, params: dict[str, Any], unknown: Matrix | None
+) -> Any:
     y = dense(y[:, labels])
+    if unknown is not None:
+        rows = np.flatnonzero(~dense(unknown[:, labels]))
+        X, y, params = _safe_indexing(X, rows), y[rows], take_params(params, rows, len(y))
     fitted = clone(model)
     if isinstance(chain := unwrap(fitted).model, ClassifierChain) and np.ndim(chain.order):
         chain.set_params(order=np.searchsorted(labels, [label for label in chain.order if label in labels]))

@@ -4,12 +4,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_regressor
+from sklearn.utils import _safe_indexing
 
 from .._counts.sparse import stored_values
-from .._errors import check_choice
-from .._inputs.arrays import as_array, read_scores
+from .._errors import check_choice, listed
+from .._inputs.arrays import as_array, dense, read_scores, shape_of
 from .._inputs.labels import Task
 from .._inputs.models import unwrap
+from .._inputs.names import column_names
 from .._inputs.scores import LOGIT_RANGE
 from .._types import Array, Matrix
 from .log_odds import log_odds
@@ -22,8 +25,15 @@ def check_response_method(wanted: str) -> None:
     check_choice("response_method", wanted, ("auto", *_METHODS, "log_odds"))
 
 
-def response_method_of(model: Any, wanted: str) -> str:
+def response_method_of(model: Any, wanted: str, *, graded: bool = False) -> str:
     """The method that gives a fitted model's scores. Some models reveal theirs only once fitted."""
+    if graded:
+        if wanted != "auto" or not (predicts_numbers(model) or hasattr(model, "predict_proba")):
+            raise ValueError(
+                "Grades take a regressor's predictions, or the expected grade by a classifier's predict_proba. "
+                "Pass such a model, and leave response_method out."
+            )
+        return "predict" if predicts_numbers(model) else "expected_grade"
     for method in _METHODS if wanted == "auto" else (wanted,):
         if hasattr(model, "predict_proba" if method == "log_odds" else method):
             if method == "decision_function":
@@ -33,7 +43,31 @@ def response_method_of(model: Any, wanted: str) -> str:
     raise ValueError(
         f"{type(model).__name__} has no {lacking}, so it gives no such scores to threshold. "
         "Choose another response_method or model, or use CostWeightedClassifier, which needs no scores."
+        + " A regressor goes with form='grades'."
+        * predicts_numbers(model)
     )
+
+
+def predicts_numbers(model: Any) -> bool:
+    """Whether a model is a regressor."""
+    return hasattr(model, "__sklearn_tags__") and bool(is_regressor(model))
+
+
+def segments_of(X: Any, column: Any) -> Any:
+    """The segment of each row of X, from a column's name or position, or from a function."""
+    if column is None:
+        raise ValueError("Say where X has the segments: form=Segments(column), with a name, a position or a function.")
+    if callable(column):
+        return column(X)
+    try:
+        return dense(_safe_indexing(np.asarray(X, dtype=object) if isinstance(X, list) else X, column, axis=1))
+    except (ValueError, KeyError, IndexError, TypeError) as error:
+        names = column_names(X)
+        has = f"Its columns are {listed(names)}." if names else f"It has the shape {shape_of(X)}, and no column names."
+        raise ValueError(
+            f"X has no column {column!r} to take the segments from. {has} In a Pipeline, put the steps that drop or "
+            "rename columns inside ThresholdedClassifier."
+        ) from error
 
 
 def own_threshold(method: str | None, task: Task) -> float | str:
@@ -52,7 +86,14 @@ def model_scores(model: Any, X: Any, method: str, task: Task) -> Matrix:
     """Checked scores with a column per label or class. Two classes may have one: the positive class's."""
     if task.kind == "multilabel":
         return read_scores(label_scores(model, X, method, len(task.classes)), f"The model's {method}")
+    if method == "expected_grade":
+        value = dict(zip(task.classes.tolist(), task.grade_values, strict=True))
+        if strays := [label for label in model.classes_.tolist() if label not in value]:
+            raise ValueError(f"The model knows the class {strays[0]!r}, which is no grade here. Give all in the order.")
+        return read_scores(model.predict_proba(X) @ [*map(value.get, model.classes_.tolist())], "The expected grade")
     scores = read_scores(respond(model, X, method), f"The model's {method}")
+    if task.graded:
+        return scores
     known = np.asarray(getattr(model, "classes_", task.classes))
     if task.kind == "binary" and scores.shape[1:] in ((), (1,)) and len(known) == 2:
         scores = scores.reshape(-1)

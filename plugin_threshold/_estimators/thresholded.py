@@ -9,24 +9,25 @@ from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt, rule_on_sample
 from .._errors import check_share, noting_warnings, warn
-from .._inputs.labels import read_groups
+from .._inputs.labels import read_groups, read_vector
 from .._inputs.names import warn_if_reordered
-from .._inputs.sample import make_sample
+from .._inputs.sample import count_rows, encode_segments, make_sample
 from .._rule.rule import DecisionRule
 from .._tuning.options import OPTIONS, make_plan, read_options
 from .._tuning.positive import mark_positive
 from .._tuning.tune import tune
 from .._types import Array
+from ..forms import Segments, read_form
 from ..forms._base import FormLike
-from ..metrics._averaged_metric import AveragedMetric, average_metric
+from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
-from ..metrics._metric import MetricLike, get_metric
+from ..metrics._metric import MetricLike
 from ..search._base import SearchLike
 from .base import AppliesRule, classes_of
 from .folds import once_each
 from .held_out import HoldsOutScores
 from .log_odds import warn_if_still_rounded
-from .responses import are_probabilities, own_threshold
+from .responses import are_probabilities, own_threshold, segments_of
 from .routing import route_fit
 
 
@@ -42,6 +43,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     estimator : classifier
         Any model with ``predict_proba`` or ``decision_function``. One inside a
         :class:`~sklearn.frozen.FrozenEstimator` is never fitted, and all rows tune the threshold.
+        With ``form="grades"`` it may be a regressor, and a classifier gives its expected grade.
     metric : str, callable or Metric, default="f1"
         A name, a formula over the counts, a function of the counts or of labels, or a scorer.
     average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
@@ -49,16 +51,18 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     per_label : bool or "auto", default="auto"
         Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
     form : str or form object, default="auto"
-        The kind of rule. ``"auto"`` is one threshold, one per label, or a weight for each of several classes.
+        The kind of rule, as for :func:`find_threshold`. For segments, pass ``Segments(column)``.
     search : {"auto", "smooth", "exhaustive", "gradient"} or search object, default="auto"
         ``"auto"`` is the best we know for new data, and may choose differently in a later release.
-    constraints : str or list of str, optional
+    constraints : str, list of str or dict, optional
         Targets that must hold on the held-out rows, such as ``"recall >= 0.9"``.
     confidence : float, optional
         Make the constraints hold on new data with this probability. The guarantee is for the very
         model whose scores were tuned, so it takes a single split (0.3 by default) and no refit.
-    min_labels : int, default=0
-        The fewest labels that a row gets, for multilabel data.
+    direction, min_labels, max_labels, on_infeasible
+        As for :func:`find_threshold`.
+    ignore_label : number, optional
+        Cells of a label matrix with this value are unknown. The model is then fitted for each label on its known rows.
     cv : int, float, splitter or list of index pairs, optional
         An int is that many stratified, shuffled folds, whose held-out scores are pooled; the default
         is 5. A float is a single split with that share held out.
@@ -79,8 +83,8 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
 
     Attributes
     ----------
-    threshold_ : float or ndarray of shape (n_labels,)
-        The threshold on the score of the positive class, or of each label.
+    threshold_ : float or ndarray
+        The threshold on the score of the positive class, or those of the labels, segments, grades or undecided zone.
     class_weights_ : ndarray of shape (n_classes,)
         For several classes, in place of `threshold_`: the class with the largest weight times
         probability is predicted.
@@ -121,6 +125,9 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     # For estimators that were pickled without these.
     _warnings: tuple[str, ...] = ()
     form: FormLike = "auto"
+    direction, on_infeasible = "higher", "raise"
+    max_labels: int | None = None
+    ignore_label: Any = None
 
     def __init__(
         self,
@@ -133,7 +140,11 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         search: SearchLike = "auto",
         constraints: ConstraintsLike = None,
         confidence: float | None = None,
+        direction: str = "higher",
         min_labels: int = 0,
+        max_labels: int | None = None,
+        on_infeasible: str = "raise",
+        ignore_label: Any = None,
         cv: Any = None,
         refit: bool | str = "auto",
         response_method: str = "auto",
@@ -150,7 +161,11 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         self.search = search
         self.constraints = constraints
         self.confidence = confidence
+        self.direction = direction
         self.min_labels = min_labels
+        self.max_labels = max_labels
+        self.on_infeasible = on_infeasible
+        self.ignore_label = ignore_label
         self.cv = cv
         self.refit = refit
         self.response_method = response_method
@@ -184,11 +199,12 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         """
         options = self._copy_options()
         with noting_warnings() as noted:
-            task, truth = self._read_target(y)
+            task, truth = self._read_target(y, form=self.form, ignore_label=self.ignore_label)
             plan = make_plan(task, **options)
             truth = mark_positive(plan.task, truth, plan.objective)
             routed = route_fit(self, X, y, sample_weight, groups, fit_params)
-            model, method, sample = self._hold_out(X, plan.task, truth, routed, plan.objective.constraints)
+            by_row = {"segments": _raw_segments(X, options["form"]), "unknown": task.unknown_cells(y)}
+            model, method, sample = self._hold_out(X, plan.task, truth, routed, plan.objective.constraints, **by_row)
             if plan.reads_counts:
                 sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
             result = tune(sample, plan)
@@ -197,7 +213,6 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         result.rule.response_method = method
         self._held_out, self._fitted_with, self._warnings = keep_excerpt(sample, result.rule), options, tuple(noted)
         self._has_probabilities = are_probabilities(method, sample.task, sample.scores)
-        self._average = (plan.as_given or plan.objective).metric.average or "auto"
         self.estimator_, self.classes_, self.result_ = model, classes_of(task, model), result
         self.best_score_ = plan.objective.sign * result.value
         return self
@@ -209,7 +224,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
 
     @property
     def threshold_(self) -> Any:
-        """The tuned threshold, or one per label."""
+        """The tuned threshold or thresholds."""
         if self.result_.threshold is None:
             raise AttributeError("Several classes have class_weights_ in place of threshold_.")
         return self.result_.threshold
@@ -218,7 +233,9 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     def class_weights_(self) -> Array:
         """The tuned weight of each of several classes."""
         if self.result_.class_weights is None:
-            raise AttributeError("Only several classes have class_weights_. This classifier has threshold_.")
+            raise AttributeError(
+                "This classifier has no class_weights_. Its threshold_ or its rule_ has what was tuned."
+            )
         return self.result_.class_weights
 
     def assess(
@@ -252,13 +269,18 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         return assess(self._tuned(X, y, sample_weight, groups), level, self.random_state)
 
     def _tuned_metric(self) -> AveragedMetric:
-        return average_metric(get_metric(self._fitted_with["metric"]), self.rule_._task, self._average)
+        plan = read_options(self.rule_._task, **self._fitted_with)
+        return (plan.as_given or plan.objective).metric
+
+    def _segments(self, X: Any) -> Array | None:
+        segments = _raw_segments(X, self._fitted_with.get("form", "auto"))
+        return None if segments is None else encode_segments(self.rule_._task, segments, len(segments))
 
     def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TunedRuleOnSample:
         """The fitted rule on given rows, or else on the held-out rows that were kept."""
         if (X is None) != (y is None) or (X is None and (sample_weight is not None or groups is not None)):
             raise ValueError("Pass both X and y, with any sample_weight and groups, or none of them.")
-        task = self.rule_._task
+        task = replace(self.rule_._task, ignore_label=self._fitted_with.get("ignore_label"))
         sample, stands_for, printed = open_excerpt(task, self._held_out, self.rule_)
         with noting_warnings() as noted:
             if X is not None:
@@ -266,11 +288,17 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
                     warn("fit was given groups, but these rows have none, so they count as independent. Pass groups.")
                 scores, truth = self._rule_and_scores(X)[1], task.encode(y, "y")
                 warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups)
-                sample = make_sample(task, truth, scores, sample_weight, groups=read_groups(groups, truth.shape[0]))
+                by_row: dict[str, Any] = {
+                    "segments": _raw_segments(X, self._fitted_with.get("form", "auto")),
+                    "unknown": task.unknown_cells(y),
+                }
+                sample = make_sample(
+                    task, truth, scores, sample_weight, groups=read_groups(groups, truth.shape[0]), **by_row
+                )
                 stands_for = printed = None
         # `fit` has already given the warnings about these options.
         plan = read_options(task, **self._fitted_with)
-        if stands_for is not None and plan.metric.is_black_box:
+        if stands_for is not None and plan.metric.is_black_box and plan.metric.of_matrix is None:
             raise ValueError(
                 f"Only {len(sample):,} of the {stands_for:,} held-out rows are kept, and a function of labels cannot "
                 "be judged on a part. Pass X and y, or write the metric as a formula over the counts."
@@ -280,3 +308,15 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             sample, plan, self.result_, untuned, (*self._warnings, *noted), tuned_on_sample=X is None
         )
         return replace(tuned, stands_for=stands_for, printed=printed)
+
+
+def _raw_segments(X: Any, form: FormLike) -> Array | None:
+    """The name of each row's segment, if the form has segments."""
+    if not isinstance(named := read_form(form), Segments):
+        return None
+    segments = read_vector(segments_of(X, named.column), "segments")
+    if len(segments) != count_rows(X):
+        raise ValueError(
+            f"The function gave {len(segments)} segments for {count_rows(X)} rows. Return one for each row."
+        )
+    return segments

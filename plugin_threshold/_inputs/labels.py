@@ -1,5 +1,6 @@
 """Labels: whether they are binary, multiclass or multilabel, and their encoding."""
 
+import numbers
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,9 @@ class Task:
     `positive` is the index of the positive class among two. `difference` says that two columns of
     scores count as the positive class's minus the other's, and not as the former alone. `guessed` says
     that nobody named the positive class.
+
+    `graded` classes share one score, and are in the order of the grades. `undecided` is the label of a row that a rule
+    abstains on, which is encoded as -1. `segments` are sorted names. Cells with `ignore_label` have an unknown label.
     """
 
     kind: Kind
@@ -28,6 +32,21 @@ class Task:
     label_names: tuple[str, ...] | None = None
     difference: bool = False
     guessed: bool = False
+    graded: bool = False
+    undecided: Any = None
+    segments: Array | None = None
+    ignore_label: Any = None
+
+    @property
+    def has_one_score(self) -> bool:
+        """Whether each row has a single score."""
+        return self.kind == "binary" or self.graded
+
+    @property
+    def grade_values(self) -> Array:
+        """The number that a regressor learns for each grade: the grade itself if those ascend, and else its rank."""
+        is_numeric = self.classes.dtype.kind in "iuf" and (self.classes[:-1] < self.classes[1:]).all()
+        return self.classes.astype(np.float64) if is_numeric else np.arange(len(self.classes), dtype=np.float64)
 
     @property
     def pos_label(self) -> Any:
@@ -54,26 +73,42 @@ class Task:
             )
         return replace(self, positive=classes.index(pos_label))
 
-    def encode(self, y: Any, name: str = "y_true") -> Matrix:
-        """Encode more labels of this task: True for positive, a class index, or a boolean matrix."""
+    def encode(self, y: Any, name: str = "y_true", *, decisions: bool = False) -> Matrix:
+        """Encode more labels: True for positive, a class index, or a boolean matrix. `decisions` may be undecided."""
         if self.kind == "multilabel":
             return self._encode_matrix(y, name)
         labels = read_vector(y, name)
         codes = np.full(len(labels), -1)
         for index, label in enumerate(self.classes):
             codes[labels == label] = index
-        if (codes < 0).any():
+        may_abstain = decisions and self.undecided is not None
+        if (strays := (codes < 0) & (labels != self.undecided if may_abstain else True)).any():
             remedy = f", which is not one of the classes {self.classes.tolist()}. Drop or fix that row."
-            raise error_at(f"{name} holds {labels[codes < 0].tolist()[0]!r}", codes < 0, remedy)
-        return codes == self.positive if self.kind == "binary" else codes
+            raise error_at(f"{name} holds {labels[strays].tolist()[0]!r}", strays, remedy)
+        if self.kind != "binary":
+            return codes
+        return np.where(codes < 0, -1, codes == self.positive) if may_abstain else codes == self.positive
 
     def decode(self, codes: Matrix) -> Matrix:
         """The original labels for encoded ones."""
         if self.kind == "multilabel":
             return codes.astype(int)
-        if self.kind == "binary" and self.positive == 0:
-            codes = ~codes
-        return self.classes[codes.astype(np.intp)]
+        labels = self.classes[::-1] if self.kind == "binary" and self.positive == 0 else self.classes
+        if self.undecided is not None and codes.dtype != bool:
+            is_mixed = isinstance(self.undecided, str) != (labels.dtype.kind == "U")
+            labels = np.array([*labels.tolist(), self.undecided], dtype=object if is_mixed else None)
+        return labels[codes.astype(np.intp)]
+
+    def unknown_cells(self, y: Any) -> Matrix | None:
+        """Which cells of a label matrix have `ignore_label`, in the order of the labels. None if there are none."""
+        if self.ignore_label is None:
+            return None
+        unknown = sparse.csr_array(self._in_order(split_unknown(y, self.ignore_label)[1], y, "y"))
+        return unknown if unknown.nnz else None
+
+    def labels_at(self, chosen: Array) -> list[Any]:
+        """The names of some labels of a multilabel task, or else their indices."""
+        return [self.label_names[index] if self.label_names else index for index in np.flatnonzero(chosen).tolist()]
 
     def describe_label(self, index: int) -> str:
         """A label of a multilabel task, for a message."""
@@ -84,7 +119,10 @@ class Task:
             raise ValueError(
                 f"{name} must have a column for each of {len(self.classes)} labels; got shape {shape_of(y)}."
             )
-        truth, names, known = read_label_matrix(y, name), column_labels(y), self.label_names
+        return self._in_order(read_label_matrix(y, name, self.ignore_label), y, name)
+
+    def _in_order(self, truth: Matrix, y: Any, name: str) -> Matrix:
+        names, known = column_labels(y), self.label_names
         if names is None or known is None or names == known:
             return truth
         if sorted(names) == sorted(known):
@@ -97,14 +135,16 @@ class Task:
 TWO_CLASSES = Task("binary", np.arange(2))
 
 
-def read_labels(y: Any, name: str = "y_true", pos_label: Any = None) -> tuple[Task, Matrix]:
+def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_label: Any = None) -> tuple[Task, Matrix]:
     """The task that `y` poses, and `y` encoded as by `Task.encode`, with the larger of two classes as positive.
 
     `pos_label` only supplies the second class, where `y` has just one.
     """
     if is_label_matrix(y):
-        truth = read_label_matrix(y, name)
-        return Task("multilabel", np.arange(truth.shape[1]), label_names=column_labels(y)), truth
+        truth = read_label_matrix(y, name, ignore_label)
+        return Task("multilabel", np.arange(truth.shape[1]), 1, column_labels(y), ignore_label=ignore_label), truth
+    if ignore_label is not None:
+        raise ValueError(f"ignore_label is for a label matrix, but {name} has one column. Drop those rows instead.")
     labels = read_vector(y, name)
     truth = _as_flags(labels) if labels.dtype.kind in "biu" else None
     if truth is not None and 0 < np.count_nonzero(truth) < len(truth):
@@ -184,7 +224,32 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
     names = read_vector(groups, "groups")
     if len(names) != n_rows:
         raise ValueError(f"groups has {len(names)} entries for {n_rows} rows. Give one group for each row.")
-    return np.searchsorted(distinct_labels(names, "groups"), names)
+    return number_labels(names, "groups")[1]
+
+
+def number_labels(labels: Array, name: str) -> tuple[Array, Array]:
+    """The sorted distinct labels, and the index of each row's among them."""
+    if labels.dtype.kind == "i" and int(labels.max()) - int(low := labels.min()) < len(labels):
+        offsets = np.subtract(labels, low, dtype=np.intp)
+        is_present = np.bincount(offsets) > 0
+        return (np.flatnonzero(is_present) + low).astype(labels.dtype), (np.cumsum(is_present) - 1).take(offsets)
+    classes = distinct_labels(labels, name)
+    if labels.dtype.kind != "O":
+        return classes, np.searchsorted(classes, labels)
+    index = {label: position for position, label in enumerate(classes.tolist())}
+    return classes, np.fromiter(map(index.__getitem__, labels), np.intp, len(labels))
+
+
+def ordered_categories(y: Any) -> list[Any] | None:
+    """The order that a column of pandas, polars or Arrow gives its labels, if it has one."""
+    if len(getattr(y, "columns", ())) == 1 and hasattr(y, "dtypes"):
+        y = y[y.columns[0]]
+    dtype = getattr(y, "dtype", None)
+    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
+        return list(y.dtype.categories)
+    if getattr(getattr(y, "type", None), "ordered", False):
+        return list((y.combine_chunks() if hasattr(y, "combine_chunks") else y).dictionary.to_pylist())
+    return None
 
 
 def distinct_labels(labels: Array, name: str) -> Array:
@@ -231,8 +296,26 @@ def _is_missing(label: Any) -> bool:
         return True
 
 
-def read_label_matrix(y: Any, name: str) -> Matrix:
-    """A 0/1 matrix as booleans, dense or CSR."""
+def split_unknown(y: Any, ignore_label: Any) -> tuple[Matrix, Matrix]:
+    """A label matrix with 0 in place of `ignore_label`, and where that was. NaN stands for every missing value."""
+    if not isinstance(ignore_label, numbers.Real | str) or ignore_label in (0, 1):
+        raise ValueError(f"{argument('ignore_label')} must be a value other than 0 and 1; got {ignore_label!r}.")
+    matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else as_array(y)
+    values = matrix.data if sparse.issparse(matrix) else matrix
+    unknown = np.vectorize(_is_missing, otypes=[bool])(values) if values.dtype.kind == "O" else values != values
+    if ignore_label == ignore_label:
+        unknown = np.where(unknown, 0, values) == ignore_label
+    parts = np.where(unknown, 0, values), unknown
+    if not sparse.issparse(matrix):
+        return parts
+    known, marks = (sparse.csr_array((part, matrix.indices, matrix.indptr), matrix.shape, copy=True) for part in parts)
+    marks.eliminate_zeros()
+    return known, marks
+
+
+def read_label_matrix(y: Any, name: str, ignore_label: Any = None) -> Matrix:
+    """A 0/1 matrix as booleans, dense or CSR. A cell with `ignore_label` is False."""
+    y = y if ignore_label is None else split_unknown(y, ignore_label)[0]
     matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else as_array(y)
     if matrix.shape[0] == 0:
         raise ValueError(f"{name} has no rows: it is empty. Pass at least one row.")
@@ -245,6 +328,7 @@ def read_label_matrix(y: Any, name: str) -> Matrix:
         if (faulty := ~truth & (values != 0)).any():
             fault = f"A label matrix must hold only 0 and 1, but {name} holds {values[faulty].tolist()[0]!r}"
             remedy = ". Encode each label as a 0/1 column, for example with MultiLabelBinarizer."
+            remedy += f" If that value means unknown, pass it as {argument('ignore_label')}."
             raise error_at(fault, faulty, remedy, matrix)
     if not sparse.issparse(matrix):
         return truth

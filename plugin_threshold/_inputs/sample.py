@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._errors import listed, warn
 from .._types import Array, Matrix
 from .arrays import read_weights
-from .labels import Task
+from .labels import Task, number_labels, read_vector
 from .scores import choose_difference, read_columns, task_scores
 
 
@@ -19,7 +20,8 @@ class Sample:
 
     `truth` is encoded as by `Task.encode`. For two classes `scores` is the positive class's score.
     `row_ids` tells which rows are the same example, held out more than once, and `groups` which belong together.
-    `metric_params` are further arguments of a user's scorer.
+    `metric_params` are further arguments of a user's scorer. `segments` index those of the task, and one past the end
+    stands for all others. `unknown` is a CSR array of the cells whose label is not known.
     """
 
     task: Task
@@ -29,6 +31,8 @@ class Sample:
     row_ids: Array | None = None
     metric_params: dict[str, Any] = field(default_factory=dict)
     groups: Array | None = None
+    segments: Array | None = None
+    unknown: Matrix | None = None
 
     def __len__(self) -> int:
         return int(self.truth.shape[0])
@@ -37,6 +41,10 @@ class Sample:
         """For each row, the number of the independent unit that it is part of: its group, or else its example."""
         ids = self.row_ids if self.groups is None else self.groups
         return np.arange(len(self)) if ids is None else np.unique(ids, return_inverse=True)[1]
+
+    def upright(self, direction: str) -> "Sample":
+        """The sample with scores in which higher means yes."""
+        return self if direction == "higher" else replace(self, scores=-self.scores)
 
     def take(self, rows: Array) -> "Sample":
         """The sample at some row indices."""
@@ -48,6 +56,8 @@ class Sample:
             row_ids=None if self.row_ids is None else self.row_ids[rows],
             metric_params=take_params(self.metric_params, rows, len(self)),
             groups=None if self.groups is None else self.groups[rows],
+            segments=None if self.segments is None else self.segments[rows],
+            unknown=None if self.unknown is None else self.unknown[rows],
         )
 
 
@@ -60,26 +70,69 @@ def make_sample(
     row_ids: Array | None = None,
     metric_params: dict[str, Any] | None = None,
     groups: Array | None = None,
+    segments: Any = None,
+    unknown: Matrix | None = None,
     to_tune: bool = False,
 ) -> Sample:
     """Check scores and weights against encoded labels, and drop the rows of weight zero.
 
-    `to_tune` says that no rule exists yet, so these scores settle how two columns are read.
+    `to_tune` says that no rule exists yet, so these rows settle how two columns are read, and the segments.
     """
     columns = read_columns(task, y_score)
     task = choose_difference(task, columns) if to_tune and columns.shape[0] else task
     scores = task_scores(task, columns)
     require_same_length(y_true=truth, y_score=scores)
-    return pair_rows(Sample(task, truth, scores, None, row_ids, metric_params or {}, groups), sample_weight)
+    sample = Sample(task, truth, scores, None, row_ids, metric_params or {}, groups, unknown=unknown)
+    if segments is None:
+        return pair_rows(sample, sample_weight)
+    if not to_tune:
+        return pair_rows(replace(sample, segments=encode_segments(task, segments, len(sample))), sample_weight)
+    names, codes = read_segments(segments, len(sample))
+    sample = pair_rows(replace(sample, segments=codes), sample_weight)
+    if len(sample) < len(codes):
+        kept, codes = np.unique(np.asarray(sample.segments), return_inverse=True)
+        names = names[kept]
+    return replace(sample, task=replace(task, segments=names), segments=codes)
+
+
+def read_segments(segments: Any, n_rows: int) -> tuple[Array, Array]:
+    """The sorted names of the segments, and each row's index among them."""
+    values = read_vector(segments, "segments")
+    if len(values) != n_rows:
+        raise ValueError(f"segments has {len(values)} entries for {n_rows} rows. Give one segment for each row.")
+    names, codes = number_labels(values, "segments")
+    if names.dtype.kind not in "biufUO" or not all(isinstance(name, str | int | float) for name in names.tolist()):
+        raise ValueError(f"Segments must be text, numbers or booleans; got {names[0]!r}. Convert them to text.")
+    return names, codes
+
+
+def encode_segments(task: Task, segments: Any, n_rows: int, must_know: bool = False) -> Array:
+    """Each row's index among the task's segments, with a warning of any that tuning never saw."""
+    assert task.segments is not None
+    if n_rows == 0:
+        return np.zeros(0, np.intp)
+    names, codes = read_segments(segments, n_rows)
+    index = {name: position for position, name in enumerate(task.segments.tolist())}
+    if unseen := [name for name in names.tolist() if name not in index]:
+        if must_know:
+            raise ValueError(f"The rule has no threshold for {listed(unseen)}. Add one, or give it a shared_threshold.")
+        warn(
+            f"Tuning never saw the segment{'s' * (len(unseen) > 1)} {listed(unseen)}, so such rows take the best "
+            f"shared threshold. The rule's segments are {listed([*index])}."
+        )
+    return np.array([index.get(name, len(index)) for name in names.tolist()])[codes]
 
 
 def pair_rows(sample: Sample, sample_weight: Any) -> Sample:
-    """The sample with checked weights, without its rows of weight zero, and with labels in the layout of the scores."""
+    """The sample with checked weights, with labels in the layout of the scores, and with only the rows that count."""
     truth, weight = sample.truth, read_weights(sample_weight, len(sample))
     if sparse.issparse(truth) != sparse.issparse(sample.scores):
         truth = truth.toarray() if sparse.issparse(truth) else sparse.csr_array(truth)
     sample = replace(sample, truth=truth, weight=weight)
-    return sample if weight is None or weight.min() > 0 else sample.take(np.flatnonzero(weight))
+    counts = np.True_ if weight is None else weight > 0
+    if sample.unknown is not None:
+        counts = counts & (np.diff(sample.unknown.indptr) < sample.unknown.shape[1])
+    return sample if counts.all() else sample.take(np.flatnonzero(counts))
 
 
 def count_rows(values: Any) -> int | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._errors import either, warn
+from .._errors import argument, either, warn
 from .._types import Array, Matrix
 from .arrays import read_scores
 from .labels import Task
@@ -19,6 +19,7 @@ _SCORES_TO_SEE_ORDER = 10
 _FIRST_LOOK = 1000
 # Just beyond the logits of the float64 numbers nearest to 0 and to 1.
 LOGIT_RANGE = (-746.0, 38.0)
+DIRECTIONS = ("higher", "lower")
 
 
 def read_columns(task: Task, y_score: Any) -> Matrix:
@@ -66,14 +67,20 @@ def task_scores(task: Task, scores: Matrix) -> Matrix:
         raise ValueError(
             f"Sparse scores are for multilabel data, but the labels are {task.kind}. Pass y_score.toarray()."
         )
-    if task.kind == "binary" and scores.shape[1:] in ((), (1,)):
+    if task.has_one_score and scores.shape[1:] in ((), (1,)):
         return scores.reshape(-1)
+    if task.graded:
+        raise ValueError(
+            f"Grades take one score for each row, but y_score has shape {scores.shape}. With a probability for each "
+            f"class, leave {argument('form')} out, or pass each row's expected grade."
+        )
     if scores.shape[1:] != (n_columns,):
         shapes = "(n,), (n, 1) or (n, 2)" if task.kind == "binary" else f"(n, {n_columns}), a column per class"
         raise ValueError(
             f"There are {n_columns} classes, {task.classes[:10].tolist()}, so y_score must have shape {shapes}; "
             f"got {scores.shape}. Check the labels for stray classes. If these rows lack a class, pass a frame "
             "whose columns are named after the classes."
+            + (f" For ordered classes with one score, pass {argument('form', 'grades')}." if scores.ndim == 1 else "")
         )
     if task.kind == "multiclass":
         return scores
@@ -81,6 +88,11 @@ def task_scores(task: Task, scores: Matrix) -> Matrix:
         return np.ascontiguousarray(scores[:, task.positive])
     with np.errstate(over="ignore"):
         return np.nan_to_num(np.subtract(scores[:, task.positive], scores[:, 1 - task.positive], dtype=np.float64))
+
+
+def upright_scores(scores: Matrix, direction: str) -> Matrix:
+    """Scores in which higher means yes."""
+    return scores if direction == "higher" else -scores
 
 
 def wrong_class_warning(task: Task, name: Any) -> str | None:
@@ -123,7 +135,13 @@ def are_in_step(scores: Array) -> bool:
 def with_unseen_classes(task: Task, truth: Matrix, y_score: Any) -> tuple[Task, Matrix]:
     """The task and the encoded labels, with the classes that only the names of the score columns show."""
     names = column_labels(y_score)
-    if task.kind == "multilabel" or names is None or len(names) <= len(task.classes) or are_default(names):
+    if (
+        task.kind == "multilabel"
+        or task.graded
+        or names is None
+        or len(names) <= len(task.classes)
+        or are_default(names)
+    ):
         return task, truth
     affixes = shared_affixes([label_text(label) for label in task.classes], names)
     if affixes is None or not all(name.startswith(affixes[0]) and name.endswith(affixes[1]) for name in names):

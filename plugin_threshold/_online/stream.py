@@ -16,8 +16,10 @@ from .._rule.rule import DecisionRule, make_rule
 from .._tuning.checks import warn_if_counted, warn_of_rounding
 from .._tuning.options import make_plan, read_options
 from .._tuning.positive import warn_if_positive_is_doubtful
+from .._tuning.tune import in_users_units
 from .._types import Matrix
 from ..forms._base import Plan
+from ..metrics._constraints import read_constraints
 from ..search import SEARCHES
 from ..search._problem import Found
 from .forgetting import Forgetting
@@ -76,7 +78,7 @@ class Stream:
     def require_options(self, options: dict[str, Any], remedy: str) -> None:
         """Refuse to carry on under other options, which the state was not built for."""
         if options != self.options:
-            changed = next(name for name in OPTIONS if options[name] != self.options[name])
+            changed = next(name for name in options | self.options if options.get(name) != self.options.get(name))
             raise ValueError(f"{changed} was changed after the stream began. Change it back, or {remedy}.")
 
     def warn_if_positive_is_doubtful(self, truth: Matrix, *, single_column: bool) -> None:
@@ -103,7 +105,11 @@ class Stream:
 
     def after(self, sample: Sample | None) -> SummaryState | OCMOState:
         """The state that a batch leads to."""
-        return self.state if sample is None else self.state.after(sample, self.plan, self.forgetting)
+        return (
+            self.state
+            if sample is None
+            else self.state.after(sample.upright(self.plan.direction), self.plan, self.forgetting)
+        )
 
     def adopt(self, state: SummaryState | OCMOState, task: Task | None) -> None:
         """Move on to a state that `after` returned, for a sample of this task."""
@@ -142,7 +148,9 @@ class Stream:
     def _choose(self) -> Found:
         plan, start = self.plan, self.start.threshold
         if self._choice is None and self.state.n_rows:
-            self._choice = self.state.choose(plan, self.forgetting, start)
+            self._choice = in_users_units(
+                self.state.choose(plan, self.forgetting, self.start._upright().threshold), plan
+            )
         elif self._choice is None:
             unmet = "No scored row has arrived to check the constraints on." if plan.objective.constraints else None
             threshold = np.full(len(plan.task.classes), start) if plan.form.per_label else start
@@ -152,7 +160,9 @@ class Stream:
 
 def options_of(owner: Any) -> dict[str, Any]:
     """The options of a stream, from an object that has them as attributes."""
-    return {name: getattr(owner, name) for name in OPTIONS}
+    options = {name: getattr(owner, name) for name in OPTIONS}
+    # Only `OnlineThreshold` has a direction, and the streams that earlier releases stored have none.
+    return options | ({} if getattr(owner, "direction", "higher") == "higher" else {"direction": owner.direction})
 
 
 def is_weightless(sample_weight: Any, n_rows: int) -> bool:
@@ -180,6 +190,7 @@ def _online_plan(task: Task, options: dict[str, Any], make: Callable[..., Plan])
             f"Only binary classification is supported online, and label matrices; got {len(task.classes)} classes. "
             "Pass one class against the rest, or use ThresholdedClassifier."
         )
+    read_constraints(options["constraints"])  # refuses those by label and across segments
     plan = make(task, search="exhaustive" if search == "auto" else search, **options)
     average = plan.metric.average
     if plan.metric.is_black_box:
@@ -192,6 +203,8 @@ def _online_plan(task: Task, options: dict[str, Any], make: Callable[..., Plan])
             f"On a stream, per_label=True needs a macro or weighted average, but the average is {average}. "
             "Leave per_label out, to share one threshold."
         )
+    if plan.search.on_stream == "ocmo" and plan.direction == "lower":
+        raise ValueError("Online gradient search needs probabilities, so it takes no direction. Use search='auto'.")
     if plan.search.on_stream == "ocmo" and task.kind == "multilabel" and average != "micro" and not plan.form.per_label:
         raise ValueError(
             f"Online gradient search cannot tune one shared threshold for the {average} average. Use search='auto'."

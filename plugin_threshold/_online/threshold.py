@@ -5,10 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from .._counts.cells import Cells
+from .._errors import check_choice
 from .._inputs.arrays import shape_of
 from .._inputs.labels import Task, read_labels, read_vector
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import Sample
+from .._inputs.scores import DIRECTIONS
 from .._rule.rule import DecisionRule
 from .._tuning.checks import warn_if_reversed
 from .._types import Matrix
@@ -44,6 +46,8 @@ class OnlineThreshold:
     constraints : str or list of str, optional
         Targets that hold on the rows so far, such as ``"recall >= 0.9"``. While no threshold meets them,
         the one that comes nearest is used, with a warning, and `feasible` is False.
+    direction : {"higher", "lower"}, default="higher"
+        With ``"lower"``, a row is positive when ``score <= threshold``.
     min_labels : int, default=0
         The fewest labels that a row gets, for multilabel data.
     classes : array-like of shape (2,), optional
@@ -60,6 +64,9 @@ class OnlineThreshold:
     array([0, 1])
     """
 
+    # For streams that were pickled without it.
+    direction = "higher"
+
     def __init__(
         self,
         metric: MetricLike = "f1",
@@ -69,11 +76,13 @@ class OnlineThreshold:
         average: str = "auto",
         per_label: bool | str = "auto",
         constraints: ConstraintsLike = None,
+        direction: str = "higher",
         min_labels: int = 0,
         classes: Any = None,
         pos_label: Any = None,
     ) -> None:
         get_metric(metric)
+        check_choice("direction", direction, DIRECTIONS)
         check_online_options(search, half_life)
         read_search(search, constrained=bool(read_constraints(constraints)))
         self.metric = metric
@@ -82,6 +91,7 @@ class OnlineThreshold:
         self.average = average
         self.per_label = per_label
         self.constraints = constraints
+        self.direction = direction
         self.min_labels = min_labels
         self.classes = classes
         self.pos_label = pos_label
@@ -173,7 +183,10 @@ class OnlineThreshold:
         # Before any row the task may be unknown, and only the classes and the constraints have a bearing.
         task = read_labels([0, 1] if self.classes is None else self.classes, "classes")[0]
         pos_label = self.pos_label if self.pos_label in task.classes.tolist() else None
-        return Stream(task, options_of(OnlineThreshold(constraints=self.constraints, pos_label=pos_label)))
+        return Stream(
+            task,
+            options_of(OnlineThreshold(constraints=self.constraints, direction=self.direction, pos_label=pos_label)),
+        )
 
     def _open(self, y_true: Any) -> list[Stream]:
         """The streams for a batch that arrives before both classes are known."""
@@ -202,4 +215,5 @@ class OnlineThreshold:
 
 def _warn_if_reversed(sample: Sample, plan: Plan) -> None:
     if sample.task.kind == "binary" and sample.truth.any() and not sample.truth.all():
-        warn_if_reversed(sample, plan, Cells(sample.scores, sample.truth).count(float(np.median(sample.scores))))
+        scores = sample.upright(plan.direction).scores
+        warn_if_reversed(sample, plan, Cells(scores, sample.truth).count(float(np.median(scores))))

@@ -10,7 +10,8 @@ import numpy as np
 from .._errors import NeedsAllRows, import_optional
 from .._inputs.names import dask_shuffles
 from .._rule.result import ThresholdResult
-from ..metrics._constraints import read_constraints
+from ..forms import read_form
+from ..metrics._constraints import check_syntax
 from ..metrics._metric import MetricLike, get_metric
 from ..search import read_search
 from .blocks import Block, Misaligned, rows_per_piece, slice_rows
@@ -27,12 +28,17 @@ def tune_partitions(
 ) -> ThresholdResult:
     """Find the rule, where at least one of the inputs is a Dask collection. Rows are matched by position."""
     # Report a typing mistake before the data are read.
-    get_metric(metric), read_constraints(options["constraints"])
+    get_metric(metric)
+    check_syntax(options["constraints"])
     search = options["search"]
     columns = [_checked(column, name) for column, name in zip((y_true, y_score, sample_weight), _NAMES, strict=True)]
     try:
         if search != "auto" and not read_search(search).works_in_blocks:
             raise NeedsAllRows(f"search={search!r} is not the exhaustive search")
+        if (form := read_form(options["form"])) is not None:
+            raise NeedsAllRows(f"a rule of the form {form.name!r} is not tuned from sums over the rows")
+        if options["ignore_label"] is not None:
+            raise NeedsAllRows("ignore_label is read only in memory")
         if options["confidence"] is not None:
             raise NeedsAllRows("confidence tests every threshold in turn")
         _require_one_order(columns)

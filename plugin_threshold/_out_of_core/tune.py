@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counts.confusion import Confusion
-from .._errors import NeedsAllRows
+from .._errors import InfeasibleError, NeedsAllRows
 from .._inputs.arrays import check_largest_weight, read_scores, read_weight_values
 from .._inputs.labels import Task, read_label_matrix, read_labels, read_vector
 from .._inputs.names import column_labels, warn_of_reordering
@@ -21,10 +21,10 @@ from .._rule.result import ThresholdResult
 from .._tuning.checks import require_tunable, warn_if_doubtful
 from .._tuning.options import make_plan
 from .._tuning.positive import warn_if_positive_is_doubtful
-from .._tuning.tune import make_result, verify_scorer
+from .._tuning.tune import in_users_units, make_result, verify_scorer
 from .._types import Array
 from ..forms._base import Plan
-from ..forms._per_label import naming_label
+from ..forms._per_label import require_feasible
 from ..metrics._metric import MetricLike
 from ..search._problem import Found, Problem
 from ..search._pruned.passes import Pass
@@ -45,7 +45,7 @@ def tune_blocks(
     reader, subsample = _plan(stats, column_labels(y_true), column_labels(y_score), metric, options)
     plan = reader.plan
     best = _search(blocks, reader, subsample, stats.n_rows)
-    result = make_result(subsample, plan, Found.join(best) if plan.form.per_label else best[0])
+    result = make_result(subsample, plan, in_users_units(Found.join(best) if plan.form.per_label else best[0], plan))
     if verify_scorer(subsample, plan, result.rule) is not plan:
         raise NeedsAllRows("the scorer is not a metric of the confusion counts")
     warn_if_doubtful(subsample, plan, result)
@@ -73,7 +73,7 @@ class _Reader:
         return sample if sample.weight is None or sample.weight.all() else sample.take(np.flatnonzero(sample.weight))
 
     def problems(self, sample: Sample) -> list[Problem]:
-        problems = self.plan.form.problems_in_blocks(sample, self.plan)
+        problems = self.plan.form.problems_in_blocks(sample.upright(self.plan.direction), self.plan)
         if not can_prune(problems[0]):
             raise NeedsAllRows("the metric is not plain arithmetic on the confusion counts")
         return problems
@@ -115,16 +115,20 @@ def _search(blocks: Blocks, reader: _Reader, subsample: Sample, n_rows: int) -> 
         fixed, starts, counted = first.parts[index]
         whole = replace(problem, cells=replace(problem.cells, fixed=fixed), starts=starts)
         searches.append(narrow(whole, passes[index].finish(counted), problem.cells.scores.dtype, limits))
-    answers, best = dict.fromkeys(passes), {}
+    answers, best, faults = dict.fromkeys(passes), {}, {}
     while True:
         passes = {}
         for index, answer in answers.items():
-            with naming_label(subsample.task, index if reader.plan.form.per_label else None):
-                try:
-                    passes[index] = searches[index].send(answer)
-                except StopIteration as end:
-                    best[index] = end.value
+            try:
+                passes[index] = searches[index].send(answer)
+            except StopIteration as end:
+                best[index] = end.value
+            except InfeasibleError as error:
+                if not reader.plan.form.per_label:
+                    raise
+                faults[index] = error
         if not passes:
+            require_feasible(subsample.task, faults)
             return [best[index] for index in range(len(searches))]
         seen = _Passes(reader, passes).through(blocks)
         if seen.fingerprint != first.fingerprint:

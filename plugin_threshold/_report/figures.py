@@ -39,16 +39,18 @@ def figures(data: PlotData, form: Form) -> str:
 def _captions(data: PlotData, form: Form) -> dict[str, tuple[str, str]]:
     """The title of each view, and a remark on it."""
     captions = {}
+    if data._spread is not None:
+        return {"scores": ("The scores, and the decision in each zone", " Each row is scaled to its own tallest bar.")}
     if data.curve is not None:
         band = "" if data.level is None else " The band shows how far it could be off, with only these rows to go by."
-        threshold = "threshold" if form.part is None else "threshold that all labels could share"
+        threshold = "threshold" if form.part is None else f"threshold that all {form.part}s could share"
         captions["metric"] = f"The value of {data.metric} at each {threshold}", band
         captions["precision_recall"] = (
             "Precision against recall",
             " A lower threshold catches more of the positives (recall), and usually fewer of its predicted positives "
             "are right (precision).",
         )
-    if form.part is not None:
+    if data.labels is not None:
         when = "" if data.baseline is None else ", before and after tuning"
         labels = {"labels": (f"Each {form.part}'s {data._label_metric}{when}", "")}
         captions = captions | labels if form.is_single else labels | captions
@@ -62,7 +64,7 @@ def _draw(data: PlotData, kind: str) -> str:
 
     with style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure((_WIDTH, height_for(data) if kind == "labels" else 3.7), layout="constrained")
+        figure = Figure((_WIDTH, height_for(data) if kind in ("labels", "scores") else 3.7), layout="constrained")
         ax = figure.subplots()
         DRAWINGS[kind](data, ax, {"color": _ACCENT})
         add_legend(ax, above=True, n_columns=2 if kind == "labels" else 1)

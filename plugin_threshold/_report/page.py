@@ -10,7 +10,7 @@ from .._errors import import_optional
 from ..plot._curve import curve_of
 from ..plot._data import plot_data
 from .figures import figures
-from .tables import alternatives, confusion, each_label, section
+from .tables import alternatives, confusion, each_class, each_label, section
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = "\n" + files(__package__).joinpath("report.css").read_text("utf-8")
@@ -72,6 +72,7 @@ def _report(assessment: Assessment) -> str:
         *(f"<p>{escape(sentence)}</p>" for sentence in sentences.findings),
         section("In pictures", _describe_rows(tuned), pictures) if pictures else "",
         confusion(tuned),
+        "" if data._spread is None else each_class(tuned),
         "" if curve is None else alternatives(curve, data),
         "" if data.labels is None else each_label(tuned, data),
         f"<footer>{_describe_search(assessment)}</footer>",

@@ -19,13 +19,15 @@ _RECALLS = np.array([0.99, 0.95, 0.9, 0.8, 0.65, 0.5, 0.3, 0.1])
 _LABELS_IN_SIGHT = 20
 _LABELS_LISTED = 500
 # Each count's name, its usual term, and whether more of it is better.
-_OUTCOMES = {
+_OUTCOMES: dict[str, tuple[str, str, bool | None]] = {
     "tp": ("Caught", "true positives", True),
     "fn": ("Missed", "false negatives", False),
     "fp": ("False alarms", "false positives", False),
     "tn": ("Rightly cleared", "true negatives", True),
 }
-_OUTCOMES_OF_CLASSES = {"tp": ("Right class", "", True), "fn": ("Wrong class", "", False)}
+_OUTCOMES_OF_CLASSES: dict[str, Any] = {"tp": ("Right class", "", True), "fn": ("Wrong class", "", False)}
+_UNDECIDED = {"up": ("Undecided", "positives", None), "un": ("Undecided", "negatives", None)}
+_MOST_CLASSES_ACROSS = 12
 
 
 class Cell(NamedTuple):
@@ -73,7 +75,10 @@ def confusion(tuned: TunedRuleOnSample) -> str:
     part, after = tuned.plan.form.part, total(counts_of(tuned, tuned.rule))
     before = None if tuned.baseline is None else total(counts_of(tuned, tuned.baseline))
     rows = []
-    for count, (name, term, is_good) in (_OUTCOMES_OF_CLASSES if part == "class" else _OUTCOMES).items():
+    outcomes = _OUTCOMES_OF_CLASSES if part == "class" else _OUTCOMES
+    if tuned.sample.task.undecided is not None:
+        outcomes = outcomes | ({"up": ("Undecided", "", None)} if part == "class" else _UNDECIDED)
+    for count, (name, term, is_good) in outcomes.items():
         now = getattr(after, count)
         cells = [Cell(_show_count(now, after.n))]
         if before is not None:
@@ -82,7 +87,7 @@ def confusion(tuned: TunedRuleOnSample) -> str:
         rows.append(row([Cell(name, term), *cells]))
     columns = ["Outcome", "Tuned"] if before is None else ["Outcome", "Default", "Tuned", "Change"]
     unit = "rows" if tuned.sample.weight is None else "weighted rows"
-    if part is None:
+    if tuned.sample.task.kind == "binary":
         note = f"Counts of {unit}. A positive is a row labelled {tuned.rule.pos_label!r}."
     else:
         note = f"Counts of {unit}{', added up over the labels' if part == 'label' else ''}."
@@ -91,7 +96,7 @@ def confusion(tuned: TunedRuleOnSample) -> str:
 
 def alternatives(curve: Curve, data: PlotData) -> str:
     """The chosen and the default threshold, among others that catch more or fewer of the positives."""
-    chosen, default = _single(data.threshold), _single(data.baseline_threshold)
+    chosen, default = _single(data.threshold), data._baseline_mark
     roles = {} if default is None else {default: "default"}
     if chosen is not None:
         roles[chosen] = "chosen, default" if chosen in roles else "chosen"
@@ -100,7 +105,7 @@ def alternatives(curve: Curve, data: PlotData) -> str:
     rows = []
     if chosen is None:
         rates = _rate_cells(*data._rates, total(counts_of(curve.tuned, curve.tuned.rule)))
-        rows.append(([Cell("Per label", "chosen"), Cell(show_value(data.value)), *rates], "chosen"))
+        rows.append(([Cell(f"Per {data._part}", "chosen"), Cell(show_value(data.value)), *rates], "chosen"))
     for index, threshold in enumerate(at["threshold"].tolist()):
         counts = Confusion(*(at[count][index] for count in ("tp", "fp", "fn", "tn")))
         mark = " ✓" if data._target is not None and at["allowed"][index] else ""
@@ -113,7 +118,7 @@ def alternatives(curve: Curve, data: PlotData) -> str:
     note = (
         "What each threshold would do."
         if data.labels is None
-        else "What each threshold would do if all labels shared it."
+        else f"What each threshold would do if all {data._part}s shared it."
     )
     if curve.average != "binary":
         note += f" Precision and recall are {curve.average} averages."
@@ -128,6 +133,32 @@ def alternatives(curve: Curve, data: PlotData) -> str:
     return section("Other thresholds", note, table(columns, (row(*entry) for entry in rows)))
 
 
+def each_class(tuned: TunedRuleOnSample) -> str:
+    """For grades and undecided rows, which decisions the rows of each class get."""
+    sample, task, decided = tuned.sample, tuned.sample.task, tuned.rule._on(tuned.sample)
+    n_classes = len(task.classes)
+    names = task.decode(np.arange(n_classes)).tolist()
+    if task.has_one_score and n_classes <= _MOST_CLASSES_ACROSS:
+        codes = np.arange(n_classes) if task.graded else np.array([0, -1, 1])
+        columns, given = [*map(str, task.decode(codes).tolist())], [decided == code for code in codes]
+    else:
+        columns = ["Right", "Wrong", "Undecided"][: 2 + (task.undecided is not None)]
+        given = [decided == sample.truth, (decided != sample.truth) & (decided >= 0), decided < 0][: len(columns)]
+    weight = 1.0 if sample.weight is None else sample.weight
+    counts = np.transpose([np.bincount(sample.truth, weight * chosen, n_classes) for chosen in given])
+    rows = []
+    for name, own in zip(names[:_LABELS_LISTED], counts, strict=False):
+        cells = (
+            Cell(_show_count(count, counts.sum()), _show_share(count / own.sum()) if count else "") for count in own
+        )
+        rows.append(row([Cell(str(name), tone="name"), *cells]))
+    return section(
+        "Each class",
+        "The decisions that the rows of each true class get.",
+        table([*map(Cell, ["True class", *columns])], rows),
+    )
+
+
 def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
     """The threshold or weight, the metric and the errors of each label or class."""
     assert data.labels is not None
@@ -138,6 +169,10 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
     def shown(values: Any, counts: Confusion, index: int) -> list[str]:
         return [show_value(values[index]), *(_show_count(c[index], counts[index].n) for c in (counts.fn, counts.fp))]
 
+    # A segment's table also has the metrics that the constraints compare.
+    compared = {
+        m.name: m.of_counts(after).value for m in tuned.plan.objective.constraints.metrics if m.constraint.across
+    }
     rows, order = [], commonest_first(labels)
     for index in order[:_LABELS_LISTED]:
         was = [""] * 3 if before is None else [f"was {text}" for text in shown(labels["baseline"], before, index)]
@@ -146,13 +181,15 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
             row(
                 [
                     Cell(labels["label"][index], tone="name"),
-                    Cell(show_number(np.broadcast_to(tuned.numbers, len(order))[index])),
+                    Cell(show_number(np.broadcast_to(data._numbers, len(order))[index])),
                     *cells,
+                    *(Cell(show_value(values[index])) for values in compared.values()),
                 ]
             )
         )
-    heading = "Threshold" if part == "Label" else "Weight"
+    heading = tuned.rule._form.name_of_numbers().capitalize()
     columns = [Cell(part), Cell(heading), _metric_column(data._label_metric), Cell("Missed"), Cell("False alarms")]
+    columns += map(Cell, compared)
     html = table(columns, rows[:_LABELS_IN_SIGHT])
     if more := rows[_LABELS_IN_SIGHT:]:
         html += folded(f"{len(more):,} more", table(columns, more))
@@ -165,10 +202,14 @@ def _other_thresholds(curve: Curve, taken: list[float], span: float) -> list[flo
     scores, caught = curve.edges[:-1], curve.counts.tp - curve.counts.tp[-1]
     cuts = np.minimum(np.searchsorted(-caught, -_RECALLS * caught[0], "right") - 1, len(scores) - 1)
     between = scores[np.maximum(cuts - 1, 0)] / 2 + scores[cuts] / 2
-    rounded = [float(show_threshold(threshold, span)) for threshold in between.tolist()]
-    by_cut = {np.searchsorted(scores, threshold): threshold for threshold in rounded}
+    rounded = [float(show_threshold(curve.sign * threshold, span)) + 0.0 for threshold in between.tolist()]
+    by_cut = {np.searchsorted(scores, curve.sign * threshold): threshold for threshold in rounded}
     printed = {float(show_threshold(threshold, span)) for threshold in taken}
-    return [t for cut, t in by_cut.items() if cut not in np.searchsorted(scores, taken) and t not in printed]
+    return [
+        t
+        for cut, t in by_cut.items()
+        if cut not in np.searchsorted(scores, curve.sign * np.array(taken)) and t not in printed
+    ]
 
 
 def _single(threshold: Any) -> float | None:
@@ -195,8 +236,9 @@ def _show_count(count: float, whole: float) -> str:
     return f"{count:z,.0f}" if whole >= 1000 or count == round(count) else f"{count:z.3g}"
 
 
-def _change(change: float, whole: float, is_good: bool) -> Cell:
+def _change(change: float, whole: float, is_good: bool | None) -> Cell:
     size = _show_count(abs(change), whole)
     if size == "0":
         return Cell(size)
-    return Cell(f"{'+' if change > 0 else '−'}{size}", tone="better" if (change > 0) == is_good else "worse")
+    tone = "" if is_good is None else "better" if (change > 0) == is_good else "worse"
+    return Cell(f"{'+' if change > 0 else '−'}{size}", tone=tone)

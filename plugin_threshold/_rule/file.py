@@ -14,8 +14,10 @@ from ..forms import FORMS, implied_form, read_form
 from ..forms._base import Form
 
 FORMAT_VERSION = 2
+_NUMBERS = ("threshold", "class_weights", "class_offsets")
 _LABEL_FIELDS = ("classes", "pos_label", "n_labels", "label_names", "min_labels")
-FIELDS = ("threshold", "class_weights", "class_offsets", *_LABEL_FIELDS, "difference", "response_method", "metric")
+_SINCE_FORMAT_2 = ("max_labels", "costs", "segments", "shared_threshold", "direction", "difference")
+FIELDS = (*_NUMBERS, *_LABEL_FIELDS, *_SINCE_FORMAT_2, "response_method", "metric")
 _FORM_FIELDS = ("form", "form_options")
 
 
@@ -57,7 +59,9 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
             raise ValueError("form_options must be an object, beside the name of a form")
         if (form := read_form(name)) is not None:
             content["form"] = form.set_params(**options)
-        if missing := [name for name in (form or implied_form(kind)).required_fields if content.get(name) is None]:
+        if missing := [
+            name for name in (form or implied_form(kind)).for_kind(kind).required_fields if content.get(name) is None
+        ]:
             raise ValueError(f"the field {missing[0]!r} is missing")
         rule = build(**content)
     except (ValueError, TypeError) as error:
@@ -77,8 +81,10 @@ def _as_json(key: str, value: Any) -> str:
 
 def _version_needed(fields: dict[str, Any]) -> int:
     """The oldest format that can hold a rule, since readers refuse a version that they do not know."""
-    has_new_field = any(fields.get(name) is not None for name in ("difference", *_FORM_FIELDS))
-    return 2 if has_new_field or fields.get("response_method") == "log_odds" else 1
+    has_new_field = any(fields.get(name) is not None for name in _SINCE_FORMAT_2 + _FORM_FIELDS)
+    has_null = isinstance(fields.get("threshold"), list) and None in fields["threshold"]
+    is_new_method = fields.get("response_method") in ("log_odds", "predict", "expected_grade")
+    return 2 if has_new_field or has_null or is_new_method else 1
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

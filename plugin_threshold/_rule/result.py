@@ -22,7 +22,7 @@ class ThresholdResult:
         The metric on the observed rows, with its own sign. New data will tend to give a little less.
     confusion : Confusion
         The counts ``tp``, ``fp``, ``fn`` and ``tn``: totals for a single threshold, and else arrays
-        with an entry per label or class.
+        with an entry per label, class or segment. A rule that abstains also has ``up`` and ``un``.
     search : str
         The search that ran.
     exact : bool
@@ -43,25 +43,30 @@ class ThresholdResult:
 
     @property
     def threshold(self) -> Any:
-        """A float, or an array with one per label. None for several classes."""
+        """A float, or an array for several labels, segments or bands. None for class weights."""
         return self.rule.threshold
 
     @property
     def class_weights(self) -> Array | None:
         """For several classes, the weight of each; for logits, ``exp`` of its offset. Else None."""
-        return self.rule._numbers() if self.threshold is None else None
+        return self.rule._numbers() if self.threshold is None and self.rule.costs is None else None
+
+    @property
+    def infeasible(self) -> list[Any]:
+        """The names or indices of the labels that ``on_infeasible="never"`` left out."""
+        return self.rule._task.labels_at(np.isinf(self.threshold)) if self.rule._form.per_label else []
 
     @property
     def label_names(self) -> tuple[str, ...] | None:
         """The names of the labels, if they came from a frame."""
         return self.rule.label_names
 
-    def predict(self, y_score: Any) -> Matrix:
+    def predict(self, y_score: Any, *, segments: Any = None) -> Matrix:
         """Turn scores like those that were tuned on into labels, as :meth:`DecisionRule.predict` does."""
-        return self.rule.predict(y_score)
+        return self.rule.predict(y_score, segments=segments)
 
     def __repr__(self) -> str:
-        name = "class_weights" if self.threshold is None else "threshold"
+        name = "threshold" if self.threshold is not None else f"class_{self.rule._form.name_of_numbers()}s"
         numbers = self.rule._numbers()
         shown = (
             np.array2string(numbers, floatmode="unique", threshold=12, separator=", ")

@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._errors import check_choice, check_count, warn
+from .._errors import argument, check_choice, check_count, warn
 from .._inputs.labels import Task
 from .._inputs.names import column_names
-from .._inputs.scores import read_columns, task_scores, wrong_class_warning
-from .._types import Kind, Matrix
+from .._inputs.sample import Sample, encode_segments, read_segments
+from .._inputs.scores import DIRECTIONS, read_columns, task_scores, upright_scores, wrong_class_warning
+from .._types import Array, Kind, Matrix
 from ..forms import implied_form, read_form
-from ..forms._base import Form, FormLike, Plan
+from ..forms._base import Form, FormLike, Plan, require_direction
 from .file import FIELDS, read_fields, write_fields
+from .sql import rule_to_sql
 
+_RESPONSE_METHODS = (None, "predict_proba", "decision_function", "log_odds", "predict", "expected_grade")
 ROWS_TO_SEE_SCALE = 20
 NOT_LOG_ODDS = (
     "This rule was tuned on log odds, but every score is between 0 and 1, as probabilities are. "
@@ -28,15 +31,16 @@ NOT_LOG_ODDS = (
 class DecisionRule:
     """The deployable part of a search: it turns scores into labels, and needs no model or metric.
 
-    A row is positive when ``score >= threshold``.
+    A row is positive when ``score >= threshold``, or with ``direction="lower"`` when ``score <= threshold``.
 
     Parameters
     ----------
-    threshold : float or array-like of shape (n_labels,)
-        The threshold, or one for each label. Leave it out for several classes.
+    threshold : float or array-like
+        The threshold, or one for each label or segment, or the ascending ones of grades or of an undecided zone. A
+        label whose threshold is infinite or None is never given. Leave it out for class weights.
     classes : array-like, optional
         The class labels in ascending order, which is the order of the score columns. Two classes
-        default to 0 and 1.
+        default to 0 and 1. Grades are in their own order.
     pos_label : label, optional
         The positive class of two, whose score a single column holds. The default is the larger.
     label_names : sequence of str, optional
@@ -45,16 +49,26 @@ class DecisionRule:
         How many labels share the threshold, where they have no names.
     min_labels : int, default=0
         A row with fewer labels than this also gets the highest-scoring of its other labels.
+    max_labels : int, optional
+        A row with more labels than this keeps the highest-scoring of them.
     class_weights : array-like of shape (n_classes,), optional
         For several classes with probabilities: predict the largest ``weight * score``.
     class_offsets : array-like of shape (n_classes,), optional
         For several classes with logits: predict the largest ``offset + score``.
+    costs : array-like of shape (n_classes, n_classes), optional
+        With `class_offsets` and probabilities: predict the largest ``offset - scores @ costs``.
+    segments : array-like, optional
+        The segment that each threshold is for. The rule keeps both in sorted order.
+    shared_threshold : float, optional
+        The threshold for any other segment. Without it, such a segment is an error.
+    direction : {"higher", "lower"}, default="higher"
+        Which scores stand for the positive class, a label, or a higher grade.
     difference : bool, default=False
         For two classes with a column each, such as a network's two logits: the score is the column of
         `pos_label` minus the other. By default it is that column alone.
     form : str or form object, default="auto"
         The kind of rule. ``"auto"`` is the one that the other arguments describe.
-    response_method : {"predict_proba", "decision_function", "log_odds"}, optional
+    response_method : {"predict_proba", "decision_function", "log_odds", "predict", "expected_grade"}, optional
         A record of where the scores come from.
     metric : str, optional
         A record of what the rule was tuned for.
@@ -70,11 +84,18 @@ class DecisionRule:
     array([0, 1, 1])
     >>> DecisionRule(0.3, classes=["fraud", "ok"], pos_label="fraud").predict([0.1, 0.8]).tolist()
     ['ok', 'fraud']
+    >>> DecisionRule([0.1, 0.4], form="grades", classes=["low", "medium", "high"]).predict([0.05, 0.4]).tolist()
+    ['low', 'high']
     """
 
     # For rules that were pickled without these.
     difference = False
     form: FormLike = "auto"
+    direction = "higher"
+    max_labels: int | None = None
+    costs: Any = None
+    segments: Any = None
+    shared_threshold: Any = None
 
     def __init__(
         self,
@@ -85,8 +106,13 @@ class DecisionRule:
         label_names: Any = None,
         n_labels: int | None = None,
         min_labels: int = 0,
+        max_labels: int | None = None,
         class_weights: Any = None,
         class_offsets: Any = None,
+        costs: Any = None,
+        segments: Any = None,
+        shared_threshold: float | None = None,
+        direction: str = "higher",
         difference: bool = False,
         form: FormLike = "auto",
         response_method: str | None = None,
@@ -95,18 +121,25 @@ class DecisionRule:
         if sum(given is not None for given in (threshold, class_weights, class_offsets)) != 1:
             raise ValueError("A rule needs exactly one of threshold, class_weights and class_offsets.")
         check_count("min_labels", min_labels, 0)
-        check_choice("response_method", response_method, (None, "predict_proba", "decision_function", "log_odds"))
+        check_choice("response_method", response_method, _RESPONSE_METHODS)
+        check_choice("direction", direction, DIRECTIONS)
         check_choice("difference", difference, (False, True))
         if not isinstance(metric, str | None):
             raise ValueError(f"metric is a record, and must be text; got {metric!r}.")
-        self.threshold = _read_numbers("threshold", threshold, (0, 1))
+        form = read_form("segments" if segments is not None and form == "auto" else form) or "auto"
+        never = None if form != "auto" else np.inf if direction == "higher" else -np.inf
+        self.threshold, self.direction = _read_numbers("threshold", threshold, (0, 1), never), direction
         self.class_weights = _read_numbers("class_weights", class_weights, (1,))
         self.class_offsets = _read_numbers("class_offsets", class_offsets, (1,))
-        self.form = read_form(form) or "auto"
+        self.costs = _read_numbers("costs", costs, (2,))
+        self.segments = None if segments is None else _read_segments(segments)
+        self.shared_threshold = _read_numbers("shared_threshold", shared_threshold, (0,))
+        self.form = form
         self.label_names = _read_names(label_names)
         self.n_labels = self._count_labels(n_labels)
         self.classes = classes
         self.classes = self._read_classes(classes)
+        self.form = form.in_rule(self.classes) if isinstance(form, Form) else form
         self.pos_label = pos_label
         self.pos_label = self._task.pos_label if self._task.kind == "binary" else None
         self.min_labels = int(min_labels)
@@ -115,13 +148,17 @@ class DecisionRule:
         if difference and self.kind != "binary":
             raise ValueError(f"difference is for two classes, but the rule is {self.kind}. Leave it out.")
         self.difference, self.response_method, self.metric = bool(difference), response_method, metric
+        check_max_labels(self._task, self.min_labels, max_labels)
+        self.max_labels = None if max_labels is None else int(max_labels)
+        self._refuse_strays()
+        self._form.settle(self)
 
     @property
     def kind(self) -> Kind:
         """What the rule predicts."""
         return self._form.kind
 
-    def predict(self, y_score: Any) -> Matrix:
+    def predict(self, y_score: Any, *, segments: Any = None) -> Matrix:
         """Turn scores into labels.
 
         Parameters
@@ -129,6 +166,8 @@ class DecisionRule:
         y_score : array-like or sparse matrix
             For two classes, shape (n,), (n, 1) or (n, 2); a single column is the score of `pos_label`.
             Otherwise a column per label or class. A missing sparse score is never flagged.
+        segments : array-like of shape (n,), optional
+            The segment of each row, for a rule that has segments.
 
         Returns
         -------
@@ -138,12 +177,34 @@ class DecisionRule:
         task = self._task
         columns = read_columns(task, y_score)
         self._warn_of_other_scores(columns, (column_names(y_score) or [getattr(y_score, "name", None)])[0])
-        labels = task.decode(self._decide(task_scores(task, columns)))
+        labels = task.decode(
+            self._decide(task_scores(task, columns), self._encode_segments(segments, columns.shape[0]))
+        )
         return sparse.csr_matrix(labels) if sparse.isspmatrix(y_score) and sparse.issparse(labels) else labels
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rule to `path` as JSON. A failed call leaves any earlier file as it was."""
         write_fields(path, self._form, self._fields())
+
+    def to_sql(self, score: Any, *, segment: str | None = None, dialect: str | None = None) -> Any:
+        """The decision as a SQL expression. It needs the ``sql`` extra.
+
+        Parameters
+        ----------
+        score : str or list of str
+            The name of the column of scores, or of the column of each label or class. Each is quoted as one name.
+        segment : str, optional
+            The name of the column of segments, for a rule that has them.
+        dialect : str, optional
+            One of sqlglot's, such as ``"postgres"``, ``"bigquery"`` or ``"sqlite"``. The default is standard SQL.
+
+        Returns
+        -------
+        str or dict
+            The expression, which is NULL where a column that it reads is. A multilabel rule gives one for each label,
+            under the label's name or index.
+        """
+        return rule_to_sql(self._form, self._upright(), self.direction == "lower", score, segment, dialect)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "DecisionRule":
@@ -161,17 +222,16 @@ class DecisionRule:
     def _form(self) -> Form:
         """The rule's form. This is the one place that tells it from the fields."""
         if isinstance(self.form, Form):
-            return self.form
+            return self.form.for_kind("multiclass" if np.size(self.classes) > 2 else "binary")
         if self.threshold is None:
-            return implied_form("multiclass")
+            return implied_form("multiclass", has_costs=self.costs is not None)
         return implied_form("binary" if self.n_labels is None else "multilabel", isinstance(self.threshold, np.ndarray))
 
     @property
     def _task(self) -> Task:
         classes = np.arange(self.n_labels) if self.n_labels else self.classes
-        return Task(self.kind, classes, label_names=self.label_names, difference=self.difference).with_pos_label(
-            self.pos_label
-        )
+        task = Task(self.kind, classes, label_names=self.label_names, difference=self.difference)
+        return self._form.task_of(self, task.with_pos_label(self.pos_label))
 
     def _warn_of_other_scores(self, columns: Matrix, name: Any) -> None:
         """Warn of scores that seem to be of another kind than those that the rule was tuned on."""
@@ -181,15 +241,42 @@ class DecisionRule:
                 "This rule was tuned on the difference of two columns of scores, so a single column is taken to be "
                 "that difference. Pass both columns, or compare your own difference with the threshold."
             )
-        elif is_single and (warning := wrong_class_warning(self._task, name)):
+        elif is_single and self.direction == "higher" and (warning := wrong_class_warning(self._task, name)):
             warn(warning)
         has_enough = self.response_method == "log_odds" and columns.shape[0] >= ROWS_TO_SEE_SCALE
         if has_enough and columns.min() >= 0 and columns.max() <= 1:
             warn(NOT_LOG_ODDS)
 
-    def _decide(self, scores: Matrix) -> Matrix:
-        """Encoded decisions for checked scores."""
-        return self._form.decide(self, scores)
+    def _decide(self, scores: Matrix, segments: Array | None = None) -> Matrix:
+        """Encoded decisions for checked scores, and any encoded segments."""
+        return self._form.decide(self._upright(segments), upright_scores(scores, self.direction))
+
+    def _on(self, sample: Sample) -> Matrix:
+        """Encoded decisions for the rows of a sample."""
+        return self._decide(sample.scores, sample.segments)
+
+    def _upright(self, segments: Array | None = None) -> "DecisionRule":
+        """The rule for scores in which higher means yes. Given each row's segment, it has a threshold for each row."""
+        if self.direction == "higher" and self.segments is None:
+            return self
+        rule = copy.copy(self)
+        if self.direction == "lower":
+            rule.direction, rule.threshold = "higher", self._form.mirror(self.threshold)
+            rule.shared_threshold = None if self.shared_threshold is None else 0.0 - self.shared_threshold
+        if self.segments is not None and segments is not None:
+            rule.threshold = np.append(rule.threshold, rule.shared_threshold or 0.0).take(segments)
+        return rule
+
+    def _encode_segments(self, segments: Any, n_rows: int) -> Array | None:
+        if (segments is None) != (self.segments is None):
+            raise ValueError(
+                "This rule has no segments, so leave them out."
+                if self.segments is None
+                else "This rule has a threshold for each segment, so pass the segment of each row as segments=."
+            )
+        return (
+            None if segments is None else encode_segments(self._task, segments, n_rows, self.shared_threshold is None)
+        )
 
     def _numbers(self) -> Any:
         """The threshold, the thresholds or the class weights."""
@@ -197,12 +284,17 @@ class DecisionRule:
 
     def _short_numbers(self, scores: Matrix) -> Any:
         """The same with as few digits as decide these checked scores alike."""
-        return self._form.short_numbers(self, scores)
+        short = self._form.short_numbers(self._upright(), upright_scores(scores, self.direction))
+        return short if self.direction == "higher" else self._form.mirror(short)
 
     def _fields(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in FIELDS} | {"difference": self.difference or None}
+        values["direction"] = None if self.direction == "higher" else self.direction
+        if np.ndim(self.threshold):
+            values["threshold"] = [number if math.isfinite(number) else None for number in self.threshold.tolist()]
         if isinstance(self.form, Form):
-            values |= {"form": self.form.name, "form_options": self.form.get_params() or None}
+            options = {name: value for name, value in self.form.get_params().items() if value is not None}
+            values |= {"form": self.form.name, "form_options": options or None}
         return {name: np.asarray(v).tolist() if isinstance(v, np.ndarray | tuple) else v for name, v in values.items()}
 
     def _count_labels(self, n_labels: int | None) -> int | None:
@@ -223,19 +315,17 @@ class DecisionRule:
             if classes is not None:
                 raise ValueError("A multilabel rule predicts 0 and 1, and takes no classes. Pass label_names instead.")
             return None
-        n_classes = self._form.count_classes(self)
-        array = np.arange(n_classes) if classes is None else np.array(classes)
-        try:
-            in_order = array.shape == (n_classes,) and bool((array[:-1] < array[1:]).all())
-        except TypeError:
-            in_order = False
-        mixed = array.dtype.kind == "U" and in_order and not all(isinstance(label, str) for label in classes)
-        if mixed or not in_order:
-            raise ValueError(
-                f"classes must be {n_classes} different labels of one type, in ascending order; got {classes!r}. "
-                "To choose the positive one of two, pass pos_label."
-            )
-        return array
+        return self._form.read_classes(self, classes)
+
+    def _refuse_strays(self) -> None:
+        """Refuse fields that the form would ignore."""
+        form = self._form
+        require_direction(form, self.direction)
+        is_named, has_segments = self.form != "auto", self.segments is not None or self.shared_threshold is not None
+        if (is_named and self.threshold is None) or (self.costs is not None and self.threshold is not None):
+            raise ValueError("costs, class_weights and class_offsets go with neither a threshold nor a named form.")
+        if (has_segments and not form.segmented) or (self.n_labels and form.kind != "multilabel"):
+            raise ValueError(f"A rule of the form {form.name!r} takes no {'segments' if has_segments else 'labels'}.")
 
 
 def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
@@ -243,20 +333,34 @@ def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
     task, metric = plan.task, plan.metric
     if task.kind == "multilabel":
         fields |= {"n_labels": len(task.classes), "label_names": task.label_names, "min_labels": plan.min_labels}
+        fields |= {"max_labels": plan.max_labels}
     else:
         fields |= {"classes": task.classes, "pos_label": task.pos_label if task.kind == "binary" else None}
-    fields.setdefault("form", "auto" if plan.form.name == "auto" else copy.copy(plan.form))
-    suffix = "" if metric.average in (None, "binary") else f" ({metric.average})"
-    return DecisionRule(threshold, **fields, metric=metric.name + suffix)
+    fields.setdefault("form", "auto" if plan.form.name == "auto" else plan.form.in_rule(task.classes))
+    average = "macro" if metric.across == "macro" else None if metric.name == "abstain_rate" else metric.average
+    suffix = "" if average in (None, "binary") else f" ({average})"
+    return DecisionRule(threshold, **fields, direction=plan.direction, metric=metric.name + suffix)
 
 
-def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...]) -> Any:
+def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...], never: float | None = None) -> Any:
+    """In a list, None or the infinity `never` may stand for a label that is never given."""
     if given is None:
         return None
     array = np.array(given, dtype=object)
-    real = all(isinstance(v, numbers.Real) and not isinstance(v, bool) and _is_finite(v) for v in array.flat)
+    is_never = np.array(
+        [
+            never is not None and array.ndim == 1 and (v is None or v is never or (isinstance(v, float) and v == never))
+            for v in array.flat
+        ],
+        dtype=bool,
+    )
+    real = all(
+        isinstance(v, numbers.Real) and not isinstance(v, bool) and _is_finite(v) for v in array.ravel()[~is_never]
+    )
+    array.flat[is_never] = never
     if not real or array.ndim not in dimensions or array.size == 0:
         expected = "a finite number, or a list of them" if 0 in dimensions else "a list of finite numbers"
+        expected = "a finite number" if dimensions == (0,) else "a table of numbers" if 2 in dimensions else expected
         raise ValueError(f"{name} must be {expected}; got {given!r}.")
     return array.astype(np.float64) if array.ndim else float(array)
 
@@ -266,6 +370,24 @@ def _is_finite(number: Any) -> bool:
         return math.isfinite(number)
     except OverflowError:  # an integer beyond every float
         return False
+
+
+def _read_segments(given: Any) -> Array:
+    names, codes = read_segments(given, len(given) if np.ndim(given) else 1)
+    if len(names) < len(codes):
+        raise ValueError(f"segments must be different names, one for each threshold; got {given!r}.")
+    return names[codes]
+
+
+def check_max_labels(task: Task, min_labels: int, max_labels: int | None) -> None:
+    """Refuse a `max_labels` that the labels cannot have."""
+    if max_labels is None:
+        return
+    check_count("max_labels", max_labels, max(min_labels, 1))
+    if task.kind != "multilabel":
+        raise ValueError(
+            f"{argument('max_labels')} is for multilabel data, but the labels are {task.kind}. Leave it out."
+        )
 
 
 def _read_names(names: Any) -> tuple[str, ...] | None:

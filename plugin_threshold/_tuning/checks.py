@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import Confusion, flipped
+from .._counts.confusion import Confusion, flipped, total
 from .._errors import argument, either, warn
 from .._inputs.sample import Sample
+from .._inputs.scores import upright_scores
 from .._rule.result import ThresholdResult
 from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
@@ -21,16 +22,24 @@ def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult) -> Non
     warn_if_reversed(sample, plan, result.confusion)
     if plan.form.is_stuck(sample, result.threshold):
         warn_of_rounding()
+    if sample.task.undecided is not None and not total(result.confusion).pp + total(result.confusion).pn:
+        warn(
+            "The best rule leaves every row undecided. Give undecided rows a cost, as in 'fp + fn + 0.2 * (up + un)', "
+            "or a budget, as in 'abstain_rate <= 0.1', or relax the targets."
+        )
 
 
-def warn_if_reversed(sample: Sample, plan: Plan, counts: Confusion) -> None:
+def warn_if_reversed(sample: Sample, plan: Plan, counts: Confusion | None) -> None:
     """Warn if positives clearly score lower than negatives. A threshold that separates them well rules that out."""
-    has_both_classes = sample.task.kind == "binary" and counts.ap and counts.an
-    if not has_both_classes or counts.tp / counts.ap - counts.fp / counts.an > 0.2:
+    counts = None if counts is None or sample.task.graded else total(counts)
+    if not sample.task.has_one_score or (
+        counts and not counts.tp * counts.an - counts.fp * counts.ap < 0.2 * counts.ap * counts.an
+    ):
         return
-    n_positive = int(np.count_nonzero(sample.truth))
+    is_high = sample.truth > sample.truth.mean() if sample.task.graded else sample.truth
+    n_positive = int(np.count_nonzero(is_high))
     stride = max(1, min(n_positive, len(sample) - n_positive) // _ROWS_TO_SEE_DIRECTION) | 1
-    scores, truth = sample.scores[::stride], sample.truth[::stride]
+    scores, truth = upright_scores(sample.scores[::stride], plan.direction), is_high[::stride]
     positives, negatives = np.sort(scores[truth]), np.sort(scores[~truth])
     n_pairs = len(positives) * len(negatives)
     if n_pairs == 0:
@@ -41,15 +50,19 @@ def warn_if_reversed(sample: Sample, plan: Plan, counts: Confusion) -> None:
     guessed = is_doubtful_word(plan.task)
     noise = 0.0 if guessed else np.sqrt((len(scores) + 1) / (12 * n_pairs))
     if auc < min(0.4, 0.5 - 2.5 * noise):
-        remedy = f"Negate the scores, or check {argument('pos_label')}."
+        wrong, flags = ("lower", "high") if plan.direction == "higher" else ("higher", "low")
+        whose = "higher grades" if sample.task.graded else f"the positive class {label!r}"
+        check = "the order of the grades" if sample.task.graded else argument("pos_label")
+        remedy = f"Pass {argument('direction', wrong)}, or check {check}."
         if guessed:
             remedy = (
                 f"Taking {label!r} as the positive class was a guess, because it sorts last. "
-                f"Pass {argument('pos_label', other)} if that is the class you look for, or negate the scores."
+                f"Pass {argument('pos_label', other)} if that is the class you look for, "
+                f"or {argument('direction', wrong)}."
             )
         warn(
-            f"The scores run the wrong way: rows of the positive class {label!r} tend to score "
-            f"lower (ROC AUC about {auc:.2f}), but a threshold flags high scores. {remedy}"
+            f"The scores run the wrong way: rows of {whose} tend to score {wrong} (ROC AUC about {auc:.2f}), "
+            f"but a threshold flags {flags} scores. {remedy}"
         )
 
 

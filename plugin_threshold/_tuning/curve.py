@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._counts.cuts import thresholds_of_cuts
+from .._errors import check_choice
 from .._inputs.labels import read_labels
 from .._inputs.names import warn_if_reordered
-from .._inputs.scores import with_unseen_classes
+from .._inputs.scores import DIRECTIONS, with_unseen_classes
+from .._rule.rule import check_max_labels
 from .._types import Array
 from ..forms import implied_form
-from ..forms._base import Plan
+from ..forms._base import Plan, require_counts
 from ..metrics._averaged_metric import average_metric
 from ..metrics._metric import Metric, MetricLike, get_metric
 from ..metrics._objective import Objective
@@ -29,11 +31,14 @@ def threshold_curve(
     metrics: MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike] = ("precision", "recall", "f1"),
     *,
     average: str = "auto",
+    direction: str = "higher",
     min_labels: int = 0,
+    max_labels: int | None = None,
+    ignore_label: Any = None,
     sample_weight: Any = None,
     pos_label: Any = None,
 ) -> dict[str, Array]:
-    """Evaluate metrics at every distinct threshold, from flagging everybody to flagging nobody.
+    """Evaluate metrics at every distinct threshold, in ascending order.
 
     Parameters
     ----------
@@ -42,10 +47,8 @@ def threshold_curve(
         share each threshold.
     metrics : metric, sequence of metrics or dict, default=("precision", "recall", "f1")
         What to evaluate. A dict gives the names. A black-box function is called once for every threshold.
-    average : str, default="auto"
+    average, direction, min_labels, max_labels, ignore_label
         As for :func:`find_threshold`.
-    min_labels : int, default=0
-        The fewest labels that a row gets, for multilabel data.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
     pos_label : label, optional
@@ -63,11 +66,14 @@ def threshold_curve(
     array([1. , 1. , 0.5, 0. ])
     """
     named = _named(metrics)
-    task, truth = with_unseen_classes(*read_labels(y_true, pos_label=pos_label), y_score)
+    task, truth = with_unseen_classes(*read_labels(y_true, "y_true", pos_label, ignore_label), y_score)
     task = choose_positive(task, pos_label, *named.values())
+    check_choice("direction", direction, DIRECTIONS)
     check_min_labels(task, min_labels)
+    check_max_labels(task, min_labels, max_labels)
     warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-    sample, form = read_sample(task, truth, y_score, sample_weight, None, None), implied_form(task.kind)
+    sample = read_sample(task, truth, y_score, sample_weight, None, None, unknown=task.unknown_cells(y_true))
+    sample, form = sample.upright(direction), implied_form(task.kind)
     if not form.is_single:
         raise ValueError("Several classes have weights and no threshold to sweep. Pass one class against the rest.")
     curves: dict[str, Array] = {}
@@ -76,7 +82,10 @@ def threshold_curve(
         native = recognise(given, sample.task)
         refuse_conflict(sample.task, given, native, pos_label)
         metric = average_metric(native or given, sample.task, average)
-        problem = form.problem(sample, Plan(Objective(metric), ExhaustiveSearch(), form, int(min_labels)))
+        plan = Plan(Objective(metric), ExhaustiveSearch(), form, int(min_labels), max_labels=max_labels)
+        if ignore_label is not None:
+            require_counts(plan, "it cannot leave out the cells that have ignore_label")
+        problem = form.problem(sample, plan)
         assert problem is not None
         # Without gains, the sorted scores of the last metric serve again.
         tally = None if sweep is None or problem.summed else replace(sweep.tally, gains=())
@@ -84,6 +93,8 @@ def threshold_curve(
         if not curves:
             curves["threshold"] = thresholds_of_cuts(sweep.tally.scores)
         curves[name] = np.array(sweep.values(metric).value)
+    if direction == "lower":
+        curves = {name: (0.0 - values if name == "threshold" else values)[::-1] for name, values in curves.items()}
     return curves
 
 

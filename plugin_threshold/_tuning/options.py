@@ -1,6 +1,7 @@
 """From the user's labels, scores and options to a `Sample` and a `Plan`."""
 
 import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,20 +12,24 @@ from .._inputs.arrays import shape_of
 from .._inputs.labels import Task, read_groups, read_labels
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import Sample, make_sample
-from .._inputs.scores import with_unseen_classes
+from .._inputs.scores import DIRECTIONS, with_unseen_classes
+from .._rule.rule import check_max_labels
 from .._types import Matrix
 from ..forms import implied_form, read_form
-from ..forms._base import FormLike, Plan
-from ..metrics._averaged_metric import average_metric, read_average
-from ..metrics._constraints import ConstraintsLike, read_constraints
-from ..metrics._metric import MetricLike, get_metric
-from ..metrics._objective import Objective, make_objective
+from ..forms._base import Form, FormLike, Plan, require_counts, require_direction
+from ..metrics._averaged_metric import read_average
+from ..metrics._constraints import Constraint, ConstraintsLike, read_constraints
+from ..metrics._metric import Metric, MetricLike, get_metric
+from ..metrics._objective import Objective
 from ..metrics._recognise import recognise
 from ..search import read_search
 from ..search._base import SearchLike
 from .positive import choose_positive, mark_positive, refuse_conflict
 
-OPTIONS = ("average", "per_label", "form", "search", "constraints", "confidence", "min_labels", "pos_label")
+OPTIONS = (
+    *("average", "per_label", "form", "search", "constraints", "confidence", "direction", "pos_label"),
+    *("min_labels", "max_labels", "on_infeasible", "ignore_label"),
+)
 _PLAIN = (str, int, float, bool, type(None))
 
 
@@ -34,20 +39,37 @@ def options_among(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def prepare(
-    y_true: Any, y_score: Any, metric: MetricLike, sample_weight: Any, groups: Any = None, **options: Any
+    y_true: Any, y_score: Any, metric: MetricLike, weight: Any, groups: Any = None, segments: Any = None, **options: Any
 ) -> tuple[Sample, Plan]:
     """Check labels, scores and the options of `read_options`."""
-    task, truth = with_unseen_classes(*read_labels(y_true, pos_label=options.get("pos_label")), y_score)
+    if segments is not None:
+        options["form"] = form_for_segments(options.get("form", "auto"))
+    task, truth = with_unseen_classes(*read_task(y_true, "y_true", options), y_score)
     plan = cached_plan(task, metric, **options)
-    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight, groups=groups)
-    return read_sample(plan.task, truth, y_score, sample_weight, groups, plan.objective), plan
+    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=weight, groups=groups, segments=segments)
+    further = {"segments": segments, "unknown": task.unknown_cells(y_true)}
+    return read_sample(plan.task, truth, y_score, weight, groups, plan.objective, **further), plan
+
+
+def form_for_segments(form: FormLike) -> FormLike:
+    """The form for rows that come with segments."""
+    if (named := read_form(form)) is not None and not named.segmented:
+        raise ValueError(f"The form {named.name!r} takes no segments. Tune it on each segment's rows in turn.")
+    return "segments" if named is None else form
+
+
+def read_task(y: Any, name: str, options: Mapping[str, Any]) -> tuple[Task, Matrix]:
+    """The task that labels pose under some options, and those labels encoded."""
+    form = read_form(options.get("form", "auto"))
+    return (form.read_labels if form else read_labels)(y, name, options.get("pos_label"), options.get("ignore_label"))
 
 
 def read_sample(
-    task: Task, truth: Matrix, y_score: Any, weight: Any, groups: Any, objective: Objective | None
+    task: Task, truth: Matrix, y_score: Any, weight: Any, groups: Any, objective: Objective | None, **further: Any
 ) -> Sample:
     """The sample to tune on, from the labels as `read_labels` encodes them."""
-    sample = make_sample(task, truth, y_score, weight, groups=read_groups(groups, truth.shape[0]), to_tune=True)
+    groups = read_groups(groups, truth.shape[0])
+    sample = make_sample(task, truth, y_score, weight, groups=groups, to_tune=True, **further)
     single_column = task.kind == "binary" and shape_of(y_score)[1:] != (2,)
     return replace(sample, truth=mark_positive(task, sample.truth, objective, single_column=single_column))
 
@@ -90,42 +112,83 @@ def read_options(
     search: SearchLike = "exhaustive",
     constraints: ConstraintsLike = None,
     confidence: float | None = None,
+    direction: str = "higher",
     min_labels: int = 0,
+    max_labels: int | None = None,
+    on_infeasible: str = "raise",
+    ignore_label: Any = None,
     pos_label: Any = None,
 ) -> Plan:
     """As `make_plan`, without the checks that warn, for options that have been through it before."""
     options = {"metric": metric, **options_among(locals())}
-    given, bounds = get_metric(metric), read_constraints(constraints)
+    given, chosen = get_metric(metric), read_form(form)
+    bounds = read_constraints(constraints, task, segmented=chosen is not None and chosen.segmented)
     check_choice("per_label", per_label, ("auto", True, False))
-    task = choose_positive(task, pos_label, given)
-    named = recognise(given, task)
-    as_given = None
-    if named is not None:
-        # A scorer that averages by itself must not be averaged again.
-        has_averaged = named.average is not None or task.kind != "binary"
-        as_given = make_objective(average_metric(given, task, "auto" if has_averaged else average), bounds, confidence)
-        average = read_average(average, named) or "auto"
-    objective = make_objective(average_metric(named or given, task, average), bounds, confidence)
-    each = objective.metric.is_mean_of_labels if per_label == "auto" else bool(per_label)
-    chosen = read_form(form) or implied_form(task.kind, each)
-    if chosen.kind != task.kind:
+    check_choice("direction", direction, DIRECTIONS)
+    check_choice("on_infeasible", on_infeasible, ("raise", "never"))
+    if chosen is not None and (chosen := chosen.for_kind(task.kind)).kind != task.kind:
         raise ValueError(
             f"The form {chosen.name!r} is for {chosen.kind} labels, but these are {task.kind}. Leave it out."
         )
-    if confidence is not None and task.kind == "multilabel" and not chosen.per_label:
+    task = choose_positive(replace(task, ignore_label=ignore_label), pos_label, given)
+    objective, as_given = _read_objective(chosen or implied_form(task.kind), task, given, average, bounds, confidence)
+    by_label = isinstance(constraints, Mapping) or on_infeasible == "never"
+    each = objective.metric.is_mean_of_labels or by_label if per_label == "auto" else bool(per_label)
+    chosen = chosen or implied_form(task.kind, each, has_costs=objective.metric.of_matrix is not None)
+    check_min_labels(task, min_labels)
+    check_max_labels(task, min_labels, max_labels)
+    require_direction(chosen, direction)
+    searcher = read_search(search, constrained=bool(bounds))
+    plan = Plan(objective, searcher, chosen, int(min_labels), as_given, options, direction, max_labels, on_infeasible)
+    _check_labels(plan, needs_own=by_label or (per_label is True and task.kind == "multilabel"))
+    chosen.check_plan(plan)
+    return plan
+
+
+def _read_objective(
+    form: Form, task: Task, given: Metric, average: str, bounds: Sequence[Constraint], confidence: float | None
+) -> tuple[Objective, Objective | None]:
+    """The objective and, where a scorer was recognised as a named metric, the one that calls the scorer."""
+    named, task = recognise(given, task), form.prepare(task)
+    if named is None:
+        return form.objective(given, task, average, bounds, confidence), None
+    if form.segmented and named.average == "macro":
+        raise ValueError(
+            "With segments, a macro average is over the segments, but this scorer's is over the two classes. "
+            "Name the metric, or write the mean over the classes as a formula."
+        )
+    objective = form.objective(named, task, read_average(average, named) or "auto", bounds, confidence)
+    # A scorer knows nothing of undecided rows, unknown labels or segments, so it cannot be checked on those.
+    if task.undecided is not None or task.ignore_label is not None or objective.metric.across == "macro":
+        return objective, None
+    # One that averages by itself must not be averaged again.
+    has_averaged = named.average is not None or task.kind != "binary"
+    return objective, form.objective(given, task, "auto" if has_averaged else average, bounds, confidence)
+
+
+def _check_labels(plan: Plan, *, needs_own: bool) -> None:
+    """Refuse options for a label matrix that do not go together. Some say that each label `needs_own` threshold."""
+    constraints, per_label = plan.objective.constraints, plan.form.per_label
+    if needs_own and not per_label:
+        raise ValueError(
+            f"Constraints by label, {argument('on_infeasible', 'never')} and {argument('per_label')} are for a label "
+            "matrix with a threshold for each label, which this rule lacks. Leave them out, or change the form."
+        )
+    if constraints.confidence is not None and plan.task.kind == "multilabel" and not per_label:
         raise ValueError(
             "confidence cannot guarantee an average over labels, because the labels of one row are not "
             f"independent trials. Pass {either('per_label=True', '--per-label')}, "
             "which guarantees each label on its own."
         )
-    check_min_labels(task, min_labels)
-    if min_labels and bounds and chosen.per_label:
+    if (plan.min_labels or plan.max_labels) and constraints and per_label:
+        name, change = ("min_labels", "adds") if plan.min_labels else ("max_labels", "removes")
         raise ValueError(
-            f"With a threshold per label, the search cannot honour constraints together with {argument('min_labels')}, "
-            f"which adds labels afterwards. Pass {either('per_label=False', '--no-per-label')}, "
+            f"With a threshold per label, the search cannot honour constraints together with {argument(name)}, "
+            f"which {change} labels afterwards. Pass {either('per_label=False', '--no-per-label')}, "
             "or leave one of the two out."
         )
-    return Plan(objective, read_search(search, constrained=bool(bounds)), chosen, int(min_labels), as_given, options)
+    if plan.task.ignore_label is not None:
+        require_counts(plan, "it cannot leave out the cells that have ignore_label")
 
 
 def check_min_labels(task: Task, min_labels: int) -> None:

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from .._counts.confusion import count_decisions, total
+from .._counts.confusion import total
+from .._counts.outcomes import count_rows, count_sample
 from .._errors import InfeasibleError, argument, either, warn
+from .._inputs.labels import Task
 from .._inputs.sample import Sample, one_row_per_group
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule, make_rule
-from .._types import Matrix
+from .._types import Array, Matrix
 from ..forms._base import Plan
-from ..metrics._averaged_metric import AveragedMetric, count_task
-from ..metrics._constraints import ConstraintTest
+from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._constraints import Constraint, ConstraintTest
+from ..metrics._expression import Values
 from ..search._problem import Found
-from .checks import require_tunable, warn_if_doubtful, warn_of_rounding
+from .checks import require_tunable, warn_if_doubtful, warn_if_reversed, warn_of_rounding
 
 
 def tune(sample: Sample, plan: Plan) -> ThresholdResult:
@@ -27,6 +30,7 @@ def tune(sample: Sample, plan: Plan) -> ThresholdResult:
     except InfeasibleError:
         if any(plan.form.is_stuck(sample, end) for end in (0.0, 1.0)):
             warn_of_rounding()
+        warn_if_reversed(sample, plan, None)
         raise
     if (settled := verify_scorer(sample, plan, result.rule)) is not plan:
         return tune(sample, settled)
@@ -40,7 +44,7 @@ def tune(sample: Sample, plan: Plan) -> ThresholdResult:
         )
     warn_if_doubtful(sample, plan, result)
     is_by_group = plan.objective.constraints.confidence is not None and sample.groups is not None
-    if is_by_group and not check_constraints(sample, plan, result.rule._decide(sample.scores)).met.all():
+    if is_by_group and not check_constraints(sample, plan, result.rule._on(sample), result.rule).met.all():
         warn(
             "The guarantee counts each group once, but over all rows the rule misses its target, since large groups "
             "fare worse than small ones. If every row matters alike, tune without confidence, and assess with groups."
@@ -60,12 +64,21 @@ def find_rule(sample: Sample, plan: Plan) -> Found:
         except InfeasibleError as error:
             raise InfeasibleError(f"Only one row of each of the {len(rows):,} groups counts. {error}") from None
     search = plan.search.for_sample(sample, objective, per_label=plan.form.per_label)
-    return plan.form.tune(sample, replace(plan, objective=objective, search=search))
+    found = plan.form.tune(sample.upright(plan.direction), replace(plan, objective=objective, search=search))
+    return in_users_units(found, plan)
+
+
+def in_users_units(found: Found, plan: Plan) -> Found:
+    """What was found on upright scores, for the real ones."""
+    if plan.direction == "higher":
+        return found
+    fields = {name: 0.0 - value if name == "shared_threshold" else value for name, value in found.fields.items()}
+    return found._replace(threshold=plan.form.mirror(found.threshold), fields=fields)
 
 
 def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
     """The public result: the rule, with its value and counts on the sample."""
-    if found.threshold is not None and not np.isfinite(found.threshold).all():
+    if found.threshold is not None and plan.on_infeasible == "raise" and not np.isfinite(found.threshold).all():
         raise ValueError(
             "The best rule predicts no positives, but no float lies above the highest score. Rescale the scores."
         )
@@ -73,8 +86,7 @@ def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
     metric, counts, value = plan.metric, found.counts, found.value
     # What a search knows of its own problem is that of the whole rule only for the plain forms.
     if counts is None or plan.form.name != "auto":
-        decided = rule._decide(sample.scores)
-        counts = count_task(sample.task, sample.truth, decided, sample.weight)
+        counts = count_sample(sample, decided := rule._on(sample))
         value = metric.on_sample(sample, decided) if metric.is_black_box or metric.average == "instance" else None
     if value is None:
         value = float((metric.of_parts(counts) if np.ndim(counts.tp) else metric.of_counts(counts)).value)
@@ -85,12 +97,12 @@ def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
 def untuned_rule(sample: Sample, plan: Plan, baseline_threshold: Any) -> DecisionRule | None:
     """The rule that a `baseline_threshold` stands for, if it is known."""
     fields = None if baseline_threshold is None else plan.form.baseline(sample, baseline_threshold)
-    return None if fields is None else make_rule(plan, **fields, form="auto")
+    return None if fields is None else make_rule(plan, **{"form": "auto", **fields})
 
 
 def value_of(rule: DecisionRule, sample: Sample, metric: AveragedMetric) -> float:
     """The metric that a rule reaches on a sample."""
-    return metric.on_sample(sample, rule._decide(sample.scores))
+    return metric.on_sample(sample, rule._on(sample))
 
 
 def verify_scorer(sample: Sample, plan: Plan, rule: DecisionRule | None) -> Plan:
@@ -109,14 +121,27 @@ def verify_scorer(sample: Sample, plan: Plan, rule: DecisionRule | None) -> Plan
     return replace(plan, objective=plan.as_given, as_given=None)
 
 
-def check_constraints(sample: Sample, plan: Plan, decided: Matrix) -> ConstraintTest:
+def bound_labels(constraint: Constraint, task: Task, rule: DecisionRule | None) -> Array:
+    """Which labels a constraint binds. Those that the tuned `rule` never gives are free."""
+    binds = (
+        np.ones(len(task.classes), bool) if constraint.labels is None else np.isin(task.classes, [*constraint.labels])
+    )
+    return binds if rule is None else binds & np.isfinite(rule.threshold)
+
+
+def check_constraints(sample: Sample, plan: Plan, decided: Matrix, rule: DecisionRule | None = None) -> ConstraintTest:
     """Whether some decisions meet the constraints: once, or for each label where the constraints bind each."""
     constraints = plan.threshold_objective.constraints.for_weight(sample.weight)
     values = []
     if constraints and constraints.metrics[0].average == "instance":
-        rows = count_decisions(sample.truth, decided, axis=1)
+        rows = count_rows(sample, decided)
         values = [metric.of_parts(rows, sample.weight) for metric in constraints.metrics]
     elif constraints:
-        counts = count_task(sample.task, sample.truth, decided, sample.weight)
-        values = [m.of_counts(counts) if m.task.kind == "binary" else m.of_parts(counts) for m in constraints.metrics]
+        counts = count_sample(sample, decided)
+        values = [metric.of_all(counts) for metric in constraints.metrics]
+    for index, metric in enumerate(constraints.metrics if plan.form.per_label else ()):
+        binds = bound_labels(metric.constraint, plan.task, rule)
+        values[index] = Values(
+            np.where(binds, values[index].value, metric.sign * np.inf), values[index].undefined & binds
+        )
     return ConstraintTest([*constraints], values)

@@ -2,23 +2,28 @@
 
 from .._errors import check_choice
 from .._types import Kind
+from ._abstain import Abstain
 from ._base import Form, FormLike
 from ._binary import Binary
+from ._grades import Grades
+from ._least_cost import LeastCost
 from ._multiclass import ClassWeights
 from ._multilabel import SharedThreshold
 from ._per_label import ThresholdPerLabel
+from ._relative import Relative
+from ._segments import Segments
 
-__all__: list[str] = []
+__all__ = ["Abstain", "Grades", "Relative", "Segments"]
 
 # The forms that `form=` can name, besides "auto".
-FORMS: dict[str, type[Form]] = {}
+FORMS: dict[str, type[Form]] = {form.name: form for form in (Grades, Abstain, Segments, Relative)}
 
 _IMPLIED = {(f.kind, f.per_label): f for f in (Binary(), SharedThreshold(), ThresholdPerLabel(), ClassWeights())}
 
 
-def implied_form(kind: Kind, per_label: bool = False) -> Form:
+def implied_form(kind: Kind, per_label: bool = False, *, has_costs: bool = False) -> Form:
     """The form that ``form="auto"`` stands for, on a kind of labels."""
-    return _IMPLIED[kind, per_label and kind == "multilabel"]
+    return LeastCost() if has_costs else _IMPLIED[kind, per_label and kind == "multilabel"]
 
 
 def read_form(form: FormLike) -> Form | None:

@@ -1,5 +1,6 @@
 """What a form of rule is. To add one, subclass `Form`, and list it in `FORMS`."""
 
+import copy
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -8,13 +9,15 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
-from .._errors import NeedsAllRows
-from .._inputs.labels import Task
+from .._errors import NeedsAllRows, argument
+from .._inputs.labels import Task, read_labels
 from .._inputs.sample import Sample
 from .._inputs.scores import task_scores
 from .._types import Array, Kind, Matrix
-from ..metrics._averaged_metric import AveragedMetric
-from ..metrics._objective import Objective
+from ..metrics._averaged_metric import AveragedMetric, average_metric
+from ..metrics._base import BaseMetric
+from ..metrics._constraints import Constraint
+from ..metrics._objective import Objective, make_objective
 from ..search._base import HasOptions, Search
 from ..search._problem import Found, Problem
 from ._words import show_number
@@ -26,15 +29,25 @@ class Rule(Protocol):
     threshold: Any
     class_weights: Any
     class_offsets: Any
+    costs: Any
+    segments: Any
+    shared_threshold: Any
+    direction: str
     classes: Any
     pos_label: Any
     label_names: tuple[str, ...] | None
+    n_labels: int | None
     min_labels: int
+    max_labels: int | None
     difference: bool
     response_method: str | None
 
     @property
     def _task(self) -> Task: ...
+
+    def _decide(self, scores: Matrix) -> Matrix: ...
+
+    def _short_numbers(self, scores: Matrix) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +63,9 @@ class Plan:
     min_labels: int = 0
     as_given: Objective | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    direction: str = "higher"
+    max_labels: int | None = None
+    on_infeasible: str = "raise"
 
     @property
     def metric(self) -> AveragedMetric:
@@ -78,6 +94,8 @@ class Form(HasOptions, ABC):
     A form must have `name`, `kind`, `tune`, `decide` and `describe`. Where it leaves out another method, that feature
     is simpler or is refused. Scores are checked and in the shape of the task, and decisions are encoded as by
     `Task.encode`. None of these methods is part of the public interface.
+
+    Only the wording knows of `direction`. Every other method gets upright scores and rules, in which higher means yes.
     """
 
     # What `form=` and a rule file call it. The forms that the labels imply are all called "auto".
@@ -87,6 +105,9 @@ class Form(HasOptions, ABC):
     # Whether the rule is one threshold, and whether it is one for each label.
     is_single: ClassVar[bool] = False
     per_label: ClassVar[bool] = False
+    # Whether each row has a segment, and whether low scores may stand for yes.
+    segmented: ClassVar[bool] = False
+    takes_direction: ClassVar[bool] = True
     # What a report calls the rule.
     title: ClassVar[str] = "Thresholds"
     # About how many times tuning goes through the scores.
@@ -94,7 +115,7 @@ class Form(HasOptions, ABC):
 
     @property
     def part(self) -> str | None:
-        """What has counts of its own: each "label", each "class", or with two classes nothing."""
+        """What has counts of its own: each "label", "class" or "segment", or with two classes nothing."""
         return {"multilabel": "label", "multiclass": "class"}.get(self.kind)
 
     @property
@@ -102,6 +123,29 @@ class Form(HasOptions, ABC):
         """The fields without which a rule file would still load, but decide differently."""
         others = {"multilabel": ("n_labels", "min_labels"), "multiclass": ("classes",)}
         return others.get(self.kind, ("classes", "pos_label"))
+
+    # Reading the options
+
+    def read_labels(self, y: Any, name: str, pos_label: Any, ignore_label: Any) -> tuple[Task, Matrix]:
+        """The task that some labels pose, and those labels encoded."""
+        return read_labels(y, name, pos_label, ignore_label)
+
+    def for_kind(self, kind: Kind) -> "Form":
+        """The form that does the work, if this one stands for several."""
+        return self
+
+    def prepare(self, task: Task) -> Task:
+        """The task, with whatever this form adds to it."""
+        return task
+
+    def objective(
+        self, metric: BaseMetric, task: Task, average: str, constraints: Sequence[Constraint], confidence: float | None
+    ) -> Objective:
+        """The metric with its average, and its constraints."""
+        return make_objective(average_metric(metric, task, average), constraints, confidence)
+
+    def check_plan(self, plan: Plan) -> None:
+        """Refuse options that this form cannot serve."""
 
     # Tuning
 
@@ -139,11 +183,44 @@ class Form(HasOptions, ABC):
         """Whether probabilities that were rounded to 0 or 1 hold the rule back."""
         return False
 
-    # Deciding
+    # Making a rule
 
     def count_classes(self, rule: Rule) -> int:
         """How many classes a rule with these numbers has. It may also refuse the numbers."""
         return 2 if self.kind == "binary" else np.size(rule.classes)
+
+    def read_classes(self, rule: Rule, classes: Any) -> Array:
+        """The classes of a rule, checked."""
+        n_classes = self.count_classes(rule)
+        array = np.arange(n_classes) if classes is None else np.array(classes)
+        try:
+            in_order = array.shape == (n_classes,) and bool((array[:-1] < array[1:]).all())
+        except TypeError:
+            in_order = False
+        mixed = array.dtype.kind == "U" and in_order and not all(isinstance(label, str) for label in classes)
+        if mixed or not in_order:
+            raise ValueError(
+                f"classes must be {n_classes} different labels of one type, in ascending order; got {classes!r}. "
+                "To choose the positive one of two, pass pos_label."
+            )
+        return array
+
+    def in_rule(self, classes: Array | None) -> "Form":
+        """The form as a rule with these classes keeps it. Its options must be JSON values."""
+        return copy.copy(self)
+
+    def settle(self, rule: Rule) -> None:
+        """Refuse a new rule's numbers if they do not fit the form, or put them in order."""
+
+    def task_of(self, rule: Rule, task: Task) -> Task:
+        """The task of a rule, given what its classes alone say."""
+        return task
+
+    def mirror(self, threshold: Any) -> Any:
+        """The thresholds that decide negated scores as these do the scores."""
+        return 0.0 - threshold
+
+    # Deciding
 
     @abstractmethod
     def decide(self, rule: Rule, scores: Matrix) -> Matrix:
@@ -166,6 +243,14 @@ class Form(HasOptions, ABC):
         """What was tuned: a float or an array."""
         return rule.threshold
 
+    def name_of_numbers(self) -> str:
+        """What one of those numbers is called."""
+        return "threshold"
+
+    def zones(self, rule: Rule) -> list[Any] | None:
+        """If the thresholds cut one score into bands, the decision in each, from low scores to high ones."""
+        return None
+
     def short_numbers(self, rule: Rule, scores: Matrix) -> Any:
         """The numbers to print, which decide these scores as the real ones do."""
         return self.numbers(rule)
@@ -185,7 +270,7 @@ class Form(HasOptions, ABC):
     def name_baseline(self, rule: Rule, scores: Matrix) -> str:
         """How a sentence names an untuned rule of this form."""
         if self.is_single:
-            return f"the threshold {show_number(self.short_numbers(rule, scores))}"
+            return f"the threshold {show_number(rule._short_numbers(scores))}"
         return "the given thresholds"
 
     # Exporting. `graph` is an `onnx._graph.Graph`, and tensors are known by their names.
@@ -197,6 +282,36 @@ class Form(HasOptions, ABC):
     def to_onnx(self, graph: Any, rule: Rule, scores: str, adjust: Callable[[Any], Array]) -> str:
         """The labels. `adjust` moves thresholds so that the graph's rounding changes no decision."""
         raise ValueError(f"A rule of the form {self.name!r} cannot be exported to ONNX. Deploy it with rule_.save.")
+
+    def to_sql(self, sql: Any, rule: Rule) -> Any:
+        """A CASE expression, or a list with one for each label. `sql` is a `_rule.sql.Sql`."""
+        raise ValueError(f"A rule of the form {self.name!r} cannot be written in SQL. Deploy it with rule.save.")
+
+
+def require_direction(form: Form, direction: str) -> None:
+    """Refuse to turn round scores that must be probabilities."""
+    if direction == "lower" and not form.takes_direction:
+        raise ValueError(
+            f"{argument('direction', 'lower')} is for a threshold on each score, but this rule compares a row's scores "
+            "with each other. Pass probabilities, and leave it out."
+        )
+
+
+def require_sweep(plan: Plan) -> None:
+    """Refuse a search that can only move one threshold."""
+    if not plan.search.sweeps:
+        raise ValueError(
+            f"The {plan.search.name} search moves one threshold, but this rule's must be chosen together. "
+            f"Use {argument('search', 'exhaustive')} or 'auto'."
+        )
+
+
+def require_counts(plan: Plan, reason: str) -> None:
+    """Refuse a function of labels."""
+    if plan.metric.is_black_box:
+        raise ValueError(
+            f"This cannot be tuned for a function of labels, because {reason}. Name the metric, or write a formula."
+        )
 
 
 FormLike: TypeAlias = str | Form

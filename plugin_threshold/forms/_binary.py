@@ -14,7 +14,7 @@ from ..metrics._averaged_metric import AveragedMetric
 from ..search._problem import Found, Problem
 from ._base import Form, Plan, Rule
 from ._thresholds import is_any_stuck, signed_distance
-from ._words import as_condition, score_is, short_threshold, show_number
+from ._words import as_condition, name_of_score, reaching, score_is, short_threshold
 
 
 class Binary(Form):
@@ -60,17 +60,16 @@ class Binary(Form):
         subject = f"the {score_is(rule.response_method)}"
         if rule.difference:
             subject = f"its score minus that of {rule._task.neg_label!r} is"
-        return f"Predict {rule.pos_label!r} when {subject} {show_number(numbers)} or more."
+        return f"Predict {rule.pos_label!r} when {subject} {reaching(rule, numbers)}."
 
     def describe_columns(self, rule: Rule, numbers: float, columns: Sequence[str], *, percent: bool) -> list[str]:
-        own, other = columns[::-1] if len(columns) == 2 and rule._task.positive else (columns[0], columns[-1])
-        condition = as_condition(f"{own} - {other}" if rule.difference else own, numbers, percent=percent)
+        condition = as_condition(rule, name_of_score(rule, columns), numbers, percent=percent)
         return [f"Decide {rule.pos_label!r} where {condition}, and else {rule._task.neg_label!r}."]
 
     def remarks(self, rule: Rule, scores: Array | None) -> list[str]:
         if scores is None:
             return []
-        decided = self.decide(rule, scores)
+        decided = rule._decide(scores)
         return ["That is every row here."] if decided.all() else [] if decided.any() else ["That is no row here."]
 
     def scores_to_onnx(self, graph: Any, rule: Rule, model_scores: str, columns: list[int]) -> str:
@@ -81,3 +80,7 @@ class Binary(Form):
     def to_onnx(self, graph: Any, rule: Rule, scores: str, adjust: Callable[[Any], Array]) -> str:
         passed = graph.cast(graph.add("GreaterOrEqual", scores, adjust(rule.threshold)), np.int64)
         return graph.labels(rule._task.decode(np.array([False, True])), passed)
+
+    def to_sql(self, sql: Any, rule: Rule) -> Any:
+        negative, positive = sql.labels(rule._task.decode(np.array([False, True])))
+        return sql.case([(sql.reaches(sql.score, rule.threshold), positive)], negative)

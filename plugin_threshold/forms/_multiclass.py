@@ -29,6 +29,7 @@ class ClassWeights(Form):
     """The form for several classes."""
 
     kind = "multiclass"
+    takes_direction = False
     title = "Class weights"
     rounds = 10
 
@@ -71,6 +72,9 @@ class ClassWeights(Form):
     def numbers(self, rule: Rule) -> Array:
         return np.exp(rule.class_offsets) if rule.class_weights is None else rule.class_weights
 
+    def name_of_numbers(self) -> str:
+        return "weight"
+
     def short_numbers(self, rule: Rule, scores: Array) -> Array:
         weights, decided = self.numbers(rule), self.decide(rule, scores)
         for digits in DIGITS:
@@ -103,6 +107,13 @@ class ClassWeights(Form):
     def to_onnx(self, graph: Any, rule: Rule, scores: str, adjust: Callable[[Any], Array]) -> str:
         operator, numbers = ("Add", rule.class_offsets) if rule.class_weights is None else ("Mul", rule.class_weights)
         return graph.labels(rule.classes, graph.add("ArgMax", graph.add(operator, scores, numbers), axis=1, keepdims=0))
+
+    def to_sql(self, sql: Any, rule: Rule) -> Any:
+        if rule.class_weights is None:
+            adjusted = [score + sql.number(n) for score, n in zip(sql.scores, rule.class_offsets, strict=True)]
+        else:
+            adjusted = [score * sql.number(n) for score, n in zip(sql.scores, rule.class_weights, strict=True)]
+        return sql.argmax(adjusted, sql.labels(rule.classes))
 
 
 def _weigh(scores: Array, class_weights: Array | None = None, class_offsets: Array | None = None) -> Array:

@@ -19,7 +19,7 @@ import numpy as np
 from scipy import sparse
 
 from .._counts.cuts import flag
-from .._counts.matrix import matrix_cells
+from .._counts.matrix import MatrixCells, matrix_cells
 from .._counts.sparse import best_in_row, select_stored, stored_scores, stored_values, truth_at_stored
 from .._errors import NeedsAllRows
 from .._inputs.sample import Sample
@@ -30,7 +30,7 @@ from ..search._problem import Found, Problem, Sweep
 from ._average_gains import gains_of_average
 from ._base import Form, Plan, Rule
 from ._thresholds import is_any_stuck, signed_distance
-from ._words import as_condition, score_is, short_threshold, show_number
+from ._words import as_condition, reaching, score_is, short_threshold
 
 
 def tune_shared_threshold(sample: Sample, plan: Plan) -> Found:
@@ -44,7 +44,7 @@ def tune_shared_threshold(sample: Sample, plan: Plan) -> Found:
 def pool_labels(sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ()) -> Problem:
     """The choice of one threshold for all cells. `also` are further metrics to prepare it for."""
     metric, objective, by_label = plan.metric, plan.objective, plan.metric.is_mean_of_labels
-    parts = matrix_cells(sample.truth, sample.scores, sample.weight, plan.min_labels, by_label=by_label)
+    parts = group_cells(sample, plan, by_label=by_label)
     cells = parts.pooled()
     if metric.is_black_box:
         if objective.constraints and metric.average not in (None, "micro"):
@@ -54,7 +54,7 @@ def pool_labels(sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ())
             )
 
         def call(threshold: float) -> float:
-            return metric.on_sample(sample, give_labels(sample.scores, threshold, plan.min_labels))
+            return metric.on_sample(sample, give_labels(sample.scores, threshold, plan.min_labels, plan.max_labels))
 
         return Problem(cells, objective, call=call)
     if metric.average == "micro":
@@ -62,10 +62,16 @@ def pool_labels(sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ())
     # A row's weight scales its value, and not its counts.
     row_weight = None if by_label else sample.weight
     if row_weight is not None:
-        parts = matrix_cells(sample.truth, sample.scores, None, plan.min_labels, by_label=False)
+        parts = group_cells(replace(sample, weight=None), plan, by_label=False)
     summed = (*objective.metrics, *also)
     starts, gains = zip(*(gains_of_average(parts, each, row_weight) for each in summed), strict=True)
     return Problem(replace(cells, gains=sum(gains, ())), objective, summed=summed, starts=np.concatenate(starts))
+
+
+def group_cells(sample: Sample, plan: Plan, *, by_label: bool) -> MatrixCells:
+    """The cells that a threshold decides, by label or by row."""
+    limits: dict[str, Any] = {"max_labels": plan.max_labels, "unknown": sample.unknown}
+    return matrix_cells(sample.truth, sample.scores, sample.weight, plan.min_labels, by_label=by_label, **limits)
 
 
 def find_or_skip(search: Search, problem: Problem, sample: Sample) -> Found:
@@ -83,12 +89,22 @@ def require_scores(sample: Sample) -> None:
         raise ValueError("y_score stores no scores at all, so there is nothing to tune.")
 
 
-def give_labels(scores: Matrix, threshold: Numbers, min_labels: int) -> Matrix:
-    """The labels that reach their threshold, and then each row's best others until it has `min_labels`."""
-    if not sparse.issparse(scores) and min_labels == 0:
-        return flag(scores, threshold)
-    stored = stored_scores(scores)
-    passed = flag(stored.data, threshold[stored.indices] if np.ndim(threshold) else threshold)
+def give_labels(scores: Matrix, threshold: Numbers, min_labels: int, max_labels: int | None = None) -> Matrix:
+    """The labels that reach a shared threshold or their own, within the limits on their number."""
+    return _limit_labels(scores, flag(stored_values(scores), _at_stored(threshold, scores)), min_labels, max_labels)
+
+
+def _at_stored(threshold: Numbers, scores: Matrix) -> Numbers:
+    return threshold[scores.indices] if np.ndim(threshold) and sparse.issparse(scores) else threshold
+
+
+def _limit_labels(scores: Matrix, passed: Array, min_labels: int, max_labels: int | None) -> Matrix:
+    """Keep each row's best `max_labels` of those that passed, and add its best others until it has `min_labels`."""
+    if not sparse.issparse(scores) and min_labels == 0 and max_labels is None:
+        return passed
+    stored, passed = stored_scores(scores), passed.ravel()
+    if max_labels is not None:
+        passed = best_in_row(stored, max_labels, among=passed)
     if min_labels:
         lacking = min_labels - np.diff(select_stored(stored, passed).indptr)
         passed |= best_in_row(stored, np.maximum(lacking, 0), among=~passed)
@@ -116,13 +132,19 @@ class SharedThreshold(Form):
         return is_any_stuck(sample, threshold)
 
     def decide(self, rule: Rule, scores: Matrix) -> Matrix:
-        return give_labels(scores, rule.threshold, rule.min_labels)
+        return _limit_labels(
+            scores, flag(stored_values(scores), self.thresholds(rule, scores)), rule.min_labels, rule.max_labels
+        )
+
+    def thresholds(self, rule: Rule, scores: Matrix) -> Numbers:
+        """The threshold of each score that a matrix holds, in a shape that broadcasts."""
+        return _at_stored(rule.threshold, scores)
 
     def margins(self, rule: Rule, columns: Matrix, *, as_logits: bool) -> Matrix:
         decided = self.decide(rule, columns)
+        threshold = self.thresholds(rule, columns)
         if not sparse.issparse(columns):
-            return signed_distance(columns, rule.threshold, decided, as_logits=as_logits)
-        threshold = np.broadcast_to(rule.threshold, columns.shape[1])[columns.indices]
+            return signed_distance(columns, threshold, decided, as_logits=as_logits)
         data = signed_distance(columns.data, threshold, truth_at_stored(decided, columns), as_logits=as_logits)
         return sparse.csr_array((data, columns.indices, columns.indptr), shape=columns.shape)
 
@@ -130,28 +152,67 @@ class SharedThreshold(Form):
         return short_threshold(rule.threshold, stored_values(scores))
 
     def describe(self, rule: Rule, numbers: Any) -> str:
-        return f"Give a label when its {score_is(rule.response_method)} {show_number(numbers)} or more."
+        return f"Give a label when its {score_is(rule.response_method)} {reaching(rule, numbers)}."
 
     def describe_columns(self, rule: Rule, numbers: Any, columns: Sequence[str], *, percent: bool) -> list[str]:
         lines = zip(rule.label_names or (), columns, np.broadcast_to(numbers, len(columns)).tolist(), strict=True)
         return [
-            f"Give {name!r} where {as_condition(column, number, percent=percent)}" for name, column, number in lines
+            f"Give {name!r} where {as_condition(rule, column, number, percent=percent)}"
+            for name, column, number in lines
+            if np.isfinite(number)
         ]
 
     def remarks(self, rule: Rule, scores: Matrix | None) -> list[str]:
-        n = rule.min_labels
-        return [f"Every row gets at least its best {n:,} label{'' if n == 1 else 's'}."] if n else []
+        limits = {"at least": rule.min_labels, "at most": rule.max_labels}
+        return [f"Every row gets {word} its best {n:,} label{'s' * (n > 1)}." for word, n in limits.items() if n]
+
+    def thresholds_to_onnx(self, graph: Any, rule: Rule, scores: str, adjust: Callable[[Any], Array]) -> Any:
+        """`thresholds` in a graph."""
+        return adjust(rule.threshold)
 
     def to_onnx(self, graph: Any, rule: Rule, scores: str, adjust: Callable[[Any], Array]) -> str:
-        passed = graph.add("GreaterOrEqual", scores, adjust(rule.threshold))
+        passed = graph.add("GreaterOrEqual", scores, self.thresholds_to_onnx(graph, rule, scores, adjust))
         flags = graph.cast(passed, np.int64)
-        if rule.min_labels == 0:
-            return flags
-        # With the labels that passed ranked first, the top few are those and then the best of the others.
-        ranked = graph.add("Where", passed, np.array(np.inf), scores)
-        top = graph.add("TopK", ranked, np.array([rule.min_labels], dtype=np.int64), axis=1, output=1)
-        ones = graph.add("Expand", np.array(1, dtype=np.int64), graph.add("Shape", top))
-        return graph.add("ScatterElements", flags, top, ones, axis=1)
+
+        def best(ranked: str, n_labels: int) -> str:
+            top = graph.add("TopK", ranked, np.array([n_labels], dtype=np.int64), axis=1, output=1)
+            ones = graph.add("Expand", np.array(1, dtype=np.int64), graph.add("Shape", top))
+            return graph.add("ScatterElements", graph.add("Sub", flags, flags), top, ones, axis=1)
+
+        if rule.max_labels is not None and rule.max_labels < len(rule._task.classes):
+            flags = graph.add(
+                "Mul", flags, best(graph.add("Where", passed, scores, np.array(-np.inf)), rule.max_labels)
+            )
+        if rule.min_labels:
+            # With the labels that were given ranked first, the top few are those and then the best of the others.
+            ranked = graph.add("Where", graph.cast(flags, bool), np.array(np.inf), scores)
+            flags = graph.add("Max", flags, best(ranked, rule.min_labels))
+        return flags
+
+    def thresholds_to_sql(self, sql: Any, rule: Rule) -> list[Any]:
+        """`thresholds` in SQL."""
+        return list(np.broadcast_to(rule.threshold, len(sql.scores)).tolist())
+
+    def to_sql(self, sql: Any, rule: Rule) -> list[Any]:
+        passed = [*map(sql.reaches, sql.scores, self.thresholds_to_sql(sql, rule))]
+        if not rule.min_labels and rule.max_labels is None:
+            return [sql.case([(each, "1")], 0) for each in passed]
+        sql.require_few(len(passed), 30)
+        written = []
+        for label, score in enumerate(sql.scores):
+            others = [
+                (passed[i], sql.outranks(other, score, on_tie=i < label))
+                for i, other in enumerate(sql.scores)
+                if i != label
+            ]
+            kept = (
+                passed[label]
+                if rule.max_labels is None
+                else passed[label] & (sql.count([a & b for a, b in others]) < rule.max_labels)
+            )
+            added = [(sql.count([a | b for a, b in others]) < rule.min_labels, "1")] if rule.min_labels else []
+            written.append(sql.case([(kept, "1"), *added], 0))
+        return written
 
     def _require_independent(self, plan: Plan) -> None:
         """Refuse the searches whose state is not a sum over the rows."""
@@ -160,5 +221,9 @@ class SharedThreshold(Form):
             raise NeedsAllRows(
                 f"per_label={self.per_label} with the {average} average ties the labels' thresholds together"
             )
+        if (plan.max_labels and self.per_label) or plan.on_infeasible != "raise":
+            raise NeedsAllRows("max_labels with a threshold per label, and on_infeasible, need the rule's decisions")
+        if plan.min_labels and plan.min_labels == plan.max_labels:
+            raise NeedsAllRows("min_labels and max_labels leave no threshold to search")
         if plan.min_labels and (self.per_label or plan.min_labels == len(plan.task.classes)):
             raise NeedsAllRows(f"min_labels={plan.min_labels} leaves no shared threshold to search")

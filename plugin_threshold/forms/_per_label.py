@@ -1,22 +1,24 @@
 """A threshold for each label.
 
 A macro or weighted average is best when each label is, so there the thresholds are tuned separately (Koyejo, Natarajan,
-Ravikumar and Dhillon, NeurIPS 2015). Any other average ties them together, and they are tuned by coordinate ascent.
+Ravikumar and Dhillon, NeurIPS 2015). Any other average ties them together. Dinkelbach's method is exact for micro
+F-beta and Jaccard, and the rest are tuned by coordinate ascent.
 """
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
+from operator import methodcaller
 
 import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import Confusion, count_decisions, total
+from .._counts.confusion import Confusion, total
 from .._counts.cuts import flag
-from .._counts.matrix import MatrixCells, matrix_cells
-from .._errors import InfeasibleError
+from .._counts.matrix import MatrixCells
+from .._counts.outcomes import count_rows
+from .._errors import InfeasibleError, argument, listed
 from .._inputs.arrays import dense
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
@@ -25,32 +27,38 @@ from ..metrics._objective import Objective
 from ..search._base import Search
 from ..search._coordinate_ascent import ascend
 from ..search._exhaustive import ExhaustiveSearch
-from ..search._problem import Found, Problem, Sweep
+from ..search._problem import Found, Problem
+from ..search._ratio import Parts, is_linear_fractional
 from ._base import Plan, Rule
-from ._multilabel import SharedThreshold, find_or_skip, give_labels, require_scores, tune_shared_threshold
+from ._multilabel import SharedThreshold, find_or_skip, give_labels, group_cells, require_scores, tune_shared_threshold
 from ._words import short_threshold, show_number
+
+_MOST_REASONS = 3
 
 
 class ThresholdPerLabel(SharedThreshold):
-    """The form for a label matrix with a threshold for each label. It decides as a shared threshold does."""
+    """The form for a label matrix with a threshold for each label. A label that is never given has an infinite one."""
 
     is_single = False
     per_label = True
     title = "Thresholds"
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
-        if plan.min_labels:
-            # Topping up a row couples the labels, so their thresholds are chosen without it.
-            return self.tune(sample, replace(plan, min_labels=0))._replace(exact=False, counts=None)
+        if plan.min_labels or plan.max_labels:
+            # Limits on a row couple the labels, so their thresholds are chosen without them.
+            return self.tune(sample, replace(plan, min_labels=0, max_labels=None))._replace(exact=False, counts=None)
         require_scores(sample)
-        labels = matrix_cells(sample.truth, sample.scores, sample.weight, 0, by_label=True)
+        labels = group_cells(sample, plan, by_label=True)
         return (_tune_separately if plan.metric.is_mean_of_labels else _tune_jointly)(sample, plan, labels)
 
     def problems_in_blocks(self, sample: Sample, plan: Plan) -> list[Problem]:
         self._require_independent(plan)
-        labels = matrix_cells(sample.truth, sample.scores, sample.weight, 0, by_label=True)
-        objective = plan.threshold_objective
+        labels, objective = group_cells(sample, plan, by_label=True), plan.threshold_objective
         return [_separate_problem(sample, objective, labels, label) for label in range(len(labels))]
+
+    def settle(self, rule: Rule) -> None:
+        if rule.min_labels and np.isinf(rule.threshold).any():
+            raise ValueError("min_labels could add a label that is never to be given. Leave one of the two out.")
 
     def short_numbers(self, rule: Rule, scores: Matrix) -> Array:
         columns = scores.T
@@ -60,8 +68,33 @@ class ThresholdPerLabel(SharedThreshold):
         return np.array([short_threshold(*label) for label in zip(rule.threshold.tolist(), columns, strict=True)])
 
     def describe(self, rule: Rule, numbers: Array) -> str:
-        low, high = show_number(numbers.min()), show_number(numbers.max())
-        return f"Give each of the {len(numbers)} labels its own threshold, between {low} and {high}."
+        if len(given := numbers[np.isfinite(numbers)]) == 0:
+            return "Give no label."
+        low, high, which = (
+            show_number(given.min()),
+            show_number(given.max()),
+            "" if len(given) < len(numbers) else "the ",
+        )
+        lower = ", which a score reaches from above" if rule.direction == "lower" else ""
+        return f"Give each of {which}{len(given)} labels its own threshold, between {low} and {high}{lower}."
+
+    def remarks(self, rule: Rule, scores: Matrix | None) -> list[str]:
+        never = rule._task.labels_at(np.isinf(rule.threshold))
+        return [
+            *super().remarks(rule, scores),
+            *[f"Never give {listed(never)}, whose target is out of reach."] * bool(never),
+        ]
+
+
+def require_feasible(task: Task, faults: Mapping[int, InfeasibleError]) -> None:
+    """Name every label that cannot meet its targets, and say why for the first few."""
+    if not faults:
+        return
+    names = task.labels_at(np.isin(task.classes, [*faults]))
+    parts = [f"{len(names):,} labels cannot meet their targets: {listed(names, 500)}."] * (len(names) > 1)
+    parts += (f"For {task.describe_label(label)}: {faults[label]}" for label in sorted(faults)[:_MOST_REASONS])
+    parts.append(f"To never give such labels, pass {argument('on_infeasible', 'never')}.")
+    raise InfeasibleError(" ".join(parts))
 
 
 def _tune_separately(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
@@ -70,16 +103,21 @@ def _tune_separately(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
         unconstrained = replace(plan, objective=Objective(plan.metric), search=ExhaustiveSearch())
         return tune_shared_threshold(sample, unconstrained).threshold
 
-    objective, found = plan.threshold_objective, []
+    objective, found, faults = plan.threshold_objective, [], {}
     for label, search in enumerate(plan.search.for_labels(labels, shared_threshold)):
-        with naming_label(sample.task, label):
+        try:
             found.append(find_or_skip(search, _separate_problem(sample, objective, labels, label), sample))
+        except InfeasibleError as error:
+            faults[label] = error
+            found.append(Found(np.inf, search.name, exact=True))
+    if plan.on_infeasible == "raise":
+        require_feasible(sample.task, faults)
     return Found.join(found)
 
 
 def _separate_problem(sample: Sample, objective: Objective, labels: MatrixCells, label: int) -> Problem:
     """The choice of one label's threshold, judged on that label alone."""
-    cells = labels.cells(label)
+    cells, objective = labels.cells(label), objective.of_label(label)
     if not objective.metric.is_black_box:
         return Problem(cells, objective)
     truth = dense(sample.truth[:, [label]]).ravel()
@@ -93,44 +131,62 @@ def _separate_problem(sample: Sample, objective: Objective, labels: MatrixCells,
 
 
 def _tune_jointly(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
-    """Coordinate ascent from the shared threshold. Constraints bind each label, so they start with the first round."""
+    """Dinkelbach's method if that is exact, and else coordinate ascent from the shared threshold."""
     shared = tune_shared_threshold(sample, replace(plan, objective=Objective(plan.metric)))
-    of_counts = _MicroCoordinates if plan.metric.average == "micro" else _InstanceCoordinates
-    rule = (_BlackBoxCoordinates if plan.metric.is_black_box else of_counts)(sample, plan, labels, shared.threshold)
+    is_micro = plan.metric.average == "micro" and not plan.metric.is_black_box
+    is_exact = is_micro and plan.search.sweeps and not plan.search.smooths and is_linear_fractional(plan.objective)
+    parts = (
+        Parts([labels.cells(label).tally() for label in range(len(labels))])
+        if is_exact or plan.objective.constraints
+        else None
+    )
+    never = np.zeros(len(labels), dtype=bool) if parts is None else _apply_constraints(parts, plan)
+    if parts is not None and is_exact:
+        cuts, n_rounds, is_exact = parts.maximise(plan.objective, parts.best)
+        return Found(
+            np.where(never, np.inf, parts.thresholds(cuts, shared.threshold)), shared.search, is_exact, n_iter=n_rounds
+        )
+    of_counts = _MicroCoordinates if is_micro else _InstanceCoordinates
+    start = np.where(never, np.inf, shared.threshold)
+    rule = (_BlackBoxCoordinates if plan.metric.is_black_box else of_counts)(sample, plan, labels, start)
+    # The shared threshold need not meet each label's constraints, so the first round moves them all.
     n_rounds, converged = ascend(rule, plan.search, must_move=bool(plan.objective.constraints))
     return Found(rule.thresholds, shared.search, False, converged and shared.converged, n_rounds)
 
 
-@contextmanager
-def naming_label(task: Task, label: int | None) -> Iterator[None]:
-    """Say which label an impossible target is about, if it is about one."""
-    try:
-        yield
-    except InfeasibleError as error:
-        if label is None:
-            raise
-        raise InfeasibleError(f"For {task.describe_label(label)}: {error}") from None
+def _apply_constraints(parts: Parts, plan: Plan) -> Array:
+    """Rule out the cuts that miss a label's targets. Returns which labels have none left, and so are never given."""
+    constraints, faults = plan.threshold_objective.constraints, {}
+    for label in range(len(parts) if constraints else 0):
+        allowed = parts.allowed[parts.run(label)]
+        try:
+            allowed[:] = (
+                constraints.of_label(label).test(methodcaller("of_counts", parts.observed[parts.run(label)])).require()
+            )
+        except InfeasibleError as error:
+            faults[label], allowed[:-1] = error, False
+    if plan.on_infeasible == "raise":
+        require_feasible(plan.task, faults)
+    return np.isin(plan.task.classes, [*faults])
 
 
 class _LabelCoordinates(ABC):
     """A threshold per label, for an average that ties the labels together."""
 
-    def __init__(self, sample: Sample, plan: Plan, labels: MatrixCells, start: float) -> None:
+    def __init__(self, sample: Sample, plan: Plan, labels: MatrixCells, start: Array) -> None:
         self.sample, self.plan, self.labels = sample, plan, labels
         self.objective = replace(plan.objective, constraints=plan.objective.constraints.for_one_label())
-        self.thresholds = np.full(len(labels), start)
+        self.thresholds = start
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
         """Search one label's threshold."""
-        problem = self._problem(index)
-        with naming_label(self.sample.task, index):
-            if len(problem.cells.scores) == 0:
-                Sweep(problem).allowed()
-                return False
-            threshold = search.find(problem).threshold
+        problem = replace(self._problem(index), objective=self.objective.of_label(index))
+        if len(problem.cells.scores) == 0 or self.thresholds[index] == np.inf:
+            return False
+        threshold = search.find(problem).threshold
         utility = problem.utility_at(threshold)
         if not must_move and utility - self.objective.tolerance(utility) <= problem.utility_at(self.thresholds[index]):
             return False
@@ -146,9 +202,9 @@ class _LabelCoordinates(ABC):
 
 
 class _MicroCoordinates(_LabelCoordinates):
-    def __init__(self, sample: Sample, plan: Plan, labels: MatrixCells, start: float) -> None:
+    def __init__(self, sample: Sample, plan: Plan, labels: MatrixCells, start: Array) -> None:
         super().__init__(sample, plan, labels, start)
-        self.counts = np.array([tuple(labels.cells(label).count(start)) for label in range(len(labels))])
+        self.counts = np.array([tuple(labels.cells(label).count(start[label])) for label in range(len(labels))])
 
     def _problem(self, label: int) -> Problem:
         others = total(Confusion(*np.delete(self.counts, label, axis=0).T))
@@ -159,10 +215,10 @@ class _MicroCoordinates(_LabelCoordinates):
 
 
 class _InstanceCoordinates(_LabelCoordinates):
-    def __init__(self, sample: Sample, plan: Plan, labels: MatrixCells, start: float) -> None:
+    def __init__(self, sample: Sample, plan: Plan, labels: MatrixCells, start: Array) -> None:
         super().__init__(sample, plan, labels, start)
         decided = give_labels(sample.scores, start, 0)
-        self.counts = np.array(tuple(count_decisions(sample.truth, decided, axis=1)))
+        self.counts = np.array(tuple(count_rows(sample, decided)))
         self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
         self.sums = self._terms(self.counts, slice(None)).sum(axis=1)
 

@@ -29,7 +29,6 @@ from .._counts.confusion import Confusion
 from .._reweighting import (
     class_weights,
     is_kinked,
-    is_linear_fractional,
     is_same_metric,
     require,
     running_rate,
@@ -38,6 +37,7 @@ from .._reweighting import (
 )
 from .._types import Array
 from ..metrics._objective import Objective
+from ..search._ratio import is_linear_fractional
 
 _DUAL_STEP = 0.1
 _FIRST_STAGE = 100

@@ -1,5 +1,6 @@
 """A metric applied to a task: which average it takes, and which class is positive."""
 
+import copy
 import inspect
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,15 +10,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import Confusion, count_classes, count_decisions, flipped
-from .._errors import argument, check_choice
+from .._counts.confusion import Confusion, confusion_of, flipped
+from .._counts.outcomes import count_rows, count_sample
+from .._errors import argument, check_choice, either
 from .._inputs.labels import TWO_CLASSES, Task
 from .._inputs.sample import Sample
 from .._types import Array, Matrix
 from . import _averages as averages
 from ._base import BaseMetric, StandIn, choose_stand_in
 from ._callables import call_scorer
-from ._expression import Expression, Values, evaluate
+from ._expression import Expression, Values, counts_in, evaluate
+from ._matrix import MatrixMetric
 
 AVERAGES = ("auto", "binary", "micro", "macro", "weighted", "instance", "samples")
 _DEFAULT_AVERAGE = {"binary": "binary", "multiclass": "macro", "multilabel": "micro"}
@@ -33,13 +36,15 @@ class AveragedMetric:
     """Turns the decisions on a task into one number.
 
     `average` is None for a black box that is handed all labels or classes at once.
-    `is_label` says that it judges one label of several.
+    `is_label` says that it judges one label or segment of several. Where there are segments, `across` says how they are
+    combined: "pooled", "macro", or in a constraint "gap", "ratio" or "each".
     """
 
     base: BaseMetric
     task: Task
     average: str | None
     is_label: bool = False
+    across: str | None = None
 
     # Whether a number above zero, divided by zero, counts as an infinite value.
     may_be_infinite: ClassVar[bool] = False
@@ -58,6 +63,11 @@ class AveragedMetric:
     def is_black_box(self) -> bool:
         """Whether the metric needs the decisions themselves, and not just their counts."""
         return self.base._style != "counts"
+
+    @property
+    def of_matrix(self) -> MatrixMetric | None:
+        """The definition, if it is a metric of the whole confusion matrix of several classes."""
+        return self.base.definition if isinstance(self.base.definition, MatrixMetric) else None
 
     @cached_property
     def stand_in(self) -> StandIn:
@@ -88,7 +98,8 @@ class AveragedMetric:
         """Whether a metric of the counts changes with the number of rows, as a cost does and a rate does not."""
         if self.is_black_box or self.average == "instance":
             return False
-        once, twice = self.base._values(Confusion(*np.outer([7.0, 3, 2, 19], [1, 2]))).value
+        counts = [7.0, 3, 2, 19] + [5, 11] * (self.task.undecided is not None)
+        once, twice = self.base._values(confusion_of(np.outer(counts, [1, 2]))).value
         return not np.isclose(once, twice, rtol=1e-9, atol=0, equal_nan=True)
 
     @cached_property
@@ -115,7 +126,9 @@ class AveragedMetric:
         return self._of_matrix(flipped(counts) if self.judges_other_class else counts)
 
     def of_parts(self, counts: Confusion, weight: Array | None = None) -> Values:
-        """The average over labels, classes or rows, which run along the last axis."""
+        """The average over labels, classes, segments or rows, which run along the last axis."""
+        if self.across is not None:
+            return self._of_segments(counts)
         terms = self.combine.terms(counts, 1.0 if weight is None else weight)
         return self.combine.finish([np.sum(term, axis=-1) for term in terms])
 
@@ -123,16 +136,21 @@ class AveragedMetric:
         self, truth: Matrix, decided: Matrix, weight: Array | None = None, params: dict[str, Any] | None = None
     ) -> float:
         """The value of encoded decisions."""
-        if self.is_black_box:
-            return _evaluate_black_box(self, truth, decided, weight, params or {})
-        if self.average == "instance":
-            return float(self.of_parts(count_decisions(truth, decided, axis=1), weight).value)
-        counts = count_task(self.task, truth, decided, weight)
-        return float((self.of_counts(counts) if self.task.kind == "binary" else self.of_parts(counts)).value)
+        return self.on_sample(Sample(self.task, truth, decided, weight, metric_params=params or {}), decided)
 
     def on_sample(self, sample: Sample, decided: Matrix) -> float:
         """The value of encoded decisions for the rows of a sample."""
-        return self.of_decisions(sample.truth, decided, sample.weight, sample.metric_params)
+        if self.of_matrix is not None:
+            return self.of_matrix(sample.truth, decided, sample.weight, len(self.task.classes))
+        if self.is_black_box:
+            return _evaluate_black_box(self, sample.truth, decided, sample.weight, sample.metric_params)
+        if self.average == "instance":
+            return float(self.of_parts(count_rows(sample, decided), sample.weight).value)
+        return float(self.of_all(count_sample(sample, decided)).value)
+
+    def of_all(self, counts: Confusion) -> Values:
+        """The value of the counts that `count_sample` gives."""
+        return self.of_counts(counts) if self.task.kind == "binary" and self.across is None else self.of_parts(counts)
 
     def treats_classes_alike(self) -> bool:
         """Whether it makes no difference which of two classes is the positive one."""
@@ -148,18 +166,24 @@ class AveragedMetric:
     def _of_matrix(self, counts: Confusion) -> Values:
         return self.base._values(counts, self.stand_in, infinite=self.may_be_infinite)
 
+    def _of_segments(self, counts: Confusion) -> Values:
+        if self.across == "pooled":
+            return self.of_counts(counts._map(partial(np.sum, axis=-1)))
+        if self.across == "macro":
+            mean = averages.Mean(self._of_part, self.stand_in.value, lambda each: 1.0 * (each.n > 0))
+            return mean.finish([np.sum(term, axis=-1) for term in mean.terms(counts)])
+        (value, undefined), present = self.of_counts(counts), counts.n > 0
+        low, high = (
+            value.min(axis=-1, where=present, initial=np.inf),
+            value.max(axis=-1, where=present, initial=-np.inf),
+        )
+        return averages.across_segments(str(self.across), low, high, (undefined & present).any(axis=-1), sign=self.sign)
+
     def _of_part(self, counts: Confusion) -> Values:
         value, undefined = self._of_matrix(counts)
         if self.stand_in.penalty is not None:
             undefined = undefined & ((counts.ap == 0) | (counts.an == 0))
         return Values(value, undefined)
-
-
-def count_task(task: Task, truth: Matrix, decided: Matrix, weight: Array | None) -> Confusion:
-    """The counts of encoded decisions: one matrix for two classes, else one per class or label."""
-    if task.kind == "multiclass":
-        return count_classes(truth, decided, len(task.classes), weight)
-    return count_decisions(truth, decided, weight)
 
 
 def read_average(average: str, metric: BaseMetric) -> str | None:
@@ -179,6 +203,13 @@ def read_average(average: str, metric: BaseMetric) -> str | None:
 def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> AveragedMetric:
     """Settle the average of a metric on a task."""
     named = read_average(average, metric)
+    if isinstance(metric.definition, MatrixMetric):
+        return _of_whole_matrix(metric, metric.definition, task, named)
+    if task.undecided is None and counts_in(metric._term()) & {"up", "un"}:
+        raise ValueError(
+            f"{metric.name} counts undecided rows, and only a rule that abstains has any. "
+            f"Pass {argument('form', 'abstain')} to a function or estimator that takes a form."
+        )
     if named is None and task.kind == "multilabel" and metric._name in ("accuracy", "zero_one_loss"):
         raise ValueError(
             f"On multilabel data scikit-learn's {metric.name} counts whole rows as right or wrong, which no "
@@ -193,6 +224,21 @@ def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> Ave
             f"Use one of {', '.join(map(repr, _ALLOWED_AVERAGES[task.kind]))}."
         )
     return AveragedMetric(metric, task, named)
+
+
+def _of_whole_matrix(metric: BaseMetric, definition: MatrixMetric, task: Task, average: str | None) -> AveragedMetric:
+    definition.check(task)
+    if metric.greater_is_better != (definition.costs is None):
+        raise ValueError(
+            f"{metric.name} has a direction of its own. Leave {either('greater_is_better', '--minimize')} out."
+        )
+    if average is not None:
+        raise ValueError(f"{metric.name} judges all classes at once, and takes no {argument('average')}. Leave it out.")
+    if task.kind == "multiclass":
+        return AveragedMetric(metric, task, None)
+    of_counts = copy.copy(metric)
+    of_counts.definition, of_counts._style = definition.formula_for_two(task.positive), "counts"
+    return AveragedMetric(of_counts, task, "binary")
 
 
 def _recall(counts: Confusion, scale: float = 1.0, shift: float = 0.0) -> Values:

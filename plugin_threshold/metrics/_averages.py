@@ -10,9 +10,10 @@ from typing import Protocol
 
 import numpy as np
 
-from .._counts.confusion import Confusion
+from .._counts.confusion import Confusion, confusion_of
 from .._types import Numbers
 from ._expression import Values
+from ._named import LOSSES
 
 Evaluate = Callable[[Confusion], Values]
 
@@ -34,10 +35,10 @@ class Pooled:
     evaluate: Evaluate
 
     def terms(self, counts: Confusion, weight: Numbers = 1.0) -> list[Numbers]:
-        return [weight * count for count in counts]
+        return [weight * count for count in counts._counts()]
 
     def finish(self, sums: Sequence[Numbers]) -> Values:
-        return self.evaluate(Confusion(*sums))
+        return self.evaluate(confusion_of(sums))
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ class Agreement:
     shift: float = 0.0
 
     def terms(self, counts: Confusion, weight: Numbers = 1.0) -> list[Numbers]:
-        return [counts.tp, counts.ap, counts.pp * counts.ap, counts.pp * counts.pn, counts.ap * counts.an]
+        # Undecided rows are neither right nor wrong.
+        counted = counts.tp + counts.up if self.name in LOSSES else counts.tp
+        return [counted, counts.ap, counts.pp * counts.ap, counts.pp * counts.pn, counts.ap * counts.an]
 
     def finish(self, sums: Sequence[Numbers]) -> Values:
         right, n, chance, spread_predicted, spread_actual = sums
@@ -92,6 +95,14 @@ class Agreement:
         with np.errstate(all="ignore"):
             value = np.where(below == 0, self.zero_division, self.scale * np.divide(above, below) + self.shift)
         return Values(value, np.broadcast_to(below == 0, value.shape))
+
+
+def across_segments(how: str, low: Numbers, high: Numbers, undefined: Numbers, *, sign: float) -> Values:
+    """The "gap", the "ratio" or, for "each", the worse of a metric's lowest and highest value among the segments."""
+    with np.errstate(all="ignore"):
+        if how == "ratio":
+            return Values(np.where(high > 0, np.divide(low, high), 0.0), undefined | (high <= 0) | (low < 0))
+        return Values(high - low if how == "gap" else low if sign > 0 else high, undefined)
 
 
 def equally(counts: Confusion) -> Numbers:

@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._counts.confusion import Confusion
+from .._counts.confusion import Confusion, confusion_of
 from .._types import Array, Matrix
 from ._expression import COUNTS, Values
 from ._named import f_beta_name
 
-Style = Literal["counts", "labels", "scorer"]
+Style = Literal["counts", "labels", "scorer", "matrix"]
 
 _SKLEARN_NAMES = {
     "accuracy_score": "accuracy",
@@ -154,7 +154,7 @@ def _count_parameters(function: Callable[..., Any]) -> tuple[list[str], list[str
 
 def evaluate_opaque(define: _Define, counts: Confusion) -> Values:
     """Call `define` on whole arrays where that works, and else on one matrix at a time."""
-    shaped = np.broadcast_arrays(*counts)
+    shaped = np.broadcast_arrays(*counts._counts())
     table = np.array([count.ravel() for count in shaped], dtype=np.float64)
     value = _on_arrays(define, table)
     undefined = np.zeros(len(value), dtype=bool)
@@ -170,7 +170,7 @@ def _on_arrays(define: _Define, table: Array) -> Array:
     unknown = np.full(table.shape[1], np.nan)
     try:
         with np.errstate(all="ignore"):
-            value = np.array(define(Confusion(*table.copy())), dtype=np.float64)
+            value = np.array(define(confusion_of(table.copy())), dtype=np.float64)
             if value.shape != unknown.shape:
                 return unknown
             # A function such as np.max would mix the thresholds up without failing.
@@ -185,7 +185,7 @@ def _on_arrays(define: _Define, table: Array) -> Array:
 
 def _on_numbers(define: _Define, matrix: list[float]) -> tuple[float, bool]:
     try:
-        value = define(Confusion(*matrix))
+        value = define(confusion_of(matrix))
     except ZeroDivisionError:
         return np.nan, True
     except FloatingPointError as error:

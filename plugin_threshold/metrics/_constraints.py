@@ -1,22 +1,24 @@
 """Operating targets, such as "recall >= 0.9"."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, TypeAlias
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from .._counts.confusion import Confusion
-from .._errors import InfeasibleError, either
+from .._errors import InfeasibleError, argument, either, listed
+from .._inputs.labels import Task
 from .._types import Array
 from ._averaged_metric import AveragedMetric
 from ._expression import Values
 from ._metric import Metric
 
-ConstraintsLike: TypeAlias = str | Sequence[str] | None
+ConstraintsLike: TypeAlias = str | Sequence[str] | Mapping[Any, str | Sequence[str]] | None
 
 _SYNTAX = re.compile(r"([^<>=]+)([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)")
+_ACROSS = re.compile(r"\b(gap|ratio|each)\b\s*(?:\((.+)\))?", re.IGNORECASE | re.DOTALL)
 # Lets 9 of 10 meet "recall >= 0.9" however the division rounds.
 _ROUNDING = 1e-12
 
@@ -25,7 +27,8 @@ _ROUNDING = 1e-12
 class Constraint:
     """A bound on a metric.
 
-    `written` is the text with any spaces around it. `unit` is about the size of the metric's values.
+    `written` is the text with any spaces around it. `unit` is about the size of the metric's values. `across` is the
+    "gap", "ratio" or "each" of segments. It binds only the `labels` that it has, or else all.
     """
 
     text: str
@@ -35,6 +38,17 @@ class Constraint:
     strict: bool = False
     written: str = ""
     unit: float = 1.0
+    across: str | None = None
+    labels: frozenset[int] | None = None
+
+    @property
+    def name(self) -> str:
+        """What is bounded."""
+        return self.metric.name if self.across is None else f"{self.across}({self.metric.name})"
+
+    def binds(self, label: int) -> bool:
+        """Whether it applies to a label."""
+        return self.labels is None or label in self.labels
 
     @property
     def just_met(self) -> float:
@@ -121,11 +135,50 @@ class ConstraintTest:
         return f"The {word} {constraint.metric.name} reachable{condition} is {best:.6g}."
 
 
-def read_constraints(constraints: ConstraintsLike) -> tuple[Constraint, ...]:
-    """Parse one constraint or several."""
+def read_constraints(
+    constraints: ConstraintsLike, task: Task | None = None, *, segmented: bool = False
+) -> tuple[Constraint, ...]:
+    """Parse one constraint or several. Those by label need their `task`, and those across segments `segmented` rows."""
     if constraints is None:
         return ()
-    return tuple(map(_parse, constraints if isinstance(constraints, list | tuple) else [constraints]))
+    if isinstance(constraints, Mapping):
+        return _by_label(constraints, task)
+    parsed = tuple(map(_parse, constraints if isinstance(constraints, list | tuple) else [constraints]))
+    if not segmented and (stray := next((c for c in parsed if c.across), None)):
+        raise ValueError(
+            f"The constraint {stray.text!r} compares segments, and there are none. Pass "
+            f"{either('segments= to find_threshold, or form=Segments(column) to ThresholdedClassifier', '--segment')}."
+        )
+    return parsed
+
+
+def check_syntax(constraints: ConstraintsLike) -> None:
+    """Report a typing mistake before the labels are known."""
+    for each in constraints.values() if isinstance(constraints, Mapping) else [constraints]:
+        read_constraints(each, segmented=True)
+
+
+def _by_label(constraints: Mapping[Any, Any], task: Task | None) -> tuple[Constraint, ...]:
+    if task is None or task.kind != "multilabel":
+        raise ValueError(
+            "Constraints by label are for tuning a label matrix in batch. Here, give constraints as a list."
+        )
+    names = task.label_names or ()
+    index: dict[Any, int] = {i: i for i in task.classes.tolist()} | {name: i for i, name in enumerate(names)}
+    # Columns can have numbers as their names, and then a number is a name.
+    labels: dict[Any, Any] = {key: index.get(str(key), index.get(key)) for key in constraints if key != "*"}
+    if unknown := [key for key, label in labels.items() if label is None]:
+        known = listed(names) if names else f"numbered from 0 to {len(task.classes) - 1}"
+        raise ValueError(f"{argument('constraints')} names the label {unknown[0]!r}, but the labels are {known}.")
+    if len(set(labels.values())) < len(labels):
+        raise ValueError("constraints names a label twice, by its name and by its number. Keep one.")
+    others = frozenset(task.classes.tolist()).difference(labels.values())
+    return tuple(
+        replace(each, labels=own, written=f"{key}: {each.text}")
+        for key, texts in constraints.items()
+        for each in read_constraints(texts)
+        if (own := others if key == "*" else frozenset([labels[key]]))
+    )
 
 
 def _parse(text: object) -> Constraint:
@@ -136,6 +189,15 @@ def _parse(text: object) -> Constraint:
             f"as in 'recall >= 0.9'. {either('Give several constraints as a list', 'Repeat --constraint for several')}."
         )
     left, comparison, number, percent = match.groups()
+    across = None
+    if found := _ACROSS.search(left := left.strip()):
+        across, wanted = found[1].lower(), {"gap": "<", "ratio": ">"}.get(found[1].lower(), comparison[0])
+        if found[0] != left or not found[2] or _ACROSS.search(found[2]) or comparison[0] != wanted:
+            raise ValueError(
+                f"Cannot read the constraint {text!r}. For segments, put one metric in brackets, as in "
+                "'gap(recall) <= 0.02', 'ratio(flag_rate) >= 0.8' or 'each(recall) >= 0.9'."
+            )
+        left = found[2]
     try:
         metric = Metric(left.strip())
     except ValueError as error:
@@ -143,4 +205,6 @@ def _parse(text: object) -> Constraint:
     if metric._style != "counts":
         raise ValueError(f"The constraint {text!r} is not on a metric of the counts. Write it as a formula.")
     bound = float(number) / (100 if percent else 1)
-    return Constraint(str(text).strip(), metric, comparison[0] == ">", bound, len(comparison) == 1, str(text))
+    return Constraint(
+        str(text).strip(), metric, comparison[0] == ">", bound, len(comparison) == 1, str(text), across=across
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from .._counts.confusion import Confusion
 from .._types import Numbers
 
-COUNTS = ("tp", "fp", "fn", "tn", "pp", "pn", "ap", "an", "n", "all")
+COUNTS = ("tp", "fp", "fn", "tn", "pp", "pn", "ap", "an", "n", "all", "up", "un")
 FUNCTIONS: dict[str, np.ufunc] = {
     "sqrt": np.sqrt,
     "log": np.log,
@@ -105,6 +105,18 @@ def affine_form(term: Term) -> Affine:
         case "/" if right.scale == 0 and right.shift != 0:
             return _times(left, 1 / right.shift)
     return Affine(None, 1.0, 0.0)
+
+
+def counts_in(term: Term | None) -> set[str]:
+    """The names of the counts that a term reads."""
+    if isinstance(term, Expression):
+        return set().union(*map(counts_in, term.operands))
+    return {term} if isinstance(term, str) else set()
+
+
+def operations_in(term: Term | None) -> set[str]:
+    """The operators and functions that a term uses."""
+    return {term.operation}.union(*map(operations_in, term.operands)) if isinstance(term, Expression) else set()
 
 
 def _times(form: Affine, factor: float) -> Affine:

@@ -3,8 +3,12 @@
 import math
 import numbers
 from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from ._expression import COUNTS
+from ._matrix import MatrixMetric
 from ._metric import Metric
 from ._named import f_beta_name
 
@@ -86,6 +90,34 @@ def linear_fractional(
     (tp) / (tp + fp + 5 * fn)
     """
     return Metric(f"({_linear(numerator)}) / ({_linear(denominator)})", greater_is_better=greater_is_better)
+
+
+def cost_matrix(costs: Any) -> Metric:
+    """The mean cost of the predictions, a loss, where each kind of mistake has a cost of its own.
+
+    Parameters
+    ----------
+    costs : array-like of shape (n_classes, n_classes)
+        ``costs[i][j]`` is the cost of predicting class j for a row of class i. The classes are in sorted order, or
+        for grades in the order of the grades.
+
+    Returns
+    -------
+    Metric
+        The loss.
+
+    Examples
+    --------
+    >>> cost_matrix([[0, 1, 4], [2, 0, 1], [9, 3, 0]])([0, 1, 2, 2], [0, 2, 0, 2])
+    2.5
+    """
+    table = np.array(costs, dtype=object)
+    if table.ndim != 2 or not 2 <= len(table) == table.shape[1]:
+        raise ValueError(f"costs must be a square table, with a row and a column for each class; got {costs!r}.")
+    rows = tuple(tuple(_number("Each cost", cost) for cost in row) for row in table)
+    if np.ptp(rows, axis=1).max() == 0:
+        raise ValueError("In these costs no prediction costs more than another, so there is nothing to tune.")
+    return Metric(MatrixMetric("mean_cost", rows))
 
 
 def _linear(coefficients: Mapping[str, float]) -> str:

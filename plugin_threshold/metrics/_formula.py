@@ -7,7 +7,7 @@ import warnings
 
 from .._errors import did_you_mean, either
 from ._expression import COUNTS, FUNCTIONS, MAX_DEPTH, Expression, Term
-from ._named import KNOWN_NAMES, look_up
+from ._named import KNOWN_NAMES, WEIGHTED_KAPPAS, look_up
 
 MAX_LENGTH = 1000
 
@@ -80,6 +80,8 @@ def _convert_name(name: str) -> Term:
     if name in COUNTS:
         return name
     named = look_up(name)
+    if name in WEIGHTED_KAPPAS:
+        raise _Unreadable(f"{name} is not a function of the four counts, so it must stand alone.")
     if named is None:
         raise _Unreadable(f"{name!r} is unknown.{did_you_mean(name, (*COUNTS, *KNOWN_NAMES))}")
     if named.average is not None:

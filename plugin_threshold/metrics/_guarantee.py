@@ -14,6 +14,7 @@ from scipy.special import bdtrc, betaincinv
 
 from .._counts.confusion import Confusion
 from .._errors import either
+from .._inputs.labels import Task
 from .._types import Array
 from ._constraints import Constraint, ConstraintTest
 
@@ -53,12 +54,30 @@ _RATES = [
 
 def rate_of(constraint: Constraint) -> Rate:
     """The rate that a constraint bounds, however its formula is written."""
+    if constraint.metric.name == "abstain_rate":
+        return Rate("pn", "n", "rows")
     values = constraint.metric._values(_PROBES).value
     for rate in _RATES:
-        share = getattr(_PROBES, rate.hits) / getattr(_PROBES, rate.trials)
-        if constraint.metric.average in (None, "binary") and np.allclose(values, share, rtol=1e-12):
+        if np.allclose(values, getattr(_PROBES, rate.hits) / getattr(_PROBES, rate.trials), rtol=1e-12):
             return rate
-    raise ValueError(
+    raise _not_a_rate(constraint)
+
+
+def check_guarantee(constraint: Constraint, task: Task) -> None:
+    """Refuse a constraint that no binomial test covers. Among several classes, a positive is a right decision."""
+    rate, average = rate_of(constraint), constraint.metric.average
+    if task.kind == "multiclass":
+        if constraint.metric.name != "abstain_rate" and (average, rate.trials) != ("micro", "pp"):
+            raise ValueError(
+                f"With several classes, confidence can guarantee only precision_micro and abstain_rate, and not "
+                f"{constraint.text!r}. Constrain those, or leave confidence out."
+            )
+    elif average not in (None, "binary") or constraint.across in ("gap", "ratio"):
+        raise _not_a_rate(constraint)
+
+
+def _not_a_rate(constraint: Constraint) -> ValueError:
+    return ValueError(
         f"confidence cannot guarantee {constraint.text!r}, because its metric is not a binomial rate. Constrain "
         "recall, specificity, precision, npv, their complements or flag_rate, or leave confidence out."
     )
@@ -68,7 +87,7 @@ def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array |
     """The weight of one positive and of one negative row, or an error if the weights void the guarantee."""
     if weight is None:
         return 1.0, 1.0
-    has_two_sides = truth.ndim == 1 and truth.any() and not truth.all()
+    has_two_sides = truth.ndim == 1 and truth.dtype == bool and truth.any() and not truth.all()
     sides = (weight[truth], weight[~truth]) if has_two_sides else (weight, weight)
     if any(np.ptp(side) > 1e-12 * side[0] for side in sides):
         raise ValueError(

@@ -4,23 +4,33 @@ import copy
 import numbers
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from .._errors import check_choice
+from .._errors import check_choice, listed
 from .._inputs.arrays import read_weights
-from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector, warn_if_one_is_negative
+from .._inputs.labels import (
+    Task,
+    distinct_labels,
+    is_label_matrix,
+    ordered_categories,
+    read_labels,
+    read_vector,
+    warn_if_one_is_negative,
+)
 from .._inputs.models import unwrap
 from .._inputs.names import warn_if_reordered
 from .._types import Array
 from . import _callables as callables
 from ._averaged_metric import average_metric, read_average
 from ._base import BaseMetric
-from ._expression import COUNTS
+from ._expression import COUNTS, counts_in
 from ._formula import MAX_LENGTH, parse
-from ._named import KNOWN_NAMES, LOSSES, look_up, suggest_name
+from ._matrix import MatrixMetric
+from ._named import KNOWN_NAMES, LOSSES, WEIGHTED_KAPPAS, look_up, suggest_name
 
 
 class Metric(BaseMetric):
@@ -68,6 +78,8 @@ class Metric(BaseMetric):
             raise TypeError("A Metric subclass takes its options itself. Pass it as the metric, unwrapped.")
         elif isinstance(definition, str):
             self._read_text(definition)
+        elif isinstance(definition, MatrixMetric):
+            self._read_matrix(definition)
         elif callable(definition):
             self._read_callable(definition)
         elif definition is not None or type(self).define is Metric.define:
@@ -119,9 +131,13 @@ class Metric(BaseMetric):
         estimator, X = y_true, y_pred
         if not hasattr(estimator, "predict"):
             raise TypeError("A metric takes y_true and y_pred. Pass anything else by name, as in sample_weight=w.")
+        model = unwrap(estimator).model
         if pos_label is None and self.pos_label is None:
-            pos_label = getattr(unwrap(estimator).model, "pos_label", None)
-        return self._sign * _evaluate_labels(self, _y, estimator.predict(X), sample_weight, average, pos_label)
+            pos_label = getattr(model, "pos_label", None)
+        # Only the rule knows the order of its grades, and which of its labels means undecided.
+        task = getattr(getattr(getattr(model, "result_", None), "rule", None), "_task", None)
+        task = task if task is not None and (task.graded or task.undecided is not None) else None
+        return self._sign * _evaluate_labels(self, _y, estimator.predict(X), sample_weight, average, pos_label, task)
 
     @property
     def __name__(self) -> str:
@@ -129,6 +145,8 @@ class Metric(BaseMetric):
         return self.name
 
     def __repr__(self) -> str:
+        if isinstance(self.definition, MatrixMetric) and self.definition.costs and not self.greater_is_better:
+            return repr(self.definition)
         shown = {"greater_is_better": self._name not in LOSSES, "zero_division": 0.0, "average": None}
         if self._name is None and self._sets_zero_division:
             shown["zero_division"] = None  # In a formula, asking for 0 differs from the default.
@@ -156,6 +174,8 @@ class Metric(BaseMetric):
         if (named := look_up(word)) is not None:
             self._name, self.definition, self.average = named
             self.greater_is_better = named.canonical not in LOSSES
+        elif word in WEIGHTED_KAPPAS:
+            self._read_matrix(MatrixMetric(word))
         elif word in COUNTS or len(word) > MAX_LENGTH or not re.fullmatch(r"[a-z_][\w.]*|", word):
             parse(text)
             self.definition = text.strip()
@@ -171,6 +191,10 @@ class Metric(BaseMetric):
                 f"Unknown metric {text!r}.{suggest_name(word)} "
                 f"Pass a formula over tp, fp, fn and tn, or one of: {', '.join(KNOWN_NAMES)}."
             )
+
+    def _read_matrix(self, definition: MatrixMetric) -> None:
+        self.definition, self._name, self._style = definition, definition.name, "matrix"
+        self.greater_is_better = definition.costs is None
 
     def _read_callable(self, function: Callable[..., Any]) -> None:
         if isinstance(function, type):
@@ -217,17 +241,17 @@ def get_metric(spec: MetricLike) -> Metric:
 
 
 def _evaluate_labels(
-    metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, average: str, pos_label: Any
+    metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, average: str, pos_label: Any, task: Task | None = None
 ) -> float:
     """Evaluate a metric on labels as users hold them."""
     pos_label = metric.pos_label if pos_label is None else pos_label
     warn_if_reordered(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
-    if is_label_matrix(y_true):
+    if task is None and is_label_matrix(y_true):
         task, truth = read_labels(y_true)
     else:
-        task = _task_of_both(read_vector(y_true, "y_true"), read_vector(y_pred, "y_pred"), pos_label)
+        task = task.with_pos_label(pos_label) if task else _task_for(metric, y_true, y_pred, pos_label)
         truth = task.encode(y_true)
-    decided = task.encode(y_pred, "y_pred")
+    decided = task.encode(y_pred, "y_pred", decisions=True)
     if truth.shape != decided.shape:
         raise ValueError(f"y_true has shape {truth.shape} but y_pred has {decided.shape}. They must be the same.")
     if sparse.issparse(truth) != sparse.issparse(decided):
@@ -237,6 +261,19 @@ def _evaluate_labels(
     if pos_label is None and not averaged.treats_classes_alike():
         warn_if_one_is_negative(task)
     return averaged.of_decisions(truth, decided, weight)
+
+
+def _task_for(metric: Metric, y_true: Any, y_pred: Any, pos_label: Any) -> Task:
+    actual, predicted = read_vector(y_true, "y_true"), read_vector(y_pred, "y_pred")
+    if metric._style == "matrix" and (order := ordered_categories(y_true)) is not None:
+        return Task("multiclass", np.array(order), graded=True)
+    if not counts_in(metric._term()) & {"up", "un"}:
+        return _task_of_both(actual, predicted, pos_label)
+    task = read_labels(actual, pos_label=pos_label)[0].with_pos_label(pos_label)
+    others = set(predicted.tolist()) - set(task.classes.tolist())
+    if len(others) > 1:
+        raise ValueError(f"y_pred holds {listed([*others])} beside the classes, but only one label can mean undecided.")
+    return replace(task, undecided=others.pop() if others else "")
 
 
 def _task_of_both(y_true: Array, y_pred: Array, pos_label: Any) -> Task:

@@ -29,12 +29,13 @@ FORMULAS = {
     "mcc": "(tp * tn - fp * fn) / sqrt(pp * pn * ap * an)",
     "kappa": "2 * (tp * tn - fp * fn) / (pp * an + ap * pn)",
     "flag_rate": "pp / n",
+    "abstain_rate": "(up + un) / n",
     "positive_likelihood_ratio": "recall / fpr",
     "negative_likelihood_ratio": "fnr / specificity",
     "eer": "max(fpr, fnr)",
 }
 LOSSES = {"error_rate", "hamming_loss", "zero_one_loss", "eer", "negative_likelihood_ratio"}
-LOSSES |= {"fpr", "fnr", "false_discovery_rate", "false_omission_rate"}
+LOSSES |= {"fpr", "fnr", "false_discovery_rate", "false_omission_rate", "abstain_rate"}
 ALIASES = {
     "sensitivity": "recall",
     "tpr": "recall",
@@ -49,7 +50,9 @@ ALIASES = {
     "matthews_corrcoef": "mcc",
     "cohen_kappa": "kappa",
 }
-KNOWN_NAMES = ("f1", "f2", "f0.5", *FORMULAS, *ALIASES)
+# The power of the distance between two grades that each weighted kappa takes as the cost.
+WEIGHTED_KAPPAS = {"linear_kappa": 1, "quadratic_kappa": 2}
+KNOWN_NAMES = ("f1", "f2", "f0.5", *FORMULAS, *WEIGHTED_KAPPAS, *ALIASES)
 AVERAGE_SUFFIXES = ("micro", "macro", "weighted", "instance", "samples")
 
 _F_BETA = re.compile(r"f(\d{1,9}(?:[._]\d{1,17})?)")

@@ -1,7 +1,7 @@
 """What a search maximises, and under which constraints."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from ._averaged_metric import AveragedMetric, average_metric
 from ._base import BaseMetric
 from ._constraints import BoundedMetric, Constraint, ConstraintTest
 from ._expression import Values
-from ._guarantee import GuaranteeTest, rate_of, row_weights
+from ._guarantee import GuaranteeTest, check_guarantee, row_weights
 from ._metric import Metric
 
 # Values this close are equal: the same number can round differently along two routes.
@@ -64,7 +64,7 @@ class Constraints:
 
     def test(self, evaluate: Evaluate) -> ConstraintTest:
         """Test some candidates, given a way to evaluate a metric on all of them."""
-        if self.confidence is None:
+        if self.confidence is None or not self.metrics:
             return ConstraintTest([*self], [evaluate(metric) for metric in self.metrics])
         counts = (evaluate(replace(self.metrics[0], base=Metric(name))).value for name in ("tp", "fp", "fn", "tn"))
         rows = (np.round(count / weight) for count, weight in zip(counts, self.row_weights * 2, strict=True))
@@ -84,6 +84,14 @@ class Constraints:
     def for_one_label(self) -> "Constraints":
         """The same on a single label of a multilabel task."""
         return replace(self, metrics=tuple(metric.for_one_label() for metric in self.metrics))
+
+    def of_label(self, label: int) -> "Constraints":
+        """Those that bind one label."""
+        return self.among(metric for metric in self.metrics if metric.constraint.binds(label))
+
+    def among(self, metrics: Iterable[BoundedMetric]) -> "Constraints":
+        """Only some of them."""
+        return replace(self, metrics=tuple(metrics))
 
     def on_totals(self) -> list[Constraint]:
         """The constraints such as ``pp <= 500``, whose meaning depends on the number of rows."""
@@ -155,6 +163,12 @@ class Objective:
         """The same objective and constraints on a single label of a multilabel task."""
         return Objective(self.metric.for_one_label(), self.constraints.for_one_label(), True, self.growth)
 
+    def of_label(self, label: int) -> "Objective":
+        """The same with only the constraints that bind one label."""
+        if all(constraint.labels is None for constraint in self.constraints):
+            return self
+        return replace(self, constraints=self.constraints.of_label(label))
+
     def check(self) -> None:
         """Refuse a metric that rewards errors, and warn of one whose best value needs no model."""
         utility, metric = self._probed, self.metric.base
@@ -164,7 +178,7 @@ class Objective:
             raise ValueError(
                 f"The metric {metric.name} rates all-wrong predictions above all-right ones. {_how_to_turn(metric)}"
             )
-        if self.constraints or self.metric.task.kind == "multiclass":
+        if self.constraints or self.metric.task.kind == "multiclass" or self.metric.task.undecided is not None:
             return
         for probe, how in _TRIVIAL.items():
             if utility[probe] >= utility["right"] and not self._can_beat(utility[probe]):
@@ -245,9 +259,9 @@ def make_constraints(
     task: Task, average: str | None, constraints: Sequence[Constraint], confidence: float | None = None
 ) -> Constraints:
     """Apply constraints to a task. On multilabel data they take the given average."""
-    if constraints and task.kind == "multiclass":
+    if constraints and task.kind == "multiclass" and task.undecided is None:
         raise ValueError(
-            "The search for class weights cannot honour constraints. "
+            f"The search for {'grades' if task.graded else 'class weights'} cannot honour constraints. "
             "Tune one class against the rest, or leave the constraints out."
         )
     average = (average or "micro") if task.kind == "multilabel" else "auto"
@@ -262,7 +276,7 @@ def make_constraints(
         if not constraints:
             raise ValueError("confidence guarantees constraints, and there are none. Add one, such as 'recall >= 0.9'.")
         for constraint in constraints:
-            rate_of(constraint)
+            check_guarantee(constraint, task)
     bounded = (
         BoundedMetric(c.metric, task, average_metric(c.metric, task, average).average, constraint=c)
         for c in constraints

@@ -3,18 +3,20 @@
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from .._counts.confusion import count_decisions
 from .._inputs.labels import Task
 from .._types import Array
-from ._averaged_metric import AveragedMetric, average_metric, count_task
+from ._averaged_metric import AveragedMetric, average_metric
 from ._base import BaseMetric
 from ._callables import keywords_of, sklearn_name
 from ._metric import Metric
-from ._named import FORMULAS, LOSSES, f_beta_name
+from ._named import FORMULAS, LOSSES, WEIGHTED_KAPPAS, f_beta_name
 
 _AVERAGES = {
     "binary": (None, "macro", "weighted"),
@@ -36,6 +38,7 @@ def recognise(metric: BaseMetric, task: Task) -> Metric | None:
         if "labels" in keywords_of(metric.definition) or "labels=" in str(metric):  # type: ignore[arg-type]
             return None
         task = Task("multilabel", task.classes[:_MAX_PROBE_LABELS])
+    task = replace(task, undecided=None)
     probes = list(_probes(task))
     black_box = average_metric(metric, task)
     try:
@@ -87,7 +90,13 @@ def _probes(task: Task) -> Iterator[_Probe]:
 def _candidates(metric: BaseMetric, task: Task, probe: _Probe, value: float) -> Iterator[Metric]:
     """Named metrics that may give `value` on the first probe, with each meaning of 0/0."""
     sides = [task.pos_label, task.neg_label] if task.kind == "binary" else [None]
-    names = ["f1", *FORMULAS, *(f_beta_name(beta) for beta in _betas(metric, task, probe, value))]
+    if task.kind == "multiclass" and (task.graded or task.classes.dtype.kind not in "OU"):
+        yield from map(Metric, WEIGHTED_KAPPAS)
+    names = [
+        "f1",
+        *(name for name in FORMULAS if name != "abstain_rate"),
+        *(f_beta_name(beta) for beta in _betas(metric, task, probe, value)),
+    ]
     for side, name, average in product(sides, names, _AVERAGES[task.kind]):
         signed = name if value >= 0 or name not in LOSSES else f"-{name}"
         if (signed in LOSSES) == metric.greater_is_better or (average and side != sides[0]):
@@ -104,7 +113,7 @@ def _betas(metric: BaseMetric, task: Task, probe: _Probe, value: float) -> list[
     shown = str(metric).partition("beta=")[2].replace(")", ",").partition(",")[0]
     betas = [float(shown)] if shown.replace(".", "", 1).isdigit() else []
     if task.kind == "binary":
-        counts = count_task(task, *probe, None)
+        counts = count_decisions(*probe)
         if (gap := value * counts.ap - counts.tp) != 0:
             betas.append(round(max((counts.tp - value * counts.pp) / gap, 0) ** 0.5, 10))
     return [beta for beta in betas if 0 < beta < 1e6]

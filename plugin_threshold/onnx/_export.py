@@ -9,11 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 from .._errors import import_optional, warn
 from .._estimators.responses import model_scores
 from .._inputs.models import unwrap
+from .._inputs.names import column_names
 from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
 from .._types import Array
+from ..forms import Segments
 from ._features import Features, as_labels, as_tensor, picks_columns, read_features, used_columns
-from ._graph import Graph, can_run, run
+from ._graph import ML, Graph, can_run, run
 from ._models import Scorer
 from ._rounding import graph_thresholds, is_close
 
@@ -64,7 +66,10 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     steps, thresholded = _unwrap(clf)
     rule, model = thresholded.rule_, thresholded.estimator_
     by_column = picks_columns(clf) or (not steps and picks_columns(model))
-    features = read_features(X_sample, by_column=by_column, used=used_columns(clf))
+    column, used = _segment_column(rule), used_columns(clf)
+    if column is not None and used is not None and not steps:
+        used.add(column if isinstance(column, str) else (column_names(X_sample) or ())[column])
+    features = read_features(X_sample, by_column=by_column, used=used)
     labels = as_labels(clf.predict(X_sample))
     graph = Graph(features.tensors)
     scorer = Scorer(graph, _method_in_graph(rule, model))
@@ -74,8 +79,13 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     scores = _in_order_of_rule(graph, scorer.scores(model, transformed), model, rule)
     score_output = {"label_score": (scores, ours)}
     theirs = _checked_scores(graph.finish(score_output), features, ours, model) if can_run() else None
+    if rule.direction == "lower":
+        scores, ours, theirs = graph.add("Neg", scores), -ours, None if theirs is None else -theirs
+    if column is not None:
+        graph.segments = _encoded_segments(graph, transformed, column, rule.segments)
     adjust: Any = np.asarray if scorer.is_exact else functools.partial(graph_thresholds, rule, ours, theirs)
-    exported = graph.finish({"label": (rule._form.to_onnx(graph, rule, scores, adjust), labels), **score_output})
+    decision = rule._form.to_onnx(graph, rule._upright(), scores, adjust)
+    exported = graph.finish({"label": (decision, labels), **score_output})
     exported.doc_string = repr(rule)
     if can_run():
         _check_labels(run(exported, list(features.tensors.values()))[0], labels)
@@ -99,10 +109,28 @@ def _unwrap(clf: Any) -> tuple[list[Any], Any]:
     return steps, core
 
 
+def _segment_column(rule: DecisionRule) -> Any:
+    if isinstance(rule.form, Segments) and rule.form.column is None:
+        raise ValueError("These segments come from a function, which a graph cannot run. Make them a column of X.")
+    return rule.form.column if isinstance(rule.form, Segments) else None
+
+
+def _encoded_segments(graph: Graph, features: Features, column: Any, names: Array) -> str:
+    """Each row's index among the names, and one past the end for any other."""
+    position = (column_names(features.sample) or ()).index(column) if isinstance(column, str) else column
+    source = features.columns[position] if features.columns else next(iter(features.tensors))
+    values = graph.columns(source, [0 if features.columns else position])
+    if names.dtype.kind in "OU":
+        table = {"keys_strings": names.tolist(), "values_int64s": [*range(len(names))], "default_int64": len(names)}
+        return graph.columns(graph.add("LabelEncoder", values, output=0, domain=ML, **table), 0)
+    is_named = graph.cast(graph.add("Equal", graph.cast(values, np.float64), names.astype(np.float64)), np.int64)
+    return graph.add("Add", graph.add("MatMul", is_named, np.arange(-len(names), 0)), np.array(len(names)))
+
+
 def _method_in_graph(rule: DecisionRule, model: Any) -> Any:
     """A graph has log odds only where they are the model's decision scores, which the export then checks."""
     if rule.response_method != "log_odds":
-        return rule.response_method
+        return "predict_proba" if rule.response_method == "expected_grade" else rule.response_method
     if not hasattr(model, "decision_function"):
         raise ValueError(
             f"The ONNX graph of {type(unwrap(model).model).__name__} gives only probabilities, which would round the "

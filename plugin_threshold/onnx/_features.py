@@ -76,6 +76,8 @@ def as_labels(labels: Array) -> Array:
     """Labels in a type that ONNX has: text, int64, bool or float."""
     if labels.dtype.kind not in "biufOU":
         raise ValueError(f"Classes of type {labels.dtype} cannot be exported. Use text, numbers or booleans as labels.")
+    if labels.dtype.kind == "O" and any(isinstance(label, str) for label in labels.flat):
+        return labels.astype(str).astype(object)  # undecided rows may have text beside classes that are numbers
     return labels.astype(np.int64) if labels.dtype.kind in "iu" else as_tensor(labels)
 
 

@@ -31,6 +31,8 @@ class Graph:
         self._constants: list[Any] = []
         self._opsets = dict(OPSETS)
         self._n_names = 0
+        # The tensor of encoded segments, for a rule that has them.
+        self.segments: str | None = None
 
     def add(self, operator: str, *inputs: str | Array, output: int = 0, **attributes: Any) -> str:
         """Add a node, and return its output with this index."""

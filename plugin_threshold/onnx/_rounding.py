@@ -26,6 +26,8 @@ def _graph_threshold(threshold: float, ours: Array, theirs: Array | None, *, is_
     Many rows can sit exactly on a threshold, but hardly any just beside it. So the threshold steps a rounding
     error aside, to where those rows fall on their proper side.
     """
+    if np.isinf(threshold):
+        return threshold
     vote = float(Fraction(threshold).limit_denominator(_MOST_VOTERS))
     at_vote = abs(threshold - vote) <= 4 * np.spacing(abs(threshold))
     # Tiny probabilities keep their digits, but sums of votes or of terms do not.

@@ -26,11 +26,13 @@ _REGION_EDGES = 100
 class Curve:
     """Every cut of two classes, or every cut that all labels could share.
 
-    `edges` holds the highest threshold that gives each cut: the lowest score that it flags.
+    `edges` holds the highest threshold that gives each cut: the lowest score that it flags. Those are upright, and
+    `sign` turns them into the thresholds that users see, which the methods take and return.
     """
 
     def __init__(self, tuned: TunedRuleOnSample, problem: Problem, rates: dict[str, AveragedMetric]) -> None:
         self.tuned, self.objective, self._rate_metrics = tuned, problem.objective, rates.values()
+        self.sign = 1.0 if tuned.plan.direction == "higher" else -1.0
         self.average = str(rates["recall"].average)
         sweep, metric = Sweep(problem), problem.objective.metric
         scores, self.counts = sweep.tally.scores, sweep.counts
@@ -43,7 +45,7 @@ class Curve:
 
     def at(self, thresholds: Array) -> dict[str, Array]:
         """The metric, the rates and the counts at some thresholds."""
-        cuts = np.searchsorted(self.edges[:-1], thresholds)
+        cuts = np.searchsorted(self.edges[:-1], self.sign * thresholds)
         values = self._called(cuts) if self._values is None else Values(*(part[cuts] for part in self._values))
         rates = {name: np.where(rate.undefined[cuts], np.nan, rate.value[cuts]) for name, rate in self._rates.items()}
         return {
@@ -61,21 +63,26 @@ class Curve:
 
     def axis(self, marks: list[float]) -> Axis:
         """The scale and the range that show these scores best."""
+        if self.sign < 0:
+            return choose_axis(-self.edges[-2::-1], 1 - self._share_passed()[-2::-1], marks)
         return choose_axis(self.edges[:-1], self._share_passed()[1:], marks)
 
     def thin(self, axis: Axis) -> Array:
         """The edges of a bounded number of cuts that keep the shape of the curve."""
         n_points = _BLACK_BOX_POINTS if self._values is None else _POINTS
         if len(self.edges) <= 2 * n_points:
-            return self.edges
-        on_axis = np.searchsorted(self.edges, axis.grid(n_points))
+            return self.sign * self.edges
+        on_axis = np.searchsorted(self.edges, self.sign * axis.grid(n_points))
         kept = [[0, len(self.edges) - 1], on_axis, np.searchsorted(self._share_passed(), np.linspace(0, 1, n_points))]
         if self._values is not None:
             # The cut before each one on the axis keeps a long flat stretch in its place.
             kept += [on_axis - 1, [self.objective.utility(self._values).argmax()]]
         flips = np.flatnonzero(np.diff(self._allowed))
         flips = flips[np.linspace(0, len(flips) - 1, min(len(flips), _REGION_EDGES, n_points // 3), dtype=np.intp)]
-        return self.edges[np.unique(np.clip(np.concatenate([*kept, flips, flips + 1]), 0, len(self.edges) - 1))]
+        return (
+            self.sign
+            * self.edges[np.unique(np.clip(np.concatenate([*kept, flips, flips + 1]), 0, len(self.edges) - 1))]
+        )
 
     def _share_passed(self) -> Array:
         """From 0 to 1, the share of the scores that each cut has passed. The classes count alike."""
@@ -90,16 +97,22 @@ class Curve:
 def curve_of(tuned: TunedRuleOnSample) -> Curve | None:
     """The curve of a single threshold, unless the form has none or there is no score for it to move."""
     sample, plan, metric = tuned.sample, tuned.plan, tuned.plan.metric
-    average = "binary" if plan.form.part is None else "micro" if metric.is_black_box else metric.average or "micro"
+    if sample.task.kind == "multiclass" or metric.across == "macro":
+        return None
+    average = (
+        "binary" if sample.task.kind == "binary" else "micro" if metric.is_black_box else metric.average or "micro"
+    )
     rates = {name: average_metric(Metric(name), sample.task, average) for name in ("precision", "recall")}
-    problem = plan.form.problem(sample, replace(plan, objective=_shared_objective(tuned)), [*rates.values()])
+    rates = {name: replace(rate, across=metric.across) for name, rate in rates.items()}
+    shared = replace(plan, objective=_shared_objective(tuned))
+    problem = tuned.rule._form.problem(sample.upright(plan.direction), shared, [*rates.values()])
     return Curve(tuned, problem, rates) if problem is not None and len(problem.cells.scores) else None
 
 
 def _shared_objective(tuned: TunedRuleOnSample) -> Objective:
     """The objective, with the constraints as far as a single threshold on these rows can be held to them."""
     objective, sample = tuned.plan.objective, tuned.sample
-    if tuned.plan.form.per_label:
+    if tuned.plan.form.per_label or tuned.plan.form.segmented:
         return Objective(objective.metric)
     # With groups the guarantee comes from one row of each, and not from the rows that are drawn.
     if tuned.confidence is None or sample.groups is not None:

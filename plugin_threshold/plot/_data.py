@@ -10,16 +10,17 @@ from sklearn.utils import check_random_state
 from .._assessment.resampling import Bootstrap
 from .._assessment.tuned import TunedRuleOnSample
 from .._counts.confusion import Confusion
+from .._counts.outcomes import count_sample
 from .._rule.rule import DecisionRule, make_rule
 from .._tuning.tune import value_of
 from .._types import Array
 from ..forms._words import show_number
-from ..metrics._averaged_metric import count_task
 from ..metrics._averages import Mean
 from ..metrics._base import BaseMetric, choose_stand_in
 from ..metrics._metric import Metric
 from ._axis import Axis
 from ._curve import Curve
+from ._scores import Spread, spread_of
 
 # About how many cells the band may go through, in all of its thresholds.
 _BAND_BUDGET = 5e6
@@ -46,10 +47,20 @@ class PlotData:
     # The numbers to print for the chosen rule and the default one, which decide every row as the real ones do.
     _numbers: Any = None
     _baseline_numbers: Any = None
+    _is_lower: bool = False
+    _part: str = "label"
+    # False where the default rule is of another kind than those on the curve.
+    _marks_baseline: bool = True
+    _spread: Spread | None = None
 
     @property
     def _has_one_threshold(self) -> bool:
         return isinstance(self.threshold, numbers.Real)
+
+    @property
+    def _baseline_mark(self) -> float | None:
+        """The default threshold, if it is a point of the curve."""
+        return self.baseline_threshold if self._marks_baseline and isinstance(self.baseline_threshold, float) else None
 
     def _show(self, threshold: float) -> str:
         """A shared threshold as text."""
@@ -74,23 +85,26 @@ def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None
         level=None if metric.is_black_box else level,
         _numbers=tuned.numbers,
         _baseline_numbers=None if baseline is None else baseline._short_numbers(sample.scores),
+        _is_lower=tuned.plan.direction == "lower",
+        _part=tuned.plan.form.part or "label",
+        _marks_baseline=not getattr(tuned.rule.form, "power", 0),
+        _spread=spread_of(tuned),
     )
     if every is not None:
         _add_curve(data, every, random_state)
-    if tuned.plan.form.part is not None:
+    if tuned.plan.form.part is not None and data._spread is None:
         _add_labels(data, tuned)
     return data
 
 
 def counts_of(tuned: TunedRuleOnSample, rule: DecisionRule) -> Confusion:
-    """A rule's counts: one matrix for two classes, else one per label or class."""
-    sample = tuned.sample
-    return count_task(sample.task, sample.truth, rule._decide(sample.scores), sample.weight)
+    """A rule's counts: one matrix for two classes, else one per label, class or segment."""
+    return count_sample(tuned.sample, rule._on(tuned.sample))
 
 
 def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
     tuned = every.tuned
-    marks = [mark for mark in (data.threshold, data.baseline_threshold) if isinstance(mark, float)]
+    marks = [mark for mark in (data.threshold, data._baseline_mark) if isinstance(mark, float)]
     data._axis = every.axis(marks)
     edges = every.thin(data._axis)
     data.curve = curve = every.at(np.union1d(edges, marks))
@@ -116,8 +130,12 @@ def _band(
     # They are closer together at the ends, where few rows are left and the width changes fast.
     spread = np.round((len(thresholds) - 1) * np.sin(np.linspace(0, np.pi / 2, n_points)) ** 2)
     points, ends = [], []
-    for point in np.union1d(spread, [len(thresholds) - 2, *np.searchsorted(thresholds, marks)]).astype(np.intp):
-        decided = make_rule(tuned.plan, thresholds[point])._decide(sample.scores)
+    for point in np.union1d(
+        spread,
+        [max(len(thresholds) - 2, 0) if tuned.plan.direction == "higher" else 1, *np.searchsorted(thresholds, marks)],
+    ).astype(np.intp):
+        form = tuned.rule.form if tuned.rule._form.is_single else "auto"
+        decided = make_rule(tuned.plan, thresholds[point], form=form)._on(sample)
         draws = bootstrap.values(tuned.plan.metric, [decided])
         if np.isfinite(value[point]) and np.isfinite(draws).any():
             points.append(point)
@@ -133,9 +151,14 @@ def _band(
 def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
     task, rule, metric = tuned.sample.task, tuned.rule, _metric_of_one_label(tuned)
     counts = counts_of(tuned, rule)
-    names = task.label_names or task.classes.tolist()
+    names, numbers = task.label_names or task.classes.tolist(), rule._numbers()
+    if task.segments is not None:
+        names = [*task.segments.tolist(), "any other"][: len(counts.tp)]
+        numbers, data._numbers = (
+            np.append(each, rule.shared_threshold)[: len(names)] for each in (numbers, data._numbers)
+        )
     labels = {"label": np.array([str(name) for name in names], dtype=object), "positives": counts.ap}
-    labels["threshold" if tuned.plan.form.part == "label" else "class_weight"] = np.full(len(names), rule._numbers())
+    labels[name_of_column(rule)] = np.full(len(names), numbers)
     stand_in = choose_stand_in(metric, metric._sign, is_part=True)
     labels["value"] = metric._values(counts, stand_in).value
     if tuned.baseline is not None:
@@ -143,10 +166,15 @@ def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
     data.labels, data._label_metric = labels, metric.name
 
 
+def name_of_column(rule: DecisionRule) -> str:
+    """What the tuned number of each part is called: "threshold", "class_weight" or "class_offset"."""
+    return ("" if rule.threshold is not None else "class_") + rule._form.name_of_numbers()
+
+
 def _metric_of_one_label(tuned: TunedRuleOnSample) -> BaseMetric:
     """The tuned metric, or a stand-in where that cannot be had from the counts of one label or class."""
     metric = tuned.plan.metric
     if metric.is_black_box:
-        return Metric("f1")
+        return Metric("f1" if metric.of_matrix is None else "recall")
     is_averaged = isinstance(metric.combine, Mean) and metric.base._affine().core != "balanced_accuracy"
-    return metric.base if is_averaged or tuned.plan.form.part == "label" else Metric("recall")
+    return metric.base if is_averaged or tuned.plan.form.part != "class" else Metric("recall")

@@ -13,18 +13,24 @@ from .._estimators.thresholded import ThresholdedClassifier
 from .._inputs.models import transformed, unwrap
 from .._tuning.options import options_among, prepare
 from .._tuning.tune import tune
+from ..forms._base import FormLike
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
 from ..search._base import SearchLike
 from ._curve import curve_of
 from ._data import PlotData, plot_data
-from ._drawing import draw_labels, draw_metric, draw_precision_recall, height_for
+from ._drawing import draw_labels, draw_metric, draw_precision_recall, draw_scores, height_for
 from ._style import add_legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DRAWINGS = {"metric": draw_metric, "precision_recall": draw_precision_recall, "labels": draw_labels}
+DRAWINGS = {
+    "metric": draw_metric,
+    "precision_recall": draw_precision_recall,
+    "labels": draw_labels,
+    "scores": draw_scores,
+}
 
 
 class ThresholdDisplay(PlotData):
@@ -123,13 +129,19 @@ class ThresholdDisplay(PlotData):
         *,
         average: str = "auto",
         per_label: bool | str = "auto",
+        form: FormLike = "auto",
         search: SearchLike = "exhaustive",
         constraints: ConstraintsLike = None,
         confidence: float | None = None,
+        direction: str = "higher",
         min_labels: int = 0,
+        max_labels: int | None = None,
+        on_infeasible: str = "raise",
+        ignore_label: Any = None,
         sample_weight: Any = None,
         pos_label: Any = None,
         groups: Any = None,
+        segments: Any = None,
         baseline_threshold: Any = "auto",
         level: float | None = 0.95,
         random_state: Any = 0,
@@ -141,9 +153,11 @@ class ThresholdDisplay(PlotData):
 
         Parameters
         ----------
-        y_true, y_score, metric, average, per_label, search
+        y_true, y_score, metric, average, per_label, form, search
             As for :func:`~plugin_threshold.find_threshold`, whose very rule is drawn.
-        constraints, confidence, min_labels, sample_weight, pos_label
+        constraints, confidence, direction, min_labels, max_labels, on_infeasible, ignore_label
+            Likewise.
+        sample_weight, pos_label, segments
             Likewise.
         groups : array-like of shape (n_rows,), optional
             Which rows belong together. The band then resamples whole groups.
@@ -158,7 +172,7 @@ class ThresholdDisplay(PlotData):
             As for :meth:`plot`.
         """
         _check_options(kind, level)
-        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, **options_among(locals()))
+        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, segments, **options_among(locals()))
         tuned = rule_on_sample(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
         return cls._of_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
 
@@ -169,10 +183,11 @@ class ThresholdDisplay(PlotData):
         ----------
         ax : matplotlib.axes.Axes, optional
             Where to draw. The default is a new figure.
-        kind : {"auto", "metric", "precision_recall", "labels"}, default="auto"
+        kind : {"auto", "metric", "precision_recall", "labels", "scores"}, default="auto"
             ``"metric"`` is the metric against the threshold, ``"precision_recall"`` the trade-off between
-            the two, and ``"labels"`` each label or class before and after tuning. ``"auto"`` is
-            ``"metric"`` for a single threshold, and else ``"labels"``.
+            the two, and ``"labels"`` each label, class or segment before and after tuning. ``"scores"`` is the view of
+            grades and of undecided rows: each class's scores, cut by the thresholds. ``"auto"`` is that for those
+            forms, ``"metric"`` for a single threshold, and else ``"labels"``.
         name : str, optional
             The name of the curve in the legend, to tell several models on one `ax` apart.
         **kwargs : dict
@@ -182,13 +197,13 @@ class ThresholdDisplay(PlotData):
         pyplot = import_optional("matplotlib.pyplot", "plot")
         style = import_optional("matplotlib.cbook", "plot").normalize_kwargs(kwargs, pyplot.Line2D)
         if ax is None:
-            size = (6.4, height_for(self) + 0.4 if kind == "labels" else 4.0)
+            size = (6.4, height_for(self) + 0.4 if kind in ("labels", "scores") else 4.0)
             ax = pyplot.subplots(figsize=size, layout="constrained")[1]
         if name is not None:
             # A legend leaves out the labels that start with an underscore.
             style["label"] = f" {name}" if name.startswith("_") else name
         self.line_ = DRAWINGS[kind](self, ax, style)
-        add_legend(ax, above=kind == "labels", n_columns=2 if kind == "labels" else 1)
+        add_legend(ax, above=kind in ("labels", "scores"), n_columns=2 if kind == "labels" else 1)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -198,6 +213,10 @@ class ThresholdDisplay(PlotData):
 
     def _settle_kind(self, kind: str) -> str:
         check_choice("kind", kind, ("auto", *DRAWINGS))
+        if self._spread is not None and kind in ("auto", "scores"):
+            return "scores"
+        if self._spread is not None or kind == "scores":
+            raise ValueError("kind='scores' is the one view of grades and of undecided rows, and of no other rule.")
         if self.curve is None and self.labels is None:
             raise ValueError("This form of rule has no picture. Print its assessment instead.")
         if kind == "auto":

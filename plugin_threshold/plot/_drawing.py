@@ -1,4 +1,4 @@
-"""Drawing the three views: the metric, precision against recall, and each label or class."""
+"""Drawing the views: the metric, precision against recall, each label, class or segment, and the scores."""
 
 import re
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ import numpy as np
 from .._types import Array
 from ..forms._words import show_number
 from ._data import PlotData
+from ._scores import draw_spread
 from ._style import CHOSEN, DEFAULT, GREEN, GREY, LITERAL, shorten, show_value, style_axes, wrap
 
 if TYPE_CHECKING:
@@ -28,30 +29,36 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     # The curve is flat beyond the lowest and the highest score.
     curve = {name: np.pad(column, 1, mode="edge") for name, column in data.curve.items()}
     x = axis.place(data.curve["threshold"])
-    stepped: dict[str, Any] = {"drawstyle": "steps-pre"} if data._is_stepped else {"marker": "."}
+    step: Any = "post" if data._is_lower else "pre"
+    stepped: dict[str, Any] = {"drawstyle": f"steps-{step}"} if data._is_stepped else {"marker": "."}
     (line,) = ax.plot(x, curve["value"], **_LINE | stepped | style)
     # A named curve is one of several, whose legend has to stay short.
     color, is_one_of_several = line.get_color(), "label" in style
     if not data._has_one_threshold:
         ax.axhline(
-            data.value, color=color, ls="--", lw=1.4, label=f"A threshold per label gives {show_value(data.value)}"
+            data.value,
+            color=color,
+            ls="--",
+            lw=1.4,
+            label=f"A threshold per {data._part} gives {show_value(data.value)}",
         )
     else:
         label = f"Chosen threshold {data._show(data.threshold)} gives {show_value(data.value)}"
         _mark_threshold(ax, data.threshold, data.value, CHOSEN | {"color": color, "label": label})
-    if data.baseline is not None and np.ndim(data.baseline_threshold):
-        ax.axhline(
-            data.baseline, color=GREY, ls=":", lw=1.4, label=f"Default thresholds give {show_value(data.baseline)}"
-        )
+    if data.baseline is not None and data._baseline_mark is None:
+        name = "Default thresholds give" if np.ndim(data.baseline_threshold) else "The default rule gives"
+        ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"{name} {show_value(data.baseline)}")
     elif data.baseline is not None:
         label = f"Default threshold {data._show(data.baseline_threshold)}"
         label += "" if is_one_of_several else f" gives {show_value(data.baseline)}"
         _mark_threshold(ax, data.baseline_threshold, data.baseline, DEFAULT | {"label": label})
     if data.level is not None:
         label = "" if is_one_of_several else f"{100 * data.level:g}% band"
-        ax.fill_between(x, curve["low"], curve["high"], step="pre", color=color, alpha=0.16, lw=0, label=label)
+        ax.fill_between(x, curve["low"], curve["high"], step=step, color=color, alpha=0.16, lw=0, label=label)
     if data._target is not None:
-        runs = np.flatnonzero(np.diff(curve["allowed"][1:], prepend=False, append=False)).reshape(-1, 2)
+        runs = np.flatnonzero(
+            np.diff(curve["allowed"][:-1] if data._is_lower else curve["allowed"][1:], prepend=False, append=False)
+        ).reshape(-1, 2)
         for low, high in x[runs] if len(runs) else [(x[0], x[0])]:
             ax.axvspan(low, high, color=GREEN, alpha=0.14, lw=0, zorder=0, label=_name_region(data))
     if is_first:
@@ -71,10 +78,12 @@ def draw_precision_recall(data: PlotData, ax: "Axes", style: dict[str, Any]) -> 
     thresholds, precision, recall = (data.curve[name] for name in ("threshold", "precision", "recall"))
     (line,) = ax.plot(recall, precision, **_LINE | style)
     chosen = (
-        "A threshold per label" if not data._has_one_threshold else f"Chosen threshold {data._show(data.threshold)}"
+        f"A threshold per {data._part}"
+        if not data._has_one_threshold
+        else f"Chosen threshold {data._show(data.threshold)}"
     )
     ax.plot(*data._rates[::-1], **CHOSEN, color=line.get_color(), label=chosen)
-    if isinstance(data.baseline_threshold, float):
+    if data._baseline_mark is not None:
         point = np.searchsorted(thresholds, data.baseline_threshold)
         remark = " flags nothing" if np.isnan(precision[point]) else ""
         label = f"Default threshold {data._show(data.baseline_threshold)}{remark}"
@@ -124,11 +133,23 @@ def draw_labels(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     order = commonest_first(data.labels)
     labels = {name: column[order] for name, column in data.labels.items()}
     if data._numbers is not None:
-        labels["threshold" if "threshold" in labels else "class_weight"] = np.broadcast_to(data._numbers, len(order))[
-            order
-        ]
-    draw = _draw_rows if len(order) <= _MOST_NAMED else _draw_cloud
-    return draw(labels, shorten(data._label_metric, 28), ax, {"label": "Tuned"} | style)
+        labels[_tuned_column(labels)] = np.broadcast_to(data._numbers, len(order))[order]
+    metric, style = shorten(data._label_metric, 28), {"label": "Tuned"} | style
+    return (
+        _draw_rows(labels, metric, ax, style)
+        if len(order) <= _MOST_NAMED
+        else _draw_cloud(labels, metric, data._part, ax, style)
+    )
+
+
+def draw_scores(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    """Each class's scores, and the zones between the thresholds."""
+    assert data._spread is not None
+    return draw_spread(data._spread, ax, style)
+
+
+def _tuned_column(labels: dict[str, Array]) -> str:
+    return next(name for name in ("threshold", "class_weight", "class_offset") if name in labels)
 
 
 def commonest_first(labels: dict[str, Array]) -> Array:
@@ -138,6 +159,8 @@ def commonest_first(labels: dict[str, Array]) -> Array:
 
 def height_for(data: PlotData) -> float:
     """The height in inches that leaves room for every named row."""
+    if data._spread is not None:
+        return min(1.6 + 0.55 * len(data._spread.names), 6.0)
     assert data.labels is not None
     n_labels = len(data.labels["label"])
     return max(2.2, 1.0 + 0.25 * n_labels) if n_labels <= _MOST_NAMED else 3.6
@@ -157,9 +180,7 @@ def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[st
     style_axes(ax, metric, "", "both")
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
-    heading, settings = (
-        ("Threshold", labels["threshold"]) if "threshold" in labels else ("Weight", labels["class_weight"])
-    )
+    heading, settings = _tuned_column(labels).removeprefix("class_").capitalize(), labels[_tuned_column(labels)]
     beside: dict[str, Any] = {"xytext": (6, 0), "textcoords": "offset points", "annotation_clip": False}
     for row, setting in zip(rows, settings, strict=True):
         ax.annotate(show_number(setting), (1, row), xycoords=ax.get_yaxis_transform(), va="center", **beside)
@@ -167,7 +188,7 @@ def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[st
     return line
 
 
-def _draw_cloud(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+def _draw_cloud(labels: dict[str, Array], metric: str, part: str, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     seen = labels["positives"] > 0
     positives, value = labels["positives"][seen], labels["value"][seen]
     dense = len(value) > _MOST_AS_VECTORS
@@ -180,7 +201,7 @@ def _draw_cloud(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[s
             ax.vlines(positives, baseline, value, color=GREY, alpha=0.35, lw=0.8)
     _set_log_axis(ax)
     unseen = "" if seen.all() else f"\n({np.count_nonzero(~seen):,} more have none)"
-    parts = "labels" if "threshold" in labels else "classes"
+    parts = f"{part}s" if "threshold" in labels else "classes"
     style_axes(ax, f"Positives, for each of {len(value):,} {parts}{unseen}", metric, "both")
     return line
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self, TypeAlias
 
+from .._counts.cells import Cells, Tally
 from .._counts.cuts import just_above
 from .._counts.matrix import MatrixCells
 from .._errors import check_choice
@@ -51,6 +52,10 @@ class Search(HasOptions, ABC):
     works_in_blocks: ClassVar[bool] = False
     # The online algorithm that takes its place on a stream, if there is one.
     on_stream: ClassVar[str | None] = None
+    # Whether it compares every threshold, which lets a form search several at once. It `smooths` if it compares them on
+    # expected counts.
+    sweeps: ClassVar[bool] = False
+    smooths: ClassVar[bool] = False
 
     @abstractmethod
     def find(self, problem: Problem) -> Found:
@@ -67,6 +72,14 @@ class Search(HasOptions, ABC):
     def for_classes(self, sample: Sample) -> tuple["Search", Array | None]:
         """The search for one class's weight, and any probabilities of the classes to use in place of the labels."""
         return self, None
+
+    def expected(self, cells: Cells) -> Tally | None:
+        """Any tally to use in place of the observed one."""
+        return None
+
+    def expected_for_parts(self, parts: MatrixCells) -> list[Tally] | None:
+        """The same for several segments, which may borrow from each other."""
+        return None
 
     def find_without_scores(self, highest_score: Numbers) -> Found:
         """The threshold for a problem with no cells. Any will do, so it lies above every score of the sample."""

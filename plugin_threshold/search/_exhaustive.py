@@ -52,6 +52,7 @@ class ExhaustiveSearch(Search):
     name = "exhaustive"
     honours_constraints = True
     works_in_blocks = True
+    sweeps = True
     on_stream = "summary"
 
     def __init__(self, *, max_calls: int = 400) -> None:

@@ -42,6 +42,7 @@ class SmoothSearch(Search):
 
     name = "smooth"
     honours_constraints = True
+    sweeps = smooths = True
     # How often each row was held out. `for_sample` sets it on a copy.
     _repeats = 1.0
 
@@ -54,7 +55,7 @@ class SmoothSearch(Search):
         return _best_expected(problem, smoothed, smoothed.logits())
 
     def for_sample(self, sample: Sample, objective: Objective, *, per_label: bool) -> Search:
-        if objective.metric.is_black_box:
+        if objective.metric.is_black_box and objective.metric.of_matrix is None:
             return ExhaustiveSearch()
         search = copy.copy(self)
         search._repeats = _count_repeats(sample)
@@ -66,6 +67,16 @@ class SmoothSearch(Search):
 
     def for_classes(self, sample: Sample) -> tuple[Search, Array | None]:
         return ExhaustiveSearch(), class_probabilities(sample, self._repeats)
+
+    def expected(self, cells: Cells) -> Tally | None:
+        smoothed = None if _is_separated(cells) else Smoothed(cells, self._repeats)
+        return smoothed.expected(smoothed.logits()) if smoothed and smoothed.is_reliable else None
+
+    def expected_for_parts(self, parts: MatrixCells) -> list[Tally] | None:
+        if _is_separated(parts.pooled()):
+            return None
+        curves = map(LabelCurves(parts, self._repeats).of_label, range(len(parts)))
+        return [own.expected(logits) if own.is_reliable else own.tally for own, logits in curves]
 
 
 class AutoSearch(SmoothSearch):
@@ -182,6 +193,8 @@ def _smoothing_helps(sample: Sample, per_label: bool, repeats: float) -> bool:
         positives = np.asarray(truth.sum(axis=0)) if weight is None else weight @ truth * rows_per_row / weight.mean()
         rarest = positives.min() if per_label else positives.sum()
         n_decisions = sample.scores.nnz if sparse.issparse(sample.scores) else sample.scores.size
+    elif sample.segments is not None:
+        rarest = np.bincount(2 * sample.segments + truth).min() * rows_per_row
     elif weight is None:
         rarest = np.bincount(truth, minlength=len(sample.task.classes)).min()
     else:

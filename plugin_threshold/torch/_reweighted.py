@@ -32,13 +32,13 @@ from .._reweighting import (
     class_weights,
     is_concave,
     is_kinked,
-    is_linear_fractional,
     objective_of_counts,
     require,
     running_rate,
 )
 from ..metrics._expression import Expression, Term
 from ..metrics._metric import MetricLike
+from ..search._ratio import is_linear_fractional
 from ._batch import require_plain_columns
 from ._weighted import OWN, TOTALS, WEIGHTS, WeightedLoss, margins_of
 

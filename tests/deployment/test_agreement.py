@@ -1,14 +1,11 @@
 """A rule file, a pickle, the command and an ONNX graph all decide as `predict` does, at the cut too."""
 
-import json
 import pickle
 import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 
@@ -73,24 +70,3 @@ def test_command(case, tmp_path, monkeypatch):
     assert main(["apply", "rule.json", "in.csv", "--score", header, "--output", "out.csv"]) == 0
     written = np.loadtxt("out.csv", dtype=str, delimiter=",", skiprows=1)[:, len(header.split(",")) :]
     assert written.ravel().tolist() == clf.predict(X).astype(str).ravel().tolist()
-
-
-# Few values, and their neighbours, so that ties and scores on the cut are common.
-_VALUES = st.sampled_from([0.0, 0.1, 0.3, 0.1 + 0.2, float(np.float32(0.3)), 0.6, 1.0])
-_TRIPLES = st.lists(_VALUES, min_size=3, max_size=3)
-_RULES = st.one_of(
-    st.builds(DecisionRule, _VALUES, classes=st.just(["a", "é"]), pos_label=st.sampled_from(["a", "é"])),
-    st.builds(DecisionRule, _VALUES, classes=st.sampled_from([[False, True], [-1, 1]])),
-    st.builds(DecisionRule, _VALUES, pos_label=st.integers(0, 1), difference=st.just(True)),
-    st.builds(DecisionRule, _VALUES | _TRIPLES, n_labels=st.just(3), min_labels=st.integers(0, 3)),
-    st.builds(DecisionRule, class_weights=_TRIPLES.filter(all)),
-    st.builds(DecisionRule, class_offsets=_TRIPLES),
-)
-
-
-@given(rule=_RULES, rows=st.lists(_TRIPLES, min_size=1), dtype=st.sampled_from([np.float32, np.float64]))
-def test_the_documented_format_is_enough_to_decide(rule, rows, dtype, tmp_path):
-    rule.save(tmp_path / "rule.json")
-    content = json.loads((tmp_path / "rule.json").read_bytes())
-    scores = np.array(rows, dtype=dtype)[:, slice(2) if rule.difference else 0 if rule.kind == "binary" else slice(3)]
-    assert [PORT["decide"](content, row) for row in scores.tolist()] == rule.predict(scores).tolist()

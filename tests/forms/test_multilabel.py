@@ -62,7 +62,7 @@ def test_coordinate_ascent_ends_where_no_single_label_gains(average, case, name)
     flagged = scores >= result.threshold
     assert result.value == pytest.approx(oracle.averaged(name, average, Y, flagged, weight) or 0, abs=1e-12)
     assert sign * result.value >= sign * best_shared(name, average, Y, scores, weight)[1] - 1e-9
-    assert not result.exact
+    assert not result.exact or average == "micro"
     for label in range(Y.shape[1]):
         for cut in [*scores[:, label], np.inf]:
             moved = flagged.copy()

@@ -41,14 +41,15 @@ def bounds_of_counts(metric: AveragedMetric, edges: Confusion) -> Bounds:
     """
     if not metric.averages_two_classes and _is_monotone(metric.base):
         return _bounds_of_monotone(metric, edges)
-    bounds = _bounds_of_formula(metric, edges)
+    positives, negatives = [0, 0, 1, 1], [0, 1, 0, 1]
+    corners = Confusion(edges.tp[positives], edges.fp[negatives], edges.fn[positives], edges.tn[negatives])
+    bounds = bounds_at_corners(metric, corners)
     # In a constraint, a division by zero may give an infinite value, which counts.
     return bounds if not metric.may_be_infinite else bounds._replace(void=bounds.void & ~bounds.doubtful)
 
 
-def _bounds_of_formula(metric: AveragedMetric, edges: Confusion) -> Bounds:
-    positives, negatives = [0, 0, 1, 1], [0, 1, 0, 1]
-    corners = Confusion(edges.tp[positives], edges.fp[negatives], edges.fn[positives], edges.tn[negatives])
+def bounds_at_corners(metric: AveragedMetric, corners: Confusion) -> Bounds:
+    """Bound a formula in boxes of counts, whose corners run along the first axis."""
     term = metric.base._term()
     assert term is not None
     if not metric.averages_two_classes:

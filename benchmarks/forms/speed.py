@@ -1,0 +1,88 @@
+"""The time and memory of each form's exact search, beside sorting its scores."""
+
+import tracemalloc
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from benchmarks.common import best_time, parser, write_table
+from plugin_threshold import Metric, find_threshold
+from plugin_threshold.forms import Relative
+from plugin_threshold.metrics import cost_matrix
+
+
+def cases(n_rows):
+    """For each case, its labels, scores, metric and options. A label matrix has as many cells as the others rows."""
+    random = np.random.default_rng(0)
+    noise, segments = random.normal(size=n_rows), random.integers(50, size=n_rows)
+    grades = (4.5 + 1.5 * noise + random.normal(size=n_rows)).round().clip(0, 9).astype(int)
+    p = expit(1.5 * noise - 2)
+    y, shifted = 1 * (random.random(n_rows) < p), noise + segments / 100
+    distance = np.subtract.outer(np.arange(10), np.arange(10))
+    review = Metric("fp + 10 * fn + 0.5 * (up + un)", greater_is_better=False)
+    zone, matrix = {"form": "abstain"}, (y.reshape(-1, 10), p.reshape(-1, 10))
+    return {
+        "10 grades, quadratic kappa": (grades, noise, "quadratic_kappa", {"form": "grades"}),
+        "10 grades, a cost matrix": (
+            grades,
+            noise,
+            cost_matrix(np.maximum(distance, -3 * distance)),
+            {"form": "grades"},
+        ),
+        "abstain, costs": (y, p, review, zone),
+        "abstain, costs and a budget": (y, p, review, zone | {"constraints": "abstain_rate <= 0.1"}),
+        "abstain, a target on each side": (
+            y,
+            p,
+            "abstain_rate",
+            zone | {"constraints": ["fnr <= 0.05", "fpr <= 0.05"]},
+        ),
+        "50 segments, F1": (y, shifted, "f1", {"segments": segments}),
+        "50 segments, macro F1": (y, shifted, "f1", {"segments": segments, "average": "macro"}),
+        "50 segments, accuracy and a gap in recall": (
+            y,
+            shifted,
+            "accuracy",
+            {"segments": segments, "constraints": "gap(recall) <= 0.01"},
+        ),
+        "50 segments, F1 and a ratio of flag rates": (
+            y,
+            shifted,
+            "f1",
+            {"segments": segments, "constraints": "ratio(flag_rate) >= 0.95"},
+        ),
+        "10 labels, relative, instance F1": (*matrix, "f1_samples", {"form": Relative(0.5)}),
+        "10 labels, a threshold each, micro F1": (*matrix, "f1", {"per_label": True}),
+    }
+
+
+def measure(y, scores, metric, options):
+    run = partial(find_threshold, y, scores, metric, **options)
+    tracemalloc.start()
+    assert run().exact
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return best_time(run), best_time(partial(np.sort, scores, axis=None)), peak / scores.size
+
+
+def main():
+    out, rows = parser(__doc__, needs_data=False).parse_args().out, []
+    for (name, small), large in zip(cases(10**6).items(), cases(4 * 10**6).values(), strict=True):
+        (seconds, sorting, memory), (more_seconds, _, more_memory) = measure(*small), measure(*large)
+        rows.append(
+            [
+                name,
+                f"{1000 * seconds:.0f}",
+                f"{seconds / sorting:.0f}",
+                f"{more_seconds / seconds:.1f}",
+                f"{memory:.0f}",
+                f"{more_memory:.0f}",
+            ]
+        )
+    header = ["case", "ms", "times `np.sort`", "growth to 4 × 10⁶", "bytes a score", "at 4 × 10⁶"]
+    write_table(out, "forms-speed", header, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""Metrics of the whole K by K confusion matrix: a cost for each pair of classes, and weighted kappa."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._errors import argument
+from .._inputs.labels import Task
+from .._types import Array, Numbers
+from ._named import WEIGHTED_KAPPAS
+
+
+@dataclass(frozen=True)
+class MatrixMetric:
+    """The mean of the given `costs` or, without them, the kappa of this `name`.
+
+    A weighted kappa is one minus the cost of the predictions, over what the same ones would cost in a random order.
+    """
+
+    name: str
+    costs: tuple[tuple[float, ...], ...] | None = None
+
+    def __call__(self, truth: Array, decided: Array, weight: Array | None, n_classes: int) -> float:
+        """The value of class indices."""
+        cells = np.bincount(truth * n_classes + decided, weight, n_classes**2).reshape(n_classes, n_classes)
+        return float(self.value((cells * self.costs_for(n_classes)).sum(), cells.sum(axis=1), cells.sum(axis=0)))
+
+    def __repr__(self) -> str:
+        return self.name if self.costs is None else f"cost_matrix({[*map(list, self.costs)]})"
+
+    def check(self, task: Task) -> None:
+        """Refuse labels that the metric cannot judge."""
+        n_classes = len(task.classes)
+        if task.kind == "multilabel" or task.undecided is not None:
+            raise ValueError(f"{self.name} needs exactly one class for each row. Write a formula over the counts.")
+        if self.costs is not None and len(self.costs) != n_classes:
+            raise ValueError(
+                f"The cost matrix has {len(self.costs)} rows, but there are {n_classes} classes, "
+                f"{task.classes[:10].tolist()}. Give a row and a column for each, in that order."
+            )
+        if self.costs is None and n_classes > 2 and not task.graded and task.classes.dtype.kind in "OU":
+            raise ValueError(
+                f"{self.name} needs the order of the classes, and text would be taken in the order of the alphabet, "
+                f"{task.classes[:10].tolist()}. Number the classes, or pass {argument('form', 'grades')} with an order."
+            )
+
+    def costs_for(self, n_classes: int) -> Array:
+        """The cost of each true class (rows) and predicted one (columns)."""
+        if self.costs is not None:
+            return np.array(self.costs)
+        ranks = np.arange(n_classes, dtype=np.float64)
+        distance = np.abs(ranks[:, None] - ranks)
+        return np.sign(distance) * distance ** WEIGHTED_KAPPAS.get(self.name, 0)
+
+    def tangent(self, actual: Array, value: float) -> Array:
+        """Costs whose minimum lies in the direction of a better `value`, given the classes' sizes."""
+        costs = self.costs_for(len(actual))
+        return costs if self.costs is not None else costs - (1 - value) * (actual @ costs) / actual.sum()
+
+    def value(self, cost: Numbers, actual: Array, predicted: Array) -> Numbers:
+        """The value, given the total cost and the classes' sizes along the last axis."""
+        n = actual.sum(axis=-1)
+        if self.costs is not None:
+            return cost / n
+        by_chance = (actual @ self.costs_for(actual.shape[-1]) * predicted).sum(axis=-1) / n
+        return 1 - np.divide(cost, by_chance, out=np.ones(np.shape(cost)), where=by_chance > 0)
+
+    def formula_for_two(self, positive: int) -> str:
+        """The same metric over the counts of two classes."""
+        if self.costs is None:
+            return "kappa"
+        (tn, fp), (fn, tp) = (self.costs_for(2) if positive else self.costs_for(2)[::-1, ::-1]).tolist()
+        return f"({tp!r} * tp + {fp!r} * fp + {fn!r} * fn + {tn!r} * tn) / n"

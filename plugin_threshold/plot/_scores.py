@@ -1,0 +1,83 @@
+"""The view of the scores themselves: how each class's are spread, and where the thresholds cut them."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._assessment.tuned import TunedRuleOnSample
+from .._types import Array
+from ..forms._words import show_number
+from ._style import GREY, LITERAL, shorten, style_axes, wrap
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+_MOST_BINS = 40
+_LETTERS_PER_INCH = 11
+
+
+class Spread(NamedTuple):
+    """A histogram for each of some named kinds of row, and the decision in each zone between the thresholds."""
+
+    edges: Array
+    heights: Array
+    names: list[str]
+    zones: list[str]
+    thresholds: Array
+    score: str
+
+
+def spread_of(tuned: TunedRuleOnSample) -> Spread | None:
+    """The numbers to draw, if the rule cuts one score into zones."""
+    sample, task = tuned.sample, tuned.sample.task
+    if (zones := tuned.rule._form.zones(tuned.rule)) is None:
+        return None
+    if task.has_one_score:
+        scores, kinds = sample.scores, sample.truth
+        names = task.classes.tolist() if task.graded else [task.neg_label, task.pos_label]
+    else:
+        scores, kinds, names = (
+            sample.scores.max(axis=1),
+            sample.scores.argmax(axis=1) == sample.truth,
+            ["wrong", "right"],
+        )
+    thresholds = np.atleast_1d(tuned.numbers)
+    # A few outlying scores go into the end bins, and do not squash the rest.
+    ends = np.r_[np.quantile(scores.astype(np.float64), [0.002, 0.998]), thresholds]
+    edges = np.histogram_bin_edges(ends, int(np.clip(np.sqrt(len(scores)), 10, _MOST_BINS)))
+    bins = edges[1:-1].searchsorted(scores, "right")
+    heights = np.bincount(kinds * (len(edges) - 1) + bins, sample.weight, len(names) * (len(edges) - 1)).reshape(
+        len(names), -1
+    )
+    score = "Score" if task.has_one_score else "Top score"
+    return Spread(edges, heights, [*map(str, names)], [*map(str, zones)], thresholds, score)
+
+
+def draw_spread(spread: Spread, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    """A row for each class, scaled to its own tallest bar, so that a rare class shows too."""
+    edges, rows = spread.edges, np.arange(len(spread.names))
+    shown = wrap(f"Threshold{'s' * (len(spread.thresholds) > 1)} {', '.join(map(show_number, spread.thresholds))}", 40)
+    across = np.repeat(spread.thresholds, 3), np.tile([0, len(rows), np.nan], len(spread.thresholds))
+    dashed: dict[str, Any] = {"lw": 1.4, "ls": (0, (3, 2)), "label": shown, "zorder": 3}
+    (line,) = ax.plot(*across, **dashed | style)
+    for row, heights in zip(rows, spread.heights, strict=True):
+        ax.stairs(row + 0.85 * heights / (heights.max() or 1), edges, baseline=row, fill=True, color=GREY, alpha=0.55)
+    margin = (edges[-1] - edges[0]) / 30
+    bounds = np.r_[edges[0] - margin, spread.thresholds, edges[-1] + margin]
+    letters = np.diff(bounds) / np.ptp(bounds) * _LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi
+    for index, (name, room) in enumerate(zip(spread.zones, letters, strict=True)):
+        if index % 2:
+            ax.axvspan(*bounds[index : index + 2], color=line.get_color(), alpha=0.1, lw=0, zorder=0)
+        if room > 0.5:
+            # A name that is too long for its zone stands upright in it.
+            place: dict[str, Any] = {"rotation": 90 * bool(len(name) > room), "ha": "center", "va": "top", "zorder": 4}
+            ax.text(
+                bounds[index : index + 2].mean(), len(rows) + 0.42, shorten(name, 16), weight="bold", **place, **LITERAL
+            )
+    ax.set(xlim=bounds[[0, -1]], ylim=(0, len(rows) + 0.5))
+    ax.set_yticks(rows + 0.4, [shorten(name, 15) for name in spread.names], **LITERAL)
+    style_axes(ax, spread.score, "True class" if spread.score == "Score" else "The top class is", "x")
+    ax.grid(False)
+    ax.tick_params(axis="y", length=0)
+    return line
