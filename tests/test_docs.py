@@ -18,7 +18,7 @@ PAGES = [
 ]
 # A word in the code, and the optional package that it gives away.
 OPTIONAL = {name: name for name in ("torch", "skorch", "dask", "matplotlib", "onnxruntime", "xgboost")}
-OPTIONAL |= {"ThresholdDisplay": "matplotlib", "to_html": "matplotlib", "to_onnx": "skl2onnx"}
+OPTIONAL |= {"ThresholdDisplay": "matplotlib", "to_html": "matplotlib", "to_onnx": "skl2onnx", "to_sql": "sqlglot"}
 
 
 @pytest.fixture

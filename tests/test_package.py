@@ -10,6 +10,7 @@ from plugin_threshold._errors import import_optional
 
 OPTIONAL = (
     "torch",
+    "sqlglot",
     "matplotlib",
     "dask",
     "distributed",
@@ -39,7 +40,9 @@ def test_a_missing_package_names_its_extra(monkeypatch):
         import_optional("matplotlib", "plot")
 
 
-@pytest.mark.parametrize("module", [f"plugin_threshold{part}" for part in ("", ".metrics", ".search", ".linear")])
+@pytest.mark.parametrize(
+    "module", [f"plugin_threshold{part}" for part in ("", ".metrics", ".search", ".linear", ".forms")]
+)
 def test_the_reference_lists_every_public_name(module):
     listed = set(re.findall(r"\w+", (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")))
     public = import_module(module)

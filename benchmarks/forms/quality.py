@@ -9,9 +9,10 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import norm
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import f1_score
+from sklearn.metrics import cohen_kappa_score, f1_score
 from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -21,11 +22,11 @@ from benchmarks.common import MULTILABEL_SETS, best_time, held_out_scores, load,
 from plugin_threshold import InfeasibleError, find_threshold, get_metric
 from plugin_threshold.forms import Grades
 
+N_DRAWS = 10_000
 FOLDS = KFold(5, shuffle=True, random_state=0)
 
 
 def quadratic_kappa(y, predicted, n_grades):
-    """In plain NumPy, since scikit-learn's would make Nelder-Mead look slow."""
     cells = np.bincount(y * n_grades + predicted, minlength=n_grades**2).reshape(n_grades, -1)
     costs = np.subtract.outer(np.arange(n_grades), np.arange(n_grades)) ** 2
     return 1 - (cells * costs).sum() * len(y) / (cells.sum(axis=1) @ costs @ cells.sum(axis=0))
@@ -44,9 +45,16 @@ def grades(folder, out):
             find_threshold(y, scores, "quadratic_kappa", form=Grades(range(n_grades)), search=search).threshold
         )
 
+    def usual(y, scores, thresholds):
+        return cohen_kappa_score(y, np.sort(thresholds).searchsorted(scores, "right"), weights="quadratic")
+
+    def nelder_mead(kappa):
+        return lambda y, scores: minimize(lambda t: -kappa(y, scores, t), halves, method="Nelder-Mead").x
+
     ways = {
         "rounding": lambda y, scores: halves,
-        "Nelder-Mead": lambda y, scores: minimize(lambda t: -value(y, scores, t), halves, method="Nelder-Mead").x,
+        "Nelder-Mead, with scikit-learn's kappa": nelder_mead(usual),
+        "Nelder-Mead, with kappa in plain NumPy": nelder_mead(value),
         "exact": ours("exhaustive"),
         '`"auto"`': ours("auto"),
     }
@@ -83,10 +91,11 @@ def relative(folder, out):
     write_table(out, "forms-relative", ["data", *ways, "its power"], rows)
 
 
-class Scores:
+class Scores(BaseEstimator):
     """A fitted model for fairlearn, whose features are already its scores."""
 
-    is_fitted_ = True
+    def __sklearn_is_fitted__(self):
+        return True
 
     def fit(self, X, y):
         return self
@@ -100,7 +109,7 @@ def fairness(folder, out):
     with np.load(folder / "adult.npz") as file:
         sex = X[:, next(i for i, name in enumerate(file["feature_names"]) if "female" in name.lower())].astype(int)
     runs = []
-    for seed in range(5):
+    for seed in range(10):
         fit, tune = train_test_split(np.flatnonzero(train), test_size=0.3, stratify=y[train], random_state=seed)
         scores = HistGradientBoostingClassifier(random_state=seed).fit(X[fit], y[fit]).predict_proba(X)[:, 1]
 
@@ -112,7 +121,7 @@ def fairness(folder, out):
 
         def ours(search="exhaustive", scores=scores, tune=tune):
             return find_threshold(
-                y[tune], scores[tune], "accuracy", segments=sex[tune], constraints="gap(recall) <= 0.005", search=search
+                y[tune], scores[tune], "accuracy", segments=sex[tune], constraints="gap(recall) <= 0.001", search=search
             )
 
         test, own, theirs = scores[~train], sex[~train], y[~train]
@@ -179,7 +188,7 @@ def guarantees(folder, out):
 
     for targets, n_rows in product((["fnr <= 0.05", "fpr <= 0.05"], ["npv >= 0.95", "precision >= 0.8"]), (500, 5000)):
         outcomes = {None: [], 0.95: []}
-        for _ in range(2000):
+        for _ in range(N_DRAWS):
             y = random.random(n_rows) < 0.3
             scores = random.normal(2 * y)
             for confidence, missed in outcomes.items():
@@ -193,7 +202,7 @@ def guarantees(folder, out):
                 fails = ((true[name] > float(bound)) == (sign == "<=") for name, sign, bound in map(str.split, targets))
                 missed.append([any(fails), result.value])
         (plain, narrow), (sure, wide) = (np.mean(each, axis=0) for each in outcomes.values())
-        shares = (plain, sure, 1 - len(outcomes[0.95]) / 2000, narrow, wide)
+        shares = (plain, sure, 1 - len(outcomes[0.95]) / N_DRAWS, narrow, wide)
         rows.append([f"`{'`, `'.join(targets)}`", f"{n_rows:,}", *(f"{share:.1%}" for share in shares)])
     header = [
         "targets",

@@ -1,4 +1,7 @@
-"""The time and memory of each form's exact search, beside sorting its scores."""
+"""The time and memory of each form's exact search, beside sorting its scores.
+
+Where the processor has AVX-512, set NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" for a fair sort.
+"""
 
 import tracemalloc
 from functools import partial

@@ -53,7 +53,7 @@ def warn_if_reversed(sample: Sample, plan: Plan, counts: Confusion | None) -> No
         wrong, flags = ("lower", "high") if plan.direction == "higher" else ("higher", "low")
         whose = "higher grades" if sample.task.graded else f"the positive class {label!r}"
         check = "the order of the grades" if sample.task.graded else argument("pos_label")
-        remedy = f"Pass {argument('direction', wrong)}, or check {check}."
+        remedy = f"Negate the scores or pass {argument('direction', wrong)}, or else check {check}."
         if guessed:
             remedy = (
                 f"Taking {label!r} as the positive class was a guess, because it sorts last. "

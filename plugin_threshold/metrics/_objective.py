@@ -216,6 +216,8 @@ class Objective:
     @cached_property
     def _probed(self) -> dict[str, float]:
         """The utility of some extreme predictions; NaN where it is undefined or cannot be had."""
+        if self.metric.of_matrix is not None and self.metric.of_matrix.costs is None:
+            return dict.fromkeys(_PROBES, 0.0) | {"right": 1.0}  # a kappa needs no probing
         if self.metric.is_black_box:
             return dict(zip(_PROBES, map(self._probe_black_box, _PROBES.values()), strict=True))
         values = self.metric.of_counts(Confusion(*_PROBE_COUNTS))

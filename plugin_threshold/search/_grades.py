@@ -61,8 +61,8 @@ def _totals(terms: list[Array], cuts: list[Array]) -> list[Array]:
     """For each threshold and cut, the least cost of that one and those below it."""
     totals = [terms[0]]
     for term, below, own in zip(terms[1:], cuts, cuts[1:], strict=False):
-        least = np.r_[np.inf, np.minimum.accumulate(totals[-1])]
-        totals.append(term + (least[1:] if below is own else least[below.searchsorted(own, "right")]))
+        least = np.minimum.accumulate(totals[-1])
+        totals.append(term + (least if below is own else np.append(np.inf, least)[below.searchsorted(own, "right")]))
     return totals
 
 
@@ -98,8 +98,8 @@ def _minimise(table: "_Table", metric: MatrixMetric, objective: Objective) -> tu
         return cheapest(metric.tangent(table.sizes, value(rule)))
 
     # The first rounds need only the edges of the blocks.
-    rule, n_rounds = table.cheapest_at_edges(metric.tangent(table.sizes, 0.0)), 0
-    for cheapest in (table.cheapest_at_edges, table.cheapest):
+    rule, n_rounds = table.cheapest_at_edges(metric.tangent(table.sizes, 0.5)), 0
+    for cheapest in (table.cheapest_at_edges, table.cheapest)[table.block == 1 :]:
         rule, more = dinkelbach(rule, value, partial(best_on_tangent, cheapest=cheapest), objective)
         n_rounds += more
     return rule, n_rounds

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._counts.cuts import run_starts
 from .._types import Array
 from ..metrics._constraints import Constraint
 from ._ratio import Parts
@@ -35,7 +34,8 @@ class Windows:
             self.cuts, ordered = self.cuts[order], [(columns[0][0], columns[0][1][order])]
         self.is_complete = len(ordered) == len(constraints)
         # Cuts that have the same values are inside the same windows, so they count as one run.
-        self.runs = np.unique(np.concatenate([run_starts(each) for each in (segment, *(each for _, each in ordered))]))
+        changes = [each[1:] != each[:-1] for each in (segment, *(each for _, each in ordered))]
+        self.runs = np.flatnonzero(np.append(True, np.logical_or.reduce(changes)))
         self.longest = int(np.bincount(segment[self.runs]).max())
         self.keys, self.ends = [], []
         for constraint, each in ordered:

@@ -54,7 +54,7 @@ def test_progress_shows_only_on_a_terminal(command, pipe_in, monkeypatch):
 def test_being_told_to_stop_leaves_no_file(command, monkeypatch):
     DecisionRule(0.5).save("rule.json")
     Path("in.csv").write_text("p\n0.25\n")
-    monkeypatch.setattr(DecisionRule, "predict", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(DecisionRule, "_decide", lambda *_: signal.raise_signal(signal.SIGTERM))
     assert "Interrupted" in command.error("apply", "rule.json", "in.csv", "--score", "p", "--output", "out.csv")
     assert {path.name for path in Path().iterdir()} == {"in.csv", "rule.json"}
 

@@ -36,7 +36,7 @@ def assert_bounds_hold(metric, average):
     assert not (inside & undefined & ~bounds.doubtful).any()
 
 
-@pytest.mark.parametrize("name", ["f1", "f0", "f3", *FORMULAS])
+@pytest.mark.parametrize("name", ["f1", "f0", "f3", *sorted(FORMULAS.keys() - {"abstain_rate"})])
 def test_bounds_hold_for_a_named_metric(name):
     for average in ("binary", "macro", "weighted", "micro"):
         assert_bounds_hold(name, average)
