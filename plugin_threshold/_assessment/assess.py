@@ -128,7 +128,7 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
         gain=None if untuned is None else evaluator.gain(plan, decisions, untuned),
         thresholds=_span(others or [rule], level, rule if tuned.tuned_on_sample else None),
         constraints=tuple(target.estimate for target in targets),
-        baseline_meets_constraints=untuned is None or bool(check_constraints(sample, plan, untuned, rule).met.all()),
+        baseline_meets_constraints=untuned is None or bool(check_constraints(sample, plan, untuned).met.all()),
         beats_constant=all(
             evaluator.gain(plan, decisions, other).low > 0 for other in _best_constants(evaluator, plan)
         ),

@@ -35,7 +35,7 @@ def as_fields(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) -
     counts = _COUNTS + ("up", "un") * (sample.task.undecided is not None)
 
     def judged(each: DecisionRule, value: float) -> dict[str, Any]:
-        targets = {c.written.strip(): _finite(reached) for c, reached, _ in _targets(sample, plan, each, rule)}
+        targets = {c.written.strip(): _finite(reached) for c, reached, _ in _targets(sample, plan, each)}
         content = {"threshold": each._fields()["threshold"], "value": None if np.isnan(value) else value}
         return content | ({"targets": targets} if targets else {})
 
@@ -67,8 +67,7 @@ def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult, me
         quality += f", at {100 * objective.constraints.confidence:g}% confidence"
     lines.append(f"{metric_name} = {result.value:.6g} on these {counted(len(rows.truth), 'row')}, {quality}.")
     lines += (
-        f"Target {c.written.strip()}: {_weakest(plan, c, reached)}."
-        for c, reached, _ in _targets(sample, plan, rule, rule)
+        f"Target {c.written.strip()}: {_weakest(plan, c, reached)}." for c, reached, _ in _targets(sample, plan, rule)
     )
     tp, fp, fn, tn = (f"{count:,.12g}" for count in total(result.confusion))
     unit, (up, un) = (
@@ -81,27 +80,23 @@ def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult, me
         lines.append(f"Right {tp}; wrong {fn}{unit}.")
     else:
         lines.append(f"True positives {tp}; false positives {fp}; false negatives {fn}; true negatives {tn}{unit}.")
-    return "\n".join([*lines, _of_default(sample, plan, rule, metric_name)])
+    return "\n".join([*lines, _of_default(sample, plan, metric_name)])
 
 
-def _of_default(sample: Sample, plan: Plan, tuned: DecisionRule, metric_name: str) -> str:
+def _of_default(sample: Sample, plan: Plan, metric_name: str) -> str:
     if (rule := untuned_rule(sample, plan, "auto")) is None:
         scale = "on the scale of the grades" if sample.task.graded else "probabilities"
         return f"The scores are not {scale}, so there is no default threshold to compare with."
     name, value = rule._form.name_baseline(rule, sample.scores), value_of(rule, sample, plan.metric)
-    missed = [
-        f"{c.text} ({_weakest(plan, c, reached)})" for c, reached, met in _targets(sample, plan, rule, tuned) if not met
-    ]
+    missed = [f"{c.text} ({_weakest(plan, c, reached)})" for c, reached, met in _targets(sample, plan, rule) if not met]
     misses = f", and misses {' and '.join(missed)}" if missed else ""
     return f"Without tuning, {name} gives {metric_name} = {value:.6g}{misses}."
 
 
-def _targets(
-    sample: Sample, plan: Plan, rule: DecisionRule, tuned: DecisionRule
-) -> Iterator[tuple[Constraint, Array, bool]]:
+def _targets(sample: Sample, plan: Plan, rule: DecisionRule) -> Iterator[tuple[Constraint, Array, bool]]:
     """Each constraint, the value that its metric reaches (one, or one per label), and whether that meets it."""
     if plan.objective.constraints:
-        test = check_constraints(sample, plan, rule._on(sample), tuned)
+        test = check_constraints(sample, plan, rule._on(sample), rule)
         for constraint, values in zip(test.constraints, test.values, strict=True):
             yield constraint, np.asarray(values.value), bool(ConstraintTest([constraint], [values]).met.all())
 

@@ -47,8 +47,8 @@ def _captions(data: PlotData, form: Form) -> dict[str, tuple[str, str]]:
         captions["metric"] = f"The value of {data.metric} at each {threshold}", band
         captions["precision_recall"] = (
             "Precision against recall",
-            " A lower threshold catches more of the positives (recall), and usually fewer of its predicted positives "
-            "are right (precision).",
+            f" A {'higher' if data._is_lower else 'lower'} threshold catches more of the positives (recall), and "
+            "usually fewer of its predicted positives are right (precision).",
         )
     if data.labels is not None:
         when = "" if data.baseline is None else ", before and after tuning"

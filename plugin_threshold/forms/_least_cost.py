@@ -29,7 +29,7 @@ from ._words import show_number
 class LeastCost(ClassWeights):
     """The form for several classes and a metric of the whole confusion matrix."""
 
-    title = "Least expected cost"
+    title = "Rule"
 
     def check_plan(self, plan: Plan) -> None:
         require_sweep(plan)

@@ -51,7 +51,14 @@ def spread_of(tuned: TunedRuleOnSample) -> Spread | None:
         len(names), -1
     )
     score = "Score" if task.has_one_score else "Top score"
-    return Spread(edges, heights, [*map(str, names)], [*map(str, zones)], thresholds, score)
+    return Spread(
+        edges,
+        heights,
+        [*map(str, names)],
+        ["undecided" if zone == task.undecided == -1 else str(zone) for zone in zones],
+        thresholds,
+        score,
+    )
 
 
 def draw_spread(spread: Spread, ax: "Axes", style: dict[str, Any]) -> "Line2D":
@@ -71,7 +78,12 @@ def draw_spread(spread: Spread, ax: "Axes", style: dict[str, Any]) -> "Line2D":
             ax.axvspan(*bounds[index : index + 2], color=line.get_color(), alpha=0.1, lw=0, zorder=0)
         if room > 0.5:
             # A name that is too long for its zone stands upright in it.
-            place: dict[str, Any] = {"rotation": 90 * bool(len(name) > room), "ha": "center", "va": "top", "zorder": 4}
+            place: dict[str, Any] = {
+                "rotation": 90 * bool(len(name) > (2 if len(letters) <= 3 else 1.2) * room),
+                "ha": "center",
+                "va": "top",
+                "zorder": 4,
+            }
             ax.text(
                 bounds[index : index + 2].mean(), len(rows) + 0.42, shorten(name, 16), weight="bold", **place, **LITERAL
             )

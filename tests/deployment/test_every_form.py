@@ -84,9 +84,8 @@ def test_sql(form, database, data, rows, dtype):
     scores, segments, expected = decisions(rule, rows, dtype)
     names, kind = ['p "x"; --', "t.select", "r"][: scores.shape[1]], "FLOAT" if dtype is np.float32 else "DOUBLE"
     connection.execute("DROP TABLE IF EXISTS t")
-    connection.execute(
-        f"CREATE TABLE t (s TEXT, {', '.join(chr(34) + n.replace(chr(34), 2 * chr(34)) + f'{chr(34)} {kind}' for n in names)})"
-    )
+    quoted = ('"' + name.replace('"', '""') + f'" {kind}' for name in names)
+    connection.execute(f"CREATE TABLE t (s TEXT, {', '.join(quoted)})")
     table = [*zip(segments, *scores.T.tolist(), strict=True), ("z\\", *[None] * len(names))]
     connection.executemany(f"INSERT INTO t VALUES (?{', ?' * len(names)})", table)
     written = rule.to_sql(names, segment=None if rule.segments is None else "s", dialect=dialect)

@@ -93,7 +93,7 @@ def test_relative_rules_limits_and_unknown_cells_equal_brute_force(average, rows
 
 
 def test_the_power_is_tuned_and_kept_in_the_rule():
-    y = 1 * (P == P.max(axis=1, keepdims=True))
+    y = 1 * (P.max(axis=1, keepdims=True) == P)
     result = find_threshold(y, P, "f1_samples", form="relative")
     assert (result.rule.form.power, result.value, result.exact) == (1, 1, False)
     assert find_threshold(sparse.csr_array(y), sparse.csr_array(P), "f1_samples", form="relative").rule == result.rule
@@ -158,7 +158,7 @@ def test_unknown_cells_count_nowhere(spoil, search):
     assert result == find_threshold(y, np.where(known, P, 1 - P), ignore_label=np.nan, **options)
     assert result.confusion.n.tolist() == known.sum(axis=0).tolist()
     assessment = assess_threshold(y, P, "hamming_loss", ignore_label=np.nan)
-    assert assessment.baseline == pytest.approx(np.mean((Y != (P >= 0.5))[known]))
+    assert assessment.baseline == pytest.approx(np.mean(((P >= 0.5) != Y)[known]))
     assert np.mean(assessment.interval) == pytest.approx(assessment.estimate, abs=0.003)
 
 

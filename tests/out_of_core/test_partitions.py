@@ -189,3 +189,22 @@ def test_data_that_change_between_passes_are_refused():
     jittered = chunked(scores).map_blocks(lambda block: block + random.normal(0, 0.01, block.shape), dtype=float)
     with pytest.raises(ValueError, match="changed between two passes"):
         find_threshold(chunked(y), jittered)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"direction": "lower"}, {"max_labels": 2}, {"metric": "f1_macro", "constraints": {1: "recall >= 0.9"}}],
+    ids=str,
+)
+def test_options_that_need_only_sums(options):
+    random = np.random.default_rng(0)
+    scores = random.random((400, 3))
+    y = random.random(scores.shape) < (1 - scores if "direction" in options else scores)
+    in_parts = (da.from_array(each, chunks=(150, 3)) for each in (y, scores))
+    assert find_threshold(*in_parts, **options) == find_threshold(y, scores, **options)
+
+
+@pytest.mark.parametrize("options", [{"form": "grades"}, {"segments": [0, 1]}, {"ignore_label": -1}], ids=str)
+def test_forms_that_need_all_rows_are_refused(options):
+    with pytest.raises(ValueError, match=r"cannot run on Dask input, because .* \.compute\(\)"):
+        find_threshold(da.from_array(np.arange(2)), da.from_array(np.arange(2.0)), **options)

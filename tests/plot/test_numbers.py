@@ -10,6 +10,7 @@ from sklearn import metrics
 
 from plugin_threshold import Metric, find_threshold
 from plugin_threshold.plot import ThresholdDisplay
+from tests import oracle
 from tests.plot.cases import binary, multiclass, multilabel, overlap
 
 pytestmark = pytest.mark.usefixtures("pyplot")
@@ -134,3 +135,23 @@ def test_black_box_is_called_only_a_few_more_times():
     assert display.level is None
     for point in some_points(display.curve):
         assert point["value"] == overlap(y, logits >= point["threshold"])
+
+
+def test_with_direction_lower_the_curve_is_in_the_users_units():
+    y, eta = oracle.calibrated(200)
+    marker = (100 - 80 * eta).round()
+    display = ThresholdDisplay.from_predictions(y, marker, "precision", constraints="recall >= 0.8", direction="lower")
+    curve = display.curve
+    assert curve["recall"] == pytest.approx([np.mean(marker[y == 1] <= threshold) for threshold in curve["threshold"]])
+    assert np.array_equal(curve["allowed"], curve["recall"] >= 0.8)
+    assert display.line_.get_drawstyle() == "steps-post"
+
+
+def test_the_zones_are_named_from_low_scores_to_high():
+    y, eta = oracle.calibrated(500)
+    options = {"form": "abstain", "constraints": ["fnr <= 0.1", "fpr <= 0.1"], "direction": "lower"}
+    display = ThresholdDisplay.from_predictions(np.where(y, "yes", "no"), -eta, "abstain_rate", **options)
+    assert [text.get_text() for text in display.ax_.texts] == ["yes", "undecided", "no"]
+    assert display.line_.get_xdata()[::3] == pytest.approx(display.threshold, rel=0.01)
+    with pytest.raises(ValueError, match="the one view"):
+        display.plot(kind="metric")

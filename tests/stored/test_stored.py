@@ -9,11 +9,12 @@ import pytest
 from sklearn.base import clone
 
 from plugin_threshold import DecisionRule
-from tests.stored import store, store_parts
+from tests.stored import store, store_forms, store_parts
 
 HERE = Path(__file__).parent
 PARTS = sorted(HERE.glob("*-parts/*.pickle"))
-FILES = sorted({*HERE.glob("*/*.rule.json"), *HERE.glob("*/*.pickle")} - {*PARTS})
+FORMS = sorted({*HERE.glob("*-forms/*.rule.json"), *HERE.glob("*-forms/*.pickle")})
+FILES = sorted({*HERE.glob("*/*.rule.json"), *HERE.glob("*/*.pickle")} - {*PARTS, *FORMS})
 ESTIMATORS = [
     path for path in FILES if path.suffix == ".pickle" and path.stem.split("-")[1] not in ("result", "stream")
 ]
@@ -74,3 +75,11 @@ def test_an_assessment_still_speaks_and_reports(path):
     assert all(isinstance(sentence, str) for sentence in stored.warnings)
     pytest.importorskip("matplotlib")
     assert f"expect {stored.result.rule.metric} of about" in stored.to_html()
+
+
+@over(FORMS)
+def test_a_form_or_a_trained_model_opens_and_goes_on_working(path):
+    if path.name.startswith("torch"):
+        pytest.importorskip("torch")
+    stored = DecisionRule.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+    assert store_forms.behaviour(path.name.split(".")[0], stored) == pytest.approx(expected(path))
