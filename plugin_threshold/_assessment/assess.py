@@ -75,10 +75,10 @@ def assess_threshold(
     groups : array-like of shape (n_rows,), optional
         Which rows belong together, such as those of one patient. Whole groups are then resampled,
         and `confidence` counts one row of each.
-    baseline_threshold : float, array-like of shape (n_labels,), "auto" or None, default="auto"
-        The threshold to compare with. ``"auto"`` is 1/2 for scores in [0, 1], the largest score for two
-        logits or several classes, and rounding for grades. For other scores no gain is reported unless a threshold is
-        given, such as 0 for logits.
+    baseline_threshold : float, array-like, "auto" or None, default="auto"
+        The threshold to compare with, or as many as the rule has, in its order. ``"auto"`` is 1/2 for scores in [0, 1],
+        the largest score for two logits or several classes, and rounding for grades. For other scores no gain is
+        reported unless a threshold is given, such as 0 for logits.
     level : float, default=0.95
         The coverage of the intervals.
     random_state : int, RandomState or None, default=0

@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
         require_no_loss(arguments.file, arguments.output, table)
         columns = _score_columns(rule, table, arguments.score)
         readers = [NumberReader(table, column, arguments.decimal) for column in columns]
-        segments = SegmentReader(table.chosen["segment"][0]) if "segment" in requests else None
+        segments = SegmentReader(table.chosen["segment"][0], rule.segments) if "segment" in requests else None
         decider = _Decider(rule, readers, segments, skip=arguments.missing == "skip")
         write_table(output, arguments.output, table, _new_names(rule, table, arguments.decision), decider.run)
     decider.warn()

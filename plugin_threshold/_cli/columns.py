@@ -66,17 +66,21 @@ class GroupReader(ColumnReader):
 
     _what = "group"
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: Column, known: Sequence[object] = ()) -> None:
+        """A name that is `known`, such as NA for North America, does not mark a missing value."""
         super().__init__(column)
         self._names: list[Cells] = []
+        self._marks = [mark for mark in MISSING if not mark or mark not in {str(name).lower() for name in known}]
 
     def read(self, cells: Cells, rows: Sequence[int]) -> Array:
         """Which rows have no group. The numbers must wait until all groups are known."""
         self._names.append(as_names(cells))
         lower = pc.utf8_lower(self._names[-1]).fill_null("")
-        empty = as_numpy(pc.is_in(lower, pa.array(MISSING, lower.type)))
+        empty = as_numpy(pc.is_in(lower, pa.array(self._marks, lower.type)))
         if self._gap is None and empty.any():
-            self._gap = Gap(self.column, rows[int(empty.argmax())], f"the {self._what} is missing")
+            mark = self._names[-1][int(empty.argmax())].as_py()
+            cause = f"the {self._what} is missing" if mark is None else f"{quote(mark)} marks a missing {self._what}"
+            self._gap = Gap(self.column, rows[int(empty.argmax())], cause)
         return empty
 
     def finish(self) -> None:
@@ -91,7 +95,7 @@ class GroupReader(ColumnReader):
 
 
 class SegmentReader(GroupReader):
-    """Segments are named by their text, or by whole numbers if all of them are."""
+    """Segments are named by their text, or by whole numbers or booleans if all of them are."""
 
     _what = "segment"
 
@@ -111,6 +115,8 @@ class SegmentReader(GroupReader):
                 f"The column {quote(self.column.name)} has the segments {quote(name)} and "
                 f"{quote(spellings[plain(name)])}. Spell them alike, or give them names that differ in more than case."
             )
+        if set(spellings) <= {"true", "false"}:
+            return np.array([plain(name) == "true" for name in names])[codes]
         is_numeric = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
         return (names.astype(np.int64) if is_numeric else names)[codes]
 

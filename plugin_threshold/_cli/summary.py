@@ -1,5 +1,6 @@
 """What ``tune`` and ``choose`` print: a few lines for people, or JSON for programs."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -57,8 +58,9 @@ def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult, me
     """The rule, and how it and the default one do on these rows."""
     rule, objective = result.rule, plan.objective
     # These are the scores of all rows, including any of weight zero.
-    numbers = rule._short_numbers(task_scores(rule._task, rows.scores))
-    lines = [*rule._form.describe_columns(rule, numbers, rows.score_names, percent=rows.percent)]
+    scores, shown = task_scores(rule._task, rows.scores), copy.copy(rule)
+    numbers, shown.shared_threshold = rule._short_numbers(scores), rule._short_shared(scores)
+    lines = [*rule._form.describe_columns(shown, numbers, rows.score_names, percent=rows.percent)]
     lines += rule._form.remarks(rule, None)
     quality = "the best possible" if result.exact else f"by the {result.search} search"
     if objective.constraints:

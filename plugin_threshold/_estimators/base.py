@@ -107,7 +107,10 @@ class TunedForMetric(Wrapper):
     def predict_proba(self, X: Any) -> Any:
         """The model's own probabilities for the rows of `X`, as it returns them. Tuning does not change them."""
         check_is_fitted(self)
-        output = self.estimator_.predict_proba(X)
+        output, known = self.estimator_.predict_proba(X), getattr(self.estimator_, "classes_", None)
+        if isinstance(known, np.ndarray) and getattr(output, "shape", ())[1:] == known.shape < self.classes_.shape:
+            # A class that the model never saw, such as a grade that is only listed, has the probability 0.
+            return output @ (known[:, None] == self.classes_)
         if not isinstance(output, list) or self.classes_.ndim == 1:
             return output
         # In a list of one block per label, each needs the two columns of `classes_`.

@@ -21,7 +21,7 @@ from ..forms import Segments, read_form
 from ..forms._base import FormLike
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
-from ..metrics._metric import MetricLike
+from ..metrics._metric import MetricLike, in_order_of_labels
 from ..search._base import SearchLike
 from .base import AppliesRule, classes_of
 from .folds import once_each
@@ -200,6 +200,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         options = self._copy_options()
         with noting_warnings() as noted:
             task, truth = self._read_target(y, form=self.form, ignore_label=self.ignore_label)
+            options["metric"] = options["metric"] if task.graded else in_order_of_labels(options["metric"], y)
             plan = make_plan(task, **options)
             truth = mark_positive(plan.task, truth, plan.objective)
             routed = route_fit(self, X, y, sample_weight, groups, fit_params)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._errors import argument, warn
+from .._errors import argument, either, warn
 from .._types import Array, Kind, Matrix
 from .arrays import as_array, canonical_csr, chunks_of, error_at, shape_of
 from .names import column_labels, column_names
@@ -84,6 +84,7 @@ class Task:
         may_abstain = decisions and self.undecided is not None
         if (strays := (codes < 0) & (labels != self.undecided if may_abstain else True)).any():
             remedy = f", which is not one of the classes {self.classes.tolist()}. Drop or fix that row."
+            remedy += f" If it is a grade, tune with all of them in {either('Grades(order)', '--order')}." * self.graded
             raise error_at(f"{name} holds {labels[strays].tolist()[0]!r}", strays, remedy)
         if self.kind != "binary":
             return codes
@@ -276,7 +277,7 @@ def _as_flags(labels: Array) -> Array | None:
     return flags
 
 
-def _refuse_missing(labels: Array, name: str) -> None:
+def _refuse_missing(labels: Array, name: str, other_way: str = "") -> None:
     if np.ma.is_masked(labels):
         missing = np.ma.getmaskarray(labels)
     elif labels.dtype.kind in "fmM":
@@ -286,7 +287,7 @@ def _refuse_missing(labels: Array, name: str) -> None:
     else:
         return
     if missing.any():
-        raise error_at(f"{name} has a missing label (NaN, None or infinity)", missing, ". Drop that row.")
+        raise error_at(f"{name} has a missing label (NaN, None or infinity)", missing, f". Drop that row{other_way}.")
 
 
 def _is_missing(label: Any) -> bool:
@@ -298,6 +299,7 @@ def _is_missing(label: Any) -> bool:
 
 def split_unknown(y: Any, ignore_label: Any) -> tuple[Matrix, Matrix]:
     """A label matrix with 0 in place of `ignore_label`, and where that was. NaN stands for every missing value."""
+    ignore_label = np.nan if np.ndim(ignore_label) == 0 and _is_missing(ignore_label) else ignore_label
     if not isinstance(ignore_label, numbers.Real | str) or ignore_label in (0, 1):
         raise ValueError(f"{argument('ignore_label')} must be a value other than 0 and 1; got {ignore_label!r}.")
     matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else as_array(y)
@@ -321,7 +323,7 @@ def read_label_matrix(y: Any, name: str, ignore_label: Any = None) -> Matrix:
         raise ValueError(f"{name} has no rows: it is empty. Pass at least one row.")
     values: Array = matrix.data if sparse.issparse(matrix) else matrix
     if not sparse.issparse(matrix):
-        _refuse_missing(values, name)
+        _refuse_missing(values, name, ", or tune with ignore_label=float('nan') if the cell is unknown")
     truth = _as_flags(values) if values.dtype.kind in "biu" else None
     if truth is None:
         truth = values == 1

@@ -287,6 +287,12 @@ class DecisionRule:
         short = self._form.short_numbers(self._upright(), upright_scores(scores, self.direction))
         return short if self.direction == "higher" else self._form.mirror(short)
 
+    def _short_shared(self, scores: Array) -> float | None:
+        """The same for the threshold of other segments."""
+        if self.shared_threshold is None:
+            return None
+        return DecisionRule(self.shared_threshold, direction=self.direction)._short_numbers(scores)
+
     def _fields(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in FIELDS} | {"difference": self.difference or None}
         values["direction"] = None if self.direction == "higher" else self.direction
@@ -383,7 +389,7 @@ def check_max_labels(task: Task, min_labels: int, max_labels: int | None) -> Non
     """Refuse a `max_labels` that the labels cannot have."""
     if max_labels is None:
         return
-    check_count("max_labels", max_labels, max(min_labels, 1))
+    check_count("max_labels", str(max_labels) if isinstance(max_labels, bool) else max_labels, max(min_labels, 1))
     if task.kind != "multilabel":
         raise ValueError(
             f"{argument('max_labels')} is for multilabel data, but the labels are {task.kind}. Leave it out."

@@ -67,6 +67,8 @@ class Sql:
         values = labels.tolist()
         if not all(isinstance(value, str | int | float) for value in values):
             raise ValueError(f"SQL has no literal for the labels {listed(values)}. Use text, numbers or booleans.")
+        if self._exp.true().sql(self._dialect) != "TRUE":  # SQL Server has bits in place of booleans
+            values = [int(value) if isinstance(value, bool) else value for value in values]
         has_text = any(isinstance(value, str) for value in values)
         return [self._exp.convert(str(value) if has_text else value) for value in values]
 

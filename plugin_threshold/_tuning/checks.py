@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from .._counts.confusion import Confusion, flipped, total
-from .._errors import argument, either, warn
+from .._errors import argument, either, listed, warn
 from .._inputs.sample import Sample
 from .._inputs.scores import upright_scores
 from .._rule.result import ThresholdResult
@@ -22,6 +22,8 @@ def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult) -> Non
     warn_if_reversed(sample, plan, result.confusion)
     if plan.form.is_stuck(sample, result.threshold):
         warn_of_rounding()
+    if sample.unknown is not None and (never := sample.task.labels_at(sample.unknown.sum(axis=0) == len(sample))):
+        warn(f"No row has a known label for {listed(never)}, so their scores had no part in tuning. Label some rows.")
     if sample.task.undecided is not None and not total(result.confusion).pp + total(result.confusion).pn:
         warn(
             "The best rule leaves every row undecided. Give undecided rows a cost, as in 'fp + fn + 0.2 * (up + un)', "

@@ -19,7 +19,7 @@ from ..forms import implied_form, read_form
 from ..forms._base import Form, FormLike, Plan, require_counts, require_direction
 from ..metrics._averaged_metric import read_average
 from ..metrics._constraints import Constraint, ConstraintsLike, read_constraints
-from ..metrics._metric import Metric, MetricLike, get_metric
+from ..metrics._metric import Metric, MetricLike, get_metric, in_order_of_labels
 from ..metrics._objective import Objective
 from ..metrics._recognise import recognise
 from ..search import read_search
@@ -45,7 +45,7 @@ def prepare(
     if segments is not None:
         options["form"] = form_for_segments(options.get("form", "auto"))
     task, truth = with_unseen_classes(*read_task(y_true, "y_true", options), y_score)
-    plan = cached_plan(task, metric, **options)
+    plan = cached_plan(task, metric if task.graded else in_order_of_labels(metric, y_true), **options)
     warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=weight, groups=groups, segments=segments)
     further = {"segments": segments, "unknown": task.unknown_cells(y_true)}
     return read_sample(plan.task, truth, y_score, weight, groups, plan.objective, **further), plan
@@ -130,6 +130,8 @@ def read_options(
         raise ValueError(
             f"The form {chosen.name!r} is for {chosen.kind} labels, but these are {task.kind}. Leave it out."
         )
+    if chosen is not None and task.kind != "multilabel" and per_label not in ("auto", chosen.segmented):
+        raise ValueError(f"{argument('per_label')} is for a label matrix, not the form {chosen.name!r}. Leave it out.")
     task = choose_positive(replace(task, ignore_label=ignore_label), pos_label, given)
     objective, as_given = _read_objective(chosen or implied_form(task.kind), task, given, average, bounds, confidence)
     by_label = isinstance(constraints, Mapping) or on_infeasible == "never"

@@ -92,6 +92,11 @@ class Abstain(Bands):
         thresholds = np.array([threshold_of_cut(tally.scores, cut) for cut in cuts])
         return Found(thresholds, "exhaustive" if expected is None else plan.search.name, is_exact and expected is None)
 
+    def baseline(self, sample: Sample, threshold: Any) -> dict[str, Any] | None:
+        if np.ndim(threshold):
+            return {"threshold": threshold, "form": self}
+        return super().baseline(sample, threshold)
+
     def in_rule(self, classes: Array | None) -> Form:
         return Abstain(_undecided_label(self.label, np.asarray(classes)))
 

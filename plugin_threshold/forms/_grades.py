@@ -121,8 +121,6 @@ class Grades(Bands):
         return "rounding to the nearest grade" if is_rounding else "the given rule"
 
     def scores_to_onnx(self, graph: Any, rule: Rule, model_scores: str, columns: list[int]) -> str:
-        if rule.response_method == "expected_grade":
-            return graph.add("MatMul", graph.columns(model_scores, columns), rule._task.grade_values)
         return graph.columns(model_scores, -1)
 
 
@@ -131,7 +129,8 @@ def _as_grades(order: Any, name: str) -> Array:
         [] if isinstance(order, str | set) or not hasattr(order, "__len__") else np.array(order, dtype=object).tolist()
     )
     is_text = [isinstance(label, str) for label in labels]
-    if np.ndim(labels) != 1 or not 2 <= len(set(labels)) == len(labels) or any(is_text) != all(is_text):
+    is_listed = np.ndim(labels) == 1 and None not in labels and 2 <= len(set(labels)) == len(labels)
+    if not is_listed or any(is_text) != all(is_text):
         raise ValueError(f"{name} must list two or more different grades of one type, lowest first; got {order!r}.")
     return np.array(labels)
 

@@ -33,7 +33,7 @@ class Relative(SharedThreshold):
     """A label is given when ``score >= threshold * top ** power``; ``form="relative"``.
 
     Here ``top`` is the row's highest score, so a row that the model is unsure of still gets its best labels. The scores
-    must be probabilities. It suits instance averages, such as ``"f1_samples"``.
+    must not be negative. It suits instance averages, such as ``"f1_samples"``.
 
     Parameters
     ----------

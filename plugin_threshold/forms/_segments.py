@@ -117,6 +117,11 @@ class Segments(Binary):
     def problems_in_blocks(self, sample: Sample, plan: Plan) -> list[Any]:
         return Form.problems_in_blocks(self, sample, plan)
 
+    def baseline(self, sample: Sample, threshold: Any) -> dict[str, Any] | None:
+        if np.ndim(threshold):
+            return {"threshold": threshold, "segments": sample.task.segments}
+        return super().baseline(sample, threshold)
+
     def is_stuck(self, sample: Sample, threshold: Any) -> bool:
         return any(super(Segments, self).is_stuck(sample, end) for end in (np.min(threshold), np.max(threshold)))
 

@@ -90,7 +90,8 @@ class AveragedMetric:
         if self.average == "weighted":
             return averages.Mean(self._of_part, fill, averages.by_support)
         if self.average in ("macro", "instance"):
-            return averages.Mean(self._of_part, fill, averages.if_seen if of_classes else averages.equally)
+            of_labels = averages.equally if self.task.ignore_label is None else averages.if_counted
+            return averages.Mean(self._of_part, fill, averages.if_seen if of_classes else of_labels)
         return averages.Pooled(self._of_matrix)
 
     @cached_property
@@ -170,7 +171,7 @@ class AveragedMetric:
         if self.across == "pooled":
             return self.of_counts(counts._map(partial(np.sum, axis=-1)))
         if self.across == "macro":
-            mean = averages.Mean(self._of_part, self.stand_in.value, lambda each: 1.0 * (each.n > 0))
+            mean = averages.Mean(self._of_part, self.stand_in.value, averages.if_counted)
             return mean.finish([np.sum(term, axis=-1) for term in mean.terms(counts)])
         (value, undefined), present = self.of_counts(counts), counts.n > 0
         low, high = (
@@ -227,18 +228,19 @@ def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> Ave
 
 
 def _of_whole_matrix(metric: BaseMetric, definition: MatrixMetric, task: Task, average: str | None) -> AveragedMetric:
-    definition.check(task)
+    definition = definition.for_task(task)
     if metric.greater_is_better != (definition.costs is None):
         raise ValueError(
             f"{metric.name} has a direction of its own. Leave {either('greater_is_better', '--minimize')} out."
         )
     if average is not None:
         raise ValueError(f"{metric.name} judges all classes at once, and takes no {argument('average')}. Leave it out.")
+    metric = copy.copy(metric)
     if task.kind == "multiclass":
+        metric.definition = definition
         return AveragedMetric(metric, task, None)
-    of_counts = copy.copy(metric)
-    of_counts.definition, of_counts._style = definition.formula_for_two(task.positive), "counts"
-    return AveragedMetric(of_counts, task, "binary")
+    metric.definition, metric._style = definition.formula_for_two(task.positive), "counts"
+    return AveragedMetric(metric, task, "binary")
 
 
 def _recall(counts: Confusion, scale: float = 1.0, shift: float = 0.0) -> Values:

@@ -110,6 +110,11 @@ def equally(counts: Confusion) -> Numbers:
     return 1.0
 
 
+def if_counted(counts: Confusion) -> Numbers:
+    """A segment counts if it has rows, and a label if it is known for some row."""
+    return 1.0 * (counts.n > 0)
+
+
 def by_support(counts: Confusion) -> Numbers:
     """A label or class counts as much as it has positives."""
     return counts.ap

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from .._counts.confusion import Confusion
-from .._errors import InfeasibleError, argument, either, listed
+from .._errors import InfeasibleError, either, listed
 from .._inputs.labels import Task
 from .._types import Array
 from ._averaged_metric import AveragedMetric
@@ -169,7 +169,9 @@ def _by_label(constraints: Mapping[Any, Any], task: Task | None) -> tuple[Constr
     labels: dict[Any, Any] = {key: index.get(str(key), index.get(key)) for key in constraints if key != "*"}
     if unknown := [key for key, label in labels.items() if label is None]:
         known = listed(names) if names else f"numbered from 0 to {len(task.classes) - 1}"
-        raise ValueError(f"{argument('constraints')} names the label {unknown[0]!r}, but the labels are {known}.")
+        raise ValueError(
+            f"{either('constraints', '--constraint')} names the label {unknown[0]!r}, but the labels are {known}."
+        )
     if len(set(labels.values())) < len(labels):
         raise ValueError("constraints names a label twice, by its name and by its number. Keep one.")
     others = frozenset(task.classes.tolist()).difference(labels.values())

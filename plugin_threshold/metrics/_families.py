@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs.names import are_default, column_labels
 from ._expression import COUNTS
 from ._matrix import MatrixMetric
 from ._metric import Metric
@@ -99,7 +100,7 @@ def cost_matrix(costs: Any) -> Metric:
     ----------
     costs : array-like of shape (n_classes, n_classes)
         ``costs[i][j]`` is the cost of predicting class j for a row of class i. The classes are in sorted order, or
-        for grades in the order of the grades.
+        for grades in the order of the grades. A frame's rows and columns are matched to the classes by name.
 
     Returns
     -------
@@ -117,7 +118,9 @@ def cost_matrix(costs: Any) -> Metric:
     rows = tuple(tuple(_number("Each cost", cost) for cost in row) for row in table)
     if np.ptp(rows, axis=1).max() == 0:
         raise ValueError("In these costs no prediction costs more than another, so there is nothing to tune.")
-    return Metric(MatrixMetric("mean_cost", rows))
+    sides = (column_labels(costs.T) if hasattr(costs, "iloc") else None, column_labels(costs))
+    named = [side for side in sides if side is not None and not are_default(side)]
+    return Metric(MatrixMetric("mean_cost", rows, (named[0], named[-1]) if named else None))
 
 
 def _linear(coefficients: Mapping[str, float]) -> str:

@@ -5,6 +5,7 @@ Precision and NPV are not. Their cuts are tested in an order fixed in advance, a
 (Angelopoulos, Bates, Candès, Jordan and Lei, 2021).
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -172,13 +173,27 @@ class _BinomialTest:
         return passed
 
     def describe_reachable(self) -> str:
-        level = self.alpha if self.rate.is_monotone else self.alpha / len(self._starts())
-        some = np.flatnonzero(self.successes > 0)
-        some = some[:: len(some) // 5000 + 1]
-        successes, failures = self.successes[some], self.trials[some] - self.successes[some]
-        bound = betaincinv(successes, failures + 1, level).max(initial=0.0)
+        if self.rate.is_monotone:
+            some = np.flatnonzero(self.successes > 0)
+            some = some[:: len(some) // 5000 + 1]
+            successes, failures = self.successes[some], self.trials[some] - self.successes[some]
+            bound = betaincinv(successes, failures + 1, self.alpha).max(initial=0.0)
+        else:
+            bound = self._lower_target()
         word, bound = ("highest", bound) if self.constraint.at_least else ("lowest", 1 - bound)
         return f"The {word} {self.constraint.metric.name} that these rows can support is about {bound:.3g}."
+
+    def _lower_target(self) -> float:
+        """The next target down, in steps of 0.01, for which some walk passes its first test."""
+        order, other = np.argsort(self.trials, kind="stable"), copy.copy(self)
+        trials = self.trials[order]
+        for percent in range(math.ceil(100 * self.target - 1e-9) - 1, 0, -1):
+            other.target = percent / 100
+            starts = other._starts()
+            first = order[trials.searchsorted(starts[starts <= trials[-1]])]
+            if (bdtrc(self.successes[first] - 1, self.trials[first], other.target) <= self.alpha / len(starts)).any():
+                return other.target
+        return 0.0
 
     def _starts(self) -> Array:
         """Where the walks start: at doubling numbers of trials, which do not depend on the labels."""

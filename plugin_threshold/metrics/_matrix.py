@@ -1,11 +1,12 @@
 """Metrics of the whole K by K confusion matrix: a cost for each pair of classes, and weighted kappa."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._errors import argument
+from .._errors import argument, either, listed
 from .._inputs.labels import Task
+from .._inputs.names import label_text, match_names
 from .._types import Array, Numbers
 from ._named import WEIGHTED_KAPPAS
 
@@ -15,10 +16,13 @@ class MatrixMetric:
     """The mean of the given `costs` or, without them, the kappa of this `name`.
 
     A weighted kappa is one minus the cost of the predictions, over what the same ones would cost in a random order.
+    `names` are the classes of the rows and of the columns, if those were given. `ranks` are a kappa's, for each class.
     """
 
     name: str
     costs: tuple[tuple[float, ...], ...] | None = None
+    names: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+    ranks: tuple[int, ...] | None = None
 
     def __call__(self, truth: Array, decided: Array, weight: Array | None, n_classes: int) -> float:
         """The value of class indices."""
@@ -26,13 +30,16 @@ class MatrixMetric:
         return float(self.value((cells * self.costs_for(n_classes)).sum(), cells.sum(axis=1), cells.sum(axis=0)))
 
     def __repr__(self) -> str:
-        return self.name if self.costs is None else f"cost_matrix({[*map(list, self.costs)]})"
+        text = self.name if self.costs is None else f"cost_matrix({[*map(list, self.costs)]})"
+        return text if self.names is None else f"<{text} for {[*self.names[0]]} by {[*self.names[1]]}>"
 
-    def check(self, task: Task) -> None:
-        """Refuse labels that the metric cannot judge."""
+    def for_task(self, task: Task) -> "MatrixMetric":
+        """The same in the order of a task's classes. It refuses labels that the metric cannot judge."""
         n_classes = len(task.classes)
         if task.kind == "multilabel" or task.undecided is not None:
             raise ValueError(f"{self.name} needs exactly one class for each row. Write a formula over the counts.")
+        if self.names is not None:
+            return self._by_name([*map(label_text, task.classes.tolist())], self.names)
         if self.costs is not None and len(self.costs) != n_classes:
             raise ValueError(
                 f"The cost matrix has {len(self.costs)} rows, but there are {n_classes} classes, "
@@ -41,14 +48,27 @@ class MatrixMetric:
         if self.costs is None and n_classes > 2 and not task.graded and task.classes.dtype.kind in "OU":
             raise ValueError(
                 f"{self.name} needs the order of the classes, and text would be taken in the order of the alphabet, "
-                f"{task.classes[:10].tolist()}. Number the classes, or pass {argument('form', 'grades')} with an order."
+                f"{task.classes[:10].tolist()}. Number them{either(', or make them an ordered categorical', '')}. "
+                f"For one score, pass {argument('form', 'grades')} with an order."
             )
+        return self
+
+    def _by_name(self, classes: list[str], names: tuple[tuple[str, ...], ...]) -> "MatrixMetric":
+        rows, columns = (match_names(classes, side) for side in names)
+        if rows is None or columns is None:
+            raise ValueError(
+                f"The cost matrix has the rows {listed(names[0])} and the columns {listed(names[1])}, but the classes "
+                f"are {listed(classes)}. Name both after the classes, or pass an array in that order."
+            )
+        if self.costs is None:
+            return replace(self, names=None, ranks=tuple(rows))
+        return replace(self, names=None, costs=tuple(tuple(self.costs[i][j] for j in columns) for i in rows))
 
     def costs_for(self, n_classes: int) -> Array:
         """The cost of each true class (rows) and predicted one (columns)."""
         if self.costs is not None:
             return np.array(self.costs)
-        ranks = np.arange(n_classes, dtype=np.float64)
+        ranks = np.array(self.ranks or range(n_classes), dtype=np.float64)
         distance = np.abs(ranks[:, None] - ranks)
         return np.sign(distance) * distance ** WEIGHTED_KAPPAS.get(self.name, 0)
 

@@ -22,7 +22,8 @@ from .._inputs.labels import (
     warn_if_one_is_negative,
 )
 from .._inputs.models import unwrap
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import label_text, warn_if_reordered
+from .._inputs.sample import Sample
 from .._types import Array
 from . import _callables as callables
 from ._averaged_metric import average_metric, read_average
@@ -134,9 +135,12 @@ class Metric(BaseMetric):
         model = unwrap(estimator).model
         if pos_label is None and self.pos_label is None:
             pos_label = getattr(model, "pos_label", None)
-        # Only the rule knows the order of its grades, and which of its labels means undecided.
+        # Only the estimator knows the order of its grades, and which labels mean undecided or unknown.
         task = getattr(getattr(getattr(model, "result_", None), "rule", None), "_task", None)
-        task = task if task is not None and (task.graded or task.undecided is not None) else None
+        if task is not None and (ignored := getattr(model, "ignore_label", None)) is not None:
+            task = replace(task, ignore_label=ignored)
+        elif task is not None and not task.graded and task.undecided is None:
+            task = None
         return self._sign * _evaluate_labels(self, _y, estimator.predict(X), sample_weight, average, pos_label, task)
 
     @property
@@ -240,6 +244,21 @@ def get_metric(spec: MetricLike) -> Metric:
     return spec if isinstance(spec, Metric) else Metric(spec)
 
 
+def in_order_of_labels(spec: MetricLike, y: Any) -> MetricLike:
+    """A weighted kappa takes the order of an ordered categorical. For a plain cost matrix that order is ambiguous."""
+    order = ordered_categories(y)
+    definition = None if order is None else get_metric(spec).definition
+    if order is None or not isinstance(definition, MatrixMetric) or definition.names or order == sorted(order):
+        return spec
+    if definition.costs is not None:
+        raise ValueError(
+            f"The labels have the order {listed(order)}, but their scores and a plain cost matrix are in sorted order. "
+            "Give cost_matrix a pandas frame whose rows and columns are named after the classes."
+        )
+    names = tuple(map(label_text, order))
+    return Metric(replace(definition, names=(names, names)))
+
+
 def _evaluate_labels(
     metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, average: str, pos_label: Any, task: Task | None = None
 ) -> float:
@@ -260,7 +279,9 @@ def _evaluate_labels(
     averaged = average_metric(metric, task, average)
     if pos_label is None and not averaged.treats_classes_alike():
         warn_if_one_is_negative(task)
-    return averaged.of_decisions(truth, decided, weight)
+    if (unknown := task.unknown_cells(y_true)) is not None and averaged.is_black_box:
+        raise ValueError("A function of labels cannot leave out the cells that have ignore_label. Name the metric.")
+    return averaged.on_sample(Sample(task, truth, decided, weight, unknown=unknown), decided)
 
 
 def _task_for(metric: Metric, y_true: Any, y_pred: Any, pos_label: Any) -> Task:

@@ -144,6 +144,8 @@ def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule)
     if rule.classes is None:
         return scores
     known, classes = np.asarray(getattr(model, "classes_", rule.classes)).tolist(), rule.classes.tolist()
+    if rule.response_method == "expected_grade":
+        return graph.add("MatMul", scores, rule._task.grade_values[[*map(classes.index, known)]])
     if missing := [label for label in classes if label not in known]:
         raise ValueError(
             f"The model was trained without the class {missing[0]!r}, so it has no score for it. "

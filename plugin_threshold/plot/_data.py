@@ -154,9 +154,8 @@ def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
     names, numbers = task.label_names or task.classes.tolist(), rule._numbers()
     if task.segments is not None:
         names = [*task.segments.tolist(), "any other"][: len(counts.tp)]
-        numbers, data._numbers = (
-            np.append(each, rule.shared_threshold)[: len(names)] for each in (numbers, data._numbers)
-        )
+        numbers = np.append(numbers, rule.shared_threshold)[: len(names)]
+        data._numbers = np.append(data._numbers, rule._short_shared(tuned.sample.scores) or 0.0)[: len(names)]
     labels = {"label": np.array([str(name) for name in names], dtype=object), "positives": counts.ap}
     labels[name_of_column(rule)] = np.full(len(names), numbers)
     stand_in = choose_stand_in(metric, metric._sign, is_part=True)

@@ -171,8 +171,11 @@ class _Table:
         return cheapest_cuts([*map(self.terms, steps, cuts)], cuts)
 
     def thresholds(self, rule: Array) -> Array:
-        """The threshold of each cut."""
-        return np.array([threshold_of_cut(self.scores, cut) for cut in rule])
+        """The threshold of each cut. Unused outer grades get bands beyond the scores, as wide as an average one."""
+        width = self.scores[-1] / np.float64(self.n_grades) - self.scores[0] / np.float64(self.n_grades)
+        steps = np.cumsum(rule == len(self.scores)) - np.cumsum(rule[::-1] == 0)[::-1]
+        with np.errstate(over="ignore"):
+            return np.nan_to_num(steps * width + [threshold_of_cut(self.scores, cut) for cut in rule])
 
 
 def _expected_below(sample: Sample, search: Search) -> Array | None:

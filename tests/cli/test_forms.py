@@ -140,3 +140,17 @@ def test_refusals(command, flags, message):
 def test_segments_that_differ_only_in_case_are_refused(command):
     Path("in.csv").write_text("y,p,r\n0,0.1,North\n1,0.9,north\n")
     assert "Spell them alike" in command.error("tune", "in.csv", "--label", "y", "--score", "p", "--segment", "r")
+
+
+def test_boolean_segments_stay_boolean_and_a_known_segment_is_never_missing(command):
+    TABLE.assign(member=TABLE["size"] > 5).to_csv("in.csv", index=False)
+    ran = command("tune", "in.csv", "--label", "is_a", "--score", "p_a", "--segment", "member", "--save", "rule.json")
+    assert DecisionRule.load("rule.json") == find_threshold(TABLE.is_a, TABLE.p_a, segments=TABLE["size"] > 5).rule
+    assert len(ran.out.split("any other: p_a >= ")[1].split()[0]) <= 6
+    assert command("apply", "rule.json", "in.csv", "--score", "p_a", "--segment", "member").err == ""
+    DecisionRule([0.2, 0.8], segments=["EU", "NA"]).save("rule.json")
+    Path("new.csv").write_text("p,r\n0.5,EU\n0.5,NA\n")
+    assert command("apply", "rule.json", "new.csv", "--score", "p", "--segment", "r").out.split()[1:] == [
+        "0.5,EU,1",
+        "0.5,NA,0",
+    ]

@@ -171,3 +171,15 @@ def test_onnx_reads_segments_that_the_model_does_not_use():
     assert np.array_equal(session.run(None, {name: frame[[name]].to_numpy() for name in frame})[0], clf.predict(frame))
     with pytest.raises(ValueError, match="come from a function"):
         to_onnx(clf.set_params(form=Segments(lambda X: X["label"])).fit(frame, CLASS > 0), frame)
+
+
+def test_onnx_takes_a_grade_that_the_model_never_saw():
+    runtime = pytest.importorskip("onnxruntime")
+    clf = ThresholdedClassifier(LogisticRegression(), "linear_kappa", form=Grades([0, 5, 1, 2])).fit(X, CLASS)
+    session = runtime.InferenceSession(to_onnx(clf, X).SerializeToString())
+    assert session.run(["label"], {session.get_inputs()[0].name: X})[0].tolist() == clf.predict(X).tolist()
+
+
+def test_sql_server_gets_bits_for_booleans():
+    pytest.importorskip("sqlglot")
+    assert DecisionRule(0.5, classes=[False, True]).to_sql("p", dialect="tsql").endswith("THEN 1 ELSE 0 END")

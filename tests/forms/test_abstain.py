@@ -209,3 +209,8 @@ def test_an_impossible_budget_says_what_is_reachable():
 def test_refusals(changes, message):
     with pytest.raises(ValueError, match=message):
         find_threshold(**{"y_true": Y, "y_score": P} | RULE_IN_AND_OUT | changes)
+
+
+def test_a_zone_as_the_baseline():
+    assessment = assess_threshold(Y, P, COST, form="abstain", baseline_threshold=[0.1, 0.9])
+    assert assessment.baseline == pytest.approx(COST(Y, np.select([P < 0.1, P >= 0.9], [0, 1], -1)))

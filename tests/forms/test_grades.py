@@ -205,3 +205,16 @@ def test_the_estimator_needs_the_right_kind_of_model():
         ThresholdedClassifier(Ridge()).fit(X, GRADE)
     with pytest.raises(ValueError, match="Grades take a regressor"):
         ThresholdedClassifier(LinearSVC(), form="grades").fit(X, GRADE)
+
+
+def test_a_listed_grade_that_no_row_has():
+    clf = ThresholdedClassifier(LogisticRegression(), "quadratic_kappa", form=Grades([-1, 0, 1, 2, 3, 4])).fit(X, GRADE)
+    assert clf.predict_proba(X) == pytest.approx(np.pad(clf.estimator_.predict_proba(X), ((0, 0), (1, 1))))
+    result = find_threshold(GRADE, SCORE, "quadratic_kappa", form=clf.form)
+    assert result.predict([SCORE.min() - 0.1, SCORE.max() + 0.1, 99]).tolist() == [0, 3, 4]
+    with pytest.raises(ValueError, match=r"holds 7.*Grades\(order\)"):
+        clf.score(X[:2], [0, 7])
+    with pytest.raises(ValueError, match="different grades of one type"):
+        DecisionRule([1, 2], form="grades", classes=[None, 1, 2])
+    with pytest.raises(ValueError, match="per_label is for a label matrix"):
+        find_threshold(GRADE, SCORE, "accuracy", form="grades", per_label=True)

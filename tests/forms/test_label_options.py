@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.datasets import make_multilabel_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, precision_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 from plugin_threshold import (
     DecisionRule,
@@ -20,6 +20,7 @@ from plugin_threshold import (
     ThresholdedClassifier,
     assess_threshold,
     find_threshold,
+    get_metric,
     threshold_curve,
 )
 from plugin_threshold.forms import Relative
@@ -202,3 +203,21 @@ def test_refusals(changes, message):
 def test_a_stream_refuses_what_it_cannot_serve(constraints):
     with pytest.raises(ValueError, match=r"in batch|compares segments"):
         OnlineThreshold(constraints=constraints)
+
+
+@pytest.mark.parametrize("per_label", [True, False])
+@pytest.mark.parametrize("mark", [np.nan, pd.NA])
+def test_a_label_that_is_never_known_is_left_out_of_the_average(per_label, mark):
+    y = pd.DataFrame(np.c_[Y[:, :2], np.full(600, np.nan)], columns=NAMES).convert_dtypes()
+    with pytest.warns(UserWarning, match="No row has a known label for 'threat'"):
+        result = find_threshold(y, P, "f1_macro", ignore_label=mark, per_label=per_label)
+    assert result.value == pytest.approx(find_threshold(Y[:, :2], P[:, :2], "f1_macro", per_label=per_label).value)
+
+
+def test_a_scorer_leaves_out_the_estimators_unknown_cells():
+    y = np.where(np.arange(Y.size).reshape(Y.shape) % 4, Y, np.nan)
+    clf = ThresholdedClassifier(LogisticRegression(), "f1_macro", ignore_label=np.nan, cv=2)
+    own, scored = (cross_val_score(clf, P, y, cv=KFold(2), scoring=each) for each in (None, get_metric("f1_macro")))
+    assert own == pytest.approx(scored)
+    with pytest.raises(ValueError, match=r"missing label.*ignore_label"):
+        find_threshold(y, P)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -81,3 +82,44 @@ def test_the_estimator_and_the_assessment():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+WORDS = np.array(["low", "mid", "high"])
+SORTED, ORDERED = np.argsort(WORDS), pd.Categorical(WORDS[Y], WORDS, ordered=True)
+
+
+@pytest.mark.parametrize(
+    "costs",
+    [
+        pd.DataFrame(COSTS, WORDS, WORDS),
+        pd.DataFrame(COSTS, columns=WORDS),
+        pd.DataFrame(COSTS, "true " + WORDS.astype(object), "predicted " + WORDS.astype(object)).iloc[::-1],
+    ],
+)
+@pytest.mark.parametrize("y", [WORDS[Y], ORDERED])
+def test_a_frame_of_costs_is_matched_by_name(costs, y):
+    result = find_threshold(y, P[:, SORTED], cost_matrix(costs))
+    decided = pd.Categorical(result.predict(P[:, SORTED]), WORDS).codes
+    assert result.value == pytest.approx(COSTS[Y, decided].mean()) == cost_matrix(costs)(y, WORDS[decided])
+    assert result.value <= BEST
+
+
+def test_a_frame_of_costs_for_two_classes():
+    costs = cost_matrix(pd.DataFrame([[0, 1], [9, 0]], ["ok", "bad"], ["ok", "bad"]))
+    assert costs(["ok", "bad", "bad", "ok"], ["ok", "ok", "bad", "ok"]) == 9 / 4
+
+
+def test_costs_whose_order_is_unclear_are_refused():
+    with pytest.raises(ValueError, match="Name both after the classes"):
+        find_threshold(WORDS[Y], P, cost_matrix(pd.DataFrame(COSTS, [*"abc"], [*"abc"])))
+    with pytest.raises(ValueError, match="frame whose rows and columns are named"):
+        find_threshold(ORDERED, P, cost_matrix(COSTS))
+
+
+def test_a_weighted_kappa_takes_the_order_of_a_categorical():
+    clf = ThresholdedClassifier(LogisticRegression(), "quadratic_kappa").fit(P, pd.Series(ORDERED))
+    expected = cohen_kappa_score(WORDS[Y], clf.predict(P), labels=WORDS, weights="quadratic")
+    assert [clf.score(P, WORDS[Y]), clf.assess(P, ORDERED).estimate] == pytest.approx([expected] * 2)
+    assert find_threshold(ORDERED, P[:, SORTED], "linear_kappa").value == pytest.approx(
+        find_threshold(Y, P, "linear_kappa").value, abs=0.005
+    )

@@ -217,3 +217,9 @@ def test_a_missing_column_is_named(form, message):
 def test_refusals(changes, message):
     with pytest.raises(ValueError, match=message):
         find_threshold(**{"y_true": Y, "y_score": SCORE, "segments": SEGMENT} | changes)
+
+
+def test_a_threshold_for_each_segment_as_the_baseline():
+    assessment = assess_threshold(Y, SCORE, segments=SEGMENT, baseline_threshold=[1, 0, 2])
+    flagged = np.select([SEGMENT == "east", SEGMENT == "north"], [1, 0], 2) <= SCORE
+    assert assessment.baseline == pytest.approx(f1_score(Y, flagged))

@@ -155,7 +155,7 @@ class TestConfidence:
             ({"constraints": "f1 >= 0.5"}, "not a binomial rate"),
             ({"constraints": "recall_macro >= 0.5"}, "not a binomial rate"),
             ({"constraints": "recall >= 1"}, "No number of rows"),
-            ({"constraints": "precision >= 0.8"}, "highest precision that these rows can support is about 0.4"),
+            ({"constraints": "precision >= 0.8"}, "highest precision that these rows can support is about 0.36"),
             ({"constraints": ["recall >= 0.9", "fpr <= 0.2"]}, "not at the same threshold"),
             ({"constraints": None}, "there are none"),
             ({"confidence": 95}, "between 0 and 1"),
@@ -208,3 +208,14 @@ class TestConfidence:
             clf.set_params(estimator=FrozenEstimator(clf.estimator_), refit="auto").fit(X, y).result_.confusion.n
             == 2000
         )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_precision_that_is_said_to_be_in_reach_can_be_guaranteed(seed):
+    random = np.random.default_rng(seed)
+    y = random.random(900) < 0.9 * (scores := random.random(900))
+    with pytest.raises(InfeasibleError) as refusal:
+        find_threshold(y, scores, "recall", constraints="precision >= 0.9", confidence=0.95)
+    reachable = float(str(refusal.value).split("about ")[1].split(". ")[0])
+    assert 0.5 < reachable < 0.9
+    assert find_threshold(y, scores, "recall", constraints=f"precision >= {reachable}", confidence=0.95).value > 0
