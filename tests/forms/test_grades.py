@@ -210,7 +210,7 @@ def test_the_estimator_needs_the_right_kind_of_model():
 def test_a_listed_grade_that_no_row_has():
     clf = ThresholdedClassifier(LogisticRegression(), "quadratic_kappa", form=Grades([-1, 0, 1, 2, 3, 4])).fit(X, GRADE)
     assert clf.predict_proba(X) == pytest.approx(np.pad(clf.estimator_.predict_proba(X), ((0, 0), (1, 1))))
-    result = find_threshold(GRADE, SCORE, "quadratic_kappa", form=clf.form)
+    result = find_threshold(GRADE, SCORE, "accuracy", form=clf.form)
     assert result.predict([SCORE.min() - 0.1, SCORE.max() + 0.1, 99]).tolist() == [0, 3, 4]
     with pytest.raises(ValueError, match=r"holds 7.*Grades\(order\)"):
         clf.score(X[:2], [0, 7])
