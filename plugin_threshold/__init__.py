@@ -8,6 +8,7 @@ from ._moved import register_old_modules as _register_old_modules
 if TYPE_CHECKING:
     from ._assessment.assess import assess_threshold as assess_threshold
     from ._assessment.assessment import Assessment as Assessment
+    from ._assessment.given import assess_rule as assess_rule
     from ._elicitation import elicit_metric as elicit_metric
     from ._errors import InfeasibleError as InfeasibleError
     from ._estimators.cost_weighted import CostWeightedClassifier as CostWeightedClassifier
@@ -37,6 +38,7 @@ _HOMES = {
     "OnlineThresholdedClassifier": "._estimators.online",
     "ThresholdResult": "._rule.result",
     "ThresholdedClassifier": "._estimators.thresholded",
+    "assess_rule": "._assessment.given",
     "assess_threshold": "._assessment.assess",
     "elicit_metric": "._elicitation",
     "find_threshold": "._find",

@@ -175,8 +175,7 @@ class DecisionRule:
             The original labels, or a 0/1 matrix that is sparse if the scores are.
         """
         task = self._task
-        columns = read_columns(task, y_score)
-        self._warn_of_other_scores(columns, (column_names(y_score) or [getattr(y_score, "name", None)])[0])
+        columns = self._read_columns(y_score)
         labels = task.decode(
             self._decide(task_scores(task, columns), self._encode_segments(segments, columns.shape[0]))
         )
@@ -233,8 +232,12 @@ class DecisionRule:
         task = Task(self.kind, classes, label_names=self.label_names, difference=self.difference)
         return self._form.task_of(self, task.with_pos_label(self.pos_label))
 
-    def _warn_of_other_scores(self, columns: Matrix, name: Any) -> None:
-        """Warn of scores that seem to be of another kind than those that the rule was tuned on."""
+    def _read_columns(self, y_score: Any) -> Matrix:
+        """Checked scores, with a warning if they seem to be of another kind than those that the rule was tuned on."""
+        columns, name = (
+            read_columns(self._task, y_score),
+            (column_names(y_score) or [getattr(y_score, "name", None)])[0],
+        )
         is_single = columns.shape[1:] in ((), (1,))
         if self.difference and is_single:
             warn(
@@ -246,6 +249,7 @@ class DecisionRule:
         has_enough = self.response_method == "log_odds" and columns.shape[0] >= ROWS_TO_SEE_SCALE
         if has_enough and columns.min() >= 0 and columns.max() <= 1:
             warn(NOT_LOG_ODDS)
+        return columns
 
     def _decide(self, scores: Matrix, segments: Array | None = None) -> Matrix:
         """Encoded decisions for checked scores, and any encoded segments."""
@@ -336,16 +340,14 @@ class DecisionRule:
 
 def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
     """The rule for a plan's task, with a threshold or other numbers."""
-    task, metric = plan.task, plan.metric
+    task = plan.task
     if task.kind == "multilabel":
         fields |= {"n_labels": len(task.classes), "label_names": task.label_names, "min_labels": plan.min_labels}
         fields |= {"max_labels": plan.max_labels}
     else:
         fields |= {"classes": task.classes, "pos_label": task.pos_label if task.kind == "binary" else None}
     fields.setdefault("form", "auto" if plan.form.name == "auto" else plan.form.in_rule(task.classes))
-    average = "macro" if metric.across == "macro" else None if metric.name == "abstain_rate" else metric.average
-    suffix = "" if average in (None, "binary") else f" ({average})"
-    return DecisionRule(threshold, **fields, direction=plan.direction, metric=metric.name + suffix)
+    return DecisionRule(threshold, **fields, direction=plan.direction, metric=plan.metric.full_name)
 
 
 def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...], never: float | None = None) -> Any:

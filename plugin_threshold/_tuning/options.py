@@ -118,9 +118,13 @@ def read_options(
     on_infeasible: str = "raise",
     ignore_label: Any = None,
     pos_label: Any = None,
+    tunes: bool = True,
 ) -> Plan:
-    """As `make_plan`, without the checks that warn, for options that have been through it before."""
-    options = {"metric": metric, **options_among(locals())}
+    """As `make_plan`, without the checks that warn, for options that have been through it before.
+
+    Unless it `tunes`, the plan only judges a given rule, and the limits of the searches do not apply.
+    """
+    options = {"metric": metric, **options_among(locals())} | ({} if tunes else {"tunes": False})
     given, chosen = get_metric(metric), read_form(form)
     bounds = read_constraints(constraints, task, segmented=chosen is not None and chosen.segmented)
     check_choice("per_label", per_label, ("auto", True, False))
@@ -144,6 +148,11 @@ def read_options(
     plan = Plan(objective, searcher, chosen, int(min_labels), as_given, options, direction, max_labels, on_infeasible)
     _check_labels(plan, needs_own=by_label or (per_label is True and task.kind == "multilabel"))
     chosen.check_plan(plan)
+    if tunes and bounds and task.kind == "multiclass" and plan.task.undecided is None:
+        raise ValueError(
+            f"The search for {'grades' if task.graded else 'class weights'} cannot honour constraints. "
+            "Tune one class against the rest, or leave the constraints out."
+        )
     return plan
 
 
@@ -182,7 +191,7 @@ def _check_labels(plan: Plan, *, needs_own: bool) -> None:
             f"independent trials. Pass {either('per_label=True', '--per-label')}, "
             "which guarantees each label on its own."
         )
-    if (plan.min_labels or plan.max_labels) and constraints and per_label:
+    if (plan.min_labels or plan.max_labels) and constraints and per_label and plan.tunes:
         name, change = ("min_labels", "adds") if plan.min_labels else ("max_labels", "removes")
         raise ValueError(
             f"With a threshold per label, the search cannot honour constraints together with {argument(name)}, "

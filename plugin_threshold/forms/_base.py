@@ -78,6 +78,11 @@ class Plan:
         return self.objective.metric.task
 
     @property
+    def tunes(self) -> bool:
+        """False where the plan only judges a rule that was given."""
+        return bool(self.options.get("tunes", True))
+
+    @property
     def threshold_objective(self) -> Objective:
         """The objective as one threshold sees it. With a threshold per label, it is that of one label."""
         return self.objective.for_one_label() if self.form.per_label else self.objective
@@ -310,7 +315,8 @@ def require_counts(plan: Plan, reason: str) -> None:
     """Refuse a function of labels."""
     if plan.metric.is_black_box:
         raise ValueError(
-            f"This cannot be tuned for a function of labels, because {reason}. Name the metric, or write a formula."
+            f"This cannot be {'tuned for' if plan.tunes else 'judged by'} a function of labels, because {reason}. "
+            "Name the metric, or write a formula."
         )
 
 

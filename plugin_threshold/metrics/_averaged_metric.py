@@ -55,6 +55,20 @@ class AveragedMetric:
         return self.base.name
 
     @property
+    def shown_average(self) -> str | None:
+        """The average, unless the metric has a meaning of its own for this task, as accuracy has for several classes."""
+        if self.across == "macro":
+            return "macro"
+        return (
+            None if self.average == "binary" or self.name == "abstain_rate" or self._is_of_all_classes else self.average
+        )
+
+    @property
+    def full_name(self) -> str:
+        """The name with any average, as a rule records it."""
+        return self.name if self.shown_average is None else f"{self.name} ({self.shown_average})"
+
+    @property
     def sign(self) -> float:
         """1 if higher values are wanted, and -1 if lower ones are."""
         return self.base._sign
@@ -81,12 +95,11 @@ class AveragedMetric:
     def combine(self) -> averages.Average:
         """How the counts of labels, classes or rows become one value."""
         fill, of_classes = self.stand_in.value, self.task.kind != "multilabel"
-        if self.task.kind == "multiclass" and self.base.average is None:
+        if self._is_of_all_classes:
             name, scale, shift = self.base._affine()
             if name in averages.Agreement.NAMES:
                 return averages.Agreement(name, fill, scale, shift)
-            if name == "balanced_accuracy":
-                return averages.Mean(partial(_recall, scale=scale, shift=shift), fill, averages.if_present)
+            return averages.Mean(partial(_recall, scale=scale, shift=shift), fill, averages.if_present)
         if self.average == "weighted":
             return averages.Mean(self._of_part, fill, averages.by_support)
         if self.average in ("macro", "instance"):
@@ -163,6 +176,11 @@ class AveragedMetric:
     def for_one_label(self) -> Self:
         """The same metric on a single label of a multilabel task."""
         return replace(self, task=TWO_CLASSES, average="binary", is_label=True)
+
+    @property
+    def _is_of_all_classes(self) -> bool:
+        has_own_meaning = self.task.kind == "multiclass" and self.base.average is None
+        return has_own_meaning and self.base._affine().core in (*averages.Agreement.NAMES, "balanced_accuracy")
 
     def _of_matrix(self, counts: Confusion) -> Values:
         return self.base._values(counts, self.stand_in, infinite=self.may_be_infinite)

@@ -171,13 +171,8 @@ class Objective:
 
     def check(self) -> None:
         """Refuse a metric that rewards errors, and warn of one whose best value needs no model."""
+        self.check_direction()
         utility, metric = self._probed, self.metric.base
-        pairs = (("right", "wrong"), ("mostly right", "mostly wrong"))
-        gaps = [utility[good] - utility[bad] for good, bad in pairs if not np.isnan(utility[good] - utility[bad])]
-        if gaps and gaps[0] < -self.tolerance(self._shift):
-            raise ValueError(
-                f"The metric {metric.name} rates all-wrong predictions above all-right ones. {_how_to_turn(metric)}"
-            )
         if self.constraints or self.metric.task.kind == "multiclass" or self.metric.task.undecided is not None:
             return
         for probe, how in _TRIVIAL.items():
@@ -188,6 +183,16 @@ class Objective:
                     "or choose a metric such as 'f1'."
                 )
                 return
+
+    def check_direction(self) -> None:
+        """Refuse a metric that rewards errors."""
+        utility, metric = self._probed, self.metric.base
+        pairs = (("right", "wrong"), ("mostly right", "mostly wrong"))
+        gaps = [utility[good] - utility[bad] for good, bad in pairs if not np.isnan(utility[good] - utility[bad])]
+        if gaps and gaps[0] < -self.tolerance(self._shift):
+            raise ValueError(
+                f"The metric {metric.name} rates all-wrong predictions above all-right ones. {_how_to_turn(metric)}"
+            )
 
     def treats_classes_alike(self) -> bool:
         """Whether it makes no difference which of two classes is the positive one."""
@@ -261,11 +266,6 @@ def make_constraints(
     task: Task, average: str | None, constraints: Sequence[Constraint], confidence: float | None = None
 ) -> Constraints:
     """Apply constraints to a task. On multilabel data they take the given average."""
-    if constraints and task.kind == "multiclass" and task.undecided is None:
-        raise ValueError(
-            f"The search for {'grades' if task.graded else 'class weights'} cannot honour constraints. "
-            "Tune one class against the rest, or leave the constraints out."
-        )
     average = (average or "micro") if task.kind == "multilabel" else "auto"
     for constraint in constraints:
         if task.kind == "multilabel" and constraint.metric.average not in (None, average):

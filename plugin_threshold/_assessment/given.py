@@ -1,0 +1,222 @@
+"""Assessing a rule that was tuned earlier or chosen by hand. Nothing is tuned here."""
+
+import numbers
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._counts.confusion import Confusion, total
+from .._counts.outcomes import count_sample
+from .._errors import argument, check_share, either, noting_warnings, warn
+from .._inputs.labels import read_groups
+from .._inputs.names import warn_if_reordered
+from .._inputs.sample import Sample, pair_rows, require_same_length
+from .._inputs.scores import task_scores
+from .._rule.result import ThresholdResult
+from .._rule.rule import DecisionRule
+from .._tuning.options import prepare, read_options
+from .._tuning.positive import refuse_conflict
+from .._tuning.tune import value_of, verify_scorer
+from ..forms._base import Plan
+from ..metrics._averaged_metric import read_average
+from ..metrics._constraints import ConstraintsLike
+from ..metrics._families import cost_matrix
+from ..metrics._metric import Metric, MetricLike, in_order_of_labels
+from .assess import assess
+from .assessment import Assessment
+from .tuned import TunedRuleOnSample, rule_on_sample
+
+RuleLike: TypeAlias = DecisionRule | ThresholdResult | float | str | os.PathLike[str]
+
+_RECORD = re.compile(r"(.*?)(?: \((micro|macro|weighted|instance)\))?", re.DOTALL)
+_MOSTLY_RIGHT_THEN_WRONG = Confusion(*np.array([[19.0, 1], [1, 19], [1, 19], [19, 1]]))
+
+
+def assess_rule(
+    rule: RuleLike,
+    y_true: Any,
+    y_score: Any,
+    metric: MetricLike | None = None,
+    *,
+    average: str = "auto",
+    constraints: ConstraintsLike = None,
+    ignore_label: Any = None,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    groups: Any = None,
+    segments: Any = None,
+    baseline_threshold: Any = "auto",
+    level: float = 0.95,
+    random_state: Any = 0,
+) -> Assessment:
+    """Say what a given rule reaches on labelled rows, with intervals. Nothing is tuned.
+
+    Use rows that tuned neither the model nor the rule. For the rows that are to tune a rule, use
+    :func:`assess_threshold`.
+
+    Parameters
+    ----------
+    rule : DecisionRule, ThresholdResult, path or float
+        The rule, the file that it was saved to, or a threshold for two classes or a label matrix.
+    y_true, y_score
+        As for :func:`find_threshold`. The scores must be of the kind that the rule takes.
+    metric : str, callable or Metric, optional
+        The default is the metric that the rule records, and else F1, or quadratic kappa for grades.
+    average, ignore_label, sample_weight, segments
+        As for :func:`find_threshold`.
+    constraints : str, list of str or dict, optional
+        Targets to check, such as ``"recall >= 0.9"``. A rule does not record those that it was tuned for.
+    pos_label : label, optional
+        The positive class, where `rule` is a number. A rule has its own.
+    groups, baseline_threshold, level, random_state
+        As for :func:`assess_threshold`.
+
+    Returns
+    -------
+    Assessment
+        The findings, which print as plain sentences.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> p = random.beta(1, 8, size=2000)
+    >>> assess_rule(0.2, random.random(2000) < p, p, constraints="recall >= 0.9").targets
+    {'recall >= 0.9': 'missed'}
+    """
+    check_share("level", level)
+    with noting_warnings() as noted:
+        rule = read_rule(rule, y_true, y_score, pos_label, ignore_label)
+        metric = metric if metric is None or rule._task.graded else in_order_of_labels(metric, y_true)
+        plan = judging_plan(rule, metric, average, constraints, ignore_label)
+        sample = sample_for(rule, plan, y_true, y_score, sample_weight, groups, segments)
+    return assess(given_rule_on_sample(rule, sample, plan, baseline_threshold, noted), level, random_state)
+
+
+def read_rule(
+    rule: RuleLike, y_true: Any, y_score: Any, pos_label: Any = None, ignore_label: Any = None
+) -> DecisionRule:
+    """The rule itself. A bare threshold takes its classes from the labels."""
+    if isinstance(rule, numbers.Real):
+        task = prepare(y_true, y_score, "f1", None, pos_label=pos_label, ignore_label=ignore_label)[0].task
+        if task.kind == "multiclass":
+            raise ValueError(f"One threshold cannot decide among {len(task.classes)} classes. Pass a DecisionRule.")
+        if task.kind == "multilabel":
+            return DecisionRule(rule, n_labels=len(task.classes), label_names=task.label_names)
+        return DecisionRule(rule, classes=task.classes, pos_label=task.pos_label, difference=task.difference)
+    rule = DecisionRule.load(rule) if isinstance(rule, str | os.PathLike) else rule
+    rule = rule.rule if isinstance(rule, ThresholdResult) else rule
+    if not isinstance(rule, DecisionRule):
+        raise TypeError(
+            f"rule must be a DecisionRule, the path of its file, or one threshold; got a {type(rule).__name__}. "
+            "A fitted classifier has its rule in rule_, and several thresholds go in DecisionRule(...)."
+        )
+    if pos_label is not None and pos_label != rule.pos_label:
+        raise ValueError(f"{argument('pos_label', pos_label)}, but the rule's is {rule.pos_label!r}. Leave it out.")
+    return rule
+
+
+def judging_plan(
+    rule: DecisionRule,
+    metric: MetricLike | None,
+    average: str = "auto",
+    constraints: ConstraintsLike = None,
+    ignore_label: Any = None,
+) -> Plan:
+    """The plan that judges a rule, by its own metric unless another is given."""
+    if ignore_label is not None and rule.kind != "multilabel":
+        raise ValueError(f"{argument('ignore_label')} is for a label matrix. Drop those rows instead.")
+    if metric is None:
+        metric, recorded = _recorded_metric(rule)
+        average = recorded if average == "auto" else average
+    # Targets by label can be checked whether or not the labels share a threshold.
+    per_label = rule._form.per_label or isinstance(constraints, Mapping)
+    plan = read_options(
+        rule._task,
+        metric,
+        average=average,
+        per_label=per_label if rule.kind == "multilabel" else "auto",
+        constraints=constraints,
+        ignore_label=ignore_label,
+        tunes=False,
+        **{name: getattr(rule, name) for name in ("form", "direction", "min_labels", "max_labels", "pos_label")},
+    )
+    given, named = (plan.as_given or plan.objective).metric.base, plan.metric.base if plan.as_given else None
+    refuse_conflict(plan.task, given, named, rule.pos_label)
+    plan.objective.check_direction()
+    return plan
+
+
+def sample_for(
+    rule: DecisionRule, plan: Plan, y_true: Any, y_score: Any, weight: Any, groups: Any = None, segments: Any = None
+) -> Sample:
+    """Labelled rows, checked against the rule that is to decide them."""
+    truth = plan.task.encode(y_true)
+    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=weight, groups=groups, segments=segments)
+    scores = task_scores(plan.task, rule._read_columns(y_score))
+    require_same_length(y_true=truth, y_score=scores)
+    groups, segments = read_groups(groups, truth.shape[0]), rule._encode_segments(segments, truth.shape[0])
+    sample = Sample(plan.task, truth, scores, groups=groups, segments=segments, unknown=plan.task.unknown_cells(y_true))
+    return pair_rows(sample, weight)
+
+
+def given_rule_on_sample(
+    rule: DecisionRule, sample: Sample, plan: Plan, baseline_threshold: Any, warnings: Sequence[str] = ()
+) -> TunedRuleOnSample:
+    """The rule on rows that did not tune it."""
+    if len(sample) < 2:
+        raise ValueError(f"A rule cannot be judged on {len(sample)} rows that count. Collect more labelled rows.")
+    with noting_warnings() as noted:
+        check_scale(rule, sample.scores)
+    plan, counts = verify_scorer(sample, plan, rule), count_sample(sample, rule._on(sample))
+    confusion = total(counts) if rule._form.is_single else counts
+    result = ThresholdResult(rule, value_of(rule, sample, plan.metric), confusion, "none", False, True, 0)
+    tuned = rule_on_sample(sample, plan, result, baseline_threshold, (*warnings, *noted), tuned_on_sample=False)
+    # A rule that was left at the default has nothing to be compared with.
+    is_default = tuned.baseline is not None and np.array_equal(tuned.baseline._numbers(), rule._numbers())
+    is_plain = rule.costs is None and rule.form == "auto"
+    return replace(tuned, baseline=None) if is_default and (is_plain or rule._task.graded) else tuned
+
+
+def check_scale(rule: DecisionRule, scores: Any) -> None:
+    """Refuse scores that cannot be of the rule's kind, and warn of those that lie far from all its thresholds."""
+    low, high = float(scores.min()), float(scores.max())
+    # A model's own rounding can leave a probability slightly above 1.
+    is_too_high = high > 1.001 and rule.response_method == "predict_proba"
+    span = f"the scores run from {low:.3g} to {high:.3g}"
+    if rule._form.needs_probabilities(rule) and (low < 0 or is_too_high):
+        raise ValueError(f"This rule was tuned on probabilities, but {span}. Pass the scores that it was tuned on.")
+    thresholds = np.atleast_1d(np.nan if rule.threshold is None else rule.threshold)
+    if not len(thresholds := thresholds[np.isfinite(thresholds)]):
+        return
+    least, most = thresholds.min(), thresholds.max()
+    is_percent = 0 < least <= most < 1 and low >= 0 and 2 * (scores > 1).sum() > scores.size
+    if is_percent or (low >= 0 and high <= 1 and (least > 1 or most < 0)) or min(low - most, least - high) > high - low:
+        shown = f"threshold is {least:.3g}" if least == most else f"thresholds run from {least:.3g} to {most:.3g}"
+        warn(f"The rule may be for another scale: its {shown}, but {span}. Check that these are the right scores.")
+
+
+def _recorded_metric(rule: DecisionRule) -> tuple[Metric, str]:
+    """The metric that a rule names, and its average. A formula's record does not say whether it is a cost."""
+    if rule.metric is None:
+        default = "quadratic_kappa" if rule._task.graded else "f1"
+        return Metric(default) if rule.costs is None else cost_matrix(rule.costs), "auto"
+    record = _RECORD.fullmatch(rule.metric)
+    assert record is not None
+    if record[1] == "mean_cost" and rule.costs is not None:
+        return cost_matrix(rule.costs), "auto"
+    try:
+        metric = Metric(record[1])
+    except ValueError:
+        raise ValueError(
+            f"The rule was tuned for {rule.metric!r}, and holds only that name. "
+            f"Pass the metric itself as {either('metric=', '--metric or --costs')}."
+        ) from None
+    if metric._name is None and metric._style == "counts":
+        right, wrong = metric._values(_MOSTLY_RIGHT_THEN_WRONG).value
+        metric = Metric(metric, greater_is_better=bool(right >= wrong))
+    return metric, read_average(record[2] or "auto", metric) or "auto"
