@@ -32,8 +32,8 @@ class Sentences(NamedTuple):
 def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sentences:
     """Put the findings into words."""
     result, estimate, form = tuned.result, findings.estimate, tuned.rule._form
-    name, show, per = result.rule.metric, _formatter(estimate), _per(tuned, tuned.plan.metric)
-    expectation = f"On new data, expect {name} of about {show(estimate.value)}{per} ({_range(estimate, level)})."
+    name, show, per = result.rule.metric, formatter(estimate), _per(tuned, tuned.plan.metric)
+    expectation = f"On new data, expect {name} of about {show(estimate.value)}{per} ({show_range(estimate, level)})."
     if tuned.tuned_on_sample:
         expectation += f" It was {show(result.value)} on the {tuned.n_rows:,} rows that tuned it."
     else:
@@ -70,7 +70,7 @@ def _on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
     metric, value = tuned.plan.objective.constraints.metrics[target.number], target.estimate
     text, per = metric.constraint.text, _per(tuned, metric)
     where = "" if target.label is None else f" for {tuned.plan.task.describe_label(target.label)}, the weakest"
-    expectation = f"expect about {_formatter(value)(value.value)}{per}{where} ({_range(value, level)})"
+    expectation = f"expect about {formatter(value)(value.value)}{per}{where} ({show_range(value, level)})"
     if target.status == "missed":
         return f"The target {text} is missed: {expectation}."
     outlook = "It is met." if target.status == "met" else "It may or may not be met."
@@ -110,7 +110,7 @@ def _verdict(tuned: TunedRuleOnSample, findings: Findings, level: float, show: C
     if gain.low > 0 and not findings.beats_constant:
         return f"Untuned, {own} gives {show(baseline)}. The rule beats that, but so may ignoring the scores."
     if gain.low > 0:
-        size = f"{show(gain.value)} ({_range(gain, level, show)})"
+        size = f"{show(gain.value)} ({show_range(gain, level, show)})"
         return f"Tuning helped: {own} gives {show(baseline)}, so the gain is {size}."
     if gain.value <= 0:
         return f"Tuning did not help: {own} gives {show(baseline)}, which is at least as good ({interval})."
@@ -141,12 +141,12 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     return cautions
 
 
-def _range(estimate: Estimate, level: float, show: Callable[[float], str] | None = None) -> str:
-    show = show or _formatter(estimate)
+def show_range(estimate: Estimate, level: float, show: Callable[[float], str] | None = None) -> str:
+    show = show or formatter(estimate)
     return f"{level:.0%} interval {show(estimate.low)} to {show(estimate.high)}"
 
 
-def _formatter(estimate: Estimate) -> Callable[[float], str]:
+def formatter(estimate: Estimate) -> Callable[[float], str]:
     """Numbers with about two digits of the interval's width."""
     width = estimate.high - estimate.low
     decimals = max(0, 1 - math.floor(math.log10(width))) if 0 < width < math.inf else 3
