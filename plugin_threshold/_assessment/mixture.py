@@ -1,0 +1,159 @@
+"""New scores as a mixture of the labelled positives' and negatives' scores. Only their counts in some bins are used.
+
+The three sets of counts are multinomial. For each positive rate, the shares of both classes in each bin are fitted to
+all three, so the noise of the labelled rows is part of every test and interval (a profile likelihood).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import brentq
+from scipy.special import chdtrc, chdtri, expit, logit, xlogy
+
+from .._types import Array
+
+_BINS = 10
+# A bin at either end holds about this many labelled rows, since scores that move together show first in the tails.
+_ROWS_IN_A_TAIL = 3
+# The shares of 1 - level that the two tests may spend on false alarms. The rest is a margin for small counts.
+_FOR_RATE, _FOR_FIT = 0.4, 0.3
+# Before any new row is seen, the log odds of a positive are thought to move by about this much.
+_USUAL_MOVE = 1.5
+_LARGEST_LOGIT = 15.0
+_NEARLY_EMPTY = 1e-4
+
+
+class Mixture(NamedTuple):
+    """What the counts say of the new positive rate.
+
+    `best` is the rate that fits best, and `shares` are its mixture's shares in each bin. `low` and `high` end the
+    interval. `belief` is the posterior probability below each of the `rates`.
+    """
+
+    best: float
+    shares: Array
+    low: float
+    high: float
+    rate_changed: bool
+    fits: bool
+    can_check: bool
+    rates: Array
+    belief: Array
+
+    def quantile(self, share: float | Array) -> Array:
+        """The posterior's quantiles. They follow the best fit where it is sharp, and the old rate where it is loose."""
+        return np.interp(share, self.belief, self.rates)
+
+
+def bin_edges(scores: Array, truth: Array, weight: Array, sizes: Array) -> Array:
+    """Inner edges between the labelled scores, at quantiles in which both classes count alike."""
+    distinct, index = np.unique(scores.astype(np.float64), return_inverse=True)
+    mass = np.bincount(index, weight / np.bincount(truth, weight)[truth.astype(np.intp)]) / 2
+    inner = np.searchsorted(np.cumsum(mass) - mass / 2, np.arange(1, _BINS) / _BINS)
+    rows = np.r_[0, np.cumsum(np.bincount(index, weight))] * sizes.sum() / weight.sum()
+    tails = np.searchsorted(rows, _ROWS_IN_A_TAIL + 0.5) - 1, np.searchsorted(rows, rows[-1] - _ROWS_IN_A_TAIL - 0.5)
+    # Where many rows tie at an end, that tail is what lies beyond them.
+    margin = 1e-3 * (distinct[-1] - distinct[0]) or 1e-6 * abs(distinct[0]) or 1e-6
+    cuts = np.r_[distinct[0] - margin, distinct[:-1] / 2 + distinct[1:] / 2, distinct[-1] + margin]
+    return np.unique(cuts[np.r_[inner, tails]])
+
+
+def design_effect(cells: Array, weight: Array, examples: Array, groups: Array) -> float:
+    """How many times groups raise the variance of the cells' shares, in the worst direction (Rao and Scott, 1981)."""
+    cells = np.unique(cells, return_inverse=True)[1]
+    by_example, by_group = (sparse.csr_array((weight, (units, cells))) for units in (examples, groups))
+    centre = np.eye(cells.max() + 1) - np.bincount(cells, weight) / weight.sum()
+    centre /= np.sqrt((by_example.T @ by_example).diagonal())
+    largest = np.linalg.eigvalsh(centre.T @ (by_group.T @ by_group).toarray() @ centre)[-1]
+    # The spread of a few groups understates that of all.
+    n_groups = by_group.shape[0]
+    return max(1.0, float(largest) * (n_groups + 1) / (n_groups - 1))
+
+
+def fit_mixture(counts: Array, old_rate: float, level: float) -> Mixture:
+    """Fit and test the mixture. The rows of `counts` are the independent negatives, positives and new rows by bin."""
+    n_bins, alpha = int(np.count_nonzero(counts.sum(axis=0))), 1 - level
+    old, sizes = logit(old_rate), counts.sum(axis=1)
+    logits, deviance, shares = _profile(counts + _NEARLY_EMPTY, old, np.sqrt(1 / sizes[0] + 1 / sizes[1]))
+    best = int(np.argmin(deviance + 1e-6 * np.abs(logits - old)))
+    misfit, excess = deviance[best], deviance - deviance[best]
+    strength = _deviance(counts, counts.sum(axis=0) / counts.sum()).sum() - misfit
+    limit = _critical_value(alpha, n_bins, strength)
+
+    # The old rate is an estimate too, from the numbers of labelled positives and negatives.
+    moved = logits - old + np.log(sizes[1] / sizes[0])
+    if_unchanged = excess + _deviance(sizes[:2], expit(np.column_stack([-moved, moved])))
+    rate_changed = if_unchanged.min() > _critical_value(_FOR_RATE * alpha, n_bins, strength)
+
+    # The likelihood is flattened to agree with the interval. Student's tails let a sharp one overrule the prior.
+    density = np.exp(-excess / 2 * chdtri(1, alpha) / limit) / (1 + ((logits - old) / _USUAL_MOVE) ** 2 / 4) ** 2.5
+    belief = np.r_[0, np.cumsum(np.diff(logits) * (density[1:] + density[:-1]))]
+    rates, inside = expit(logits), np.flatnonzero(excess <= limit)
+    ends = np.r_[0, rates, 1]
+    fits = chdtrc(max(n_bins - 2, 1), max(misfit, 0)) >= _FOR_FIT * alpha
+    return Mixture(
+        float(rates[best]),
+        shares[best],
+        float(ends[inside[0]]),
+        float(ends[inside[-1] + 2]),
+        bool(rate_changed),
+        bool(fits),
+        n_bins > 2,
+        rates,
+        belief / belief[-1],
+    )
+
+
+def _profile(counts: Array, old: float, old_error: float) -> tuple[Array, Array, Array]:
+    """Log odds that lie close together where they are likely, and the deviance and the mixture at each."""
+    logits = np.union1d(np.linspace(-_LARGEST_LOGIT, _LARGEST_LOGIT, 61), old + old_error * np.linspace(-4, 4, 41))
+    for n_more in (40, 200):
+        deviance = _fit_at(counts, logits)[0]
+        likely = np.flatnonzero(deviance < deviance.min() + 30)
+        first, last = logits[np.clip([likely[0] - 1, likely[-1] + 1], 0, len(logits) - 1)]
+        even = logit(np.linspace(expit(first), expit(last), n_more))
+        logits = np.unique(np.r_[logits, even, np.linspace(first, last, n_more // 2)])
+    return logits, *_fit_at(counts, logits)
+
+
+def _fit_at(counts: Array, logits: Array) -> tuple[Array, Array]:
+    """The least deviance at each log odds of a positive, and the mixture that reaches it.
+
+    Given a Lagrange multiplier, the odds in each bin solve a quadratic. Bisection finds the multiplier.
+    """
+    negatives, positives, new = counts
+    exponent = np.zeros((len(logits), 1))
+    for step in 32 * 0.5 ** np.arange(52):
+        factor = np.exp(exponent)
+        linear = (factor * (negatives + new) - (positives + new)) / (2 * np.sqrt(positives * negatives * factor))
+        odds = np.sqrt(positives / (negatives * factor)) * np.exp(-np.arcsinh(linear))
+        of_negatives = counts.sum(axis=0) / (factor * odds + 1)
+        masses = np.array([of_negatives, odds * of_negatives])
+        totals = masses.sum(axis=2, keepdims=True)
+        exponent += step * np.sign(np.log(totals[1] / totals[0]) - logits[:, None])
+    shares = masses / totals
+    mix = expit(-logits)[:, None] * shares[0] + expit(logits)[:, None] * shares[1]
+    return _deviance(negatives, shares[0]) + _deviance(positives, shares[1]) + _deviance(new, mix), mix
+
+
+def _deviance(counts: Array, shares: Array) -> Array:
+    """Twice the log likelihood that some shares lose against the counts' own."""
+    return 2 * (xlogy(counts, counts / counts.sum(axis=-1, keepdims=True)) - xlogy(counts, shares)).sum(axis=-1)
+
+
+def _critical_value(alpha: float, n_bins: int, strength: float) -> float:
+    """How far above its least the deviance of the true rate may lie (Moreira's conditional likelihood ratio, 2003).
+
+    With strong scores it is a quantile of chi-squared. With weak ones, noise passes for a difference between the
+    classes, and it is larger. `strength` is the deviance that is gained by letting the classes differ at all.
+    """
+    if n_bins < 2 or strength <= chdtri(n_bins - 1, alpha):
+        return np.inf
+    others = chdtri(n_bins - 2, (np.arange(2000) + 0.5) / 2000) if n_bins > 2 else np.zeros(1)
+    room = np.maximum(1 - others / strength, 0)
+
+    def missed(limit: float) -> float:
+        return float(chdtrc(1, limit * room).mean() - alpha)
+
+    return np.inf if missed(strength) >= 0 else float(brentq(missed, 0, strength))
