@@ -8,12 +8,17 @@ from ._moved import register_old_modules as _register_old_modules
 if TYPE_CHECKING:
     from ._assessment.assess import assess_threshold as assess_threshold
     from ._assessment.assessment import Assessment as Assessment
+    from ._assessment.compare import Comparison as Comparison
+    from ._assessment.compare import compare_models as compare_models
+    from ._assessment.drift import Drift as Drift
+    from ._assessment.drift import check_drift as check_drift
     from ._assessment.given import assess_rule as assess_rule
     from ._elicitation import elicit_metric as elicit_metric
     from ._errors import InfeasibleError as InfeasibleError
     from ._estimators.cost_weighted import CostWeightedClassifier as CostWeightedClassifier
     from ._estimators.expected_gain import ExpectedGainClassifier as ExpectedGainClassifier
     from ._estimators.online import OnlineThresholdedClassifier as OnlineThresholdedClassifier
+    from ._estimators.scorer import threshold_scorer as threshold_scorer
     from ._estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier
     from ._find import find_threshold as find_threshold
     from ._online.threshold import OnlineThreshold as OnlineThreshold
@@ -29,8 +34,10 @@ __version__ = "0.1.0"
 # Each name is imported on first use: scikit-learn takes over a second to load, and brings pandas and pyarrow along.
 _HOMES = {
     "Assessment": "._assessment.assessment",
+    "Comparison": "._assessment.compare",
     "CostWeightedClassifier": "._estimators.cost_weighted",
     "DecisionRule": "._rule.rule",
+    "Drift": "._assessment.drift",
     "ExpectedGainClassifier": "._estimators.expected_gain",
     "InfeasibleError": "._errors",
     "Metric": ".metrics",
@@ -40,11 +47,14 @@ _HOMES = {
     "ThresholdedClassifier": "._estimators.thresholded",
     "assess_rule": "._assessment.given",
     "assess_threshold": "._assessment.assess",
+    "check_drift": "._assessment.drift",
+    "compare_models": "._assessment.compare",
     "elicit_metric": "._elicitation",
     "find_threshold": "._find",
     "get_metric": ".metrics",
     "point_estimate": "._tuning.point_estimate",
     "threshold_curve": "._tuning.curve",
+    "threshold_scorer": "._estimators.scorer",
 }
 __all__ = list(_HOMES)
 

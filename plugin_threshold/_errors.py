@@ -13,6 +13,7 @@ from typing import Any
 
 _PACKAGE = __name__.partition(".")[0]
 _NOTED: ContextVar[tuple[list[str], ...]] = ContextVar("noted", default=())
+_ABOUT: ContextVar[str] = ContextVar("about", default="")
 _ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 
@@ -63,6 +64,7 @@ def argument(name: str, *value: Any) -> str:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package, however deep the call is."""
+    message = _ABOUT.get() + message
     for noted in _NOTED.get():
         if message not in noted:
             noted.append(message)
@@ -73,14 +75,18 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 
 @contextmanager
-def noting_warnings() -> Iterator[list[str]]:
-    """Keep a copy of this package's warnings, whatever the filters are, so that an assessment can repeat them."""
+def noting_warnings(about: str = "") -> Iterator[list[str]]:
+    """Keep a copy of this package's warnings, whatever the filters are, so that an assessment can repeat them.
+
+    Each starts with `about`, which can say whose they are.
+    """
     noted: list[str] = []
-    token = _NOTED.set((*_NOTED.get(), noted))
+    token, subject = _NOTED.set((*_NOTED.get(), noted)), _ABOUT.set(_ABOUT.get() + about)
     try:
         yield noted
     finally:
         _NOTED.reset(token)
+        _ABOUT.reset(subject)
 
 
 def nearest_name(typed: str, known: Iterable[str]) -> str | None:

@@ -1,37 +1,33 @@
 """Assessing a rule on held-out scores, with no further model fits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr, ndtri, stdtrit
-from sklearn.utils import check_random_state
 
-from .._counts.effective import effective_counts
 from .._counts.outcomes import count_sample
 from .._errors import check_share, noting_warnings
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
-from .._tuning.checks import is_tunable, warn_if_reversed
+from .._tuning.checks import warn_if_reversed
 from .._tuning.options import options_among, prepare
 from .._tuning.tune import bound_labels, check_constraints, tune, value_of
-from .._types import Array, Matrix
+from .._types import Matrix
 from ..forms._base import FormLike, Plan
-from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
 from ..search._base import SearchLike
 from .assessment import Assessment
 from .findings import Estimate, Findings, Target, status_of
-from .resampling import Bootstrap, cross_decisions, resampled_rules
+from .intervals import Evaluator, evaluator_of
+from .resampling import resampled_rules, seed_from
 from .tuned import TunedRuleOnSample, rule_on_sample
 
-# Cross-validated decisions depend on each other, which reweighting rows cannot see. On pure noise,
-# where that matters most, their value varies about this much more than the draws do.
-_CROSSED_WIDENING = 1.25
 _MOST_CONSTANT_CELLS = 5e6
+# A smaller loss of accuracy is not worth a sentence.
+_LEAST_TRADE = 0.002
 
 
 def assess_threshold(
@@ -108,99 +104,64 @@ def assess_threshold(
 
 def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessment:
     """Assess a rule on the rows that tuned it, or on new ones."""
-    sample, plan, rule = tuned.sample, tuned.plan, tuned.rule
-    random = np.random.default_rng(check_random_state(random_state).randint(2**31))
-    # Other rows than those that gave a guarantee may be too few, or have the wrong weights, to repeat it.
-    repeatable = tuned.confidence == plan.objective.constraints.confidence
-    crossed = tuned.tuned_on_sample and repeatable
-    n_rare = _count_rare(sample, plan)
-    widening = (_CROSSED_WIDENING if crossed else 1.0) * (1.0 if sample.groups is None else _for_few(n_rare, level))
-    evaluator = _Evaluator(sample, level, widening, random)
-    decisions = cross_decisions(sample, plan, rule, random) if crossed else [rule._on(sample)]
+    sample, plan, rule, seed = tuned.sample, tuned.plan, tuned.rule, seed_from(random_state)
+    evaluator, metric, untuned = evaluator_of(tuned, level, seed), plan.metric, tuned.untuned_decisions()
     # What an excerpt misses of the whole is known, and is the same for every rule near this one.
-    shift = 0.0 if tuned.stands_for is None else tuned.result.value - value_of(rule, sample, plan.metric)
-    untuned = None if tuned.baseline is None else tuned.baseline._on(sample)
-    others = resampled_rules(sample, plan, rule, random) if repeatable else []
-    targets = tuple(_evaluate_targets(evaluator, plan, rule, decisions))
+    shift = 0.0 if tuned.stands_for is None else tuned.result.value - value_of(rule, sample, metric)
+    others = resampled_rules(sample, plan, rule, np.random.default_rng([seed, 2])) if tuned.can_retune else []
+    targets = tuple(evaluate_targets(evaluator, plan, rule))
+    over_constants = [evaluator.lead(metric, [other]) for other in _best_constants(evaluator, plan)]
     findings = Findings(
-        estimate=Estimate(*(end + shift for end in evaluator.estimate(plan.metric, decisions))),
-        baseline=None if untuned is None else evaluator.value(plan.metric, [untuned]) + shift,
-        gain=None if untuned is None else evaluator.gain(plan, decisions, untuned),
+        estimate=Estimate(*(end + shift for end in evaluator.estimate(metric))),
+        baseline=None if untuned is None else evaluator.value(metric, [untuned]) + shift,
+        gain=None if untuned is None else evaluator.lead(metric, [untuned]),
         thresholds=_span(others or [rule], level, rule if tuned.tuned_on_sample else None),
         constraints=tuple(target.estimate for target in targets),
         baseline_meets_constraints=untuned is None or bool(check_constraints(sample, plan, untuned).met.all()),
-        beats_constant=all(
-            evaluator.gain(plan, decisions, other).low > 0 for other in _best_constants(evaluator, plan)
-        ),
-        n_rare=n_rare,
+        beats_constant=all(lead.low > 0 for lead in over_constants),
+        n_rare=evaluator.n_rare,
         targets=targets,
+        loses_to_constant=any(lead.high < 0 for lead in over_constants),
+        trade=None if untuned is None else _trade(evaluator, untuned),
     )
     if not tuned.tuned_on_sample:
         with noting_warnings() as noted:
-            warn_if_reversed(sample, plan, count_sample(sample, decisions[0]))
+            warn_if_reversed(sample, plan, count_sample(sample, evaluator.decisions[0]))
         tuned = replace(tuned, warnings=(*tuned.warnings, *noted))
-    return Assessment(tuned, findings, level)
+    return Assessment(tuned, findings, level, seed, evaluator.decisions)
 
 
-class _Evaluator:
-    """Values and intervals for decisions on one sample."""
-
-    def __init__(self, sample: Sample, level: float, widening: float, random: np.random.Generator) -> None:
-        self.sample, self.bootstrap = sample, Bootstrap(sample, random)
-        self.tails = ndtr(widening * ndtri([(1 - level) / 2, (1 + level) / 2]))
-
-    def value(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> float:
-        return float(np.mean([metric.on_sample(self.sample, decided) for decided in decisions]))
-
-    def estimate(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> Estimate:
-        return self.around(self.value(metric, decisions), self.bootstrap.values(metric, decisions))
-
-    def gain(self, plan: Plan, decisions: Sequence[Matrix], other: Matrix) -> Estimate:
-        metric, sign = plan.metric, plan.objective.sign
-        value = self.value(metric, decisions) - self.value(metric, [other])
-        draws = self.bootstrap.values(metric, decisions) - self.bootstrap.values(metric, [other], as_rival=True)
-        return self.around(sign * value, sign * draws)
-
-    def around(self, value: float, draws: Array, n_looks: int = 1) -> Estimate:
-        """The interval around a value, widened if it is one of several that are searched for a fault."""
-        draws, tail = draws[~np.isnan(draws)], self.tails[0] / n_looks
-        method: Any = "linear" if np.isfinite(draws).all() else "nearest"
-        low, high = np.quantile(draws, [tail, 1 - tail], method=method) if len(draws) else (np.nan, np.nan)
-        return Estimate(value, float(min(low, value)), float(max(high, value)))
-
-
-def _for_few(n_groups: float, level: float) -> float:
-    """The spread of a few groups is itself uncertain, and resampling them understates it: Student's correction."""
-    n, end = max(n_groups, 3.0), (1 + level) / 2
-    return float(stdtrit(n - 1, end) / ndtri(end) * np.sqrt((n + 1) / (n - 1)))
-
-
-def _evaluate_targets(
-    evaluator: _Evaluator, plan: Plan, rule: DecisionRule, decisions: Sequence[Matrix]
-) -> Iterator[Target]:
-    objective = plan.threshold_objective
-    observed = [
-        check_constraints(evaluator.sample, plan, decided).values for decided in decisions if objective.constraints
-    ]
-    for number, metric in enumerate(objective.constraints.metrics):
+def evaluate_targets(evaluator: Evaluator, plan: Plan, rule: DecisionRule) -> Iterator[Target]:
+    """How each constraint fares. One that binds only labels which are never given is left out."""
+    for number, metric in enumerate(plan.threshold_objective.constraints.metrics):
         constraint = metric.constraint
-        value = np.mean([values[number].value for values in observed], axis=0)
-        undefined = np.any([values[number].undefined for values in observed], axis=0)
+        tests = (check_constraints(evaluator.sample, plan, decided) for decided in evaluator.decisions)
+        undefined = np.any([test.values[number].undefined for test in tests], axis=0)
         if not plan.form.per_label:
-            estimate = evaluator.around(float(value), evaluator.bootstrap.values(metric, decisions))
+            estimate = evaluator.estimate(metric)
             yield Target(number, status_of(constraint, estimate, undefined), estimate)
             continue
-        draws, each = evaluator.bootstrap.label_values(metric, decisions), []
-        for label in (labels := np.flatnonzero(bound_labels(constraint, plan.task, rule)).tolist()):
-            estimate = evaluator.around(float(value[label]), draws[:, label])
-            status = status_of(constraint, estimate, undefined[label])
-            # Among many labels, some would look missed by chance alone.
-            if status == "missed":
-                status = status_of(constraint, evaluator.around(estimate.value, draws[:, label], len(labels)))
-            each.append(Target(number, status, estimate, label))
-        sign = 1 if constraint.at_least else -1
-        each.sort(key=lambda target: (("missed", "unclear", "met").index(target.status), sign * target.estimate.value))
+        labels = np.flatnonzero(bound_labels(constraint, plan.task, rule)).tolist()
+        # Among many labels, some would look missed by chance alone.
+        usual, wider, each = evaluator.of_parts(metric), evaluator.of_parts(metric, max(len(labels), 1)), []
+        for label in labels:
+            status = status_of(constraint, usual[label], undefined[label])
+            status = status_of(constraint, wider[label]) if status == "missed" else status
+            each.append(Target(number, status, usual[label], label))
+        each.sort(key=lambda t: (("missed", "unclear", "met").index(t.status), metric.sign * t.estimate.value))
         yield from each[:1]
+
+
+def _trade(evaluator: Evaluator, untuned: Matrix) -> tuple[float, float, int] | None:
+    """For a rule of several classes that is less often right than the untuned one, as `Findings.trade`."""
+    sample = evaluator.sample
+    if sample.task.kind != "multiclass" or sample.task.undecided is not None:
+        return None
+    before = count_sample(sample, untuned)
+    right = np.mean([count_sample(sample, decided).tp for decided in evaluator.decisions], axis=0)
+    rise = (right - before.tp) / np.where(before.ap > 0, before.ap, 1.0)
+    was, now = (float(np.sum(tp) / np.sum(before.ap)) for tp in (before.tp, right))
+    return (was, now, int(rise.argmax())) if now < was - _LEAST_TRADE and rise.max() > 0 else None
 
 
 def _span(rules: list[DecisionRule], level: float, including: DecisionRule | None) -> tuple[Any, Any]:
@@ -214,7 +175,7 @@ def _span(rules: list[DecisionRule], level: float, including: DecisionRule | Non
     return (low, high) if np.ndim(low) else (float(low), float(high))
 
 
-def _best_constants(evaluator: _Evaluator, plan: Plan) -> list[Matrix]:
+def _best_constants(evaluator: Evaluator, plan: Plan) -> list[Matrix]:
     """The two best ways to give every row the same decision that meet the constraints, and so need no scores."""
     sample, metric = evaluator.sample, plan.metric
     rated: list[tuple[float, Matrix]] = []
@@ -241,15 +202,3 @@ def _constants(sample: Sample) -> Iterator[Matrix]:
             yield np.tile(rank < size, (n_rows, 1))
         elif size * n_rows <= _MOST_CONSTANT_CELLS:
             yield sparse.csr_array((rank < size)[None])[np.zeros(n_rows, np.intp)]
-
-
-def _count_rare(sample: Sample, plan: Plan) -> float:
-    """The effective rows or groups of the rarest class, of all grades but the commonest, or that have any label."""
-    if sample.task.kind == "multilabel":
-        has_label = np.asarray(sample.truth.sum(axis=1)).ravel() > 0
-        return float(effective_counts(has_label, sample.weight, sample.units())[1])
-    sizes = effective_counts(sample.truth, sample.weight, sample.units(), len(sample.task.classes))
-    if sample.task.graded:
-        return float(sizes.sum() - sizes.max())
-    needs_one_class = sample.task.kind == "binary" and not sizes.all() and is_tunable(sample, plan)
-    return float(sizes.max() if needs_one_class else sizes.min())

@@ -1,24 +1,28 @@
 """An assessment, as users see it."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from .._types import Matrix
 from .findings import Findings, status_of
-from .sentences import describe
+from .intervals import evaluator_of
+from .sentences import describe, judge
+from .table import metric_table
 from .tuned import TunedRuleOnSample
 
 
 class Assessment:
-    """What to expect from a tuned rule on new data, and whether tuning helped. It prints as sentences.
+    """What to expect from a rule on new data, and whether tuning helped. It prints as sentences.
 
-    Get one from :func:`assess_threshold` or :meth:`ThresholdedClassifier.assess`.
+    Get one from :func:`assess_threshold`, :func:`assess_rule`, or an estimator's ``assess``.
 
     Attributes
     ----------
     result : ThresholdResult
-        The rule that is assessed, and how it did on the rows that tuned it.
+        The rule that is assessed, and how it did on the rows that tuned it. For a given rule, on those assessed.
     threshold_interval : tuple
         The range of thresholds that tuning on other such rows would choose. Its ends are arrays for a
-        threshold per label, and bound the class weights for several classes.
+        threshold per label, and bound the class weights for several classes. For a given rule both are its own.
     estimate : float
         The metric to expect on new data, with its own sign. A total, such as a cost, is for as many
         rows as were assessed.
@@ -34,7 +38,13 @@ class Assessment:
         The coverage that the intervals aim for.
     """
 
-    def __init__(self, tuned: TunedRuleOnSample, findings: Findings, level: float) -> None:
+    # A pickle has no decisions, which can be made again from the seed. One of release 0.1.0 has no seed either.
+    _seed = 0
+    _decisions: Sequence[Matrix] | None = None
+
+    def __init__(
+        self, tuned: TunedRuleOnSample, findings: Findings, level: float, seed: int, decisions: Sequence[Matrix]
+    ) -> None:
         estimate, gain = findings.estimate, findings.gain
         self.result, self.threshold_interval, self.level = tuned.result, findings.thresholds, level
         self.estimate, self.interval = estimate.value, (estimate.low, estimate.high)
@@ -42,6 +52,10 @@ class Assessment:
         self.gain = None if gain is None else gain.value
         self.gain_interval = None if gain is None else (gain.low, gain.high)
         self._tuned, self._findings, self._sentences = tuned, findings, describe(tuned, findings, level).lines()
+        self._seed, self._decisions = seed, decisions
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_decisions"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"_tuned" if name == "_case" else name: value for name, value in state.items()})
@@ -73,11 +87,44 @@ class Assessment:
         sentences = describe(self._tuned, self._findings, self.level)
         return [*sentences.missed, *sentences.warnings]
 
-    def to_html(self) -> str:
-        """One self-contained page, with the rule, its pictures and alternatives. Needs the ``plot`` extra."""
+    @property
+    def verdict(self) -> str:
+        """``"good"``, ``"doubtful"`` or ``"bad"``.
+
+        It is bad if a target is clearly missed, or the rule is clearly worse than no tuning or than ignoring the
+        scores. It is good if there are no warnings, and all targets are clearly met or, without targets, any gain is
+        clear.
+        """
+        return judge(self._tuned, self._findings, self.targets.values())[0]
+
+    def table(self, metrics: Any = None) -> dict[str, list[Any]]:
+        """Any metrics with their intervals, for all rows and for each label, class or segment.
+
+        Parameters
+        ----------
+        metrics : metric, sequence of metrics or dict, optional
+            What to estimate. A dict gives the names. For two classes the default is sensitivity, specificity, PPV,
+            NPV, both likelihood ratios and the flag rate, and otherwise it is precision, recall and F1.
+
+        Returns
+        -------
+        dict of str to list
+            The columns ``"metric"``, ``"estimate"``, ``"low"`` and ``"high"``, ready for ``pandas.DataFrame``. Labels
+            and classes add ``"label"``, and segments ``"segment"``, which is None in the rows that are for all of
+            them. Those take the assessed metric's average unless they name their own. An undefined value is NaN.
+        """
+        evaluator = evaluator_of(self._tuned, self.level, self._seed, self._decisions)
+        self._decisions = evaluator.decisions
+        return metric_table(self._tuned, evaluator, metrics)
+
+    def to_html(self, source: str | None = None) -> str:
+        """One self-contained page: the verdict, the targets, the table and the pictures. Needs the ``plot`` extra.
+
+        `source` says where the rows came from, such as a file and its columns, and is shown beside the date.
+        """
         from .._report import render_page
 
-        return render_page(self)
+        return render_page(self, source)
 
     def _repr_html_(self) -> str | None:
         from .._report import render_for_notebook

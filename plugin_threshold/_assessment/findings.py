@@ -8,6 +8,7 @@ from ..metrics._constraints import Constraint
 from ..metrics._expression import Values
 
 Status = Literal["met", "missed", "unclear"]
+Verdict = Literal["good", "doubtful", "bad"]
 
 
 class Estimate(NamedTuple):
@@ -31,7 +32,8 @@ class Findings(NamedTuple):
     """Everything that the sentences and the report say.
 
     `constraints` are the estimates of `targets`. `beats_constant` says whether the rule clearly beats
-    giving every row the same decision. `n_rare` is the effective size of the rarest class.
+    giving every row the same decision. `n_rare` is the effective size of the rarest class. Where a rule for several
+    classes gives up accuracy, `trade` is the accuracy before and after, and the class whose recall rises most.
     """
 
     estimate: Estimate
@@ -43,6 +45,8 @@ class Findings(NamedTuple):
     beats_constant: bool
     n_rare: float
     targets: tuple[Target, ...] = ()
+    loses_to_constant: bool = False
+    trade: tuple[float, float, int] | None = None
 
 
 def status_of(constraint: Constraint, estimate: Estimate, undefined: Any = False) -> Status:

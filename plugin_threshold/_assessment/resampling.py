@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_random_state
 
 from .._counts.confusion import Confusion, confusion_of, remainder
 from .._counts.outcomes import count_rows, from_outcomes, is_plain, known_decisions, outcome_codes
@@ -26,6 +28,11 @@ _MAX_BUCKETS = 1000
 _UNSEEN_ROWS = np.array([[0.125, 0.5], [0.5, 0.125]])
 # About how many cells all the repeated searches may go through, beyond the least that is needed.
 _CELL_BUDGET = 4e6
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed for NumPy's generators, from scikit-learn's `random_state`."""
+    return int(check_random_state(random_state).randint(2**31))
 
 
 class Bootstrap:
@@ -60,13 +67,13 @@ class Bootstrap:
         draw = self._of_black_box if is_called else partial(self._of_counts, as_rival=as_rival)
         return np.concatenate([draw(metric, *pair) for pair in zip(decisions, shares, strict=True)])
 
-    def label_values(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> Array:
-        """Draws (rows) of a metric of one label, for each label (columns)."""
+    def part_values(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> Array:
+        """Draws (rows) of a metric of one confusion matrix, for each label, class or segment (columns)."""
         shares, values = np.array_split(np.arange(len(self.draws)), len(decisions)), []
         for decided, which in zip(decisions, shares, strict=True):
             (tn, fp), (fn, tp) = self.weight.mean() * self.unseen[..., which, None].sum(axis=2)
-            counts = self._count(self.sample.truth, decided, self.draws[which]) + Confusion(tp, fp, fn, tn)
-            values.append(metric.of_counts(counts).value)
+            counts = self._count(self.sample.truth, decided, self.draws[which])
+            values.append(metric.of_counts(counts + type(counts)(tp, fp, fn, tn)).value)
         return np.concatenate(values)
 
     def _of_counts(self, metric: AveragedMetric, decided: Matrix, which: Array, *, as_rival: bool) -> Array:

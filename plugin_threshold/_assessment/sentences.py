@@ -1,14 +1,16 @@
 """An assessment in words, for readers who are not statisticians."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
 
+from .._errors import either
+from .._inputs.sample import Sample
 from .._tuning.tune import value_of
 from ..metrics._averaged_metric import AveragedMetric
-from .findings import Estimate, Findings, Target
+from .findings import Estimate, Findings, Target, Verdict
 from .tuned import TunedRuleOnSample
 
 # Below this many rows of the rarer class, the intervals' coverage has not been shown.
@@ -16,7 +18,7 @@ ENOUGH_RARE_ROWS = 30
 
 
 class Sentences(NamedTuple):
-    """What an assessment says, in the order of reading: a missed target comes first, and the verdict last."""
+    """What an assessment says, in the order of reading: a missed target comes first, and the gain last."""
 
     missed: list[str]
     decision: str
@@ -32,7 +34,7 @@ class Sentences(NamedTuple):
 def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sentences:
     """Put the findings into words."""
     result, estimate, form = tuned.result, findings.estimate, tuned.rule._form
-    name, show, per = result.rule.metric, formatter(estimate), _per(tuned, tuned.plan.metric)
+    name, show, per = tuned.metric_name, formatter(estimate), per_rows(tuned, tuned.plan.metric)
     expectation = f"On new data, expect {name} of about {show(estimate.value)}{per} ({show_range(estimate, level)})."
     if tuned.tuned_on_sample:
         expectation += f" It was {show(result.value)} on the {tuned.n_rows:,} rows that tuned it."
@@ -44,13 +46,13 @@ def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sent
     others = [_on_target(tuned, target, level) for target in findings.targets if target.status != "missed"]
     return Sentences(
         missed,
-        form.describe(tuned.rule, tuned.numbers),
+        tuned.words or form.describe(tuned.rule, tuned.numbers),
         [
             *form.remarks(tuned.rule, tuned.sample.scores if tuned.stands_for is None else None),
             *_on_other_samples(tuned, findings),
         ],
         [*tuned.warnings, *_cautions(tuned, findings)],
-        [expectation, *others, _verdict(tuned, findings, level, show)],
+        [expectation, *others, *_on_trade(tuned, findings), *filter(None, [_on_gain(tuned, findings, level, show)])],
     )
 
 
@@ -68,8 +70,10 @@ def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]
 
 def _on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
     metric, value = tuned.plan.objective.constraints.metrics[target.number], target.estimate
-    text, per = metric.constraint.text, _per(tuned, metric)
+    text, per = metric.constraint.text, per_rows(tuned, metric)
     where = "" if target.label is None else f" for {tuned.plan.task.describe_label(target.label)}, the weakest"
+    if math.isnan(value.value):
+        return f"The target {text} cannot be judged{where}, because its metric is undefined on these rows."
     expectation = f"expect about {formatter(value)(value.value)}{per}{where} ({show_range(value, level)})"
     if target.status == "missed":
         return f"The target {text} is missed: {expectation}."
@@ -77,11 +81,11 @@ def _on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
     return f"For the target {text}, {expectation}. {outlook}"
 
 
-def _per(tuned: TunedRuleOnSample, metric: AveragedMetric) -> str:
+def per_rows(tuned: TunedRuleOnSample, metric: AveragedMetric) -> str:
     """For a total, such as a cost, how many rows it is of."""
     sample, n_rows = tuned.sample, tuned.n_rows
     if metric.is_black_box:
-        twice, n_rows = sample.take(np.tile(np.arange(len(sample)), 2)), len(sample)
+        twice, n_rows = sample.take(np.tile(np.arange(len(sample)), 2)), tuned.stands_for or len(sample)
         is_total = not np.isclose(value_of(tuned.rule, sample, metric), value_of(tuned.rule, twice, metric), atol=0)
     else:
         is_total = metric.is_total
@@ -91,59 +95,98 @@ def _per(tuned: TunedRuleOnSample, metric: AveragedMetric) -> str:
     return f" per {n_rows:,} rows" + ("" if math.isclose(weight, n_rows) else f" of total weight {weight:,.10g}")
 
 
-def _verdict(tuned: TunedRuleOnSample, findings: Findings, level: float, show: Callable[[float], str]) -> str:
-    baseline, gain = findings.baseline, findings.gain
-    if tuned.baseline is None or baseline is None or gain is None:
-        return (
-            "No gain is reported, because the model's own threshold is unknown. "
-            "Pass baseline_threshold to assess_threshold to compare."
-        )
-    own = tuned.baseline._form.name_baseline(tuned.baseline, tuned.sample.scores)
-    interval = f"{level:.0%} interval of the gain {show(gain.low)} to {show(gain.high)}"
+def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float, show: Callable[[float], str]) -> str | None:
+    baseline, gain, is_given = findings.baseline, findings.gain, not tuned.plan.tunes
+    if baseline is None or gain is None:
+        how = either(" Pass baseline_threshold to assess_threshold to compare.", "")
+        return None if is_given else f"No gain is reported, because the model's own threshold is unknown.{how}"
+    own = _name_baseline(tuned)
+    interval = f"{_percent(level)} interval of the gain {show(gain.low)} to {show(gain.high)}"
     is_missed = any(target.status == "missed" for target in findings.targets)
+    gives = f"{'By comparison' if is_given else 'Untuned'}, {own} gives {show(baseline)}"
     if not findings.baseline_meets_constraints:
-        return f"Untuned, {own} gives {show(baseline)}, but it does not meet the target{' either' * is_missed}."
+        return f"{gives}, but it does not meet the target{' either' * is_missed}."
     if is_missed:
-        return f"Untuned, {own} gives {show(baseline)}, and it does meet the target on these rows."
+        return f"{gives}, and it does meet the target on these rows."
     if math.isnan(gain.value):
-        return f"No gain is reported, because the metric is undefined for {own} or for the tuned rule."
+        return f"No gain is reported, because the metric is undefined for {own} or for the rule."
     if gain.low > 0 and not findings.beats_constant:
-        return f"Untuned, {own} gives {show(baseline)}. The rule beats that, but so may ignoring the scores."
+        return f"{gives}. The rule beats that, but so may ignoring the scores."
+    subject, gives = "The rule" if is_given else "Tuning", f"{own} gives {show(baseline)}"
     if gain.low > 0:
-        size = f"{show(gain.value)} ({show_range(gain, level, show)})"
-        return f"Tuning helped: {own} gives {show(baseline)}, so the gain is {size}."
+        return f"{subject} helped: {gives}, so the gain is {show(gain.value)} ({show_range(gain, level, show)})."
     if gain.value <= 0:
-        return f"Tuning did not help: {own} gives {show(baseline)}, which is at least as good ({interval})."
-    return f"Tuning did not clearly help: {own} gives {show(baseline)}, and the difference may be chance ({interval})."
+        return f"{subject} did not help: {gives}, which is at least as good ({interval})."
+    return f"{subject} did not clearly help: {gives}, and the difference may be chance ({interval})."
+
+
+def _name_baseline(tuned: TunedRuleOnSample) -> str:
+    if tuned.baseline is None:
+        return "the model's own threshold"
+    return tuned.baseline._form.name_baseline(tuned.baseline, tuned.sample.scores)
+
+
+def _on_trade(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
+    if findings.trade is None or findings.gain is None or not findings.gain.value > 0:
+        return []
+    was, now, index = findings.trade
+    return [
+        f"The rule gives up some accuracy for {tuned.metric_name}: expect it to be right on {now:.1%} of rows, where "
+        f"{_name_baseline(tuned)} is right on {was:.1%}. The metric weighs some errors more than others, so the rule "
+        f"makes more of the cheap ones. The class that gains most is {tuned.plan.task.classes.tolist()[index]!r}."
+    ]
+
+
+def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str]) -> tuple[Verdict, str]:
+    """The verdict and its main reason, given the status of each target."""
+    # A baseline that misses a target is no alternative, however good its metric.
+    gain = findings.gain if findings.baseline_meets_constraints else None
+    own, has_few = _name_baseline(tuned), findings.n_rare < ENOUGH_RARE_ROWS
+    targets = "its target" if len(statuses) == 1 else "one of its targets"
+    reasons: list[tuple[bool, Verdict, str]] = [
+        ("missed" in statuses, "bad", f"The rule misses {targets}."),
+        (findings.loses_to_constant, "bad", "The rule does worse than ignoring the scores."),
+        (gain is not None and gain.high < 0 and not statuses, "bad", f"The rule does worse than {own}."),
+        (has_few, "doubtful", "There are too few rows to judge the rule."),
+        (not findings.beats_constant, "doubtful", "The rule is not clearly better than ignoring the scores."),
+        (bool(tuned.warnings), "doubtful", "The rule comes with a warning, so check that first."),
+        ("unclear" in statuses, "doubtful", f"The rule may or may not meet {targets}."),
+        (gain is not None and gain.high < 0, "doubtful", f"The rule meets its targets, but {own} does better."),
+        (bool(statuses), "good", f"The rule meets {'its target' if len(statuses) == 1 else 'all its targets'}."),
+        (gain is None, "good", "The rule is clearly better than ignoring the scores."),
+        (gain is not None and gain.low > 0, "good", f"The rule is clearly better than {own}."),
+        (True, "doubtful", f"The rule is not clearly better than {own}."),
+    ]
+    return next((verdict, reason) for holds, verdict, reason in reasons if holds)
+
+
+def too_few_rows(sample: Sample, n_rare: float) -> str:
+    """The warning for a sample whose rarest class has only this effective size."""
+    rare = "rows with a label" if sample.task.kind == "multilabel" else "rows of the rarest class"
+    if sample.task.kind == "binary":
+        rare = "positives" if 2 * sample.truth.sum() <= len(sample) else "negatives"
+        rare = "rows" if n_rare and sample.truth.min() == sample.truth.max() else rare
+    rare = "rows outside the commonest grade" if sample.task.graded else rare
+    rare = rare if sample.groups is None else f"groups that have {rare}"
+    count = f"{n_rare:.0f}" if sample.weight is None and sample.groups is None else f"in effect {n_rare:.0f}"
+    return f"There are too few {rare} ({count}) to tell with confidence. Collect {ENOUGH_RARE_ROWS} or more."
 
 
 def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
-    cautions, sample = [], tuned.sample
-    if findings.n_rare < ENOUGH_RARE_ROWS:
-        rare = "rows with a label" if sample.task.kind == "multilabel" else "rows of the rarest class"
-        if sample.task.kind == "binary":
-            rare = "positives" if 2 * sample.truth.sum() <= len(sample) else "negatives"
-            rare = "rows" if findings.n_rare and sample.truth.min() == sample.truth.max() else rare
-        rare = "rows outside the commonest grade" if sample.task.graded else rare
-        rare = rare if sample.groups is None else f"groups that have {rare}"
-        is_plain = sample.weight is None and sample.groups is None
-        count = f"{findings.n_rare:.0f}" if is_plain else f"in effect {findings.n_rare:.0f}"
-        cautions.append(
-            f"There are too few {rare} ({count}) to tell with confidence. Collect {ENOUGH_RARE_ROWS} or more."
-        )
+    sample = tuned.sample
+    cautions = [too_few_rows(sample, findings.n_rare)] if findings.n_rare < ENOUGH_RARE_ROWS else []
     if not findings.beats_constant:
         same = (
             "labels" if sample.task.kind == "multilabel" else "class" if sample.task.undecided is None else "decision"
         )
-        cautions.append(
-            f"The rule is not clearly better than ignoring the scores and giving every row the same {same}."
-        )
+        how = "worse" if findings.loses_to_constant else "not clearly better"
+        cautions.append(f"The rule is {how} than ignoring the scores and giving every row the same {same}.")
     return cautions
 
 
 def show_range(estimate: Estimate, level: float, show: Callable[[float], str] | None = None) -> str:
     show = show or formatter(estimate)
-    return f"{level:.0%} interval {show(estimate.low)} to {show(estimate.high)}"
+    return f"{_percent(level)} interval {show(estimate.low)} to {show(estimate.high)}"
 
 
 def formatter(estimate: Estimate) -> Callable[[float], str]:
@@ -151,6 +194,10 @@ def formatter(estimate: Estimate) -> Callable[[float], str]:
     width = estimate.high - estimate.low
     decimals = max(0, 1 - math.floor(math.log10(width))) if 0 < width < math.inf else 3
     return lambda number: f"{number:z,.{decimals}f}" if decimals <= 9 else f"{number:z.3g}"
+
+
+def _percent(level: float) -> str:
+    return f"{100 * level:.10g}%"
 
 
 def _tell_apart(*numbers: float) -> list[str]:

@@ -14,6 +14,7 @@ from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._tuning.options import read_options
 from .._tuning.tune import untuned_rule, verify_scorer
+from .._types import Array, Matrix
 from ..forms._base import Plan
 
 _MOST_ROWS_OF_TABLE = 1_000_000
@@ -31,6 +32,9 @@ class TunedRuleOnSample:
 
     `stands_for` says that the sample is a weighted excerpt of that many tuning rows, and `printed` then
     holds the rule's short numbers for all of them. `warnings` were given while the rule was tuned.
+
+    Where the scores are themselves worked out from a model's, `words` say what the rule does, and `own_decisions` are
+    the model's, in place of a `baseline`.
     """
 
     sample: Sample
@@ -41,6 +45,8 @@ class TunedRuleOnSample:
     stands_for: int | None = None
     warnings: tuple[str, ...] = ()
     printed: Any = None
+    words: str | None = None
+    own_decisions: Array | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         # A plan is made of many private classes, so a pickle has the user's options in its place.
@@ -55,6 +61,20 @@ class TunedRuleOnSample:
     def rule(self) -> DecisionRule:
         """The tuned rule."""
         return self.result.rule
+
+    @property
+    def metric_name(self) -> str:
+        """The name of the metric that the rule is judged by."""
+        return str(self.rule.metric) if self.plan.tunes else self.plan.metric.full_name
+
+    @property
+    def can_retune(self) -> bool:
+        """Other rows than those that gave a guarantee may be too few, or have the wrong weights, to repeat it."""
+        return self.plan.tunes and self.confidence == self.plan.objective.constraints.confidence
+
+    def untuned_decisions(self) -> Matrix | None:
+        """The decisions that the rule's are compared with."""
+        return self.own_decisions if self.baseline is None else self.baseline._on(self.sample)
 
     @cached_property
     def numbers(self) -> Any:

@@ -25,7 +25,7 @@ main { max-width: 860px; margin: 0 auto; }
 """
 
 
-def render_page(assessment: Assessment) -> str:
+def render_page(assessment: Assessment, source=None) -> str:
     """A whole page, which has no scripts and loads nothing."""
     import_optional("matplotlib", "plot")
     return f"""<!DOCTYPE html>

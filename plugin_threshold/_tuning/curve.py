@@ -65,7 +65,7 @@ def threshold_curve(
     >>> threshold_curve([0, 1, 1], [0.25, 0.5, 0.75], "recall")["recall"]
     array([1. , 1. , 0.5, 0. ])
     """
-    named = _named(metrics)
+    named = named_metrics(metrics)
     task, truth = with_unseen_classes(*read_labels(y_true, "y_true", pos_label, ignore_label), y_score)
     task = choose_positive(task, pos_label, *named.values())
     check_choice("direction", direction, DIRECTIONS)
@@ -98,7 +98,8 @@ def threshold_curve(
     return curves
 
 
-def _named(metrics: Any) -> dict[str, Metric]:
+def named_metrics(metrics: Any) -> dict[str, Metric]:
+    """One metric, a list or a dict of them, each under its name."""
     if isinstance(metrics, Mapping):
         pairs = [(name, get_metric(spec)) for name, spec in metrics.items()]
     else:

@@ -56,7 +56,7 @@ class AveragedMetric:
 
     @property
     def shown_average(self) -> str | None:
-        """The average, unless the metric has a meaning of its own for this task, as accuracy has for several classes."""
+        """The average, unless the metric has a meaning of its own, as accuracy has for several classes."""
         if self.across == "macro":
             return "macro"
         return (

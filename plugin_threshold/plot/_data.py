@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from .._assessment.resampling import Bootstrap
+from .._assessment.resampling import Bootstrap, seed_from
+from .._assessment.table import names_of_parts
 from .._assessment.tuned import TunedRuleOnSample
 from .._counts.confusion import Confusion
 from .._counts.outcomes import count_sample
@@ -74,7 +74,7 @@ def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None
     """Compute everything that can be drawn for a tuned rule."""
     sample, metric, baseline = tuned.sample, tuned.plan.metric, tuned.baseline
     data = PlotData(
-        metric=str(tuned.rule.metric),
+        metric=tuned.metric_name,
         threshold=tuned.rule.threshold,
         value=value_of(tuned.rule, sample, metric),
         baseline_threshold=None if baseline is None else baseline.threshold,
@@ -124,7 +124,7 @@ def _band(
 ) -> tuple[Array, Array]:
     """The bootstrap interval at some thresholds. Between them, its distance from the curve is interpolated."""
     sample, thresholds, value = tuned.sample, curve["threshold"], curve["value"]
-    bootstrap = Bootstrap(sample, np.random.default_rng(check_random_state(seed).randint(2**31)))
+    bootstrap = Bootstrap(sample, np.random.default_rng(seed_from(seed)))
     cost = sample.scores.size + len(bootstrap.draws) * len(sample.task.classes)
     n_points = int(np.clip(_BAND_BUDGET / cost, 10, 40))
     # They are closer together at the ends, where few rows are left and the width changes fast.
@@ -151,9 +151,8 @@ def _band(
 def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
     task, rule, metric = tuned.sample.task, tuned.rule, _metric_of_one_label(tuned)
     counts = counts_of(tuned, rule)
-    names, numbers = task.label_names or task.classes.tolist(), rule._numbers()
+    names, numbers = names_of_parts(tuned.sample), rule._numbers()
     if task.segments is not None:
-        names = [*task.segments.tolist(), "any other"][: len(counts.tp)]
         numbers = np.append(numbers, rule.shared_threshold)[: len(names)]
         data._numbers = np.append(data._numbers, rule._short_shared(tuned.sample.scores) or 0.0)[: len(names)]
     labels = {"label": np.array([str(name) for name in names], dtype=object), "positives": counts.ap}

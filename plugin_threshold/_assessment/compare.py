@@ -1,0 +1,264 @@
+"""Comparing models, each at its own best threshold."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._errors import InfeasibleError, check_share, noting_warnings
+from .._inputs.names import column_names
+from .._inputs.sample import Sample
+from .._rule.result import ThresholdResult
+from .._tuning.options import options_among, prepare
+from .._tuning.tune import tune, verify_scorer
+from ..forms._base import FormLike, Plan
+from ..metrics._constraints import ConstraintsLike
+from ..metrics._metric import MetricLike
+from ..search._base import SearchLike
+from .assess import evaluate_targets
+from .findings import Estimate
+from .intervals import Evaluator, evaluator_of
+from .resampling import seed_from
+from .sentences import ENOUGH_RARE_ROWS, formatter, per_rows, show_range, too_few_rows
+from .tuned import TunedRuleOnSample
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
+class Standing(NamedTuple):
+    """How one model did. `behind` is the best model's lead over it, and `fault` says why it cannot be the best."""
+
+    name: Any
+    estimate: Estimate
+    behind: Estimate
+    fault: str | None = None
+
+
+class Comparison:
+    """Models side by side, each at its own tuned threshold. It prints as sentences.
+
+    Get one from :func:`compare_models`.
+
+    Attributes
+    ----------
+    best : str
+        The name of the model with the best estimate, among those that do not clearly miss a target.
+    clearly_best : bool
+        Whether its lead over every other model is more than chance would give.
+    results : dict of str to ThresholdResult
+        Each model's rule, tuned on all rows. A model that cannot meet the constraints has none.
+    metric : str
+        The name of the metric.
+    warnings : list of str
+        Every reason to doubt the comparison.
+    level : float
+        The coverage that the intervals aim for.
+    """
+
+    def __init__(
+        self, standings: list[Standing], tuned: dict[Any, TunedRuleOnSample], level: float, n_rare: float
+    ) -> None:
+        first, self._standings, self.level = standings[0], standings, level
+        best, rivals = tuned[first.name], [other for other in standings[1:] if other.fault is None]
+        self.best, self.metric, self._n_rows = first.name, best.metric_name, best.n_rows
+        self.clearly_best = first.fault is None and all(other.behind.low > 0 for other in rivals)
+        self.results: dict[Any, ThresholdResult] = {name: each.result for name, each in tuned.items()}
+        self.warnings = [*dict.fromkeys(warning for each in tuned.values() for warning in each.warnings)]
+        self.warnings += [too_few_rows(best.sample, n_rare)] if n_rare < ENOUGH_RARE_ROWS else []
+        self._rules = {name: each.rule._form.describe(each.rule, each.numbers) for name, each in tuned.items()}
+        self._per, self._is_loss = per_rows(best, best.plan.metric), best.plan.metric.sign < 0
+
+    def table(self) -> dict[str, list[Any]]:
+        """A row for each model, the best first, as columns that are ready for ``pandas.DataFrame``.
+
+        They are ``"model"``, ``"threshold"``, the ``"estimate"`` with its ``"low"`` and ``"high"``, and how far the
+        model is ``"behind"`` the best, with ``"behind_low"`` and ``"behind_high"``. That is positive for a loss too.
+        """
+        columns = ("model", "threshold", "estimate", "low", "high", "behind", "behind_low", "behind_high")
+        thresholds = {name: result.threshold for name, result in self.results.items()}
+        rows = [(each.name, thresholds.get(each.name), *each.estimate, *each.behind) for each in self._standings]
+        return {name: [row[index] for row in rows] for index, name in enumerate(columns)}
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each model's estimate, and its distance from the best, on `ax` or in a new figure. Return the axes."""
+        from ..plot._evidence import plot_comparison
+
+        return plot_comparison(self, ax)
+
+    def to_html(self, source: str | None = None) -> str:
+        """One self-contained page, as from :meth:`Assessment.to_html`."""
+        from .._report import render_page
+
+        return render_page(self, source)
+
+    def _repr_html_(self) -> str | None:
+        from .._report import render_for_notebook
+
+        return render_for_notebook(self)
+
+    def __repr__(self) -> str:
+        return "\n".join([self._conclusion(), *self.warnings, *map(self._on_model, self._standings), self._method()])
+
+    def _conclusion(self) -> str:
+        if self._standings[0].fault is not None:
+            return "No model meets the targets on new rows."
+        if self.clearly_best:
+            is_alone = all(other.fault for other in self._standings[1:])
+            return f"{self.best!r} is {'the only model that can meet the targets' if is_alone else 'clearly best'}."
+        close = [repr(other.name) for other in self._standings[1:] if other.fault is None and not other.behind.low > 0]
+        return f"No model is clearly best: {self.best!r} leads, but {' and '.join(close)} may be as good."
+
+    def _on_model(self, each: Standing) -> str:
+        if each.name not in self.results:
+            return f"{each.name!r} {each.fault}."
+        show = formatter(self._standings[0].estimate)
+        text = f"{each.name!r}: expect {self.metric} of about {show(each.estimate.value)}{self._per} "
+        text += f"({show_range(each.estimate, self.level, show)})"
+        if each.fault is not None or each.name == self.best:
+            return text + (f", but it {each.fault}." if each.fault else ".")
+        return (
+            f"{text}, which is {show(each.behind.value)} behind ({show(each.behind.low)} to {show(each.behind.high)})."
+        )
+
+    def _method(self) -> str:
+        return f"Each model has its own rule, and is judged by cross-validation on the same {self._n_rows:,} rows."
+
+
+def compare_models(
+    y_true: Any,
+    y_scores: Any,
+    metric: MetricLike = "f1",
+    *,
+    average: str = "auto",
+    per_label: bool | str = "auto",
+    form: FormLike = "auto",
+    search: SearchLike = "exhaustive",
+    constraints: ConstraintsLike = None,
+    confidence: float | None = None,
+    direction: str = "higher",
+    min_labels: int = 0,
+    max_labels: int | None = None,
+    on_infeasible: str = "raise",
+    ignore_label: Any = None,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    groups: Any = None,
+    segments: Any = None,
+    level: float = 0.95,
+    random_state: Any = 0,
+) -> Comparison:
+    """Say which model is best at its own tuned threshold, and whether its lead is more than chance.
+
+    Each threshold is tuned on some rows and judged on the others. All models get the same folds and the same
+    resamples, so a difference is known much better than the two values are.
+
+    Parameters
+    ----------
+    y_true : array-like
+        The true labels, as for :func:`find_threshold`.
+    y_scores : dict or frame
+        Each model's scores for those same rows, under its name. No model may have been trained on them.
+    metric, average, per_label, form, search
+        As for :func:`find_threshold`.
+    constraints, confidence, direction, min_labels, max_labels, on_infeasible, ignore_label
+        Likewise.
+    sample_weight, pos_label, segments
+        Likewise.
+    groups, level, random_state
+        As for :func:`assess_threshold`.
+
+    Returns
+    -------
+    Comparison
+        The findings, which print as plain sentences.
+
+    Raises
+    ------
+    InfeasibleError
+        If no model can meet the constraints.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> p = random.beta(1, 4, size=2000)
+    >>> comparison = compare_models(random.random(2000) < p, {"exact": p, "noisy": p + random.random(2000)})
+    >>> comparison.best, comparison.clearly_best
+    ('exact', True)
+    """
+    options = options_among(locals())
+    check_share("level", level)
+    prepared = {}
+    with noting_warnings() as noted:
+        for name, scores in _by_name(y_scores).items():
+            try:
+                prepared[name] = prepare(y_true, scores, metric, sample_weight, groups, segments, **options)
+            except ValueError as error:
+                raise ValueError(f"For the model {name!r}: {error}") from error
+    return compare(prepared, level, random_state, noted)
+
+
+def compare(
+    prepared: Mapping[Any, tuple[Sample, Plan]], level: float, random_state: Any, noted: list[str]
+) -> Comparison:
+    """Compare samples that differ only in their scores. `noted` are the warnings of reading them."""
+    tuned, refusals = _tune_each(prepared, noted)
+    seed, faults = seed_from(random_state), {}
+    decisions, estimates = {}, {}
+    for name, each in tuned.items():
+        evaluator = evaluator_of(each, level, seed)
+        decisions[name], estimates[name] = evaluator.decisions, evaluator.estimate(each.plan.metric)
+        missed = [target for target in evaluate_targets(evaluator, each.plan, each.rule) if target.status == "missed"]
+        constraints = [*each.plan.objective.constraints]
+        faults[name] = f"misses the target {constraints[missed[0].number].text} on new rows" if missed else None
+    sign = each.plan.metric.sign
+    order = sorted(
+        tuned, key=lambda name: (bool(faults[name]), np.nan_to_num(-sign * estimates[name].value, nan=np.inf))
+    )
+    best = tuned[order[0]]
+    evaluator = evaluator_of(best, level, seed, decisions[order[0]])
+    standings = [
+        Standing(name, estimates[name], _behind(evaluator, best.plan, decisions[name]), faults[name]) for name in order
+    ]
+    standings += [Standing(name, _UNKNOWN, _UNKNOWN, "cannot meet the targets") for name in refusals]
+    return Comparison(standings, tuned, level, evaluator.n_rare)
+
+
+def _behind(best: Evaluator, plan: Plan, decisions: Any) -> Estimate:
+    return Estimate(0.0, 0.0, 0.0) if decisions is best.decisions else best.lead(plan.metric, decisions)
+
+
+def _tune_each(
+    prepared: Mapping[Any, tuple[Sample, Plan]], noted: list[str]
+) -> tuple[dict[Any, TunedRuleOnSample], dict[Any, InfeasibleError]]:
+    """The rule of each model, or else why it has none."""
+    tuned, refusals = {}, {}
+    for name, (sample, plan) in prepared.items():
+        with noting_warnings(about=f"For the model {name!r}: ") as own:
+            try:
+                result = tune(sample, plan)
+            except InfeasibleError as error:
+                refusals[name] = error
+                continue
+        # A table of counts is not spread out into rows here, since the models' rows must stay paired.
+        plan = verify_scorer(sample, plan, result.rule)
+        tuned[name] = TunedRuleOnSample(sample, plan, result, None, True, warnings=(*noted, *own))
+    if not tuned:
+        raise InfeasibleError(" ".join(f"For the model {name!r}: {error}" for name, error in refusals.items()))
+    if len({tuple(each.sample.task.classes.tolist()) for each in tuned.values()}) > 1:
+        raise ValueError("The models have scores for different classes. Give each a column for every class.")
+    return tuned, refusals
+
+
+def _by_name(y_scores: Any) -> dict[Any, Any]:
+    names = list(y_scores) if isinstance(y_scores, Mapping) else column_names(y_scores)
+    if names is None or len(set(names)) < max(len(names), 2):
+        raise ValueError(
+            "y_scores must hold two or more models under different names, as in {'boosting': scores, 'logistic': "
+            "others}, or as the columns of a frame. For one model, use assess_threshold."
+        )
+    return {name: y_scores[name] for name in names}

@@ -1,0 +1,156 @@
+"""Estimates and intervals for the decisions on one sample."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from .._counts.confusion import Confusion, confusion_of, total
+from .._counts.effective import effective_counts
+from .._counts.outcomes import count_sample
+from .._inputs.sample import Sample
+from .._tuning.checks import is_tunable
+from .._types import Array, Matrix
+from ..forms._base import Plan
+from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._averages import Agreement
+from ..metrics._expression import Values
+from .findings import Estimate
+from .resampling import Bootstrap, cross_decisions
+from .tuned import TunedRuleOnSample
+
+# A cross-validated decision depends on the labels of the other folds, which reweighting rows cannot see. This factor
+# was set on simulated scores, and is checked on real ones: see benchmarks/evidence/coverage.py.
+_CROSSED_WIDENING = 1.1
+_SOME_COUNTS = np.array([[7.0, 310], [3, 47], [2, 130], [19, 1700], [5, 23], [11, 61]])
+
+
+class Evaluator:
+    """Judges the `decisions` for a sample: one set by a fixed rule or, if `crossed`, some by cross-validation.
+
+    Evaluators of one sample with the same `seed` reweight its rows alike.
+    """
+
+    def __init__(
+        self, sample: Sample, plan: Plan, decisions: Sequence[Matrix], level: float, seed: int, *, crossed: bool
+    ) -> None:
+        self.sample, self.decisions, self.n_rare = sample, decisions, _count_rare(sample, plan)
+        self._bootstrap = Bootstrap(sample, np.random.default_rng(seed))
+        widening = _CROSSED_WIDENING if crossed else 1.0
+        widening *= 1.0 if sample.groups is None else _for_few(self.n_rare, level)
+        self._tail = float(ndtr(widening * ndtri((1 - level) / 2)))
+        self._row_weight = 1.0 if sample.weight is None else float(sample.weight[0])
+        is_even = sample.weight is None or np.ptp(sample.weight) == 0
+        self._has_trials = bool(is_even and not crossed and sample.units().max() + 1 == len(sample))
+        self._draws: dict[AveragedMetric, Array] = {}
+
+    def value(self, metric: AveragedMetric, decisions: Sequence[Matrix] | None = None) -> float:
+        """The metric of these decisions, or of others."""
+        return float(np.mean([metric.on_sample(self.sample, decided) for decided in decisions or self.decisions]))
+
+    def estimate(self, metric: AveragedMetric) -> Estimate:
+        """The metric with its interval: Wilson's for a proportion of independent rows, and else the bootstrap's."""
+        value = self.value(metric)
+        if self._has_trials and (trials := _trials(metric, count_sample(self.sample, self.decisions[0]))):
+            return self._wilson(value, trials, 1)
+        return self._around(value, self._draws_of(metric))
+
+    def of_parts(self, metric: AveragedMetric, n_looks: int = 1) -> list[Estimate]:
+        """A metric of one confusion matrix for each label, class or segment. It is NaN where it is undefined.
+
+        The intervals are widened if they are `n_looks` of several that are searched for a fault.
+        """
+        counts = [count_sample(self.sample, decided) for decided in self.decisions]
+        values = mean_where_defined([metric.of_counts(each) for each in counts]).tolist()
+        if self._has_trials and (cells := _cells_of_trials(metric, counts[0])) is not None:
+            trials = cells @ np.array(counts[0]._counts())
+            return [self._wilson(*pair, n_looks) for pair in zip(values, trials, strict=True)]
+        draws = self._bootstrap.part_values(metric, self.decisions).T
+        return [self._around(*pair, n_looks) for pair in zip(values, draws, strict=True)]
+
+    def lead(self, metric: AveragedMetric, other: Sequence[Matrix]) -> Estimate:
+        """How much better these decisions are than others for the same rows. Positive is better, for a loss too."""
+        value = self.value(metric) - self.value(metric, other)
+        draws = self._draws_of(metric) - self._bootstrap.values(metric, other, as_rival=True)
+        return self._around(metric.sign * value, metric.sign * draws)
+
+    def _draws_of(self, metric: AveragedMetric) -> Array:
+        if metric not in self._draws:
+            self._draws[metric] = self._bootstrap.values(metric, self.decisions)
+        return self._draws[metric]
+
+    def _around(self, value: float, draws: Array, n_looks: int = 1) -> Estimate:
+        draws, tail = draws[~np.isnan(draws)], self._tail / n_looks
+        if np.isnan(value) or not len(draws):
+            return Estimate(value, np.nan, np.nan)
+        low, high = np.quantile(draws, [tail, 1 - tail], method="linear" if np.isfinite(draws).all() else "nearest")
+        return Estimate(value, float(min(low, value)), float(max(high, value)))
+
+    def _wilson(self, share: float, weight: float, n_looks: int) -> Estimate:
+        n, z = weight / self._row_weight, -ndtri(self._tail / n_looks)
+        if n == 0:
+            return Estimate(share, np.nan, np.nan)
+        middle, half = (n * share + z**2 / 2) / (n + z**2), z * np.sqrt(n * share * (1 - share) + z**2 / 4) / (n + z**2)
+        return Estimate(share, float(middle - half) if share > 0 else 0.0, float(middle + half) if share < 1 else 1.0)
+
+
+def evaluator_of(
+    tuned: TunedRuleOnSample, level: float, seed: int, decisions: Sequence[Matrix] | None = None
+) -> Evaluator:
+    """The evaluator of a rule. On the rows that tuned it, the search is cross-validated, if it was not yet."""
+    sample, plan, rule, crossed = tuned.sample, tuned.plan, tuned.rule, tuned.tuned_on_sample and tuned.can_retune
+    if decisions is None:
+        random = np.random.default_rng([seed, 1])
+        decisions = cross_decisions(sample, plan, rule, random) if crossed else [rule._on(sample)]
+    return Evaluator(sample, plan, decisions, level, seed, crossed=crossed)
+
+
+def mean_where_defined(repeats: Sequence[Values]) -> Array:
+    """The mean over some repeats of the values that are defined, and NaN if none is."""
+    value, undefined = (np.array(part) for part in zip(*repeats, strict=True))
+    with np.errstate(invalid="ignore"):
+        return np.where(undefined, 0.0, value).sum(axis=0) / (~undefined).sum(axis=0)
+
+
+def _trials(metric: AveragedMetric, counts: Confusion) -> float | None:
+    """Of how many rows the metric is a proportion, if it is one."""
+    if metric.is_black_box or metric.task.kind == "multilabel" or metric.across not in (None, "pooled"):
+        return None
+    if metric.task.kind == "multiclass":
+        is_share = isinstance(metric.combine, Agreement) and metric.name in ("accuracy", "error_rate", "zero_one_loss")
+        if is_share or metric.name == "abstain_rate":
+            return float(np.sum(counts.ap))
+        if metric.shown_average != "micro" or metric.name not in ("precision", "recall"):
+            return None
+    cells = _cells_of_trials(metric, counts)
+    return None if cells is None else float(cells @ total(counts)._counts())
+
+
+def _cells_of_trials(metric: AveragedMetric, counts: Confusion) -> Array | None:
+    """Which counts make up the denominator, if the metric is a proportion, however its formula is written."""
+    n_cells = len(counts._counts())
+    # One row in one cell gives a proportion of 1 or 0 if the row is a trial, and else 0 / 0.
+    value, undefined = metric.of_counts(confusion_of(np.eye(n_cells)))
+    trials, hits, probes = ~undefined, ~undefined & (value == 1), _SOME_COUNTS[:n_cells]
+    is_share = trials.any() and np.allclose(
+        metric.of_counts(confusion_of(probes)).value, hits @ probes / (trials @ probes)
+    )
+    return trials if is_share else None
+
+
+def _for_few(n_groups: float, level: float) -> float:
+    """The spread of a few groups is itself uncertain, and resampling them understates it: Student's correction."""
+    n, end = max(n_groups, 3.0), (1 + level) / 2
+    return float(stdtrit(n - 1, end) / ndtri(end) * np.sqrt((n + 1) / (n - 1)))
+
+
+def _count_rare(sample: Sample, plan: Plan) -> float:
+    """The effective rows or groups of the rarest class, of all grades but the commonest, or that have any label."""
+    if sample.task.kind == "multilabel":
+        has_label = np.asarray(sample.truth.sum(axis=1)).ravel() > 0
+        return float(effective_counts(has_label, sample.weight, sample.units())[1])
+    sizes = effective_counts(sample.truth, sample.weight, sample.units(), len(sample.task.classes))
+    if sample.task.graded:
+        return float(sizes.sum() - sizes.max())
+    needs_one_class = sample.task.kind == "binary" and not sizes.all() and is_tunable(sample, plan)
+    return float(sizes.max() if needs_one_class else sizes.min())

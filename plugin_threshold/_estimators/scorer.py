@@ -1,0 +1,83 @@
+"""A scorer that rates a plain model at its own best threshold."""
+
+import math
+from typing import Any
+
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from .._errors import InfeasibleError, did_you_mean, warn
+from .._tuning.options import OPTIONS
+from ..metrics._constraints import ConstraintsLike, check_syntax
+from ..metrics._metric import MetricLike, get_metric
+from .thresholded import ThresholdedClassifier
+
+_OPTIONS = (*OPTIONS, "response_method")
+
+
+def threshold_scorer(metric: MetricLike = "f1", *, constraints: ConstraintsLike = None, **options: Any) -> Any:
+    """A scorer that rates a plain model by the value to expect at its best threshold.
+
+    With it, ``GridSearchCV`` fits each candidate once for each fold, where a search over
+    :class:`ThresholdedClassifier` fits it six times. The threshold is tuned on the rows that are scored, by the smooth
+    search, which fits little of their noise. The value still runs a little high with few positives, or with many
+    thresholds, so report that of an assessment. Tune the chosen model's threshold afterwards.
+
+    Parameters
+    ----------
+    metric : str, callable or Metric, default="f1"
+        As for :func:`find_threshold`. A loss is negated, so that more is better.
+    constraints : str, list of str or dict, optional
+        Targets that the threshold must meet. A model that cannot meet them scores minus infinity, with a warning.
+    **options : dict
+        As for :class:`ThresholdedClassifier`: `search`, `average`, `form`, `pos_label`, `response_method` and the
+        other options of the rule.
+
+    Returns
+    -------
+    callable
+        For ``scoring=``. It takes ``(estimator, X, y, sample_weight=None)``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> X, y = make_classification(1000, weights=[0.9], random_state=0)
+    >>> grid = GridSearchCV(LogisticRegression(), {"C": [0.001, 1]}, scoring=threshold_scorer("f1")).fit(X, y)
+    >>> clf = ThresholdedClassifier(grid.best_estimator_, "f1").fit(X, y)
+    """
+    # A grid search would turn a mistake here into a NaN for every candidate.
+    get_metric(metric)
+    check_syntax(constraints)
+    if stray := next((name for name in options if name not in _OPTIONS), None):
+        raise TypeError(f"threshold_scorer has no option {stray!r}.{did_you_mean(stray, _OPTIONS)}")
+    return ThresholdScorer(
+        {"metric": metric, **({} if constraints is None else {"constraints": constraints}), **options}
+    )
+
+
+class ThresholdScorer:
+    """What `threshold_scorer` returns."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The value of a fitted model on labelled rows."""
+        try:
+            return (
+                ThresholdedClassifier(FrozenEstimator(estimator), **self.options).fit(X, y, sample_weight).best_score_
+            )
+        except InfeasibleError as error:
+            warn(f"This model scores minus infinity. {error}")
+            return -math.inf
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """With metadata routing on, it takes any sample weights without being asked to."""
+        request = MetadataRequest(owner="threshold_scorer")
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+    def __repr__(self) -> str:
+        return f"threshold_scorer({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
