@@ -12,12 +12,12 @@ import numpy as np
 from .._counts.confusion import Confusion, total
 from .._counts.outcomes import count_sample
 from .._errors import argument, check_share, either, noting_warnings, warn
-from .._inputs.labels import read_groups
+from .._inputs.labels import Task, read_groups
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import Sample, pair_rows, require_same_length
 from .._inputs.scores import task_scores
 from .._rule.result import ThresholdResult
-from .._rule.rule import DecisionRule
+from .._rule.rule import DecisionRule, clash_of_scales
 from .._tuning.options import prepare, read_options
 from .._tuning.positive import refuse_conflict
 from .._tuning.tune import value_of, verify_scorer
@@ -102,12 +102,8 @@ def read_rule(
 ) -> DecisionRule:
     """The rule itself. A bare threshold takes its classes from the labels."""
     if isinstance(rule, numbers.Real):
-        task = prepare(y_true, y_score, "f1", None, pos_label=pos_label, ignore_label=ignore_label)[0].task
-        if task.kind == "multiclass":
-            raise ValueError(f"One threshold cannot decide among {len(task.classes)} classes. Pass a DecisionRule.")
-        if task.kind == "multilabel":
-            return DecisionRule(rule, n_labels=len(task.classes), label_names=task.label_names)
-        return DecisionRule(rule, classes=task.classes, pos_label=task.pos_label, difference=task.difference)
+        sample = prepare(y_true, y_score, "f1", None, pos_label=pos_label, ignore_label=ignore_label)[0]
+        return rule_of_threshold(rule, sample.task)
     rule = DecisionRule.load(rule) if isinstance(rule, str | os.PathLike) else rule
     rule = rule.rule if isinstance(rule, ThresholdResult) else rule
     if not isinstance(rule, DecisionRule):
@@ -118,6 +114,16 @@ def read_rule(
     if pos_label is not None and pos_label != rule.pos_label:
         raise ValueError(f"{argument('pos_label', pos_label)}, but the rule's is {rule.pos_label!r}. Leave it out.")
     return rule
+
+
+def rule_of_threshold(threshold: Any, task: Task, direction: str = "higher") -> DecisionRule:
+    """The rule that one threshold stands for."""
+    if task.kind == "multiclass":
+        raise ValueError(f"One threshold cannot decide among {len(task.classes)} classes. Pass a whole rule.")
+    fields: dict[str, Any] = {"classes": task.classes, "pos_label": task.pos_label, "difference": task.difference}
+    if task.kind == "multilabel":
+        fields = {"n_labels": len(task.classes), "label_names": task.label_names}
+    return DecisionRule(threshold, direction=direction, **fields)
 
 
 def judging_plan(
@@ -190,14 +196,14 @@ def check_scale(rule: DecisionRule, scores: Any) -> None:
     span = f"the scores run from {low:.3g} to {high:.3g}"
     if rule._form.needs_probabilities(rule) and (low < 0 or is_too_high):
         raise ValueError(f"This rule was tuned on probabilities, but {span}. Pass the scores that it was tuned on.")
-    thresholds = np.atleast_1d(np.nan if rule.threshold is None else rule.threshold)
-    if not len(thresholds := thresholds[np.isfinite(thresholds)]):
-        return
-    least, most = thresholds.min(), thresholds.max()
-    is_percent = 0 < least <= most < 1 and low >= 0 and 2 * (scores > 1).sum() > scores.size
-    if is_percent or (low >= 0 and high <= 1 and (least > 1 or most < 0)) or min(low - most, least - high) > high - low:
-        shown = f"threshold is {least:.3g}" if least == most else f"thresholds run from {least:.3g} to {most:.3g}"
-        warn(f"The rule may be for another scale: its {shown}, but {span}. Check that these are the right scores.")
+    thresholds = np.atleast_1d([] if rule.threshold is None else rule.threshold)
+    thresholds = thresholds[np.isfinite(thresholds)]
+    if clash := clash_of_scales(rule, low, high, (scores > 1).sum() / scores.size):
+        warn(f"{clash} Check that these are the right scores.")
+    elif len(thresholds) and max(low - thresholds.max(), thresholds.min() - high) > high - low:
+        warn(
+            f"The rule may be for another scale: {span}, far from its threshold. Check that these are the right scores."
+        )
 
 
 def _recorded_metric(rule: DecisionRule) -> tuple[Metric, str]:

@@ -149,10 +149,9 @@ def cross_decisions(sample: Sample, plan: Plan, rule: DecisionRule, random: np.r
     """For each of some random splits into folds, every row's decision by a rule tuned on the other folds."""
     searches = _affordable(sample, plan, rule, least=5, most=50)
     n_folds = min(searches, 10)
-    examples = sample.units()
     repeats = []
     for _ in range(searches // n_folds):
-        fold = _deal(sample, examples, random) % n_folds
+        fold = deal(sample, random) % n_folds
         held_out = [np.flatnonzero(fold == index) for index in np.unique(fold)]
         rules = [_retune(sample, np.flatnonzero(fold != fold[rows[0]]), plan) or rule for rows in held_out]
         parts = [
@@ -186,12 +185,18 @@ def _affordable(sample: Sample, plan: Plan, rule: DecisionRule, *, least: int, m
     return int(np.clip(_CELL_BUDGET / cells, least, most))
 
 
-def _deal(sample: Sample, examples: Array, random: np.random.Generator) -> Array:
+def deal(sample: Sample, random: np.random.Generator) -> Array:
     """A shuffled order of the examples, sorted by class, so that dealing them out gives stratified folds."""
+    examples = sample.units()
     kind = np.zeros(examples.max() + 1)
     if sample.task.kind != "multilabel":
         kind = np.bincount(examples, sample.truth) / np.bincount(examples)
     return np.argsort(np.lexsort((random.random(len(kind)), kind)))[examples]
+
+
+def as_heavy_as(whole: Sample, part: Sample) -> Sample:
+    """Some rows, weighted to stand for all. A limit such as pp <= 500 is meant for the whole sample."""
+    return replace(part, weight=(np.ones(len(part)) if part.weight is None else part.weight) * (len(whole) / len(part)))
 
 
 def _retune(whole: Sample, rows: Array, plan: Plan, groups: Array | None = None) -> DecisionRule | None:
@@ -200,9 +205,7 @@ def _retune(whole: Sample, rows: Array, plan: Plan, groups: Array | None = None)
     if not is_tunable(sample, plan):
         return None
     if plan.objective.constraints.on_totals() and not plan.metric.is_black_box:
-        # A limit such as pp <= 500 is meant for the whole sample.
-        weight = np.ones(len(sample)) if sample.weight is None else sample.weight
-        sample = replace(sample, weight=weight * (len(whole) / len(sample)))
+        sample = as_heavy_as(whole, sample)
     try:
         found = find_rule(sample, plan)
     except InfeasibleError:

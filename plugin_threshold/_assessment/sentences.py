@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,14 @@ class Sentences(NamedTuple):
     decision: str
     remarks: list[str]
     warnings: list[str]
-    findings: list[str]
+    expectation: str
+    other_targets: list[str]
+    on_gain: list[str]
 
     def lines(self) -> tuple[str, ...]:
         """The sentences as they are printed."""
-        return (*self.missed, " ".join([self.decision, *self.remarks]), *self.warnings, *self.findings)
+        rule = " ".join([self.decision, *self.remarks])
+        return (*self.missed, rule, *self.warnings, self.expectation, *self.other_targets, *self.on_gain)
 
 
 def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sentences:
@@ -42,8 +46,8 @@ def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sent
         expectation += f" This was measured on {tuned.n_rows:,} rows."
     if tuned.sample.groups is not None:
         expectation += " The interval is for new groups."
-    missed = [_on_target(tuned, target, level) for target in findings.targets if target.status == "missed"]
-    others = [_on_target(tuned, target, level) for target in findings.targets if target.status != "missed"]
+    missed = [on_target(tuned, target, level) for target in findings.targets if target.status == "missed"]
+    others = [on_target(tuned, target, level) for target in findings.targets if target.status != "missed"]
     return Sentences(
         missed,
         tuned.words or form.describe(tuned.rule, tuned.numbers),
@@ -52,7 +56,9 @@ def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sent
             *_on_other_samples(tuned, findings),
         ],
         [*tuned.warnings, *_cautions(tuned, findings)],
-        [expectation, *others, *_on_trade(tuned, findings), *filter(None, [_on_gain(tuned, findings, level, show)])],
+        expectation,
+        others,
+        [*_on_trade(tuned, findings), *filter(None, [_on_gain(tuned, findings, level, show)])],
     )
 
 
@@ -68,7 +74,8 @@ def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]
     return [f"Other samples like this one would give thresholds from {lowest} to {highest}."]
 
 
-def _on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
+def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
+    """How a target fares."""
     metric, value = tuned.plan.objective.constraints.metrics[target.number], target.estimate
     text, per = metric.constraint.text, per_rows(tuned, metric)
     where = "" if target.label is None else f" for {tuned.plan.task.describe_label(target.label)}, the weakest"
@@ -101,7 +108,7 @@ def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float, show: C
         how = either(" Pass baseline_threshold to assess_threshold to compare.", "")
         return None if is_given else f"No gain is reported, because the model's own threshold is unknown.{how}"
     own = _name_baseline(tuned)
-    interval = f"{_percent(level)} interval of the gain {show(gain.low)} to {show(gain.high)}"
+    interval = f"{show_level(level)} interval of the gain {show(gain.low)} to {show(gain.high)}"
     is_missed = any(target.status == "missed" for target in findings.targets)
     gives = f"{'By comparison' if is_given else 'Untuned'}, {own} gives {show(baseline)}"
     if not findings.baseline_meets_constraints:
@@ -131,9 +138,9 @@ def _on_trade(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
         return []
     was, now, index = findings.trade
     return [
-        f"The rule gives up some accuracy for {tuned.metric_name}: expect it to be right on {now:.1%} of rows, where "
-        f"{_name_baseline(tuned)} is right on {was:.1%}. The metric weighs some errors more than others, so the rule "
-        f"makes more of the cheap ones. The class that gains most is {tuned.plan.task.classes.tolist()[index]!r}."
+        f"The rule gives up some accuracy for {tuned.metric_name}: expect an accuracy of {now:.3f}, where "
+        f"{_name_baseline(tuned)} gives {was:.3f}. The metric counts some errors more than others. So the rule makes "
+        f"more errors in all, to make fewer on classes such as {tuned.plan.task.classes.tolist()[index]!r}."
     ]
 
 
@@ -185,18 +192,26 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
 
 
 def show_range(estimate: Estimate, level: float, show: Callable[[float], str] | None = None) -> str:
+    """An interval in words."""
     show = show or formatter(estimate)
-    return f"{_percent(level)} interval {show(estimate.low)} to {show(estimate.high)}"
+    return f"{show_level(level)} interval {show(estimate.low)} to {show(estimate.high)}"
 
 
 def formatter(estimate: Estimate) -> Callable[[float], str]:
-    """Numbers with about two digits of the interval's width."""
-    width = estimate.high - estimate.low
-    decimals = max(0, 1 - math.floor(math.log10(width))) if 0 < width < math.inf else 3
-    return lambda number: f"{number:z,.{decimals}f}" if decimals <= 9 else f"{number:z.3g}"
+    """The one format of a quantity: three decimals for a rate, and else about two digits of the interval's width."""
+    width, size = estimate.high - estimate.low, max(map(abs, estimate))
+    decimals = max(0, 1 - math.floor(math.log10(width))) if 0 < width < math.inf and not 0.01 <= size <= 1 else 3
+    return partial(_show, decimals=decimals)
 
 
-def _percent(level: float) -> str:
+def _show(number: float, decimals: int) -> str:
+    if not math.isfinite(number):
+        return "undefined" if math.isnan(number) else "infinity" if number > 0 else "minus infinity"
+    return f"{number:z,.{decimals}f}" if decimals <= 9 else f"{number:z.3g}"
+
+
+def show_level(level: float) -> str:
+    """Such as 95% or 99.9%."""
     return f"{100 * level:.10g}%"
 
 

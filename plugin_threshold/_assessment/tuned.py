@@ -135,12 +135,12 @@ def _rows_of_table(table: Sample) -> Sample | None:
     return replace(table.take(rows), weight=None if (weight == 1).all() else weight)
 
 
-def keep_excerpt(sample: Sample, rule: DecisionRule) -> dict[str, Any]:
+def keep_excerpt(sample: Sample, rule: DecisionRule | None) -> dict[str, Any]:
     """All rows if they are few. Else an equal number from each class, weighted to stand for the rest."""
     limit = max(1, min(MAX_ROWS, MAX_SCORES * len(sample) // max(sample.scores.size, 1)))
     n_rows = printed = None
     if len(sample) > limit:
-        printed = rule._short_numbers(sample.scores)
+        printed = None if rule is None else rule._short_numbers(sample.scores)
         n_rows = len(sample) if sample.row_ids is None else len(np.unique(sample.row_ids))
         strata = np.zeros(len(sample), np.intp) if sample.task.kind == "multilabel" else sample.truth.astype(np.intp)
         sizes, random = np.bincount(strata), np.random.default_rng(0)
@@ -161,12 +161,12 @@ def keep_excerpt(sample: Sample, rule: DecisionRule) -> dict[str, Any]:
     }
 
 
-def open_excerpt(task: Task, excerpt: dict[str, Any], rule: DecisionRule) -> tuple[Sample, int | None, Any]:
+def open_excerpt(task: Task, excerpt: dict[str, Any], rule: DecisionRule | None) -> tuple[Sample, int | None, Any]:
     """The sample. If it is not whole, also how many rows it stands for, and the rule's short numbers for those."""
     fields = dict(excerpt)
     n_rows = fields.pop("n_rows")
     # An excerpt of release 0.1.0 has no short numbers, and only the whole ones are safe for the rows that it lacks.
-    printed = fields.pop("printed", None if n_rows is None else rule.threshold)
+    printed = fields.pop("printed", None if n_rows is None or rule is None else rule.threshold)
     return Sample(task, **fields), n_rows, printed
 
 

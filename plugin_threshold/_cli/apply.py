@@ -6,30 +6,29 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from .._inputs.names import plain
-from .._inputs.scores import task_scores, wrong_class_warning
-from .._rule.rule import NOT_LOG_ODDS, ROWS_TO_SEE_SCALE, DecisionRule
+from .._inputs.scores import task_scores
+from .._rule.rule import NOT_LOG_ODDS, ROWS_TO_SEE_SCALE, DecisionRule, clash_of_scales
 from .._types import Array
 from .arguments import read_options
 from .columns import SegmentReader, account_for_gaps
-from .labels import class_key
 from .libraries import pa
-from .messages import counted, quote, quote_all, say
-from .names import match_scores, pair_scores
+from .messages import counted, quote, say
 from .numbers import NumberReader
-from .tables.base import Cells, Chunk, Column, Table
+from .saved_rule import SegmentMatcher, check_segment_flag, outcomes, score_order
+from .tables.base import Cells, Chunk, Table
 from .tables.files import STANDARD_STREAM, open_table, require_workbook
 from .tables.output import open_output, require_distinct, require_no_loss, write_table
 
 # A sum that a spreadsheet shows is rounded.
 _SUM_TOLERANCE = 1e-3
-_MOST_UNSEEN = 1000
 
 
 def run(arguments: Namespace) -> None:
     """Read the rule and the file, and write the file again with the decisions."""
     require_distinct({"the rule": arguments.rule}, {"--output": arguments.output})
     rule = DecisionRule.load(arguments.rule)
-    requests = {"score": arguments.score} | _segment_request(rule, arguments.segment)
+    check_segment_flag(rule, arguments.segment)
+    requests = {"score": arguments.score} | ({} if arguments.segment is None else {"segment": [arguments.segment]})
     # The input closes first, so that the output can take its place on any system.
     with (
         open_output(arguments.output) as output,
@@ -37,8 +36,10 @@ def run(arguments: Namespace) -> None:
     ):
         require_workbook(arguments.sheet, table)
         require_no_loss(arguments.file, arguments.output, table)
-        columns = _score_columns(rule, table, arguments.score)
-        readers = [NumberReader(table, column, arguments.decimal) for column in columns]
+        if len(set(columns := table.chosen["score"])) < len(columns):
+            raise ValueError("--score names a column twice. Give each label a column of its own.")
+        order = score_order(rule, [column.name for column in columns], arguments.score)
+        readers = [NumberReader(table, columns[index], arguments.decimal) for index in order]
         segments = SegmentReader(table.chosen["segment"][0], rule.segments) if "segment" in requests else None
         decider = _Decider(rule, readers, segments, skip=arguments.missing == "skip")
         write_table(output, arguments.output, table, _new_names(rule, table, arguments.decision), decider.run)
@@ -54,7 +55,7 @@ class _Decider:
         self, rule: DecisionRule, readers: Sequence[NumberReader], segments: SegmentReader | None, *, skip: bool
     ) -> None:
         self._rule, self._readers, self._skip = rule, readers, skip
-        self._segments, self._unseen = segments, dict[str, None]()
+        self._segments, self._matcher = segments, SegmentMatcher(rule)
         self._n_rows = self._n_flagged = self._n_missing = self._n_undecided = 0
         self._watcher = _ScaleWatcher(readers[0].column.file, rule)
 
@@ -64,7 +65,7 @@ class _Decider:
             missing, segments = np.isnan(scores).any(axis=1), None
             if self._segments is not None:
                 missing |= self._segments.read(chunk.cells[self._segments.column.position], chunk.rows)
-                segments = self._encode(self._segments.take_names()[~missing])
+                segments = self._matcher.encode(self._segments.take_names()[~missing])
             self._n_rows, self._n_missing = self._n_rows + len(scores), self._n_missing + int(missing.sum())
             # Without --missing skip, the rest of the file is read only to count such rows.
             if self._skip or not self._n_missing:
@@ -74,11 +75,8 @@ class _Decider:
 
     def warn(self) -> None:
         self._watcher.warn()
-        if self._unseen:
-            say(
-                "warning",
-                f"Tuning never saw the segments {quote_all([*self._unseen])}, so they took the shared threshold.",
-            )
+        for warning in self._matcher.warnings():
+            say("warning", warning)
 
     def summary(self) -> str:
         flagged = [f"{self._n_flagged:,} of them {self._rule.pos_label!r}"] if self._rule.kind == "binary" else []
@@ -99,23 +97,6 @@ class _Decider:
         kind = pa.string() if decided.dtype.kind in "OU" else None
         return [pa.array(column, kind).take(at) for column in (decided.T if decided.ndim == 2 else [decided])]
 
-    def _encode(self, names: Array) -> Array:
-        """Segments match as labels do, so Male is male, and 1.0 is 1."""
-        known = self._rule.segments.tolist()
-        index = {class_key(name): at for at, name in enumerate(known)} | {
-            str(name): at for at, name in enumerate(known)
-        }
-        distinct, codes = np.unique(names, return_inverse=True)
-        found = [index.get(name, index.get(class_key(name), len(known))) for name in distinct]
-        self._unseen |= {
-            name: None
-            for name, at in zip(distinct, found, strict=True)
-            if at == len(known) and len(self._unseen) < _MOST_UNSEEN
-        }
-        if self._unseen and self._rule.shared_threshold is None:
-            raise ValueError(f"The rule has no threshold for {quote_all([*self._unseen])}. Give it a shared_threshold.")
-        return np.array(found, dtype=np.intp)[codes]
-
     def _read(self, reader: NumberReader, chunk: Chunk) -> Array:
         scores = reader.read(chunk.cells[reader.column.position], chunk.rows)
         if self._rule._form.needs_probabilities(self._rule):
@@ -131,62 +112,19 @@ class _Decider:
         return scores
 
 
-def _segment_request(rule: DecisionRule, name: str | None) -> dict[str, list[str]]:
-    if (name is None) != (rule.segments is None):
-        raise ValueError(
-            "This rule has no segments. Leave --segment out."
-            if rule.segments is None
-            else "This rule has a threshold for each segment. Name their column with --segment."
-        )
-    return {} if name is None else {"segment": [name]}
-
-
-def _score_columns(rule: DecisionRule, table: Table, requests: Sequence[str]) -> list[Column]:
-    """The score columns in the order that the rule expects."""
-    columns, takes_one = table.chosen["score"], rule._task.has_one_score
-    if len(set(columns)) < len(columns):
-        raise ValueError("--score names a column twice. Give each label a column of its own.")
-    if rule._task.graded and len(columns) > 1:
-        raise ValueError(f"Grades take one --score, but {len(columns)} were named.")
-    if rule.difference and len(columns) == 1:
-        say("warning", "This rule was tuned on the difference of two scores, which the one --score is taken to be.")
-    elif takes_one and not rule.difference and len(columns) > 1:
-        if len(columns) == 2 and (order := match_scores(_outcomes(rule), [column.name for column in columns])):
-            return [columns[order[rule._task.positive]]]
-        raise ValueError(f"This rule takes one --score, that of {rule.pos_label!r}, but {len(columns)} were named.")
-    if takes_one and len(columns) == 1:
-        if (
-            not rule.difference
-            and rule.direction == "higher"
-            and (warning := wrong_class_warning(rule._task, columns[0].name))
-        ):
-            say("warning", warning)
-        return columns
-    return [columns[index] for index in pair_scores(_outcomes(rule), [column.name for column in columns], requests)]
-
-
 def _new_names(rule: DecisionRule, table: Table, name: str) -> list[str]:
-    names = [f"{name}_{label}" for label in _outcomes(rule)] if rule._form.part == "label" else [name]
+    names = [f"{name}_{label}" for label in outcomes(rule)] if rule._form.part == "label" else [name]
     existing = set(map(plain, table.header))
     if taken := [name for name in names if plain(name) in existing]:
         raise ValueError(f"{table.name} already has a column {quote(taken[0])}. Choose another name with --decision.")
     return names
 
 
-def _outcomes(rule: DecisionRule) -> list[str]:
-    """The names of a rule's labels or classes. Labels without names are numbered from 0."""
-    return list(rule.label_names or map(str, rule._task.classes.tolist()))
-
-
 class _ScaleWatcher:
     """Gathers a few numbers as the scores stream by, and warns at the end if they are not what the rule expects."""
 
     def __init__(self, file: str, rule: DecisionRule) -> None:
-        self._file, self._of_log_odds = file, rule.response_method == "log_odds"
-        is_plain = not (
-            rule.difference or self._of_log_odds or rule.threshold is None or np.isinf(rule.threshold).any()
-        )
-        self._threshold = rule.threshold if is_plain else None
+        self._file, self._rule, self._of_log_odds = file, rule, rule.response_method == "log_odds"
         self._n_rows = self._n_above_one = self._last_row = 0
         self._lowest, self._highest, self._sum, self._last = np.inf, -np.inf, 0.0, 0.0
 
@@ -209,14 +147,7 @@ class _ScaleWatcher:
             )
         if self._of_log_odds and self._n_rows >= ROWS_TO_SEE_SCALE and 0 <= self._lowest <= self._highest <= 1:
             say("warning", NOT_LOG_ODDS)
-        if clash := self._clash_of_scales():
-            say("warning", f"The rule may be for another scale: {clash}. A score of 35% is read as 0.35, and 35 as 35.")
-
-    def _clash_of_scales(self) -> str | None:
-        """A rule does not record its scale, but percentages without their sign can be recognised."""
-        if self._threshold is None or not 0 <= self._lowest <= self._highest <= 100:
-            return None
-        low, high = np.min(self._threshold), np.max(self._threshold)
-        if low > 0 and high < 1 and 2 * self._n_above_one > self._n_rows:
-            return f"its threshold is below 1, but the scores run up to {self._highest:g}"
-        return "its threshold is above 1, but no score is" if self._highest <= 1 < low else None
+        if self._n_rows and (
+            clash := clash_of_scales(self._rule, self._lowest, self._highest, self._n_above_one / self._n_rows)
+        ):
+            say("warning", f"{clash} A score of 35% is read as 0.35, and 35 as 35.")

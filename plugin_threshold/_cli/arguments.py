@@ -26,6 +26,17 @@ _APPLY_EXAMPLES = f"""examples:
   {PROGRAM} apply rule.json new.csv --score p --output decided.csv
   {PROGRAM} apply tags.json new.parquet --score "p_*" --output out.parquet
 """
+_ASSESS_EXAMPLES = f"""examples:
+  {PROGRAM} assess rule.json test.csv --label outcome --score p \\
+      --constraint "recall >= 0.9" --report report.html
+  {PROGRAM} assess rule.json new.csv --reference test.csv \\
+      --label outcome --score p --save new_rule.json
+
+The exit status is 3 if a target is clearly missed.
+"""
+_COMPARE_EXAMPLES = f"""example:
+  {PROGRAM} compare scores.csv --label outcome --score boosting,logistic
+"""
 _CHOOSE_EXAMPLES = f"""example:
   {PROGRAM} choose scores.csv --label outcome --score p --save rule.json
 """
@@ -44,10 +55,12 @@ def make_parser() -> argparse.ArgumentParser:
     """The parser of all commands."""
     parser = _Parser(prog=PROGRAM, description="Find the best decision threshold for a file of scores, and apply it.")
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="{tune,apply,choose}", required=True)
+    commands = parser.add_subparsers(dest="command", metavar="{tune,apply,assess,compare,choose}", required=True)
     for name, summary, examples, add_flags in (
         ("tune", "find the threshold that is best for a metric", _TUNE_EXAMPLES, _add_tune),
         ("apply", "add a saved rule's decision to each row of a file", _APPLY_EXAMPLES, _add_apply),
+        ("assess", "judge a rule on labelled rows, or check new rows for drift", _ASSESS_EXAMPLES, _add_assess),
+        ("compare", "compare models, each at its own best threshold", _COMPARE_EXAMPLES, _add_compare),
         ("choose", "find your metric and its threshold by answering questions", _CHOOSE_EXAMPLES, _add_choose),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", epilog=examples)
@@ -58,37 +71,10 @@ def make_parser() -> argparse.ArgumentParser:
 
 def _add_tune(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
-    columns = parser.add_argument_group(
-        "columns",
-        "Name a column, or give its number from 1. For several labels or classes,\n"
-        'repeat a flag, or give a list ("a,b") or a pattern ("p_*").',
-    )
-    add = columns.add_argument
-    _add_columns(add, score_help="the score of the positive class, or of each label or class")
-    add("--group", metavar="COLUMN", help="which rows belong together, for --confidence and --report")
-    add("--segment", metavar="COLUMN", help="each row's segment, such as its region; each gets a threshold")
-    add("--ignore-label", metavar="VALUE", help='with several label columns, what means unknown, such as -100 or ""')
-    add("--tags", action="store_true", help='the --label column lists tags, such as "a;b" (default: if a cell does)')
-
-    add = parser.add_argument_group("goal").add_argument
-    add("--metric", help="a name such as f1 or mcc, or a formula over tp, fp, fn and tn (default: f1)")
-    add("--minimize", "--minimise", action="store_true", help="the metric is a cost, so less is better")
-    add(
-        "--constraint",
-        action="append",
-        metavar="TARGET",
-        help='such as "recall >= 0.9", or "LABEL: recall >= 0.9"; may be repeated',
-    )
+    _add_rows(parser, score_help="the score of the positive class, or of each label or class")
+    add = _add_goal(parser, default="f1")
+    _add_search(add)
     add("--on-infeasible", choices=("raise", "never"), default="raise", help="never: drop labels that miss a target")
-    add(
-        "--costs",
-        type=_table,
-        metavar="TABLE",
-        help='a cost matrix as the metric, a row for each true class: "0,1;5,0"',
-    )
-    add("--confidence", type=_share, metavar="LEVEL", help="how sure to be that targets hold on new data, such as 0.95")
-    add("--search", default="exhaustive", help="exhaustive (default: best on these rows), smooth, gradient or auto")
-    add("--average", default="auto", help="binary, micro, macro, weighted or instance (default: from the metric)")
     add(
         "--per-label",
         action=argparse.BooleanOptionalAction,
@@ -96,17 +82,85 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
     )
     add("--min-labels", type=int, default=0, metavar="N", help="give every row at least its N best labels")
     add("--max-labels", type=int, metavar="N", help="give every row at most its N best labels")
+    add = _add_form(parser, "relative")
+    add("--power", type=float, help="for relative, the power of the row's top score (default: tuned)")
+    _add_results(parser, save_help="write the rule to this JSON file, for apply")
 
+
+def _add_assess(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("rule", metavar="RULE", help="a JSON file from tune --save, or a threshold such as 0.3")
+    add("file", metavar="FILE", help=_FILE_HELP)
+    add("--reference", metavar="FILE", help="earlier rows with labels; FILE then needs none, and is checked for drift")
+    add("--direction", choices=("higher", "lower"), help="for a bare threshold, which scores mean yes")
+    parser.set_defaults(form="auto", order=None, abstain_label=None, power=None)
+    _add_rows(parser, score_help="the score of the positive class, or of each label or class")
+    _add_goal(parser, default="the rule's own")
+    _add_results(parser, save_help="with --reference, write the rule for the new positive rate to this JSON file")
+
+
+def _add_compare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
+    parser.set_defaults(on_infeasible="raise", per_label=None, min_labels=0, max_labels=None, power=None)
+    _add_rows(parser, score_help="each model's score of the positive class", with_labels=False)
+    _add_search(_add_goal(parser, default="f1"))
+    _add_form(parser)
+    _add_results(parser, save_help="write the best model's rule to this JSON file, for apply")
+
+
+def _add_rows(parser: argparse.ArgumentParser, score_help: str, *, with_labels: bool = True) -> None:
+    add = parser.add_argument_group(
+        "columns",
+        "Name a column, or give its number from 1. For several, repeat a flag,\n"
+        'or give a list ("a,b") or a pattern ("p_*").',
+    ).add_argument
+    _add_columns(add, score_help)
+    add("--group", metavar="COLUMN", help="which rows belong together, for intervals and guarantees")
+    add("--segment", metavar="COLUMN", help="each row's segment, such as its region; each has a threshold")
+    parser.set_defaults(ignore_label=None, tags=False)
+    if with_labels:
+        add(
+            "--ignore-label", metavar="VALUE", help='with several label columns, what means unknown, such as -100 or ""'
+        )
+        add(
+            "--tags", action="store_true", help='the --label column lists tags, such as "a;b" (default: if a cell does)'
+        )
+
+
+def _add_goal(parser: argparse.ArgumentParser, default: str) -> Callable[..., object]:
+    add = parser.add_argument_group("goal").add_argument
+    add("--metric", help=f"a name such as f1 or mcc, or a formula over tp, fp, fn and tn (default: {default})")
+    add("--minimize", "--minimise", action="store_true", help="the metric is a cost, so less is better")
+    add("--costs", type=_table, metavar="TABLE", help='a cost matrix as the metric, by true class: "0,1;5,0"')
+    add("--average", default="auto", help="binary, micro, macro, weighted or instance (default: from the metric)")
+    add(
+        "--constraint",
+        action="append",
+        metavar="TARGET",
+        help='such as "recall >= 0.9", or "LABEL: recall >= 0.9"; may be repeated',
+    )
+    return add
+
+
+def _add_search(add: Callable[..., object]) -> None:
+    add("--confidence", type=_share, metavar="LEVEL", help="how sure to be that targets hold on new data, such as 0.95")
+    add("--search", default="exhaustive", help="exhaustive (default: best on these rows), smooth, gradient or auto")
+
+
+def _add_form(parser: argparse.ArgumentParser, *further: str) -> Callable[..., object]:
     add = parser.add_argument_group("the form of the rule").add_argument
     add("--direction", choices=("higher", "lower"), default="higher", help="which scores mean yes (default: higher)")
-    add("--form", choices=("auto", "grades", "abstain", "segments", "relative"), default="auto", help="(default: auto)")
+    add("--form", choices=("auto", "grades", "abstain", "segments", *further), default="auto", help="(default: auto)")
     add("--order", metavar="GRADES", help='for grades, their names from lowest to highest: "low,medium,high"')
     add("--abstain-label", metavar="LABEL", help="for abstain, what an undecided row gets (default: undecided, or -1)")
-    add("--power", type=float, help="for relative, the power of the row's top score (default: tuned)")
+    return add
 
+
+def _add_results(parser: argparse.ArgumentParser, save_help: str) -> None:
     add = parser.add_argument_group("results").add_argument
-    add("--save", metavar="RULE", help="write the rule to this JSON file, for apply")
+    add("--save", metavar="RULE", help=save_help)
     add("--report", metavar="PAGE", help="write an HTML report of what to expect on new data")
+    add("--level", type=_share, default=0.95, help="the coverage of the intervals (default: 0.95)")
     add("--json", action="store_true", help="print the result as JSON")
 
 

@@ -115,6 +115,21 @@ class LabelReader(ColumnReader):
         found.sort(key=lambda each: each.key if numeric else str(each.key))
         return _as_labels(found), self._rows_of({found[1].key})
 
+    def index_among(self, classes: Array) -> Array:
+        """The index of each row's class among those of a rule. Yes and true also stand for 1, and so on."""
+        index = {class_key(label): at for at, label in enumerate(classes.tolist())}
+        synonyms: list[set[Any]] = [_PRESENT, _ABSENT]
+        if len(index) == 2 and all(index.keys() & words for words in synonyms):
+            index = {word: at for words in synonyms for key, at in index.items() if key in words for word in words}
+        for found in self._found():
+            if index.setdefault(found.key, index.get(str(found.key).replace(",", "."), -1)) < 0:
+                raise self.column.fault(
+                    found.first_row,
+                    f"{quote(found.spelling)} is not one of the rule's classes, {quote_all(classes.tolist())}. "
+                    "Check --label, and that this is the right rule.",
+                )
+        return np.array([index.get(class_key(spelling), 0) for spelling in self._codes], np.intp)[self.values]
+
     def presence(self) -> Array:
         """Which rows have the label, for one of several label columns."""
         for found in self._found():

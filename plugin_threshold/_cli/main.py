@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The readers' libraries warn of things such as a workbook's styles, which users cannot act on.
         with warnings.catch_warnings(action="ignore"), _cleaning_up_when_terminated():
             # Imported only now, so that --help is quick and each command loads only what it needs.
-            importlib.import_module(f".{arguments.command}", __package__).run(arguments)
+            status = importlib.import_module(f".{arguments.command}", __package__).run(arguments)
             sys.stdout.flush()
     except KeyboardInterrupt:
         say("error", "Interrupted.")
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         say("error", _describe(error))
         return 1
-    return 0
+    return int(status or 0)
 
 
 def _describe(error: Exception) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from .._inputs.labels import Task
-from .._inputs.scores import with_unseen_classes
+from .._inputs.scores import task_scores, with_unseen_classes
+from .._rule.rule import DecisionRule
 from .._types import Array, Matrix
 from ..forms import Grades
 from .arguments import read_options
@@ -20,6 +21,7 @@ from .libraries import pa
 from .messages import in_terms_of_flags, quote, quote_all, say
 from .names import Header, are_made_up, match_scores, pair_scores
 from .numbers import NumberReader, WeightReader
+from .saved_rule import outcomes, score_order
 from .tables.base import Cells, Column, Table
 from .tables.files import open_table, require_workbook
 
@@ -39,14 +41,23 @@ class Rows(NamedTuple):
     n_skipped: int
     segments: Array | None
     unknown: Matrix | None
+    label_names: list[str]
+    file: str
+
+    @property
+    def source(self) -> str:
+        """Where the rows came from, for a report."""
+        return f"{self.file}, with labels in {quote_all(self.label_names)} and scores in {quote_all(self.score_names)}"
 
 
-def read_rows(arguments: Namespace) -> Rows:
-    """Read the columns that the flags name."""
+def read_rows(arguments: Namespace, rule: DecisionRule | None = None, *, of_models: bool = False) -> Rows:
+    """Read the columns that the flags name, as any `rule` takes them. With `of_models`, each score is a model's own."""
     skip = arguments.missing == "skip"
     with ExitStack() as stack:
         tables = _open_tables(arguments, stack)
-        readers = _make_readers(tables, arguments.decimal, graded=arguments.form == "grades")
+        readers = _make_readers(
+            tables, arguments.decimal, graded=rule._task.kind == "multiclass" if rule else arguments.form == "grades"
+        )
         everyone = [reader for role in readers.values() for reader in role]
         of_table = [[reader for reader in everyone if reader.column.file == table.name] for table in tables]
         ids = [_read_table(table, own) for table, own in zip(tables, of_table, strict=True)]
@@ -58,14 +69,28 @@ def read_rows(arguments: Namespace) -> Rows:
         n_read -= len(pairs[0])
     labels, scores = readers["label"], readers["score"]
     names = [reader.column.name for reader in scores]
-    _settle_tags(labels, names, forced=arguments.tags)
+    if of_models and (len(labels) > 1 or len(scores) < 2):
+        raise ValueError("compare takes one --label, and a --score column for each of two or more models.")
+    if not of_models and (rule is None or rule.kind == "multilabel"):
+        _settle_tags(labels, names, forced=arguments.tags)
     if arguments.ignore_label is not None and len(labels) == 1:
         raise ValueError("--ignore-label needs several --label columns. With one, use --missing skip.")
     for reader in labels:
         reader.ignored = arguments.ignore_label
     _leave_out_gaps(everyone, skip=skip)
-    if arguments.form == "grades" and len(labels) == len(scores) == 1:
-        task, truth, order = *_grades(labels[0], arguments.order), [0]
+    if rule is not None and (rule.kind == "multilabel") != (len(labels) > 1 or labels[0].as_tags):
+        wanted = (
+            "a --label column for each label, or one of tags" if rule.kind == "multilabel" else "one --label column"
+        )
+        raise ValueError(f"This rule is {rule.kind}, so it needs {wanted}. Check that it is the right rule.")
+    if rule is not None and rule.kind != "multilabel":
+        task, order = rule._task, score_order(rule, names, arguments.score)
+        truth = labels[0].index_among(task.classes)
+        truth = truth == task.positive if task.kind == "binary" else truth
+    elif arguments.form == "grades" and len(labels) == 1 and (of_models or len(scores) == 1):
+        task, truth, order = *_grades(labels[0], arguments.order), list(range(len(scores)))
+    elif of_models:
+        task, truth, order = *_two_classes(labels[0], arguments.pos_label), list(range(len(scores)))
     elif len(labels) > 1:
         task, truth, order = _several_labels(labels, names, [*arguments.label, *arguments.score])
     elif labels[0].as_tags:
@@ -73,6 +98,11 @@ def read_rows(arguments: Namespace) -> Rows:
         task, order = Task("multilabel", np.arange(len(tags)), label_names=tuple(tags)), list(range(len(tags)))
     else:
         task, truth, order = _classes(labels[0], scores, arguments)
+    unknown = None if arguments.ignore_label is None else np.column_stack([reader.unknown() for reader in labels])
+    if rule is not None and rule.kind == "multilabel":
+        own = _order_of_labels(rule, task.label_names or ())
+        task, truth, order = rule._task, truth[:, own], [order[index] for index in own]
+        unknown = None if unknown is None else unknown[:, own]
     columns = [scores[index].values for index in order]
     weight, groups = (readers[role][0].values if readers[role] else None for role in ("weight", "group"))
     return Rows(
@@ -85,8 +115,31 @@ def read_rows(arguments: Namespace) -> Rows:
         groups,
         n_read - len(truth),
         readers["segment"][0].names() if readers["segment"] else None,
-        None if arguments.ignore_label is None else sparse.csr_array(np.column_stack([r.unknown() for r in labels])),
+        None if unknown is None else sparse.csr_array(unknown),
+        [reader.column.name for reader in labels],
+        " and ".join(table.name for table in tables),
     )
+
+
+def read_scores(arguments: Namespace, rule: DecisionRule) -> tuple[Array, str]:
+    """The scores of a file with no labels, as a rule takes them, and the name of the file."""
+    with open_table(arguments.file, {"score": arguments.score}, read_options(arguments)) as table:
+        readers = [NumberReader(table, column, arguments.decimal) for column in table.chosen["score"]]
+        _read_table(table, readers)
+    _leave_out_gaps(readers, skip=arguments.missing == "skip")
+    order = score_order(rule, [reader.column.name for reader in readers], arguments.score)
+    return task_scores(rule._task, np.column_stack([readers[index].values for index in order])), table.name
+
+
+def _order_of_labels(rule: DecisionRule, names: Sequence[str]) -> list[int]:
+    """For each of a rule's labels, its place in the file. Those with no names go in the order given."""
+    order = match_scores(rule.label_names, names) if rule.label_names else list(range(len(names)))
+    if order is None or len(names) != rule.n_labels:
+        raise ValueError(
+            f"The rule's labels are {quote_all(outcomes(rule))}, but the file's are {quote_all(names)}. "
+            "Name a --label and a --score for each of the rule's."
+        )
+    return order
 
 
 def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
@@ -152,7 +205,7 @@ def _read_table(table: Table, readers: Sequence[ColumnReader]) -> list[Cells]:
     for reader in readers:
         reader.finish()
     if len(readers[0].values) == 0:
-        raise ValueError(f"{table.name} has a header but no rows. Tuning needs rows of both classes.")
+        raise ValueError(f"{table.name} has a header but no rows. Check that it is the right file.")
     return [pa.concat_arrays(parts) for parts in ids.values()]
 
 
@@ -179,7 +232,7 @@ def _leave_out_gaps(readers: Sequence[ColumnReader], *, skip: bool) -> None:
     if missing.any():
         account_for_gaps(list(gaps.values()), int(missing.sum()), skip=skip, effect="are left out")
         if missing.all():
-            raise ValueError("Every row lacks a value, so none is left to tune on. Check the columns that you named.")
+            raise ValueError("Every row lacks a value, so none is left. Check the columns that you named.")
         _keep(readers, ~missing)
 
 

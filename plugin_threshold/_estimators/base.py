@@ -200,3 +200,9 @@ def classes_of(task: Task, model: Any) -> Array:
     gives_blocks = task.kind == "multilabel" and isinstance(getattr(model, "classes_", None), list)
     gives_blocks = gives_blocks and not isinstance(unwrap(model).model, ClassifierChain)
     return np.tile([0, 1], (len(task.classes), 1)) if gives_blocks else np.sort(task.classes)
+
+
+def check_rows_or_none(X: Any, y: Any, **further: Any) -> None:
+    """Refuse arguments of `assess` that are for rows which were not given."""
+    if (X is None) != (y is None) or (X is None and any(value is not None for value in further.values())):
+        raise ValueError(f"Pass both X and y, with any {' and '.join(further)}, or none of them.")

@@ -1,27 +1,39 @@
 """A classifier that flags the rows where doing so is expected to pay."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._calibration.probabilities import CALIBRATIONS, calibrate
+from .._assessment.assess import assess
+from .._assessment.assessment import Assessment
+from .._assessment.given import given_rule_on_sample
+from .._assessment.resampling import as_heavy_as, deal, seed_from
+from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt
+from .._calibration.probabilities import CALIBRATIONS, Calibration, calibrate
 from .._counts.cells import Cells
-from .._errors import check_choice, check_count, warn
+from .._counts.cuts import flag
+from .._errors import check_choice, check_share, warn
 from .._inputs.arrays import read_weights
+from .._inputs.labels import read_groups
 from .._inputs.names import warn_if_reordered
-from .._inputs.sample import require_same_length
+from .._inputs.sample import Sample, pair_rows, require_same_length
 from .._inputs.scores import task_scores
+from .._rule.rule import DecisionRule
 from .._tuning.checks import warn_of_rounding
+from .._tuning.options import read_options
 from .._tuning.positive import choose_positive, mark_positive
 from .._types import Array
+from ..forms._base import Plan
 from ..forms._thresholds import is_any_stuck
 from ..metrics._constraints import ConstraintsLike, read_constraints
-from ..metrics._objective import make_constraints
+from ..metrics._objective import Constraints, make_constraints
+from .base import check_rows_or_none
 from .folds import once_each
-from .gains import GainRule, Gains, by_outcome, constrained_rule, read_gains, within_budget
+from .gains import GainRule, Gains, by_outcome, constrained_rule, read_gains, total_gain, within_budget
 from .held_out import HoldsOutScores
-from .responses import are_probabilities, model_scores
+from .responses import are_probabilities, model_scores, own_threshold
 from .routing import route_fit
 
 
@@ -98,7 +110,9 @@ class ExpectedGainClassifier(HoldsOutScores):
     __metadata_request__decision_function: ClassVar = {"gains": True}
     __metadata_request__score: ClassVar = {"sample_weight": True, "budget": True, "gains": True}
 
-    _DESCRIBED = ("gains",)
+    _DESCRIBED = ("gains", "constraints")
+    # For estimators that were pickled without it.
+    _held_out: dict[str, Any] | None = None
     _NEEDS_FINAL_SCALE = True
 
     def __init__(
@@ -166,11 +180,8 @@ class ExpectedGainClassifier(HoldsOutScores):
         if is_any_stuck(sample, 1.0):
             warn_of_rounding()
         of_probabilities = are_probabilities(method, sample.task, sample.scores)
-        calibration = calibrate(
-            sample, self.calibration, of_probabilities=of_probabilities, of_log_odds=method == "log_odds"
-        )
-        held_out = Cells(calibration.probability(sample.scores), sample.truth, once_each(sample.row_ids, sample.weight))
-        self.bonus_, self.threshold_ = constrained_rule(held_out, Gains(**sample.metric_params), constraints)
+        calibration, rule = _learn(sample, self.calibration, constraints, method, of_probabilities=of_probabilities)
+        (self.bonus_, self.threshold_), self._held_out = rule, keep_excerpt(sample, None)
         self.estimator_, self.classes_, self.calibration_ = model, task.classes, calibration.method
         self._task, self._method, self._calibration = sample.task, method, calibration
         self._outcomes_from_calls, self._fitted_with = tuple(by_outcome(gains)), self._copy_options()
@@ -241,10 +252,87 @@ class ExpectedGainClassifier(HoldsOutScores):
         weight, realised = read_weights(sample_weight, len(truth)), amounts.realised(truth, flagged)
         return float(realised.sum() if weight is None else weight @ realised)
 
-    def _probability(self, X: Any) -> Array:
+    def assess(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        budget: int | None = None,
+        gains: Any = None,
+        level: float = 0.95,
+    ) -> Assessment:
+        """Say what total gain to expect on new data, beside that of the model's own threshold. No model is fitted.
+
+        Without data this uses the held-out scores and the gains of `fit`, of which at most 50,000 rows are kept.
+        Each of those is decided by a calibration that did not see it.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups, level
+            As for :meth:`ThresholdedClassifier.assess`.
+        budget, gains
+            As for :meth:`score`. They go with `X`.
+
+        Returns
+        -------
+        Assessment
+            The findings. The scores of its rule and its pictures are the expected gains of flagging each row.
+        """
         check_is_fitted(self)
-        scores = model_scores(self.estimator_, X, self._method, self._task)
-        return self._calibration.probability(task_scores(self._task, scores))
+        check_share("level", level)
+        check_rows_or_none(X, y, sample_weight=sample_weight, groups=groups, budget=budget, gains=gains)
+        plan = read_options(
+            self._task,
+            total_gain,
+            constraints=self._fitted_with.get("constraints", self.constraints),
+            pos_label=self._task.pos_label,
+            tunes=False,
+        )
+        if X is None:
+            sample, stands_for = self._cross_validated(plan.objective.constraints)
+        else:
+            sample, stands_for = self._on_rows(X, y, sample_weight, groups, budget, gains), None
+        tuned = _as_threshold_rule(sample, plan, own_threshold(self._method, self._task))
+        return assess(replace(tuned, stands_for=stands_for), level, self.random_state)
+
+    def _on_rows(self, X: Any, y: Any, weight: Any, groups: Any, budget: int | None, gains: Any) -> Sample:
+        """The model's scores, with the gains and the `margins` of each row."""
+        (margins, amounts), truth = self._margins(X, gains), self._task.encode(y, "y")
+        warn_if_reordered(X=X, y=y, sample_weight=weight, groups=groups)
+        require_same_length(X=margins, y=truth)
+        by_row = vars(amounts) | {"margins": np.where(within_budget(margins, budget), margins, np.minimum(margins, 0))}
+        sample = Sample(
+            self._task, truth, self._scores(X), metric_params=by_row, groups=read_groups(groups, len(truth))
+        )
+        return pair_rows(sample, weight)
+
+    def _cross_validated(self, constraints: Constraints) -> tuple[Sample, int | None]:
+        """The same for the held-out rows, and how many rows they stand for if they are an excerpt."""
+        if self._held_out is None:
+            raise ValueError("This estimator was stored without its held-out scores. Pass X and y, or fit it again.")
+        sample, stands_for, _ = open_excerpt(self._task, self._held_out, None)
+        margins, fold = np.empty(len(sample)), deal(sample, np.random.default_rng(seed_from(self.random_state))) % 10
+        options: dict[str, Any] = {"of_probabilities": self._calibration.of_probabilities}
+        for index in np.unique(fold):
+            own, others = (sample.take(np.flatnonzero(rows)) for rows in (fold == index, fold != index))
+            others = as_heavy_as(sample, others) if constraints.on_totals() else others
+            try:
+                calibration, rule = _learn(others, self.calibration_, constraints, self._method, **options)
+            except ValueError:  # these folds lack a class, or cannot meet the constraints
+                calibration, rule = self._calibration, GainRule(self.bonus_, self.threshold_)
+            margins[fold == index] = rule.margins(Gains(**own.metric_params), calibration.probability(own.scores))
+        by_row, weight = sample.metric_params | {"margins": margins}, once_each(sample.row_ids, sample.weight)
+        return replace(sample, metric_params=by_row, weight=weight), stands_for
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return task_scores(self._task, model_scores(self.estimator_, X, self._method, self._task))
+
+    def _probability(self, X: Any) -> Array:
+        scores = self._scores(X)
+        return self._calibration.probability(scores)
 
     def _margins(self, X: Any, gains: Any) -> tuple[Array, Gains]:
         probability, standing = self._probability(X), self.gains
@@ -262,7 +350,29 @@ class ExpectedGainClassifier(HoldsOutScores):
         return GainRule(self.bonus_, self.threshold_).margins(amounts, probability), amounts
 
     def _decide(self, X: Any, budget: int | None, gains: Any) -> tuple[Array, Gains]:
-        if budget is not None:
-            check_count("budget, the most rows to flag,", budget, 0)
         margins, amounts = self._margins(X, gains)
         return within_budget(margins, budget), amounts
+
+
+def _learn(
+    sample: Sample, how: str | None, constraints: Constraints, method: str, *, of_probabilities: bool
+) -> tuple[Calibration, GainRule]:
+    """Calibrate held-out scores, and meet the constraints on them."""
+    calibration = calibrate(sample, how, of_probabilities=of_probabilities, of_log_odds=method == "log_odds")
+    held_out = Cells(calibration.probability(sample.scores), sample.truth, once_each(sample.row_ids, sample.weight))
+    return calibration, constrained_rule(held_out, Gains(**sample.metric_params), constraints)
+
+
+def _as_threshold_rule(sample: Sample, plan: Plan, untuned: Any) -> TunedRuleOnSample:
+    """The decisions as a threshold of 0 on the margins, which an assessment can judge like any other."""
+    task, by_row = sample.task, dict(sample.metric_params)
+    margins, amounts = by_row.pop("margins"), np.column_stack([*by_row.values()])
+    # A margin of exactly 0 is not flagged.
+    scores = np.where(margins == 0, -np.finfo(np.float64).tiny, margins)
+    rule = DecisionRule(0.0, classes=task.classes, pos_label=task.pos_label, metric=plan.metric.name)
+    on_margins = replace(sample, scores=scores, metric_params={"gains": amounts})
+    return replace(
+        given_rule_on_sample(rule, on_margins, plan, None),
+        words=f"Predict {task.pos_label!r} where the expected gain of doing so is above 0.",
+        own_decisions=flag(sample.scores, untuned),
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from .._counts.cells import Cells
 from .._counts.confusion import count_decisions
 from .._counts.cuts import threshold_of_cut
-from .._errors import InfeasibleError, did_you_mean, warn
+from .._errors import InfeasibleError, check_count, did_you_mean, warn
 from .._inputs.arrays import read_scores, shape_of
 from .._inputs.names import column_names, warn_if_reordered
 from .._types import Array
@@ -50,6 +50,12 @@ class Gains:
         for error, reward in rewards.items():
             if reward.min() > 0:
                 warn(f"On every row {error!r} gains more than the right decision. If it is a cost, make it negative.")
+
+
+def total_gain(y_true: Array, y_pred: Array, *, gains: Array, sample_weight: Array | None = None) -> float:
+    """The metric of an assessment. `gains` has a row for each label, and a column for each outcome."""
+    realised = Gains(*gains.T).realised(y_true, y_pred)
+    return float(realised.sum() if sample_weight is None else sample_weight @ realised)
 
 
 def read_gains(standing: Any, per_row: Any, X: Any, n_rows: int) -> Gains:
@@ -169,6 +175,7 @@ def within_budget(margins: Array, budget: int | None) -> Array:
     """Flag the positive margins, but at most `budget` of them: the largest, and then the earliest."""
     flagged = margins > 0
     if budget is not None:
+        check_count("budget, the most rows to flag,", budget, 0)
         wanted = np.flatnonzero(flagged)
         flagged[wanted[np.argsort(-margins[wanted], kind="stable")[budget:]]] = False
     return flagged

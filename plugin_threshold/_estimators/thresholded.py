@@ -7,11 +7,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
+from .._assessment.drift import Drift, drift_of
 from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt, rule_on_sample
 from .._errors import check_share, noting_warnings, warn
 from .._inputs.labels import read_groups, read_vector
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import count_rows, encode_segments, make_sample
+from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
 from .._tuning.options import OPTIONS, make_plan, read_options
 from .._tuning.positive import mark_positive
@@ -23,7 +25,7 @@ from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike, in_order_of_labels
 from ..search._base import SearchLike
-from .base import AppliesRule, classes_of
+from .base import AppliesRule, check_rows_or_none, classes_of
 from .folds import once_each
 from .held_out import HoldsOutScores
 from .log_odds import warn_if_still_rounded
@@ -269,6 +271,28 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         check_share("level", level)
         return assess(self._tuned(X, y, sample_weight, groups), level, self.random_state)
 
+    def check_drift(self, X_new: Any, *, level: float = 0.95) -> Drift:
+        """Say whether the scores of new rows differ from the held-out ones of `fit`, as :func:`check_drift` does.
+
+        The estimator stays as it is. After a refit the scores come from another model than the held-out ones did,
+        which can look like a change when there are many new rows. With ``cv=0.3`` it is the same model.
+
+        Parameters
+        ----------
+        X_new : array-like, sparse matrix, frame or list
+            Rows that the model was not fitted on. They need no labels.
+        level : float, default=0.95
+            The coverage of the intervals.
+
+        Returns
+        -------
+        Drift
+            The findings, with the rule for any new positive rate.
+        """
+        check_share("level", level)
+        rule, scores = self._rule_and_scores(X_new)
+        return drift_of(self._tuned(None, None, None), task_scores(rule._task, scores), level, self.random_state)
+
     def _tuned_metric(self) -> AveragedMetric:
         plan = read_options(self.rule_._task, **self._fitted_with)
         return (plan.as_given or plan.objective).metric
@@ -279,8 +303,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
 
     def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TunedRuleOnSample:
         """The fitted rule on given rows, or else on the held-out rows that were kept."""
-        if (X is None) != (y is None) or (X is None and (sample_weight is not None or groups is not None)):
-            raise ValueError("Pass both X and y, with any sample_weight and groups, or none of them.")
+        check_rows_or_none(X, y, sample_weight=sample_weight, groups=groups)
         task = replace(self.rule_._task, ignore_label=self._fitted_with.get("ignore_label"))
         sample, stands_for, printed = open_excerpt(task, self._held_out, self.rule_)
         with noting_warnings() as noted:

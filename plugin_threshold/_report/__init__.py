@@ -1,4 +1,4 @@
-"""An assessment as self-contained HTML."""
+"""An assessment, a comparison or a check for drift, as self-contained HTML."""
 
 from .page import render_for_notebook, render_page
 

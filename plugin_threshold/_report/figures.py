@@ -3,16 +3,22 @@
 import base64
 import io
 import warnings
+from collections.abc import Callable
+from functools import partial
 from html import escape
+from typing import TYPE_CHECKING
 
 from ..forms._base import Form
 from ..plot._data import PlotData
 from ..plot._display import DRAWINGS
 from ..plot._drawing import height_for
-from ..plot._style import add_legend
+from ..plot._style import ACCENT, add_legend
 
-# The colours of report.css.
-_ACCENT, _INK = "#1f6fb5", "#1c2530"
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# As in report.css.
+_INK = "#1c2530"
 # At this width in inches, the text of a picture keeps its size on a phone.
 _WIDTH = 4.2
 _SETTINGS = {
@@ -27,13 +33,28 @@ _FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-s
 
 
 def figures(data: PlotData, form: Form) -> str:
-    """Every view that the findings have, each with a caption."""
+    """Every view that the findings have, each with a caption. The two curves share a row, and any other fills one."""
     parts = []
     for kind, (title, remark) in _captions(data, form).items():
-        source = "data:image/svg+xml;base64," + base64.b64encode(_draw(data, kind).encode()).decode()
-        image = f'<img src="{source}" alt="{escape(title)}">'
-        parts.append(f"<figure>{image}<figcaption>{escape(title)}.{escape(remark)}</figcaption></figure>")
-    return '<div class="pt-figures">\n' + "\n".join(parts) + "\n</div>" if parts else ""
+        is_wide = kind in ("labels", "scores")
+        draw = partial(_draw_view, data, kind)
+        parts.append(figure(draw, height_for(data) if is_wide else 3.7, title, remark, is_wide=is_wide))
+    return grid(parts) if parts else ""
+
+
+def grid(parts: list[str]) -> str:
+    """Figures side by side where there is room."""
+    return '<div class="pt-figures">\n' + "\n".join(parts) + "\n</div>"
+
+
+def figure(draw: Callable[["Axes"], object], height: float, title: str, remark: str, *, is_wide: bool) -> str:
+    """A picture with a caption. A wide one is drawn twice, so that its text keeps its size on any screen."""
+    image = f'<img src="{_as_url(draw, _WIDTH, height)}" alt="{escape(title)}">'
+    if is_wide:
+        source = f'<source media="(min-width: 700px)" srcset="{_as_url(draw, 2 * _WIDTH, height)}">'
+        image = f"<picture>{source}{image}</picture>"
+    caption = f"<figcaption>{escape(title)}.{escape(remark)}</figcaption>"
+    return f'<figure class="pt-{"wide" if is_wide else "half"}">{image}{caption}</figure>'
 
 
 def _captions(data: PlotData, form: Form) -> dict[str, tuple[str, str]]:
@@ -57,17 +78,20 @@ def _captions(data: PlotData, form: Form) -> dict[str, tuple[str, str]]:
     return captions
 
 
-def _draw(data: PlotData, kind: str) -> str:
+def _draw_view(data: PlotData, kind: str, ax: "Axes") -> None:
+    DRAWINGS[kind](data, ax, {"color": ACCENT})
+    add_legend(ax, above=True, n_columns=2 if kind == "labels" else 1)
+
+
+def _as_url(draw: Callable[["Axes"], object], width: float, height: float) -> str:
     """Draw without pyplot, so that no window opens, and whatever style the user has set."""
     from matplotlib import style
     from matplotlib.figure import Figure
 
     with style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure((_WIDTH, height_for(data) if kind in ("labels", "scores") else 3.7), layout="constrained")
-        ax = figure.subplots()
-        DRAWINGS[kind](data, ax, {"color": _ACCENT})
-        add_legend(ax, above=True, n_columns=2 if kind == "labels" else 1)
-        svg = io.StringIO()
-        figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return svg.getvalue().replace("'DejaVu Sans', sans-serif", _FONTS)
+        picture, svg = Figure((width, height), layout="constrained"), io.StringIO()
+        draw(picture.subplots())
+        picture.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    text = svg.getvalue().replace("'DejaVu Sans', sans-serif", _FONTS)
+    return "data:image/svg+xml;base64," + base64.b64encode(text.encode()).decode()

@@ -1,16 +1,26 @@
-"""The report: the decision in words, then the pictures, then the tables."""
+"""The report: the verdict, the rule in words, the targets and the estimates, then the pictures and the details."""
 
+import datetime
+from dataclasses import replace
+from functools import partial
 from html import escape
 from importlib.resources import files
+from typing import NamedTuple, TypeAlias
 
 from .._assessment.assessment import Assessment
-from .._assessment.sentences import describe
+from .._assessment.compare import Comparison
+from .._assessment.drift import Drift
+from .._assessment.sentences import describe, formatter, judge, on_target, show_level
 from .._assessment.tuned import TunedRuleOnSample
 from .._errors import import_optional
 from ..plot._curve import curve_of
 from ..plot._data import plot_data
-from .figures import figures
-from .tables import alternatives, confusion, each_class, each_label, section
+from ..plot._evidence import comparison_height, plot_comparison, plot_drift
+from .figures import figure, figures, grid
+from .markup import SIGNS, badged, paragraph, section
+from .tables import alternatives, confusion, each_class, each_label, estimates, standings
+
+Result: TypeAlias = Assessment | Comparison | Drift
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = "\n" + files(__package__).joinpath("report.css").read_text("utf-8")
@@ -25,61 +35,136 @@ main { max-width: 860px; margin: 0 auto; }
 """
 
 
-def render_page(assessment: Assessment, source=None) -> str:
+class _Page(NamedTuple):
+    """A verdict with its reason, what was judged on which rows, and the HTML below that."""
+
+    tone: str
+    reason: str
+    title: str
+    rows: str
+    parts: list[str]
+
+
+def render_page(result: Result, source: str | None) -> str:
     """A whole page, which has no scripts and loads nothing."""
     import_optional("matplotlib", "plot")
+    page = _page_of(result)
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<title>{_title(assessment)}</title>
+<title>{escape(page.title)}</title>
 <style>{_PAGE_STYLE}{_STYLE}</style>
 </head>
 <body>
-<main>{_report(assessment)}</main>
+<main>{_body(page, source)}</main>
 </body>
 </html>
 """
 
 
-def render_for_notebook(assessment: Assessment) -> str | None:
+def render_for_notebook(result: Result) -> str | None:
     """The report as part of another page, or None without matplotlib, so that a notebook shows the sentences."""
     try:
         import_optional("matplotlib", "plot")
     except ImportError:
         return None
-    return f"<style>{_STYLE}</style>\n{_report(assessment)}"
+    return f"<style>{_STYLE}</style>\n{_body(_page_of(result), None)}"
 
 
-def _title(assessment: Assessment) -> str:
-    rule = assessment.result.rule
-    return escape(f"{rule._form.title} for {rule.metric}")
+def _body(page: _Page, source: str | None) -> str:
+    facts = filter(None, [page.title, source, page.rows, datetime.date.today().isoformat()])
+    verdict = f"<b>{SIGNS[page.tone]} {page.tone.capitalize()}</b> {escape(page.reason)}"
+    head = f'<header class="pt-{page.tone}"><h1>{verdict}</h1></header>'
+    body = "\n".join(filter(None, [head, paragraph(" · ".join(facts), "note"), *page.parts]))
+    # The other classes keep a notebook from typesetting names with dollar signs as mathematics.
+    return f'<div class="plugin-threshold-report tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
 
-def _report(assessment: Assessment) -> str:
-    tuned = assessment._tuned
-    curve = curve_of(tuned)
-    data = plot_data(tuned, curve, assessment.level, random_state=0)
-    sentences = describe(tuned, assessment._findings, assessment.level)
-    remarks = escape(" ".join(sentences.remarks))
+def _page_of(result: Result) -> _Page:
+    if isinstance(result, Assessment):
+        return _of_assessment(result)
+    return _of_comparison(result) if isinstance(result, Comparison) else _of_drift(result)
+
+
+def _of_assessment(assessment: Assessment) -> _Page:
+    tuned, findings, level = assessment._tuned, assessment._findings, assessment.level
+    curve, sentences = curve_of(tuned), describe(tuned, findings, level)
+    data = replace(plot_data(tuned, curve, level, random_state=0), _format=formatter(findings.estimate))
     pictures = figures(data, tuned.plan.form)
     parts = [
-        f"<h1>{_title(assessment)}</h1>",
-        *(f'<p class="pt-warning">{escape(sentence)}</p>' for sentence in (*sentences.missed, *sentences.warnings)),
-        f'<p class="pt-decision"><strong>{escape(sentences.decision)}</strong> {remarks}</p>',
-        *(f"<p>{escape(sentence)}</p>" for sentence in sentences.findings),
+        *(paragraph(sentence, "warning") for sentence in sentences.warnings),
+        _decision(sentences.decision, " ".join(sentences.remarks)),
+        *map(paragraph, [sentences.expectation, *sentences.on_gain]),
+        _targets(assessment),
+        section(
+            "What to expect",
+            "On new rows like these. The true value is likely to lie in its interval.",
+            estimates(assessment),
+        ),
         section("In pictures", _describe_rows(tuned), pictures) if pictures else "",
         confusion(tuned),
         "" if data._spread is None else each_class(tuned),
         "" if curve is None else alternatives(curve, data),
         "" if data.labels is None else each_label(tuned, data),
-        f"<footer>{_describe_search(assessment)}</footer>",
+        f"<footer>{_describe_search(tuned)}</footer>",
     ]
-    body = "\n".join(filter(None, parts))
-    # The other classes keep a notebook from typesetting names with dollar signs as mathematics.
-    return f'<div class="plugin-threshold-report tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+    verdict, reason = judge(tuned, findings, assessment.targets.values())
+    title = f"{'Rule' if tuned.words else tuned.rule._form.title} for {tuned.metric_name}"
+    return _Page(verdict, reason, title, f"{tuned.n_rows:,} rows", parts)
+
+
+def _of_comparison(comparison: Comparison) -> _Page:
+    tone = "bad" if comparison._standings[0].fault else "good" if comparison.clearly_best else "doubtful"
+    tone = "doubtful" if tone == "good" and comparison.warnings else tone
+    remark = (
+        " Grey bars are each model's own interval. A blue line is the interval of its distance from the leader, "
+        "which is known better. A model is clearly behind if that line does not reach the dotted one."
+    )
+    draw, height = partial(plot_comparison, comparison), comparison_height(comparison)
+    note = f"{comparison._method()} In small print are {show_level(comparison.level)} intervals."
+    parts = [
+        *(paragraph(sentence, "warning") for sentence in comparison.warnings),
+        _decision(comparison._rules[comparison.best], f"That is the rule for {comparison.best!r}."),
+        grid([figure(draw, height, f"The {comparison.metric}{comparison._per} to expect", remark, is_wide=True)]),
+        section("Each model", note, standings(comparison)),
+        section(
+            "Each rule", "Tuned on all rows.", "".join(paragraph(f"{n}: {r}") for n, r in comparison._rules.items())
+        ),
+    ]
+    title, rows = f"Models compared by {comparison.metric}", f"{comparison._n_rows:,} rows"
+    return _Page(tone, comparison._conclusion(), title, rows, parts)
+
+
+def _of_drift(drift: Drift) -> _Page:
+    conclusion, *others = (sentence for sentence in drift._sentences if sentence not in drift.warnings)
+    tone = "bad" if "missed" in drift.targets.values() or not drift.mix_explains else "good"
+    tone = "doubtful" if tone == "good" and (drift.changed or drift.warnings) else tone
+    remark = " If only the positive rate has changed, each dot lies near the top of its blue bar."
+    parts = [
+        *(paragraph(sentence, "warning") for sentence in drift.warnings),
+        *map(paragraph, others),
+        grid([figure(partial(plot_drift, drift), 3.7, "The scores before and now", remark, is_wide=True)]),
+    ]
+    return _Page(tone, conclusion, "Check for drift", "", parts)
+
+
+def _decision(decision: str, remarks: str) -> str:
+    return f'<p class="pt-decision"><strong>{escape(decision)}</strong> {escape(remarks)}</p>'
+
+
+def _targets(assessment: Assessment) -> str:
+    tuned, statuses = assessment._tuned, assessment.targets
+    sentences = {target.number: on_target(tuned, target, assessment.level) for target in assessment._findings.targets}
+    rows = []
+    for number, constraint in enumerate(tuned.plan.objective.constraints):
+        status = statuses[text := constraint.written or constraint.text]
+        tone = {"met": "good", "unclear": "doubtful", "missed": "bad"}[status]
+        rows.append(badged(tone, status.capitalize(), sentences.get(number, f"The target {text}.")))
+    note = "A target is met or missed only if its whole interval lies on one side of it."
+    return section("Targets", note, "\n".join(rows)) if rows else ""
 
 
 def _describe_rows(tuned: TunedRuleOnSample) -> str:
@@ -94,7 +179,9 @@ def _describe_rows(tuned: TunedRuleOnSample) -> str:
     return f"The pictures and tables are for {rows} {caution}."
 
 
-def _describe_search(assessment: Assessment) -> str:
-    result = assessment.result
-    exact = f"The exact threshold is <code>{result.threshold!r}</code>. " if result.rule._form.is_single else ""
+def _describe_search(tuned: TunedRuleOnSample) -> str:
+    result, is_single = tuned.result, tuned.rule._form.is_single and not tuned.words
+    exact = f"The exact threshold is <code>{result.threshold!r}</code>. " if is_single else ""
+    if not tuned.plan.tunes:
+        return f"{exact}Assessed by plugin_threshold."
     return f"{exact}Found by plugin_threshold, with the {escape(result.search)} search."

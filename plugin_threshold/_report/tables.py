@@ -1,18 +1,27 @@
-"""The report's tables, and the HTML that they are made of. Every text is escaped here."""
+"""The reports' tables."""
 
-from collections.abc import Iterable, Sequence
-from html import escape
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
+from .._assessment.assessment import Assessment
+from .._assessment.compare import Comparison
+from .._assessment.findings import Estimate
+from .._assessment.sentences import formatter, per_rows, show_level
+from .._assessment.table import table_metric
 from .._assessment.tuned import TunedRuleOnSample
 from .._counts.confusion import Confusion, total
 from ..forms._words import show_number
+from ..metrics._metric import Metric
 from ..plot._curve import Curve
-from ..plot._data import PlotData, counts_of
+from ..plot._data import PlotData, counts_of, untuned_counts
 from ..plot._drawing import commonest_first
 from ..plot._style import show_threshold, show_value
+from .markup import Cell, folded, row, section, table
 
 # The alternatives catch about these shares of the positives that a threshold can reach.
 _RECALLS = np.array([0.99, 0.95, 0.9, 0.8, 0.65, 0.5, 0.3, 0.1])
@@ -28,52 +37,71 @@ _OUTCOMES: dict[str, tuple[str, str, bool | None]] = {
 _OUTCOMES_OF_CLASSES: dict[str, Any] = {"tp": ("Right class", "", True), "fn": ("Wrong class", "", False)}
 _UNDECIDED = {"up": ("Undecided", "positives", None), "un": ("Undecided", "negatives", None)}
 _MOST_CLASSES_ACROSS = 12
+_TERMS = {
+    "sensitivity": ("Recall", "or sensitivity: the share of positives that are caught"),
+    "specificity": ("Specificity", "the share of negatives that are cleared"),
+    "ppv": ("Precision", "or PPV: the share of flagged rows that are positive"),
+    "npv": ("NPV", "the share of cleared rows that are negative"),
+    "positive_likelihood_ratio": ("Positive likelihood ratio", "a flag multiplies the odds by this"),
+    "negative_likelihood_ratio": ("Negative likelihood ratio", "no flag multiplies the odds by this"),
+    "flag_rate": ("Flag rate", "the share of all rows that are flagged"),
+    "abstain_rate": ("Abstain rate", "the share of all rows that are left undecided"),
+    "precision": ("Precision", ""),
+    "recall": ("Recall", ""),
+}
+_FOR_EACH_PART = ("sensitivity", "specificity", "ppv", "precision", "recall", "f1")
 
 
-class Cell(NamedTuple):
-    """A table's cell: its text, a remark in small print beneath, and a CSS class."""
-
-    text: str
-    remark: str = ""
-    tone: str = ""
-
-
-def section(heading: str, note: str, html: str) -> str:
-    """A heading and a note, both plain text, above some HTML."""
-    return f'<section>\n<h2>{escape(heading)}</h2>\n<p class="pt-note">{escape(note)}</p>\n{html}\n</section>'
-
-
-def row(cells: Sequence[Cell], tone: str = "") -> str:
-    """A table's row, which its first cell names."""
-    first, *others = cells
-    return f"<tr{_class(tone)}>{_cell(first, 'th', 'row')}{''.join(_cell(cell, 'td') for cell in others)}</tr>"
-
-
-def table(columns: Sequence[Cell], rows: Iterable[str]) -> str:
-    """A table that scrolls by itself if it is wider than the screen."""
-    head, body = "".join(_cell(column, "th", "col") for column in columns), "\n".join(rows)
-    return f'<div class="pt-table"><table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table></div>'
-
-
-def folded(summary: str, html: str) -> str:
-    """HTML that opens on a click."""
-    return f"<details><summary>{escape(summary)}</summary>\n{html}\n</details>"
-
-
-def _cell(cell: Cell, tag: str, scope: str = "") -> str:
-    remark = f"<small>{escape(cell.remark)}</small>" if cell.remark else ""
-    scope = f' scope="{scope}"' if scope else ""
-    return f"<{tag}{scope}{_class(cell.tone)}>{escape(cell.text)}{remark}</{tag}>"
+def estimates(assessment: Assessment) -> str:
+    """The metric and the usual rates to expect, with their intervals: for all rows, and for each part."""
+    tuned, columns, level = assessment._tuned, assessment.table(), show_level(assessment.level)
+    part, by_part = tuned.plan.form.part, defaultdict[Any, dict[str, Estimate]](dict)
+    parts = columns.get("label") or columns.get("segment") or [None] * len(columns["metric"])
+    for name, which, *numbers in zip(
+        columns["metric"], parts, *(columns[c] for c in ("estimate", "low", "high")), strict=True
+    ):
+        by_part[which][name] = Estimate(*numbers)
+    per = per_rows(tuned, tuned.plan.metric).strip()
+    rows = [row([Cell(tuned.metric_name, per, "name"), *_estimate_cells(assessment._findings.estimate)], "chosen")]
+    for name, estimate in by_part.pop(None).items():
+        metric, (term, meaning) = table_metric(tuned.plan, Metric(name)), _TERMS.get(name, (name, ""))
+        if metric.full_name != tuned.metric_name:
+            average = "" if metric.shown_average is None else f" ({metric.shown_average})"
+            meaning = meaning if tuned.plan.task.kind == "binary" else ""
+            rows.append(row([Cell(term + average, meaning), *_estimate_cells(estimate)]))
+    html = table([Cell("Metric"), Cell("Expect"), Cell(f"{level} interval")], rows)
+    if not by_part:
+        return html
+    names = [name for name in next(iter(by_part.values())) if name in _FOR_EACH_PART]
+    rows = [
+        row([Cell(str(which), tone="name"), *(Cell(*(c.text for c in _estimate_cells(own[name]))) for name in names)])
+        for which, own in islice(by_part.items(), _LABELS_LISTED)
+    ]
+    head = [Cell(str(part).capitalize()), *(Cell(_TERMS.get(name, (name,))[0]) for name in names)]
+    return html + folded(f"For each {part}, with {level} intervals", table(head, rows), is_open=len(rows) <= 6)
 
 
-def _class(tone: str) -> str:
-    return f' class="pt-{tone}"' if tone else ""
+def standings(comparison: Comparison) -> str:
+    """Each model's estimate, and how far it is behind the best."""
+    show, rows = formatter(comparison._standings[0].estimate), []
+    for each in comparison._standings:
+        is_best = each.name == comparison.best
+        value, behind = (Cell(*(c.text for c in _estimate_cells(e, show))) for e in (each.estimate, each.behind))
+        cells = [Cell(str(each.name), each.fault or "", "name"), value, Cell("") if is_best else behind]
+        rows.append(row(cells, "chosen" if is_best else ""))
+    return table([Cell("Model"), _metric_column(comparison.metric), Cell("Behind the leader")], rows)
+
+
+def _estimate_cells(estimate: Estimate, show: Callable[[float], str] | None = None) -> list[Cell]:
+    show = show or formatter(estimate)
+    value, low, high = ("–" if np.isnan(x) else "∞" if x == np.inf else show(x) for x in estimate)
+    return [Cell(value), Cell("" if np.isnan(estimate.low) else f"{low} to {high}")]
 
 
 def confusion(tuned: TunedRuleOnSample) -> str:
     """The confusion counts of the default rule and of the tuned one."""
     part, after = tuned.plan.form.part, total(counts_of(tuned, tuned.rule))
-    before = None if tuned.baseline is None else total(counts_of(tuned, tuned.baseline))
+    before = None if (untuned := untuned_counts(tuned)) is None else total(untuned)
     rows = []
     outcomes = _OUTCOMES_OF_CLASSES if part == "class" else _OUTCOMES
     if tuned.sample.task.undecided is not None:
@@ -85,7 +113,7 @@ def confusion(tuned: TunedRuleOnSample) -> str:
             was = getattr(before, count)
             cells = [Cell(_show_count(was, after.n)), *cells, _change(now - was, after.n, is_good)]
         rows.append(row([Cell(name, term), *cells]))
-    columns = ["Outcome", "Tuned"] if before is None else ["Outcome", "Default", "Tuned", "Change"]
+    columns = ["Outcome", "This rule"] if before is None else ["Outcome", "Default", "This rule", "Change"]
     unit = "rows" if tuned.sample.weight is None else "weighted rows"
     if tuned.sample.task.kind == "binary":
         note = f"Counts of {unit}. A positive is a row labelled {tuned.rule.pos_label!r}."
@@ -105,13 +133,13 @@ def alternatives(curve: Curve, data: PlotData) -> str:
     rows = []
     if chosen is None:
         rates = _rate_cells(*data._rates, total(counts_of(curve.tuned, curve.tuned.rule)))
-        rows.append(([Cell(f"Per {data._part}", "chosen"), Cell(show_value(data.value)), *rates], "chosen"))
+        rows.append(([Cell(f"Per {data._part}", "chosen"), Cell(_show(data, data.value)), *rates], "chosen"))
     for index, threshold in enumerate(at["threshold"].tolist()):
         counts = Confusion(*(at[count][index] for count in ("tp", "fp", "fn", "tn")))
         mark = " ✓" if data._target is not None and at["allowed"][index] else ""
         cells = [
             Cell(data._show(threshold) + mark, roles.get(threshold, ""), "threshold"),
-            Cell(show_value(at["value"][index])),
+            Cell(_show(data, at["value"][index])),
         ]
         cells += _rate_cells(at["precision"][index], at["recall"][index], counts)
         rows.append((cells, "chosen" if threshold == chosen else ""))
@@ -125,7 +153,7 @@ def alternatives(curve: Curve, data: PlotData) -> str:
     if data._target is not None:
         note += f" Thresholds marked ✓ meet {data._target}."
     metric = curve.objective.metric
-    columns = [Cell("Threshold"), _metric_column(data.metric), Cell("Precision"), Cell("Recall"), Cell("Flagged")]
+    columns = [Cell("Threshold"), _metric_column(data.metric), Cell("Precision"), Cell("Recall"), Cell("Flag rate")]
     if metric.name in ("precision", "recall") and metric.average == curve.average:
         # The metric has a column already.
         for cells in [columns, *(cells for cells, _ in rows)]:
@@ -163,11 +191,13 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
     """The threshold or weight, the metric and the errors of each label or class."""
     assert data.labels is not None
     labels, after = data.labels, counts_of(tuned, tuned.rule)
-    before = None if tuned.baseline is None else counts_of(tuned, tuned.baseline)
+    before = untuned_counts(tuned)
     part = str(tuned.plan.form.part).capitalize()
 
+    show = partial(_show, data) if data._label_metric == tuned.plan.metric.name else show_value
+
     def shown(values: Any, counts: Confusion, index: int) -> list[str]:
-        return [show_value(values[index]), *(_show_count(c[index], counts[index].n) for c in (counts.fn, counts.fp))]
+        return [show(values[index]), *(_show_count(c[index], counts[index].n) for c in (counts.fn, counts.fp))]
 
     # A segment's table also has the metrics that the constraints compare.
     compared = {
@@ -218,16 +248,18 @@ def _single(threshold: Any) -> float | None:
 
 def _metric_column(name: str) -> Cell:
     """A name that is too long for a column gives way to a plain word."""
-    return Cell(name if len(name) <= 10 else "Metric")
+    return Cell(name if len(name) <= 40 else "Metric")
 
 
 def _rate_cells(precision: float, recall: float, counts: Confusion) -> list[Cell]:
-    return [Cell(_show_share(share)) for share in (precision, recall, counts.pp / counts.n)]
+    return [Cell("–" if np.isnan(share) else f"{share:.3f}") for share in (precision, recall, counts.pp / counts.n)]
+
+
+def _show(data: PlotData, value: float) -> str:
+    return data._format(value) if np.isfinite(value) else "–"
 
 
 def _show_share(share: float) -> str:
-    if np.isnan(share):
-        return "–"
     return f"{share:.0%}" if share in (0, 1) else f"{100 * share:.2g}%" if share < 0.01 else f"{share:.1%}"
 
 

@@ -350,6 +350,18 @@ def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
     return DecisionRule(threshold, **fields, direction=plan.direction, metric=plan.metric.full_name)
 
 
+def clash_of_scales(rule: DecisionRule, lowest: float, highest: float, share_above_one: float) -> str | None:
+    """A warning for scores of this range. A rule does not record its scale, but percentages can be recognised."""
+    is_plain = not (rule.difference or rule.response_method == "log_odds" or rule.threshold is None)
+    if not is_plain or np.isinf(rule.threshold).any() or not 0 <= lowest <= highest <= 100:
+        return None
+    if np.min(rule.threshold) > 0 and np.max(rule.threshold) < 1 and share_above_one > 0.5:
+        return f"The rule may be for another scale: its threshold is below 1, but the scores run up to {highest:g}."
+    if highest <= 1 < np.min(rule.threshold):
+        return "The rule may be for another scale: its threshold is above 1, but no score is."
+    return None
+
+
 def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...], never: float | None = None) -> Any:
     """In a list, None or the infinity `never` may stand for a label that is never given."""
     if given is None:

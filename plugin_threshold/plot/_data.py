@@ -1,6 +1,7 @@
 """The numbers behind the pictures."""
 
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ from ..metrics._metric import Metric
 from ._axis import Axis
 from ._curve import Curve
 from ._scores import Spread, spread_of
+from ._style import show_value
 
 # About how many cells the band may go through, in all of its thresholds.
 _BAND_BUDGET = 5e6
@@ -52,6 +54,8 @@ class PlotData:
     # False where the default rule is of another kind than those on the curve.
     _marks_baseline: bool = True
     _spread: Spread | None = None
+    # How the metric is written.
+    _format: Callable[[float], str] = show_value
 
     @property
     def _has_one_threshold(self) -> bool:
@@ -73,12 +77,13 @@ class PlotData:
 def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None, random_state: Any) -> PlotData:
     """Compute everything that can be drawn for a tuned rule."""
     sample, metric, baseline = tuned.sample, tuned.plan.metric, tuned.baseline
+    untuned = tuned.untuned_decisions()
     data = PlotData(
         metric=tuned.metric_name,
         threshold=tuned.rule.threshold,
         value=value_of(tuned.rule, sample, metric),
         baseline_threshold=None if baseline is None else baseline.threshold,
-        baseline=None if baseline is None else value_of(baseline, sample, metric),
+        baseline=None if untuned is None else metric.on_sample(sample, untuned),
         curve=None,
         labels=None,
         # A band would call a black box hundreds of times at each threshold.
@@ -100,6 +105,11 @@ def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None
 def counts_of(tuned: TunedRuleOnSample, rule: DecisionRule) -> Confusion:
     """A rule's counts: one matrix for two classes, else one per label, class or segment."""
     return count_sample(tuned.sample, rule._on(tuned.sample))
+
+
+def untuned_counts(tuned: TunedRuleOnSample) -> Confusion | None:
+    """The same for the decisions that the rule's are compared with."""
+    return None if (decided := tuned.untuned_decisions()) is None else count_sample(tuned.sample, decided)
 
 
 def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
@@ -159,8 +169,8 @@ def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
     labels[name_of_column(rule)] = np.full(len(names), numbers)
     stand_in = choose_stand_in(metric, metric._sign, is_part=True)
     labels["value"] = metric._values(counts, stand_in).value
-    if tuned.baseline is not None:
-        labels["baseline"] = metric._values(counts_of(tuned, tuned.baseline), stand_in).value
+    if (before := untuned_counts(tuned)) is not None:
+        labels["baseline"] = metric._values(before, stand_in).value
     data.labels, data._label_metric = labels, metric.name
 
 

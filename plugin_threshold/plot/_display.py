@@ -20,7 +20,7 @@ from ..search._base import SearchLike
 from ._curve import curve_of
 from ._data import PlotData, plot_data
 from ._drawing import draw_labels, draw_metric, draw_precision_recall, draw_scores, height_for
-from ._style import add_legend
+from ._style import add_legend, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -197,13 +197,12 @@ class ThresholdDisplay(PlotData):
         pyplot = import_optional("matplotlib.pyplot", "plot")
         style = import_optional("matplotlib.cbook", "plot").normalize_kwargs(kwargs, pyplot.Line2D)
         if ax is None:
-            size = (6.4, height_for(self) + 0.4 if kind in ("labels", "scores") else 4.0)
-            ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+            ax = new_axes(height_for(self) + 0.4 if kind in ("labels", "scores") else 4.2)
         if name is not None:
             # A legend leaves out the labels that start with an underscore.
             style["label"] = f" {name}" if name.startswith("_") else name
         self.line_ = DRAWINGS[kind](self, ax, style)
-        add_legend(ax, above=kind in ("labels", "scores"), n_columns=2 if kind == "labels" else 1)
+        add_legend(ax, above=kind in ("labels", "scores"), n_columns=2 if kind == "labels" else None)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 

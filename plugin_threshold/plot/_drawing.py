@@ -9,7 +9,7 @@ from .._types import Array
 from ..forms._words import show_number
 from ._data import PlotData
 from ._scores import draw_spread
-from ._style import CHOSEN, DEFAULT, GREEN, GREY, LITERAL, shorten, show_value, style_axes, wrap
+from ._style import CHOSEN, DEFAULT, GREEN, GREY, name_rows, style_axes, wrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 _LINE: dict[str, Any] = {"linewidth": 1.8}
 _MOST_NAMED = 30
 _MOST_AS_VECTORS = 500
-# How long a name may be, for the width of the axes.
-_LETTERS_PER_INCH = 5
 
 
 def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
@@ -40,17 +38,17 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
             color=color,
             ls="--",
             lw=1.4,
-            label=f"A threshold per {data._part} gives {show_value(data.value)}",
+            label=f"A threshold per {data._part} gives {data._format(data.value)}",
         )
     else:
-        label = f"Chosen threshold {data._show(data.threshold)} gives {show_value(data.value)}"
+        label = f"Chosen threshold {data._show(data.threshold)} gives {data._format(data.value)}"
         _mark_threshold(ax, data.threshold, data.value, CHOSEN | {"color": color, "label": label})
     if data.baseline is not None and data._baseline_mark is None:
         name = "Default thresholds give" if np.ndim(data.baseline_threshold) else "The default rule gives"
-        ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"{name} {show_value(data.baseline)}")
+        ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"{name} {data._format(data.baseline)}")
     elif data.baseline is not None:
         label = f"Default threshold {data._show(data.baseline_threshold)}"
-        label += "" if is_one_of_several else f" gives {show_value(data.baseline)}"
+        label += "" if is_one_of_several else f" gives {data._format(data.baseline)}"
         _mark_threshold(ax, data.baseline_threshold, data.baseline, DEFAULT | {"label": label})
     if data.level is not None:
         label = "" if is_one_of_several else f"{100 * data.level:g}% band"
@@ -66,9 +64,7 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     else:
         ax.autoscale(axis="y")
     xlabel = "Threshold" if data.labels is None else "Shared threshold"
-    style_axes(
-        ax, xlabel if axis.scale == "linear" else f"{xlabel} ({axis.scale} scale)", shorten(data.metric, 28), "y"
-    )
+    style_axes(ax, xlabel if axis.scale == "linear" else f"{xlabel} ({axis.scale} scale)", wrap(data.metric, 30), "y")
     return line
 
 
@@ -134,7 +130,7 @@ def draw_labels(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     labels = {name: column[order] for name, column in data.labels.items()}
     if data._numbers is not None:
         labels[_tuned_column(labels)] = np.broadcast_to(data._numbers, len(order))[order]
-    metric, style = shorten(data._label_metric, 28), {"label": "Tuned"} | style
+    metric, style = wrap(data._label_metric, 30), {"label": "Tuned"} | style
     return (
         _draw_rows(labels, metric, ax, style)
         if len(order) <= _MOST_NAMED
@@ -172,8 +168,7 @@ def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[st
     if "baseline" in labels:
         ax.plot(labels["baseline"], rows, **DEFAULT, label="Default")
         ax.hlines(rows, labels["baseline"], labels["value"], color=GREY, alpha=0.5, lw=2)
-    width = round(_LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi)
-    ax.set_yticks(rows, [shorten(name, max(15, width)) for name in labels["label"]], **LITERAL)
+    name_rows(ax, rows, labels["label"])
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.margins(x=0.07)
     ax.locator_params(axis="x", nbins=5)

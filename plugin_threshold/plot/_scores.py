@@ -7,7 +7,7 @@ import numpy as np
 from .._assessment.tuned import TunedRuleOnSample
 from .._types import Array
 from ..forms._words import show_number
-from ._style import GREY, LITERAL, shorten, style_axes, wrap
+from ._style import GREY, LITERAL, name_rows, shorten, style_axes, wrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,10 +85,15 @@ def draw_spread(spread: Spread, ax: "Axes", style: dict[str, Any]) -> "Line2D":
                 "zorder": 4,
             }
             ax.text(
-                bounds[index : index + 2].mean(), len(rows) + 0.42, shorten(name, 16), weight="bold", **place, **LITERAL
+                bounds[index : index + 2].mean(),
+                len(rows) + 0.42,
+                shorten(name, max(16, int(room))),
+                weight="bold",
+                **place,
+                **LITERAL,
             )
     ax.set(xlim=bounds[[0, -1]], ylim=(0, len(rows) + 0.5))
-    ax.set_yticks(rows + 0.4, [shorten(name, 15) for name in spread.names], **LITERAL)
+    name_rows(ax, rows + 0.4, spread.names)
     style_axes(ax, spread.score, "True class" if spread.score == "Score" else "The top class is", "x")
     ax.grid(False)
     ax.tick_params(axis="y", length=0)

@@ -3,11 +3,15 @@
 import math
 import textwrap
 import unicodedata
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
+
+from .._errors import import_optional
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+ACCENT = "#1f6fb5"
 GREY = "#7a828c"
 GREEN = "#2e9e6b"
 # The two rules differ in fill as well as in colour, for readers and printers without colour.
@@ -15,6 +19,14 @@ CHOSEN: dict[str, Any] = {"marker": "o", "ls": "", "ms": 9, "mec": "white", "mew
 DEFAULT: dict[str, Any] = {"marker": "o", "ls": "", "ms": 7, "mfc": "white", "mew": 1.6, "color": GREY, "zorder": 4}
 # Text properties under which matplotlib reads neither "$" nor TeX in a name.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+_LETTERS_PER_INCH = 11
+_LEAST_INCHES = 1.8
+
+
+def name_rows(ax: "Axes", places: Any, names: Iterable[str]) -> None:
+    """Name the rows of a picture. The names get whatever width the picture itself can spare."""
+    width = max(16, round(_LETTERS_PER_INCH * (ax.bbox.width / ax.figure.dpi - _LEAST_INCHES)))
+    ax.set_yticks(places, [shorten(name, width) for name in names], **LITERAL)
 
 
 def style_axes(ax: "Axes", xlabel: str, ylabel: str, grid: Literal["x", "y", "both"]) -> None:
@@ -28,8 +40,15 @@ def style_axes(ax: "Axes", xlabel: str, ylabel: str, grid: Literal["x", "y", "bo
     ax.set_axisbelow(True)
 
 
-def add_legend(ax: "Axes", *, above: bool, n_columns: int = 1) -> None:
-    """One entry for each different label, inside the axes where there is room, or else above them."""
+def new_axes(height: float) -> "Axes":
+    """The axes of a new pyplot figure."""
+    return import_optional("matplotlib.pyplot", "plot").subplots(figsize=(6.4, height), layout="constrained")[1]
+
+
+def add_legend(ax: "Axes", *, above: bool = False, n_columns: int | None = None) -> None:
+    """One entry for each different label. It goes above the axes, off the lines, if the figure can make room there."""
+    above = above or (ax.figure.figure.get_layout_engine() is not None and not ax.get_title())
+    n_columns = n_columns or (2 if above and ax.bbox.width / ax.figure.dpi > 4.5 else 1)
     handles, labels = ax.get_legend_handles_labels()
     entries = dict(zip(labels, handles, strict=True))
     place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1.02), "borderaxespad": 0, "borderpad": 0}

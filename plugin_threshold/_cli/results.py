@@ -1,0 +1,51 @@
+"""What the commands hand back: a rule, a report, and JSON."""
+
+import json
+import math
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._errors import import_optional
+from .._files import replacing
+from .tables.output import require_distinct
+
+# The same file gives the same intervals.
+SEED = 0
+
+
+@contextmanager
+def result_files(arguments: Namespace, **inputs: str | None) -> Iterator[list[Path | None]]:
+    """Where to write any --save and --report, so that both arrive or neither. None may replace an input."""
+    inputs = {"the input": arguments.file, "--label-file": arguments.label_file, **inputs}
+    require_distinct(inputs, {"--save": arguments.save, "--report": arguments.report})
+    if arguments.report:
+        import_optional("matplotlib", "plot")
+    with ExitStack() as stack:
+        yield [
+            None if path is None else stack.enter_context(replacing(path))
+            for path in (arguments.save, arguments.report)
+        ]
+
+
+def as_json(fields: dict[str, Any]) -> str:
+    """Strict JSON, which has null for a number that is undefined or infinite."""
+    return json.dumps(_plain(fields), allow_nan=False)
+
+
+def as_records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    """A table with an object for each row."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
