@@ -1,9 +1,10 @@
 """Following a changing positive rate without new labels."""
 
 import copy
+import math
 import numbers
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.utils import check_random_state
 from .._counts.confusion import confusion_of
 from .._counts.effective import effective_counts
 from .._counts.outcomes import outcome_codes
-from .._errors import InfeasibleError, argument, check_choice, check_share, noting_warnings, warn
+from .._errors import InfeasibleError, argument, check_choice, check_share, either, noting_warnings, warn
 from .._inputs.arrays import read_scores
 from .._inputs.labels import Task, read_labels
 from .._inputs.sample import Sample
@@ -24,20 +25,21 @@ from .._tuning.tune import tune, value_of
 from .._types import Array
 from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
-from ..metrics._constraints import ConstraintsLike
+from ..metrics._constraints import Constraint, ConstraintsLike
 from ..metrics._guarantee import row_weights
 from ..metrics._metric import MetricLike, in_order_of_labels
 from ..search import read_search
 from ..search._base import SearchLike
-from .findings import Estimate, status_of
+from .findings import Estimate, Status, status_of
 from .given import RuleLike, given_rule_on_sample, judging_plan, read_rule, sample_for
-from .mixture import Mixture, bin_edges, design_effect, fit_mixture
+from .mixture import Mixture, bin_edges, design_effect, fit_mixture, shifted_shares
 from .resampling import cross_decisions
 from .sentences import ENOUGH_RARE_ROWS, formatter, show_range
 from .tuned import TunedRuleOnSample, rule_on_sample
 
 _FEWEST_NEW_ROWS = 20
 _FEWEST_OF_A_CLASS = 5
+_MANY_OUTSIDE = 0.25
 _DRAWS = 4000
 _BLACK_BOX_DRAWS = 200
 
@@ -96,7 +98,7 @@ class Drift:
     warnings: list[str]
     level: float
     _shares: dict[str, Array]
-    _sentences: tuple[str, ...] = field(default=())
+    _sentences: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return "\n".join(self._sentences)
@@ -203,51 +205,45 @@ def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_s
     _require_two_classes(sample.task, old_rule)
     _require_enough(sample, n_new := len(new_scores))
     _require_weights(tuned)
-    random = np.random.default_rng(check_random_state(random_state).randint(2**31))
     old_rate = float(np.average(sample.truth, weights=sample.weight))
     counts, shares = _count_in_bins(sample, new_scores)
-    mixture = fit_mixture(counts, old_rate, level)
-    rate = float(np.clip(mixture.quantile(0.5), mixture.low, mixture.high)) if mixture.fits else mixture.best
-    sizes, metrics = counts[:2].sum(axis=1), plan.objective.metrics
+    mixture = fit_mixture(counts, shifted_shares(shares["edges"], shares["labelled"], new_scores), old_rate, level)
 
-    rule, estimates, new_estimate = old_rule, [Estimate(np.nan, np.nan, np.nan)] * len(metrics), np.nan
-    statuses: list[str] = ["unclear"] * len(plan.objective.constraints)
+    rate, retuned, constraints = mixture.best, None, plan.objective.constraints
+    estimate, *bounded = [Estimate(np.nan, np.nan, np.nan)] * len(plan.objective.metrics)
     with noting_warnings() as noted:
         if mixture.fits:
+            random = np.random.default_rng(check_random_state(random_state).randint(2**31))
+            rate = float(np.clip(mixture.quantile(0.5), mixture.low, mixture.high))
             now = _at_rate(sample, rate, n_new)
             # As in an assessment, rows that tuned the rule are decided by rules that were tuned without them.
-            crossed = tuned.tuned_on_sample and tuned.confidence == plan.objective.constraints.confidence
+            crossed = tuned.tuned_on_sample and tuned.confidence == constraints.confidence
             decisions = cross_decisions(sample, plan, old_rule, random) if crossed else [old_rule._on(sample)]
-            draws = _draw_weights(now, decisions, sizes, mixture, random)
-            estimates = [_estimate(metric, now, decisions, draws, level) for metric in metrics]
-            statuses = [
-                status_of(constraint, estimate)
-                for constraint, estimate in zip(plan.objective.constraints, estimates[1:], strict=True)
-            ]
-            new_estimate = estimates[0].value
-            if mixture.rate_changed and (retuned := _retune(now, plan, old_rule, random)):
-                rule, new_estimate = retuned
-    targets = [
-        _on_target(*each, level) for each in zip(plan.objective.constraints, estimates[1:], statuses, strict=True)
-    ]
-    missed = [sentence for sentence, status in zip(targets, statuses, strict=True) if status == "missed"]
+            draws = _draw_counts(now, decisions, counts[:2].sum(axis=1), mixture, random)
+            estimate, *bounded = (_estimate(metric, now, decisions, draws, level) for metric in plan.objective.metrics)
+            retuned = _retune(now, plan, old_rule, random) if mixture.rate_changed else None
+    rule, new_estimate = retuned or (old_rule, estimate.value)
+
+    statuses = {c.written or c.text: status_of(c, each) for c, each in zip(constraints, bounded, strict=True)}
+    targets = [_on_target(*pair, level) for pair in zip(constraints, bounded, strict=True) if mixture.fits]
+    missed = [sentence for status, sentence in targets if status == "missed"]
     drift = Drift(
         changed=mixture.rate_changed or not mixture.fits,
         mix_explains=mixture.fits,
         positive_rate=rate,
         positive_rate_interval=(mixture.low, mixture.high),
         old_positive_rate=old_rate,
-        estimate=estimates[0].value,
-        interval=(estimates[0].low, estimates[0].high),
-        targets={c.written or c.text: status for c, status in zip(plan.objective.constraints, statuses, strict=True)},
+        estimate=estimate.value,
+        interval=(estimate.low, estimate.high),
+        targets={**statuses},
         rule=rule,
         new_estimate=new_estimate,
         old_rule=old_rule,
-        warnings=[*dict.fromkeys([*missed, *tuned.warnings, *noted, *_cautions(tuned, new_scores, mixture, sizes)])],
+        warnings=[*dict.fromkeys([*missed, *tuned.warnings, *noted, *_cautions(tuned, new_scores, mixture)])],
         level=level,
         _shares=shares | {"mix": mixture.shares},
     )
-    others = [sentence for sentence in targets if sentence not in missed and mixture.fits]
+    others = [sentence for status, sentence in targets if status != "missed"]
     return replace(drift, _sentences=(*_describe(drift, tuned, n_new), *others, *drift.warnings))
 
 
@@ -337,17 +333,14 @@ def _at_rate(sample: Sample, rate: float, n_rows: int) -> Sample:
     return replace(sample, weight=_weight(sample) * factors[sample.truth.astype(np.intp)])
 
 
-def _mean_counts(sample: Sample, decisions: Sequence[Array]) -> Array:
-    """The weight of each outcome, on average over some sets of decisions. Those of the positives come at even places."""
-    counts = np.mean([np.bincount(outcome_codes(sample, each)[0], sample.weight, 6) for each in decisions], axis=0)
-    return counts[:4] if sample.task.undecided is None else counts
-
-
-def _draw_weights(
+def _draw_counts(
     now: Sample, decisions: Sequence[Array], sizes: Array, mixture: Mixture, random: np.random.Generator
 ) -> Array:
-    """Draws (columns) of the weight of each outcome: of the rate, and of how each class is decided."""
-    counts, rates = _mean_counts(now, decisions).reshape(-1, 2), mixture.quantile(random.random(_DRAWS))
+    """Draws (columns) of the confusion counts, from draws of the rate and of how each class is decided."""
+    counts = np.mean([np.bincount(outcome_codes(now, each)[0], now.weight, 6) for each in decisions], axis=0)
+    # A row for flagged, unflagged and any undecided rows, with the positives first.
+    counts = counts.reshape(3, 2)[: 2 if now.task.undecided is None else 3]
+    rates = mixture.quantile(random.random(_DRAWS))
     # Half a made-up row keeps an outcome that happens to be empty from looking impossible.
     rows = random.gamma(counts / counts.sum(axis=0) * sizes[::-1] + 0.5, size=(_DRAWS, *counts.shape))
     shares = rows / rows.sum(axis=1, keepdims=True) * np.column_stack([rates, 1 - rates])[:, None]
@@ -442,16 +435,51 @@ def _in_words(rule: DecisionRule, numbers: Any) -> str:
 
 
 def _as_percent(share: float) -> str:
-    """Two digits of the smaller class's share."""
-    smaller = max(min(share, 1 - share), 1e-5)
-    return f"{share:.{max(0, -1 - int(np.floor(np.log10(smaller))))}%}" if smaller > 1e-5 else f"{share:.0%}"
+    """With two digits of the smaller class's share."""
+    smaller = min(share, 1 - share)
+    return f"{share:.{max(0, -1 - math.floor(math.log10(smaller))) if smaller > 1e-6 else 0}%}"
 
 
-def _on_target(constraint: Any, estimate: Estimate, status: str, level: float) -> str:
+def _on_target(constraint: Constraint, estimate: Estimate, level: float) -> tuple[Status, str]:
+    status = status_of(constraint, estimate)
     outlook = {"met": "meets", "missed": "misses", "unclear": "may or may not meet"}[status]
     expectation = f"expect about {formatter(estimate)(estimate.value)} ({show_range(estimate, level)})"
-    return f"On the new rows the old rule {outlook} the target {constraint.text}: {expectation}."
+    return status, f"On the new rows the old rule {outlook} the target {constraint.text}: {expectation}."
 
 
-def _cautions(tuned: TunedRuleOnSample, new_scores: Array, mixture: Mixture, sizes: Array) -> list[str]:
-    return []
+def _cautions(tuned: TunedRuleOnSample, new_scores: Array, mixture: Mixture) -> Iterator[str]:
+    sample, scores = tuned.sample, tuned.sample.scores
+    is_outside = (new_scores < scores.min()) | (new_scores > scores.max())
+    if not mixture.fits and is_outside.mean() > _MANY_OUTSIDE:
+        yield (
+            f"The new scores may be on another scale: they run from {new_scores.min():.3g} to {new_scores.max():.3g}, "
+            f"and the labelled ones from {scores.min():.3g} to {scores.max():.3g}. Check where they come from."
+        )
+    if not mixture.fits and tuned.plan.objective.constraints.confidence is not None:
+        yield "The rule's guarantee was for rows like the labelled ones, so it does not cover the new rows."
+    if mixture.fits and mixture.may_be_shift:
+        yield (
+            "A shift of all scores would explain the change about as well as a new positive rate. "
+            "Check that the model and its inputs are the same, or label some new rows."
+        )
+    if mixture.fits and not mixture.can_check:
+        yield (
+            "The scores have too few different values to check that only the positive rate has changed. "
+            "Pass the model's scores and not its decisions, or label some new rows."
+        )
+    if mixture.fits and mixture.high - mixture.low > 0.5:
+        yield "The scores say little about the positive rate. More labelled rows, or a better model, would help."
+    sizes = effective_counts(sample.truth, sample.weight, sample.units())
+    if sizes.min() < ENOUGH_RARE_ROWS:
+        rare = "positives" if sizes.argmin() else "negatives"
+        rare = f"labelled {rare}" if sample.groups is None else f"groups that have {rare}"
+        count = "in effect " * (sample.weight is not None or sample.groups is not None) + f"{sizes.min():.0f}"
+        yield f"There are too few {rare} ({count}) to tell with confidence. Collect {ENOUGH_RARE_ROWS} or more."
+    # An excerpt has a weight for each class, and that does stand for rows.
+    weight = _weight(sample)
+    parts = [weight] if tuned.stands_for is None else [weight[sample.truth], weight[~sample.truth]]
+    if (mixture.rate_changed or not mixture.fits) and any(np.ptp(part) for part in parts):
+        yield (
+            "The labelled rows have weights and the new rows have none. If the weights are amounts or costs, and not "
+            f"numbers of rows, that alone can look like a change. Then leave out {either('sample_weight', '--weight')}."
+        )

@@ -17,18 +17,20 @@ _BINS = 10
 # A bin at either end holds about this many labelled rows, since scores that move together show first in the tails.
 _ROWS_IN_A_TAIL = 3
 # The shares of 1 - level that the two tests may spend on false alarms. The rest is a margin for small counts.
-_FOR_RATE, _FOR_FIT = 0.4, 0.3
+_FOR_RATE, _FOR_FIT = 0.3, 0.2
 # Before any new row is seen, the log odds of a positive are thought to move by about this much.
 _USUAL_MOVE = 1.5
 _LARGEST_LOGIT = 15.0
 _NEARLY_EMPTY = 1e-4
+_SHIFTS = np.linspace(0.2, 0.8, 9)
 
 
 class Mixture(NamedTuple):
     """What the counts say of the new positive rate.
 
     `best` is the rate that fits best, and `shares` are its mixture's shares in each bin. `low` and `high` end the
-    interval. `belief` is the posterior probability below each of the `rates`.
+    interval. `may_be_shift` says that moving all scores together explains a change about as well. `belief` is the
+    posterior probability below each of the `rates`.
     """
 
     best: float
@@ -37,6 +39,7 @@ class Mixture(NamedTuple):
     high: float
     rate_changed: bool
     fits: bool
+    may_be_shift: bool
     can_check: bool
     rates: Array
     belief: Array
@@ -71,8 +74,28 @@ def design_effect(cells: Array, weight: Array, examples: Array, groups: Array) -
     return max(1.0, float(largest) * (n_groups + 1) / (n_groups - 1))
 
 
-def fit_mixture(counts: Array, old_rate: float, level: float) -> Mixture:
-    """Fit and test the mixture. The rows of `counts` are the independent negatives, positives and new rows by bin."""
+def shifted_shares(edges: Array, labelled: Array, new_scores: Array) -> Array:
+    """The new rows' shares in each bin (columns), after undoing each of some shifts of the scores or their logits.
+
+    The shifts are about those that would give them the `labelled` shares.
+    """
+    ordered = np.sort(new_scores).astype(np.float64)
+    matches = np.quantile(ordered, np.cumsum(labelled)[:-1].clip(0, 1))
+    moved = [edges + shift for shift in np.quantile(matches - edges, _SHIFTS)]
+    with np.errstate(invalid="ignore"):
+        gaps = logit(matches) - logit(edges)
+    if ordered[0] >= 0 and ordered[-1] <= 1 and np.isfinite(gaps).any():
+        shifts = np.quantile(gaps[np.isfinite(gaps)], _SHIFTS)
+        moved += [np.where((edges > 0) & (edges < 1), expit(logit(edges) + shift), edges) for shift in shifts]
+    return np.diff(ordered.searchsorted(moved), prepend=0, append=len(ordered)) / len(ordered)
+
+
+def fit_mixture(counts: Array, shifted: Array, old_rate: float, level: float) -> Mixture:
+    """Fit and test the mixture.
+
+    The rows of `counts` are the independent negatives, positives and new rows in each bin. `shifted` holds the rival
+    explanations of `shifted_shares`.
+    """
     n_bins, alpha = int(np.count_nonzero(counts.sum(axis=0))), 1 - level
     old, sizes = logit(old_rate), counts.sum(axis=1)
     logits, deviance, shares = _profile(counts + _NEARLY_EMPTY, old, np.sqrt(1 / sizes[0] + 1 / sizes[1]))
@@ -91,7 +114,11 @@ def fit_mixture(counts: Array, old_rate: float, level: float) -> Mixture:
     belief = np.r_[0, np.cumsum(np.diff(logits) * (density[1:] + density[:-1]))]
     rates, inside = expit(logits), np.flatnonzero(excess <= limit)
     ends = np.r_[0, rates, 1]
-    fits = chdtrc(max(n_bins - 2, 1), max(misfit, 0)) >= _FOR_FIT * alpha
+
+    # A test of every bin is slow to see a shift, which looks much like a new rate. So the two are also compared.
+    lead = _deviance_of_shift(counts, shifted, old_rate) - misfit if rate_changed and n_bins > 2 else np.inf
+    margin = chdtri(1, alpha / 2)
+    fits = misfit <= chdtri(max(n_bins - 2, 1), _FOR_FIT * alpha) and lead > -margin
     return Mixture(
         float(rates[best]),
         shares[best],
@@ -99,16 +126,25 @@ def fit_mixture(counts: Array, old_rate: float, level: float) -> Mixture:
         float(ends[inside[-1] + 2]),
         bool(rate_changed),
         bool(fits),
+        bool(lead < margin),
         n_bins > 2,
         rates,
         belief / belief[-1],
     )
 
 
+def _deviance_of_shift(counts: Array, shifted: Array, old_rate: float) -> float:
+    """The least deviance of the labelled rows and the shifted new ones as one population."""
+    sizes, mix = counts.sum(axis=1), np.array([1 - old_rate, old_rate])
+    labelled, new = mix / sizes[:2] @ counts[:2] / (mix**2 / sizes[:2]).sum(), shifted * sizes[2]
+    pooled = (labelled + new) / (labelled.sum() + sizes[2])
+    return float((_deviance(labelled, pooled) + _deviance(new, pooled)).min())
+
+
 def _profile(counts: Array, old: float, old_error: float) -> tuple[Array, Array, Array]:
     """Log odds that lie close together where they are likely, and the deviance and the mixture at each."""
     logits = np.union1d(np.linspace(-_LARGEST_LOGIT, _LARGEST_LOGIT, 61), old + old_error * np.linspace(-4, 4, 41))
-    for n_more in (40, 200):
+    for n_more in (30, 120):
         deviance = _fit_at(counts, logits)[0]
         likely = np.flatnonzero(deviance < deviance.min() + 30)
         first, last = logits[np.clip([likely[0] - 1, likely[-1] + 1], 0, len(logits) - 1)]
@@ -124,7 +160,7 @@ def _fit_at(counts: Array, logits: Array) -> tuple[Array, Array]:
     """
     negatives, positives, new = counts
     exponent = np.zeros((len(logits), 1))
-    for step in 32 * 0.5 ** np.arange(52):
+    for step in 32 * 0.5 ** np.arange(48):
         factor = np.exp(exponent)
         linear = (factor * (negatives + new) - (positives + new)) / (2 * np.sqrt(positives * negatives * factor))
         odds = np.sqrt(positives / (negatives * factor)) * np.exp(-np.arcsinh(linear))
@@ -150,7 +186,7 @@ def _critical_value(alpha: float, n_bins: int, strength: float) -> float:
     """
     if n_bins < 2 or strength <= chdtri(n_bins - 1, alpha):
         return np.inf
-    others = chdtri(n_bins - 2, (np.arange(2000) + 0.5) / 2000) if n_bins > 2 else np.zeros(1)
+    others = chdtri(n_bins - 2, (np.arange(500) + 0.5) / 500) if n_bins > 2 else np.zeros(1)
     room = np.maximum(1 - others / strength, 0)
 
     def missed(limit: float) -> float:
