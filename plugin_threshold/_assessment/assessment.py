@@ -92,8 +92,8 @@ class Assessment:
         """``"good"``, ``"doubtful"`` or ``"bad"``.
 
         It is bad if a target is clearly missed, or the rule is clearly worse than no tuning or than ignoring the
-        scores. It is good if there are no warnings, and all targets are clearly met or, without targets, any gain is
-        clear.
+        scores. It is good if there are no warnings, and all targets are clearly met or guaranteed. Without targets,
+        any gain must be clear.
         """
         return judge(self._tuned, self._findings, self.targets.values())[0]
 

@@ -69,7 +69,8 @@ class Comparison:
         self.results: dict[Any, ThresholdResult] = {name: each.result for name, each in tuned.items()}
         self.warnings = [*dict.fromkeys(warning for each in tuned.values() for warning in each.warnings)]
         self.warnings += [too_few_rows(best.sample, n_rare)] if n_rare < ENOUGH_RARE_ROWS else []
-        self._rules = {name: each.rule._form.describe(each.rule, each.numbers) for name, each in tuned.items()}
+        ranked = {each.name: tuned[each.name] for each in standings if each.name in tuned}
+        self._rules = {name: each.rule._form.describe(each.rule, each.numbers) for name, each in ranked.items()}
         self._per, self._is_loss = per_rows(best, best.plan.metric), best.plan.metric.sign < 0
 
     def table(self) -> dict[str, list[Any]]:
@@ -229,7 +230,9 @@ def compare(
 
 
 def _behind(best: Evaluator, plan: Plan, decisions: Any) -> Estimate:
-    return Estimate(0.0, 0.0, 0.0) if decisions is best.decisions else best.lead(plan.metric, decisions)
+    return (
+        Estimate(0.0, 0.0, 0.0) if decisions is best.decisions else best.lead(plan.metric, decisions, both_crossed=True)
+    )
 
 
 def _tune_each(

@@ -1,6 +1,7 @@
 """Estimates and intervals for the decisions on one sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
@@ -22,6 +23,8 @@ from .tuned import TunedRuleOnSample
 # A cross-validated decision depends on the labels of the other folds, which reweighting rows cannot see. This factor
 # was set on simulated scores, and is checked on real ones: see benchmarks/evidence/coverage.py.
 _CROSSED_WIDENING = 1.1
+# Between two such rules the rows' luck cancels out, and that dependence does not. See benchmarks/evidence/compare.py.
+_BOTH_CROSSED_WIDENING = 1.25
 _SOME_COUNTS = np.array([[7.0, 310], [3, 47], [2, 130], [19, 1700], [5, 23], [11, 61]])
 
 
@@ -52,8 +55,14 @@ class Evaluator:
         """The metric with its interval: Wilson's for a proportion of independent rows, and else the bootstrap's."""
         value = self.value(metric)
         if self._has_trials and (trials := _trials(metric, count_sample(self.sample, self.decisions[0]))):
-            return self._wilson(value, trials, 1)
-        return self._around(value, self._draws_of(metric))
+            return self._wilson(value, trials, self._tail)
+        estimate = self._around(value, self._draws_of(metric), self._tail)
+        if metric.across not in ("gap", "ratio", "each"):
+            return estimate
+        # Resampling adds noise, which makes the worst segment look worse. So that end comes from the segments' own.
+        hope = self._best_across_segments(metric)
+        is_high = metric.across == "ratio" or (metric.across == "each" and metric.sign > 0)
+        return estimate._replace(high=max(hope, value)) if is_high else estimate._replace(low=min(hope, value))
 
     def of_parts(self, metric: AveragedMetric, n_looks: int = 1) -> list[Estimate]:
         """A metric of one confusion matrix for each label, class or segment. It is NaN where it is undefined.
@@ -64,30 +73,44 @@ class Evaluator:
         values = mean_where_defined([metric.of_counts(each) for each in counts]).tolist()
         if self._has_trials and (cells := _cells_of_trials(metric, counts[0])) is not None:
             trials = cells @ np.array(counts[0]._counts())
-            return [self._wilson(*pair, n_looks) for pair in zip(values, trials, strict=True)]
+            return [self._wilson(*pair, self._tail / n_looks) for pair in zip(values, trials, strict=True)]
         draws = self._bootstrap.part_values(metric, self.decisions).T
-        return [self._around(*pair, n_looks) for pair in zip(values, draws, strict=True)]
+        return [self._around(*pair, self._tail / n_looks) for pair in zip(values, draws, strict=True)]
 
-    def lead(self, metric: AveragedMetric, other: Sequence[Matrix]) -> Estimate:
+    def lead(self, metric: AveragedMetric, other: Sequence[Matrix], *, both_crossed: bool = False) -> Estimate:
         """How much better these decisions are than others for the same rows. Positive is better, for a loss too."""
+        tail = ndtr(ndtri(self._tail) * _BOTH_CROSSED_WIDENING / _CROSSED_WIDENING) if both_crossed else self._tail
         value = self.value(metric) - self.value(metric, other)
         draws = self._draws_of(metric) - self._bootstrap.values(metric, other, as_rival=True)
-        return self._around(metric.sign * value, metric.sign * draws)
+        return self._around(metric.sign * value, metric.sign * draws, tail)
+
+    def _best_across_segments(self, metric: AveragedMetric) -> float:
+        """The smallest gap, the largest ratio or the best worst segment that the rows allow."""
+        n_segments = len(count_sample(self.sample, self.decisions[0]).tp)
+        n_looks = n_segments if metric.across == "each" else max(1, n_segments * (n_segments - 1) // 2)
+        parts = np.array(self.of_parts(replace(metric, across=None), n_looks))
+        parts = parts[np.isfinite(parts).all(axis=1)]
+        if metric.across == "each":
+            return float(parts[:, 2].min(initial=np.inf) if metric.sign > 0 else parts[:, 1].max(initial=-np.inf))
+        value, low, high = (parts if metric.across == "gap" else np.log(parts.clip(1e-12))).T
+        # Newcombe's interval for a difference, of every pair.
+        gap = (value[:, None] - value - np.hypot((value - low)[:, None], high - value)).max(initial=0.0)
+        return float(gap if metric.across == "gap" else np.exp(-gap))
 
     def _draws_of(self, metric: AveragedMetric) -> Array:
         if metric not in self._draws:
             self._draws[metric] = self._bootstrap.values(metric, self.decisions)
         return self._draws[metric]
 
-    def _around(self, value: float, draws: Array, n_looks: int = 1) -> Estimate:
-        draws, tail = draws[~np.isnan(draws)], self._tail / n_looks
+    def _around(self, value: float, draws: Array, tail: float) -> Estimate:
+        draws = draws[~np.isnan(draws)]
         if np.isnan(value) or not len(draws):
             return Estimate(value, np.nan, np.nan)
         low, high = np.quantile(draws, [tail, 1 - tail], method="linear" if np.isfinite(draws).all() else "nearest")
         return Estimate(value, float(min(low, value)), float(max(high, value)))
 
-    def _wilson(self, share: float, weight: float, n_looks: int) -> Estimate:
-        n, z = weight / self._row_weight, -ndtri(self._tail / n_looks)
+    def _wilson(self, share: float, weight: float, tail: float) -> Estimate:
+        n, z = weight / self._row_weight, -ndtri(tail)
         if n == 0:
             return Estimate(share, np.nan, np.nan)
         middle, half = (n * share + z**2 / 2) / (n + z**2), z * np.sqrt(n * share * (1 - share) + z**2 / 4) / (n + z**2)

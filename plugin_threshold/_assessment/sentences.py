@@ -85,6 +85,8 @@ def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
     if target.status == "missed":
         return f"The target {text} is missed: {expectation}."
     outlook = "It is met." if target.status == "met" else "It may or may not be met."
+    if target.status == "unclear" and tuned.confidence is not None:
+        outlook = f"It is guaranteed with {show_level(tuned.confidence)} confidence."
     return f"For the target {text}, {expectation}. {outlook}"
 
 
@@ -149,6 +151,7 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
     # A baseline that misses a target is no alternative, however good its metric.
     gain = findings.gain if findings.baseline_meets_constraints else None
     own, has_few = _name_baseline(tuned), findings.n_rare < ENOUGH_RARE_ROWS
+    sure = None if tuned.confidence is None else f", with {show_level(tuned.confidence)} confidence"
     targets = "its target" if len(statuses) == 1 else "one of its targets"
     reasons: list[tuple[bool, Verdict, str]] = [
         ("missed" in statuses, "bad", f"The rule misses {targets}."),
@@ -157,9 +160,13 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
         (has_few, "doubtful", "There are too few rows to judge the rule."),
         (not findings.beats_constant, "doubtful", "The rule is not clearly better than ignoring the scores."),
         (bool(tuned.warnings), "doubtful", "The rule comes with a warning, so check that first."),
-        ("unclear" in statuses, "doubtful", f"The rule may or may not meet {targets}."),
+        ("unclear" in statuses and sure is None, "doubtful", f"The rule may or may not meet {targets}."),
         (gain is not None and gain.high < 0, "doubtful", f"The rule meets its targets, but {own} does better."),
-        (bool(statuses), "good", f"The rule meets {'its target' if len(statuses) == 1 else 'all its targets'}."),
+        (
+            bool(statuses),
+            "good",
+            f"The rule meets {'its target' if len(statuses) == 1 else 'all its targets'}{sure or ''}.",
+        ),
         (gain is None, "good", "The rule is clearly better than ignoring the scores."),
         (gain is not None and gain.low > 0, "good", f"The rule is clearly better than {own}."),
         (True, "doubtful", f"The rule is not clearly better than {own}."),

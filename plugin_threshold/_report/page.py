@@ -121,7 +121,8 @@ def _of_comparison(comparison: Comparison) -> _Page:
     tone = "doubtful" if tone == "good" and comparison.warnings else tone
     remark = (
         " Grey bars are each model's own interval. A blue line is the interval of its distance from the leader, "
-        "which is known better. A model is clearly behind if that line does not reach the dotted one."
+        "which allows for both being judged on the same rows. "
+        "A model is clearly behind if that line does not reach the dotted one."
     )
     draw, height = partial(plot_comparison, comparison), comparison_height(comparison)
     note = f"{comparison._method()} In small print are {show_level(comparison.level)} intervals."
@@ -162,6 +163,8 @@ def _targets(assessment: Assessment) -> str:
     for number, constraint in enumerate(tuned.plan.objective.constraints):
         status = statuses[text := constraint.written or constraint.text]
         tone = {"met": "good", "unclear": "doubtful", "missed": "bad"}[status]
+        if status == "unclear" and tuned.confidence is not None:
+            tone, status = "good", "guaranteed"
         rows.append(badged(tone, status.capitalize(), sentences.get(number, f"The target {text}.")))
     note = "A target is met or missed only if its whole interval lies on one side of it."
     return section("Targets", note, "\n".join(rows)) if rows else ""
@@ -176,7 +179,7 @@ def _describe_rows(tuned: TunedRuleOnSample) -> str:
         if tuned.tuned_on_sample
         else "that were assessed"
     )
-    return f"The pictures and tables are for {rows} {caution}."
+    return f"The pictures, and the tables below them, are for {rows} {caution}."
 
 
 def _describe_search(tuned: TunedRuleOnSample) -> str:

@@ -42,8 +42,8 @@ _TERMS = {
     "specificity": ("Specificity", "the share of negatives that are cleared"),
     "ppv": ("Precision", "or PPV: the share of flagged rows that are positive"),
     "npv": ("NPV", "the share of cleared rows that are negative"),
-    "positive_likelihood_ratio": ("Positive likelihood ratio", "a flag multiplies the odds by this"),
-    "negative_likelihood_ratio": ("Negative likelihood ratio", "no flag multiplies the odds by this"),
+    "positive_likelihood_ratio": ("Positive likelihood ratio", "flagging a row multiplies its odds by this"),
+    "negative_likelihood_ratio": ("Negative likelihood ratio", "clearing a row multiplies its odds by this"),
     "flag_rate": ("Flag rate", "the share of all rows that are flagged"),
     "abstain_rate": ("Abstain rate", "the share of all rows that are left undecided"),
     "precision": ("Precision", ""),
@@ -168,7 +168,8 @@ def each_class(tuned: TunedRuleOnSample) -> str:
     names = task.decode(np.arange(n_classes)).tolist()
     if task.has_one_score and n_classes <= _MOST_CLASSES_ACROSS:
         codes = np.arange(n_classes) if task.graded else np.array([0, -1, 1])
-        columns, given = [*map(str, task.decode(codes).tolist())], [decided == code for code in codes]
+        columns = ["Undecided" if code < 0 else str(names[code]) for code in codes]
+        given = [decided == code for code in codes]
     else:
         columns = ["Right", "Wrong", "Undecided"][: 2 + (task.undecided is not None)]
         given = [decided == sample.truth, (decided != sample.truth) & (decided >= 0), decided < 0][: len(columns)]
@@ -182,7 +183,7 @@ def each_class(tuned: TunedRuleOnSample) -> str:
         rows.append(row([Cell(str(name), tone="name"), *cells]))
     return section(
         "Each class",
-        "The decisions that the rows of each true class get.",
+        "The decisions that the rows of each true class get, with their share of that class.",
         table([*map(Cell, ["True class", *columns])], rows),
     )
 
@@ -252,7 +253,7 @@ def _metric_column(name: str) -> Cell:
 
 
 def _rate_cells(precision: float, recall: float, counts: Confusion) -> list[Cell]:
-    return [Cell("–" if np.isnan(share) else f"{share:.3f}") for share in (precision, recall, counts.pp / counts.n)]
+    return [Cell(_show_share(share)) for share in (precision, recall, counts.pp / counts.n)]
 
 
 def _show(data: PlotData, value: float) -> str:
@@ -260,7 +261,7 @@ def _show(data: PlotData, value: float) -> str:
 
 
 def _show_share(share: float) -> str:
-    return f"{share:.0%}" if share in (0, 1) else f"{100 * share:.2g}%" if share < 0.01 else f"{share:.1%}"
+    return "–" if np.isnan(share) else f"{share:.3f}"
 
 
 def _show_count(count: float, whole: float) -> str:

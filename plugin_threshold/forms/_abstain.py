@@ -113,7 +113,10 @@ class Abstain(Bands):
         return margins if rule._task.positive else -margins
 
     def remarks(self, rule: Rule, scores: Array | None) -> list[str]:
-        return ["No row is left undecided."] if rule.threshold[0] == rule.threshold[1] else []
+        if rule.threshold[0] == rule.threshold[1]:
+            return ["No row is left undecided."]
+        label = rule._task.undecided
+        return [] if isinstance(label, str) else [f"The label {label!r} means undecided."]
 
     def scores_to_onnx(self, graph: Any, rule: Rule, model_scores: str, columns: list[int]) -> str:
         return Binary().scores_to_onnx(graph, rule, model_scores, columns)
