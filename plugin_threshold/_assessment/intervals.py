@@ -23,8 +23,9 @@ from .tuned import TunedRuleOnSample
 # A cross-validated decision depends on the labels of the other folds, which reweighting rows cannot see. This factor
 # was set on simulated scores, and is checked on real ones: see benchmarks/evidence/coverage.py.
 _CROSSED_WIDENING = 1.1
-# Between two such rules the rows' luck cancels out, and that dependence does not. See benchmarks/evidence/compare.py.
-_BOTH_CROSSED_WIDENING = 1.25
+# Between two similar rules the rows' luck cancels out, and that dependence can be all that is left. Each pair of rows
+# then counts twice, once for each that helps to decide the other, which doubles the variance.
+_BOTH_CROSSED_WIDENING = 2**0.5
 _SOME_COUNTS = np.array([[7.0, 310], [3, 47], [2, 130], [19, 1700], [5, 23], [11, 61]])
 
 

@@ -126,7 +126,7 @@ def test_the_smaller_label_as_the_positive_one():
 def test_the_assessment_judges_each_side():
     assessment = assess_threshold(Y, P, **RULE_IN_AND_OUT)
     assert assessment.estimate == pytest.approx(assessment.result.value, abs=0.01)
-    assert np.ptp(assessment.interval) == pytest.approx(1.25 * 3.92 * np.sqrt(0.25 / 2000), rel=0.15)
+    assert np.ptp(assessment.interval) == pytest.approx(1.1 * 3.92 * np.sqrt(0.25 / 2000), rel=0.15)
     assert assessment.targets == dict.fromkeys(RULE_IN_AND_OUT["constraints"], "unclear")
     assert "-1 from" in str(assessment)
 

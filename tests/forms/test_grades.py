@@ -176,7 +176,7 @@ def test_the_assessment():
         kappa(GRADE[rows], assessment.result.predict(SCORE[rows]), None, 2)
         for rows in _random.integers(900, size=(300, 900))
     ]
-    assert np.ptp(assessment.interval) == pytest.approx(1.25 * 3.92 * np.std(draws), rel=0.2)
+    assert np.ptp(assessment.interval) == pytest.approx(1.1 * 3.92 * np.std(draws), rel=0.2)
     assert assess_threshold(GRADE, 100 * SCORE, "quadratic_kappa", form="grades").baseline is None
 
 
