@@ -24,11 +24,12 @@ for name in ("images", "examples"):
     (docs / name).mkdir(parents=True, exist_ok=True)
 
 # The worked cases save their own pictures.
-for page in docs.glob("cases/*.md"):
+for page in (*docs.glob("cases/*.md"), *docs.glob("evidence.md")):
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(folder):
         code = "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text("utf-8")))
         Path(scratch, "page.py").write_text(code, "utf-8")
-        runpy.run_path(f"{scratch}/page.py")
+        if comparison := runpy.run_path(f"{scratch}/page.py").get("comparison"):
+            comparison.plot().figure.savefig("compare.png", dpi=100)
 
 # The model of quickstart.py, on its test images.
 X, digit = load_digits(return_X_y=True)
@@ -38,7 +39,7 @@ clf = ThresholdedClassifier(RandomForestClassifier(random_state=0), metric="f1")
 
 scores = pd.DataFrame({"image": image, "eight": np.where(y_test, "yes", "no"), "p": clf.predict_proba(X_test)[:, 1]})
 scores.to_csv(docs / "examples" / "scores.csv", index=False)
-report = assess_threshold(scores["eight"], scores["p"], "precision", constraints="recall >= 0.9").to_html()
+report = assess_threshold(scores["eight"], scores["p"], "precision", constraints="recall >= 0.9").to_html("scores.csv")
 (folder / "report.html").write_text(report, encoding="utf-8")
 
 figure, ax = plt.subplots(figsize=(8, 3), layout="constrained")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -133,13 +132,13 @@ def alternatives(curve: Curve, data: PlotData) -> str:
     rows = []
     if chosen is None:
         rates = _rate_cells(*data._rates, total(counts_of(curve.tuned, curve.tuned.rule)))
-        rows.append(([Cell(f"Per {data._part}", "chosen"), Cell(_show(data, data.value)), *rates], "chosen"))
+        rows.append(([Cell(f"Per {data._part}", "chosen"), Cell(data._show_value(data.value)), *rates], "chosen"))
     for index, threshold in enumerate(at["threshold"].tolist()):
         counts = Confusion(*(at[count][index] for count in ("tp", "fp", "fn", "tn")))
         mark = " ✓" if data._target is not None and at["allowed"][index] else ""
         cells = [
             Cell(data._show(threshold) + mark, roles.get(threshold, ""), "threshold"),
-            Cell(_show(data, at["value"][index])),
+            Cell(data._show_value(at["value"][index])),
         ]
         cells += _rate_cells(at["precision"][index], at["recall"][index], counts)
         rows.append((cells, "chosen" if threshold == chosen else ""))
@@ -195,7 +194,7 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
     before = untuned_counts(tuned)
     part = str(tuned.plan.form.part).capitalize()
 
-    show = partial(_show, data) if data._label_metric == tuned.plan.metric.name else show_value
+    show = data._show_value if data._label_metric == tuned.plan.metric.name else show_value
 
     def shown(values: Any, counts: Confusion, index: int) -> list[str]:
         return [show(values[index]), *(_show_count(c[index], counts[index].n) for c in (counts.fn, counts.fp))]
@@ -254,10 +253,6 @@ def _metric_column(name: str) -> Cell:
 
 def _rate_cells(precision: float, recall: float, counts: Confusion) -> list[Cell]:
     return [Cell(_show_share(share)) for share in (precision, recall, counts.pp / counts.n)]
-
-
-def _show(data: PlotData, value: float) -> str:
-    return data._format(value) if np.isfinite(value) else "–"
 
 
 def _show_share(share: float) -> str:

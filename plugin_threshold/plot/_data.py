@@ -54,8 +54,8 @@ class PlotData:
     # False where the default rule is of another kind than those on the curve.
     _marks_baseline: bool = True
     _spread: Spread | None = None
-    # How the metric is written.
-    _format: Callable[[float], str] = show_value
+    # How a report writes the metric.
+    _format: Callable[[float], str] | None = None
 
     @property
     def _has_one_threshold(self) -> bool:
@@ -65,6 +65,10 @@ class PlotData:
     def _baseline_mark(self) -> float | None:
         """The default threshold, if it is a point of the curve."""
         return self.baseline_threshold if self._marks_baseline and isinstance(self.baseline_threshold, float) else None
+
+    def _show_value(self, value: float) -> str:
+        """A value of the metric as text."""
+        return (self._format if self._format and np.isfinite(value) else show_value)(value)
 
     def _show(self, threshold: float) -> str:
         """A shared threshold as text."""

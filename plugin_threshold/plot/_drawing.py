@@ -38,17 +38,17 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
             color=color,
             ls="--",
             lw=1.4,
-            label=f"A threshold per {data._part} gives {data._format(data.value)}",
+            label=f"A threshold per {data._part} gives {data._show_value(data.value)}",
         )
     else:
-        label = f"Chosen threshold {data._show(data.threshold)} gives {data._format(data.value)}"
+        label = f"Chosen threshold {data._show(data.threshold)} gives {data._show_value(data.value)}"
         _mark_threshold(ax, data.threshold, data.value, CHOSEN | {"color": color, "label": label})
     if data.baseline is not None and data._baseline_mark is None:
         name = "Default thresholds give" if np.ndim(data.baseline_threshold) else "The default rule gives"
-        ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"{name} {data._format(data.baseline)}")
+        ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"{name} {data._show_value(data.baseline)}")
     elif data.baseline is not None:
         label = f"Default threshold {data._show(data.baseline_threshold)}"
-        label += "" if is_one_of_several else f" gives {data._format(data.baseline)}"
+        label += "" if is_one_of_several else f" gives {data._show_value(data.baseline)}"
         _mark_threshold(ax, data.baseline_threshold, data.baseline, DEFAULT | {"label": label})
     if data.level is not None:
         label = "" if is_one_of_several else f"{100 * data.level:g}% band"

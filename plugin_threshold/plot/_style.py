@@ -19,7 +19,7 @@ CHOSEN: dict[str, Any] = {"marker": "o", "ls": "", "ms": 9, "mec": "white", "mew
 DEFAULT: dict[str, Any] = {"marker": "o", "ls": "", "ms": 7, "mfc": "white", "mew": 1.6, "color": GREY, "zorder": 4}
 # Text properties under which matplotlib reads neither "$" nor TeX in a name.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-_LETTERS_PER_INCH = 11
+_LETTERS_PER_INCH = 8
 _LEAST_INCHES = 1.8
 
 

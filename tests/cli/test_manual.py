@@ -23,7 +23,9 @@ def test_sessions(command, page, n_commands):
     pytest.importorskip("matplotlib")
     for name, content in FILES.items():
         Path(name).write_text(content)
-    sessions = re.findall(r"(?m)^\$ plugin-threshold (.*)\n((?:[^$`].*\n)*)", (ROOT / "docs" / page).read_text("utf-8"))
+    sessions = re.findall(
+        r"(?m)^\$ plugin-threshold (.*)\n((?:(?![$`]).*\n)*)", (ROOT / "docs" / page).read_text("utf-8")
+    )
     assert len(sessions) == n_commands
     for line, printed in sessions:
         assert command(*shlex.split(line)) == (0, printed, "")

@@ -95,10 +95,18 @@ class TestExpectedGain:
             recall_score(y, flags, sample_weight=options.get("sample_weight"))
         )
 
-    def test_on_the_held_out_rows(self):
+    def test_the_held_out_rows_are_judged_by_calibrations_that_did_not_see_them(self):
+        random = np.random.default_rng(0)
+        rows, y = random.normal(size=(300, 2)), random.random(300) < 0.5
+        frozen = FrozenEstimator(LogisticRegression().fit(rows[:, ::-1], rows[:, 0] > 0))
+        clf = ExpectedGainClassifier(frozen, {"tp": 1, "fp": -1}, calibration="isotonic").fit(rows, y)
+        assert clf.assess().estimate < clf.assess(rows, y).estimate
+        clf = ExpectedGainClassifier(FrozenEstimator(MODEL), {"tp": 5, "fp": -1}, calibration=None).fit(X, Y)
+        assert clf.assess().estimate == clf.score(X, Y)
+
+    def test_targets_after_pickling(self):
         clf = pickle.loads(pickle.dumps(self.fitted(constraints="recall >= 0.9")))
         assessment = pickle.loads(pickle.dumps(clf.assess()))
-        assert assessment.estimate == pytest.approx(clf.score(self.features[TRAIN], Y[TRAIN]), rel=0.1)
         assert assessment.targets == {"recall >= 0.9": "unclear"}
         with pytest.raises(ValueError, match="Pass both X and y"):
             clf.assess(budget=3)

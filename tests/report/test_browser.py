@@ -76,3 +76,12 @@ def test_styles_stay_inside_the_report_in_a_notebook(page, assessments):
     page.set_content(NOTEBOOK + assessments["labels"]._repr_html_())
     assert page.evaluate(STYLES_OUTSIDE) == untouched
     assert page.evaluate("getComputedStyle(document.querySelector('.pt-table td')).textAlign") == "right"
+
+
+def test_on_a_desktop_the_pictures_leave_no_hole(page, assessments):
+    page.set_viewport_size({"width": 1200, "height": 800})
+    page.set_content(assessments["labels"].to_html())
+    whole = page.locator(".pt-figures").bounding_box()
+    labels, left, right = (figure.bounding_box() for figure in page.locator("figure").all())
+    assert labels["width"] == whole["width"] == pytest.approx(right["x"] + right["width"] - left["x"])
+    assert left["y"] == right["y"]

@@ -3,6 +3,7 @@
 import base64
 import re
 import sys
+from datetime import date
 from html import unescape
 from xml.etree import ElementTree
 
@@ -12,7 +13,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score, multilabel_confusion_matrix
 
-from plugin_threshold import ThresholdedClassifier, assess_threshold
+from plugin_threshold import ThresholdedClassifier, assess_rule, assess_threshold
 from plugin_threshold._assessment import assess, resampling, tuned
 from plugin_threshold._report import page, tables
 from plugin_threshold.plot import _data
@@ -58,7 +59,7 @@ def test_every_kind_has_its_words_pictures_and_tables(name):
     assert all(sentence in text for sentence in str(assessment).splitlines())
     assert not re.search(r"\b(nan|inf|None)\b", text)
     has_cuts, has_labels = name not in ("classes", "every label forced"), np.ndim(arguments[1]) == 2
-    assert len(pictures(html)) == 2 * has_cuts + has_labels
+    assert len(pictures(html)) == 2 * has_cuts + 2 * has_labels  # the labels are drawn narrow and wide
     assert ("Other thresholds" in text, "Commonest first" in text) == (has_cuts, has_labels)
     assert ("Before and after" in text) == (assessment.baseline is not None)
 
@@ -83,7 +84,7 @@ def test_other_cuts_are_true_as_printed(scores):
     for cut, f1, precision, recall, flagged in rows:
         flags = scores >= (assessment.threshold if "chosen" in cut else float(re.split("[ |]", cut)[0]))
         assert float(f1) == pytest.approx(f1_score(y, flags), abs=6e-4)
-        shares = [float(text.rstrip("%")) / 100 for text in (precision, recall, flagged)]
+        shares = [float(text) for text in (precision, recall, flagged)]
         assert shares == pytest.approx([y[flags].mean(), flags[y].mean(), flags.mean()], abs=6e-4)
         assert ("✓" in cut) == (flags[y].mean() >= 0.8)
 
@@ -143,3 +144,18 @@ def test_without_matplotlib_notebooks_fall_back_on_the_sentences(monkeypatch):
     assert assessment._repr_html_() is None
     with pytest.raises(ImportError, match=r"plugin_threshold\[plot\]"):
         assessment.to_html()
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_the_verdict_comes_first_and_one_quantity_has_one_format():
+    assessment = assess_rule(0.3, y, p, constraints=["recall >= 0.95", "fpr <= 0.5"])
+    html = assessment.to_html("<scores>.csv")
+    text = unescape(re.sub("<.*?>", "", html.partition("<body>")[2])).strip()
+    assert text.startswith(
+        f"✗ Bad The rule misses one of its targets.\nThreshold for f1 · <scores>.csv · 400 rows · {date.today()}"
+    )
+    assert re.findall(r'<b class="pt-(\w+)">. (\w+)', html) == [("bad", "Missed"), ("good", "Met")]
+    recall = f"{np.mean(p[y] >= 0.3):.3f}"
+    assert f"expect about {recall} (" in text
+    assert rows_under("What to expect", html)[1][1] == recall
+    assert next(row[3] for row in rows_under("Other thresholds", html) if "chosen" in row[0]) == recall
