@@ -376,7 +376,8 @@ def _retune(
         try:
             row_weights([*constraints], now.truth, now.weight)
         except ValueError:
-            plan, is_void = read_options(now.task, **{**plan.options, "confidence": None}), True
+            options: dict[str, Any] = {**plan.options, "confidence": None}
+            plan, is_void = read_options(now.task, **options), True
     try:
         found = tune(now, plan).rule
     except InfeasibleError as error:
@@ -396,19 +397,18 @@ def _retune(
 
 def _describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
     """The findings in words, with the conclusion first."""
-    low, high = drift.positive_rate_interval
-    percent, old = _as_percent, _as_percent(drift.old_positive_rate)
-    rate = f"about {percent(drift.positive_rate)} ({drift.level:.0%} interval {percent(low)} to {percent(high)})"
+    rate, old = _as_percent(drift.positive_rate), _as_percent(drift.old_positive_rate)
     if not drift.mix_explains:
         return [
             "The scores have changed, and a new positive rate does not explain it. New labels are needed to tell how "
             "the rule does now, so it is left alone.",
-            f"The rate that fits the {n_new:,} new rows best is {percent(drift.positive_rate)}, against {old} in the "
+            f"The rate that fits the {n_new:,} new rows best is {rate}, against {old} in the "
             f"{tuned.n_rows:,} labelled rows. It fits poorly, and cannot be trusted.",
             "Check that the model and its inputs are the same. Then label some new rows, and assess the rule on them.",
         ]
     estimate, metric = Estimate(drift.estimate, *drift.interval), tuned.plan.metric
     show, per = formatter(estimate), f" per {n_new:,} rows" * metric.is_total
+    rates = show_range(Estimate(drift.positive_rate, *drift.positive_rate_interval), drift.level, _as_percent)
     is_new = drift.rule is not drift.old_rule
     if drift.changed:
         way = "risen" if drift.positive_rate > drift.old_positive_rate else "fallen"
@@ -418,7 +418,8 @@ def _describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
         verdict = "The scores have not clearly changed, so the rule stays as it is."
     lines = [
         verdict,
-        f"The positive rate is {rate} in the {n_new:,} new rows. It was {old} in the {tuned.n_rows:,} labelled rows.",
+        f"The positive rate of the {n_new:,} new rows is about {rate} ({rates}). "
+        f"It was {old} in the {tuned.n_rows:,} labelled rows.",
         f"{'The old rule' if is_new else 'The rule'} now reaches {metric.full_name} of about {show(estimate.value)}"
         f"{per} ({show_range(estimate, drift.level)}). {_in_words(drift.old_rule, tuned.numbers)}",
     ]

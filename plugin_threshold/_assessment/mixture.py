@@ -46,7 +46,7 @@ class Mixture(NamedTuple):
 
     def quantile(self, share: float | Array) -> Array:
         """The posterior's quantiles. They follow the best fit where it is sharp, and the old rate where it is loose."""
-        return np.interp(share, self.belief, self.rates)
+        return np.asarray(np.interp(share, self.belief, self.rates))
 
 
 def bin_edges(scores: Array, truth: Array, weight: Array, sizes: Array) -> Array:
