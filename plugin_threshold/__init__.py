@@ -8,10 +8,10 @@ from ._moved import register_old_modules as _register_old_modules
 if TYPE_CHECKING:
     from ._assessment.assess import assess_threshold as assess_threshold
     from ._assessment.assessment import Assessment as Assessment
+    from ._assessment.check_drift import check_drift as check_drift
     from ._assessment.compare import Comparison as Comparison
     from ._assessment.compare import compare_models as compare_models
     from ._assessment.drift import Drift as Drift
-    from ._assessment.drift import check_drift as check_drift
     from ._assessment.given import assess_rule as assess_rule
     from ._elicitation import elicit_metric as elicit_metric
     from ._errors import InfeasibleError as InfeasibleError
@@ -47,7 +47,7 @@ _HOMES = {
     "ThresholdedClassifier": "._estimators.thresholded",
     "assess_rule": "._assessment.given",
     "assess_threshold": "._assessment.assess",
-    "check_drift": "._assessment.drift",
+    "check_drift": "._assessment.check_drift",
     "compare_models": "._assessment.compare",
     "elicit_metric": "._elicitation",
     "find_threshold": "._find",

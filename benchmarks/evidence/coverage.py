@@ -81,6 +81,8 @@ def settings(folder):
     at_recall = {"constraints": "recall >= 0.8"}
     yield "precision at a recall, 30 positives", "exhaustive", binary, 30, "precision", at_recall
     yield "the same with `confidence`", "exhaustive", binary, 30, "precision", at_recall | {"confidence": 0.9}
+    sure = {"constraints": "precision >= 0.4", "confidence": 0.9}
+    yield "recall at a precision with `confidence`, 120 positives", "exhaustive", binary, 120, "recall", sure
     zone = {"form": "abstain", "constraints": ["fnr <= 0.1", "fpr <= 0.1"], "baseline_threshold": None}
     yield "abstain_rate, 30 positives", "exhaustive", binary, 30, "abstain_rate", zone
     labels = [scores_of(folder, name, next(iter(LABEL_MODELS)), 0)[:2] for name in ("scene", "yeast")]

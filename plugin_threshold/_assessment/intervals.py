@@ -122,7 +122,7 @@ def evaluator_of(
     tuned: TunedRuleOnSample, level: float, seed: int, decisions: Sequence[Matrix] | None = None
 ) -> Evaluator:
     """The evaluator of a rule. On the rows that tuned it, the search is cross-validated, if it was not yet."""
-    sample, plan, rule, crossed = tuned.sample, tuned.plan, tuned.rule, tuned.tuned_on_sample and tuned.can_retune
+    sample, plan, rule, crossed = tuned.sample, tuned.plan, tuned.rule, tuned.needs_cross_validation
     if decisions is None:
         random = np.random.default_rng([seed, 1])
         decisions = cross_decisions(sample, plan, rule, random) if crossed else [rule._on(sample)]

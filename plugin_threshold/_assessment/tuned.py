@@ -22,6 +22,7 @@ _TABLE_OF_TOTALS = (
     "Each row looks like the total for one score and label, but the weights are not counts. Such rows cannot be "
     "resampled, so the estimate and the verdict are too pessimistic. Assess the original rows instead."
 )
+_PLAIN_RATES = ("recall", "specificity", "precision", "npv", "fpr", "fnr", "flag_rate", "abstain_rate")
 MAX_ROWS = 50_000
 MAX_SCORES = 1_000_000
 
@@ -71,6 +72,16 @@ class TunedRuleOnSample:
     def can_retune(self) -> bool:
         """Other rows than those that gave a guarantee may be too few, or have the wrong weights, to repeat it."""
         return self.plan.tunes and self.confidence == self.plan.objective.constraints.confidence
+
+    @property
+    def needs_cross_validation(self) -> bool:
+        """Whether the rule fits the noise of these rows.
+
+        Where the metric is a plain rate, a guarantee sets the threshold and leaves next to no choice. Tuning again
+        would only show how far the guarantee can jump on fewer rows, which says nothing of this rule.
+        """
+        is_set = self.confidence is not None and self.plan.metric.name in _PLAIN_RATES
+        return self.tuned_on_sample and self.can_retune and not is_set
 
     def untuned_decisions(self) -> Matrix | None:
         """The decisions that the rule's are compared with."""

@@ -8,7 +8,8 @@ from typing import Any
 
 from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
-from .._assessment.drift import Drift, drift_of
+from .._assessment.check_drift import drift_of
+from .._assessment.drift import Drift
 from .._assessment.findings import Estimate
 from .._assessment.given import given_rule_on_sample, judging_plan, rule_of_threshold
 from .._assessment.sentences import formatter, judge, show_level
@@ -105,9 +106,7 @@ def _on_rows(arguments: Namespace, rule: DecisionRule, rows: Rows) -> TunedRuleO
 
 def _write(result: Assessment | Drift, source: str, rule_file: Path | None, report_file: Path | None) -> None:
     if report_file:
-        from .._report import render_page  # slow to import
-
-        report_file.write_text(render_page(result, source), encoding="utf-8")
+        report_file.write_text(result.to_html(source), encoding="utf-8")
     if rule_file and isinstance(result, Drift):
         result.rule.save(rule_file)
 

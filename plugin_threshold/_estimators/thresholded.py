@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
-from .._assessment.drift import Drift, drift_of
+from .._assessment.check_drift import drift_of
+from .._assessment.drift import Drift
 from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt, rule_on_sample
 from .._errors import check_share, noting_warnings, warn
 from .._inputs.labels import read_groups, read_vector
@@ -31,6 +33,11 @@ from .held_out import HoldsOutScores
 from .log_odds import warn_if_still_rounded
 from .responses import are_probabilities, own_threshold, segments_of
 from .routing import route_fit
+
+_OTHER_MODELS = (
+    "The labelled rows were scored by the folds' models, and the new rows by the refitted one. That alone can look "
+    "like a change. Pass labelled rows that the model has not seen as X and y, or fit with cv=0.3."
+)
 
 
 class ThresholdedClassifier(AppliesRule, HoldsOutScores):
@@ -271,16 +278,18 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         check_share("level", level)
         return assess(self._tuned(X, y, sample_weight, groups), level, self.random_state)
 
-    def check_drift(self, X_new: Any, *, level: float = 0.95) -> Drift:
-        """Say whether the scores of new rows differ from the held-out ones of `fit`, as :func:`check_drift` does.
-
-        The estimator stays as it is. After a refit the scores come from another model than the held-out ones did,
-        which can look like a change when there are many new rows. With ``cv=0.3`` it is the same model.
+    def check_drift(
+        self, X_new: Any, X: Any = None, y: Any = None, *, groups: Any = None, level: float = 0.95
+    ) -> Drift:
+        """Say whether the scores of new rows have changed, as :func:`check_drift` does. The estimator stays as it is.
 
         Parameters
         ----------
         X_new : array-like, sparse matrix, frame or list
             Rows that the model was not fitted on. They need no labels.
+        X, y, groups : optional
+            Labelled rows to compare with, as for :meth:`assess`. The default is the held-out rows of `fit`. After a
+            refit those were scored by other models, which can look like a change, above all for boosting.
         level : float, default=0.95
             The coverage of the intervals.
 
@@ -291,7 +300,12 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         """
         check_share("level", level)
         rule, scores = self._rule_and_scores(X_new)
-        return drift_of(self._tuned(None, None, None), task_scores(rule._task, scores), level, self.random_state)
+        is_split_once = isinstance(self.cv, float) or (self.cv is None and self.confidence is not None)
+        is_same_model = isinstance(self.estimator, FrozenEstimator) or (is_split_once and self.refit is not True)
+        doubt = None if X is not None or is_same_model else _OTHER_MODELS
+        return drift_of(
+            self._tuned(X, y, None, groups), task_scores(rule._task, scores), level, self.random_state, doubt
+        )
 
     def _tuned_metric(self) -> AveragedMetric:
         plan = read_options(self.rule_._task, **self._fitted_with)

@@ -9,7 +9,7 @@ from scipy.stats import binomtest, norm
 from sklearn.metrics import f1_score, matthews_corrcoef, precision_score, recall_score
 
 from plugin_threshold import DecisionRule, check_drift, find_threshold
-from plugin_threshold._assessment.drift import drift_of
+from plugin_threshold._assessment.check_drift import drift_of
 from plugin_threshold._assessment.mixture import _fit_at, design_effect
 from plugin_threshold._assessment.tuned import rule_on_sample
 from plugin_threshold._tuning.options import prepare

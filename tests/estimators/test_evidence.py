@@ -73,6 +73,18 @@ def test_drift_from_a_fitted_classifier():
     assert drift.rule.threshold < threshold == clf.threshold_
 
 
+def test_a_change_after_a_refit_is_in_doubt_unless_labelled_rows_are_given():
+    clf, rows = (
+        ThresholdedClassifier(LogisticRegression()).fit(X[TRAIN], Y[TRAIN]),
+        np.r_[X[TEST], X[TEST][Y[TEST] == 1]],
+    )
+    assert clf.check_drift(X[TEST]).warnings == []
+    with pytest.warns(UserWarning, match="refitted"):
+        assert "refitted" in str(clf.check_drift(rows))
+    drift = clf.check_drift(rows, X[TEST], Y[TEST])
+    assert (drift.changed, drift.warnings, drift.old_positive_rate) == (True, [], Y[TEST].mean())
+
+
 class TestExpectedGain:
     amounts = np.random.default_rng(0).lognormal(3, 1, 4000)
     features = np.c_[X, amounts]
