@@ -305,7 +305,7 @@ def test_the_result_pickles_without_rows():
 
 
 def test_few_positives_get_a_caution():
-    assert says(check_drift(Y[:150], SCORES[:150], SAME, rule=1.5), f"too few labelled positives ({Y[:150].sum()})")
+    assert says(check_drift(Y[:150], SCORES[:150], SAME, rule=1.5), f"too few positives ({Y[:150].sum()})")
 
 
 THREE = np.arange(2000) % 3
