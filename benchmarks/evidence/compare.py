@@ -70,7 +70,7 @@ def power(sets, draws):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--draws", type=int, default=360)
+    arguments.add_argument("--draws", type=int, default=300)
     arguments.add_argument("--only", choices=["equal", "power"])
     args = arguments.parse_args()
     warnings.simplefilter("ignore")

@@ -138,15 +138,19 @@ def metric_table(folder, draws):
         threshold, drawn = find_threshold(y, scores).threshold, random.integers(len(y), size=round(30 / y.mean()))
         table = assess_rule(threshold, y[drawn], scores[drawn]).table()
         ends, flags = [*zip(table["low"], table["high"], strict=True)], scores >= threshold
-        covered.append([covers(get_metric(m)(y, 1 * flags), *e) for m, e in zip(table["metric"], ends, strict=True)])
+        truths = [get_metric(name)(y, 1 * flags) for name in table["metric"]]
+        covered.append([np.nan if np.isnan(e[0]) else covers(true, *e) for true, e in zip(truths, ends, strict=True)])
         truth, flags = y[drawn] == 1, flags[drawn]
         trials = [flags[truth], ~flags[~truth], truth[flags], ~truth[~flags], None, None, flags]
-        wilson = [None if t is None else binomtest(t.sum(), len(t)).proportion_ci(method="wilson") for t in trials]
+        wilson = [
+            None if t is None or not len(t) else binomtest(t.sum(), len(t)).proportion_ci(method="wilson")
+            for t in trials
+        ]
         distances.append(
             [np.nan if w is None else np.abs(np.subtract(w, e)).max() for w, e in zip(wilson, ends, strict=True)]
         )
-    shown = ["" if np.isnan(distance) else f"{distance:.0e}" for distance in np.max(distances, axis=0)]
-    return zip(table["metric"], (f"{share:.1%}" for share in np.mean(covered, axis=0)), shown, strict=True)
+    shown = ["" if np.isnan(distance) else f"{distance:.0e}" for distance in np.nanmax(distances, axis=0)]
+    return zip(table["metric"], (f"{share:.1%}" for share in np.nanmean(covered, axis=0)), shown, strict=True)
 
 
 def noise_table(draws):

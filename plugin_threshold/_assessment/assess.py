@@ -11,7 +11,7 @@ from .._counts.outcomes import count_sample
 from .._errors import check_share, noting_warnings
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
-from .._tuning.checks import warn_if_reversed
+from .._tuning.checks import is_tunable, warn_if_reversed
 from .._tuning.options import options_among, prepare
 from .._tuning.tune import bound_labels, check_constraints, tune, value_of
 from .._types import Matrix
@@ -110,7 +110,10 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
     shift = 0.0 if tuned.stands_for is None else tuned.result.value - value_of(rule, sample, metric)
     others = resampled_rules(sample, plan, rule, np.random.default_rng([seed, 2])) if tuned.can_retune else []
     targets = tuple(evaluate_targets(evaluator, plan, rule))
-    over_constants = [evaluator.lead(metric, [other]) for other in _best_constants(evaluator, plan)]
+    # A given rule may be asked for its recall, which flagging every row would beat.
+    is_one_sided = not plan.tunes and (plan.objective.trivial_optimum() is not None or not is_tunable(sample, plan))
+    constants = [] if is_one_sided else _best_constants(evaluator, plan, tuned.budget)
+    over_constants = [evaluator.lead(metric, [other]) for other in constants]
     findings = Findings(
         estimate=Estimate(*(end + shift for end in evaluator.estimate(metric))),
         baseline=None if untuned is None else evaluator.value(metric, [untuned]) + shift,
@@ -123,6 +126,7 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
         targets=targets,
         loses_to_constant=any(lead.high < 0 for lead in over_constants),
         trade=None if untuned is None else _trade(evaluator, untuned),
+        is_one_sided=is_one_sided,
     )
     if not tuned.tuned_on_sample:
         with noting_warnings() as noted:
@@ -136,9 +140,10 @@ def evaluate_targets(evaluator: Evaluator, plan: Plan, rule: DecisionRule) -> It
     for number, metric in enumerate(plan.threshold_objective.constraints.metrics):
         constraint = metric.constraint
         tests = (check_constraints(evaluator.sample, plan, decided) for decided in evaluator.decisions)
-        undefined = np.any([test.values[number].undefined for test in tests], axis=0)
+        repeats = np.array([test.values[number].undefined for test in tests])
+        undefined = np.asarray(repeats.any(axis=0))
         if not plan.form.per_label:
-            estimate = evaluator.estimate(metric)
+            estimate = Estimate(np.nan, np.nan, np.nan) if repeats.all() else evaluator.estimate(metric)
             yield Target(number, status_of(constraint, estimate, undefined), estimate)
             continue
         labels = np.flatnonzero(bound_labels(constraint, plan.task, rule)).tolist()
@@ -175,11 +180,11 @@ def _span(rules: list[DecisionRule], level: float, including: DecisionRule | Non
     return (low, high) if np.ndim(low) else (float(low), float(high))
 
 
-def _best_constants(evaluator: Evaluator, plan: Plan) -> list[Matrix]:
+def _best_constants(evaluator: Evaluator, plan: Plan, budget: int | None) -> list[Matrix]:
     """The two best ways to give every row the same decision that meet the constraints, and so need no scores."""
     sample, metric = evaluator.sample, plan.metric
     rated: list[tuple[float, Matrix]] = []
-    for decided in _constants(sample):
+    for decided in (each for each in _constants(sample) if budget is None or each.sum() <= budget):
         if sample.task.kind == "binary" and not metric.is_black_box:
             utility = float(plan.objective.utility(metric.of_all(count_sample(sample, decided))))
         else:

@@ -12,7 +12,7 @@ from scipy import sparse
 from .._counts.confusion import confusion_of
 from .._counts.effective import effective_counts
 from .._counts.outcomes import outcome_codes
-from .._errors import InfeasibleError, argument, check_choice, check_share, noting_warnings, warn
+from .._errors import InfeasibleError, argument, check_choice, check_share, either, noting_warnings, warn
 from .._inputs.arrays import read_scores
 from .._inputs.labels import Task, read_labels
 from .._inputs.sample import Sample
@@ -117,7 +117,7 @@ def check_drift(
             sample, plan = prepare(
                 y_true, y_score, "f1" if metric is None else metric, sample_weight, groups, **options
             )
-            _require_enough(sample, n_new := len(_read_new(new_score)))
+            n_new = len(_read_new(new_score))
             if plan.objective.constraints.on_totals():
                 sample = replace(sample, weight=_weight(sample) * n_new / _weight(sample).sum())
             tuned = rule_on_sample(sample, plan, tune(sample, plan), None, tuned_on_sample=True)
@@ -167,7 +167,12 @@ def drift_of(
             decisions = cross_decisions(sample, plan, old_rule, random) if crossed else [old_rule._on(sample)]
             draws = _draw_counts(now, decisions, counts[:2].sum(axis=1), mixture, random)
             estimate, *bounded = (_estimate(metric, now, decisions, draws, level) for metric in plan.objective.metrics)
-            retuned = _retune(now, plan, old_rule, random) if mixture.rate_changed else None
+            # Balanced accuracy, for one, is best at the same threshold whatever the rate.
+            is_same = not constraints and np.isclose(
+                *(_value(plan.metric, each, decisions) for each in (sample, now)), rtol=1e-9
+            )
+            if mixture.rate_changed and _has_both_classes(mixture, old_rate) and _can_retune(plan) and not is_same:
+                retuned = _retune(now, plan, old_rule, random)
     rule, new_estimate = retuned or (old_rule, estimate.value)
 
     statuses = {c.written or c.text: status_of(c, each) for c, each in zip(constraints, bounded, strict=True)}
@@ -310,13 +315,29 @@ def _estimate(metric: AveragedMetric, now: Sample, decisions: Sequence[Array], d
     return Estimate(value, float(min(low, value)), float(max(high, value)))
 
 
+def _has_both_classes(mixture: Mixture, old_rate: float) -> bool:
+    """Warn if the rarer class may have taken over, which is also how scores look that were all moved its way."""
+    if is_doubtful := (mixture.high > 0.99 and old_rate < 0.5) or (mixture.low < 0.01 and old_rate > 0.5):
+        warn(
+            "Nearly all the new rows may belong to the class that was the rarer one. A change in the model or its "
+            "inputs is the likelier cause, so the rule is left alone. Check those, and label some new rows."
+        )
+    return not is_doubtful
+
+
+def _can_retune(plan: Plan) -> bool:
+    if how := None if plan.objective.constraints else plan.objective.trivial_optimum():
+        warn(
+            f"The rule is left alone, because the optimum of {plan.metric.name} alone is trivial: {how} reaches it. "
+            f"A rule does not record its targets, so pass those as {either('constraints', '--constraint')}."
+        )
+    return how is None
+
+
 def _retune(
     now: Sample, plan: Plan, old_rule: DecisionRule, random: np.random.Generator
 ) -> tuple[DecisionRule, float] | None:
     """The rule for the weighted rows, and the value to expect of it. None if the old rule is to stay."""
-    if not plan.tunes:
-        # A given rule may have been tuned under constraints that were not passed again.
-        plan.objective.check()
     constraints, is_void = plan.objective.constraints, False
     if constraints.confidence is not None:
         try:

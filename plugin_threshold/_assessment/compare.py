@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,8 @@ from .assess import evaluate_targets
 from .findings import Estimate
 from .intervals import Evaluator, evaluator_of
 from .resampling import seed_from
-from .sentences import ENOUGH_RARE_ROWS, formatter, per_rows, show_range, too_few_rows
-from .tuned import TunedRuleOnSample
+from .sentences import ENOUGH_RARE_ROWS, formatter, on_target, per_rows, show_range, too_few_rows
+from .tuned import TunedRuleOnSample, as_rows, is_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +61,7 @@ class Comparison:
     """
 
     def __init__(
-        self, standings: list[Standing], tuned: dict[Any, TunedRuleOnSample], level: float, n_rare: float
+        self, standings: list[Standing], tuned: dict[Any, TunedRuleOnSample], level: float, doubts: list[str]
     ) -> None:
         first, self._standings, self.level = standings[0], standings, level
         best, rivals = tuned[first.name], [other for other in standings[1:] if other.fault is None]
@@ -68,7 +69,8 @@ class Comparison:
         self.clearly_best = first.fault is None and all(other.behind.low > 0 for other in rivals)
         self.results: dict[Any, ThresholdResult] = {name: each.result for name, each in tuned.items()}
         self.warnings = [*dict.fromkeys(warning for each in tuned.values() for warning in each.warnings)]
-        self.warnings += [too_few_rows(best.sample, n_rare)] if n_rare < ENOUGH_RARE_ROWS else []
+        self.warnings += doubts
+        self._targets = " and ".join(constraint.text for constraint in best.plan.objective.constraints)
         ranked = {each.name: tuned[each.name] for each in standings if each.name in tuned}
         self._rules = {name: each.rule._form.describe(each.rule, each.numbers) for name, each in ranked.items()}
         self._per, self._is_loss = per_rows(best, best.plan.metric), best.plan.metric.sign < 0
@@ -126,7 +128,10 @@ class Comparison:
         )
 
     def _method(self) -> str:
-        return f"Each model has its own rule, and is judged by cross-validation on the same {self._n_rows:,} rows."
+        kept = f" for the target {self._targets}" if self._targets else ""
+        return (
+            f"Each model has its own rule{kept}, and is judged by cross-validation on the same {self._n_rows:,} rows."
+        )
 
 
 def compare_models(
@@ -209,11 +214,12 @@ def compare(
     """Compare samples that differ only in their scores. `noted` are the warnings of reading them."""
     tuned, refusals = _tune_each(prepared, noted)
     seed, faults = seed_from(random_state), {}
-    decisions, estimates = {}, {}
+    decisions, estimates, targets = {}, {}, {}
     for name, each in tuned.items():
         evaluator = evaluator_of(each, level, seed)
         decisions[name], estimates[name] = evaluator.decisions, evaluator.estimate(each.plan.metric)
-        missed = [target for target in evaluate_targets(evaluator, each.plan, each.rule) if target.status == "missed"]
+        targets[name] = [*evaluate_targets(evaluator, each.plan, each.rule)]
+        missed = [target for target in targets[name] if target.status == "missed"]
         constraints = [*each.plan.objective.constraints]
         faults[name] = f"misses the target {constraints[missed[0].number].text} on new rows" if missed else None
     sign = each.plan.metric.sign
@@ -226,7 +232,10 @@ def compare(
         Standing(name, estimates[name], _behind(evaluator, best.plan, decisions[name]), faults[name]) for name in order
     ]
     standings += [Standing(name, _UNKNOWN, _UNKNOWN, "cannot meet the targets") for name in refusals]
-    return Comparison(standings, tuned, level, evaluator.n_rare)
+    doubts = [too_few_rows(best.sample, evaluator.n_rare)] if evaluator.n_rare < ENOUGH_RARE_ROWS else []
+    unclear = (target for target in targets[order[0]] if target.status == "unclear" and best.confidence is None)
+    doubts += (f"For the model {order[0]!r}: {on_target(best, target, level)}" for target in unclear)
+    return Comparison(standings, tuned, level, doubts)
 
 
 def _behind(best: Evaluator, plan: Plan, decisions: Any) -> Estimate:
@@ -239,7 +248,7 @@ def _tune_each(
     prepared: Mapping[Any, tuple[Sample, Plan]], noted: list[str]
 ) -> tuple[dict[Any, TunedRuleOnSample], dict[Any, InfeasibleError]]:
     """The rule of each model, or else why it has none."""
-    tuned, refusals = {}, {}
+    tuned, refusals, is_counted = {}, {}, _is_joint_table([*prepared.values()])
     for name, (sample, plan) in prepared.items():
         with noting_warnings(about=f"For the model {name!r}: ") as own:
             try:
@@ -247,9 +256,9 @@ def _tune_each(
             except InfeasibleError as error:
                 refusals[name] = error
                 continue
-        # A table of counts is not spread out into rows here, since the models' rows must stay paired.
         plan = verify_scorer(sample, plan, result.rule)
-        tuned[name] = TunedRuleOnSample(sample, plan, result, None, True, warnings=(*noted, *own))
+        rows, warnings = as_rows(sample, [*noted, *own]) if is_counted else (sample, [*noted, *own])
+        tuned[name] = TunedRuleOnSample(rows, plan, result, None, True, warnings=tuple(warnings))
     if not tuned:
         raise InfeasibleError(" ".join(f"For the model {name!r}: {error}" for name, error in refusals.items()))
     if len({tuple(each.sample.task.classes.tolist()) for each in tuned.values()}) > 1:
@@ -257,8 +266,17 @@ def _tune_each(
     return tuned, refusals
 
 
+def _is_joint_table(prepared: list[tuple[Sample, Plan]]) -> bool:
+    """Whether each row is the total for one label and one score of every model."""
+    first, plan = prepared[0]
+    if first.weight is None or first.scores.ndim > 1 or plan.objective.constraints.confidence is not None:
+        return False
+    joint = np.unique(np.column_stack([sample.scores for sample, _ in prepared]), axis=0, return_inverse=True)[1]
+    return is_table(replace(first, scores=joint.ravel()))
+
+
 def _by_name(y_scores: Any) -> dict[Any, Any]:
-    names = list(y_scores) if isinstance(y_scores, Mapping) else column_names(y_scores)
+    names = column_names(y_scores) or (list(y_scores.keys()) if hasattr(y_scores, "keys") else None)
     if names is None or len(set(names)) < max(len(names), 2):
         raise ValueError(
             "y_scores must hold two or more models under different names, as in {'boosting': scores, 'logistic': "

@@ -93,8 +93,8 @@ def describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
         return [
             "The scores have changed, and a new positive rate does not explain it. New labels are needed to tell how "
             "the rule does now, so it is left alone.",
-            f"The rate that fits the {n_new:,} new rows best is {rate}, against {old} in the "
-            f"{tuned.n_rows:,} labelled rows. It fits poorly, and cannot be trusted.",
+            f"That compares {n_new:,} new rows with {tuned.n_rows:,} labelled ones. Any rate that is fitted to the "
+            "new rows cannot be trusted.",
             "Check that the model and its inputs are the same. Then label some new rows, and assess the rule on them.",
         ]
     estimate, metric = Estimate(drift.estimate, *drift.interval), tuned.plan.metric
@@ -104,7 +104,9 @@ def describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
     if drift.changed:
         way = "risen" if drift.positive_rate > drift.old_positive_rate else "fallen"
         verdict = f"The scores have changed, and a new positive rate explains it: the rate has {way}."
-        verdict += " Use the new rule." if is_new else " The rule stays as it is."
+        is_better = drift.targets or metric.sign * (drift.new_estimate - drift.estimate) > 0
+        advice = " Use the new rule." if is_better else " There is a new rule, but it may do no better."
+        verdict += advice if is_new else " The rule stays as it is."
     else:
         verdict = "The scores have not clearly changed, so the rule stays as it is."
     lines = [
@@ -116,8 +118,9 @@ def describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
     ]
     if is_new:
         numbers = drift.rule._short_numbers(tuned.sample.scores)
+        kept = ", and is tuned to meet the targets" if drift.targets else ""
         lines.append(
-            f"The new rule should reach about {show(drift.new_estimate)}{per}. {_in_words(drift.rule, numbers)}"
+            f"The new rule should reach about {show(drift.new_estimate)}{per}{kept}. {_in_words(drift.rule, numbers)}"
         )
     return lines
 

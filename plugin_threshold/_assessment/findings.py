@@ -34,6 +34,7 @@ class Findings(NamedTuple):
     `constraints` are the estimates of `targets`. `beats_constant` says whether the rule clearly beats
     giving every row the same decision. `n_rare` is the effective size of the rarest class. Where a rule for several
     classes gives up accuracy, `trade` is the accuracy before and after, and the class whose recall rises most.
+    `is_one_sided` says that the metric, or these rows, show only one kind of error of a given rule.
     """
 
     estimate: Estimate
@@ -47,6 +48,7 @@ class Findings(NamedTuple):
     targets: tuple[Target, ...] = ()
     loses_to_constant: bool = False
     trade: tuple[float, float, int] | None = None
+    is_one_sided: bool = False
 
 
 def status_of(constraint: Constraint, estimate: Estimate, undefined: Any = False) -> Status:

@@ -22,6 +22,7 @@ from .._tuning.options import prepare, read_options
 from .._tuning.positive import refuse_conflict
 from .._tuning.tune import value_of, verify_scorer
 from ..forms._base import Plan
+from ..forms._words import rounded
 from ..metrics._averaged_metric import read_average
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._families import cost_matrix
@@ -182,6 +183,8 @@ def given_rule_on_sample(
     confusion = total(counts) if rule._form.is_single else counts
     result = ThresholdResult(rule, value_of(rule, sample, plan.metric), confusion, "none", False, True, 0)
     tuned = rule_on_sample(sample, plan, result, baseline_threshold, (*warnings, *noted), tuned_on_sample=False)
+    if rule._form.is_single and rounded(rule.threshold, 6) == rule.threshold:
+        tuned = replace(tuned, printed=rule.threshold)
     # A rule that was left at the default has nothing to be compared with.
     is_default = tuned.baseline is not None and np.array_equal(tuned.baseline._numbers(), rule._numbers())
     is_plain = rule.costs is None and rule.form == "auto"
@@ -215,14 +218,14 @@ def _recorded_metric(rule: DecisionRule) -> tuple[Metric, str]:
     assert record is not None
     if record[1] == "mean_cost" and rule.costs is not None:
         return cost_matrix(rule.costs), "auto"
+    remedy = f"Pass the metric itself as {either('metric=', '--metric or --costs')}."
     try:
         metric = Metric(record[1])
     except ValueError:
-        raise ValueError(
-            f"The rule was tuned for {rule.metric!r}, and holds only that name. "
-            f"Pass the metric itself as {either('metric=', '--metric or --costs')}."
-        ) from None
+        raise ValueError(f"The rule was tuned for {rule.metric!r}, and holds only that name. {remedy}") from None
     if metric._name is None and metric._style == "counts":
         right, wrong = metric._values(_MOSTLY_RIGHT_THEN_WRONG).value
-        metric = Metric(metric, greater_is_better=bool(right >= wrong))
+        if not abs(right - wrong) > 1e-9 * abs(right):
+            raise ValueError(f"The rule was tuned for {rule.metric!r}, but does not say if less is better. {remedy}")
+        metric = Metric(metric, greater_is_better=bool(right > wrong))
     return metric, read_average(record[2] or "auto", metric) or "auto"

@@ -78,7 +78,8 @@ def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
     """How a target fares."""
     metric, value = tuned.plan.objective.constraints.metrics[target.number], target.estimate
     text, per = metric.constraint.text, per_rows(tuned, metric)
-    where = "" if target.label is None else f" for {tuned.plan.task.describe_label(target.label)}, the weakest"
+    which = ", the weakest" * (len(metric.constraint.labels or tuned.plan.task.classes) > 1)
+    where = "" if target.label is None else f" for {tuned.plan.task.describe_label(target.label)}{which}"
     if math.isnan(value.value):
         return f"The target {text} cannot be judged{where}, because its metric is undefined on these rows."
     expectation = f"expect about {formatter(value)(value.value)}{per}{where} ({show_range(value, level)})"
@@ -117,10 +118,13 @@ def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float, show: C
         return f"{gives}, but it does not meet the target{' either' * is_missed}."
     if is_missed:
         return f"{gives}, and it does meet the target on these rows."
+    if findings.is_one_sided:
+        return f"{gives}."
     if math.isnan(gain.value):
         return f"No gain is reported, because the metric is undefined for {own} or for the rule."
     if gain.low > 0 and not findings.beats_constant:
-        return f"{gives}. The rule beats that, but so may ignoring the scores."
+        verb = "does" if findings.loses_to_constant else "may"
+        return f"{gives}. The rule beats that, but so {verb} ignoring the scores."
     subject, gives = "The rule" if is_given else "Tuning", f"{own} gives {show(baseline)}"
     if gain.low > 0:
         return f"{subject} helped: {gives}, so the gain is {show(gain.value)} ({show_range(gain, level, show)})."
@@ -149,7 +153,7 @@ def _on_trade(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
 def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str]) -> tuple[Verdict, str]:
     """The verdict and its main reason, given the status of each target."""
     # A baseline that misses a target is no alternative, however good its metric.
-    gain = findings.gain if findings.baseline_meets_constraints else None
+    gain = findings.gain if findings.baseline_meets_constraints and not findings.is_one_sided else None
     own, has_few = _name_baseline(tuned), findings.n_rare < ENOUGH_RARE_ROWS
     sure = None if tuned.confidence is None else f", with {show_level(tuned.confidence)} confidence"
     targets = "its target" if len(statuses) == 1 else "one of its targets"
@@ -159,6 +163,7 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
         (gain is not None and gain.high < 0 and not statuses, "bad", f"The rule does worse than {own}."),
         (has_few, "doubtful", "There are too few rows to judge the rule."),
         (not findings.beats_constant, "doubtful", "The rule is not clearly better than ignoring the scores."),
+        (findings.is_one_sided and not statuses, "doubtful", "One kind of error is not enough to judge the rule."),
         (bool(tuned.warnings), "doubtful", "The rule comes with a warning, so check that first."),
         ("unclear" in statuses and sure is None, "doubtful", f"The rule may or may not meet {targets}."),
         (gain is not None and gain.high < 0, "doubtful", f"The rule meets its targets, but {own} does better."),
@@ -189,6 +194,11 @@ def too_few_rows(sample: Sample, n_rare: float) -> str:
 def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     sample = tuned.sample
     cautions = [too_few_rows(sample, findings.n_rare)] if findings.n_rare < ENOUGH_RARE_ROWS else []
+    if findings.is_one_sided and not tuned.plan.objective.constraints:
+        cautions.append(
+            f"Here {tuned.metric_name} shows only one kind of error. A rule does not record its targets, so pass any "
+            f"as {either('constraints', '--constraint')}, or judge it by a metric such as f1 on rows of both classes."
+        )
     if not findings.beats_constant:
         same = (
             "labels" if sample.task.kind == "multilabel" else "class" if sample.task.undecided is None else "decision"
@@ -207,7 +217,8 @@ def show_range(estimate: Estimate, level: float, show: Callable[[float], str] | 
 def formatter(estimate: Estimate) -> Callable[[float], str]:
     """The one format of a quantity: three decimals for a rate, and else about two digits of the interval's width."""
     width, size = estimate.high - estimate.low, max(map(abs, estimate))
-    decimals = max(0, 1 - math.floor(math.log10(width))) if 0 < width < math.inf and not 0.01 <= size <= 1 else 3
+    is_rate = size <= 1 and (size >= 0.01 or estimate.value == 0)
+    decimals = max(0, 1 - math.floor(math.log10(width))) if 0 < width < math.inf and not is_rate else 3
     return partial(_show, decimals=decimals)
 
 

@@ -35,7 +35,7 @@ class TunedRuleOnSample:
     holds the rule's short numbers for all of them. `warnings` were given while the rule was tuned.
 
     Where the scores are themselves worked out from a model's, `words` say what the rule does, and `own_decisions` are
-    the model's, in place of a `baseline`.
+    the model's, in place of a `baseline`. `budget` is the most rows that any rule may flag.
     """
 
     sample: Sample
@@ -48,6 +48,7 @@ class TunedRuleOnSample:
     printed: Any = None
     words: str | None = None
     own_decisions: Array | None = None
+    budget: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         # A plan is made of many private classes, so a pickle has the user's options in its place.
@@ -116,15 +117,18 @@ def rule_on_sample(
     """The rule of a result on a sample, beside the untuned rule that `baseline_threshold` stands for."""
     baseline = untuned_rule(sample, plan, baseline_threshold)
     plan = verify_scorer(sample, plan, result.rule)
-    if _is_table(sample) and plan.objective.constraints.confidence is None:
-        if (rows := _rows_of_table(sample)) is not None:
-            sample = rows
-        else:
-            warnings = [*warnings, _TABLE_OF_TOTALS]
+    if is_table(sample) and plan.objective.constraints.confidence is None:
+        sample, warnings = as_rows(sample, warnings)
     return TunedRuleOnSample(sample, plan, result, baseline, tuned_on_sample, None, tuple(warnings))
 
 
-def _is_table(sample: Sample) -> bool:
+def as_rows(table: Sample, warnings: Sequence[str]) -> tuple[Sample, Sequence[str]]:
+    """The rows that a table stands for or, if its weights are not counts, the table with one more warning."""
+    rows = _rows_of_table(table)
+    return (table, [*warnings, _TABLE_OF_TOTALS]) if rows is None else (rows, warnings)
+
+
+def is_table(sample: Sample) -> bool:
     """Whether each row is the total for one score and label. Leaving out such a row would leave out too much."""
     if sample.scores.ndim > 1 or sample.weight is None or sample.groups is not None or sample.metric_params:
         return False
@@ -132,7 +136,7 @@ def _is_table(sample: Sample) -> bool:
     place = rank if sample.segments is None else rank + len(scores) * sample.segments
     is_distinct = len(np.unique(place * len(sample.task.classes) + sample.truth)) == len(sample)
     sizes = np.unique(place, return_counts=True)[1]
-    return bool(is_distinct and np.count_nonzero(sizes > 1) >= min(10, max(3, len(sizes) / 2)))
+    return bool(is_distinct and np.count_nonzero(sizes > 1) >= min(10, max(2, len(sizes) / 2)))
 
 
 def _rows_of_table(table: Sample) -> Sample | None:

@@ -48,8 +48,10 @@ def run(arguments: Namespace) -> int:
         rule, rows = _read(Namespace(**vars(arguments) | {"file": arguments.reference or arguments.file}))
         with in_terms_of_flags():
             tuned, source = _on_rows(arguments, rule, rows), rows.source
+        counted = {"n_rows": len(rows.truth), "n_skipped": rows.n_skipped}
         if arguments.reference:
             scores, name = read_scores(arguments, rule)
+            counted["n_new_rows"] = len(scores)
             source = f"{len(scores):,} rows of {name}, against {len(rows.truth):,} of {source}"
         with in_terms_of_flags():
             if arguments.reference:
@@ -59,11 +61,7 @@ def run(arguments: Namespace) -> int:
                 result = assess(tuned, arguments.level, SEED)
             _write(result, source, *files)
     if arguments.json:
-        print(
-            as_json(
-                _fields(result) | {"metric": tuned.metric_name, "n_rows": len(rows.truth), "n_skipped": rows.n_skipped}
-            )
-        )
+        print(as_json(_fields(result) | {"metric": tuned.metric_name} | counted))
     else:
         print(result if isinstance(result, Drift) else _in_words(result))
     return TARGET_MISSED if "missed" in result.targets.values() else 0

@@ -278,7 +278,7 @@ class ExpectedGainClassifier(HoldsOutScores):
         Returns
         -------
         Assessment
-            The findings. The scores of its rule and its pictures are the expected gains of flagging each row.
+            The findings. The scores of its rule and its pictures are the margins of :meth:`decision_function`.
         """
         check_is_fitted(self)
         check_share("level", level)
@@ -294,7 +294,13 @@ class ExpectedGainClassifier(HoldsOutScores):
             sample, stands_for = self._cross_validated(plan.objective.constraints)
         else:
             sample, stands_for = self._on_rows(X, y, sample_weight, groups, budget, gains), None
-        tuned = _as_threshold_rule(sample, plan, own_threshold(self._method, self._task))
+        words = f"Predict {self._task.pos_label!r} where the expected gain of doing so"
+        words += f", plus {self.bonus_:.3g} times the probability," if self.bonus_ else ""
+        words += f" is above {self.threshold_:z.3g}" + ("." if budget is None else f", on at most {budget:,} rows.")
+        # The model's own threshold keeps to the budget too.
+        own = flag(sample.scores, own_threshold(self._method, self._task))
+        own = within_budget(np.where(own, 1 + sample.scores - sample.scores.min(), 0), budget)
+        tuned = replace(_as_threshold_rule(sample, plan), words=words, own_decisions=own, budget=budget)
         return assess(replace(tuned, stands_for=stands_for), level, self.random_state)
 
     def _on_rows(self, X: Any, y: Any, weight: Any, groups: Any, budget: int | None, gains: Any) -> Sample:
@@ -363,7 +369,7 @@ def _learn(
     return calibration, constrained_rule(held_out, Gains(**sample.metric_params), constraints)
 
 
-def _as_threshold_rule(sample: Sample, plan: Plan, untuned: Any) -> TunedRuleOnSample:
+def _as_threshold_rule(sample: Sample, plan: Plan) -> TunedRuleOnSample:
     """The decisions as a threshold of 0 on the margins, which an assessment can judge like any other."""
     task, by_row = sample.task, dict(sample.metric_params)
     margins, amounts = by_row.pop("margins"), np.column_stack([*by_row.values()])
@@ -371,8 +377,4 @@ def _as_threshold_rule(sample: Sample, plan: Plan, untuned: Any) -> TunedRuleOnS
     scores = np.where(margins == 0, -np.finfo(np.float64).tiny, margins)
     rule = DecisionRule(0.0, classes=task.classes, pos_label=task.pos_label, metric=plan.metric.name)
     on_margins = replace(sample, scores=scores, metric_params={"gains": amounts})
-    return replace(
-        given_rule_on_sample(rule, on_margins, plan, None),
-        words=f"Predict {task.pos_label!r} where the expected gain of doing so is above 0.",
-        own_decisions=flag(sample.scores, untuned),
-    )
+    return given_rule_on_sample(rule, on_margins, plan, None)

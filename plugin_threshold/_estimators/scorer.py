@@ -8,8 +8,10 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._errors import InfeasibleError, did_you_mean, warn
 from .._tuning.options import OPTIONS
+from ..forms import read_form
 from ..metrics._constraints import ConstraintsLike, check_syntax
 from ..metrics._metric import MetricLike, get_metric
+from ..search import read_search
 from .thresholded import ThresholdedClassifier
 
 _OPTIONS = (*OPTIONS, "response_method")
@@ -50,6 +52,8 @@ def threshold_scorer(metric: MetricLike = "f1", *, constraints: ConstraintsLike 
     # A grid search would turn a mistake here into a NaN for every candidate.
     get_metric(metric)
     check_syntax(constraints)
+    read_search(options.get("search", "auto"))
+    read_form(options.get("form", "auto"))
     if stray := next((name for name in options if name not in _OPTIONS), None):
         raise TypeError(f"threshold_scorer has no option {stray!r}.{did_you_mean(stray, _OPTIONS)}")
     return ThresholdScorer(

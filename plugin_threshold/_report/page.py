@@ -143,7 +143,10 @@ def _of_drift(drift: Drift) -> _Page:
     conclusion, *others = (sentence for sentence in drift._sentences if sentence not in drift.warnings)
     tone = "bad" if "missed" in drift.targets.values() or not drift.mix_explains else "good"
     tone = "doubtful" if tone == "good" and (drift.changed or drift.warnings) else tone
-    remark = " If only the positive rate has changed, each dot lies near the top of its blue bar."
+    remark = (
+        " If only the positive rate has changed, each dot lies at the top of its blue bar. With many rows, "
+        "small gaps count too."
+    )
     parts = [
         *(paragraph(sentence, "warning") for sentence in drift.warnings),
         *map(paragraph, others),

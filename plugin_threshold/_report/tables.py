@@ -150,7 +150,11 @@ def alternatives(curve: Curve, data: PlotData) -> str:
     if curve.average != "binary":
         note += f" Precision and recall are {curve.average} averages."
     if data._target is not None:
-        note += f" Thresholds marked ✓ meet {data._target}."
+        note += (
+            f" Thresholds marked ✓ meet {data._target}."
+            if at["allowed"].any()
+            else f" None of these meets {data._target}."
+        )
     metric = curve.objective.metric
     columns = [Cell("Threshold"), _metric_column(data.metric), Cell("Precision"), Cell("Recall"), Cell("Flag rate")]
     if metric.name in ("precision", "recall") and metric.average == curve.average:

@@ -21,6 +21,7 @@ from ._base import BaseMetric, StandIn, choose_stand_in
 from ._callables import call_scorer
 from ._expression import Expression, Values, counts_in, evaluate
 from ._matrix import MatrixMetric
+from ._named import look_up
 
 AVERAGES = ("auto", "binary", "micro", "macro", "weighted", "instance", "samples")
 _DEFAULT_AVERAGE = {"binary": "binary", "multiclass": "macro", "multilabel": "micro"}
@@ -66,7 +67,13 @@ class AveragedMetric:
     @property
     def full_name(self) -> str:
         """The name with any average, as a rule records it."""
-        return self.name if self.shown_average is None else f"{self.name} ({self.shown_average})"
+        # A user's function must not pass for the metric that it is named after.
+        name = (
+            f"{self.name}()"
+            if self.base._name is None and not isinstance(self.base.definition, str) and look_up(self.name)
+            else self.name
+        )
+        return name if self.shown_average is None else f"{name} ({self.shown_average})"
 
     @property
     def sign(self) -> float:

@@ -172,17 +172,22 @@ class Objective:
     def check(self) -> None:
         """Refuse a metric that rewards errors, and warn of one whose best value needs no model."""
         self.check_direction()
-        utility, metric = self._probed, self.metric.base
-        if self.constraints or self.metric.task.kind == "multiclass" or self.metric.task.undecided is not None:
-            return
-        for probe, how in _TRIVIAL.items():
-            if utility[probe] >= utility["right"] and not self._can_beat(utility[probe]):
-                warn(
-                    f"The optimum of {metric.name} alone is trivial: {how} reaches it. Add a constraint, such as "
-                    f"{either('constraints=', '--constraint ')}'precision >= 0.5' or 'recall >= 0.9', "
-                    "or choose a metric such as 'f1'."
-                )
-                return
+        if not self.constraints and (how := self.trivial_optimum()):
+            warn(
+                f"The optimum of {self.metric.name} alone is trivial: {how} reaches it. Add a constraint, such as "
+                f"{either('constraints=', '--constraint ')}'precision >= 0.5' or 'recall >= 0.9', "
+                "or choose a metric such as 'f1'."
+            )
+
+    def trivial_optimum(self) -> str | None:
+        """How to reach the metric's best value without a model, if that is possible. Constraints are not considered."""
+        if self.metric.task.kind == "multiclass" or self.metric.task.undecided is not None:
+            return None
+        utility = self._probed
+        reached = (
+            probe for probe in _TRIVIAL if utility[probe] >= utility["right"] and not self._can_beat(utility[probe])
+        )
+        return _TRIVIAL.get(next(reached, ""))
 
     def check_direction(self) -> None:
         """Refuse a metric that rewards errors."""

@@ -172,9 +172,9 @@ def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
     labels = {"label": np.array([str(name) for name in names], dtype=object), "positives": counts.ap}
     labels[name_of_column(rule)] = np.full(len(names), numbers)
     stand_in = choose_stand_in(metric, metric._sign, is_part=True)
-    labels["value"] = metric._values(counts, stand_in).value
+    labels["value"] = np.where(counts.n > 0, metric._values(counts, stand_in).value, np.nan)
     if (before := untuned_counts(tuned)) is not None:
-        labels["baseline"] = metric._values(before, stand_in).value
+        labels["baseline"] = np.where(counts.n > 0, metric._values(before, stand_in).value, np.nan)
     data.labels, data._label_metric = labels, metric.name
 
 

@@ -87,3 +87,20 @@ def test_the_picture_and_the_page():
     pyplot.close(ax.figure)
     assert "<b>$x$" not in (page := comparison.to_html("<i>file"))
     assert "&lt;i&gt;file" in page
+
+
+def test_a_doubtful_target_of_the_winner_is_a_warning():
+    comparison = compare_models(Y, pd.DataFrame(np.c_[P, MODELS["poor"]]), "precision", constraints="recall >= 0.8")
+    assert comparison.best == 0
+    assert "recall >= 0.8" in comparison.warnings[0]
+
+
+def test_a_table_of_counts_is_compared_as_its_rows():
+    rows = pd.DataFrame({"y": Y, "a": P.round(1), "b": (MODELS["poor"] > 0) * 1})
+    table = rows.value_counts().reset_index()
+    counted, plain = (
+        compare_models(table.y, table[["a", "b"]], sample_weight=table["count"]),
+        compare_models(Y, rows[["a", "b"]]),
+    )
+    assert counted.clearly_best
+    assert counted.table()["low"] == pytest.approx(plain.table()["low"], abs=0.015)

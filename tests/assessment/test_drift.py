@@ -334,3 +334,23 @@ THREE = np.arange(2000) % 3
 def test_bad_input_gets_a_clear_message(changes, message):
     with pytest.raises(ValueError, match=message):
         check_drift(**{"y_true": Y, "y_score": SCORES, "new_score": SAME} | changes)
+
+
+@pytest.mark.parametrize(
+    ("metric", "new_rate", "warning"), [("recall", 0.05, "does not record its targets"), ("f1", 1, "likelier cause")]
+)
+def test_a_new_rule_that_would_do_harm_is_withheld(metric, new_rate, warning):
+    random = np.random.default_rng(0)
+    y, new = random.random(2000) < 0.2, random.random(2000) < new_rate
+    with pytest.warns(UserWarning, match=warning):
+        drift = check_drift(y, random.normal(2 * y), random.normal(2 * new), metric, rule=1.5)
+    assert drift.changed
+    assert drift.rule.threshold == 1.5
+
+
+def test_a_metric_that_does_not_depend_on_the_rate_keeps_its_rule():
+    random = np.random.default_rng(0)
+    for _ in range(5):
+        y, new = random.random(1000) < 0.3, random.random(2000) < 0.1
+        drift = check_drift(y, random.normal(2 * y), random.normal(2 * new), "balanced_accuracy", rule=1.0)
+        assert (drift.changed, drift.rule.threshold) == (True, 1.0)

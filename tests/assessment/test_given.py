@@ -213,3 +213,33 @@ def test_a_trade_of_accuracy_is_explained():
     text = str(assess_rule(rule, classes, scores, "balanced_accuracy"))
     assert f"an accuracy of {after:.3f}, where taking the highest score gives {before:.3f}" in text
     assert "gives up" not in str(assess_rule(rule, classes, scores, "accuracy"))
+
+
+def test_a_record_that_could_mislead_is_refused():
+    def f1(y_true, y_pred):
+        return skm.fbeta_score(y_true, y_pred, beta=3) ** 2
+
+    for metric in (f1, Metric("abs(recall - specificity)", greater_is_better=False)):
+        with pytest.raises(ValueError, match="Pass the metric itself"):
+            assess_rule(find_threshold(Y[:60], P[:60], metric), Y, P)
+
+
+def test_a_target_with_no_rows_to_judge_it_is_unclear():
+    assessment = assess_rule(DecisionRule(0.3), Y[Y == 0], P[Y == 0], constraints=["recall >= 0.9", "fpr <= 0.9"])
+    assert (assessment.targets, assessment.verdict) == ({"recall >= 0.9": "unclear", "fpr <= 0.9": "met"}, "doubtful")
+    assert "cannot be judged" in str(assessment)
+
+
+def test_a_metric_of_one_kind_of_error_does_not_condemn_a_rule():
+    assessment = assess_rule(0.6, Y, P, "recall")
+    assert (assessment.verdict, "only one kind of error" in assessment.warnings[0]) == ("doubtful", True)
+    assert assess_rule(0.6, Y, P, "recall", constraints="recall >= 0.05").verdict == "good"
+
+
+def test_a_two_by_two_table_counts_as_its_rows():
+    assessment = assess_rule(0.5, [1, 1, 0, 0], [1, 0, 1, 0], "recall", sample_weight=[80, 21, 30, 870])
+    assert assessment.interval == pytest.approx(wilson(np.arange(101) < 80))
+
+
+def test_a_threshold_chosen_by_hand_is_printed_as_it_is():
+    assert "0.35491 or more" in str(assess_rule(0.35491, Y, P.round(1)))

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import sklearn
+from scipy.stats import rankdata
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
@@ -98,6 +99,10 @@ class TestExpectedGain:
     def test_on_given_rows(self, options):
         clf, rows, y = self.fitted(), self.features[TEST], Y[TEST]
         assessment, own = clf.assess(rows, y, **options), clf.estimator_.predict(rows)
+        if "budget" in options:
+            own = own * (rankdata(-clf.estimator_.predict_proba(rows)[:, 1], "ordinal") <= 50)
+            assert "on at most 50 rows" in str(assessment)
+            assert assessment.verdict != "bad"
         assert assessment.estimate == pytest.approx(clf.score(rows, y, **options))
         assert assessment.baseline == pytest.approx(
             np.sum(own * np.where(y, rows[:, -1], -8) * options.get("sample_weight", 1))
@@ -120,6 +125,7 @@ class TestExpectedGain:
         clf = pickle.loads(pickle.dumps(self.fitted(constraints="recall >= 0.9")))
         assessment = pickle.loads(pickle.dumps(clf.assess()))
         assert assessment.targets == {"recall >= 0.9": "unclear"}
+        assert f"is above {clf.threshold_:.3g}." in str(assessment)
         with pytest.raises(ValueError, match="Pass both X and y"):
             clf.assess(budget=3)
 
