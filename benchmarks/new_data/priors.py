@@ -16,6 +16,7 @@ from plugin_threshold import find_threshold
 from plugin_threshold._calibration import smoothed
 from plugin_threshold._calibration.curves import PRIORS, weights_of
 from plugin_threshold._counts.cells import Cells
+from plugin_threshold._counts.matrix import MatrixCells
 
 SPREADS = ("slope_spread", "level_spread", "wave_spread")
 
@@ -53,7 +54,9 @@ def table(folder, draws):
     random = np.random.default_rng(2026)
     evidence = {
         name: [
-            smoothed.Smoothed(Cells(scores[rows], y[rows] == 1, None)).fits.evidence
+            smoothed.Smoothed(
+                smoothed.evidence_of(MatrixCells.of(Cells(scores[rows], y[rows] == 1)), 1, binned=True)
+            ).fits.evidence[0]
             for y, scores, rows in samples(folder, name, draws, random)
         ]
         for name in BINARY_SETS

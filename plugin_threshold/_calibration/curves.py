@@ -1,12 +1,12 @@
 """P(y = 1 | score) as an average of logistic curves, each weighted by how well it explains the labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, ndtri, softmax
 
-from .._counts.cuts import run_starts
+from .._counts.tallies import Tallies
 from .._types import Array
 
 _RANK_BINS = 48
@@ -14,6 +14,10 @@ _OVERLAP_BINS = 16
 _FREQUENCIES = np.arange(1, 13)
 _LARGEST_LOGIT = 12.0
 _MAX_STEPS = 40
+# Further than the normal quantiles of one part can reach.
+_RANKS_APART = 16.0
+# So many bins of all priors fit the processor's cache.
+_BINS_IN_A_BLOCK = 1000
 # In logits: the longest Newton step that is trusted, and the one at which a fit has settled.
 _LONGEST_STEP = 3.0
 _SETTLED = 0.03
@@ -56,17 +60,22 @@ SHARED_PRIORS = (
 
 
 class Fits(NamedTuple):
-    """The logits that each prior leads to, at some ranks, and the log evidence for each."""
+    """The logits that each prior (rows) leads to at some `knots`, and each part's log evidence for each prior.
+
+    The knots and the `ranks` of the entries are on one axis, on which the parts follow each other.
+    """
 
     ranks: Array
     knots: Array
+    part_of_knot: Array
     logits: Array
     evidence: Array
 
     def average(self, weights: Array) -> Array:
-        """The logit at every score, given the prior weight of each fit."""
+        """The logit at every entry, given the prior weight of each fit."""
         with np.errstate(divide="ignore"):
-            return np.interp(self.ranks, self.knots, softmax(self.evidence + np.log(weights)) @ self.logits)
+            posterior = softmax(self.evidence + np.log(weights), axis=1)
+        return np.interp(self.ranks, self.knots, np.einsum("kp,pk->k", posterior[self.part_of_knot], self.logits))
 
 
 def weights_of(priors: Sequence[Prior]) -> Array:
@@ -74,93 +83,146 @@ def weights_of(priors: Sequence[Prior]) -> Array:
     return np.array([prior.weight for prior in priors])
 
 
-def fit_curves(
-    scores: Array, positives: Array, negatives: Array, priors: Sequence[Prior], shared: Array | None = None
-) -> Fits:
-    """Fit every prior to the independent rows at each distinct score. `shared` is a logit per score."""
-    rows = positives + negatives
-    # From both ends, so that the outermost ranks stay finite.
-    below, above = np.cumsum(rows) - rows / 2, np.cumsum(rows[::-1])[::-1] - rows / 2
-    ranks = np.sign(above - below) * ndtri(np.maximum(np.minimum(below, above) / rows.sum(), 1e-12))
-    starts = _bin_starts(ranks, positives > negatives)
-    size, hits = np.add.reduceat(rows, starts), np.add.reduceat(positives, starts)
+def fit_curves(rows: Tallies, priors: Sequence[Prior], shared: Array | None = None) -> Fits:
+    """Fit every prior to each part's independent rows. No part is empty. `shared` is a logit for each entry."""
+    firsts, lasts, size = rows.starts[:-1], rows.starts[1:] - 1, rows.positives + rows.negatives
+    ranks = _normal_ranks(rows, size)
+    bins = _bin_starts(rows, ranks)
+    bin_size, hits = np.add.reduceat(size, bins), np.add.reduceat(rows.positives, bins)
 
     def in_bins(values: Array) -> Array:
-        return np.add.reduceat(values * rows, starts) / size
+        return np.add.reduceat(values * size, bins) / bin_size
 
-    scores = scores.astype(np.float64)
-    are_probabilities = scores[0] >= 0 and scores[-1] <= 1
+    scores = rows.scores.astype(np.float64) / 2 + rows.highest / 2
+    are_probabilities = (rows.scores[firsts] >= 0) & (rows.highest[lasts] <= 1)
+    largest = np.maximum(np.abs(scores[firsts]), np.abs(scores[lasts])).clip(np.finfo(np.float64).tiny)
+    own = np.clip(logit(scores.clip(0, 1)), -37, 37)
     # Naive Bayes gives logits in the hundreds, which the inverse hyperbolic sine compresses.
-    own = np.clip(logit(scores), -37, 37) if are_probabilities else scores / np.abs(scores).max()
-    knots = in_bins(ranks)
-    axes = {"rank": knots, "score": in_bins(np.arcsinh(own / 2) if are_probabilities else own)}
-    axes = {name: _standardised(axis, size) for name, axis in axes.items()}
-    guesses = {"own": own if are_probabilities else None, "shared": shared}
+    value = np.where(rows.at_entries(are_probabilities), np.arcsinh(own / 2), scores / rows.at_entries(largest))
+    axes = {"rank": in_bins(ranks), "score": in_bins(value)}
+    guesses = {"own": own, "shared": shared}
     axes |= {n: in_bins(np.clip(g, -_LARGEST_LOGIT, _LARGEST_LOGIT)) for n, g in guesses.items() if g is not None}
 
-    usable = np.array([prior.axis in axes for prior in priors])
-    base = logit((hits.sum() + 0.01) / (size.sum() + 0.02))
-    waves = {name: _waves(axes[name]) for name in ("rank", "score")}
-    models = [_model(prior, axes[prior.axis], size, base, waves) for prior in priors if prior.axis in axes]
-    logits, evidence = np.zeros((len(priors), len(size))), np.full(len(priors), -np.inf)
-    designs, means = map(np.array, zip(*models, strict=True))
-    logits[usable], evidence[usable] = _fit_logistic(designs, means, hits, size)
-    return Fits(ranks, knots, logits, evidence)
+    starts = bins.searchsorted(rows.starts)
+    logits, evidence = np.zeros((len(priors), len(bins))), np.zeros((len(rows), len(priors)))
+    for parts, at, is_real in _blocks(starts):
+        usable = are_probabilities[parts, None] | [prior.axis != "own" for prior in priors]
+        block = {name: axis[at] for name, axis in axes.items()}
+        found, evidence[parts] = _fit_block(priors, block, hits[at] * is_real, bin_size[at] * is_real, usable)
+        logits[:, at[is_real]] = found.transpose(1, 0, 2)[:, is_real]
+
+    knots, part_of_knot = axes["rank"], np.repeat(np.arange(len(rows)), np.diff(starts))
+    ranks = ranks.clip(rows.at_entries(knots[starts[:-1]]), rows.at_entries(knots[starts[1:] - 1]))
+    ranks += _RANKS_APART * rows.at_entries(np.arange(len(rows)))
+    return Fits(ranks, knots + _RANKS_APART * part_of_knot, part_of_knot, logits, evidence)
 
 
-def _bin_starts(ranks: Array, is_positive: Array) -> Array:
+def _normal_ranks(rows: Tallies, size: Array) -> Array:
+    """The normal quantile of each entry within its part."""
+    above, below = rows.sum_both_ways(size)
+    cut = np.arange(len(size)) + rows.at_entries(np.arange(len(rows)))
+    # From both ends, so that the outermost ranks stay finite.
+    below, above = below[cut] + size / 2, above[cut + 1] + size / 2
+    return np.sign(above - below) * ndtri(np.maximum(np.minimum(below, above) / (below + above), 1e-12))
+
+
+def _bin_starts(rows: Tallies, ranks: Array) -> Array:
     """Bins that are even in normal quantiles, and finer where the labels alternate."""
-    even = run_starts(np.floor((ranks - ranks[0]) / max(np.ptp(ranks), 1e-9) * _RANK_BINS))
-    switches = run_starts(is_positive)
-    return np.union1d(even, switches[np.linspace(0, len(switches) - 1, _OVERLAP_BINS).astype(int)])
+    firsts = rows.starts[:-1]
+    spans = np.maximum(ranks[rows.starts[1:] - 1] - ranks[firsts], 1e-9)
+    level = np.floor((ranks - rows.at_entries(ranks[firsts])) / rows.at_entries(spans) * _RANK_BINS)
+    is_start, is_switch = (np.r_[True, x[1:] != x[:-1]] for x in (level, rows.positives > rows.negatives))
+    is_switch[firsts] = True
+    switches = np.flatnonzero(is_switch)
+    own = switches.searchsorted(rows.starts)
+    is_start[
+        switches[own[:-1, None] + (np.diff(own) - 1)[:, None] * np.arange(_OVERLAP_BINS) // (_OVERLAP_BINS - 1)]
+    ] = True
+    return np.flatnonzero(is_start)
 
 
-def _model(prior: Prior, axis: Array, size: Array, base: float, waves: dict[str, Array]) -> tuple[Array, Array]:
-    """The design, scaled by the prior's spreads, and the prior's mean."""
-    if prior.axis in waves:
-        mean, wave = base + prior.slope * axis, waves[prior.axis]
-    else:
-        # Centre the slope term where the prior probability is near 1/2.
-        mean, wave = axis, waves["rank"]
-        axis = axis - np.average(axis, weights=size / np.cosh(axis / 2) ** 2)
-    spreads = prior.wave_spread / _FREQUENCIES**prior.decay
-    return np.column_stack([np.full(len(axis), prior.level_spread), prior.slope_spread * axis, wave * spreads]), mean
+def _blocks(starts: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Parts with about as many bins, a few at a time: the parts, their bins as rows, and which are not padding."""
+    sizes = np.diff(starts)
+    order, done = np.argsort(-sizes, kind="stable"), 0
+    while done < len(order):
+        columns = np.arange(sizes[order[done]])
+        parts = order[done : done + _BINS_IN_A_BLOCK // (len(columns) + len(_FREQUENCIES))]
+        done += len(parts)
+        yield parts, starts[parts, None] + np.minimum(columns, sizes[parts, None] - 1), columns < sizes[parts, None]
+
+
+def _fit_block(
+    priors: Sequence[Prior], axes: dict[str, Array], hits: Array, size: Array, usable: Array
+) -> tuple[Array, Array]:
+    """The logits (parts, priors, bins) and the log evidence (parts, priors), given a row of bins for each part."""
+    base = logit((hits.sum(axis=1, keepdims=True) + 0.01) / (size.sum(axis=1, keepdims=True) + 0.02))
+    slopes = {
+        name: _standardised(axis, size) if name in ("rank", "score") else _centred(axis, size)
+        for name, axis in axes.items()
+    }
+    waves = {name: _waves(axes[name]) for name in ("rank", "score")}
+    # Each design is scaled by its prior's spreads, and each offset is its prior's mean.
+    design = np.empty((len(size), len(priors), 2 + len(_FREQUENCIES), size.shape[1]))
+    offset = np.empty((len(size), len(priors), size.shape[1]))
+    for index, prior in enumerate(priors):
+        slope, spreads = slopes[prior.axis], prior.wave_spread / _FREQUENCIES[:, None] ** prior.decay
+        design[:, index, 0], design[:, index, 1] = prior.level_spread, prior.slope_spread * slope
+        np.multiply(waves.get(prior.axis, waves["rank"]), spreads, out=design[:, index, 2:])
+        offset[:, index] = base + prior.slope * slope if prior.axis in waves else axes[prior.axis]
+    logits, evidence, part = np.zeros(offset.shape), np.full(usable.shape, -np.inf), np.nonzero(usable)[0]
+    design = design.reshape(-1, *design.shape[2:]) if usable.all() else design[usable]
+    logits[usable], evidence[usable] = _fit_logistic(design, offset[usable], hits[part], size[part])
+    return logits, evidence
 
 
 def _standardised(axis: Array, size: Array) -> Array:
-    centred = axis - size @ axis / size.sum()
-    return centred / (np.sqrt(size @ centred**2 / size.sum()) or 1.0)
+    centred = axis - _mean(axis, size)
+    spread = np.sqrt(_mean(centred**2, size))
+    return centred / np.where(spread > 0, spread, 1.0)
+
+
+def _centred(guess: Array, size: Array) -> Array:
+    """The slope of a guessed logit turns about the place where the guess is a probability near 1/2."""
+    return guess - _mean(guess, size / np.cosh(guess / 2) ** 2)
+
+
+def _mean(values: Array, weight: Array) -> Array:
+    return (values * weight).sum(axis=1, keepdims=True) / weight.sum(axis=1, keepdims=True)
 
 
 def _waves(axis: Array) -> Array:
-    position = (axis - axis.min()) / (np.ptp(axis) or 1.0)
-    return np.sqrt(2) * np.cos(np.pi * position[:, None] * _FREQUENCIES)
+    span = np.ptp(axis, axis=1, keepdims=True)
+    position = (axis - axis.min(axis=1, keepdims=True)) / np.where(span > 0, span, 1.0)
+    return np.sqrt(2) * np.cos(np.pi * position[:, None] * _FREQUENCIES[:, None])
 
 
 def _fit_logistic(design: Array, offset: Array, positives: Array, rows: Array) -> tuple[Array, Array]:
-    """Fit ``logit p = offset + design @ beta`` with a standard normal prior on beta, for m designs.
+    """Fit ``logit p = offset + beta @ design`` with a standard normal prior on beta, for m designs.
 
-    `design` is (m, bins, coefficients) and `offset` (m, bins). Returns each fit's logits, and the
+    `design` is (m, coefficients, bins), and the others are (m, bins). Returns each fit's logits, and the
     logarithm of its evidence by Laplace's approximation.
     """
-    transposed, prior = design.transpose(0, 2, 1), np.eye(design.shape[2])
     # Starting from the data, and not from the prior, is safe however wrong the prior is.
-    start = np.clip((positives + 0.5 * positives.sum() / rows.sum()) / (rows + 0.5), 1e-6, 1 - 1e-6)
-    logits = np.broadcast_to(logit(start), offset.shape)
-    beta = np.zeros((len(design), design.shape[2], 1))
+    overall = positives.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True)
+    logits = logit(np.clip((positives + 0.5 * overall) / (rows + 0.5), 1e-6, 1 - 1e-6))
+    beta, hessians = np.zeros(design.shape[:2]), np.empty((len(design), design.shape[1], design.shape[1]))
+    active, prior = np.arange(len(design)), np.eye(design.shape[1])
     for step in range(_MAX_STEPS):
-        rate = expit(logits)
-        variance, residual = rows * rate * (1 - rate), positives - rows * rate
-        hessian = (transposed * variance[:, None]) @ design + prior
-        move = np.linalg.solve(hessian, transposed @ (variance * (logits - offset) + residual)[..., None]) - beta
-        length = np.full(len(design), np.inf)
-        if step > 0:
-            matters = variance + np.abs(residual) > 1e-3
-            length = (np.abs(design @ move)[..., 0] * matters).max(axis=1)
-            move *= (_LONGEST_STEP / np.maximum(length, _LONGEST_STEP))[:, None, None]
-        beta += move
-        logits = offset + (design @ beta)[..., 0]
-        if length.max() < _SETTLED:
-            break
+        now, mean, size = logits[active], offset[active], rows[active]
+        rate = expit(now)
+        variance, residual = size * rate * (1 - rate), positives[active] - size * rate
+        hessians[active] = hessian = (design * variance[:, None]) @ design.transpose(0, 2, 1) + prior
+        target = np.linalg.solve(hessian, design @ (variance * (now - mean) + residual)[..., None])[..., 0]
+        change = mean + (target[:, None] @ design)[:, 0] - now
+        length = (np.abs(change) * (variance + np.abs(residual) > 1e-3)).max(axis=1, keepdims=True)
+        share = _LONGEST_STEP / np.maximum(length, _LONGEST_STEP) if step else 1.0
+        beta[active] += share * (target - beta[active])
+        logits[active] = now + share * change
+        if step and not (goes_on := length[:, 0] >= _SETTLED).all():
+            active, design = active[goes_on], design[goes_on]
+            if not len(active):
+                break
     likelihood = (positives * logits - rows * np.logaddexp(0, logits)).sum(axis=1)
-    return logits, likelihood - (beta**2).sum(axis=(1, 2)) / 2 - np.linalg.slogdet(hessian)[1] / 2
+    log_root = np.log(np.linalg.cholesky(hessians).diagonal(axis1=1, axis2=2)).sum(axis=1)
+    return logits, likelihood - (beta**2).sum(axis=1) / 2 - log_root

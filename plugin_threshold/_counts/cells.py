@@ -12,13 +12,17 @@ from .cuts import flag, run_starts, sum_both_ways, sum_from
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The weight of positives and of negatives, and the sum of any gains, at each distinct score in ascending order."""
+    """The weight of positives and of negatives, and the sum of any gains, at each distinct score in ascending order.
+
+    Where an entry is a bin, `scores` has its lowest score and `highest` its highest.
+    """
 
     scores: Array
     positives: Array
     negatives: Array
     fixed: Confusion = field(default_factory=Confusion)
     gains: tuple[Array | None, ...] = ()
+    highest: Array | None = None
 
     def counts(self) -> Confusion:
         """The counts at every cut. Both sides are summed, so that an empty one is exactly zero."""

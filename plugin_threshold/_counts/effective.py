@@ -75,6 +75,12 @@ def effective_counts(classes: Array, weight: Array | None, units: Array, n_class
     return total**2 / np.where(squares > 0, squares, 1.0)
 
 
+def with_factors(units: Array, totals: Array, starts: Array) -> Array:
+    """The unit of each run of `totals`, times any factor that all its numbers of rows share. No run is empty."""
+    rows = np.round(totals / np.repeat(units, np.diff(starts))).clip(max=_LARGEST_COUNT).astype(np.int64)
+    has_enough = np.add.reduceat(rows > 0, starts[:-1], dtype=np.intp) >= _SCORES_TO_SEE_A_FACTOR
+    return units * np.where(has_enough, np.gcd.reduceat(rows, starts[:-1]), 1)
+
+
 def _with_factor(unit: float, totals: Array) -> float:
-    rows = np.round(totals[totals > 0] / unit)
-    return unit * (count_unit(rows) or 1.0) if len(rows) >= _SCORES_TO_SEE_A_FACTOR else unit
+    return float(with_factors(np.array([unit]), totals, np.array([0, len(totals)]))[0])

@@ -34,6 +34,13 @@ class MatrixCells:
     fixed: Confusion
     rows: Array | None = None
 
+    @classmethod
+    def of(cls, cells: Cells) -> "MatrixCells":
+        """Some cells as the only group."""
+        return cls(
+            cells.scores, cells.truth, cells.weight, np.array([0, len(cells.scores)]), cells.fixed._map(np.atleast_1d)
+        )
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._counts.cuts import flag
+from .._counts.cuts import flag, just_above
 from .._counts.matrix import MatrixCells, matrix_cells
 from .._counts.sparse import best_in_row, select_stored, stored_scores, stored_values, truth_at_stored
 from .._errors import NeedsAllRows
@@ -80,7 +80,12 @@ def find_or_skip(search: Search, problem: Problem, sample: Sample) -> Found:
         return search.find(problem)
     require_scores(sample)
     Sweep(problem).allowed()
-    return search.find_without_scores(stored_values(sample.scores).max())
+    return Found(above_all_scores(sample), "exhaustive", exact=True)
+
+
+def above_all_scores(sample: Sample) -> float:
+    """The threshold where no score has a say. Any will do."""
+    return float(just_above(stored_values(sample.scores).max()))
 
 
 def require_scores(sample: Sample) -> None:

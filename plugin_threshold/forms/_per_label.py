@@ -18,6 +18,7 @@ from .._counts.confusion import Confusion, total
 from .._counts.cuts import flag
 from .._counts.matrix import MatrixCells
 from .._counts.outcomes import count_rows
+from .._counts.tallies import Tallies
 from .._errors import InfeasibleError, argument, listed
 from .._inputs.arrays import dense
 from .._inputs.labels import Task
@@ -29,8 +30,17 @@ from ..search._coordinate_ascent import ascend
 from ..search._exhaustive import ExhaustiveSearch
 from ..search._problem import Found, Problem
 from ..search._ratio import Parts, is_linear_fractional
+from ..search._sweeps import allowed_cuts
 from ._base import Plan, Rule
-from ._multilabel import SharedThreshold, find_or_skip, give_labels, group_cells, require_scores, tune_shared_threshold
+from ._multilabel import (
+    SharedThreshold,
+    above_all_scores,
+    find_or_skip,
+    give_labels,
+    group_cells,
+    require_scores,
+    tune_shared_threshold,
+)
 from ._words import short_threshold, show_number
 
 _MOST_REASONS = 3
@@ -103,16 +113,25 @@ def _tune_separately(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
         unconstrained = replace(plan, objective=Objective(plan.metric), search=ExhaustiveSearch())
         return tune_shared_threshold(sample, unconstrained).threshold
 
-    objective, found, faults = plan.threshold_objective, [], {}
-    for label, search in enumerate(plan.search.for_labels(labels, shared_threshold)):
+    objective, search, is_empty = plan.threshold_objective, plan.search, np.diff(labels.starts) == 0
+    thresholds = np.full(len(labels), np.nan)
+    if not objective.metric.is_black_box and len(labels.scores):
+        thresholds = search.find_for_labels(labels, objective, shared_threshold)
+    if is_empty.any():
+        without_scores = shared_threshold() if search.smooths else above_all_scores(sample)
+        thresholds[is_empty] = np.nan if objective.constraints else without_scores
+    found, faults, alone = [], {}, ExhaustiveSearch() if search.smooths else search
+    for label in np.flatnonzero(np.isnan(thresholds)).tolist():
         try:
-            found.append(find_or_skip(search, _separate_problem(sample, objective, labels, label), sample))
+            found.append(find_or_skip(alone, _separate_problem(sample, objective, labels, label), sample))
+            thresholds[label] = without_scores if is_empty[label] else found[-1].threshold
         except InfeasibleError as error:
-            faults[label] = error
-            found.append(Found(np.inf, search.name, exact=True))
+            faults[label], thresholds[label] = error, np.inf
     if plan.on_infeasible == "raise":
         require_feasible(sample.task, faults)
-    return Found.join(found)
+    joined = Found.join(found) if found else Found(thresholds, "exhaustive", exact=True)
+    joined = joined._replace(threshold=thresholds, counts=joined.counts if len(found) == len(labels) else None)
+    return joined._replace(search=search.name, exact=False) if search.smooths else joined
 
 
 def _separate_problem(sample: Sample, objective: Objective, labels: MatrixCells, label: int) -> Problem:
@@ -131,21 +150,18 @@ def _separate_problem(sample: Sample, objective: Objective, labels: MatrixCells,
 
 
 def _tune_jointly(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
-    """Dinkelbach's method if that is exact, and else coordinate ascent from the shared threshold."""
+    """Dinkelbach's method for a ratio, and else coordinate ascent from the shared threshold."""
     shared = tune_shared_threshold(sample, replace(plan, objective=Objective(plan.metric)))
     is_micro = plan.metric.average == "micro" and not plan.metric.is_black_box
-    is_exact = is_micro and plan.search.sweeps and not plan.search.smooths and is_linear_fractional(plan.objective)
-    parts = (
-        Parts([labels.cells(label).tally() for label in range(len(labels))])
-        if is_exact or plan.objective.constraints
-        else None
-    )
-    never = np.zeros(len(labels), dtype=bool) if parts is None else _apply_constraints(parts, plan)
-    if parts is not None and is_exact:
+    is_ratio = is_micro and plan.search.sweeps and is_linear_fractional(plan.objective)
+    never = np.zeros(len(labels), dtype=bool)
+    if is_ratio or plan.objective.constraints:
+        parts = Parts(Tallies.of(labels), plan.search.expected_for_parts(labels) if is_ratio else None)
+        never = _apply_constraints(parts, plan)
+    if is_ratio:
         cuts, n_rounds, is_exact = parts.maximise(plan.objective, parts.best)
-        return Found(
-            np.where(never, np.inf, parts.thresholds(cuts, shared.threshold)), shared.search, is_exact, n_iter=n_rounds
-        )
+        thresholds = np.where(never, np.inf, parts.thresholds(cuts, shared.threshold))
+        return Found(thresholds, shared.search, is_exact, n_iter=n_rounds)
     of_counts = _MicroCoordinates if is_micro else _InstanceCoordinates
     start = np.where(never, np.inf, shared.threshold)
     rule = (_BlackBoxCoordinates if plan.metric.is_black_box else of_counts)(sample, plan, labels, start)
@@ -157,14 +173,14 @@ def _tune_jointly(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
 def _apply_constraints(parts: Parts, plan: Plan) -> Array:
     """Rule out the cuts that miss a label's targets. Returns which labels have none left, and so are never given."""
     constraints, faults = plan.threshold_objective.constraints, {}
-    for label in range(len(parts) if constraints else 0):
-        allowed = parts.allowed[parts.run(label)]
-        try:
-            allowed[:] = (
-                constraints.of_label(label).test(methodcaller("of_counts", parts.observed[parts.run(label)])).require()
-            )
-        except InfeasibleError as error:
-            faults[label], allowed[:-1] = error, False
+    if (allowed := allowed_cuts(parts.tallies, parts.observed, constraints)) is not None:
+        parts.allowed = allowed
+    for label in np.flatnonzero(~np.logical_or.reduceat(parts.allowed, parts.starts)).tolist():
+        run = parts.run(label)
+        faults[label] = InfeasibleError(
+            constraints.of_label(label).test(methodcaller("of_counts", parts.observed[run])).why_not()
+        )
+        parts.allowed[run.stop - 1] = True
     if plan.on_infeasible == "raise":
         require_feasible(plan.task, faults)
     return np.isin(plan.task.classes, [*faults])

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._counts.confusion import Confusion
 from .._counts.matrix import MatrixCells
+from .._counts.tallies import Tallies
 from .._errors import InfeasibleError, either
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
@@ -108,7 +109,7 @@ class Segments(Binary):
             None if column is None else column.take(order) for column in (sample.scores, sample.truth, sample.weight)
         )
         cells = MatrixCells(*columns, np.r_[0, sizes[present].cumsum()], Confusion(*np.zeros((4, len(present)))))  # type: ignore[call-arg, arg-type]
-        parts = Parts([cells.cells(part).tally() for part in range(len(cells))], plan.search.expected_for_parts(cells))
+        parts = Parts(Tallies.of(cells), plan.search.expected_for_parts(cells))
         found = search_segments(parts, names[present].tolist(), plan.objective, plan.search, shared)
         thresholds = np.full(len(names), shared)
         thresholds[present] = found.threshold

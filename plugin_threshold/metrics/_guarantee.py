@@ -126,6 +126,19 @@ class GuaranteeTest(ConstraintTest):
             "Relax the target, lower the confidence, or tune on more rows."
         )
 
+    def unsettled(self, bins: Array) -> Array:
+        """Where these cuts are the edges of bins: which bins may hide a cut that changes the result."""
+        return np.logical_or.reduce(
+            [test.unsettled(bins) for test in self._tests] * (not self._lack_of_rows) or [bins < 0]
+        )
+
+    def deciding(self) -> Array:
+        """The cuts without which a test of the others would come out differently."""
+        flips = np.any([each[1:] != each[:-1] for each in self.each], axis=0)
+        for test in () if self._lack_of_rows else self._tests:
+            flips |= test.starts_a_walk()
+        return np.r_[flips, False] | np.r_[False, flips]
+
     def _test_each(self) -> list[Array]:
         return [np.zeros(len(test.trials), bool) if self._lack_of_rows else test.passed() for test in self._tests]
 
@@ -158,7 +171,7 @@ class _BinomialTest:
 
     def passed(self) -> Array:
         """At which cuts the target is shown to hold."""
-        p_value = np.where(self.trials > 0, bdtrc(self.successes - 1, self.trials, max(self.target, 0.0)), 1.0)
+        p_value = self._p_value(self.successes, self.trials)
         if self.rate.is_monotone:
             return p_value <= self.alpha
         # A walk from few trials to many ends at its first failure, so several walks share alpha.
@@ -171,6 +184,20 @@ class _BinomialTest:
             passed[stretch] = np.logical_and.accumulate(p_value[stretch] <= level)
             level *= passed[stretch].all()
         return passed
+
+    def unsettled(self, bins: Array) -> Array:
+        """Whether the cuts inside some bins may fare differently from each other. Bin i lies between cuts i and i + 1."""
+        successes, failures = (
+            np.sort([x[bins], x[bins + 1]], axis=0) for x in (self.successes, self.trials - self.successes)
+        )
+        best, worst = (self._p_value(successes[end], successes[end] + failures[1 - end]) for end in (1, 0))
+        strictest = self.alpha / (1 if self.rate.is_monotone else len(self._starts()))
+        return ((best <= self.alpha) & (worst > strictest)) | self.starts_a_walk()[bins]
+
+    def starts_a_walk(self) -> Array:
+        """Between which neighbouring cuts a walk starts."""
+        starts = np.zeros(0) if self.rate.is_monotone else self._starts()
+        return np.diff(starts.searchsorted(self.trials, "right")) != 0
 
     def describe_reachable(self) -> str:
         if self.rate.is_monotone:
@@ -194,6 +221,9 @@ class _BinomialTest:
             if (bdtrc(self.successes[first] - 1, self.trials[first], other.target) <= self.alpha / len(starts)).any():
                 return other.target
         return 0.0
+
+    def _p_value(self, successes: Array, trials: Array) -> Array:
+        return np.where(trials > 0, bdtrc(successes - 1, trials, max(self.target, 0.0)), 1.0)
 
     def _starts(self) -> Array:
         """Where the walks start: at doubling numbers of trials, which do not depend on the labels."""

@@ -19,7 +19,7 @@ from ._guarantee import GuaranteeTest, check_guarantee, row_weights
 from ._metric import Metric
 
 # Values this close are equal: the same number can round differently along two routes.
-_TIE = 1e-12
+TIE = 1e-12
 _LAST_RESORT = -1e300
 # With classes of equal size, a term that depends only on how many are flagged cancels out.
 _PROBES = {
@@ -142,7 +142,7 @@ class Objective:
     def tolerance(self, utility: Numbers) -> Numbers:
         """How far below `utility` another one still counts as equal."""
         # An added constant must not create ties, except through the digits that it takes up.
-        return _TIE * (np.maximum(np.abs(utility - self._shift), self._unit * self.growth) + abs(self._shift) / 100)
+        return TIE * (np.maximum(np.abs(utility - self._shift), self._unit * self.growth) + abs(self._shift) / 100)
 
     def for_weight(self, weight: Numbers) -> "Objective":
         """The same for rows with these weights, so that their scale does not decide which values tie."""
@@ -257,7 +257,7 @@ def best_candidate(
     if top == -np.inf:
         return None
     tied = np.flatnonzero(utility >= top - tolerance(top))
-    return int(tied[errors[tied] <= errors[tied].min() + _TIE * errors.max()][-1])
+    return int(tied[errors[tied] <= errors[tied].min() + TIE * errors.max()][-1])
 
 
 def make_objective(

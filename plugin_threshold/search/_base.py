@@ -2,15 +2,17 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, ClassVar, Self, TypeAlias
 
+import numpy as np
+
 from .._counts.cells import Cells, Tally
-from .._counts.cuts import just_above
 from .._counts.matrix import MatrixCells
+from .._counts.tallies import Tallies
 from .._errors import check_choice
 from .._inputs.sample import Sample
-from .._types import Array, Numbers
+from .._types import Array
 from ..metrics._objective import Objective
 from ._problem import Found, Problem
 
@@ -65,9 +67,16 @@ class Search(HasOptions, ABC):
         """The search to run on these rows."""
         return self
 
-    def for_labels(self, labels: MatrixCells, shared_threshold: Callable[[], float]) -> Sequence["Search"]:
-        """A search for each label's own threshold. It may fall back on the best threshold for all labels."""
-        return [self] * len(labels)
+    def find_for_labels(self, labels: MatrixCells, objective: Objective, shared: Callable[[], float]) -> Array:
+        """Each label's own threshold for a metric of its counts, in one pass. `shared` gives the best for all labels.
+
+        A label with NaN is then searched by itself: with `find`, or exactly if this search `smooths`.
+        """
+        return np.full(len(labels), np.nan)
+
+    def find_for_resamples(self, tallies: Tallies, objective: Objective) -> Array:
+        """The threshold of each resample, or NaN if it has none. Only a search that `sweeps` needs this."""
+        raise NotImplementedError
 
     def for_classes(self, sample: Sample) -> tuple["Search", Array | None]:
         """The search for one class's weight, and any probabilities of the classes to use in place of the labels."""
@@ -77,13 +86,9 @@ class Search(HasOptions, ABC):
         """Any tally to use in place of the observed one."""
         return None
 
-    def expected_for_parts(self, parts: MatrixCells) -> list[Tally] | None:
+    def expected_for_parts(self, parts: MatrixCells) -> Tallies | None:
         """The same for several segments, which may borrow from each other."""
         return None
-
-    def find_without_scores(self, highest_score: Numbers) -> Found:
-        """The threshold for a problem with no cells. Any will do, so it lies above every score of the sample."""
-        return Found(float(just_above(highest_score)), "exhaustive", exact=True)
 
 
 SearchLike: TypeAlias = str | Search

@@ -11,18 +11,26 @@ P(y = 1 | x) reaches some threshold. So:
 On many rows, `_pruned` finds the same threshold faster. A metric that can only be called is searched coarse to fine.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._counts.confusion import Confusion
 from .._counts.cuts import threshold_of_cut
-from .._errors import check_count
+from .._counts.matrix import MatrixCells
+from .._counts.tallies import Tallies
+from .._errors import InfeasibleError, check_count
 from .._types import Array
+from ..metrics._objective import Objective
 from ._base import Search
 from ._problem import Found, Problem, Sweep
 from ._pruned.search import can_prune, find_pruned
+from ._sweeps import sweep_each
 
 # Below this, sorting everything takes less time than ruling most of it out.
 _CELLS_TO_PRUNE = 8192
+# From this many cells, the fixed cost of a search for each label no longer matters.
+_CELLS_TO_SEARCH_ALONE = 2048
 
 
 def sweep_every_threshold(problem: Problem) -> Found:
@@ -65,8 +73,21 @@ class ExhaustiveSearch(Search):
         if problem.call is not None:
             return _coarse_to_fine(problem, self.max_calls)
         if len(problem.cells.scores) >= _CELLS_TO_PRUNE and can_prune(problem):
-            return find_pruned(problem)
+            try:
+                return find_pruned(problem)
+            except InfeasibleError:
+                # To say what can be guaranteed instead takes every cut.
+                if problem.objective.constraints.confidence is None:
+                    raise
         return sweep_every_threshold(problem)
+
+    def find_for_labels(self, labels: MatrixCells, objective: Objective, shared: Callable[[], float]) -> Array:
+        if len(labels.scores) >= _CELLS_TO_SEARCH_ALONE * len(labels):
+            return super().find_for_labels(labels, objective, shared)
+        return sweep_each(Tallies.of(labels), objective)
+
+    def find_for_resamples(self, tallies: Tallies, objective: Objective) -> Array:
+        return sweep_each(tallies, objective)
 
 
 def _coarse_to_fine(problem: Problem, max_calls: int) -> Found:

@@ -9,14 +9,14 @@ Dinkelbach, "On Nonlinear Fractional Programming", Management Science, 1967. To 
 A - λB is the metric's tangent at the current rule. So the same steps give a good start for any other metric.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
 
-from .._counts.cells import Tally
 from .._counts.confusion import Confusion, total
-from .._counts.cuts import flag, threshold_of_cut
+from .._counts.cuts import flag
+from .._counts.tallies import Tallies
 from .._types import Array, Numbers
 from ..metrics._expression import operations_in
 from ..metrics._objective import Objective
@@ -68,11 +68,10 @@ class Parts:
     The objective sees `counts`, which come from any `expected` tallies. Constraints see the `observed` ones.
     """
 
-    def __init__(self, tallies: Sequence[Tally], expected: Sequence[Tally] | None = None) -> None:
-        self.tallies, self.observed = tallies, _end_to_end(tallies)
-        self.counts = self.observed if expected is None else _end_to_end(expected)
-        self.sizes = np.array([len(tally.scores) + 1 for tally in tallies])
-        self.starts = np.cumsum(self.sizes) - self.sizes
+    def __init__(self, tallies: Tallies, expected: Tallies | None = None) -> None:
+        self.tallies, self.observed = tallies, tallies.counts()
+        self.counts = self.observed if expected is None else expected.counts()
+        self.sizes, self.starts = tallies.sizes + 1, tallies.first_cuts
         self.allowed = np.ones(self.sizes.sum(), dtype=bool)
 
     def __len__(self) -> int:
@@ -118,24 +117,12 @@ class Parts:
 
     def cuts_at(self, threshold: float) -> Array:
         """The rule that a shared threshold stands for."""
-        return self.starts + [np.count_nonzero(~flag(tally.scores, threshold)) for tally in self.tallies]
+        return self.starts + self.tallies.sums(~flag(self.tallies.scores, threshold)).astype(np.intp)
 
     def thresholds(self, rule: Array, shared: float) -> Array:
         """A part that flags all its rows or none keeps the `shared` threshold if that does too, for its new rows."""
-        thresholds = np.full(len(self), shared)
-        for part, (tally, cut) in enumerate(zip(self.tallies, rule - self.starts, strict=True)):
-            scores = tally.scores
-            if (
-                len(scores)
-                and not (cut == 0 and shared <= float(scores[0]))
-                and not (cut == len(scores) and shared > float(scores[-1]))
-            ):
-                thresholds[part] = threshold_of_cut(scores, cut)
-        return thresholds
+        is_at_an_end = (rule == self.starts) | (rule == self.starts + self.sizes - 1)
+        return np.where(is_at_an_end & (rule == self.cuts_at(shared)), shared, self.tallies.thresholds(rule))
 
     def _linear(self, per_tp: float, per_fp: float) -> Array:
         return per_tp * self.counts.tp + per_fp * self.counts.fp
-
-
-def _end_to_end(tallies: Sequence[Tally]) -> Confusion:
-    return Confusion(*map(np.concatenate, zip(*(tally.counts() for tally in tallies), strict=True)))

@@ -2,22 +2,26 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from .._calibration.smoothed import LabelCurves, Smoothed, class_probabilities
+from .._calibration.bins import bin_tally
+from .._calibration.smoothed import Smoothed, class_probabilities, evidence_of, evidence_of_rows, smooth_labels
 from .._counts.cells import Cells, Tally
-from .._counts.cuts import just_above, sum_below
+from .._counts.confusion import Confusion
+from .._counts.cuts import sum_below
 from .._counts.effective import effective_counts, rows_worth, units_of
 from .._counts.matrix import MatrixCells
+from .._counts.tallies import Tallies
 from .._inputs.sample import Sample
-from .._types import Array, Numbers
+from .._types import Array
 from ..metrics._objective import Objective
 from ._base import Search
 from ._exhaustive import ExhaustiveSearch
 from ._problem import Found, Problem, Sweep
+from ._sweeps import Sweeps, allowed_cuts, sweep_each
 
 # In standard deviations. Chance alone rarely gives the exact threshold so large a lead.
 _MAX_DEVIATION = 4.0
@@ -49,10 +53,43 @@ class SmoothSearch(Search):
     def find(self, problem: Problem) -> Found:
         if problem.summed:
             return _smooth_the_values(Sweep(problem), self._repeats)
-        if not problem.is_of_counts or _is_separated(problem.cells):
-            return ExhaustiveSearch().find(problem)
-        smoothed = Smoothed(problem.cells, self._repeats)
-        return _best_expected(problem, smoothed, smoothed.logits())
+        if problem.is_of_counts:
+            evidence = evidence_of(
+                MatrixCells.of(problem.cells), self._repeats, binned=not problem.objective.constraints
+            )
+            if not _are_separated(evidence.tallies)[0]:
+                observed, cuts = _best_expected(Smoothed(evidence), problem.objective, problem.others)
+                if cuts[0] >= 0:
+                    return Found(
+                        float(observed.thresholds(cuts)[0]), SmoothSearch.name, False, counts=observed.counts[cuts[0]]
+                    )
+        return ExhaustiveSearch().find(problem)
+
+    def find_for_labels(self, labels: MatrixCells, objective: Objective, shared: Callable[[], float]) -> Array:
+        smoothed = smooth_labels(labels, self._repeats, binned=not objective.constraints)
+        observed, cuts = _best_expected(smoothed, objective)
+        tallies, thresholds = smoothed.tallies, observed.thresholds(cuts)
+        if np.isnan(thresholds).any() and (tallies.highest is tallies.scores):
+            thresholds = np.where(cuts < 0, sweep_each(tallies, objective), thresholds)
+        is_free = np.array([not objective.constraints.of_label(label) for label in range(len(labels))])
+        n_positives, lowest = labels.count_positives(), tallies.positives.take(tallies.starts[:-1], mode="clip")
+        # A label's only positive has its lowest score when a fold's model never saw one. That row says nothing about
+        # the threshold, and catching it would mean flagging every row.
+        is_lost = is_free & (n_positives == 1) & (lowest > 0)
+        thresholds[is_lost] = tallies.thresholds(tallies.first_cuts + tallies.sizes)[is_lost]
+        if (has_none := is_free & (n_positives == 0)).any():
+            thresholds[has_none] = shared()
+        return thresholds
+
+    def find_for_resamples(self, tallies: Tallies, objective: Objective) -> Array:
+        binned = (
+            tallies if objective.constraints else Tallies.join([bin_tally(tallies[i]) for i in range(len(tallies))])
+        )
+        observed, cuts = _best_expected(Smoothed(evidence_of_rows(binned, 1.0)), objective)
+        thresholds = observed.thresholds(cuts)
+        for part in np.flatnonzero(cuts < 0).tolist():
+            thresholds[part] = sweep_each(Tallies.join([tallies[part]]), objective)[0]
+        return thresholds
 
     def for_sample(self, sample: Sample, objective: Objective, *, per_label: bool) -> Search:
         if objective.metric.is_black_box and objective.metric.of_matrix is None:
@@ -61,22 +98,24 @@ class SmoothSearch(Search):
         search._repeats = _count_repeats(sample)
         return search
 
-    def for_labels(self, labels: MatrixCells, shared_threshold: Callable[[], float]) -> list[Search]:
-        curves = LabelCurves(labels, self._repeats)
-        return [_LabelSearch(curves, label, shared_threshold) for label in range(len(labels))]
-
     def for_classes(self, sample: Sample) -> tuple[Search, Array | None]:
         return ExhaustiveSearch(), class_probabilities(sample, self._repeats)
 
     def expected(self, cells: Cells) -> Tally | None:
-        smoothed = None if _is_separated(cells) else Smoothed(cells, self._repeats)
-        return smoothed.expected(smoothed.logits()) if smoothed and smoothed.is_reliable else None
+        evidence = evidence_of(MatrixCells.of(cells), self._repeats, binned=False)
+        return Smoothed(evidence).expected()[0] if evidence.is_reliable[0] and not _is_separated(cells) else None
 
-    def expected_for_parts(self, parts: MatrixCells) -> list[Tally] | None:
+    def expected_for_parts(self, parts: MatrixCells) -> Tallies | None:
         if _is_separated(parts.pooled()):
             return None
-        curves = map(LabelCurves(parts, self._repeats).of_label, range(len(parts)))
-        return [own.expected(logits) if own.is_reliable else own.tally for own, logits in curves]
+        smoothed = smooth_labels(parts, self._repeats, binned=False)
+        observed, expected = smoothed.tallies, smoothed.expected()
+        is_reliable = observed.at_entries(smoothed.is_reliable)
+        return replace(
+            observed,
+            positives=np.where(is_reliable, expected.positives, observed.positives),
+            negatives=np.where(is_reliable, expected.negatives, observed.negatives),
+        )
 
 
 class AutoSearch(SmoothSearch):
@@ -90,32 +129,6 @@ class AutoSearch(SmoothSearch):
         return SmoothSearch().for_sample(sample, objective, per_label=per_label)
 
 
-@dataclass
-class _LabelSearch(Search):
-    """The smooth search of one label, whose curve borrows from the curve of all labels."""
-
-    curves: LabelCurves
-    label: int
-    shared_threshold: Callable[[], float]
-
-    name = SmoothSearch.name
-
-    def find(self, problem: Problem) -> Found:
-        cells, is_free = problem.cells, not problem.objective.constraints
-        if is_free and not cells.truth.any():
-            threshold = self.shared_threshold()
-        elif is_free and _model_saw_no_positive(cells):
-            threshold = float(just_above(cells.scores.max()))
-        elif _is_separated(cells):
-            threshold = ExhaustiveSearch().find(problem).threshold
-        else:
-            threshold = _best_expected(problem, *self.curves.of_label(self.label)).threshold
-        return Found(threshold, self.name, exact=False)
-
-    def find_without_scores(self, highest_score: Numbers) -> Found:
-        return Found(self.shared_threshold(), self.name, exact=False)
-
-
 def _is_separated(cells: Cells) -> bool:
     """Whether every positive scores above every negative, or all scores are equal."""
     scores, truth = cells.scores, cells.truth
@@ -123,21 +136,27 @@ def _is_separated(cells: Cells) -> bool:
     return bool(lowest_positive > scores.max(where=~truth, initial=-np.inf) or scores.min() == scores.max())
 
 
-def _best_expected(problem: Problem, smoothed: Smoothed, logits: Array) -> Found:
-    """The allowed cut with the best expected utility, unless the labels clearly contradict the curve there."""
-    objective = problem.objective
-    observed, expected = Sweep(problem, smoothed.tally), Sweep(problem, smoothed.expected(logits))
-    actual, predicted = observed.values(objective.metric), expected.values(objective.metric)
-    allowed = observed.allowed()
-    cut = exact = objective.best(objective.utility(actual), observed.errors, allowed)
+def _are_separated(tallies: Tallies) -> Array:
+    """The same for each part."""
+    (above, _), (_, below) = (
+        tallies.sum_both_ways(1.0 * (side > 0)) for side in (tallies.negatives, tallies.positives)
+    )
+    return (np.minimum.reduceat(above + below, tallies.first_cuts) == 0) | (tallies.sizes == 1)
+
+
+def _best_expected(smoothed: Smoothed, objective: Objective, others: Confusion | None = None) -> tuple[Sweeps, Array]:
+    """The observed sweeps, and each part's allowed cut with the best expected utility.
+
+    That is -1 where the exact search should decide, as when the labels clearly contradict the curve at that cut.
+    """
+    observed, expected = Sweeps(smoothed.tallies, objective, others), Sweeps(smoothed.expected(), objective, others)
+    allowed = allowed_cuts(observed.tallies, observed.counts, objective.constraints)
     # A ratio such as recall / fpr is best, in expectation, at cuts where these rows give it no value.
-    has_no_value = (objective.utility(actual) == -np.inf) | (actual.undefined & ~predicted.undefined)
-    utility = np.where(has_no_value, -np.inf, objective.utility(predicted))
-    if (utility if allowed is None else utility[allowed]).max() > -np.inf:
-        cut = objective.best(utility, expected.errors, allowed)
-    if not smoothed.is_reliable or smoothed.deviation(logits, slice(*sorted((cut, exact)))) > _MAX_DEVIATION:
-        return observed.found(exact, ExhaustiveSearch.name, exact=True)
-    return observed.found(cut, SmoothSearch.name, exact=False)
+    has_no_value = (observed.utility == -np.inf) | (observed.values.undefined & ~expected.values.undefined)
+    exact = observed.best(observed.utility, allowed)
+    cuts = expected.best(np.where(has_no_value, -np.inf, expected.utility), allowed)
+    is_trusted = smoothed.is_reliable & (smoothed.deviations(cuts.clip(0), exact.clip(0)) <= _MAX_DEVIATION)
+    return observed, np.where(is_trusted & ~_are_separated(smoothed.tallies), cuts, -1)
 
 
 def _smooth_the_values(sweep: Sweep, repeats: float) -> Found:
@@ -177,14 +196,6 @@ def _count_repeats(sample: Sample) -> float:
     return float(np.divide(*sizes))
 
 
-def _model_saw_no_positive(cells: Cells) -> bool:
-    """Whether a label's only positive has its lowest score, as from a fold's model that never saw one.
-
-    That row says nothing about the cut, and catching it would mean flagging every row.
-    """
-    return np.count_nonzero(cells.truth) == 1 and cells.scores[cells.truth][0] == cells.scores.min()
-
-
 def _smoothing_helps(sample: Sample, per_label: bool, repeats: float) -> bool:
     truth, weight = sample.truth, sample.weight
     rows_per_row = 1.0 if weight is None else rows_worth(weight) / len(sample)
@@ -196,7 +207,13 @@ def _smoothing_helps(sample: Sample, per_label: bool, repeats: float) -> bool:
     elif sample.segments is not None:
         rarest = np.bincount(2 * sample.segments + truth).min() * rows_per_row
     elif weight is None:
-        rarest = np.bincount(truth, minlength=len(sample.task.classes)).min()
+        n_positives = np.count_nonzero(truth)
+        is_binary = sample.task.kind == "binary"
+        rarest = (
+            min(n_positives, len(truth) - n_positives)
+            if is_binary
+            else np.bincount(truth, None, len(sample.task.classes)).min()
+        )
     else:
         rarest = min(rows_worth(weight[truth == index]) for index in range(len(sample.task.classes)))
     return bool(n_decisions * max(rows_per_row, 1) / repeats >= _FEWEST_DECISIONS and rarest / repeats < _PLENTY)

@@ -10,6 +10,7 @@ from ...metrics._averaged_metric import AveragedMetric
 from ...metrics._averages import Mean
 from ...metrics._constraints import Constraint, ConstraintTest
 from ...metrics._expression import Values
+from ...metrics._guarantee import GuaranteeTest
 from ...metrics._objective import Objective
 from .._problem import Problem, Sweep
 from .bins import Bins
@@ -77,11 +78,30 @@ def prune_bins(sweep: BinnedSweep) -> Bins:
     """Close the bins that need no closer look, and merge them."""
     objective, bins = sweep.objective, sweep.bins
     opened = bins.is_open.nonzero()[0]
-    cuts, stay = _under_constraints(sweep, opened) if objective.constraints else _contenders(sweep, opened, None)
+    kept: Numbers = False
+    if objective.constraints.confidence is not None:
+        test = _guarantee(sweep)
+        cuts, stay = _contenders(sweep, opened, test.require())
+        stay, kept = stay & test.met[opened] & test.met[opened + 1], test.deciding()
+    else:
+        cuts, stay = _under_constraints(sweep, opened) if objective.constraints else _contenders(sweep, opened, None)
     is_open = np.zeros(len(bins.low), dtype=bool)
     # The threshold of a cut lies midway between two scores, so the bins beside it must be looked into.
     is_open[opened] = stay | (cuts[:-1] | cuts[1:])[opened]
-    return bins.merged(cuts, is_open)
+    return bins.merged(cuts | kept, is_open)
+
+
+def open_unsettled(sweep: BinnedSweep) -> Bins:
+    """Leave open only the bins that a guarantee must look into. A failed test can rule out many later cuts."""
+    opened, is_open = sweep.bins.is_open.nonzero()[0], np.zeros(len(sweep.bins.low), dtype=bool)
+    is_open[opened] = _guarantee(sweep).unsettled(opened)
+    return sweep.bins._replace(is_open=is_open)
+
+
+def _guarantee(sweep: BinnedSweep) -> GuaranteeTest:
+    test = sweep.objective.constraints.test(sweep.values)
+    assert isinstance(test, GuaranteeTest)
+    return test
 
 
 def _under_constraints(sweep: BinnedSweep, opened: Array) -> tuple[Array, Array]:

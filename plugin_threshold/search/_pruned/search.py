@@ -6,7 +6,7 @@ split until their cells are few enough to sort. The answer is that of the plain 
 """
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -18,11 +18,13 @@ from .._problem import Found, Problem
 from .bins import Bins
 from .grid import MAX_GRID, Grid
 from .passes import Count, Gather, Pass, Split, run_in_memory
-from .prune import BinnedSweep, prune_bins
+from .prune import BinnedSweep, open_unsettled, prune_bins
 
 _Result = TypeVar("_Result")
 # A search that asks for passes and is sent their results, so that a cluster can run many side by side.
 Steps: TypeAlias = Generator[Pass, Any, _Result]
+# Closes the bins that need no closer look.
+_Close: TypeAlias = Callable[[Bins], Bins]
 
 _SUBSAMPLE = 512
 # For all the searches that run side by side.
@@ -47,8 +49,7 @@ class Limits(NamedTuple):
 
 def can_prune(problem: Problem) -> bool:
     """Whether bounds are known that hold for the problem's objective and constraints."""
-    # With `confidence`, whether a cut is allowed depends on all the others.
-    if problem.objective.constraints.confidence is not None or problem.call is not None:
+    if problem.call is not None:
         return False
     return all(
         isinstance(metric.combine, Mean) if metric in problem.summed else metric.base._term() is not None
@@ -77,14 +78,22 @@ def first_pass(subsample: Array, limits: Limits) -> Count:
 
 def narrow(problem: Problem, bins: Bins, dtype: np.dtype[Any], limits: Limits) -> Steps[Found]:
     """The rest of the search, from the bins of the first pass. It sees the cells only through further passes."""
-    sweep = BinnedSweep(problem, (yield from _resolve(problem, _pruned(problem, bins), limits)))
+
+    def after(step: Callable[[BinnedSweep], Bins]) -> _Close:
+        return lambda bins: step(BinnedSweep(problem, bins)) if bins.is_open.any() else bins
+
+    if problem.objective.constraints.confidence is not None:
+        # Which cuts are guaranteed must be known in full before any is ruled out.
+        bins = yield from _resolve(after(open_unsettled), after(open_unsettled)(bins), limits)
+        bins = bins._replace(is_open=bins.low < bins.high)
+    sweep = BinnedSweep(problem, (yield from _resolve(after(prune_bins), after(prune_bins)(bins), limits)))
     values = sweep.values(problem.objective.metric)
     cut = problem.objective.best(problem.objective.utility(values), sweep.errors, sweep.allowed())
     threshold = sweep.bins.threshold(cut, dtype)
     return Found(threshold, "exhaustive", exact=True, counts=sweep.counts[cut], value=float(values.value[cut]))
 
 
-def _resolve(problem: Problem, bins: Bins, limits: Limits, *, held: bool = False) -> Steps[Bins]:
+def _resolve(close: _Close, bins: Bins, limits: Limits, *, held: bool = False) -> Steps[Bins]:
     """Look into the open bins until none is left. `held` says that their cells have been gathered already."""
     while bins.is_open.any():
         chosen, n_cells, is_batch = _choose(bins, limits)
@@ -98,8 +107,8 @@ def _resolve(problem: Problem, bins: Bins, limits: Limits, *, held: bool = False
         elif to_sort:
             finer = Bins.of_each_score(cells)
         else:
-            return _run(_resolve(problem, bins, limits, held=True), cells)
-        bins = _pruned(problem, bins.replaced(chosen, finer))
+            return _run(_resolve(close, bins, limits, held=True), cells)
+        bins = close(bins.replaced(chosen, finer))
     return bins
 
 
@@ -110,10 +119,6 @@ def _choose(bins: Bins, limits: Limits) -> tuple[Array, float, bool]:
     # Where the bounds rule out too little, working through the bins in batches keeps the memory bounded.
     n_chosen = min(len(opened), max(2 * limits.bins, int(up_to.searchsorted(limits.hold))))
     return opened[:n_chosen], up_to[n_chosen - 1], n_chosen < len(opened)
-
-
-def _pruned(problem: Problem, bins: Bins) -> Bins:
-    return prune_bins(BinnedSweep(problem, bins)) if bins.is_open.any() else bins
 
 
 def _run(steps: Steps[_Result], cells: Cells) -> _Result:

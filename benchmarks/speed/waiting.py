@@ -1,0 +1,146 @@
+"""The work that users wait for, beside an earlier release. Each runs in a process of its own, in turn."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import tracemalloc
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, softmax
+
+from benchmarks.common import parser, write_table
+
+
+def binary(n_rows):
+    random = np.random.default_rng(0)
+    scores = expit(random.normal(-2, 1.5, n_rows))
+    return (random.random(n_rows) < scores).astype(np.int64), scores
+
+
+def labels(n_rows, n_labels):
+    random = np.random.default_rng(0)
+    logits = random.normal(-random.uniform(1.5, 5, n_labels), 1.5, (n_rows, n_labels))
+    return random.random(logits.shape) < expit(logits), expit(1.2 * logits + random.normal(0, 0.5, n_labels))
+
+
+def classes(n_rows, n_classes):
+    """Classes of uneven sizes, and scores that are a little too kind to the common ones."""
+    random = np.random.default_rng(0)
+    prior = 1 / np.arange(2, n_classes + 2) ** 0.7
+    y = random.choice(n_classes, n_rows, p=prior / prior.sum())
+    logits = random.normal(size=(n_rows, n_classes))
+    logits[np.arange(n_rows), y] += 2.5
+    return y, softmax(2.5 * logits + 1.5 * np.log(prior), axis=1)
+
+
+def tags(n_rows, n_labels, n_stored):
+    """A few scores in each row, for labels whose sizes follow a power law."""
+    random = np.random.default_rng(0)
+    prior = 1 / np.arange(10, n_labels + 10) ** 0.8
+    rows, columns = (
+        np.repeat(np.arange(n_rows), n_stored),
+        random.choice(n_labels, n_rows * n_stored, p=prior / prior.sum()),
+    )
+    stored = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (n_rows, n_labels))
+    stored.data = expit(random.normal(-2.5, 1.5, stored.nnz))
+    truth = stored.copy()
+    truth.data = 1.0 * (random.random(stored.nnz) < stored.data)
+    truth.eliminate_zeros()
+    return truth, stored
+
+
+def find(*arguments, **options):
+    from plugin_threshold import find_threshold
+
+    return find_threshold(*arguments, **options).value
+
+
+def assess(*arguments, **options):
+    from plugin_threshold import assess_threshold
+
+    return assess_threshold(*arguments, **options).estimate
+
+
+def sort(_, scores):
+    np.sort(scores, axis=None)
+
+
+AUTO, MACRO = {"search": "auto"}, {"metric": "f1_macro"}
+SURE = {"metric": "precision", "constraints": "recall >= 0.9", "confidence": 0.95}
+SURE_PRECISION = {"metric": "recall", "constraints": "precision >= 0.5", "confidence": 0.95}
+# For each case: its data, the work, and whether the earlier release can do it in a minute or so.
+CASES = {
+    "assess, two classes, 10⁴ rows": (partial(binary, 10_000), assess, True),
+    "assess, auto, two classes, 10⁴ rows": (partial(binary, 10_000), partial(assess, **AUTO), True),
+    "assess, auto, macro, 2,000 × 20": (partial(labels, 2000, 20), partial(assess, **MACRO, **AUTO), True),
+    "assess, auto, 10 classes, 3,000 rows": (partial(classes, 3000, 10), partial(assess, **MACRO, **AUTO), True),
+    "class weights, 5,000 × 10": (partial(classes, 5000, 10), partial(find, **MACRO), True),
+    "class weights, 5,000 × 100": (partial(classes, 5000, 100), partial(find, **MACRO), True),
+    "class weights, 5,000 × 1,000": (partial(classes, 5000, 1000), partial(find, **MACRO), False),
+    "class weights, 50,000 × 1,000": (partial(classes, 50_000, 1000), partial(find, **MACRO), False),
+    "`np.sort` of those scores": (partial(classes, 50_000, 1000), sort, False),
+    "macro, auto, 5,000 × 200": (partial(labels, 5000, 200), partial(find, **MACRO, **AUTO), True),
+    "macro, sparse, 20,000 × 10⁴, 10 scores a row": (partial(tags, 20_000, 10_000, 10), partial(find, **MACRO), True),
+    "micro, shared, 20,000 × 29,000, 30 scores a row": (partial(tags, 20_000, 29_000, 30), find, True),
+    "the same with a threshold per label": (partial(tags, 20_000, 29_000, 30), partial(find, per_label=True), False),
+    "smooth, 10⁶ rows": (partial(binary, 10**6), partial(find, search="smooth"), True),
+    "`confidence` for recall, 10⁶ rows": (partial(binary, 10**6), partial(find, **SURE), True),
+    "`confidence` for precision, 10⁶ rows": (partial(binary, 10**6), partial(find, **SURE_PRECISION), True),
+}
+
+
+def measure(name):
+    """The least processor seconds, the value, and for long inputs the extra bytes a row."""
+    make, work, _ = CASES[name]
+    assess(*binary(100), **AUTO)  # imports are not the subject
+    data, times, memory = make(), [], None
+    while len(times) < 7 and sum(times) < 4:
+        start = time.process_time()
+        value = work(*data)
+        times.append(time.process_time() - start)
+    if "10⁶" in name:
+        tracemalloc.start()
+        work(*data)
+        memory = tracemalloc.get_traced_memory()[1] / 1e6
+    return min(times), value, memory
+
+
+def in_process(name, package):
+    command = [sys.executable, "-P", "-m", "benchmarks.speed.waiting", "--case", name]
+    path = os.pathsep.join(map(str, [package, Path(__file__).parents[2]]))
+    return json.loads(
+        subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, stdout=subprocess.PIPE, check=True).stdout
+    )
+
+
+def main():
+    arguments = parser(__doc__, needs_data=False)
+    arguments.add_argument("--release", type=Path, help="a checkout of the earlier release")
+    arguments.add_argument("--only", default="", help="only the cases with this in their name")
+    arguments.add_argument("--case", help="measure this one case here, and print JSON")
+    args = arguments.parse_args()
+    warnings.simplefilter("ignore")
+    if args.case:
+        print(json.dumps(measure(args.case)))
+        return
+    rows = []
+    for name in (name for name in CASES if args.only in name):
+        seconds, value, memory = in_process(name, Path(__file__).parents[2])
+        row = [name, f"{seconds:.3g}", "", "", "", "" if memory is None else f"{memory:.1f}"]
+        if args.release and CASES[name][2]:
+            earlier, its_value, _ = in_process(name, args.release.resolve())
+            row[2:5] = f"{earlier:.3g}", f"{earlier / seconds:.1f}", f"{value - its_value:+z.4f}"
+        rows.append(row)
+        print(row, flush=True)
+    header = ["case", "seconds", "0.1.0, seconds", "× faster", "value minus that of 0.1.0", "extra bytes a row"]
+    write_table(args.out, "speed-waiting", header, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""A long tally as a few hundred bins, which is all that a smooth curve needs.
+
+Some scores of each class keep an entry to themselves, and the scores between two of those make one bin. They stand at
+fixed shares of the class's weight, closer together at both ends. So repeating a row does the same as weighting it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._counts.cells import Cells, Tally
+from .._counts.confusion import Confusion
+from .._types import Array
+
+MOST_UNBINNED = 600
+_SHARES = np.sin(np.pi / 2 * (np.arange(128) + 0.5) / 128) ** 2
+_CHUNK = 1 << 16
+
+
+class _Class(NamedTuple):
+    """The sorted scores of one class, and the weight below each and in all. Without that, each has the weight 1."""
+
+    scores: Array
+    running: Array | None = None
+
+    def weight_below(self, places: Array) -> Array:
+        return places.astype(np.float64) if self.running is None else self.running[places]
+
+    def landmarks(self) -> Array:
+        if len(self.scores) == 0:
+            return self.scores
+        if self.running is None:
+            places = (_SHARES * len(self.scores)).astype(np.intp)
+        else:
+            places = self.running.searchsorted(_SHARES * self.running[-1], "right") - 1
+        return self.scores[np.r_[0, places, -1]]
+
+
+def bin_cells(cells: Cells) -> Tally:
+    """The bins of cells that have no weights, in the memory of one copy of their scores."""
+    n_positives = np.count_nonzero(cells.truth)
+    classes = []
+    for label, size in ((True, n_positives), (False, len(cells.scores) - n_positives)):
+        own, done = np.empty(size, cells.scores.dtype), 0
+        for piece in cells.pieces(_CHUNK):
+            found = piece.scores.compress(piece.truth == label)
+            own[done : done + len(found)], done = found, done + len(found)
+        own.sort()
+        classes.append(_Class(own))
+    changes = (each.scores[1:] != each.scores[:-1] for each in classes)
+    if sum(map(np.count_nonzero, changes)) + sum(len(each.scores) > 0 for each in classes) > MOST_UNBINNED:
+        return _bins(classes, [each.landmarks() for each in classes], cells.fixed)
+    distinct = [np.r_[each.scores[:1], each.scores[1:][each.scores[1:] != each.scores[:-1]]] for each in classes]
+    return _bins(classes, distinct, cells.fixed)
+
+
+def bin_tally(tally: Tally) -> Tally:
+    """The same bins, from a tally."""
+    sides = (tally.positives, tally.negatives)
+    if sum(map(np.count_nonzero, sides)) <= MOST_UNBINNED:
+        return tally
+    classes = [_Class(tally.scores[side > 0], np.r_[0, side[side > 0].cumsum()]) for side in sides]
+    return _bins(classes, [each.landmarks() for each in classes], tally.fixed)
+
+
+def _bins(classes: list[_Class], landmarks: list[Array], fixed: Confusion) -> Tally:
+    alone = np.unique(np.concatenate(landmarks))
+    weights, lows, highs = [], [], []
+    for each in classes:
+        edges = np.column_stack([each.scores.searchsorted(alone), each.scores.searchsorted(alone, "right")]).ravel()
+        weights.append(np.diff(each.weight_below(edges)))
+        if len(each.scores):
+            has_any = edges[1:] > edges[:-1]
+            lows.append(np.where(has_any, each.scores.take(edges[:-1], mode="clip"), np.inf))
+            highs.append(np.where(has_any, each.scores.take(edges[1:] - 1, mode="clip"), -np.inf))
+    low, high = np.min(lows, axis=0), np.max(highs, axis=0)
+    kept = low <= high
+    return Tally(low[kept], weights[0][kept], weights[1][kept], fixed, (), high[kept])
