@@ -6,6 +6,7 @@ from typing import Any
 from ._errors import NeedsAllRows
 from ._out_of_core.blocks import MappedBlocks, is_large_file
 from ._out_of_core.tune import tune_blocks
+from ._progress import verbosely
 from ._rule.result import ThresholdResult
 from ._tuning.options import options_among, prepare
 from ._tuning.tune import tune
@@ -36,6 +37,7 @@ def find_threshold(
     pos_label: Any = None,
     groups: Any = None,
     segments: Any = None,
+    verbose: int = 0,
 ) -> ThresholdResult:
     """Find the threshold on scores that is best for a metric.
 
@@ -95,6 +97,8 @@ def find_threshold(
         each group then tunes the threshold, and the guarantee is for a row of a new group.
     segments : array-like of shape (n_rows,), optional
         The segment of each row, such as its region. Each segment gets a threshold; see :class:`~.forms.Segments`.
+    verbose : int, default=0
+        Above 0, write to standard error how far the work has come, every few seconds.
 
     Returns
     -------
@@ -115,14 +119,15 @@ def find_threshold(
     array([0, 1])
     """
     options = options_among(locals())
-    if any(hasattr(type(column), "__dask_graph__") for column in (y_true, y_score, sample_weight)):
-        from ._out_of_core.dask import tune_partitions
+    with verbosely(verbose, "Tuning"):
+        if any(hasattr(type(column), "__dask_graph__") for column in (y_true, y_score, sample_weight)):
+            from ._out_of_core.dask import tune_partitions
 
-        options["form"] = form if segments is None else "segments"
-        return tune_partitions(y_true, y_score, metric, sample_weight, options)
-    is_plain = form == "auto" and confidence is None and segments is None and ignore_label is None
-    if is_large_file(y_true, y_score, sample_weight) and is_plain and read_search(search).works_in_blocks:
-        # Whatever cannot be done block by block is done on the whole arrays.
-        with contextlib.suppress(NeedsAllRows):
-            return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, options)
-    return tune(*prepare(y_true, y_score, metric, sample_weight, groups, segments, **options))
+            options["form"] = form if segments is None else "segments"
+            return tune_partitions(y_true, y_score, metric, sample_weight, options)
+        is_plain = form == "auto" and confidence is None and segments is None and ignore_label is None
+        if is_large_file(y_true, y_score, sample_weight) and is_plain and read_search(search).works_in_blocks:
+            # Whatever cannot be done block by block is done on the whole arrays.
+            with contextlib.suppress(NeedsAllRows):
+                return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, options)
+        return tune(*prepare(y_true, y_score, metric, sample_weight, groups, segments, **options))

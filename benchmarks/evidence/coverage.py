@@ -15,7 +15,7 @@ from benchmarks.common import BINARY_SETS, MODELS, held_out_scores, load, parser
 from benchmarks.new_data.rare_labels import MODELS as LABEL_MODELS
 from benchmarks.new_data.rare_labels import scores_of
 from plugin_threshold import InfeasibleError, Metric, assess_rule, assess_threshold, find_threshold, get_metric
-from plugin_threshold._assessment import assess, intervals
+from plugin_threshold._assessment import intervals
 
 METRICS = ("f1", "mcc", "balanced_accuracy")
 FACTORS = (1.0, 1.05, 1.1, 1.15, 1.25)
@@ -174,7 +174,7 @@ def main():
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
     # The range of other samples' thresholds takes most of the time, and is not measured here.
-    assess.resampled_rules = lambda *_: []
+    intervals.resampled_rules = lambda *_: []
     if args.only in (None, "factor"):
         header = ["distance between the classes", "positives", *(f"factor {factor:g}" for factor in FACTORS)]
         write_table(args.out, "evidence-factor", header, factor_table(args.draws))

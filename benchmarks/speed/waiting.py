@@ -34,6 +34,7 @@ def classes(n_rows, n_classes):
     random = np.random.default_rng(0)
     prior = 1 / np.arange(2, n_classes + 2) ** 0.7
     y = random.choice(n_classes, n_rows, p=prior / prior.sum())
+    y[:n_classes] = np.arange(n_classes)
     logits = random.normal(size=(n_rows, n_classes))
     logits[np.arange(n_rows), y] += 2.5
     return y, softmax(2.5 * logits + 1.5 * np.log(prior), axis=1)

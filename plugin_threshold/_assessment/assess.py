@@ -10,6 +10,7 @@ from scipy import sparse
 from .._counts.outcomes import count_sample
 from .._errors import check_share, noting_warnings
 from .._inputs.sample import Sample
+from .._progress import verbosely
 from .._rule.rule import DecisionRule
 from .._tuning.checks import is_tunable, warn_if_reversed
 from .._tuning.options import options_among, prepare
@@ -21,8 +22,8 @@ from ..metrics._metric import MetricLike
 from ..search._base import SearchLike
 from .assessment import Assessment
 from .findings import Estimate, Findings, Target, status_of
-from .intervals import Evaluator, evaluator_of
-from .resampling import resampled_rules, seed_from
+from .intervals import Evaluator, evaluator_of, threshold_range
+from .resampling import seed_from, using_jobs
 from .tuned import TunedRuleOnSample, rule_on_sample
 
 _MOST_CONSTANT_CELLS = 5e6
@@ -53,6 +54,8 @@ def assess_threshold(
     baseline_threshold: Any = "auto",
     level: float = 0.95,
     random_state: Any = 0,
+    n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> Assessment:
     """Find a threshold, and say what to expect from it on new data.
 
@@ -79,6 +82,11 @@ def assess_threshold(
         The coverage of the intervals.
     random_state : int, RandomState or None, default=0
         Seeds the resampling.
+    n_jobs : int, optional
+        How many processes repeat the search. It pays where one search takes a good part of a second, as for many
+        classes. The result is the same.
+    verbose : int, default=0
+        Above 0, write to standard error how far the work has come, every few seconds.
 
     Returns
     -------
@@ -95,11 +103,12 @@ def assess_threshold(
     True
     """
     check_share("level", level)
-    with noting_warnings() as noted:
-        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, segments, **options_among(locals()))
-        result = tune(sample, plan)
-    tuned = rule_on_sample(sample, plan, result, baseline_threshold, noted, tuned_on_sample=True)
-    return assess(tuned, level, random_state)
+    with verbosely(verbose, "Assessing"), using_jobs(n_jobs):
+        with noting_warnings() as noted:
+            sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, segments, **options_among(locals()))
+            result = tune(sample, plan)
+        tuned = rule_on_sample(sample, plan, result, baseline_threshold, noted, tuned_on_sample=True)
+        return assess(tuned, level, random_state)
 
 
 def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessment:
@@ -108,7 +117,6 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
     evaluator, metric, untuned = evaluator_of(tuned, level, seed), plan.metric, tuned.untuned_decisions()
     # What an excerpt misses of the whole is known, and is the same for every rule near this one.
     shift = 0.0 if tuned.stands_for is None else tuned.result.value - value_of(rule, sample, metric)
-    others = resampled_rules(sample, plan, rule, np.random.default_rng([seed, 2])) if tuned.can_retune else []
     targets = tuple(evaluate_targets(evaluator, plan, rule))
     # A given rule may be asked for its recall, which flagging every row would beat.
     is_one_sided = not plan.tunes and (plan.objective.trivial_optimum() is not None or not is_tunable(sample, plan))
@@ -118,7 +126,8 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
         estimate=Estimate(*(end + shift for end in evaluator.estimate(metric))),
         baseline=None if untuned is None else evaluator.value(metric, [untuned]) + shift,
         gain=None if untuned is None else evaluator.lead(metric, [untuned]),
-        thresholds=_span(others or [rule], level, rule if tuned.tuned_on_sample else None),
+        # Only a single threshold's range is put into words, so that of several waits until it is asked for.
+        thresholds=threshold_range(tuned, level, seed) if plan.form.is_single else None,
         constraints=tuple(target.estimate for target in targets),
         baseline_meets_constraints=untuned is None or bool(check_constraints(sample, plan, untuned).met.all()),
         beats_constant=all(lead.low > 0 for lead in over_constants),
@@ -167,17 +176,6 @@ def _trade(evaluator: Evaluator, untuned: Matrix) -> tuple[float, float, int] | 
     rise = (right - before.tp) / np.where(before.ap > 0, before.ap, 1.0)
     was, now = (float(np.sum(tp) / np.sum(before.ap)) for tp in (before.tp, right))
     return (was, now, int(rise.argmax())) if now < was - _LEAST_TRADE and rise.max() > 0 else None
-
-
-def _span(rules: list[DecisionRule], level: float, including: DecisionRule | None) -> tuple[Any, Any]:
-    # Thresholds for another power of a relative rule cannot be compared.
-    numbers = [rule._numbers() for rule in rules if including is None or repr(rule.form) == repr(including.form)]
-    numbers = numbers or [rule._numbers() for rule in filter(None, [including])]
-    method: Any = "linear" if np.isfinite(numbers).all() else "nearest"
-    low, high = np.quantile(numbers, [(1 - level) / 2, (1 + level) / 2], axis=0, method=method)
-    if including is not None:
-        low, high = np.minimum(low, including._numbers()), np.maximum(high, including._numbers())
-    return (low, high) if np.ndim(low) else (float(low), float(high))
 
 
 def _best_constants(evaluator: Evaluator, plan: Plan, budget: int | None) -> list[Matrix]:

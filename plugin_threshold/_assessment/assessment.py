@@ -1,11 +1,12 @@
 """An assessment, as users see it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from .._types import Matrix
 from .findings import Findings, status_of
-from .intervals import evaluator_of
+from .intervals import evaluator_of, threshold_range
 from .sentences import describe, judge
 from .table import metric_table
 from .tuned import TunedRuleOnSample
@@ -20,9 +21,6 @@ class Assessment:
     ----------
     result : ThresholdResult
         The rule that is assessed, and how it did on the rows that tuned it. For a given rule, on those assessed.
-    threshold_interval : tuple
-        The range of thresholds that tuning on other such rows would choose. Its ends are arrays for a
-        threshold per label, and bound the class weights for several classes. For a given rule both are its own.
     estimate : float
         The metric to expect on new data, with its own sign. A total, such as a cost, is for as many
         rows as were assessed.
@@ -46,7 +44,7 @@ class Assessment:
         self, tuned: TunedRuleOnSample, findings: Findings, level: float, seed: int, decisions: Sequence[Matrix]
     ) -> None:
         estimate, gain = findings.estimate, findings.gain
-        self.result, self.threshold_interval, self.level = tuned.result, findings.thresholds, level
+        self.result, self.level = tuned.result, level
         self.estimate, self.interval = estimate.value, (estimate.low, estimate.high)
         self.baseline = findings.baseline
         self.gain = None if gain is None else gain.value
@@ -64,6 +62,14 @@ class Assessment:
     def threshold(self) -> Any:
         """The threshold that is assessed: a float or an array. None for class weights."""
         return self.result.threshold
+
+    @cached_property
+    def threshold_interval(self) -> tuple[Any, Any]:
+        """The range of thresholds that tuning on other such rows would choose. For a given rule both ends are its own.
+
+        For several thresholds, or class weights, its ends are arrays, and they are worked out on first use.
+        """
+        return self._findings.thresholds or threshold_range(self._tuned, self.level, self._seed)
 
     @property
     def targets(self) -> dict[str, str]:

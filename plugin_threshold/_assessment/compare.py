@@ -10,6 +10,7 @@ import numpy as np
 from .._errors import InfeasibleError, check_share, noting_warnings
 from .._inputs.names import column_names
 from .._inputs.sample import Sample
+from .._progress import progress, verbosely
 from .._rule.result import ThresholdResult
 from .._tuning.options import options_among, prepare
 from .._tuning.tune import tune, verify_scorer
@@ -20,7 +21,7 @@ from ..search._base import SearchLike
 from .assess import evaluate_targets
 from .findings import Estimate
 from .intervals import Evaluator, evaluator_of
-from .resampling import seed_from
+from .resampling import seed_from, using_jobs
 from .sentences import ENOUGH_RARE_ROWS, formatter, on_target, per_rows, show_range, too_few_rows
 from .tuned import TunedRuleOnSample, as_rows, is_table
 
@@ -156,6 +157,8 @@ def compare_models(
     segments: Any = None,
     level: float = 0.95,
     random_state: Any = 0,
+    n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> Comparison:
     """Say which model is best at its own tuned threshold, and whether its lead is more than chance.
 
@@ -174,7 +177,7 @@ def compare_models(
         Likewise.
     sample_weight, pos_label, segments
         Likewise.
-    groups, level, random_state
+    groups, level, random_state, n_jobs, verbose
         As for :func:`assess_threshold`.
 
     Returns
@@ -205,7 +208,8 @@ def compare_models(
                 prepared[name] = prepare(y_true, scores, metric, sample_weight, groups, segments, **options)
             except ValueError as error:
                 raise ValueError(f"For the model {name!r}: {error}") from error
-    return compare(prepared, level, random_state, noted)
+    with verbosely(verbose, "Comparing"), using_jobs(n_jobs):
+        return compare(prepared, level, random_state, noted)
 
 
 def compare(
@@ -215,7 +219,7 @@ def compare(
     tuned, refusals = _tune_each(prepared, noted)
     seed, faults = seed_from(random_state), {}
     decisions, estimates, targets = {}, {}, {}
-    for name, each in tuned.items():
+    for name, each in progress(tuned.items(), "model"):
         evaluator = evaluator_of(each, level, seed)
         decisions[name], estimates[name] = evaluator.decisions, evaluator.estimate(each.plan.metric)
         targets[name] = [*evaluate_targets(evaluator, each.plan, each.rule)]
@@ -239,8 +243,11 @@ def compare(
 
 
 def _behind(best: Evaluator, plan: Plan, decisions: Any) -> Estimate:
+    is_exact = not plan.search.for_sample(best.sample, plan.objective, per_label=plan.form.per_label).smooths
     return (
-        Estimate(0.0, 0.0, 0.0) if decisions is best.decisions else best.lead(plan.metric, decisions, both_crossed=True)
+        Estimate(0.0, 0.0, 0.0)
+        if decisions is best.decisions
+        else best.lead(plan.metric, decisions, both_exact=is_exact)
     )
 
 
@@ -249,7 +256,7 @@ def _tune_each(
 ) -> tuple[dict[Any, TunedRuleOnSample], dict[Any, InfeasibleError]]:
     """The rule of each model, or else why it has none."""
     tuned, refusals, is_counted = {}, {}, _is_joint_table([*prepared.values()])
-    for name, (sample, plan) in prepared.items():
+    for name, (sample, plan) in progress(prepared.items(), "model"):
         with noting_warnings(about=f"For the model {name!r}: ") as own:
             try:
                 result = tune(sample, plan)

@@ -40,7 +40,7 @@ class Findings(NamedTuple):
     estimate: Estimate
     baseline: float | None
     gain: Estimate | None
-    thresholds: tuple[Any, Any]
+    thresholds: tuple[Any, Any] | None
     constraints: tuple[Estimate, ...]
     baseline_meets_constraints: bool
     beats_constant: bool

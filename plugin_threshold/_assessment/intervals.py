@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
@@ -17,15 +18,15 @@ from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._averages import Agreement
 from ..metrics._expression import Values
 from .findings import Estimate
-from .resampling import Bootstrap, cross_decisions
+from .resampling import Bootstrap, cross_decisions, resampled_rules
 from .tuned import TunedRuleOnSample
 
 # A cross-validated decision depends on the labels of the other folds, which reweighting rows cannot see. This factor
 # was set on simulated scores, and is checked on real ones: see benchmarks/evidence/coverage.py.
 _CROSSED_WIDENING = 1.1
-# Between two similar rules the rows' luck cancels out, and that dependence can be all that is left. Each pair of rows
-# then counts twice, once for each that helps to decide the other, which doubles the variance.
-_BOTH_CROSSED_WIDENING = 2**0.5
+# Between two similar rules the rows' luck cancels out. With exact thresholds, which follow single labels, that
+# dependence can be all that is left. Each of two rows then helps to decide the other, which doubles the variance.
+_BOTH_EXACT_WIDENING = 2**0.5
 _SOME_COUNTS = np.array([[7.0, 310], [3, 47], [2, 130], [19, 1700], [5, 23], [11, 61]])
 
 
@@ -78,9 +79,9 @@ class Evaluator:
         draws = self._bootstrap.part_values(metric, self.decisions).T
         return [self._around(*pair, self._tail / n_looks) for pair in zip(values, draws, strict=True)]
 
-    def lead(self, metric: AveragedMetric, other: Sequence[Matrix], *, both_crossed: bool = False) -> Estimate:
+    def lead(self, metric: AveragedMetric, other: Sequence[Matrix], *, both_exact: bool = False) -> Estimate:
         """How much better these decisions are than others for the same rows. Positive is better, for a loss too."""
-        tail = ndtr(ndtri(self._tail) * _BOTH_CROSSED_WIDENING / _CROSSED_WIDENING) if both_crossed else self._tail
+        tail = ndtr(ndtri(self._tail) * _BOTH_EXACT_WIDENING / _CROSSED_WIDENING) if both_exact else self._tail
         value = self.value(metric) - self.value(metric, other)
         draws = self._draws_of(metric) - self._bootstrap.values(metric, other, as_rival=True)
         return self._around(metric.sign * value, metric.sign * draws, tail)
@@ -127,6 +128,19 @@ def evaluator_of(
         random = np.random.default_rng([seed, 1])
         decisions = cross_decisions(sample, plan, rule, random) if crossed else [rule._on(sample)]
     return Evaluator(sample, plan, decisions, level, seed, crossed=crossed)
+
+
+def threshold_range(tuned: TunedRuleOnSample, level: float, seed: int) -> tuple[Any, Any]:
+    """The range of the thresholds that other samples would give. That of a rule's own rows holds the rule."""
+    rule, random = tuned.rule, np.random.default_rng([seed, 2])
+    others = resampled_rules(tuned.sample, tuned.plan, rule, random) if tuned.can_retune else []
+    # Thresholds for another power of a relative rule cannot be compared.
+    numbers = [other._numbers() for other in others if repr(other.form) == repr(rule.form)] or [rule._numbers()]
+    method: Any = "linear" if np.isfinite(numbers).all() else "nearest"
+    low, high = np.quantile(numbers, [(1 - level) / 2, (1 + level) / 2], axis=0, method=method)
+    if tuned.tuned_on_sample:
+        low, high = np.minimum(low, rule._numbers()), np.maximum(high, rule._numbers())
+    return (low, high) if np.ndim(low) else (float(low), float(high))
 
 
 def mean_where_defined(repeats: Sequence[Values]) -> Array:

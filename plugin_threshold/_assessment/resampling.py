@@ -1,18 +1,25 @@
 """Resampling the rows, to see how a metric varies and what the search does on rows that it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed, parallel_config
 from scipy import sparse
 from sklearn.utils import check_random_state
 
+from .._counts.cells import Tally
 from .._counts.confusion import Confusion, confusion_of, remainder
 from .._counts.outcomes import count_rows, from_outcomes, is_plain, known_decisions, outcome_codes
+from .._counts.tallies import Tallies
 from .._errors import InfeasibleError
 from .._inputs.sample import Sample
+from .._inputs.scores import upright_scores
+from .._progress import progress
 from .._rule.rule import DecisionRule, make_rule
 from .._tuning.checks import is_tunable
 from .._tuning.tune import find_rule
@@ -28,11 +35,17 @@ _MAX_BUCKETS = 1000
 _UNSEEN_ROWS = np.array([[0.125, 0.5], [0.5, 0.125]])
 # About how many cells all the repeated searches may go through, beyond the least that is needed.
 _CELL_BUDGET = 4e6
+_MOST_ROWS_TO_REWEIGHT, _ROWS_IN_A_PASS = 20_000, 50_000
 
 
 def seed_from(random_state: Any) -> int:
     """A seed for NumPy's generators, from scikit-learn's `random_state`."""
     return int(check_random_state(random_state).randint(2**31))
+
+
+def using_jobs(n_jobs: int | None) -> AbstractContextManager[Any]:
+    """Let the searches on resamples inside use so many processes."""
+    return nullcontext() if n_jobs is None else parallel_config(n_jobs=n_jobs)
 
 
 class Bootstrap:
@@ -77,7 +90,7 @@ class Bootstrap:
         return np.concatenate(values)
 
     def _of_counts(self, metric: AveragedMetric, decided: Matrix, which: Array, *, as_rival: bool) -> Array:
-        truth, draws = self.sample.truth, self.draws[which]
+        truth, draws = self.sample.truth, self.draws[which[0] : which[-1] + 1]
         if metric.average == "instance":
             terms = metric.combine.terms(count_rows(self.sample, decided))
             return metric.combine.finish([draws @ (self.to_buckets @ term) for term in terms]).value
@@ -117,7 +130,7 @@ class Bootstrap:
     def _count_indicators(self, truth: Matrix, decided: Matrix, draws: Array, everyone: Array) -> Confusion:
         truth, decided = self._indicators(truth), self._indicators(decided)
         outcomes = (truth.multiply(decided), decided > truth, truth > decided)
-        tp, fp, fn = (draws @ (self.to_buckets @ outcome).toarray() for outcome in outcomes)
+        tp, fp, fn = np.hsplit(draws @ np.hstack([(self.to_buckets @ outcome).toarray() for outcome in outcomes]), 3)
         return Confusion(tp, fp, fn, remainder(everyone, tp + fp + fn))
 
     def _indicators(self, codes: Matrix) -> Matrix:
@@ -149,11 +162,12 @@ def cross_decisions(sample: Sample, plan: Plan, rule: DecisionRule, random: np.r
     """For each of some random splits into folds, every row's decision by a rule tuned on the other folds."""
     searches = _affordable(sample, plan, rule, least=5, most=50)
     n_folds = min(searches, 10)
-    repeats = []
-    for _ in range(searches // n_folds):
-        fold = deal(sample, random) % n_folds
+    folds = [deal(sample, random) % n_folds for _ in range(searches // n_folds)]
+    training = (np.flatnonzero(fold != index) for fold in folds for index in np.unique(fold))
+    retuned, repeats = iter([*_Retuner(sample, plan)(training, "fold", len(folds) * n_folds)]), []
+    for fold in folds:
         held_out = [np.flatnonzero(fold == index) for index in np.unique(fold)]
-        rules = [_retune(sample, np.flatnonzero(fold != fold[rows[0]]), plan) or rule for rows in held_out]
+        rules = [next(retuned) or rule for _ in held_out]
         parts = [
             tuned._decide(sample.scores[rows], None if sample.segments is None else sample.segments[rows])
             for tuned, rows in zip(rules, held_out, strict=True)
@@ -166,22 +180,22 @@ def cross_decisions(sample: Sample, plan: Plan, rule: DecisionRule, random: np.r
 def resampled_rules(sample: Sample, plan: Plan, rule: DecisionRule, random: np.random.Generator) -> list[DecisionRule]:
     """Rules tuned on bootstrap resamples of the examples, or of whole groups."""
     examples = sample.units()
-    n_examples = examples.max() + 1
-    rules = []
-    for _ in range(_affordable(sample, plan, rule, least=20, most=100)):
-        times = np.bincount(random.integers(n_examples, size=n_examples), minlength=n_examples)
-        rows = np.repeat(np.arange(len(sample)), times[examples])
-        # Each copy of a group stands for another group like it.
-        copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        rules.append(_retune(sample, rows, plan, None if sample.groups is None else examples[rows] + copy * n_examples))
+    n_examples, n_samples = examples.max() + 1, _affordable(sample, plan, rule, least=20, most=100)
+    times = (
+        np.bincount(random.integers(n_examples, size=n_examples), minlength=n_examples)[examples]
+        for _ in range(n_samples)
+    )
+    rules = _Retuner(sample, plan)((np.repeat(np.arange(len(sample)), each) for each in times), "resample", n_samples)
     return [other for other in rules if other is not None]
 
 
 def _affordable(sample: Sample, plan: Plan, rule: DecisionRule, *, least: int, most: int) -> int:
     if plan.metric.is_black_box and plan.metric.of_matrix is None:
         return least
-    # A search for one threshold among several costs about as much as 2,000 more cells.
-    cells = plan.form.rounds * (sample.scores.size + 2000 * np.size(rule._numbers()))
+    # Each threshold costs about as much as 2,000 more cells, and ten times that if it has a smooth curve to fit.
+    smooths = plan.search.for_sample(sample, plan.objective, per_label=plan.form.per_label).smooths
+    each = 20_000 if smooths and plan.form.part else 2000
+    cells = plan.form.rounds * (sample.scores.size + each * np.size(rule._numbers()))
     return int(np.clip(_CELL_BUDGET / cells, least, most))
 
 
@@ -199,15 +213,59 @@ def as_heavy_as(whole: Sample, part: Sample) -> Sample:
     return replace(part, weight=(np.ones(len(part)) if part.weight is None else part.weight) * (len(whole) / len(part)))
 
 
-def _retune(whole: Sample, rows: Array, plan: Plan, groups: Array | None = None) -> DecisionRule | None:
-    """The rule for some of the rows, or None if they cannot give one."""
-    sample = whole.take(rows) if groups is None else replace(whole.take(rows), groups=groups)
-    if not is_tunable(sample, plan):
-        return None
-    if plan.objective.constraints.on_totals() and not plan.metric.is_black_box:
-        sample = as_heavy_as(whole, sample)
-    try:
-        found = find_rule(sample, plan)
-    except InfeasibleError:
-        return None
-    return make_rule(plan, found.threshold, **found.fields)
+class _Retuner:
+    """Tunes a rule on each of many resamples of one sample.
+
+    For two classes and few rows, the fixed cost of a search is most of its time. Then the scores are sorted once, a
+    resample is a weight for each row, and a few resamples are searched in one pass.
+    """
+
+    def __init__(self, sample: Sample, plan: Plan) -> None:
+        self.sample, self.plan, constraints = sample, plan, plan.objective.constraints
+        self.search = plan.search.for_sample(sample, plan.objective, per_label=plan.form.per_label)
+        is_simple = sample.task.kind == "binary" and plan.form.is_single and not plan.metric.is_black_box
+        is_simple &= self.search.sweeps and constraints.confidence is None and not constraints.on_totals()
+        is_simple &= not self.search.smooths or (sample.weight is None and sample.row_ids is None)
+        self.sorted = None
+        if is_simple and len(sample) <= _MOST_ROWS_TO_REWEIGHT:
+            self.sorted = np.unique(sample.upright(plan.direction).scores, return_inverse=True)
+
+    def __call__(self, resamples: Iterable[Array], what: str, total: int) -> Iterator[DecisionRule | None]:
+        """For the rows of each resample, the rule, or None if they cannot give one."""
+        resamples = progress(resamples, what, total)
+        if self.sorted is None:
+            # One threshold for a metric of the counts is found faster than its rows can be sent to a process.
+            is_slow = not self.plan.form.is_single or self.plan.metric.is_black_box
+            yield from Parallel(n_jobs=None if is_slow else 1)(delayed(self._from_rows)(rows) for rows in resamples)
+            return
+        objective, tallies = self.plan.objective.for_weight(self.sample.weight), map(self._tally, resamples)
+        while batch := list(islice(tallies, max(1, _ROWS_IN_A_PASS // len(self.sample)))):
+            thresholds = self.search.find_for_resamples(Tallies.join(batch), objective)
+            for tally, threshold in zip(batch, thresholds.tolist(), strict=True):
+                is_tuned = np.isfinite(threshold) and (
+                    objective.constraints or (tally.positives.any() and tally.negatives.any())
+                )
+                yield make_rule(self.plan, upright_scores(threshold, self.plan.direction)) if is_tuned else None
+
+    def _tally(self, rows: Array) -> Tally:
+        assert self.sorted is not None
+        (scores, entry), weight = self.sorted, None if self.sample.weight is None else self.sample.weight[rows]
+        sums = np.bincount(entry[rows] + len(scores) * self.sample.truth[rows], weight, 2 * len(scores)).reshape(2, -1)
+        kept = np.flatnonzero(sums[0] + sums[1])
+        return Tally(scores[kept], 1.0 * sums[1, kept], 1.0 * sums[0, kept])
+
+    def _from_rows(self, rows: Array) -> DecisionRule | None:
+        whole, plan, sample = self.sample, self.plan, self.sample.take(rows)
+        if whole.groups is not None:
+            # Each copy of a group stands for another group like it.
+            copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
+            sample = replace(sample, groups=whole.units()[rows] + copy * len(whole))
+        if not is_tunable(sample, plan):
+            return None
+        if plan.objective.constraints.on_totals() and not plan.metric.is_black_box:
+            sample = as_heavy_as(whole, sample)
+        try:
+            found = find_rule(sample, plan)
+        except InfeasibleError:
+            return None
+        return make_rule(plan, found.threshold, **found.fields)

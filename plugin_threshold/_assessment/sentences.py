@@ -63,7 +63,7 @@ def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sent
 
 
 def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
-    if not tuned.plan.form.is_single:
+    if not tuned.plan.form.is_single or findings.thresholds is None:
         return []
     low, high = findings.thresholds
     if math.isclose(low, high, rel_tol=1e-12):

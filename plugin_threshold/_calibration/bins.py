@@ -10,11 +10,12 @@ import numpy as np
 
 from .._counts.cells import Cells, Tally
 from .._counts.confusion import Confusion
+from .._counts.cuts import just_above
 from .._types import Array
 
 MOST_UNBINNED = 600
 _SHARES = np.sin(np.pi / 2 * (np.arange(128) + 0.5) / 128) ** 2
-_CHUNK = 1 << 16
+_CHUNK = 1 << 14
 
 
 class _Class(NamedTuple):
@@ -33,7 +34,7 @@ class _Class(NamedTuple):
             places = (_SHARES * len(self.scores)).astype(np.intp)
         else:
             places = self.running.searchsorted(_SHARES * self.running[-1], "right") - 1
-        return self.scores[np.r_[0, places, -1]]
+        return self.scores[np.concatenate([[0], places, [-1]])]
 
 
 def bin_cells(cells: Cells) -> Tally:
@@ -47,10 +48,11 @@ def bin_cells(cells: Cells) -> Tally:
             own[done : done + len(found)], done = found, done + len(found)
         own.sort()
         classes.append(_Class(own))
-    changes = (each.scores[1:] != each.scores[:-1] for each in classes)
-    if sum(map(np.count_nonzero, changes)) + sum(len(each.scores) > 0 for each in classes) > MOST_UNBINNED:
-        return _bins(classes, [each.landmarks() for each in classes], cells.fixed)
-    distinct = [np.r_[each.scores[:1], each.scores[1:][each.scores[1:] != each.scores[:-1]]] for each in classes]
+    # A few of the scores are usually enough to show that there are many different ones.
+    for most in (4 * MOST_UNBINNED, len(cells.scores)):
+        distinct = [_distinct(each.scores[:: 1 + len(each.scores) // most]) for each in classes]
+        if sum(map(len, distinct)) > MOST_UNBINNED:
+            return _bins(classes, [each.landmarks() for each in classes], cells.fixed)
     return _bins(classes, distinct, cells.fixed)
 
 
@@ -63,16 +65,21 @@ def bin_tally(tally: Tally) -> Tally:
     return _bins(classes, [each.landmarks() for each in classes], tally.fixed)
 
 
+def _distinct(ordered: Array) -> Array:
+    pieces = (ordered[start : start + _CHUNK + 1] for start in range(0, len(ordered), _CHUNK))
+    return np.concatenate([ordered[:1], *(piece[1:][piece[1:] != piece[:-1]] for piece in pieces)])
+
+
 def _bins(classes: list[_Class], landmarks: list[Array], fixed: Confusion) -> Tally:
     alone = np.unique(np.concatenate(landmarks))
-    weights, lows, highs = [], [], []
+    bounds, weights, lows, highs = np.stack([alone, just_above(alone)], axis=1).ravel(), [], [], []
     for each in classes:
-        edges = np.column_stack([each.scores.searchsorted(alone), each.scores.searchsorted(alone, "right")]).ravel()
+        edges = each.scores.searchsorted(bounds)
         weights.append(np.diff(each.weight_below(edges)))
         if len(each.scores):
             has_any = edges[1:] > edges[:-1]
             lows.append(np.where(has_any, each.scores.take(edges[:-1], mode="clip"), np.inf))
             highs.append(np.where(has_any, each.scores.take(edges[1:] - 1, mode="clip"), -np.inf))
-    low, high = np.min(lows, axis=0), np.max(highs, axis=0)
+    low, high = np.minimum(lows[0], lows[-1]), np.maximum(highs[0], highs[-1])
     kept = low <= high
     return Tally(low[kept], weights[0][kept], weights[1][kept], fixed, (), high[kept])

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtri, softmax
 
 from .._counts.tallies import Tallies
+from .._progress import progress
 from .._types import Array
 
 _RANK_BINS = 48
@@ -28,7 +29,7 @@ class Prior(NamedTuple):
 
     The axis "rank" is the scores' normal quantile and "score" their value, both standardised. On "own"
     (the scores are probabilities) and "shared" (a curve from other labels) the axis is itself a guess
-    of the logit. The waves' sizes fall with frequency to the power `decay`.
+    of the logit. The waves' sizes fall with frequency to the power `decay`, so small ones need few waves.
     """
 
     axis: str
@@ -38,6 +39,7 @@ class Prior(NamedTuple):
     level_spread: float
     wave_spread: float
     decay: float = 1.0
+    n_waves: int = len(_FREQUENCIES)
 
 
 # The weights are about how often each explained real models' scores best; see the benchmarks.
@@ -52,9 +54,9 @@ PRIORS = (
 )
 # For one label among several. They are narrow, since the other labels choose between them.
 SHARED_PRIORS = (
-    *(Prior("rank", 0.25, slope, 0.1 + slope / 5, 2, 0.1) for slope in (0.1, 0.4, 0.8, 1.4, 2.5)),
-    Prior("shared", 0.5, 1, 0.05, 0.1, 0),
-    Prior("shared", 0.5, 1, 0.2, 0.5, 0.1),
+    *(Prior("rank", 0.25, slope, 0.1 + slope / 5, 2, 0.1, n_waves=4) for slope in (0.1, 0.4, 0.8, 1.4, 2.5)),
+    Prior("shared", 0.5, 1, 0.05, 0.1, 0, n_waves=4),
+    Prior("shared", 0.5, 1, 0.2, 0.5, 0.1, n_waves=4),
     Prior("shared", 0.5, 1, 0.4, 1.5, 0.3),
 )
 
@@ -105,7 +107,7 @@ def fit_curves(rows: Tallies, priors: Sequence[Prior], shared: Array | None = No
 
     starts = bins.searchsorted(rows.starts)
     logits, evidence = np.zeros((len(priors), len(bins))), np.zeros((len(rows), len(priors)))
-    for parts, at, is_real in _blocks(starts):
+    for parts, at, is_real in progress([*_blocks(starts)], "block of curves"):
         usable = are_probabilities[parts, None] | [prior.axis != "own" for prior in priors]
         block = {name: axis[at] for name, axis in axes.items()}
         found, evidence[parts] = _fit_block(priors, block, hits[at] * is_real, bin_size[at] * is_real, usable)
@@ -162,17 +164,20 @@ def _fit_block(
         for name, axis in axes.items()
     }
     waves = {name: _waves(axes[name]) for name in ("rank", "score")}
-    # Each design is scaled by its prior's spreads, and each offset is its prior's mean.
-    design = np.empty((len(size), len(priors), 2 + len(_FREQUENCIES), size.shape[1]))
-    offset = np.empty((len(size), len(priors), size.shape[1]))
-    for index, prior in enumerate(priors):
-        slope, spreads = slopes[prior.axis], prior.wave_spread / _FREQUENCIES[:, None] ** prior.decay
-        design[:, index, 0], design[:, index, 1] = prior.level_spread, prior.slope_spread * slope
-        np.multiply(waves.get(prior.axis, waves["rank"]), spreads, out=design[:, index, 2:])
-        offset[:, index] = base + prior.slope * slope if prior.axis in waves else axes[prior.axis]
-    logits, evidence, part = np.zeros(offset.shape), np.full(usable.shape, -np.inf), np.nonzero(usable)[0]
-    design = design.reshape(-1, *design.shape[2:]) if usable.all() else design[usable]
-    logits[usable], evidence[usable] = _fit_logistic(design, offset[usable], hits[part], size[part])
+    logits, evidence = np.zeros((*usable.shape, size.shape[1])), np.full(usable.shape, -np.inf)
+    for n_waves in {prior.n_waves for prior in priors}:
+        chosen = usable & [prior.n_waves == n_waves for prior in priors]
+        index, part = np.nonzero(chosen.T)
+        # Each design is scaled by its prior's spreads, and each offset is its prior's mean.
+        design, offset = np.empty((len(part), 2 + n_waves, size.shape[1])), np.empty((len(part), size.shape[1]))
+        for number, prior in enumerate(priors):
+            run, own = slice(*index.searchsorted([number, number + 1])), chosen[:, number]
+            if run.start < run.stop:
+                slope, wave = slopes[prior.axis][own], waves.get(prior.axis, waves["rank"])[own, :n_waves]
+                design[run, 0], design[run, 1] = prior.level_spread, prior.slope_spread * slope
+                np.multiply(wave, prior.wave_spread / _FREQUENCIES[:n_waves, None] ** prior.decay, out=design[run, 2:])
+                offset[run] = base[own] + prior.slope * slope if prior.axis in waves else axes[prior.axis][own]
+        logits[part, index], evidence[part, index] = _fit_logistic(design, offset, hits[part], size[part])
     return logits, evidence
 
 

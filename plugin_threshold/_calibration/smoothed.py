@@ -11,6 +11,7 @@ from .._counts.effective import units_of, with_factors
 from .._counts.matrix import MatrixCells, matrix_cells
 from .._counts.tallies import Tallies
 from .._inputs.sample import Sample
+from .._progress import progress
 from .._types import Array
 from .bins import MOST_UNBINNED, bin_cells, bin_tally
 from .curves import PRIORS, SHARED_PRIORS, fit_curves, weights_of
@@ -38,11 +39,12 @@ def evidence_of(parts: MatrixCells, repeats: float, *, binned: bool) -> Evidence
     if parts.weight is None:
         if not binned or np.diff(parts.starts).max() <= MOST_UNBINNED:
             return evidence_of_rows(Tallies.of(parts), repeats)
-        each = (parts.cells(part) for part in range(len(parts)))
-        tallies = [bin_cells(cells) if len(cells.scores) > MOST_UNBINNED else cells.tally() for cells in each]
-        return evidence_of_rows(Tallies.join(tallies), repeats)
+        each = map(parts.cells, progress(range(len(parts)), "column"))
+        bins = [bin_cells(cells) if len(cells.scores) > MOST_UNBINNED else cells.tally() for cells in each]
+        return evidence_of_rows(Tallies.join(bins), repeats)
     tallies, trimmed, units, are_counts, is_reliable = zip(
-        *(_weigh_evidence(parts.cells(part), binned=binned) for part in range(len(parts))), strict=True
+        *(_weigh_evidence(parts.cells(part), binned=binned) for part in progress(range(len(parts)), "column")),
+        strict=True,
     )
     evidence = _count_rows(Tallies.join(trimmed), np.transpose(units), np.array(are_counts), repeats)
     return evidence._replace(tallies=Tallies.join(tallies), is_reliable=evidence.is_reliable & is_reliable)

@@ -8,10 +8,12 @@ import sys
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from .._files import NO_SPACE
+from .._progress import shown_by
 from .arguments import make_parser
 from .messages import say
 
@@ -26,7 +28,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     try:
         # The readers' libraries warn of things such as a workbook's styles, which users cannot act on.
-        with warnings.catch_warnings(action="ignore"), _cleaning_up_when_terminated():
+        with (
+            warnings.catch_warnings(action="ignore"),
+            _cleaning_up_when_terminated(),
+            shown_by(_bar if sys.stderr.isatty() else None),
+        ):
             # Imported only now, so that --help is quick and each command loads only what it needs.
             status = importlib.import_module(f".{arguments.command}", __package__).run(arguments)
             sys.stdout.flush()
@@ -41,6 +47,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("error", _describe(error))
         return 1
     return int(status or 0)
+
+
+def _bar(items: Iterable[Any], what: str, total: int | None) -> Iterable[Any]:
+    from .libraries import tqdm  # slow to import
+
+    return tqdm.tqdm(items, what.capitalize(), total, leave=False, delay=1.0)
 
 
 def _describe(error: Exception) -> str:

@@ -96,7 +96,9 @@ def _strata(task: Task, truth: Matrix) -> Array:
         labels = sparse.csr_array(truth)
         rarest_last = np.argsort(-labels.sum(axis=0), kind="stable")
         truth = labels[:, rarest_last].multiply(np.arange(1, labels.shape[1] + 1)).max(axis=1).toarray().ravel()
-    return np.unique(truth, return_inverse=True)[1]
+    # Small integers sort several times faster, which the splitters do more than once.
+    numbers = np.cumsum(np.bincount(truth.astype(np.intp)) > 0) - 1
+    return numbers.astype(np.min_scalar_type(numbers[-1]))[truth.astype(np.intp)]
 
 
 def _deal(truth: Matrix, shares: Array, random_state: Any) -> Array:

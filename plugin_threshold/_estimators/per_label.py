@@ -14,6 +14,7 @@ from .._inputs.arrays import dense
 from .._inputs.models import unwrap
 from .._inputs.sample import take_params
 from .._inputs.scores import LOGIT_RANGE
+from .._progress import progress
 from .._types import Array, Matrix
 from .responses import label_scores
 
@@ -52,7 +53,8 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = np.arange(y.shape[1])
         as_matrix = together or not tags.single_output
         self.estimators_ = Parallel(n_jobs=self.n_jobs)(
-            delayed(_fit_labels)(self.estimator, X, y, labels, as_matrix, params, unknown) for labels in self.labels_
+            delayed(_fit_labels)(self.estimator, X, y, labels, as_matrix, params, unknown)
+            for labels in progress(self.labels_, "model of a label")
         )
         return self._with_feature_names()
 

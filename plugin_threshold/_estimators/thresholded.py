@@ -10,12 +10,14 @@ from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.check_drift import drift_of
 from .._assessment.drift import Drift
+from .._assessment.resampling import using_jobs
 from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt, rule_on_sample
 from .._errors import check_share, noting_warnings, warn
 from .._inputs.labels import read_groups, read_vector
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import count_rows, encode_segments, make_sample
 from .._inputs.scores import task_scores
+from .._progress import verbosely
 from .._rule.rule import DecisionRule
 from .._tuning.options import OPTIONS, make_plan, read_options
 from .._tuning.positive import mark_positive
@@ -84,11 +86,11 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     pos_label : label, optional
         The positive class of two. The default is the metric's own, and else ``classes_[1]``.
     n_jobs : int, optional
-        How many models joblib fits at once.
+        How many models joblib fits at once, and how many slow searches :meth:`assess` repeats at once.
     random_state : int, RandomState or None, default=0
         Seeds the split when `cv` is a number.
     verbose : int, default=0
-        Above 0, report each finished fit.
+        Above 0, report each finished fit, and how far tuning and :meth:`assess` have come.
 
     Attributes
     ----------
@@ -207,7 +209,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             The fitted classifier. A failed call leaves it as it was.
         """
         options = self._copy_options()
-        with noting_warnings() as noted:
+        with noting_warnings() as noted, verbosely(self.verbose, "Fitting"):
             task, truth = self._read_target(y, form=self.form, ignore_label=self.ignore_label)
             options["metric"] = options["metric"] if task.graded else in_order_of_labels(options["metric"], y)
             plan = make_plan(task, **options)
@@ -276,7 +278,8 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         """
         check_is_fitted(self)
         check_share("level", level)
-        return assess(self._tuned(X, y, sample_weight, groups), level, self.random_state)
+        with verbosely(self.verbose, "Assessing"), using_jobs(self.n_jobs):
+            return assess(self._tuned(X, y, sample_weight, groups), level, self.random_state)
 
     def check_drift(
         self, X_new: Any, X: Any = None, y: Any = None, *, groups: Any = None, level: float = 0.95

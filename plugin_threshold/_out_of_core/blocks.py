@@ -11,6 +11,7 @@ from .._errors import NeedsAllRows, RowError
 from .._inputs.arrays import read_scores, read_weight_values
 from .._inputs.labels import distinct_labels, is_label_matrix, read_label_matrix, read_vector
 from .._inputs.names import index_gap
+from .._progress import progress
 from .._types import Array
 
 PIECE_CELLS = 1 << 20
@@ -62,7 +63,7 @@ class MappedBlocks(NamedTuple):
         """Summarise every block, and merge the summaries."""
         step = rows_per_piece(self.y_score.shape)
         starts = range(0, len(self.y_score), step)
-        blocks = (Block(s, *(slice_rows(column, s, s + step) for column in self)) for s in starts)
+        blocks = (Block(s, *(slice_rows(column, s, s + step) for column in self)) for s in progress(starts, "block"))
         return functools.reduce(merge, map(summarise, blocks))
 
 

@@ -366,6 +366,10 @@ def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...], never: flo
     """In a list, None or the infinity `never` may stand for a label that is never given."""
     if given is None:
         return None
+    if isinstance(given, np.ndarray) and given.dtype.kind == "f" and given.ndim in dimensions and given.size > 1:
+        is_known = np.isfinite(given) | (given.ndim == 1 and given == never)
+        if is_known.all():
+            return given.astype(np.float64)
     array = np.array(given, dtype=object)
     is_never = np.array(
         [

@@ -23,6 +23,7 @@ from .._errors import InfeasibleError, argument, listed
 from .._inputs.arrays import dense
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
+from .._progress import progress
 from .._types import Array, Matrix
 from ..metrics._objective import Objective
 from ..search._base import Search
@@ -121,7 +122,7 @@ def _tune_separately(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
         without_scores = shared_threshold() if search.smooths else above_all_scores(sample)
         thresholds[is_empty] = np.nan if objective.constraints else without_scores
     found, faults, alone = [], {}, ExhaustiveSearch() if search.smooths else search
-    for label in np.flatnonzero(np.isnan(thresholds)).tolist():
+    for label in progress(np.flatnonzero(np.isnan(thresholds)).tolist(), "label"):
         try:
             found.append(find_or_skip(alone, _separate_problem(sample, objective, labels, label), sample))
             thresholds[label] = without_scores if is_empty[label] else found[-1].threshold

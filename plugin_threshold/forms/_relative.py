@@ -17,6 +17,7 @@ from .._counts.sparse import stored_rows, stored_values
 from .._errors import InfeasibleError, argument
 from .._inputs.arrays import dense
 from .._inputs.sample import Sample
+from .._progress import progress
 from .._types import Array, Matrix
 from ..metrics._averaged_metric import AveragedMetric
 from ..search._problem import Found, Problem
@@ -65,7 +66,7 @@ class Relative(SharedThreshold):
     def tune(self, sample: Sample, plan: Plan) -> Found:
         rated: list[tuple[float, Found]] = []
         failure = None
-        for power in _POWERS if self.power is None else (float(self.power),):
+        for power in progress(_POWERS if self.power is None else (float(self.power),), "power"):
             ratios = replace(sample, scores=_ratios(sample.scores, power))
             try:
                 found = tune_shared_threshold(ratios, plan)

@@ -13,6 +13,7 @@ from .._counts.sparse import stored_values
 from .._errors import check_choice, check_count, check_positive
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import require_same_length
+from .._progress import progress, verbosely
 from .._reweighting import objective_of_counts
 from .._types import Array, Matrix
 from ..metrics._metric import MetricLike, get_metric
@@ -48,6 +49,8 @@ class MetricSGDClassifier(LinearClassifier):
         The positive class. The default is the metric's own, and else ``classes_[1]``.
     random_state : int, RandomState or None, default=0
         Seeds the order of the rows in :meth:`fit`.
+    verbose : int, default=0
+        Above 0, write to standard error how far the work has come, every few seconds.
 
     Attributes
     ----------
@@ -87,6 +90,7 @@ class MetricSGDClassifier(LinearClassifier):
         max_iter: int | None = None,
         pos_label: Any = None,
         random_state: Any = 0,
+        verbose: int = 0,
     ) -> None:
         self.metric = metric
         self.method = method
@@ -95,6 +99,7 @@ class MetricSGDClassifier(LinearClassifier):
         self.max_iter = max_iter
         self.pos_label = pos_label
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh, and learn from dense or sparse features `X` and the labels `y`, in shuffled passes."""
@@ -102,9 +107,10 @@ class MetricSGDClassifier(LinearClassifier):
         features, truth, objective = self._read(X, y)
         learner, random = _Learner.start(self.method, objective, features), check_random_state(self.random_state)
         n_passes = self.max_iter or min(-(-_ROWS_TO_SEE // len(truth)), _MOST_PASSES)
-        for _ in range(n_passes):
-            order = random.permutation(len(truth))
-            learner.learn(objective, features[order], truth[order], self.step, self.batch_size)
+        with verbosely(self.verbose, "Fitting"):
+            for _ in progress(range(n_passes), "pass"):
+                order = random.permutation(len(truth))
+                learner.learn(objective, features[order], truth[order], self.step, self.batch_size)
         return self._adopt(X, objective, learner, n_passes)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -197,7 +203,7 @@ class _Learner:
         """One pass over the rows."""
         method, signs = self.method, np.where(truth, 1.0, -1.0)
         with np.errstate(over="ignore", invalid="ignore"):
-            for first in range(0, len(truth), batch_size):
+            for first in progress(range(0, len(truth), batch_size), "batch"):
                 rows = slice(first, first + batch_size)
                 batch = _SparseBatch(X, rows) if sparse.issparse(X) else _DenseBatch(X, rows)
                 scores = batch.scores(self.weights) + self.scale * self.weights[-1]

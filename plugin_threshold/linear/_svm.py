@@ -21,6 +21,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from .._errors import check_choice, check_count, check_positive, warn
 from .._inputs.labels import Task
+from .._progress import progress, verbosely
 from .._types import Array, Matrix
 from ..metrics._metric import MetricLike
 from ._base import LinearClassifier
@@ -43,7 +44,7 @@ def cutting_planes(X: Matrix, truth: Array, worst: WorstLabelling, factors: Arra
     """The published algorithm. `factors` scale each row's term, and are all 1 in the paper."""
     constant, weights = float(svm.fit_intercept), np.zeros(X.shape[1] + 1)
     planes, best, objectives = _Planes(len(weights), svm.alpha), weights, [np.inf]
-    while len(objectives) <= svm.max_iter:
+    for _ in progress(range(svm.max_iter), "plane"):
         # Step 1.
         flipped, shortfall = worst(factors * (X @ weights[:-1] + constant * weights[-1]) / len(truth))
         pull = flipped * np.where(truth, factors, -factors) / len(truth)
@@ -134,6 +135,8 @@ class StructuralSVM(LinearClassifier):
         The most cutting planes to add. Reaching it gives a ``ConvergenceWarning``.
     pos_label : label, optional
         The positive class. The default is the metric's own, and else ``classes_[1]``.
+    verbose : int, default=0
+        Above 0, write to standard error how far the work has come, every few seconds.
 
     Attributes
     ----------
@@ -170,6 +173,7 @@ class StructuralSVM(LinearClassifier):
         tol: float = 1e-3,
         max_iter: int = 500,
         pos_label: Any = None,
+        verbose: int = 0,
     ) -> None:
         self.metric = metric
         self.alpha = alpha
@@ -178,6 +182,7 @@ class StructuralSVM(LinearClassifier):
         self.tol = tol
         self.max_iter = max_iter
         self.pos_label = pos_label
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on dense or sparse features `X` and the labels `y`. A failed call leaves the classifier as it was."""
@@ -187,7 +192,7 @@ class StructuralSVM(LinearClassifier):
         check_count("max_iter", self.max_iter, 1)
         features, truth, objective = self._read(X, y)
         factors = self._factors(objective.metric.task, truth)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"), verbosely(self.verbose, "Fitting"):
             found = cutting_planes(features.astype(np.float64), truth, WorstLabelling(objective, truth), factors, self)
         self._warn_of(found, features @ found.weights[:-1] + found.weights[-1] >= 0)
         # Weights that are all zero tie on every row. The tie goes to the class with the larger factor.

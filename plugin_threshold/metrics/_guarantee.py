@@ -186,7 +186,7 @@ class _BinomialTest:
         return passed
 
     def unsettled(self, bins: Array) -> Array:
-        """Whether the cuts inside some bins may fare differently from each other. Bin i lies between cuts i and i + 1."""
+        """Whether the cuts inside some bins may fare differently. Bin i lies between the cuts i and i + 1."""
         successes, failures = (
             np.sort([x[bins], x[bins + 1]], axis=0) for x in (self.successes, self.trials - self.successes)
         )

@@ -19,8 +19,11 @@ from ._problem import Problem
 _MAX_LOG_WEIGHT = 300.0
 # A step looks at the rows with the largest leads: this many times as many as the class has, is given, or would have
 # if all were equal. Later steps look further if the class grows.
-_REACH = 3
-_FEWEST_IN_REACH = 500
+_REACH = 2
+_FEWEST_IN_REACH = 300
+# The search ends with a round that adds less than this share of what was gained so far. Expected counts reward every
+# small move a little, so there each step must add that much.
+_LEAST_GAIN = 2e-3
 _BLOCK_CELLS = 1 << 18
 
 
@@ -56,6 +59,8 @@ class ClassOffsets:
         self._rank(np.arange(len(sample)))
         self.counts = self._count(self.best[0])
         self.utility = self._utility(self.best[0])
+        # The utility at the start of each round.
+        self.round_starts, self.is_settled = list[float](), False
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -77,6 +82,13 @@ class ClassOffsets:
 
     def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
         """Search one class's offset. A row goes to it, and not to its rival, when its lead reaches minus the offset."""
+        if index == 0 and self.round_starts:
+            self.is_settled |= (
+                0 < self.utility - self.round_starts[-1] < _LEAST_GAIN * (self.utility - self.round_starts[0])
+            )
+        if self.is_settled:
+            return False
+        self.round_starts += [self.utility] * (index == 0)
         logits, is_given = self.logits[:, index].copy(), self.best[0] == index
         rival, rival_logits = (np.where(is_given, pair[1], pair[0]) for pair in (self.best, self.best_logits))
         with np.errstate(invalid="ignore", over="ignore"):
@@ -109,7 +121,12 @@ class ClassOffsets:
         if np.array_equal(new, self.best[0]):
             return False
         utility = self._utility(new)
-        if utility == -np.inf or utility - self.objective.tolerance(utility) <= self.utility:
+        least = (
+            0.0
+            if self.probabilities is None
+            else _LEAST_GAIN * np.nan_to_num(self.utility - self.round_starts[0], posinf=0)
+        )
+        if utility == -np.inf or utility - self.objective.tolerance(utility) <= self.utility + least:
             return False
         self.offsets[index], self.utility = -placed(found.threshold), utility
         self._rank(
@@ -139,37 +156,37 @@ class ClassOffsets:
     def _problem(self, cells: Cells, index: int, rows: Array, rival: Array, given: Array) -> Problem:
         """The metric's terms with no row `given` to this class, and what each of the `rows` adds by joining it."""
         metric = self.objective.metric
-        left, joined = self._outcomes(given, np.full(len(given), index)), self._outcomes(given, rival[given])
-        start = _after(
-            self.counts,
-            *(
-                np.bincount(rival[given], new, len(self)) - old.sum() * (np.arange(len(self)) == index)
-                for new, old in zip(joined, left, strict=True)
-            ),
-        )
-        at_start = np.array(metric.combine.terms(start))
-        joining = _after(start[index], *map(np.cumsum, self._outcomes(rows, np.full(len(rows), index))))
-        gains = np.diff(metric.combine.terms(joining), axis=1, prepend=at_start[:, [index]])
-        # Each rival loses its own rows in turn.
+        leaving, arriving = self._outcomes(given, index), self._outcomes(given, rival[given])
+        changes = np.array([np.bincount(rival[given], amounts, len(self)) for amounts in arriving], dtype=np.float64)
+        changes[:, index] -= np.sum(leaving, axis=1)
+        # The class gains the rows in turn, and each rival loses its own.
         order = np.argsort(rival[rows].astype(np.min_scalar_type(len(self))), kind="stable")
         rivals = rival[rows[order]]
         firsts = run_starts(rivals)
-        sizes = np.diff(firsts, append=len(rivals))
-        lost = (
-            np.repeat(np.r_[0, sums][firsts], sizes) - sums
-            for sums in map(np.cumsum, self._outcomes(rows[order], rivals))
+        gained, lost = (
+            np.cumsum(self._outcomes(rows, index), axis=1),
+            np.cumsum(self._outcomes(rows[order], rivals), axis=1),
         )
-        after = np.array(metric.combine.terms(_after(start[rivals], *lost)))
-        before = np.roll(after, 1, axis=1)
-        before[:, firsts] = at_start[:, rivals[firsts]]
-        gains[:, order] += after - before
-        cells = Cells(cells.scores, cells.truth, cells.weight, gains=tuple(gains))
+        earlier = np.where(firsts > 0, lost[:, firsts - 1], 0.0).repeat(np.diff(firsts, append=len(rivals)), axis=1)
+        # All three kinds of counts are evaluated in one call, whose fixed cost is most of a step.
+        classes = np.concatenate([np.arange(len(self)), np.full(len(rows), index), rivals])
+        moved = changes[:, classes] + np.hstack([0 * changes, gained, earlier - lost])
+        terms = np.array(metric.combine.terms(_after(self.counts[classes], *moved)))
+        at_start, joining, after = np.split(terms, [len(self), len(self) + len(rows)], axis=1)
+        gains, steps = np.diff(joining, axis=1, prepend=at_start[:, [index]]), np.diff(after, axis=1, prepend=0)
+        steps[:, firsts] = after[:, firsts] - at_start[:, rivals[firsts]]
+        for gain, step in zip(gains, steps, strict=True):
+            gain[order] += step
+        cells = Cells(
+            cells.scores, cells.truth, cells.weight, gains=tuple(gain if gain.any() else None for gain in gains)
+        )
         return Problem(cells, self.objective, summed=(metric,), starts=at_start.sum(axis=1))
 
-    def _outcomes(self, rows: Array, classes: Array) -> tuple[Array, Array]:
+    def _outcomes(self, rows: Array, classes: Array | int) -> tuple[Array, Array]:
         """How much of each row's weight is right, and how much is wrong, if it is given a class."""
         right = self.sample.truth[rows] == classes if self.probabilities is None else self.probabilities[rows, classes]
-        return self.weight[rows] * right, self.weight[rows] * (1 - right)
+        weight = self.weight[rows]
+        return weight * right, weight * (1 - right)
 
     def _count(self, decided: Array) -> Confusion:
         tp, fp = (np.bincount(decided, side, len(self)) for side in self._outcomes(np.arange(len(decided)), decided))
@@ -189,5 +206,5 @@ class ClassOffsets:
 def _after(counts: Confusion, right: Array, wrong: Array) -> Confusion:
     """The counts once a class is given more weight, rightly and wrongly, or less. Rounding leaves no remains."""
     changed = (counts.tp + right, counts.fp + wrong, counts.fn - right, counts.tn - wrong)
-    least = 1e-13 * counts.n
-    return Confusion(*(np.where(count > least, count, 0.0) for count in changed))
+    least = 1e-13 * counts[0].n
+    return Confusion(*(count * (count > least) for count in changed))

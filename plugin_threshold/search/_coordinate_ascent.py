@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from .._progress import progress
 from ._base import Search
 
 MAX_ROUNDS = 100
@@ -20,7 +21,7 @@ def ascend(coordinates: Coordinates, search: Search, *, must_move: bool = False)
     """Search each coordinate in turn, until none gains. Returns the rounds taken, and whether it converged."""
     idle = 0
     for n_rounds in range(1, MAX_ROUNDS + 1):
-        for index in range(len(coordinates)):
+        for index in progress(range(len(coordinates)), f"round {n_rounds}, step"):
             idle = 0 if coordinates.improve(index, search, must_move=must_move and n_rounds == 1) else idle + 1
             if idle == len(coordinates):
                 return n_rounds, True

@@ -20,6 +20,7 @@ from .._counts.cuts import threshold_of_cut
 from .._counts.matrix import MatrixCells
 from .._counts.tallies import Tallies
 from .._errors import InfeasibleError, check_count
+from .._progress import progress
 from .._types import Array
 from ..metrics._objective import Objective
 from ._base import Search
@@ -98,7 +99,7 @@ def _coarse_to_fine(problem: Problem, max_calls: int) -> Found:
     tried = np.empty(0, dtype=np.intp)  # positions in `cuts`
     pending = np.arange(len(cuts)) if len(cuts) <= max_calls else _coarse_grid(sweep.counts[cuts], max_calls // 4)
     while len(pending):
-        for cut in cuts[pending]:
+        for cut in progress(cuts[pending], "call of the metric"):
             utility[cut] = problem.utility_at(threshold_of_cut(sweep.tally.scores, cut))
         tried = np.union1d(tried, pending)
         pending = _split_best_gaps(tried, utility[cuts[tried]], min(max_calls // 10, max_calls - len(tried)))

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score, multilabel_confusion_matrix
 
 from plugin_threshold import ThresholdedClassifier, assess_rule, assess_threshold
-from plugin_threshold._assessment import assess, resampling, tuned
+from plugin_threshold._assessment import intervals, resampling, tuned
 from plugin_threshold._report import page, tables
 from plugin_threshold.plot import _data
 from tests.plot.cases import binary, every_kind, multiclass, multilabel
@@ -28,7 +28,7 @@ KINDS = every_kind()
 @pytest.fixture(autouse=True)
 def _resample_little(monkeypatch):
     """Intervals take most of the time, and are tested elsewhere."""
-    monkeypatch.setattr(assess, "resampled_rules", lambda *_: [])
+    monkeypatch.setattr(intervals, "resampled_rules", lambda *_: [])
     monkeypatch.setattr(resampling, "_CELL_BUDGET", 0)
     monkeypatch.setattr(_data, "_BAND_BUDGET", 0)
 
