@@ -1,6 +1,7 @@
 """Following a changing positive rate without new labels."""
 
 import copy
+import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import replace
@@ -168,9 +169,7 @@ def drift_of(
             draws = _draw_counts(now, decisions, counts[:2].sum(axis=1), mixture, random)
             estimate, *bounded = (_estimate(metric, now, decisions, draws, level) for metric in plan.objective.metrics)
             # Balanced accuracy, for one, is best at the same threshold whatever the rate.
-            is_same = not constraints and np.isclose(
-                *(_value(plan.metric, each, decisions) for each in (sample, now)), rtol=1e-9
-            )
+            is_same = not constraints and math.isclose(_value(plan.metric, sample, decisions), estimate.value)
             if mixture.rate_changed and _has_both_classes(mixture, old_rate) and _can_retune(plan) and not is_same:
                 retuned = _retune(now, plan, old_rule, random)
     rule, new_estimate = retuned or (old_rule, estimate.value)
