@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from benchmarks.common import parser, write_table
+from benchmarks.speed.cases import by_confusion_curve
 
 
 def binary(n_rows):
@@ -68,6 +69,10 @@ def assess(*arguments, **options):
     return assess_threshold(*arguments, **options).estimate
 
 
+def curve(y, scores):
+    by_confusion_curve(y, scores)
+
+
 def sort(_, scores):
     np.sort(scores, axis=None)
 
@@ -93,6 +98,13 @@ CASES = {
     "smooth, 10⁶ rows": (partial(binary, 10**6), partial(find, search="smooth"), True),
     "`confidence` for recall, 10⁶ rows": (partial(binary, 10**6), partial(find, **SURE), True),
     "`confidence` for precision, 10⁶ rows": (partial(binary, 10**6), partial(find, **SURE_PRECISION), True),
+    "exact, macro, 10⁵ × 100": (partial(labels, 10**5, 100), partial(find, **MACRO), True),
+    "exact, instance, 10⁵ × 100": (partial(labels, 10**5, 100), partial(find, metric="f1_samples"), True),
+    "`np.sort` of those cells": (partial(labels, 10**5, 100), sort, False),
+    "exact, two classes, 10⁶ rows": (partial(binary, 10**6), find, True),
+    "`np.sort` of 10⁶ scores": (partial(binary, 10**6), sort, False),
+    "exact, two classes, 10⁴ rows": (partial(binary, 10**4), find, True),
+    "`confusion_matrix_at_thresholds` for those": (partial(binary, 10**4), curve, False),
 }
 
 
@@ -101,11 +113,11 @@ def measure(name):
     make, work, _ = CASES[name]
     assess(*binary(100), **AUTO)  # imports are not the subject
     data, times, memory = make(), [], None
-    while len(times) < 7 and sum(times) < 4:
+    while len(times) < 50 and sum(times) < 3:
         start = time.process_time()
         value = work(*data)
         times.append(time.process_time() - start)
-    if "10⁶" in name:
+    if "10⁶ rows" in name:
         tracemalloc.start()
         work(*data)
         memory = tracemalloc.get_traced_memory()[1] / 1e6

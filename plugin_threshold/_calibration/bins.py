@@ -14,7 +14,7 @@ from .._counts.cuts import just_above
 from .._types import Array
 
 MOST_UNBINNED = 600
-_SHARES = np.sin(np.pi / 2 * (np.arange(128) + 0.5) / 128) ** 2
+_SHARES = np.sin(np.pi / 2 * (np.arange(96) + 0.5) / 96) ** 2
 _CHUNK = 1 << 14
 
 

@@ -18,10 +18,10 @@ _MAX_STEPS = 40
 # Further than the normal quantiles of one part can reach.
 _RANKS_APART = 16.0
 # So many bins of all priors fit the processor's cache.
-_BINS_IN_A_BLOCK = 1000
+_BINS_IN_A_BLOCK = 2000
 # In logits: the longest Newton step that is trusted, and the one at which a fit has settled.
 _LONGEST_STEP = 3.0
-_SETTLED = 0.03
+_SETTLED = 0.1
 
 
 class Prior(NamedTuple):

@@ -22,8 +22,8 @@ _MAX_LOG_WEIGHT = 300.0
 _REACH = 2
 _FEWEST_IN_REACH = 300
 # The search ends with a round that adds less than this share of what was gained so far. Expected counts reward every
-# small move a little, so there each step must add that much.
-_LEAST_GAIN = 2e-3
+# small move a little, so there a step must also gain some share of what an average class has gained.
+_LEAST_ROUND, _LEAST_STEP = 0.005, 0.05
 _BLOCK_CELLS = 1 << 18
 
 
@@ -58,9 +58,9 @@ class ClassOffsets:
         self.best, self.best_logits = np.zeros((2, len(sample)), np.intp), np.zeros((2, len(sample)))
         self._rank(np.arange(len(sample)))
         self.counts = self._count(self.best[0])
-        self.utility = self._utility(self.best[0])
+        self.utility = self._utility(self.best[0], self.counts)
         # The utility at the start of each round.
-        self.round_starts, self.is_settled = list[float](), False
+        self.round_starts: list[float] = []
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -82,13 +82,8 @@ class ClassOffsets:
 
     def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
         """Search one class's offset. A row goes to it, and not to its rival, when its lead reaches minus the offset."""
-        if index == 0 and self.round_starts:
-            self.is_settled |= (
-                0 < self.utility - self.round_starts[-1] < _LEAST_GAIN * (self.utility - self.round_starts[0])
-            )
-        if self.is_settled:
+        if self._is_settled(index):
             return False
-        self.round_starts += [self.utility] * (index == 0)
         logits, is_given = self.logits[:, index].copy(), self.best[0] == index
         rival, rival_logits = (np.where(is_given, pair[1], pair[0]) for pair in (self.best, self.best_logits))
         with np.errstate(invalid="ignore", over="ignore"):
@@ -120,20 +115,26 @@ class ClassOffsets:
         self.search_name, new = found.search, decided(found.threshold)
         if np.array_equal(new, self.best[0]):
             return False
-        utility = self._utility(new)
-        least = (
-            0.0
-            if self.probabilities is None
-            else _LEAST_GAIN * np.nan_to_num(self.utility - self.round_starts[0], posinf=0)
-        )
+        utility = self._utility(new, self._count(new))
+        least = 0.0 if self.probabilities is None else _LEAST_STEP / len(self) * self._gained()
         if utility == -np.inf or utility - self.objective.tolerance(utility) <= self.utility + least:
             return False
         self.offsets[index], self.utility = -placed(found.threshold), utility
-        self._rank(
-            np.flatnonzero((self.best == index).any(axis=0) | (logits + self.offsets[index] >= self.best_logits[1]))
-        )
+        is_near_top = (self.best == index).any(axis=0) | (logits + self.offsets[index] >= self.best_logits[1])
+        self._rank(np.flatnonzero(is_near_top))
         self.counts = self._count(self.best[0])
         return True
+
+    def _is_settled(self, index: int) -> bool:
+        """Whether the last whole round gained too little to go on."""
+        if index == 0:
+            self.round_starts.append(self.utility)
+        return (
+            len(self.round_starts) > 1 and self.round_starts[-1] - self.round_starts[-2] < _LEAST_ROUND * self._gained()
+        )
+
+    def _gained(self) -> float:
+        return self.utility - self.round_starts[0] if self.round_starts[0] > -np.inf else 0.0
 
     def _rank(self, rows: Array) -> None:
         """Find the two best classes of some rows."""
@@ -172,9 +173,10 @@ class ClassOffsets:
         classes = np.concatenate([np.arange(len(self)), np.full(len(rows), index), rivals])
         moved = changes[:, classes] + np.hstack([0 * changes, gained, earlier - lost])
         terms = np.array(metric.combine.terms(_after(self.counts[classes], *moved)))
-        at_start, joining, after = np.split(terms, [len(self), len(self) + len(rows)], axis=1)
-        gains, steps = np.diff(joining, axis=1, prepend=at_start[:, [index]]), np.diff(after, axis=1, prepend=0)
-        steps[:, firsts] = after[:, firsts] - at_start[:, rivals[firsts]]
+        at_start, joining, after = terms[:, : len(self)], terms[:, len(self) : -len(rows)], terms[:, -len(rows) :]
+        before = np.empty_like(after)
+        before[:, 1:], before[:, firsts] = after[:, :-1], at_start[:, rivals[firsts]]
+        gains, steps = joining - np.hstack([at_start[:, index, None], joining[:, :-1]]), after - before
         for gain, step in zip(gains, steps, strict=True):
             gain[order] += step
         cells = Cells(
@@ -193,11 +195,11 @@ class ClassOffsets:
         fn = remainder(self.support, tp)
         return Confusion(tp, fp, fn, remainder(self.weight.sum(), tp + fp + fn))
 
-    def _utility(self, decided: Array) -> float:
+    def _utility(self, decided: Array, counts: Confusion) -> float:
         metric = self.objective.metric
         if metric.is_black_box:
             return self._signed(metric.on_sample(self.sample, decided))
-        return self._signed(float(metric.of_parts(self._count(decided)).value))
+        return self._signed(float(metric.of_parts(counts).value))
 
     def _signed(self, value: float) -> float:
         return -np.inf if np.isnan(value) else self.objective.sign * value
