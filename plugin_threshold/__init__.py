@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from .metrics import Metric as Metric
     from .metrics import get_metric as get_metric
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use: scikit-learn takes over a second to load, and brings pandas and pyarrow along.
 _HOMES = {

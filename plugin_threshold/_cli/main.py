@@ -19,6 +19,7 @@ from .messages import say
 
 # What a shell reports for a program that these signals ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_SECONDS_BEFORE_BAR = 1.0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -52,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _bar(items: Iterable[Any], what: str, total: int | None) -> Iterable[Any]:
     from .libraries import tqdm  # slow to import
 
-    return tqdm.tqdm(items, what.capitalize(), total, leave=False, delay=1.0)
+    return tqdm.tqdm(items, what.capitalize(), total, leave=False, delay=_SECONDS_BEFORE_BAR)
 
 
 def _describe(error: Exception) -> str:

@@ -26,6 +26,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
     metric: MetricLike
     pos_label: Any
+    # For pickles that lack it.
+    verbose = 0
 
     def decision_function(self, X: Any) -> Array:
         """The score of ``classes_[1]`` for each row of `X`. It is not a logit, so its sigmoid is no probability."""

@@ -51,6 +51,18 @@ def test_progress_shows_only_on_a_terminal(command, pipe_in, monkeypatch):
     assert "Reading" in command(*TUNE).err
 
 
+def test_a_long_search_has_a_bar_only_on_a_terminal(command, monkeypatch):
+    monkeypatch.setattr("plugin_threshold._cli.main._SECONDS_BEFORE_BAR", 0)
+    Path("in.csv").write_text("y,a,b\n" + "".join(f"{row % 2},{row % 2 + row / 40},{row}\n" for row in range(80)))
+    compare = ("compare", "in.csv", "--label", "y", "--score", "a", "--score", "b")
+    quiet = command(*compare)
+    assert "Fold" not in quiet.err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    shown = command(*compare)
+    assert "Fold" in shown.err
+    assert shown.out == quiet.out
+
+
 def test_being_told_to_stop_leaves_no_file(command, monkeypatch):
     DecisionRule(0.5).save("rule.json")
     Path("in.csv").write_text("p\n0.25\n")

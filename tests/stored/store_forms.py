@@ -1,4 +1,4 @@
-"""Store every form of rule, and the models that train for a metric: python -m tests.stored.store_forms FOLDER"""
+"""Store every form of rule, evidence, and models that train for a metric: python -m tests.stored.store_forms FOLDER"""
 
 import json
 import pickle
@@ -6,14 +6,21 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
 from plugin_threshold import (
     Assessment,
+    Comparison,
     DecisionRule,
+    Drift,
     ThresholdedClassifier,
+    assess_rule,
     assess_threshold,
+    check_drift,
+    compare_models,
     elicit_metric,
     find_threshold,
+    threshold_scorer,
 )
 from plugin_threshold.forms import Abstain, Grades, Relative, Segments
 from plugin_threshold.linear import MetricSGDClassifier, StructuralSVM
@@ -57,6 +64,12 @@ def pickled():
         "thresholded-segments": ThresholdedClassifier(Centroids(), form=Segments(3)).fit(FEATURES, Y),
         "thresholded-abstain": ThresholdedClassifier(Centroids(), form="abstain", **ZONE).fit(FEATURES, Y),
         "elicited": elicit_metric(Y, P[:, 0], lambda a, b: a.tp - a.fp > b.tp - b.fp),
+        "assessment-given": assess_rule(DecisionRule(0.6), Y, P[:, 0], constraints="recall >= 0.5"),
+        "comparison": compare_models(Y, {"own": P[:, 0], "other": P[:, 1]}),
+        "drift": check_drift(Y, P[:, 0], np.r_[P[:, 0], np.tile(P[Y == 1, 0], 4)]),
+        "scorer": threshold_scorer("mcc"),
+        "thresholded-grades": ThresholdedClassifier(Ridge(), "quadratic_kappa", form="grades").fit(FEATURES, CLASS),
+        "thresholded-relative": ThresholdedClassifier(Centroids(), "f1_samples", form="relative").fit(FEATURES, LABELS),
         "torch-losses": losses,
         "torch-state": {name: value.tolist() for name, value in losses.state_dict().items()},
     }
@@ -70,12 +83,19 @@ def behaviour(name, stored):
         return flat(
             [stored.estimate, stored.interval, stored.result.value, len(stored.targets), *stored.result.confusion]
         )
+    if isinstance(stored, Comparison):
+        return flat([stored.best == "own", stored.clearly_best, stored.table()["estimate"]])
+    if isinstance(stored, Drift):
+        return flat([stored.positive_rate_interval, stored.changed, stored.estimate, stored.rule.threshold])
+    if name == "scorer":
+        return [stored(Centroids().fit(FEATURES, Y), FEATURES, Y)]
     if name.startswith("torch"):
         return _losses(stored)
     if name == "elicited":
         return [stored.rule.threshold, stored.metric(Y, stored.rule.predict(P[:, 0])), stored.n_questions]
     stored = stored.partial_fit(FEATURES, Y) if name.startswith("sgd") else stored
-    return flat([stored.score(FEATURES, Y), stored.decision_function(FEATURES[:5])])
+    y = {"thresholded-grades": CLASS, "thresholded-relative": LABELS}.get(name, Y)
+    return flat([stored.score(FEATURES, y), stored.decision_function(FEATURES[:5])])
 
 
 def _losses(stored):
