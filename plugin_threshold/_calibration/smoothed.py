@@ -1,5 +1,6 @@
 """Tallies with each label replaced by its estimated probability."""
 
+import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -100,13 +101,21 @@ class Smoothed:
         self.log_odds = self.tallies.at_entries(np.log(self.units[0]) - np.log(self.units[1]))
         priors = PRIORS if pooled is None else PRIORS + SHARED_PRIORS
         guess = None if pooled is None else pooled.logits_at(0, _middles(self.tallies)) - self.log_odds
-        self.fits = fit_curves(replace(self.rows, starts=np.unique(self.rows.starts)), priors, guess)
+        fits = fit_curves(replace(self.rows, starts=np.unique(self.rows.starts)), priors, guess)
         weights = own = weights_of(priors)
         # Expectation-maximisation finds the priors' weights that best explain all parts.
         for _ in range(0 if pooled is None else 20):
-            likely = np.exp(self.fits.evidence - self.fits.evidence.max(axis=1, keepdims=True)) * weights
+            likely = np.exp(fits.evidence - fits.evidence.max(axis=1, keepdims=True)) * weights
             weights = own + (likely / likely.sum(axis=1, keepdims=True)).sum(axis=0)
-        self.logits = self.fits.average(weights)
+        self.logits = fits.average(weights)
+
+    def between(self, first: int, stop: int) -> "Smoothed":
+        """The curves of some neighbouring parts."""
+        some, run = copy.copy(self), slice(self.tallies.starts[first], self.tallies.starts[stop])
+        some.tallies, some.rows = self.tallies.between(first, stop), self.rows.between(first, stop)
+        some.units, some.is_reliable = self.units[:, first:stop], self.is_reliable[first:stop]
+        some.logits, some.log_odds = self.logits[run], self.log_odds[run]
+        return some
 
     def logits_at(self, part: int, scores: Array) -> Array:
         """The logit of P(y = 1) in one part, at any scores."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -58,6 +59,13 @@ class MatrixCells:
         """All groups as one."""
         return Cells(self.scores, self.truth, self.weight, total(self.fixed))
 
+    def between(self, first: int, stop: int) -> "MatrixCells":
+        """Some neighbouring groups on their own, without their rows."""
+        starts = self.starts[first : stop + 1]
+        run = slice(starts[0], starts[-1])
+        weight = None if self.weight is None else self.weight[run]
+        return MatrixCells(self.scores[run], self.truth[run], weight, starts - starts[0], self.fixed[first:stop])
+
     def by_size(self) -> Iterator[tuple[int, Array]]:
         """Each size that groups have, and the groups that have it."""
         sizes = np.diff(self.starts)
@@ -92,6 +100,12 @@ class MatrixCells:
 
     def _run(self, group: int) -> slice:
         return slice(self.starts[group], self.starts[group + 1])
+
+
+def blocks_of_runs(starts: Array) -> list[tuple[int, int]]:
+    """The first and the end of neighbouring runs that fit the cache together. No block is without cells."""
+    firsts = np.unique(starts.searchsorted(np.arange(0, starts[-1], _BLOCK_CELLS), "right") - 1)
+    return [*pairwise([0, *firsts[1:].tolist(), len(starts) - 1])]
 
 
 def matrix_cells(

@@ -74,6 +74,13 @@ class Tallies:
             self.scores[run], self.positives[run], self.negatives[run], self.fixed[part], (), self.highest[run]
         )
 
+    def between(self, first: int, stop: int) -> "Tallies":
+        """Some neighbouring parts on their own."""
+        starts = self.starts[first : stop + 1]
+        run = slice(starts[0], starts[-1])
+        sides = self.positives[run], self.negatives[run]
+        return Tallies(self.scores[run], *sides, starts - starts[0], self.fixed[first:stop], self.highest[run])
+
     @cached_property
     def sizes(self) -> Array:
         """How many entries each part has."""

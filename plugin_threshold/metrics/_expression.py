@@ -1,6 +1,8 @@
 """Arithmetic over the counts, as a tree that can be evaluated, printed and analysed."""
 
+import functools
 import numbers
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
@@ -51,27 +53,26 @@ Term = Expression | str | float
 
 def evaluate(term: Term, counts: Confusion) -> Values:
     """Evaluate a term on counts of any shape. Values at a division by zero are arbitrary."""
-    undefined: Numbers = np.False_
-    known: dict[str, Numbers] = {}
-
-    def visit(node: Term) -> Numbers:
-        nonlocal undefined
-        if isinstance(node, str):
-            if node not in known:
-                known[node] = getattr(counts, node)
-            return known[node]
-        if not isinstance(node, Expression):
-            return node
-        operands = [visit(operand) for operand in node.operands]
-        if node.operation == "/":
-            undefined = undefined | (operands[1] == 0)
-        elif node.operation == "**" and np.any(operands[1] < 0):
-            undefined = undefined | ((operands[0] == 0) & (operands[1] < 0))
-        return UFUNCS[node.operation](*operands)
-
+    zeros: list[Numbers] = []
     with np.errstate(all="ignore"):
-        value = visit(term)
-    return Values(value, undefined)
+        value = _value(term, counts, {}, zeros)
+    return Values(value, functools.reduce(operator.or_, zeros, np.False_))
+
+
+def _value(node: Term, counts: Confusion, known: dict[str, Numbers], zeros: list[Numbers]) -> Numbers:
+    """It adds to `zeros` where each divisor is 0. A closure would be a cycle, and keep the counts in memory."""
+    if isinstance(node, str):
+        if node not in known:
+            known[node] = getattr(counts, node)
+        return known[node]
+    if not isinstance(node, Expression):
+        return node
+    operands = [_value(operand, counts, known, zeros) for operand in node.operands]
+    if node.operation == "/":
+        zeros.append(operands[1] == 0)
+    elif node.operation == "**" and np.any(operands[1] < 0):
+        zeros.append((operands[0] == 0) & (operands[1] < 0))
+    return UFUNCS[node.operation](*operands)
 
 
 class Affine(NamedTuple):

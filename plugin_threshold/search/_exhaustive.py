@@ -17,7 +17,7 @@ import numpy as np
 
 from .._counts.confusion import Confusion
 from .._counts.cuts import threshold_of_cut
-from .._counts.matrix import MatrixCells
+from .._counts.matrix import MatrixCells, blocks_of_runs
 from .._counts.tallies import Tallies
 from .._errors import InfeasibleError, check_count
 from .._progress import progress
@@ -85,7 +85,8 @@ class ExhaustiveSearch(Search):
     def find_for_labels(self, labels: MatrixCells, objective: Objective, shared: Callable[[], float]) -> Array:
         if len(labels.scores) >= _CELLS_TO_SEARCH_ALONE * len(labels):
             return super().find_for_labels(labels, objective, shared)
-        return sweep_each(Tallies.of(labels), objective)
+        blocks = progress(blocks_of_runs(labels.starts), "block of labels")
+        return np.concatenate([sweep_each(Tallies.of(labels.between(*each)), objective, each[0]) for each in blocks])
 
     def find_for_resamples(self, tallies: Tallies, objective: Objective) -> Array:
         return sweep_each(tallies, objective)

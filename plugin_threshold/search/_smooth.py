@@ -13,7 +13,7 @@ from .._counts.cells import Cells, Tally
 from .._counts.confusion import Confusion
 from .._counts.cuts import sum_below
 from .._counts.effective import effective_counts, rows_worth, units_of
-from .._counts.matrix import MatrixCells
+from .._counts.matrix import MatrixCells, blocks_of_runs
 from .._counts.tallies import Tallies
 from .._inputs.sample import Sample
 from .._types import Array
@@ -67,10 +67,13 @@ class SmoothSearch(Search):
 
     def find_for_labels(self, labels: MatrixCells, objective: Objective, shared: Callable[[], float]) -> Array:
         smoothed = smooth_labels(labels, self._repeats, binned=not objective.constraints)
-        observed, cuts = _best_expected(smoothed, objective)
-        tallies, thresholds = smoothed.tallies, observed.thresholds(cuts)
-        if np.isnan(thresholds).any() and (tallies.highest is tallies.scores):
-            thresholds = np.where(cuts < 0, sweep_each(tallies, objective), thresholds)
+        tallies, thresholds = smoothed.tallies, np.empty(len(labels))
+        for first, stop in blocks_of_runs(tallies.starts):
+            observed, cuts = _best_expected(smoothed.between(first, stop), objective, first_label=first)
+            thresholds[first:stop] = observed.thresholds(cuts)
+            if (cuts < 0).any() and np.array_equal(observed.tallies.highest, observed.tallies.scores):
+                exact = sweep_each(observed.tallies, objective, first)
+                thresholds[first:stop] = np.where(cuts < 0, exact, thresholds[first:stop])
         is_free = np.array([not objective.constraints.of_label(label) for label in range(len(labels))])
         n_positives, lowest = labels.count_positives(), tallies.positives.take(tallies.starts[:-1], mode="clip")
         # A label's only positive has its lowest score when a fold's model never saw one. That row says nothing about
@@ -144,13 +147,15 @@ def _are_separated(tallies: Tallies) -> Array:
     return (np.minimum.reduceat(above + below, tallies.first_cuts) == 0) | (tallies.sizes == 1)
 
 
-def _best_expected(smoothed: Smoothed, objective: Objective, others: Confusion | None = None) -> tuple[Sweeps, Array]:
+def _best_expected(
+    smoothed: Smoothed, objective: Objective, others: Confusion | None = None, first_label: int = 0
+) -> tuple[Sweeps, Array]:
     """The observed sweeps, and each part's allowed cut with the best expected utility.
 
     That is -1 where the exact search should decide, as when the labels clearly contradict the curve at that cut.
     """
     observed, expected = Sweeps(smoothed.tallies, objective, others), Sweeps(smoothed.expected(), objective, others)
-    allowed = allowed_cuts(observed.tallies, observed.counts, objective.constraints)
+    allowed = allowed_cuts(observed.tallies, observed.counts, objective.constraints, first_label)
     # A ratio such as recall / fpr is best, in expectation, at cuts where these rows give it no value.
     has_no_value = (observed.utility == -np.inf) | (observed.values.undefined & ~expected.values.undefined)
     exact = observed.best(observed.utility, allowed)

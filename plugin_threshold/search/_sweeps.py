@@ -35,28 +35,27 @@ class Sweeps:
         return np.where(cuts < 0, np.nan, self.tallies.thresholds(cuts))
 
 
-def sweep_each(tallies: Tallies, objective: Objective) -> Array:
+def sweep_each(tallies: Tallies, objective: Objective, first_label: int = 0) -> Array:
     """The best threshold of each part. It is NaN where the part has no scores, or no cut meets the constraints."""
     sweeps = Sweeps(tallies, objective)
-    return sweeps.thresholds(sweeps.best(sweeps.utility, allowed_cuts(tallies, sweeps.counts, objective.constraints)))
+    allowed = allowed_cuts(tallies, sweeps.counts, objective.constraints, first_label)
+    return sweeps.thresholds(sweeps.best(sweeps.utility, allowed))
 
 
-def allowed_cuts(tallies: Tallies, counts: Confusion, constraints: Constraints) -> Array | None:
+def allowed_cuts(tallies: Tallies, counts: Confusion, constraints: Constraints, first_label: int = 0) -> Array | None:
     """Which cuts meet the constraints that bind their part, or None if there are no constraints."""
     if not constraints:
         return None
-    allowed = np.ones(len(counts.tp), dtype=bool)
+    allowed, labels = np.ones(len(counts.tp), dtype=bool), range(first_label, first_label + len(tallies))
     if constraints.confidence is None:
         for constraint, holds in zip(
             constraints, constraints.test(methodcaller("of_counts", counts)).each, strict=True
         ):
-            is_free = constraint.labels is not None and tallies.at_cuts(
-                ~np.isin(range(len(tallies)), [*constraint.labels])
-            )
+            is_free = constraint.labels is not None and tallies.at_cuts(~np.isin(labels, [*constraint.labels]))
             allowed &= holds | is_free
         return allowed
     # A guarantee tests the cuts of a part in turn.
-    for part, (first, size) in enumerate(zip(tallies.first_cuts, tallies.sizes, strict=True)):
+    for label, first, size in zip(labels, tallies.first_cuts, tallies.sizes, strict=True):
         run = slice(first, first + size + 1)
-        allowed[run] = constraints.of_label(part).test(methodcaller("of_counts", counts[run])).met
+        allowed[run] = constraints.of_label(label).test(methodcaller("of_counts", counts[run])).met
     return allowed

@@ -1,5 +1,7 @@
 """Searching many labels, classes or resamples in one pass gives what searching each alone does."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,6 +13,7 @@ from sklearn.metrics import f1_score
 from plugin_threshold import InfeasibleError, assess_threshold, find_threshold
 from plugin_threshold._assessment import resampling
 from plugin_threshold._calibration import bins
+from plugin_threshold._counts import matrix
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold.search import _class_offsets, _exhaustive
 from tests import oracle
@@ -45,6 +48,36 @@ def test_labels(seed, metric, constraints, dtype, scale, is_sparse):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_exhaustive, "_CELLS_TO_SEARCH_ALONE", 0)
         assert together == outcome(y, scores, metric, **options)
+
+
+@given(
+    SEEDS,
+    st.sampled_from(["exhaustive", "smooth"]),
+    st.sampled_from([None, {1: "precision >= 0.5", 6: "recall >= 0.3", 7: "fpr <= 0.4"}]),
+    st.sampled_from([None, 0.6]),
+    st.integers(1, 90),
+)
+def test_blocks_of_labels(seed, search, constraints, confidence, block):
+    random = np.random.default_rng(seed)
+    scores = random.random((40, 9)).round(2)
+    y, scores = random.random(scores.shape) < scores, sparse.csr_array(scores * (random.random(9) < 0.7))
+    options = {"search": search, "constraints": constraints, "confidence": constraints and confidence}
+    options["on_infeasible"] = "never"
+    whole = outcome(y, scores, "f1_macro", **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(matrix, "_BLOCK_CELLS", block)
+        assert whole == outcome(y, scores, "f1_macro", **options)
+
+
+def test_many_labels_take_little_memory():
+    random = np.random.default_rng(0)
+    scores = random.random((1000, 1000))
+    y = random.random(scores.shape) < scores
+    tracemalloc.start()
+    find_threshold(y, scores, "f1_macro")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * scores.size
 
 
 @settings(max_examples=40)
