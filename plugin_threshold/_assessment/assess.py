@@ -1,5 +1,6 @@
 """Assessing a rule on held-out scores, with no further model fits."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -141,7 +142,9 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
         with noting_warnings() as noted:
             warn_if_reversed(sample, plan, count_sample(sample, evaluator.decisions[0]))
         tuned = replace(tuned, warnings=(*tuned.warnings, *noted))
-    return Assessment(tuned, findings, level, seed, evaluator.decisions)
+    # Tables, pictures and ranges are worked out later, when the caller may have changed these arrays.
+    own = {name: copy.deepcopy(getattr(sample, name)) for name in ("truth", "scores", "weight", "groups")}
+    return Assessment(replace(tuned, sample=replace(sample, **own)), findings, level, seed, evaluator.decisions)
 
 
 def evaluate_targets(evaluator: Evaluator, plan: Plan, rule: DecisionRule) -> Iterator[Target]:

@@ -30,7 +30,7 @@ from ..search._base import Search
 from ..search._coordinate_ascent import ascend
 from ..search._exhaustive import ExhaustiveSearch
 from ..search._problem import Found, Problem
-from ..search._ratio import Parts, is_linear_fractional
+from ..search._ratio import Parts, is_bounded_ratio
 from ..search._sweeps import allowed_cuts
 from ._base import Plan, Rule
 from ._multilabel import (
@@ -154,7 +154,7 @@ def _tune_jointly(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
     """Dinkelbach's method for a ratio, and else coordinate ascent from the shared threshold."""
     shared = tune_shared_threshold(sample, replace(plan, objective=Objective(plan.metric)))
     is_micro = plan.metric.average == "micro" and not plan.metric.is_black_box
-    is_ratio = is_micro and plan.search.sweeps and is_linear_fractional(plan.objective)
+    is_ratio = is_micro and plan.search.sweeps and is_bounded_ratio(plan.objective)
     never = np.zeros(len(labels), dtype=bool)
     if is_ratio or plan.objective.constraints:
         parts = Parts(Tallies.of(labels), plan.search.expected_for_parts(labels) if is_ratio else None)

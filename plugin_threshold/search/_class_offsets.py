@@ -21,9 +21,9 @@ _MAX_LOG_WEIGHT = 300.0
 # if all were equal. Later steps look further if the class grows.
 _REACH = 2
 _FEWEST_IN_REACH = 300
-# The search ends with a round that adds less than this share of what was gained so far. Expected counts reward every
-# small move a little, so there a step must also gain some share of what an average class has gained.
-_LEAST_ROUND, _LEAST_STEP = 0.005, 0.05
+# A long search ends with a round that adds less than this share of what was gained so far. Expected counts reward
+# every small move a little, so their share is larger, and holds from the start.
+_LEAST_ROUND, _LEAST_EXPECTED_ROUND, _STEPS_OF_A_LONG_SEARCH = 0.005, 0.02, 200
 _BLOCK_CELLS = 1 << 18
 
 
@@ -116,8 +116,7 @@ class ClassOffsets:
         if np.array_equal(new, self.best[0]):
             return False
         utility = self._utility(new, self._count(new))
-        least = 0.0 if self.probabilities is None else _LEAST_STEP / len(self) * self._gained()
-        if utility == -np.inf or utility - self.objective.tolerance(utility) <= self.utility + least:
+        if utility == -np.inf or utility - self.objective.tolerance(utility) <= self.utility:
             return False
         self.offsets[index], self.utility = -placed(found.threshold), utility
         is_near_top = (self.best == index).any(axis=0) | (logits + self.offsets[index] >= self.best_logits[1])
@@ -129,12 +128,12 @@ class ClassOffsets:
         """Whether the last whole round gained too little to go on."""
         if index == 0:
             self.round_starts.append(self.utility)
-        return (
-            len(self.round_starts) > 1 and self.round_starts[-1] - self.round_starts[-2] < _LEAST_ROUND * self._gained()
-        )
-
-    def _gained(self) -> float:
-        return self.utility - self.round_starts[0] if self.round_starts[0] > -np.inf else 0.0
+        starts, is_expected = self.round_starts, self.probabilities is not None
+        if len(starts) < 2 or starts[0] == -np.inf:
+            return False
+        may_end = is_expected or (len(starts) - 1) * len(self) >= _STEPS_OF_A_LONG_SEARCH
+        least = _LEAST_EXPECTED_ROUND if is_expected else _LEAST_ROUND
+        return may_end and starts[-1] - starts[-2] < least * (starts[-1] - starts[0])
 
     def _rank(self, rows: Array) -> None:
         """Find the two best classes of some rows."""

@@ -62,6 +62,12 @@ def is_linear_fractional(objective: Objective) -> bool:
     return bool(sizes[-1] < 1e-9 and (at_corners.min() > -1e-9 or at_corners.max() < 1e-9))
 
 
+def is_bounded_ratio(objective: Objective) -> bool:
+    """Whether Dinkelbach's method suits the metric. With a ratio such as tp / fp, step 2 would end where fp is 0."""
+    near_corners = on_grid(objective, *np.array([[0, 0, 1, 1], [0, 1, 0, 1]]).clip(1e-9, 1 - 1e-9))
+    return is_linear_fractional(objective) and near_corners.max() <= 1e4 * np.abs(on_grid(objective)).max()
+
+
 class Parts:
     """Every cut of several labels or segments, end to end. A rule is one index into them for each part.
 
@@ -113,7 +119,7 @@ class Parts:
         rule, n_rounds = dinkelbach(start, lambda r: float(utility(total(self.counts[r]))), best_on_tangent, objective)
         # A tangent says nothing where the metric divides by zero.
         is_defined = not objective.metric.of_counts(total(self.counts[rule])).undefined
-        return rule, n_rounds, is_defined and self.counts is self.observed and is_linear_fractional(objective)
+        return rule, n_rounds, is_defined and self.counts is self.observed and is_bounded_ratio(objective)
 
     def cuts_at(self, threshold: float) -> Array:
         """The rule that a shared threshold stands for."""

@@ -160,7 +160,9 @@ def _best_expected(
     has_no_value = (observed.utility == -np.inf) | (observed.values.undefined & ~expected.values.undefined)
     exact = observed.best(observed.utility, allowed)
     cuts = expected.best(np.where(has_no_value, -np.inf, expected.utility), allowed)
-    is_trusted = smoothed.is_reliable & (smoothed.deviations(cuts.clip(0), exact.clip(0)) <= _MAX_DEVIATION)
+    is_trusted = smoothed.is_reliable & (
+        smoothed.deviations(*np.maximum([cuts, exact], observed.tallies.first_cuts)) <= _MAX_DEVIATION
+    )
     return observed, np.where(is_trusted & ~_are_separated(smoothed.tallies), cuts, -1)
 
 

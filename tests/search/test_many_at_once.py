@@ -168,3 +168,32 @@ def test_many_classes_keep_their_two_best_and_their_value(monkeypatch, weighted)
         near = find_threshold(y, scores, "f1_macro", sample_weight=weight).value
     monkeypatch.setattr(_class_offsets, "_FEWEST_IN_REACH", 2000)
     assert near == pytest.approx(find_threshold(y, scores, "f1_macro", sample_weight=weight).value, abs=0.003)
+
+
+@pytest.mark.parametrize("metric", ["tp / fp", "positive_likelihood_ratio", "tp / (fp + fn)"])
+@pytest.mark.parametrize("search", ["exhaustive", "smooth"])
+def test_a_ratio_without_a_bound_is_not_called_exact(metric, search):
+    y = np.array([[1, 1], [0, 1], [1, 0], [0, 0]])
+    scores = np.array([[0.9, 0.9], [0.7, 0.8], [0.4, 0.3], [0.1, 0.2]])
+    own, shared = (find_threshold(y, scores, metric, per_label=each, search=search) for each in (True, False))
+    assert not own.exact
+    assert np.isfinite(own.value)
+    assert search == "smooth" or own.value >= shared.value
+
+
+def test_smoothing_with_more_labels_than_scores():
+    y, scores = np.zeros((2, 4, 6))
+    y[:2, 0], y[0, 5], scores[:3, 0] = 1, 1, (0.9, 0.4, 0.6)
+    options = {"search": "smooth", "constraints": "recall >= 0.5", "on_infeasible": "never"}
+    assert list(find_threshold(y, sparse.csr_array(scores), "f1_macro", **options).infeasible) == [1, 2, 3, 4, 5]
+
+
+def test_an_assessment_keeps_its_own_scores():
+    random = np.random.default_rng(0)
+    scores = random.random((200, 3))
+    y = random.random(scores.shape) < scores
+    wanted, assessment = assess_threshold(y.copy(), scores.copy(), "f1_macro"), assess_threshold(y, scores, "f1_macro")
+    scores *= 100
+    y[:] = False
+    assert np.array_equal(assessment.threshold_interval, wanted.threshold_interval)
+    assert assessment.table() == wanted.table()

@@ -96,6 +96,8 @@ def narrow(problem: Problem, bins: Bins, dtype: np.dtype[Any], limits: Limits) -
 def _resolve(close: _Close, bins: Bins, limits: Limits, *, held: bool = False) -> Steps[Bins]:
     """Look into the open bins until none is left. `held` says that their cells have been gathered already."""
     while bins.is_open.any():
+        # A guarantee can keep many cuts, which each round tests again. Larger batches then take no more memory.
+        limits = limits._replace(hold=max(limits.hold, len(bins.low) - 4 * limits.bins))
         chosen, n_cells, is_batch = _choose(bins, limits)
         ranges = bins.ranges(chosen)
         to_sort = n_cells <= (limits.hold if is_batch else limits.sort)
