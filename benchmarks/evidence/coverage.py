@@ -173,7 +173,7 @@ def main():
     arguments.add_argument("--setting", default="", help="only the settings with this in their name")
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
-    # The range of other samples' thresholds takes most of the time, and is not measured here.
+    # The range of other samples' thresholds takes much of the time, and is not measured here.
     intervals.resampled_rules = lambda *_: []
     if args.only in (None, "factor"):
         header = ["distance between the classes", "positives", *(f"factor {factor:g}" for factor in FACTORS)]

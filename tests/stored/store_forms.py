@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from sklearn.linear_model import Ridge
 
 from plugin_threshold import (
     Assessment,
@@ -67,8 +66,8 @@ def pickled():
         "assessment-given": assess_rule(DecisionRule(0.6), Y, P[:, 0], constraints="recall >= 0.5"),
         "comparison": compare_models(Y, {"own": P[:, 0], "other": P[:, 1]}),
         "drift": check_drift(Y, P[:, 0], np.r_[P[:, 0], np.tile(P[Y == 1, 0], 4)]),
-        "scorer": threshold_scorer("mcc"),
-        "thresholded-grades": ThresholdedClassifier(Ridge(), "quadratic_kappa", form="grades").fit(FEATURES, CLASS),
+        "scorer": threshold_scorer("mcc", search="exhaustive"),
+        "thresholded-grades": ThresholdedClassifier(Centroids(), "quadratic_kappa", form="grades").fit(FEATURES, CLASS),
         "thresholded-relative": ThresholdedClassifier(Centroids(), "f1_samples", form="relative").fit(FEATURES, LABELS),
         "torch-losses": losses,
         "torch-state": {name: value.tolist() for name, value in losses.state_dict().items()},

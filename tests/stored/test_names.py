@@ -15,6 +15,9 @@ PICKLES = sorted(
 )
 NAMED = {
     "_assessment.assessment.Assessment",
+    "_assessment.compare.Comparison",
+    "_assessment.compare.Standing",
+    "_assessment.drift.Drift",
     "_assessment.findings.Estimate",
     "_assessment.findings.Findings",
     "_assessment.findings.Target",
@@ -28,6 +31,7 @@ NAMED = {
     "_estimators.online.OnlineThresholdedClassifier",
     "_estimators.per_label.OnlinePerLabelClassifier",
     "_estimators.per_label.PerLabelClassifier",
+    "_estimators.scorer.ThresholdScorer",
     "_estimators.thresholded.ThresholdedClassifier",
     "_inputs.labels.Task",
     "_inputs.sample.Sample",

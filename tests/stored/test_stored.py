@@ -34,6 +34,11 @@ def test_the_first_release_is_all_there():
     assert sum(path.parent.name == "0.1.0-parts" for path in PARTS) == 33
 
 
+def test_the_second_release_is_all_there():
+    folders = [path.parent.name for path in (*FILES, *PARTS, *FORMS)]
+    assert [folders.count(f"0.2.0{part}") for part in ("", "-parts", "-forms")] == [16, 33, 33]
+
+
 @over(FILES)
 def test_opens_and_behaves_as_it_did(path):
     name = path.name.split(".")[0]
@@ -82,4 +87,6 @@ def test_a_form_or_a_trained_model_opens_and_goes_on_working(path):
     if path.name.startswith("torch"):
         pytest.importorskip("torch")
     stored = DecisionRule.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+    if hasattr(stored, "get_params"):
+        assert repr(clone(stored)) == repr(stored)
     assert store_forms.behaviour(path.name.split(".")[0], stored) == pytest.approx(expected(path))
