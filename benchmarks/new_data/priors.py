@@ -14,7 +14,7 @@ from benchmarks.common import BINARY_SETS, MODELS, held_out_scores, parser, writ
 from benchmarks.new_data.regret import METRICS, curve_of, value_at
 from plugin_threshold import find_threshold
 from plugin_threshold._calibration import smoothed
-from plugin_threshold._calibration.curves import PRIORS, weights_of
+from plugin_threshold._calibration.curves import PRIORS, fit_curves, weights_of
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold._counts.matrix import MatrixCells
 
@@ -27,6 +27,12 @@ def samples(folder, name, draws, random):
         y, scores = held_out_scores(folder, name, model)
         for positives in (size for size in (25, 120) for _ in range(draws) if y.sum() >= 5 * size):
             yield y, scores, random.choice(len(y), round(positives / y.mean()), replace=False)
+
+
+def log_evidence(y, scores):
+    """How well each prior explains one draw."""
+    rows = smoothed.evidence_of(MatrixCells.of(Cells(scores, y == 1)), 1, binned=True).rows
+    return fit_curves(rows, PRIORS).evidence[0]
 
 
 def most_evident(evidence):
@@ -53,12 +59,7 @@ def regret(y, scores, curve, search):
 def table(folder, draws):
     random = np.random.default_rng(2026)
     evidence = {
-        name: [
-            smoothed.Smoothed(
-                smoothed.evidence_of(MatrixCells.of(Cells(scores[rows], y[rows] == 1)), 1, binned=True)
-            ).fits.evidence[0]
-            for y, scores, rows in samples(folder, name, draws, random)
-        ]
+        name: [log_evidence(y[rows], scores[rows]) for y, scores, rows in samples(folder, name, draws, random)]
         for name in BINARY_SETS
     }
     evidence = {name: np.array(own) for name, own in evidence.items() if own}
