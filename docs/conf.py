@@ -1,7 +1,10 @@
+import functools
 import importlib
 import inspect
+import re
 
 import plugin_threshold
+from plugin_threshold.forms._base import Form
 from plugin_threshold.search._base import Search
 
 project = "plugin_threshold"
@@ -17,16 +20,24 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
 
-def public_methods(module, name):
-    """The methods that this package defines, inherited or not. Those of a search are for the tuner alone."""
+def public_members(module, name):
+    """Each method and property that this package defines, inherited or not, with its directive.
+
+    Those of a search or a form are for the tuner alone. A property that the class's docstring lists is not repeated.
+    """
     cls = getattr(importlib.import_module(module), name)
     ours = {key for base in cls.__mro__ if base.__module__.startswith(project) for key in vars(base)}
-    hidden = {*vars(Search), "check"} if issubclass(cls, Search) else set()
-    public = (key for key in sorted(ours - hidden) if not key.startswith("_") and not key.endswith("_request"))
-    return [key for key in public if inspect.isroutine(getattr(cls, key))]
+    shown = {"get_params", "set_params"} if issubclass(cls, Search | Form) else ours
+    public = (key for key in sorted(shown) if not key.startswith("_") and not key.endswith("_request"))
+    for key in public:
+        if isinstance(member := getattr(cls, key), property | functools.cached_property):
+            if not re.search(rf"^\s*(\w+, )*{key}(, \w+)* :", cls.__doc__, re.MULTILINE):
+                yield "autoproperty", key
+        elif inspect.isroutine(member):
+            yield "automethod", key
 
 
-autosummary_context = {"public_methods": public_methods}
+autosummary_context = {"public_members": public_members}
 # A function in the configuration cannot be cached.
 suppress_warnings = ["config.cache"]
 autodoc_typehints = "none"
