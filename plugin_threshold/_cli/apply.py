@@ -13,14 +13,11 @@ from .arguments import read_options
 from .columns import SegmentReader, account_for_gaps
 from .libraries import pa
 from .messages import counted, quote, say
-from .numbers import NumberReader
+from .numbers import NumberReader, is_total
 from .saved_rule import SegmentMatcher, check_segment_flag, outcomes, score_order
 from .tables.base import Cells, Chunk, Table
 from .tables.files import STANDARD_STREAM, open_table, require_workbook
 from .tables.output import open_output, require_distinct, require_no_loss, write_table
-
-# A sum that a spreadsheet shows is rounded.
-_SUM_TOLERANCE = 1e-3
 
 
 def run(arguments: Namespace) -> None:
@@ -138,8 +135,7 @@ class _ScaleWatcher:
 
     def warn(self) -> None:
         """Say what looks wrong."""
-        others = self._sum - self._last
-        if self._n_rows > 4 and self._lowest >= 0 and others > 1 and abs(self._last / others - 1) < _SUM_TOLERANCE:
+        if is_total(self._last, self._sum, self._lowest, self._n_rows):
             say(
                 "warning",
                 f"{self._file}, row {self._last_row}: this last score is the sum of the others. "

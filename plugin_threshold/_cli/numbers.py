@@ -168,3 +168,9 @@ def _why_no_number(text: str) -> str:
 
 def _with_nan(floats: Cells) -> Array:
     return floats.to_numpy(zero_copy_only=False) if floats.null_count else as_numpy(floats)
+
+
+def is_total(last: float, sum_of_all: float, lowest: float, n_rows: int) -> bool:
+    """Whether the last row's score is the sum of the others, allowing for a spreadsheet's rounding."""
+    others = sum_of_all - last
+    return bool(n_rows > 4 and lowest >= 0 and others > 1 and abs(last / others - 1) < 1e-3)

@@ -20,7 +20,7 @@ from .labels import LabelReader, class_key
 from .libraries import pa
 from .messages import in_terms_of_flags, quote, quote_all, say
 from .names import Header, are_made_up, match_scores, pair_scores
-from .numbers import NumberReader, WeightReader
+from .numbers import NumberReader, WeightReader, is_total
 from .saved_rule import outcomes, score_order
 from .tables.base import Cells, Column, Table
 from .tables.files import open_table, require_workbook
@@ -128,7 +128,10 @@ def read_scores(arguments: Namespace, rule: DecisionRule) -> tuple[Array, str]:
         _read_table(table, readers)
     _leave_out_gaps(readers, skip=arguments.missing == "skip")
     order = score_order(rule, [reader.column.name for reader in readers], arguments.score)
-    return task_scores(rule._task, np.column_stack([readers[index].values for index in order])), table.name
+    scores = np.column_stack([readers[index].values for index in order])
+    if is_total(scores[-1].sum(), scores.sum(dtype=np.float64), scores.min(), len(scores)):
+        say("warning", f"{table.name}: the last score is the sum of the others. If it is a row of totals, remove it.")
+    return task_scores(rule._task, scores), table.name
 
 
 def _order_of_labels(rule: DecisionRule, names: Sequence[str]) -> list[int]:

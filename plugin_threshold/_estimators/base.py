@@ -6,16 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.exceptions import DataConversionWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import ClassifierChain
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._errors import warn
-from .._inputs.arrays import shape_of
-from .._inputs.labels import Task, is_label_matrix, ordered_categories
+from .._inputs.labels import Task, is_label_matrix, ordered_categories, warn_if_column_vector
 from .._inputs.models import unwrap
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import Sample, pair_rows, require_same_length
@@ -93,8 +90,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             truth = task.encode(y, "y")
         else:
             task, truth = read_task(y, "y", options)
-        if task.kind != "multilabel" and len(shape_of(y)) == 2:
-            warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)
+        warn_if_column_vector(task, y)
         if instead and task.kind not in self._KINDS:
             raise ValueError(f"Only binary classification is supported, but the labels are {task.kind}. {instead}")
         return task, truth

@@ -193,6 +193,14 @@ def warn_if_one_is_negative(task: Task) -> None:
         )
 
 
+def warn_if_column_vector(task: Task, y: Any) -> None:
+    """The warning that scikit-learn expects of an estimator."""
+    if task.kind != "multilabel" and len(shape_of(y)) == 2:
+        from sklearn.exceptions import DataConversionWarning  # slow to import
+
+        warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)
+
+
 def is_label_matrix(y: Any) -> bool:
     """Whether `y` has several columns, one per label."""
     shape = shape_of(y)

@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._errors import warn
-from .._inputs.arrays import read_weights, shape_of
-from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector
+from .._inputs.arrays import read_weights
+from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector, warn_if_column_vector
 from .._inputs.names import warn_if_reordered
 from .._inputs.sample import require_same_length
 from .._reweighting import objective_of_counts
@@ -67,8 +65,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
                 f"Only binary classification is supported, but the labels are {task.kind}. Wrap this classifier in "
                 "OneVsRestClassifier, or use ThresholdedClassifier around another model."
             )
-        if len(shape_of(y)) == 2:
-            warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)
+        warn_if_column_vector(task, y)
         truth, metric = truth if classes is None else task.encode(y, "y"), get_metric(self.metric)
         require_same_length(X=features, y=truth)
         warn_if_reordered(X=X, y=y)

@@ -78,6 +78,13 @@ def test_a_rule_from_tune_reaches_the_same_value(command, flags):
     assert found["estimate"] == pytest.approx(tuned["value"])
 
 
+def test_a_row_of_totals_among_the_new_scores_is_pointed_out(command):
+    flags = ("assess", "rule.json", "new.csv", "--reference", "s.csv", *COLUMNS)
+    for scores, is_noted in ((P, False), (np.r_[P, P.sum()], True)):
+        pd.DataFrame({"p": scores}).to_csv("new.csv", index=False)
+        assert ("row of totals" in command(*flags).err) == is_noted
+
+
 def test_drift(command):
     pytest.importorskip("matplotlib")
     y, scores = oracle.calibrated(6000, seed=3)

@@ -53,6 +53,24 @@ def test_no_single_weight_can_gain(name):
             assert SKLEARN[name](y, moved) <= result.value + 1e-12
 
 
+def long_tail(n_rows, seed):
+    random = np.random.default_rng(seed)
+    logits = 1.5 * random.normal(size=(n_rows, 8)) + np.linspace(0, -4.5, 8)
+    return (logits + random.gumbel(size=logits.shape)).argmax(axis=1), logits
+
+
+@pytest.mark.parametrize("seed", [0, 28, 33])
+def test_small_gains_of_rare_classes_are_not_left(seed):
+    y, logits = long_tail(1500, seed)
+    result = find_threshold(y, logits, "balanced_accuracy")
+    adjusted, worth = logits + np.log(result.class_weights), 1 / (8 * np.bincount(y)[y])
+    for column in range(8):
+        others = np.where(np.arange(8) == column, -np.inf, adjusted)
+        lead = adjusted[:, column] - others.max(axis=1)
+        is_right = np.where(lead >= lead[:, None], y == column, y == others.argmax(axis=1))
+        assert (is_right @ worth).max() <= result.value + 1e-12
+
+
 @pytest.mark.parametrize("search", ["exhaustive", "gradient"])
 def test_balanced_accuracy_finds_the_inverse_class_rates(search):
     y, logits = simulate(40_000)
