@@ -87,9 +87,10 @@ class Sql:
 
     def case(self, branches: Sequence[tuple[Any, Any]], default: Any) -> Any:
         """The value of the first branch whose condition holds."""
-        return functools.reduce(lambda case, branch: case.when(*branch), branches, self._exp.case()).else_(
-            self._exp.convert(default)
-        )
+        case = self._exp.case()
+        for condition, value in branches:
+            case.when(condition, value, copy=False)  # or each branch would copy all those before it
+        return case.else_(self._exp.convert(default), copy=False)
 
     def count(self, conditions: Sequence[Any]) -> Any:
         """How many conditions hold."""
@@ -104,7 +105,12 @@ class Sql:
     def greatest(self, values: Sequence[Any]) -> Any:
         """The largest of some values."""
         self.require_few(len(values), 100)
-        return self.call("GREATEST", *values) if len(values) > 1 else values[0]
+        if len(values) == 1:
+            return values[0]
+        # SQLite has no GREATEST. Older sqlglot writes it anyway, and newer repeats each value for every other.
+        if self._dialect == "sqlite":
+            return self._exp.Anonymous(this="MAX", expressions=[value.copy() for value in values])
+        return self.call("GREATEST", *values)
 
     def argmax(self, values: Sequence[Any], labels: Sequence[Any]) -> Any:
         """The label of the largest value, the first on a tie."""

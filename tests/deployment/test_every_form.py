@@ -95,6 +95,19 @@ def test_sql(form, database, data, rows, dtype):
     assert all(each is None for each in of_null) or form == "never"
 
 
+def test_sql_names_each_class_at_most_once_in_a_branch(database):
+    (dialect, connection), rng = database, np.random.default_rng(0)
+    rule, names, rows = (
+        DecisionRule(class_weights=rng.random(20) + 0.5),
+        [f"p{i}" for i in range(20)],
+        rng.random((9, 20)),
+    )
+    written = rule.to_sql(names, dialect=dialect)
+    assert written.count('"p19"') == written.count("WHEN")
+    query = f"SELECT {written} FROM (SELECT {', '.join(f'? AS {name}' for name in names)})"
+    assert [connection.execute(query, row).fetchone()[0] for row in rows.tolist()] == rule.predict(rows).tolist()
+
+
 def test_names_and_labels_stay_data_in_every_dialect():
     sqlglot = pytest.importorskip("sqlglot")
     name, labels = "p`]\" x'; DROP", ["it's \\", "x\\' OR ''='"]
