@@ -38,7 +38,8 @@ def threshold_scorer(metric: MetricLike = "f1", *, constraints: ConstraintsLike 
     Returns
     -------
     callable
-        For ``scoring=``. It takes ``(estimator, X, y, sample_weight=None)``.
+        For ``scoring=``. It takes ``(estimator, X, y, sample_weight=None)``. Under scikit-learn 1.6, a search
+        hands its weights to a scorer only with metadata routing on.
 
     Examples
     --------

@@ -44,6 +44,8 @@ class TestScorer:
 
     @pytest.mark.parametrize("routing", [False, True])
     def test_a_search_passes_it_the_weights(self, routing):
+        if not routing and sklearn.__version__.startswith("1.6"):
+            pytest.skip("Without routing, this scikit-learn gives no scorer the weights")
         weight, rows = np.where(Y, 9.0, 1), np.arange(4000)
         with sklearn.config_context(enable_metadata_routing=routing):
             model = GaussianNB().set_fit_request(sample_weight=True) if routing else GaussianNB()
