@@ -97,11 +97,8 @@ def test_sql(form, database, data, rows, dtype):
 
 def test_sql_names_each_class_at_most_once_in_a_branch(database):
     (dialect, connection), rng = database, np.random.default_rng(0)
-    rule, names, rows = (
-        DecisionRule(class_weights=rng.random(20) + 0.5),
-        [f"p{i}" for i in range(20)],
-        rng.random((9, 20)),
-    )
+    rule = DecisionRule(class_weights=rng.random(20) + 0.5)
+    names, rows = [f"p{i}" for i in range(20)], rng.random((9, 20))
     written = rule.to_sql(names, dialect=dialect)
     assert written.count('"p19"') == written.count("WHEN")
     query = f"SELECT {written} FROM (SELECT {', '.join(f'? AS {name}' for name in names)})"
