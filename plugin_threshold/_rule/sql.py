@@ -58,7 +58,8 @@ class Sql:
 
     def number(self, value: float) -> Any:
         """With an exponent, which makes it a float and not a decimal."""
-        text = repr(abs(float(value)))
+        # SQLite reads the shortest digits of a few floats as their neighbour.
+        text = format(abs(float(value)), ".18g" if self._dialect == "sqlite" else "")
         literal = self._exp.Literal.number(text if "e" in text else f"{text}e0")
         return self._exp.Neg(this=literal) if value < 0 else literal
 
@@ -69,8 +70,9 @@ class Sql:
             raise ValueError(f"SQL has no literal for the labels {listed(values)}. Use text, numbers or booleans.")
         if self._exp.true().sql(self._dialect) != "TRUE":  # SQL Server has bits in place of booleans
             values = [int(value) if isinstance(value, bool) else value for value in values]
-        has_text = any(isinstance(value, str) for value in values)
-        return [self._exp.convert(str(value) if has_text else value) for value in values]
+        if any(isinstance(value, str) for value in values):
+            values = [str(value) for value in values]
+        return [self.number(x) if isinstance(x, float) and np.isfinite(x) else self._exp.convert(x) for x in values]
 
     def reaches(self, score: Any, threshold: Any) -> Any:
         """Whether a score reaches an upright threshold, which is a number or an expression."""

@@ -105,6 +105,16 @@ def test_sql_names_each_class_at_most_once_in_a_branch(database):
     assert [connection.execute(query, row).fetchone()[0] for row in rows.tolist()] == rule.predict(rows).tolist()
 
 
+@pytest.mark.parametrize("threshold", [0.002877, 35 / 127, 113 / 293])
+@pytest.mark.parametrize("direction", ["higher", "lower"])
+def test_sql_keeps_thresholds_and_labels_to_the_last_bit(database, threshold, direction):
+    dialect, connection = database
+    rule = DecisionRule(threshold, classes=[0.1, 1.5], direction=direction)
+    scores = np.nextafter(threshold, [0, threshold, 1])
+    query = f"SELECT {rule.to_sql('p', dialect=dialect)} FROM (SELECT ? AS p)"
+    assert [connection.execute(query, [p]).fetchone()[0] for p in scores.tolist()] == rule.predict(scores).tolist()
+
+
 def test_names_and_labels_stay_data_in_every_dialect():
     sqlglot = pytest.importorskip("sqlglot")
     name, labels = "p`]\" x'; DROP", ["it's \\", "x\\' OR ''='"]
