@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from plugin_threshold import Metric, OnlineThreshold, assess_threshold, threshold_curve
+
+pytest.importorskip("dask.dataframe")
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+
 from tests.out_of_core import shuffled as cases
 from tests.out_of_core.shuffled import SHUFFLES, TABLE, assert_paired, assert_refused, shuffled
-
-dask = pytest.importorskip("dask")
-da = pytest.importorskip("dask.array")
-dd = pytest.importorskip("dask.dataframe")
 
 
 @pytest.fixture(autouse=True, params=["disk", "tasks"])
