@@ -1,6 +1,5 @@
 """What every loss asks of a batch and of its metric."""
 
-import numpy as np
 import torch
 
 from .._inputs.labels import TWO_CLASSES
@@ -35,19 +34,44 @@ def check_tensors(outputs: torch.Tensor, labels: torch.Tensor) -> None:
         )
 
 
-def check_values(outputs: Array, labels: Array) -> None:
-    """Refuse outputs that are not finite, and labels other than 0 and 1."""
-    if not np.isfinite(outputs).all():
+def check_values(outputs: torch.Tensor, labels: torch.Tensor) -> None:
+    """Refuse labels other than 0 and 1, and outputs that are not finite unless mixed precision explains them."""
+    n_not_finite = int(outputs.isfinite().logical_not().sum())
+    may_overflow = outputs.dtype == torch.float16 or _is_autocast(outputs)
+    if n_not_finite and not may_overflow:
         raise ValueError(
-            f"{np.count_nonzero(~np.isfinite(outputs))} of the {outputs.size} outputs are NaN or infinite. "
+            f"{n_not_finite} of the {outputs.numel()} outputs are NaN or infinite. "
             "Check the features for missing values, or lower the learning rate."
         )
     strangers = labels[(labels != 0) & (labels != 1)]
-    if strangers.size:
+    if strangers.numel():
         raise ValueError(
-            f"The labels must be 0 or 1; got {strangers[0]:g}. Convert them, as in labels == positive_class, "
+            f"The labels must be 0 or 1; got {strangers[0].item():g}. Convert them, as in labels == positive_class, "
             "and pass the outputs first. Smoothed or mixed labels are not supported."
         )
+
+
+def widen(outputs: torch.Tensor) -> torch.Tensor:
+    """The outputs in the type that a loss is computed in, which has at least 32 bits."""
+    return outputs.to(torch.promote_types(outputs.dtype, torch.float32))
+
+
+def loss_dtype(outputs: torch.Tensor, labels: torch.Tensor) -> torch.dtype:
+    """The outputs' type, but float32 in mixed precision, since a gradient scaler's factor overflows float16."""
+    if _is_autocast(outputs) or labels.dtype in (torch.float32, torch.float64):
+        return torch.promote_types(outputs.dtype, torch.float32)
+    return outputs.dtype
+
+
+def _is_autocast(outputs: torch.Tensor) -> bool:
+    device = outputs.device.type
+    return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+
+
+def overflowed_loss(outputs: torch.Tensor, labels: torch.Tensor, reduction: str) -> torch.Tensor:
+    """NaN, with gradients of NaN, on which a gradient scaler skips the step."""
+    losses = outputs.reshape(len(outputs), -1).sum(0) * torch.nan
+    return reduce_columns(losses, outputs, reduction).to(loss_dtype(outputs, labels))
 
 
 def reduce_columns(losses: torch.Tensor, outputs: torch.Tensor, reduction: str) -> torch.Tensor:
@@ -63,7 +87,10 @@ def require_plain_columns(given: MetricLike, loss: str) -> Metric:
     if metric.average not in (None, "binary", "macro"):
         reason = f"its {metric.average} average is not a plain mean over the columns. For a micro average, flatten them"
     elif metric.pos_label not in (None, 1):
-        reason = f"its pos_label is {metric.pos_label!r}, and the loss takes 1 as positive. Flip the labels"
+        reason = (
+            f"its pos_label is {metric.pos_label!r}, and the loss takes 1 as positive. "
+            f"Leave pos_label out and pass labels == {metric.pos_label!r}"
+        )
     else:
         return metric
     raise ValueError(

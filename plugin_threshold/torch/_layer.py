@@ -6,7 +6,7 @@ from .._errors import check_choice
 from .._game.loss import make_loss
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
-from ._batch import check_tensors, check_values, reduce_columns, to_numpy
+from ._batch import check_tensors, check_values, loss_dtype, overflowed_loss, reduce_columns, to_numpy, widen
 
 
 class MetricLayer(torch.nn.Module):
@@ -94,18 +94,20 @@ class MetricLayer(torch.nn.Module):
         Returns
         -------
         Tensor
-            The loss, with the dtype and device of `outputs`. It is a scalar, or one per column without a reduction.
+            The loss, on the device of `outputs`. It is a scalar, or one per column without a reduction. It has the
+            outputs' dtype, but at least float32 under autocast or with labels of float32 or float64.
         """
         check_tensors(outputs, labels)
+        check_values(outputs, labels)
+        if not outputs.isfinite().all():
+            return overflowed_loss(outputs, labels, self._reduction)
         n = len(outputs)
-        columns = outputs.reshape(n, -1)
-        output_values, label_values = to_numpy(columns), to_numpy(labels.reshape(n, -1))
-        check_values(output_values, label_values)
-        value, gradient, gap = self._loss(output_values / n, label_values)
+        columns = widen(outputs).reshape(n, -1)
+        value, gradient, gap = self._loss(to_numpy(columns) / n, to_numpy(labels.reshape(n, -1)))
         self.duality_gap = float(gap.max())
         # The loss is piecewise linear, so its tangent is all that autograd needs. The second term is exactly 0.
-        losses = outputs.new_tensor(value) + ((columns - columns.detach()) * outputs.new_tensor(gradient / n)).sum(0)
-        return reduce_columns(losses, outputs, self._reduction)
+        losses = columns.new_tensor(value) + ((columns - columns.detach()) * columns.new_tensor(gradient / n)).sum(0)
+        return reduce_columns(losses, outputs, self._reduction).to(loss_dtype(outputs, labels))
 
     def extra_repr(self) -> str:
         """The metric, the constraints and the solver, for ``print(layer)``."""

@@ -1,17 +1,20 @@
 """What the losses that weigh the two classes share: a weighted mean, and a state that follows the training batches."""
 
-import zlib
-
 import torch
 from torch import Tensor
+from torch.utils.module_tracker import ModuleTracker
 
 from .._errors import check_choice
 from .._reweighting import should_reweigh
-from ._batch import check_tensors, check_values, reduce_columns, to_numpy
+from ._batch import check_tensors, check_values, loss_dtype, overflowed_loss, reduce_columns, widen
+from ._saved import Saved, read_state, write_state
 
 # Places along the first axis of the state. Those of a subclass start at OWN.
 WEIGHTS, TOTALS, OWN = slice(0, 2), slice(2, 8), 8
 _MOST_WAITING = 2**16
+_MOST_REMEMBERED = 32
+# It tells whether a backward pass is running.
+_TRACKER = ModuleTracker()
 
 
 class WeightedLoss(torch.nn.Module):
@@ -20,9 +23,13 @@ class WeightedLoss(torch.nn.Module):
     The state is one float64 tensor, of shape (places, levels, columns). A loss has several levels if it averages over
     thresholds. `WEIGHTS` are those of positives and of negatives. `TOTALS` are sums since the weights
     last changed: of rows, positives, flagged rows and true positives, and two that a subclass may use.
+
+    Activation checkpointing calls `forward` again during the backward pass, and needs the same result, though the state
+    has moved. So `_recent` holds the state that each recent call saw, with the sums of its batch to know it by.
     """
 
     _has_levels = False
+    _recent: tuple[tuple[Tensor, Tensor], ...] = ()
 
     def __init__(self, kind: str, reduction: str, *, needs_columns: bool) -> None:
         super().__init__()
@@ -53,46 +60,67 @@ class WeightedLoss(torch.nn.Module):
         Returns
         -------
         Tensor
-            The loss, with the dtype and device of `outputs`. It is a scalar, or one per column without a reduction.
+            The loss, on the device of `outputs`. It is a scalar, or one per column without a reduction. It has the
+            outputs' dtype, but at least float32 under autocast or with labels of float32 or float64.
         """
         check_tensors(outputs, labels)
         # A vector stays as it is if it can, since each operation also costs time in the backward pass.
-        scores = outputs if outputs.ndim == 1 and not self._has_levels else outputs.reshape(len(outputs), 1, -1)
-        scores = scores if scores.dtype == torch.float64 else scores.float()
-        truth, fixed = labels.detach().reshape(scores.shape).to(scores), scores.detach()
+        scores = widen(outputs)
+        if outputs.ndim == 2 or self._has_levels:
+            scores = scores.reshape(len(outputs), 1, -1)
+        truth = labels.detach().reshape(scores.shape).to(scores)
+        fixed = scores.detach()
         # One quick test: only 0 and 1 are their own squares, and only a finite score times 0 is 0.
         if not torch.equal(truth * truth, truth.add(fixed, alpha=0)):
-            check_values(to_numpy(outputs), to_numpy(labels))
+            check_values(outputs, labels)
+            return overflowed_loss(outputs, labels, self._reduction)
+
+        batch = torch.stack([fixed, truth])
+        is_recomputed = _TRACKER.is_bw and bool(self._recent)
         state = self._state_for(scores)
-        positive, negative = (state[WEIGHTS] if scores.ndim == 3 else state[WEIGHTS, 0, 0]).to(scores).unbind()
+        if self.training and is_recomputed:
+            state = self._recall(batch)
+        elif self.training:
+            self._remember(batch, state)
+
+        weights = state[WEIGHTS] if scores.ndim == 3 else state[WEIGHTS, 0, 0]
+        positive, negative = weights.to(scores).unbind()
         losses = self._weighted_losses(self._shift(scores, state), truth, torch.lerp(negative, positive, truth))
+
         if self.training and torch.is_grad_enabled():
-            self._learn(state, torch.stack([fixed, truth]))
+            if not is_recomputed:
+                self._learn(state, batch)
+            elif losses.requires_grad:
+                # Only reentrant checkpointing sends gradients through its second call. Its first had gradients off.
+                losses.register_hook(lambda _: self._learn(self._state_for(fixed), batch))
+
         if self._reduction == "mean":
-            return losses.mean().to(outputs.dtype)
+            return losses.mean().to(loss_dtype(outputs, labels))
         by_column = losses.reshape(-1, state.shape[2]).mean(0)
-        return reduce_columns(by_column, outputs, self._reduction).to(outputs.dtype)
+        return reduce_columns(by_column, outputs, self._reduction).to(loss_dtype(outputs, labels))
 
     def get_extra_state(self) -> Tensor:
         """The state as one tensor, for ``state_dict``."""
         self._count_waiting()
-        shape = self._state.shape if self._state.numel() else (0, 0, 0)
-        return torch.cat(
-            [self._state.new_tensor([self._checksum(), self._n_steps, self._n_rows, *shape]), self._state.ravel()]
-        )
+        saved = Saved(self._state, self._n_steps, self._n_rows)
+        return write_state(saved, self._kind, size_of_column=self._first_state(1).numel())
 
     def set_extra_state(self, state: Tensor) -> None:
-        """Take the state of a loss with the same options, for ``load_state_dict``."""
-        checksum, n_steps, n_rows, *shape = state[:6].long().tolist()
-        if shape[0] and checksum != self._checksum():
-            raise ValueError("This state is from a loss with another metric or method. Load it into one like that.")
+        """Take the state of a loss with the same metric and method, for ``load_state_dict``. A target may differ."""
         with torch.inference_mode(False):
-            self._state, self._n_steps, self._n_rows = state[6:].double().reshape(shape).clone(), n_steps, n_rows
+            self._state, self._n_steps, self._n_rows = read_state(state, self._kind)
         self._waiting.clear()
 
-    def _checksum(self) -> int:
-        """Of the options that give the state its meaning. A target may change in the course of training."""
-        return zlib.crc32(self._kind.encode())
+    def _remember(self, batch: Tensor, state: Tensor) -> None:
+        call = (batch.view(2, -1).sum(1), state.clone())
+        self._recent = (call, *self._recent)[:_MOST_REMEMBERED]
+
+    def _recall(self, batch: Tensor) -> Tensor:
+        """The state that the latest call with this batch saw. A GPU may recompute the batch's last bits differently."""
+        sums = batch.view(2, -1).sum(1)
+        distances = [torch.dist(sums, earlier.to(sums)).item() for earlier, _ in self._recent]
+        _, state = self._recent[distances.index(min(distances))]
+        return state
 
     def _state_for(self, scores: Tensor) -> Tensor:
         n_columns = 1 if scores.ndim == 1 else scores.shape[2]

@@ -41,9 +41,9 @@ def test_a_checkpoint_opens_on_the_cpu(make, device):
     assert_same_step(criterion, after(7, make()), "cpu")
 
 
-def test_autocast_keeps_the_dtype_and_the_device_with_labels_on_the_cpu(make, device):
+def test_autocast_gives_float32_on_the_device_with_labels_on_the_cpu(make, device):
     outputs = OUTPUTS.to(device, torch.bfloat16)
     with torch.autocast(device, torch.bfloat16):
         loss, gradient = step(make(), outputs)
-    assert (loss.dtype, gradient.dtype, loss.device.type) == (torch.bfloat16, torch.bfloat16, device)
+    assert (loss.dtype, gradient.dtype, loss.device.type) == (torch.float32, torch.bfloat16, device)
     assert loss.item() == pytest.approx(step(make(), outputs.cpu().double())[0].item(), rel=0.01)

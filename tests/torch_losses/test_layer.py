@@ -43,9 +43,10 @@ def test_gradients_agree_with_finite_differences(metric, constraints):
 @pytest.mark.parametrize("label_dtype", [torch.bool, torch.int64, torch.float32])
 def test_dtypes(dtype, label_dtype):
     layer, outputs = MetricLayer("f1"), OUTPUTS.to(dtype)
-    found = loss_and_gradient(layer, outputs, LABELS.to(label_dtype))
-    for ours, precise in zip(found, loss_and_gradient(layer, outputs.double(), LABELS), strict=True):
-        torch.testing.assert_close(ours, precise.to(dtype))
+    loss, gradient = loss_and_gradient(layer, outputs, LABELS.to(label_dtype))
+    precise_loss, precise_gradient = loss_and_gradient(layer, outputs.double(), LABELS)
+    torch.testing.assert_close(loss, precise_loss.to(torch.promote_types(dtype, label_dtype)))
+    torch.testing.assert_close(gradient, precise_gradient.to(dtype))
 
 
 @pytest.mark.parametrize("output_shape", [(5,), (5, 1)])
