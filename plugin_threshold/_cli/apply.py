@@ -13,16 +13,18 @@ from .arguments import read_options
 from .columns import SegmentReader, account_for_gaps
 from .libraries import pa
 from .messages import counted, quote, say
-from .numbers import NumberReader, is_total
+from .numbers import NumberReader
+from .overwriting import check_output, check_output_path
 from .saved_rule import SegmentMatcher, check_segment_flag, outcomes, score_order
 from .tables.base import Cells, Chunk, Table
 from .tables.files import STANDARD_STREAM, open_table, require_workbook
-from .tables.output import open_output, require_distinct, require_no_loss, write_table
+from .tables.output import open_output, write_table
+from .totals import Totals
 
 
 def run(arguments: Namespace) -> None:
     """Read the rule and the file, and write the file again with the decisions."""
-    require_distinct({"the rule": arguments.rule}, {"--output": arguments.output})
+    check_output_path(arguments)
     rule = DecisionRule.load(arguments.rule)
     check_segment_flag(rule, arguments.segment)
     requests = {"score": arguments.score} | ({} if arguments.segment is None else {"segment": [arguments.segment]})
@@ -32,14 +34,15 @@ def run(arguments: Namespace) -> None:
         open_table(arguments.file, requests, read_options(arguments)) as table,
     ):
         require_workbook(arguments.sheet, table)
-        require_no_loss(arguments.file, arguments.output, table)
         if len(set(columns := table.chosen["score"])) < len(columns):
             raise ValueError("--score names a column twice. Give each label a column of its own.")
         order = score_order(rule, [column.name for column in columns], arguments.score)
         readers = [NumberReader(table, columns[index], arguments.decimal) for index in order]
         segments = SegmentReader(table.chosen["segment"][0], rule.segments) if "segment" in requests else None
         decider = _Decider(rule, readers, segments, skip=arguments.missing == "skip")
-        write_table(output, arguments.output, table, _new_names(rule, table, arguments.decision), decider.run)
+        names = _new_names(rule, table, arguments.decision)
+        check_output(arguments, table, names)
+        write_table(output, arguments.output, table, names, decider.run)
     decider.warn()
     if arguments.output != STANDARD_STREAM:
         print(f"Wrote {decider.summary()} to {arguments.output}.")
@@ -54,19 +57,20 @@ class _Decider:
         self._rule, self._readers, self._skip = rule, readers, skip
         self._segments, self._matcher = segments, SegmentMatcher(rule)
         self._n_rows = self._n_flagged = self._n_missing = self._n_undecided = 0
-        self._watcher = _ScaleWatcher(readers[0].column.file, rule)
+        self._watcher = _ScaleWatcher(rule)
 
     def run(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, list[Cells]]]:
-        for chunk in chunks:
-            scores = np.column_stack([self._read(reader, chunk) for reader in self._readers])
-            missing, segments = np.isnan(scores).any(axis=1), None
+        for chunk, scores in self._with_scores(chunks):
+            self._require_probabilities(chunk, scores)
+            missing = np.asarray(np.isnan(scores).any(axis=1))
+            segments = None
             if self._segments is not None:
                 missing |= self._segments.read(chunk.cells[self._segments.column.position], chunk.rows)
                 segments = self._matcher.encode(self._segments.take_names()[~missing])
             self._n_rows, self._n_missing = self._n_rows + len(scores), self._n_missing + int(missing.sum())
             # Without --missing skip, the rest of the file is read only to count such rows.
             if self._skip or not self._n_missing:
-                yield chunk, self._decide(chunk, scores[~missing], segments, missing)
+                yield chunk, self._decide(scores[~missing], segments, missing)
         if gaps := [gap for reader in (*self._readers, self._segments) if reader and (gap := reader.first_gap())]:
             account_for_gaps(gaps, self._n_missing, skip=self._skip, effect="get a blank decision")
 
@@ -81,7 +85,7 @@ class _Decider:
         details = flagged + ([f"{self._n_missing:,} with no decision"] if self._n_missing else [])
         return counted(self._n_rows, "row") + (f", {' and '.join(details)}," if details else "")
 
-    def _decide(self, chunk: Chunk, scores: Array, segments: Array | None, missing: Array) -> list[Cells]:
+    def _decide(self, scores: Array, segments: Array | None, missing: Array) -> list[Cells]:
         task = self._rule._task
         codes = self._rule._decide(task_scores(task, scores), segments)
         decided = task.decode(codes)
@@ -89,24 +93,41 @@ class _Decider:
         self._n_flagged += int(np.count_nonzero(codes == 1))
         self._n_undecided += int(np.count_nonzero(codes < 0))
         if len(scores):
-            self._watcher.see(chunk.rows[np.flatnonzero(~missing)[-1]], scores)
+            self._watcher.see(scores)
         at = pa.array(np.cumsum(~missing) - 1, mask=missing)
         kind = pa.string() if decided.dtype.kind in "OU" else None
         return [pa.array(column, kind).take(at) for column in (decided.T if decided.ndim == 2 else [decided])]
 
-    def _read(self, reader: NumberReader, chunk: Chunk) -> Array:
-        scores = reader.read(chunk.cells[reader.column.position], chunk.rows)
-        if self._rule._form.needs_probabilities(self._rule):
-            # A model's own rounding can leave a probability slightly above 1.
-            outside = (scores < 0) | ((scores > 1.001) & (self._rule.response_method == "predict_proba"))
-            if outside.any():
-                index = int(outside.argmax())
-                raise reader.column.fault(
-                    chunk.rows[index],
-                    f"{scores[index]:g} is not a probability, which this rule was tuned on. "
-                    "Check --score, and write percentages with their % sign.",
-                )
-        return scores
+    def _with_scores(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, Array]]:
+        """Each chunk and its scores. It waits until more rows follow, so that a last row of totals is never decided."""
+        totals = Totals(self._readers[0].column)
+        waiting: list[tuple[Chunk, Array]] = []
+        for chunk in chunks:
+            numbers = {
+                reader.column.position: reader.read(chunk.cells[reader.column.position], chunk.rows)
+                for reader in self._readers
+            }
+            scores = np.column_stack(list(numbers.values()))
+            totals.see(chunk, scores)
+            if len(scores):
+                yield from waiting
+                waiting = []
+            waiting.append((chunk._replace(scores=numbers), scores))
+        totals.refuse()
+        yield from waiting
+
+    def _require_probabilities(self, chunk: Chunk, scores: Array) -> None:
+        if not self._rule._form.needs_probabilities(self._rule):
+            return
+        # A model's own rounding can leave a probability slightly above 1.
+        outside = (scores < 0) | ((scores > 1.001) & (self._rule.response_method == "predict_proba"))
+        if outside.any():
+            row, column = np.argwhere(outside)[0].tolist()
+            raise self._readers[column].column.fault(
+                chunk.rows[row],
+                f"{scores[row, column]:g} is not a probability, which this rule was tuned on. "
+                "Check --score, and write percentages with their % sign.",
+            )
 
 
 def _new_names(rule: DecisionRule, table: Table, name: str) -> list[str]:
@@ -120,27 +141,21 @@ def _new_names(rule: DecisionRule, table: Table, name: str) -> list[str]:
 class _ScaleWatcher:
     """Gathers a few numbers as the scores stream by, and warns at the end if they are not what the rule expects."""
 
-    def __init__(self, file: str, rule: DecisionRule) -> None:
-        self._file, self._rule, self._of_log_odds = file, rule, rule.response_method == "log_odds"
-        self._n_rows = self._n_above_one = self._last_row = 0
-        self._lowest, self._highest, self._sum, self._last = np.inf, -np.inf, 0.0, 0.0
+    def __init__(self, rule: DecisionRule) -> None:
+        self._rule = rule
+        self._of_log_odds = rule.response_method == "log_odds"
+        self._n_rows = self._n_above_one = 0
+        self._lowest = np.inf
+        self._highest = -np.inf
 
-    def see(self, last_row: int, scores: Array) -> None:
+    def see(self, scores: Array) -> None:
         """Take in the scores of some rows, with a column for each label."""
         self._n_rows += len(scores)
         self._n_above_one += int(np.count_nonzero((scores > 1).any(axis=1)))
         self._lowest, self._highest = min(self._lowest, scores.min()), max(self._highest, scores.max())
-        self._sum += float(scores.sum(dtype=np.float64))
-        self._last_row, self._last = last_row, float(scores[-1].sum())
 
     def warn(self) -> None:
         """Say what looks wrong."""
-        if is_total(self._last, self._sum, self._lowest, self._n_rows):
-            say(
-                "warning",
-                f"{self._file}, row {self._last_row}: this last score is the sum of the others. "
-                "If it is a row of totals, ignore its decision.",
-            )
         if self._of_log_odds and self._n_rows >= ROWS_TO_SEE_SCALE and 0 <= self._lowest <= self._highest <= 1:
             say("warning", NOT_LOG_ODDS)
         if self._n_rows and (

@@ -32,7 +32,8 @@ _ASSESS_EXAMPLES = f"""examples:
   {PROGRAM} assess rule.json new.csv --reference test.csv \\
       --label outcome --score p --save new_rule.json
 
-The exit status is 3 if a target is clearly missed.
+The exit status is 3 if the rule is bad or clearly misses a target,
+and 4 if the scores have drifted so that new labels are needed.
 """
 _COMPARE_EXAMPLES = f"""example:
   {PROGRAM} compare scores.csv --label outcome --score boosting,logistic
@@ -160,6 +161,7 @@ def _add_results(parser: argparse.ArgumentParser, save_help: str) -> None:
     add = parser.add_argument_group("results").add_argument
     add("--save", metavar="RULE", help=save_help)
     add("--report", metavar="PAGE", help="write an HTML report of what to expect on new data")
+    _add_overwrite(add)
     add("--level", type=_share, default=0.95, help="the coverage of the intervals (default: 0.95)")
     add("--json", action="store_true", help="print the result as JSON")
 
@@ -174,6 +176,7 @@ def _add_choose(parser: argparse.ArgumentParser) -> None:
     add("--max-questions", type=int, default=40, metavar="N", help="the most questions to ask (default: 40)")
     add("--answers", type=_answers, default="", help="the answers of an earlier run, such as 1221, to go on from there")
     add("--save", metavar="RULE", help="write the rule to this JSON file, for apply")
+    _add_overwrite(add)
     add("--json", action="store_true", help="print the result as JSON")
 
 
@@ -204,7 +207,12 @@ def _add_apply(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a .csv, .tsv, .jsonl, .parquet or .xlsx file (default: standard output)",
     )
+    _add_overwrite(add)
     add("--decision", default="decision", metavar="NAME", help="the name of the new column (default: decision)")
+
+
+def _add_overwrite(add: Callable[..., object]) -> None:
+    add("--overwrite", action="store_true", help="replace a file even if it is not an earlier result")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:

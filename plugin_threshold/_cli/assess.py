@@ -27,7 +27,8 @@ from .results import SEED, as_json, as_records, result_files
 from .rows import Rows, read_rows, read_scores
 from .saved_rule import SegmentMatcher, check_segment_flag
 
-TARGET_MISSED = 3
+RULE_IS_BAD = 3
+LABELS_NEEDED = 4
 _OF_ASSESSMENT = ("verdict", "estimate", "interval", "baseline", "gain", "gain_interval", "threshold")
 _OF_DRIFT = (
     *("changed", "mix_explains", "positive_rate", "positive_rate_interval", "old_positive_rate"),
@@ -44,7 +45,7 @@ def run(arguments: Namespace) -> int:
     if arguments.minimize and arguments.metric is None:
         raise ValueError("--minimize goes with --metric. The rule's own metric needs neither.")
     result: Assessment | Drift
-    with result_files(arguments, **{"the rule": arguments.rule, "--reference": arguments.reference}) as files:
+    with result_files(arguments) as files:
         rule, rows = _read(Namespace(**vars(arguments) | {"file": arguments.reference or arguments.file}))
         with in_terms_of_flags():
             tuned, source = _on_rows(arguments, rule, rows), rows.source
@@ -64,7 +65,15 @@ def run(arguments: Namespace) -> int:
         print(as_json(_fields(result) | {"metric": tuned.metric_name} | counted))
     else:
         print(result if isinstance(result, Drift) else _in_words(result))
-    return TARGET_MISSED if "missed" in result.targets.values() else 0
+    return _exit_status(result)
+
+
+def _exit_status(result: Assessment | Drift) -> int:
+    if "missed" in result.targets.values():
+        return RULE_IS_BAD
+    if isinstance(result, Drift):
+        return 0 if result.mix_explains else LABELS_NEEDED
+    return RULE_IS_BAD if result.verdict == "bad" else 0
 
 
 def _read(arguments: Namespace) -> tuple[DecisionRule, Rows]:

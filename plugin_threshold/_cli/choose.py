@@ -11,17 +11,16 @@ from .._elicitation import Dialogue, require_two_classes
 from .._files import replacing
 from .._inputs.sample import make_sample
 from .messages import counted, in_terms_of_flags, quote, say
+from .overwriting import check_results
 from .rows import read_rows
 from .summary import as_fields, in_words
-from .tables.output import require_distinct
 
 
 def run(arguments: Namespace) -> None:
     """Ask until the answers settle the threshold, then save and print the result."""
-    inputs = {"the input": arguments.file, "--label-file": arguments.label_file}
-    if "-" in inputs.values():
+    if "-" in (arguments.file, arguments.label_file):
         raise ValueError("choose reads your answers from standard input, so the rows cannot come there. Name a file.")
-    require_distinct(inputs, {"--save": arguments.save})
+    check_results(arguments)
     with ExitStack() as outputs:
         # A path that cannot be written should fail before the questions.
         rule_file = None if arguments.save is None else outputs.enter_context(replacing(arguments.save))

@@ -1,6 +1,8 @@
 """What the readers of one column share, and what happens to rows that lack a value."""
 
 import re
+import unicodedata
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,6 +14,12 @@ from .._types import Array
 from .libraries import as_numpy, pa, pc
 from .messages import counted, quote, say
 from .tables.base import MISSING, Cells, Column
+from .tables.values import values_of
+
+MISSED_CASES = (
+    "If a row has no score because the model missed it, give it a score below all others (above them, where low scores "
+    "mean yes): leaving out missed positives makes the result look better than it is."
+)
 
 
 class Gap(NamedTuple):
@@ -22,13 +30,19 @@ class Gap(NamedTuple):
     cause: str
 
 
-def account_for_gaps(gaps: Sequence[Gap], n_rows: int, *, skip: bool, effect: str) -> None:
+def account_for_gaps(gaps: Sequence[Gap], n_rows: int, *, skip: bool, effect: str, caution: str = "") -> None:
     """Refuse the rows that lack a value, or say what `effect` --missing skip has on them."""
-    first, found = min(gaps, key=lambda gap: gap.row), f"A value is missing in {counted(n_rows, 'row')}"
+    first = min(gaps, key=lambda gap: gap.row)
+    found = f"A value is missing in {counted(n_rows, 'row')}"
     if not skip:
         remedy = f"Fill in the values, or pass --missing skip, so that such rows {effect}."
-        raise first.column.fault(first.row, f"{first.cause}. {found}. {remedy}")
-    say("note", f"{found}, first in row {first.row} of {first.column.file}. Such rows {effect}.")
+        raise first.column.fault(first.row, f"{first.cause}. {found}. {remedy} {caution}".strip())
+    say("note", f"{found}, first in row {first.row} of {first.column.file}. Such rows {effect}. {caution}")
+
+
+def marks_missing(text: str, what: str) -> str:
+    """The cause of a gap such as NA, which may also be North America."""
+    return f"{quote(text)} marks a missing {what} (if it is a real {what}, give it another name)"
 
 
 class ColumnReader(ABC):
@@ -52,9 +66,10 @@ class ColumnReader(ABC):
         """The first value that is missing, if any is."""
         return self._gap
 
-    def add(self, cells: Cells, rows: Sequence[int]) -> None:
-        """Read a chunk, and keep its values."""
+    def add(self, cells: Cells, rows: Sequence[int]) -> Array:
+        """Read a chunk, and keep and return its values."""
         self._parts.append(self.read(cells, rows))
+        return self._parts[-1]
 
     def finish(self) -> None:
         """Join the chunks."""
@@ -79,7 +94,7 @@ class GroupReader(ColumnReader):
         empty = as_numpy(pc.is_in(lower, pa.array(self._marks, lower.type)))
         if self._gap is None and empty.any():
             mark = self._names[-1][int(empty.argmax())].as_py()
-            cause = f"the {self._what} is missing" if mark is None else f"{quote(mark)} marks a missing {self._what}"
+            cause = f"the {self._what} is missing" if mark is None else marks_missing(mark, self._what)
             self._gap = Gap(self.column, rows[int(empty.argmax())], cause)
         return empty
 
@@ -122,11 +137,35 @@ class SegmentReader(GroupReader):
 
 
 def as_names(cells: Cells) -> Cells:
-    """Ids or groups as text without spaces around it, and null where they are empty."""
-    if pa.types.is_nested(cells.type):
-        cells = pa.array([None if value is None else str(value) for value in cells.to_pylist()], pa.string())
-    elif pa.types.is_floating(cells.type):  # as text, a long whole number would get an exponent
-        whole = (v if v is None or not v.is_integer() else int(v) for v in cells.to_pylist())
-        cells = pa.array([None if v is None or v != v else str(v) for v in whole], pa.string())
+    """Ids, groups or segments as text without spaces around it, and null where they are empty."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+    if is_text and not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        # Names repeat, so each is converted only once.
+        encoded = cells.dictionary_encode()
+        cells = _names_of(encoded.dictionary).take(encoded.indices)
+    elif not (is_text or pa.types.is_integer(cells.type) or pa.types.is_temporal(cells.type)):
+        cells = _names_of(cells)
     names = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
     return pc.if_else(pc.equal(names, ""), None, names)
+
+
+def _names_of(cells: Cells) -> Cells:
+    values = values_of(cells)
+    if cells.type == pa.binary(16):  # older releases of Arrow read a UUID as this
+        values = [value and uuid.UUID(bytes=value) for value in values]
+    return pa.array(list(map(_name_of, values)), pa.string())
+
+
+def _name_of(value: object) -> str | None:
+    if value is None or value != value:
+        return None
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():  # as text, a long whole number would get an exponent
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    # An accent is stored with its letter by some programs, and after it by others.
+    return unicodedata.normalize("NFC", str(value))

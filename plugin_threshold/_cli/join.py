@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._types import Array
+from .columns import MISSED_CASES
 from .libraries import as_numpy, pa, pc
 from .messages import counted, quote_all, say
 from .tables.base import Cells
@@ -21,7 +22,7 @@ def join_ids(files: Sequence[str], ids: Sequence[Sequence[Cells]], *, skip: bool
         if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
             raise ValueError(
                 f"{file} has {counted(len(repeated), 'id')} on more than one row, such as {_examples(repeated)}. "
-                "Remove the repeats, or give --id more columns, as in --id patient,visit."
+                "Give --id more columns, as in --id patient,visit, or remove rows that are copies of others."
             )
     partners = [pc.index_in(own, other, skip_nulls=True) for own, other in (keys, keys[::-1])]
     unmatched = [
@@ -33,10 +34,13 @@ def join_ids(files: Sequence[str], ids: Sequence[Sequence[Cells]], *, skip: bool
     rows = np.flatnonzero(as_numpy(partners[0].is_valid()))
     if len(rows) == 0:
         raise ValueError(f"{' '.join(unmatched)} No id matches. Check --id, and write the ids alike in both files.")
+    caution = f" {MISSED_CASES}" if partners[1].null_count else ""
     if unmatched and not skip:
-        raise ValueError(f"{' '.join(unmatched)} Correct the ids, or pass --missing skip to leave those rows out.")
+        raise ValueError(
+            f"{' '.join(unmatched)} Correct the ids, or pass --missing skip to leave those rows out.{caution}"
+        )
     if unmatched:
-        say("note", f"{' '.join(unmatched)} Those rows are left out.")
+        say("note", f"{' '.join(unmatched)} Those rows are left out.{caution}")
     return rows, as_numpy(partners[0].drop_null())
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from .._inputs.arrays import chunks_of
 from .._inputs.names import match_names, plain, shared_affixes
 from .._types import Array
-from .columns import ColumnReader, Gap
+from .columns import ColumnReader, Gap, marks_missing
 from .libraries import as_numpy, pa
 from .messages import counted, quote, quote_all
 from .tables.base import MISSING, Cells, Column
@@ -57,7 +57,7 @@ class LabelReader(ColumnReader):
 
     def read(self, cells: Cells, rows: Sequence[int]) -> Array:
         """The number of each cell's spelling."""
-        if pa.types.is_nested(cells.type):
+        if pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
             cells = pa.array([None if cell is None else text_of(cell) for cell in cells.to_pylist()], pa.string())
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
@@ -75,9 +75,7 @@ class LabelReader(ColumnReader):
         """The first label that is missing."""
         for spelling, code in self._codes.items():
             if self._is_missing(spelling):
-                cause = (
-                    f"{quote(spelling)} marks a missing label" if spelling not in ("", _NULL) else "the label is empty"
-                )
+                cause = "the label is empty" if spelling in ("", _NULL) else marks_missing(spelling, "label")
                 return Gap(self.column, self._first_rows[code], cause)
         return None
 

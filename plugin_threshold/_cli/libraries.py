@@ -21,7 +21,6 @@ class _OnUse:
 pa: Any = _OnUse("pyarrow")
 pc: Any = _OnUse("pyarrow.compute")
 pa_csv: Any = _OnUse("pyarrow.csv")
-pa_dataset: Any = _OnUse("pyarrow.dataset")
 pq: Any = _OnUse("pyarrow.parquet")
 openpyxl: Any = _OnUse("openpyxl")
 chardet: Any = _OnUse("chardet")

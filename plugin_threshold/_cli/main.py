@@ -63,7 +63,10 @@ def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"Cannot open {error.filename}: {error.strerror}. Check the path and its permissions."
     if isinstance(error, MemoryError):
-        return "There is not enough memory for these rows. Tune on a sample of them."
+        return (
+            "There is not enough memory for these rows. Tune on a random sample of them, "
+            "and scale any limit on a count, such as pp <= 100, to its size."
+        )
     if isinstance(error, ValueError | OSError | ImportError):
         return str(error)
     return f"Unexpected {type(error).__name__}: {error}. Please report this as a bug."

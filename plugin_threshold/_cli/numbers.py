@@ -37,6 +37,8 @@ class NumberReader(ColumnReader):
     first that is not zero settles whether they are percentages.
     """
 
+    _how_to_fill = "Put a number there. For a case that the model missed, that is a score below all others."
+
     def __init__(self, table: Table, column: Column, decimal: str | None) -> None:
         super().__init__(column)
         self._table, self._mark = table, decimal
@@ -147,11 +149,13 @@ class NumberReader(ColumnReader):
             )
 
     def _not_a_number(self, row: int, text: str) -> ValueError:
-        return self.column.fault(row, f"{_why_no_number(text)}. Put a number there, or remove the row.")
+        return self.column.fault(row, f"{_why_no_number(text)}. {self._how_to_fill}")
 
 
 class WeightReader(NumberReader):
     """Numbers that may not be negative."""
+
+    _how_to_fill = "Put a number there."
 
     def read(self, cells: Cells, rows: Sequence[int]) -> Array:
         """The weights."""
@@ -168,9 +172,3 @@ def _why_no_number(text: str) -> str:
 
 def _with_nan(floats: Cells) -> Array:
     return floats.to_numpy(zero_copy_only=False) if floats.null_count else as_numpy(floats)
-
-
-def is_total(last: float, sum_of_all: float, lowest: float, n_rows: int) -> bool:
-    """Whether the last row's score is the sum of the others, allowing for a spreadsheet's rounding."""
-    others = sum_of_all - last
-    return bool(n_rows > 4 and lowest >= 0 and others > 1 and abs(last / others - 1) < 1e-3)

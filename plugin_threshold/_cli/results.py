@@ -12,17 +12,16 @@ import numpy as np
 
 from .._errors import import_optional
 from .._files import replacing
-from .tables.output import require_distinct
+from .overwriting import check_results
 
 # The same file gives the same intervals.
 SEED = 0
 
 
 @contextmanager
-def result_files(arguments: Namespace, **inputs: str | None) -> Iterator[list[Path | None]]:
-    """Where to write any --save and --report, so that both arrive or neither. None may replace an input."""
-    inputs = {"the input": arguments.file, "--label-file": arguments.label_file, **inputs}
-    require_distinct(inputs, {"--save": arguments.save, "--report": arguments.report})
+def result_files(arguments: Namespace) -> Iterator[list[Path | None]]:
+    """Where to write any --save and --report, so that both arrive or neither."""
+    check_results(arguments)
     if arguments.report:
         import_optional("matplotlib", "plot")
     with ExitStack() as stack:

@@ -14,16 +14,17 @@ from .._rule.rule import DecisionRule
 from .._types import Array, Matrix
 from ..forms import Grades
 from .arguments import read_options
-from .columns import ColumnReader, GroupReader, SegmentReader, account_for_gaps, as_names
+from .columns import MISSED_CASES, ColumnReader, GroupReader, SegmentReader, account_for_gaps, as_names
 from .join import join_ids
 from .labels import LabelReader, class_key
 from .libraries import pa
 from .messages import in_terms_of_flags, quote, quote_all, say
 from .names import Header, are_made_up, match_scores, pair_scores
-from .numbers import NumberReader, WeightReader, is_total
+from .numbers import NumberReader, WeightReader
 from .saved_rule import outcomes, score_order
 from .tables.base import Cells, Column, Table
 from .tables.files import open_table, require_workbook
+from .totals import Totals
 
 _FURTHER = ("weight", "group", "segment")
 
@@ -60,7 +61,8 @@ def read_rows(arguments: Namespace, rule: DecisionRule | None = None, *, of_mode
         )
         everyone = [reader for role in readers.values() for reader in role]
         of_table = [[reader for reader in everyone if reader.column.file == table.name] for table in tables]
-        ids = [_read_table(table, own) for table, own in zip(tables, of_table, strict=True)]
+        totals = Totals(readers["score"][0].column)
+        ids = [_read_table(table, own, totals) for table, own in zip(tables, of_table, strict=True)]
     n_read = sum(len(own[0].values) for own in of_table)
     if len(tables) == 2:
         pairs = join_ids([table.name for table in tables], ids, skip=skip)
@@ -74,10 +76,16 @@ def read_rows(arguments: Namespace, rule: DecisionRule | None = None, *, of_mode
     if not of_models and (rule is None or rule.kind == "multilabel"):
         _settle_tags(labels, names, forced=arguments.tags)
     if arguments.ignore_label is not None and len(labels) == 1:
-        raise ValueError("--ignore-label needs several --label columns. With one, use --missing skip.")
+        raise ValueError(
+            "--ignore-label needs several --label columns. With one, empty the unknown cells and use --missing skip."
+        )
     for reader in labels:
         reader.ignored = arguments.ignore_label
-    _leave_out_gaps(everyone, skip=skip)
+    lacks_scores = any(reader.first_gap() and reader.missing().any() for reader in scores)
+    _leave_out_gaps(everyone, skip=skip, caution=MISSED_CASES if lacks_scores else "")
+    # A row of totals mostly lacks its label or its partner, so it is among any rows that were left out.
+    if len(scores[0].values) == totals.n_rows:
+        totals.refuse()
     if rule is not None and (rule.kind == "multilabel") != (len(labels) > 1 or labels[0].as_tags):
         wanted = (
             "a --label column for each label, or one of tags" if rule.kind == "multilabel" else "one --label column"
@@ -125,12 +133,12 @@ def read_scores(arguments: Namespace, rule: DecisionRule) -> tuple[Array, str]:
     """The scores of a file with no labels, as a rule takes them, and the name of the file."""
     with open_table(arguments.file, {"score": arguments.score}, read_options(arguments)) as table:
         readers = [NumberReader(table, column, arguments.decimal) for column in table.chosen["score"]]
-        _read_table(table, readers)
-    _leave_out_gaps(readers, skip=arguments.missing == "skip")
+        totals = Totals(readers[0].column)
+        _read_table(table, readers, totals)
+    totals.refuse()
+    _leave_out_gaps(readers, skip=arguments.missing == "skip", caution=MISSED_CASES)
     order = score_order(rule, [reader.column.name for reader in readers], arguments.score)
     scores = np.column_stack([readers[index].values for index in order])
-    if is_total(scores[-1].sum(), scores.sum(dtype=np.float64), scores.min(), len(scores)):
-        say("warning", f"{table.name}: the last score is the sum of the others. If it is a row of totals, remove it.")
     return task_scores(rule._task, scores), table.name
 
 
@@ -192,16 +200,18 @@ def _make_readers(tables: Sequence[Table], decimal: str | None, *, graded: bool)
     }
 
 
-def _read_table(table: Table, readers: Sequence[ColumnReader]) -> list[Cells]:
-    """Give every row to the readers, and return the columns of ids."""
+def _read_table(table: Table, readers: Sequence[ColumnReader], totals: Totals) -> list[Cells]:
+    """Give every row to the readers and its scores to `totals`, and return the columns of ids."""
     ids: dict[int, list[Cells]] = {column.position: [] for column in table.chosen.get("id", [])}
     # A column that is also read as a label, a group or an id must stay text.
     texts = {*ids, *(reader.column.position for reader in readers if not isinstance(reader, NumberReader))}
     # Numbers come first, since their errors say best what is wrong with a row.
     readers = sorted(readers, key=lambda reader: not isinstance(reader, NumberReader))
     for chunk in table.chunks():
-        for reader in readers:
-            reader.add(chunk.cells[reader.column.position], chunk.rows)
+        values = {reader: reader.add(chunk.cells[reader.column.position], chunk.rows) for reader in readers}
+        scores = [values[reader] for reader in readers if type(reader) is NumberReader]
+        if scores:
+            totals.see(chunk, np.column_stack(scores))
         for position, parts in ids.items():
             parts.append(as_names(chunk.cells[position]))
         table.plain_numbers -= texts
@@ -229,11 +239,11 @@ def _settle_tags(labels: Sequence[LabelReader], scores: Sequence[str], *, forced
     labels[0].as_tags = forced or example is not None
 
 
-def _leave_out_gaps(readers: Sequence[ColumnReader], *, skip: bool) -> None:
+def _leave_out_gaps(readers: Sequence[ColumnReader], *, skip: bool, caution: str) -> None:
     gaps = {reader: gap for reader in readers if (gap := reader.first_gap()) is not None}
     missing = np.any([reader.missing() for reader in gaps], axis=0)
     if missing.any():
-        account_for_gaps(list(gaps.values()), int(missing.sum()), skip=skip, effect="are left out")
+        account_for_gaps(list(gaps.values()), int(missing.sum()), skip=skip, effect="are left out", caution=caution)
         if missing.all():
             raise ValueError("Every row lacks a value, so none is left. Check the columns that you named.")
         _keep(readers, ~missing)

@@ -93,7 +93,9 @@ def test_a_sheet_keeps_its_values_formats_and_layout(command):
     assert [cell.value for cell in sheet["E"]] == [None, "decision", "né", None, "ok; go"]
     assert [cell.value for cell in sheet[3]][:4] == rows[2]
     assert (sheet["A3"].number_format, sheet["D3"].number_format, sheet["C3"].data_type) == ("00000", "0%", "s")
-    assert command(*APPLY, "in.xlsx", "--score", "p").out.splitlines()[1] == "00123,2024-01-31,=1+1,0.35,né"
+    book.active["C3"] = "two"
+    book.save("in.xlsx")
+    assert command(*APPLY, "in.xlsx", "--score", "p").out.splitlines()[1] == "00123,2024-01-31,two,0.35,né"
     assert "would overwrite the workbook" in command.error(*APPLY, "in.xlsx", "--score", "p", "--output", "in.xlsx")
 
 
@@ -121,11 +123,6 @@ def test_a_rule_tuned_on_percentages_applies_to_fractions_and_doubts_bare_ones(c
     DecisionRule(30).save("rule.json")
     Path("in.csv").write_text("p\n29%\n30%\n")
     assert "another scale" in command(*APPLY, "in.csv", "--score", "p").err
-
-
-def test_a_row_of_totals_is_pointed_out(command):
-    Path("in.csv").write_text("id,p\na,0.1\nb,0.5\nc,0.7\nd,0.2\nSumme,1.5\n")
-    assert "row 6: this last score is the sum" in command(*APPLY, "in.csv", "--score", "p").err
 
 
 def test_a_multiclass_rule_matches_columns_to_classes(command):

@@ -73,14 +73,14 @@ def test_a_whole_dialogue_in_a_terminal(command):
 
 @pytest.mark.parametrize(("key", "status", "message"), [("\x03", 130, "Interrupted"), ("\x04", 1, "input ended")])
 def test_an_interruption_loses_neither_the_answers_nor_an_older_rule(answering, key, status, message):
-    Path("rule.json").write_text("older")
+    DecisionRule(0.123).save("rule.json")
     terminal = Terminal(*FILE, "--save", "rule.json")
     terminal.read()
     question, last = terminal.type("2\n"), terminal.type(key)
     assert terminal.process.returncode == status
     assert message in last
     assert "Traceback" not in last
-    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("rule.json", "older")]
+    assert [(path.name, DecisionRule.load(path)) for path in Path().iterdir()] == [("rule.json", DecisionRule(0.123))]
     resumed = answering(b"q\n", *FILE, *re.search(r"--answers \d+", last)[0].split())
     assert re.findall(OUTCOME, resumed.err) == re.findall(OUTCOME, question) != []
 

@@ -59,7 +59,7 @@ def test_labels_and_classes_are_matched_by_name(command):
     found = command.json("assess", "labels.json", "m.csv", "--label", "a,b,c", "--score", "p_*")
     assert found["estimate"] == pytest.approx(f1_score(labels, scores >= [0.4, 0.6, 0.2], average="micro"))
     DecisionRule(class_weights=[1, 2, 3], classes=[*"abc"], metric="accuracy").save("classes.json")
-    found = command.json("assess", "classes.json", "m.csv", "--label", "top", "--score", "p_*")
+    found = json.loads(command("assess", "classes.json", "m.csv", "--label", "top", "--score", "p_*", "--json").out)
     assert found["estimate"] == pytest.approx(np.mean((scores * [3, 1, 2]).argmax(axis=1) == labels.argmax(axis=1)))
 
 
@@ -76,13 +76,6 @@ def test_a_rule_from_tune_reaches_the_same_value(command, flags):
     tuned = command.json("tune", "f.csv", *COLUMNS, *flags, "--save", "form.json")
     found = command.json("assess", "form.json", "f.csv", *COLUMNS, *(flags if "--segment" in flags else ()))
     assert found["estimate"] == pytest.approx(tuned["value"])
-
-
-def test_a_row_of_totals_among_the_new_scores_is_pointed_out(command):
-    flags = ("assess", "rule.json", "new.csv", "--reference", "s.csv", *COLUMNS)
-    for scores, is_noted in ((P, False), (np.r_[P, P.sum()], True)):
-        pd.DataFrame({"p": scores}).to_csv("new.csv", index=False)
-        assert ("row of totals" in command(*flags).err) == is_noted
 
 
 def test_drift(command):

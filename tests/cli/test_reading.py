@@ -186,12 +186,9 @@ def test_a_mark_that_may_group_thousands_needs_the_flag(command, content, flag):
     assert command.json(*arguments, "--decimal", flag)["confusion"]["tn"] == 1500
 
 
-def test_rows_that_are_passed_over_are_reported(command):
-    ran = command("tune", save("Title\n\n" + SAME["empty rows"]), *FLAGS)
-    assert "is row 3, below 1 title row" in ran.err
-    assert "Passed over 5 empty rows" in ran.err
-    ditto_marks = command("tune", save(CLEAN.replace("Bob", '"').replace("Cy", '"')), *FLAGS)
-    assert "row 4: quotes join 2 lines into one row" in ditto_marks.err
+def test_titles_are_reported_and_empty_rows_are_not(command):
+    (note,) = command("tune", save("Title\n\n" + SAME["empty rows"]), *FLAGS).err.splitlines()
+    assert "is row 3, below 1 title row" in note
 
 
 def test_another_encoding_can_be_named(command):
@@ -204,25 +201,6 @@ def test_windows_1252_that_shows_only_late(command, monkeypatch):
     monkeypatch.setattr("plugin_threshold._cli.tables.lines.BLOCK", 8)
     save("y,p\nactif,0.1\nrésilié,0.9\n".encode("cp1252"))
     assert command.json("tune", "in.csv", "--label", "y", "--score", "p")["pos_label"] == "résilié"
-
-
-@pytest.mark.parametrize(
-    ("encoding", "no", "yes"),
-    [
-        ("cp1251", "нет", "да"),
-        ("cp1252", "gültig", "ungültig"),
-        ("cp1252", "não", "sim"),
-        ("cp1253", "κανονικό", "απάτη"),
-        ("shift_jis", "いいえ", "はい"),
-        ("gbk", "正常", "欺诈"),
-    ],
-)
-@pytest.mark.parametrize("n_digits", [1, 30_000])
-def test_an_encoding_is_detected_and_named(command, encoding, no, yes, n_digits):
-    save(f"id,y,p\n{'1' * n_digits},{no},0.1\n2,{yes},0.9\n".encode(encoding))
-    ran = command("tune", "in.csv", "--label", "y", "--score", "p", "--pos-label", yes, "--save", "rule.json")
-    assert DecisionRule.load("rule.json").classes.tolist() == sorted([no, yes])
-    assert re.search(f"note: Reading in.csv as .*{no}.*--encoding", ran.err)
 
 
 def test_a_stray_byte_matters_only_where_it_is_read(command, monkeypatch):
@@ -246,7 +224,7 @@ def test_columns_can_be_named_by_number(command, line, header):
     save("\n".join(lines).replace(".", "," if ";" in line else "."))
     ran = command("tune", "in.csv", "--label", 1, "--score", 2, "--json", "--save", "rule.json")
     assert (json.loads(ran.out)["threshold"], json.loads(ran.out)["n_rows"]) == (0.275, 6)
-    assert ("has no header" in ran.err) != header
+    assert ran.err == ""
     decided = command("apply", "rule.json", "in.csv", "--score", 2).out.splitlines()
     assert "".join(line[-1] for line in decided) == "n" * header + "101101"
 
@@ -257,7 +235,7 @@ def test_numbers_in_the_first_row_are_never_silently_names_or_data(command):
     assert "could be data or the names" in command.error("tune", "in.csv", "--label", 1, "--score", 2)
     assert command.json("tune", "in.csv", "--label", 1, "--score", 2, "--no-header")["n_rows"] == 3
     save("1,2\n1,9\n0,1\n")
-    assert "If that row is data, pass --no-header" in command("tune", "in.csv", "--label", 1, "--score", 2).err
+    assert "could be data or the names" in command.error("tune", "in.csv", "--label", 1, "--score", 2)
     assert command.json("tune", workbook(("data", ROWS)), "--label", 1, "--score", 2)["n_rows"] == 6
 
 
@@ -429,10 +407,6 @@ def test_what_could_shift_or_change_a_column_is_pointed_out(command, content, sc
 @pytest.mark.parametrize(
     ("content", "text"),
     [
-        *(
-            (f"n,p\n{text},0.3\n".encode("cp1252"), text)
-            for text in ("£5", "Città Forlì", "naïve", "µg/L", "5 €", "sì")
-        ),
         ('"n" "p"\n"1" "say \\"a\\"  b   c" 0.9\n', 'say "a"  b   c'),
         ('n,"p",",  x"\n  ann,0.3,1\n', "  ann"),
         ("n,p,,\nann,0.3,,\n", "ann"),

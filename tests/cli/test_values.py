@@ -126,6 +126,11 @@ def test_every_value_is_kept_or_refused(command, source, data):
         if target == "xlsx" and has_illegal:
             assert "A sheet cannot hold the text" in ran.err
             continue
+        if "would run the text" in ran.err:
+            assert source in HOLDS
+            assert target not in HOLDS
+            assert any(value.lstrip().startswith("=") for value in values if value)
+            continue
         assert ran.status == 0, ran.err
         for old, new in zip(before, read(f"out.{target}"), strict=True):
             assert is_same(old, new, (source in HOLDS and source != "xlsx") or source == target), (target, old, new)
@@ -174,11 +179,6 @@ def test_json_lines_that_change_late_are_not_forced_into_columns(command, monkey
     monkeypatch.setattr("plugin_threshold._cli.tables.lines.BLOCK", 8)
     Path("in.jsonl").write_text(f'{{"x": 1, "p": 1}}\n{{{late}, "p": 1}}\n')
     assert message in apply(command, "jsonl", "parquet").err
-
-
-def test_text_that_a_spreadsheet_would_run_is_pointed_out(command):
-    write("in.parquet", ["-5", "=1+1"])
-    assert "would run text such as '=1+1'" in apply(command, "parquet", "csv").err
 
 
 @pytest.mark.parametrize("real", ["xlsx", "parquet"])

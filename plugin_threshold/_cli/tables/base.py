@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar, Literal, NamedTuple, TypeAlias
 
-from ..messages import counted, quote, say
+from ..._types import Array
+from ..libraries import pa, pc
+from ..messages import quote
 from ..names import Header
+from .lines import Text
 
 MAX_COLUMNS = 50_000
 # How programs write a missing value, in lower case.
@@ -34,12 +37,15 @@ class Chunk(NamedTuple):
     """Some consecutive rows of a table.
 
     `rows` are the numbers of those that hold data, as the user's editor shows them, and `cells` their
-    cells by column position. `original` is whatever the format needs to copy the rows.
+    cells by column position. `original` is whatever the format needs to copy the rows. `last_row` is the text
+    of every cell in the last row that holds data. `scores` has the columns of scores once they are read as numbers.
     """
 
     rows: Sequence[int]
     cells: dict[int, Cells]
-    original: Any = None
+    original: Any
+    last_row: Sequence[str]
+    scores: Mapping[int, Array] = {}
 
 
 # Each chunk, with the columns to add to it.
@@ -66,10 +72,13 @@ class Table(ABC):
     has_types: ClassVar[bool] = False
     # Whether 1.234 may be a thousand and more, as where semicolons split the fields or a column has decimal commas.
     may_group_with_points = False
+    # The source of a format that is text.
+    text: Text | None = None
 
     def __init__(self, name: str, header: Sequence[str], requests: Requests) -> None:
         check_width(name, len(header))
-        self.name, self.header, self.n_empty = name, list(header), 0
+        self.name = name
+        self.header = list(header)
         # The positions of columns that have proved to hold plain numbers, which a format may then parse by itself.
         self.plain_numbers: set[int] = set()
         self.chosen: dict[str, list[Column]] = {}
@@ -84,15 +93,37 @@ class Table(ABC):
         """Look up more columns, before any row is read."""
         lookup = Header(self.header)
         for flag, asked in requests.items():
+            # A name that the user typed was read rightly. One that is not found, or fits a pattern, may not be.
+            if not all(request.isascii() or lookup.has(request) for request in asked):
+                self.require_known_encoding(self.header)
             positions = lookup.select(asked, self.name)
+            if any("*" in request for request in asked):
+                self.require_known_encoding(self.header[at] for at in positions)
             self.chosen[flag] = [Column(self.name, self.header[at].strip() or str(at + 1), at) for at in positions]
 
     def chunks(self, purpose: Purpose = "read") -> Iterator[Chunk]:
         """At least one chunk. It holds every column to "convert", and its `original` to "copy"."""
-        chosen = sorted({column.position for columns in self.chosen.values() for column in columns})
-        yield from self._chunks(range(len(self.header)) if purpose == "convert" else chosen, purpose)
-        if self.n_empty:
-            say("note", f"Passed over {counted(self.n_empty, 'empty row')} in {self.name}.")
+        positions: Sequence[int] = sorted({column.position for columns in self.chosen.values() for column in columns})
+        # The text of these is stored in a rule, or is matched with that of another file.
+        stored = [column.position for flag in ("label", "segment", "id") for column in self.chosen.get(flag, [])]
+        if purpose == "convert":
+            self.require_known_encoding(self.header)
+            positions = range(len(self.header))
+            stored = list(positions)
+        for chunk in self._chunks(positions, purpose):
+            if self.text is not None and self.text.is_doubtful:
+                if purpose == "copy" and self.text.is_copied_as_utf8:
+                    raise self.text.doubt()
+                for position in stored:
+                    self.require_known_encoding(_beyond_ascii(chunk.cells[position]))
+            yield chunk
+
+    def require_known_encoding(self, texts: Iterable[str]) -> None:
+        """Refuse text that is only right if a doubtful guess at the file's encoding is."""
+        if self.text is not None and self.text.is_doubtful:
+            for text in texts:
+                if not text.isascii():
+                    raise self.text.doubt(text)
 
     @abstractmethod
     def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]: ...
@@ -113,6 +144,13 @@ def check_width(name: str, n_columns: int) -> None:
             f"{name} has a row of {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Check that each example is a row, with a line break after it."
         )
+
+
+def _beyond_ascii(cells: Cells) -> list[str]:
+    """The first cell that is not plain ASCII, if there is one."""
+    if not pa.types.is_string(cells.type):
+        return []
+    return cells.filter(pc.invert(pc.string_is_ascii(cells)))[:1].to_pylist()
 
 
 def is_blank(cells: Iterable[str]) -> bool:

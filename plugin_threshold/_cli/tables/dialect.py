@@ -23,7 +23,7 @@ class Dialect:
     """A delimiter, and whether spaces after it are padding. Text goes through `standardise` before any other method."""
 
     def __init__(self, delimiter: str, *, spaced: bool) -> None:
-        self.delimiter, self._spaced, d = delimiter, spaced or delimiter == " ", re.escape(delimiter)
+        self.delimiter, self.spaced, d = delimiter, spaced or delimiter == " ", re.escape(delimiter)
         after = "" if delimiter == " " else " *+"
         cell = rf'(?:{_OPENED}"{after}|[^"{d}\r\n][^{d}\r\n]*+|)'
         self._closed = re.compile(rf"(?:{cell}[{d}\r\n])*+{cell}")
@@ -40,7 +40,7 @@ class Dialect:
             is_better = self.is_well_quoted(doubled) or (self.ends_in_quotes(doubled) and not self.ends_in_quotes(text))
             text = doubled if is_better else text
         padding = ("  ", " \n", " \r", "\n ", "\r ") if self.delimiter == " " else (f"{self.delimiter} ",)
-        if self._spaced and (text[:1] == " " or text[-1:] == " " or any(spaces in text for spaces in padding)):
+        if self.spaced and (text[:1] == " " or text[-1:] == " " or any(spaces in text for spaces in padding)):
             text = self._padding.sub(r"\1\2", text)
         return text
 

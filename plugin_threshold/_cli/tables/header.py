@@ -40,14 +40,14 @@ def likeliest_header(name: str, rows: Rows, requests: Requests, options: ReadOpt
         return Candidate(False, -1, 0)
     first = next(iter(filled.values()))
     if options.no_header or _starts_with_data(list(filled.values()), asked, requests.get("score", asked)):
-        return Candidate(len(first) >= max(_as_numbers(asked) or [0]), sum(map(_is_number, first)), -1)
+        return Candidate(len(first) >= max(_as_numbers(asked) or [0]), sum(map(is_number, first)), -1)
     if _as_numbers(asked):
         # A row of data may well hold these numbers, so only titles of one cell may stand above the header.
         sizes = [sum(bool(cell.strip()) for cell in cells) for cells in filled.values()]
         n_titles = next(index for index, size in enumerate(sizes) if size >= min(2, max(sizes)))
         filled = dict(itertools.islice(filled.items(), n_titles + 1))
     candidates = (
-        Candidate(all(map(Header(cells).has, asked)), sum(bool(c.strip()) and not _is_number(c) for c in cells), offset)
+        Candidate(all(map(Header(cells).has, asked)), sum(bool(c.strip()) and not is_number(c) for c in cells), offset)
         for offset, cells in filled.items()
     )
     return max(candidates, key=lambda candidate: candidate.merit)
@@ -60,7 +60,7 @@ def fits_numbered_columns(rows: Rows, requests: Requests) -> bool:
     if not (numbers := _as_numbers(asked)) or {len(cells) >= max(2, *numbers) for cells in last} != {True}:
         return False
     score = last[-1][_as_numbers(requests.get("score", asked))[-1] - 1]
-    return "score" not in requests or _is_number(score) or score.strip().lower() in MISSING
+    return "score" not in requests or is_number(score) or score.strip().lower() in MISSING
 
 
 def column_names(name: str, rows: Rows, found: Candidate, requests: Requests, options: ReadOptions) -> list[str]:
@@ -68,19 +68,21 @@ def column_names(name: str, rows: Rows, found: Candidate, requests: Requests, op
     asked = [request for flag in requests.values() for request in flag]
     first, *below = (list(cells) for cells in rows[max(found.offset, 0) :] if not is_blank(cells))
     if found.offset < 0 and not options.no_header:
-        counts = [cell.strip() for cell in first if _is_number(cell)]
+        counts = [cell.strip() for cell in first if is_number(cell)]
         if counts == list(map(str, range(max(len(counts), 2)))):
             raise ValueError(
                 f"The first row of {name}, {quote_all(first)}, could be data or the names of the columns. "
                 "Pass --no-header if it is data, and else use those names."
             )
-        say("note", f"{name} has no header, so its first row is data. It has {counted(len(first), 'column')}.")
     if found.offset < 0:
         return list(map(made_up_name, range(len(first))))
-    numeric = list(map(_is_number, first))
-    if _as_numbers(asked) and (found.is_complete or "score" not in requests):
-        say("note", f"Taking {quote_all(first)} as the header of {name}. If that row is data, pass --no-header.")
-    looks_like_data = any(numeric) and all(numeric == list(map(_is_number, cells)) for cells in below[:1])
+    numeric = list(map(is_number, first))
+    looks_like_data = any(numeric) and all(numeric == list(map(is_number, cells)) for cells in below[:1])
+    if looks_like_data and found.is_complete and _as_numbers(asked) and not _numbers_columns(first, below):
+        raise ValueError(
+            f"The first row of {name}, {quote_all(first)}, could be data or the names of the columns. "
+            "Pass --no-header if it is data, and else put a letter before each of those names."
+        )
     if looks_like_data and not (found.is_complete or _as_numbers(asked)):
         absent = next(request for request in asked if not Header(first).has(request))
         raise ValueError(
@@ -99,7 +101,7 @@ def account_for_titles(table: Table, above: Rows) -> None:
     for number, cells in titles.items():
         filled = len(cells) > max(needed) and all(cells[position].strip() for position in needed)
         # "Exported,2024" above two columns is a title, so the first cell must not be its only word.
-        if filled and _is_number(cells[key.position]) and (len(named) > 2 or _is_number(cells[0])):
+        if filled and is_number(cells[key.position]) and (len(named) > 2 or is_number(cells[0])):
             raise key.fault(
                 number, f"this looks like data, but the header is below it, in row {len(above) + 1}. Move one of them."
             )
@@ -107,16 +109,24 @@ def account_for_titles(table: Table, above: Rows) -> None:
         say("note", f"The header of {table.name} is row {len(above) + 1}, below {counted(len(titles), 'title row')}.")
 
 
+def _numbers_columns(first: Sequence[str], below: Rows) -> bool:
+    """Whether a row counts 0, 1, 2 as pandas names columns, or 1, 2, 3 as classes are named above their scores."""
+    counts = [cell.strip() for cell in first if is_number(cell)]
+    has_fractions = any(is_number(cell) and not cell.strip().isdecimal() for cells in below for cell in cells)
+    starts = (0, 1) if has_fractions else (0,)
+    return len(counts) > 1 and any(counts == [str(start + n) for n in range(len(counts))] for start in starts)
+
+
 def _starts_with_data(rows: Rows, asked: Sequence[str], scores: Sequence[str]) -> bool:
     """Whether all columns are asked for by number, and the scores have no name above them."""
     if not _as_numbers(asked):
         return False
-    has_fraction = any(_is_number(cell) and not cell.strip().isdecimal() for cell in rows[0])
+    has_fraction = any(is_number(cell) and not cell.strip().isdecimal() for cell in rows[0])
     if not has_fraction and all(map(Header(rows[0]).has, asked)):
         return False
     at = _as_numbers(scores)[-1] - 1
     cells = (row[at] if at < len(row) else "a title" for row in rows)
-    return _is_number(next((cell for cell in cells if cell.strip().lower() not in MISSING), ""))
+    return is_number(next((cell for cell in cells if cell.strip().lower() not in MISSING), ""))
 
 
 def _as_numbers(asked: Sequence[str]) -> list[int]:
@@ -125,5 +135,6 @@ def _as_numbers(asked: Sequence[str]) -> list[int]:
     return list(map(int, parts)) if all(re.fullmatch(r" *[1-9][0-9]{0,8} *", part) for part in parts) else []
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number, with either decimal mark."""
     return _NUMBER.fullmatch(cell) is not None

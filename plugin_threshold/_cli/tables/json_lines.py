@@ -15,7 +15,7 @@ from ..libraries import pa
 from ..messages import quote
 from .base import Cells, Chunk, Decided, Purpose, Requests, Table
 from .lines import Text, split_lines
-from .values import as_json, values_of
+from .values import as_json, text_of, values_of
 
 SUFFIXES = (".jsonl", ".ndjson")
 # It also matches what is nearly JSON Lines, so that the error names the real cause.
@@ -26,9 +26,10 @@ class JsonLinesTable(Table):
     """The columns are the keys of the first block. A chunk's `original` is each line, with its object if it has one."""
 
     has_types = True
+    text: Text
 
     def __init__(self, text: Text, suffix: str, requests: Requests) -> None:
-        self.name, self._text, self._suffix = text.name, text, suffix
+        self.name, self.text, self._suffix = text.name, text, suffix
         rows = (self._parse(line, number) for number, line in enumerate(split_lines(text.head), 1))
         super().__init__(text.name, list({key: None for row in rows for key in row or ()}), requests)
 
@@ -38,7 +39,7 @@ class JsonLinesTable(Table):
 
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
         """Add keys at the end of each line's own text."""
-        with self._text.writer(file) as out:
+        with self.text.writer(file) as out:
             for chunk, columns in decided:
                 added = zip(*(column.tolist() for column in columns), strict=True)
                 for line, row in chunk.original:
@@ -47,15 +48,16 @@ class JsonLinesTable(Table):
                             raise ValueError(f"{self.name} has a key {quote(taken.pop())}. Choose another --decision.")
                         start, _, end = line.rpartition("}")
                         new = as_json(dict(zip(names, next(added), strict=True)))
+                        self.require_known_encoding([new])
                         line = f"{start}{', ' if row else ''}{new[1:]}{end}"
                     out.write(line)
 
     def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
         n_lines, known = 0, set(self.header)
-        for lines in map(split_lines, self._text):
+        for lines in map(split_lines, self.text):
             parsed = [self._parse(line, number) for number, line in enumerate(lines, n_lines + 1)]
             rows = {number: row for number, row in enumerate(parsed, n_lines + 1) if row is not None}
-            n_lines, self.n_empty = n_lines + len(lines), self.n_empty + len(lines) - len(rows)
+            n_lines += len(lines)
             for number, row in rows.items() if purpose == "convert" else ():
                 if new := row.keys() - known:
                     raise ValueError(
@@ -65,8 +67,10 @@ class JsonLinesTable(Table):
             try:
                 cells = {at: _as_cells([row.get(self.header[at]) for row in rows.values()]) for at in positions}
             except UnicodeEncodeError:
-                raise self._text.not_valid() from None
-            yield Chunk(list(rows), cells, zip(lines, parsed, strict=True))
+                raise self.text.not_valid() from None
+            last = next(reversed(rows.values()), {})
+            last_row = [text_of(last.get(key)) for key in self.header]
+            yield Chunk(list(rows), cells, zip(lines, parsed, strict=True), last_row)
 
     def _parse(self, line: str, number: int) -> dict[str, Any] | None:
         if line.isspace():

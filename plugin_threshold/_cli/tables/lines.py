@@ -9,16 +9,13 @@ from contextlib import contextmanager
 from typing import BinaryIO, TextIO
 
 from ..libraries import chardet
-from ..messages import quote, say
+from ..messages import quote
 
 MAX_LINE = 10_000_000
 BLOCK = 1 << 21
 MARK = "\ufeff"
-_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][\x40-\xff]*")
-_BY_PLACE = re.compile(rb"\xef\xbb\xbf|\xff\xfe|\xfe\xff|[^\0]{0,64}\0")
-# A lone £ or é fits many encodings about equally, and Windows-1252 is by far the commonest of them.
-_HEAD_START = 0.035
-_MOST_WORDS = 10_000
+_WESTERN = "Windows-1252"
+_SIGNS = re.compile(r"[€£](?![A-Za-z])|[\xa0°µ²§©®\u2013\u2014\u2018\u2019\u201c\u201d…]")
 
 
 class Text:
@@ -26,6 +23,8 @@ class Text:
 
     def __init__(self, name: str, stream: BinaryIO, encoding: str | None) -> None:
         self.name, self.encoding = name, encoding
+        # Whether the encoding is a guess that is too weak to store any text by it.
+        self.is_doubtful = False
         # Where the encoding is a guess, a byte that does not fit it is kept as it is.
         self._errors = "strict" if encoding else "surrogateescape"
         self._blocks = self._whole_lines(self._decode(stream))
@@ -37,6 +36,11 @@ class Text:
 
     def __iter__(self) -> Iterator[str]:
         return itertools.chain([self.head], self._blocks)
+
+    @property
+    def is_copied_as_utf8(self) -> bool:
+        """Whether the encoding showed only after a start in ASCII, too late for `writer` to keep it."""
+        return self.encoding not in (None, self._head_encoding)
 
     @contextmanager
     def writer(self, file: BinaryIO) -> Iterator[TextIO]:
@@ -55,14 +59,24 @@ class Text:
         """The error for bytes that do not fit the encoding."""
         return ValueError(f"{self.name} is not valid {self.encoding or 'UTF-8'}. Name its --encoding.")
 
+    def doubt(self, text: str | None = None) -> ValueError:
+        """The error for text that depends on a doubtful guess."""
+        example = "" if text is None else f", in which it has {quote(text)}"
+        return ValueError(
+            f"The encoding of {self.name} is unclear. The best guess is {self.encoding}{example}. If that is right, "
+            f"pass --encoding {self.encoding}. If not, name the right one: Excel uses cp1252 for Western European "
+            "languages, cp1250 for Central European ones, and cp1251 for Cyrillic."
+        )
+
     def _decode(self, stream: BinaryIO) -> Iterator[str]:
         blocks = iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b"")
         for block in blocks:
-            # Every encoding reads ASCII alike, so the first block with other bytes settles it.
-            if self.encoding is None and block.isascii() and not _BY_PLACE.match(block):
+            # Every encoding reads ASCII alike, so the first block with other bytes settles it. UTF-16 has zeros.
+            if self.encoding is None and block.isascii() and b"\0" not in block[:64]:
                 yield block.decode()
                 continue
-            self.encoding = self.encoding or _detect_encoding(self.name, block)
+            if self.encoding is None:
+                self.encoding, self.is_doubtful = _guess_encoding(block)
             try:
                 yield from codecs.iterdecode(itertools.chain([block], blocks), self.encoding, self._errors)
             except UnicodeError:
@@ -87,18 +101,20 @@ class Text:
             yield rest
 
 
-def _detect_encoding(name: str, block: bytes) -> str:
-    # A file of scores is mostly digits, which would drown the few words that show its language.
-    words = b" ".join(dict.fromkeys(found[0] for found in itertools.islice(_WORD.finditer(block), _MOST_WORDS)))
-    # Zero bytes and a byte-order mark tell by their place.
-    sample = block[:BLOCK] if _BY_PLACE.match(block) else b" " + words + b" "
-    guesses = chardet.detect_all(sample, ignore_threshold=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
-    best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START * (guess["encoding"] == "Windows-1252"))
-    encoding = best["encoding"] or "utf-8"
-    if not encoding.lower().startswith("utf"):
-        example = quote(" ".join(words.decode(encoding, "replace").split()[:3]))
-        say("note", f"Reading {name} as {encoding}, which gives {example}. If that is wrong, name its --encoding.")
-    return encoding
+def _guess_encoding(block: bytes) -> tuple[str, bool]:
+    """The likeliest encoding, and whether it is doubtful."""
+    # UTF-16 and UTF-32, which have zeros, must not end in the middle of a character.
+    n_bytes = min(BLOCK, len(block)) if b"\0" in block else len(block)
+    guess = chardet.detect(block, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=n_bytes)
+    encoding = guess["encoding"] or "utf-8"
+    if guess["confidence"] >= chardet.MINIMUM_THRESHOLD:
+        return encoding, False
+    # A few words among numbers never give much confidence. It is enough that they come out as Excel's Western text,
+    # or that there are only signs such as £, which belong to no language.
+    western = block.decode(_WESTERN, "replace")
+    if block.decode(encoding, "replace") == western or _SIGNS.sub("", western).isascii():
+        return _WESTERN, False
+    return encoding, True
 
 
 def split_lines(text: str) -> list[str]:

@@ -5,17 +5,18 @@ import itertools
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from ..._files import naming_file, replacing
 from ..libraries import pa
 from ..messages import quote
 from ..names import made_up_name
 from . import json_lines, parquet, text, workbook
-from .base import Chunk, Decided, Table
+from .base import Cells, Chunk, Decided, Table
 from .files import STANDARD_STREAM, split_suffix
 
 
@@ -46,7 +47,23 @@ def write_table(
         header = [*table.header, *names]
         if convert in (parquet.write_parquet, json_lines.write_json_lines):
             header = _distinct_names(header)
-        convert(file, (pa.record_batch([*chunk.cells.values(), *added], names=header) for chunk, added in ahead))
+        has_numbers = split_suffix(path)[0] not in text.DELIMITER_OF
+        columns = ([*_cells_of(chunk, has_numbers=has_numbers), *added] for chunk, added in ahead)
+        convert(file, (pa.record_batch(cells, names=header) for cells in columns))
+
+
+def keeps_format(path: str, table: Table) -> bool:
+    """Whether a file of this name is written in the table's own format."""
+    return _converter(path, table) is None
+
+
+def _cells_of(chunk: Chunk, *, has_numbers: bool) -> list[Cells]:
+    """Every column. Scores that were text, such as 0,50 or 35%, become numbers in a format that has those."""
+    cells = dict(chunk.cells)
+    for position, scores in chunk.scores.items():
+        if has_numbers and pa.types.is_string(cells[position].type):
+            cells[position] = pa.array(scores, mask=np.isnan(scores))
+    return list(cells.values())
 
 
 def _distinct_names(header: list[str]) -> list[str]:
@@ -74,24 +91,6 @@ def _converter(path: str, table: Table) -> Callable[[BinaryIO, Iterator[Any]], N
     if table.can_copy_to(suffix):
         return None
     if suffix in text.DELIMITER_OF:
-        return functools.partial(text.write_text, delimiter=text.DELIMITER_OF[suffix])
+        n_from_text = len(table.header) if isinstance(table, text.TextTable) else 0
+        return functools.partial(text.write_text, delimiter=text.DELIMITER_OF[suffix], n_from_text=n_from_text)
     raise ValueError(f"Cannot write a {quote(suffix)} file. End --output in .csv, .tsv, .jsonl, .parquet or .xlsx.")
-
-
-def require_distinct(inputs: Mapping[str, str | None], outputs: Mapping[str, str | None]) -> None:
-    """Refuse an output that would destroy an input or another output, or would join an input's folder."""
-    given = {argument: path for argument, path in {**inputs, **outputs}.items() if path not in (None, STANDARD_STREAM)}
-    for (first, old), (second, new) in itertools.combinations(given.items(), 2):
-        target, earlier = Path(str(new)).resolve(), Path(str(old)).resolve()
-        if second in outputs and target == earlier:
-            raise ValueError(f"{second} would overwrite {first}, {old}. Choose another name for it.")
-        if second in outputs and earlier in target.parents:
-            raise ValueError(f"{second} would become a part of {first}, the folder {old}. Write it elsewhere.")
-
-
-def require_no_loss(path: str, output: str, table: Table) -> None:
-    """Refuse to write over the input where some of it would be lost."""
-    if isinstance(table, workbook.WorkbookTable):  # its formulas, styles and other sheets
-        require_distinct({"the workbook": path}, {"--output": output})
-    elif os.path.isdir(path) or _converter(output, table) is not None:
-        require_distinct({"the input": path}, {"--output": output})

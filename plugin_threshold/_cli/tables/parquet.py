@@ -11,13 +11,15 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from ..libraries import as_numpy, pa, pa_dataset, pq
+from ..libraries import as_numpy, pa, pq
 from ..messages import quote
 from .base import Cells, Chunk, Decided, Purpose, Requests, Table
 
 SUFFIXES = (".parquet", ".pq")
 _CHUNK_CELLS = 1 << 19
 _BUFFER_BYTES = 1 << 16
+# Tables that keep old files beside the current ones, and the log that tells which are which.
+_LOG_OF = {"a Delta table": "_delta_log", "a Hudi table": ".hoodie", "an Iceberg table": "metadata/*.metadata.json"}
 
 
 class _Part(NamedTuple):
@@ -55,13 +57,15 @@ class ParquetTable(Table):
 
     def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
         if purpose != "read":
+            self._require_known_types()
             self._time_unit = self._exact_time_unit()
         schema, n_rows = self._schema(), 0
         if purpose == "read":
             schema = pa.schema([schema.field(at) for at in positions])
         for batch in self._batches(schema):
             cells = {at: batch.column(index if purpose == "read" else at) for index, at in enumerate(positions)}
-            yield Chunk(range(n_rows + 1, n_rows + 1 + len(batch)), cells, batch)
+            rows = range(n_rows + 1, n_rows + 1 + len(batch))
+            yield Chunk(rows, cells, batch, _last_row(batch))
             n_rows += len(batch)
             self._progress.update(len(batch))
 
@@ -112,6 +116,20 @@ class ParquetTable(Table):
             f"The files in {self.name} are not one table ({cause}). Write them again with the same types."
         )
 
+    def _require_known_types(self) -> None:
+        """Refuse a type that Arrow reads as bare bytes, such as an interval, since its meaning would be lost."""
+        for part, file in self._files():
+            buffer = pa.BufferOutputStream()
+            pq.ParquetWriter(buffer, file.schema_arrow).close()
+            written = pq.ParquetFile(pa.BufferReader(buffer.getvalue())).schema
+            for old, new in zip(file.schema, written, strict=False):
+                is_bytes = new.logical_type.type == "NONE" and new.physical_type.endswith("BYTE_ARRAY")
+                if is_bytes and old.logical_type.type != "NONE":
+                    raise ValueError(
+                        f"In {part.name}, the column {quote(old.path)} has the type {old.logical_type}, which cannot "
+                        "be written again. Export the file with that column as text or as a number."
+                    )
+
     def _exact_time_unit(self) -> str:
         """The unit that holds all times of the old type INT96. In nanoseconds, the year 9999 would silently wrap."""
         has_nanoseconds = is_far = False
@@ -133,6 +151,21 @@ class ParquetTable(Table):
         return "ns" if has_nanoseconds else "us"
 
 
+def _last_row(batch: Any) -> list[str]:
+    """The text of the last row, as far as its columns were read. A value of another type stands as 0."""
+    if len(batch) == 0:
+        return []
+    texts = []
+    for cells in batch.columns:
+        if not cells[-1].is_valid:
+            texts.append("")
+        elif pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+            texts.append(cells[-1].as_buffer().to_pybytes().decode(errors="replace"))
+        else:
+            texts.append("0")
+    return texts
+
+
 def _field_pairs(first: Any, second: Any) -> Iterator[tuple[Any, Any]]:
     return zip(first.schema_arrow, second.schema_arrow, strict=True)
 
@@ -147,10 +180,15 @@ def _times(columns: Iterable[Cells]) -> Iterator[Cells]:
 
 
 def _parts_of_folder(folder: str) -> list[_Part]:
-    """The files in the order of their numbers. Arrow leaves out those that start with _ or a dot."""
-    if (Path(folder) / "_delta_log").exists():
-        raise ValueError(f"{folder} is a Delta table, whose files also hold deleted rows. Export it as plain Parquet.")
-    files = pa_dataset.dataset(folder, schema=pa.schema([]), format="parquet").files
+    """The files in the order of their numbers."""
+    for parent in Path(folder).resolve().parents:
+        _refuse_table_with_log(folder, parent)
+    files = []
+    for path, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
+        _refuse_table_with_log(folder, Path(path))
+        # Writers keep their own files under such names. But _day=mon is a partition of the column _day.
+        folders[:] = [name for name in folders if not name.startswith(".") and (name[0] != "_" or "=" in name)]
+        files += [os.path.join(path, name) for name in names if not name.startswith(("_", "."))]
     for path in files:
         with open(path, "rb") as file:
             if file.read(4) != b"PAR1":
@@ -159,6 +197,19 @@ def _parts_of_folder(folder: str) -> list[_Part]:
         raise ValueError(f"The folder {folder} holds no Parquet files. Name a file, or another folder.")
     files.sort(key=lambda path: [piece.zfill(20) for piece in re.split(r"(\d+)", path)])
     return [_Part(path, path, _keys_of(Path(os.path.relpath(path, folder)))) for path in files]
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _refuse_table_with_log(folder: str, root: Path) -> None:
+    for kind, log in _LOG_OF.items():
+        if any(root.glob(log)):
+            raise ValueError(
+                f"{root} is {kind}, so the files in {folder} may also hold deleted rows. "
+                "Export the rows as plain Parquet, to a place outside the table."
+            )
 
 
 def _keys_of(path: Path) -> dict[str, str | None]:

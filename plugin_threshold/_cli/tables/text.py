@@ -13,7 +13,8 @@ import numpy as np
 
 from ..libraries import as_numpy, pa, pc
 from ..messages import counted, quote, say
-from .base import Cells, Chunk, Decided, Purpose, ReadOptions, Requests, Table, check_width, is_blank
+from ..names import Header
+from .base import MISSING, Cells, Chunk, Decided, Purpose, ReadOptions, Requests, Table, check_width, is_blank
 from .dialect import Dialect, Record
 from .header import (
     HEAD_ROWS,
@@ -22,6 +23,7 @@ from .header import (
     account_for_titles,
     column_names,
     fits_numbered_columns,
+    is_number,
     likeliest_header,
 )
 from .lines import MAX_LINE, Text, count_breaks, split_lines
@@ -29,7 +31,8 @@ from .values import text_of, values_of
 
 DELIMITER_OF = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
 _THREADS = 4
-_FORMULA = r"^(=.|[-+@][A-Za-z]\w*[(|])"
+# What a spreadsheet computes as it opens a text file. A phone number, a list's dash and a @name are left as they are.
+_FORMULA = r"(?s)^\s*(=.|[-+][\d.]+[+*^]|[-+@].*([A-Za-z]\w*\(|\|.*!))"
 
 
 class _Head(NamedTuple):
@@ -44,8 +47,10 @@ class _Head(NamedTuple):
 class TextTable(Table):
     """Delimited text. A chunk's `original` is the text of each row, and the indices of the empty ones."""
 
+    text: Text
+
     def __init__(self, text: Text, suffix: str, requests: Requests, options: ReadOptions) -> None:
-        self._text, self._suffix = text, suffix
+        self.text, self._suffix = text, suffix
         lines = list(itertools.islice(io.StringIO(text.head, newline=""), HEAD_ROWS + 1))
         head = _split_head(text.name, "".join(lines), requests, options)
         names, offset = column_names(text.name, head.rows, head.header, requests, options), head.header.offset
@@ -57,7 +62,7 @@ class TextTable(Table):
         below = [cells for cells in head.rows[offset + 1 :] if not is_blank(cells)]
         if names[0] == "#" and {len(cells) for cells in below} == {len(names) - 1}:  # as NumPy writes a header
             names = names[1:]
-        elif _has_row_names(text.name, names, below, head.delimiter, "".join(lines[self._n_lines :])):
+        elif _has_row_names(text.name, names, below, head.delimiter, "".join(lines[self._n_lines :]), requests):
             names = ["", *names]
         # Some programs end the header with a delimiter but not the rows, or the other way round.
         first = below[0] if below else names
@@ -66,6 +71,8 @@ class TextTable(Table):
         self._widths = {self._row_width, len(names)}
         super().__init__(text.name, names + [""] * (self._row_width - len(names)), requests)
         account_for_titles(self, head.rows[: max(offset, 0)])
+        if count_breaks(header) > 1 and self._count_rows_in(header):
+            raise self._stray_quotes(start + 1, count_breaks(header))
         self.may_group_with_points = head.delimiter == ";"
         self._header = self._dialect.padded(Record(header, 1, len(names)), len(self.header)) if header else None
         self._newline = (header or lines[0])[len((header or lines[0]).rstrip("\r\n")) :] or "\n"
@@ -80,7 +87,7 @@ class TextTable(Table):
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
         """Append to each row's own text, in the file's encoding."""
         field = functools.cache(self._field)
-        with self._text.writer(file) as out:
+        with self.text.writer(file) as out:
             if self._header is not None:
                 out.write(self._titles + self._header + "".join(map(field, names)) + self._newline)
             for chunk, columns in decided:
@@ -92,7 +99,7 @@ class TextTable(Table):
                 out.write(self._newline.join([*map(operator.add, texts, added), ""]))
 
     def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
-        blocks, unfinished = iter(self._text), ""
+        blocks, unfinished = iter(self.text), ""
         for lines in itertools.chain([next(blocks)[self._body_start :]], blocks):
             block, unfinished = unfinished + lines, ""
             standard = self._dialect.standardise(block)
@@ -118,17 +125,26 @@ class TextTable(Table):
             return None
         if len(blanks := _blanks(keys)):
             lines = split_lines(standard)
-            if any(self._dialect.is_blank(lines[index]) for index in blanks):
+            if any(self._is_empty(lines[index]) for index in blanks):
                 return None
         rows = range(self._n_lines + 1, self._n_lines + 1 + len(keys))
         self._n_lines += len(rows)
         texts = io.StringIO(block, newline=None).read().split("\n")[: len(rows)] if purpose == "copy" else []
-        return Chunk(rows, cells, (texts, set()))
+        return Chunk(rows, cells, (texts, set()), self._rough_cells(_last_line(standard)))
 
     def _has_a_row_per_line(self, block: str, n_rows: int) -> bool:
         """Whether no quote hides a line break, the last one included."""
-        last_line = block[max(block.rfind(end, 0, len(block) - 2) for end in "\r\n") + 1 :]
-        return n_rows == count_breaks(block) + (block[-1] not in "\r\n") and self._dialect.is_well_quoted(last_line)
+        n_lines = count_breaks(block) + (block[-1] not in "\r\n")
+        return n_rows == n_lines and self._dialect.is_well_quoted(_last_line(block))
+
+    def _rough_cells(self, line: str) -> list[str]:
+        """The cells of one line, as if its quotes meant nothing."""
+        delimiter = self._dialect.delimiter
+        return [cell.strip('"\r\n') for cell in line.split(None if delimiter == " " else delimiter)]
+
+    def _is_empty(self, row: str) -> bool:
+        # In a single column, this is how pandas writes a missing score.
+        return self._dialect.is_blank(row) and not (len(self.header) == 1 and '"' in row)
 
     def _split_any(self, block: str, standard: str, positions: Sequence[int], purpose: Purpose) -> tuple[Chunk, str]:
         """Check the rows one by one. Also returns a last row whose quoted cell goes on in the next block."""
@@ -141,7 +157,7 @@ class TextTable(Table):
                     break
                 self._check_quotes(record, self._n_lines + 1, purpose)
             original = "".join(itertools.islice(lines, record.n_lines)).rstrip("\r\n")
-            if dialect.is_blank(record.text):
+            if self._is_empty(record.text):
                 empty.add(len(texts))
                 texts.append(original)
             else:
@@ -150,10 +166,10 @@ class TextTable(Table):
                 texts.append(original + dialect.delimiter * (width - record.n_cells))
                 kept.append(f"{dialect.padded(record, width)}\n")
             self._n_lines += record.n_lines
-        self.n_empty += len(empty)
         if (cells := dialect.columns("".join(kept), width, dict.fromkeys(positions, pa.string()))) is None:
-            raise self._text.not_valid()
-        return Chunk(rows, cells, (texts, empty)), "".join(lines)
+            raise self.text.not_valid()
+        last_row = self._rough_cells(kept[-1]) if kept else []
+        return Chunk(rows, cells, (texts, empty), last_row), "".join(lines)
 
     def _check_quotes(self, record: Record, row: int, purpose: Purpose) -> None:
         """A stray quote would swallow the rows after it, or be lost on the way to another format."""
@@ -161,14 +177,29 @@ class TextTable(Table):
             return
         if not self._dialect.is_well_quoted(record.text):
             raise self._open_quote(row)
-        if record.n_lines > 1 and all(
-            line.count(self._dialect.delimiter) == self._row_width - 1 for line in split_lines(record.text)
-        ):
-            say(
-                "warning",
-                f"{self.name}, row {row}: quotes join {record.n_lines} lines into one row, though each of "
-                "them looks like a row. If they are rows, remove those quotes.",
-            )
+        # An honest cell with line breaks leaves at most one line that has the row's score in its place.
+        if record.n_lines > 1 and self._count_rows_in(record.text) > 1:
+            raise self._stray_quotes(row, record.n_lines)
+
+    def _count_rows_in(self, text: str) -> int:
+        """How many lines would be rows of data if their quotes meant nothing."""
+        n_rows = 0
+        for line in split_lines(text):
+            cells = self._rough_cells(line)
+            # The text around a stray quote may hold delimiters too, before or after the score.
+            n_extra = len(cells) - self._row_width
+            position = self.key_column.position
+            if len(cells) in self._widths or n_extra > 0:
+                keys = cells[position : position + 1] + cells[position + n_extra : position + n_extra + 1]
+                n_rows += any(self._could_be_key(cell, is_exact=n_extra <= 0) for cell in keys)
+        return n_rows
+
+    def _could_be_key(self, cell: str, *, is_exact: bool) -> bool:
+        if "score" not in self.chosen:
+            return is_exact and cell != "" and " " not in cell
+        if re.fullmatch(r" \d+", cell) and not self._dialect.spaced:  # as in "rooms 1, 2, and 3"
+            return False
+        return is_number(cell) or (cell != "" and cell.lower() in MISSING)
 
     def _check_width(self, record: Record, row: int) -> None:
         if record.n_cells in self._widths:
@@ -177,7 +208,7 @@ class TextTable(Table):
         remedy = (
             f"Put quotes around a value that holds {self._dialect.delimiter!r}, such as a number with a decimal comma."
             if record.n_cells > self._row_width
-            else f"It ends before the column {quote(self.header[record.n_cells])}. Complete or remove the row."
+            else f"It ends before the column {quote(self.header[record.n_cells])}. Complete the row."
         )
         raise ValueError(
             f"{self.name}, row {row}: {quote(record.text.strip())} has {counted(record.n_cells, 'cell')}, "
@@ -186,10 +217,20 @@ class TextTable(Table):
 
     def _field(self, value: Any) -> str:
         """A value as the next cell of a row."""
+        if isinstance(value, str):
+            self.require_known_encoding([value])
+            _refuse_formulas(pa.array([value]))
         row, delimiter = io.StringIO(), self._dialect.delimiter
         csv.writer(row, delimiter=delimiter).writerow(["first", value])
         field = row.getvalue().removeprefix("first").removesuffix("\r\n")
         return ' ""' if field == " " else field
+
+    def _stray_quotes(self, row: int, n_lines: int) -> ValueError:
+        return ValueError(
+            f"{self.name}, row {row}: quotes join this line and the next {n_lines - 1:,} into one row, though those "
+            'look like rows of their own. Remove the quotes, or write a cell that holds one as in "5"" pipe". '
+            "If the lines really are one cell, save the file as xlsx."
+        )
 
     def _open_quote(self, row: int) -> ValueError:
         return ValueError(
@@ -231,17 +272,18 @@ def _split_head(name: str, text: str, requests: Requests, options: ReadOptions) 
     return best
 
 
-def _has_row_names(name: str, header: Sequence[str], rows: Rows, delimiter: str, text: str) -> bool:
+def _has_row_names(name: str, header: Sequence[str], rows: Rows, delimiter: str, text: str, requests: Requests) -> bool:
     """Whether each row starts with a name of its own that has no cell in the header, as R writes tables."""
     firsts = [cells[0] for cells in rows]
     if {len(cells) for cells in rows} != {len(header) + 1} or len(set(firsts)) < len(firsts):
         return False
     if is_blank(cells[-1] for cells in rows):
-        if firsts == [str(number) for number in range(1, len(rows) + 1)]:
-            say(
-                "warning",
-                f"The rows of {name} end in an empty cell that the header lacks, so their first cell is taken to be "
-                f"{quote(header[0])}. If it is a row name from R, put a name for it at the start of the header.",
+        is_counted = firsts == [str(number) for number in range(1, len(rows) + 1)]
+        if is_counted and _has_scores_further_right(header, rows, requests):
+            raise ValueError(
+                f"The rows of {name} end in an empty cell that the header lacks, so their first cell could be "
+                f"{quote(header[0])} or a row name from R. If it is {quote(header[0])}, add a {delimiter!r} at the end "
+                "of the header. If it is a row name from R, put a name for it at the start of the header."
             )
         return False
     # A comma inside a number or a name also makes a row one cell wider, and a score is no row name.
@@ -254,6 +296,19 @@ def _has_row_names(name: str, header: Sequence[str], rows: Rows, delimiter: str,
     return True
 
 
+def _has_scores_further_right(header: Sequence[str], rows: Rows, requests: Requests) -> bool:
+    """Whether the scores would also be numbers if the header belonged one cell further to the right."""
+    lookup = Header(header)
+    asked = requests.get("score", [])
+    if not asked or not all(map(lookup.has, asked)):
+        return False
+    return all(any(is_number(cells[at + 1]) for cells in rows) for at in lookup.select(asked, "the header"))
+
+
+def _last_line(block: str) -> str:
+    return block[max(block.rfind(end, 0, len(block) - 2) for end in "\r\n") + 1 :]
+
+
 def _blanks(cells: Cells) -> Sequence[int]:
     """The indices of the cells that are empty or only spaces."""
     if not pa.types.is_string(cells.type):
@@ -261,17 +316,28 @@ def _blanks(cells: Cells) -> Sequence[int]:
     return np.flatnonzero(as_numpy(pc.binary_length(pc.utf8_trim_whitespace(cells))) == 0).tolist()
 
 
-def write_text(file: BinaryIO, batches: Iterable[Any], delimiter: str) -> None:
-    """Write Arrow batches as UTF-8 text."""
-    formulas: list[str] = []
+def write_text(file: BinaryIO, batches: Iterable[Any], delimiter: str, *, n_from_text: int) -> None:
+    """Write Arrow batches as UTF-8 text.
+
+    The first `n_from_text` columns come from a text file, and so mean to a spreadsheet what they meant before.
+    """
     with io.TextIOWrapper(file, "utf-8", newline="") as out:
         writer = csv.writer(out, delimiter=delimiter)
         for index, batch in enumerate(batches):
+            columns = [list(map(text_of, values_of(cells))) for cells in batch.columns]
+            names = batch.schema.names
+            for texts in (names[n_from_text:], *columns[n_from_text:]):
+                _refuse_formulas(pa.array(texts, pa.large_string()))
             if index == 0:
-                writer.writerow(batch.schema.names)
-            columns = (map(text_of, values_of(cells)) for cells in batch.columns)
+                writer.writerow(names)
             writer.writerows(zip(*columns, strict=True))
-            for cells in (cells for cells in batch.columns if not formulas and "string" in str(cells.type)):
-                formulas += (text for text in map(text_of, values_of(cells)) if re.match(_FORMULA, text))
-    if formulas:
-        say("warning", f"A spreadsheet would run text such as {quote(formulas[0])}. To keep it text there, write xlsx.")
+
+
+def _refuse_formulas(texts: Cells) -> None:
+    """A text file cannot mark a cell as text, and any character that is added to guard it would change its value."""
+    formulas = texts.filter(pc.match_substring_regex(texts, _FORMULA))
+    if len(formulas):
+        raise ValueError(
+            f"A spreadsheet would run the text {quote(formulas[0].as_py())} as a formula if it stood in a text file. "
+            "To keep it text, give an --output that ends in .xlsx, .parquet or .jsonl."
+        )

@@ -13,7 +13,10 @@ def values_of(cells: Cells) -> list[Any]:
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if not pa.types.is_temporal(cells.type):
-        return cells.to_pylist()
+        try:
+            return cells.to_pylist()
+        except OverflowError:  # a time inside a list or a record
+            raise _endless_time() from None
     try:
         if getattr(cells.type, "unit", None) != "ns":
             return cells.to_pylist()
@@ -22,7 +25,17 @@ def values_of(cells: Cells) -> list[Any]:
         return cells.cast(pa.time64("us") if pa.types.is_time(cells.type) else pa.duration("us")).to_pylist()
     except (OverflowError, ValueError):
         unit = f" {cells.type.unit}" if pa.types.is_duration(cells.type) else ""
-        return [text and text + unit for text in cells.cast(pa.string()).to_pylist()]
+        texts = cells.cast(pa.string()).to_pylist()
+    # Arrow gives an error's text for the largest value, by which databases mean infinity.
+    if any(text and "out of range" in text for text in texts):
+        raise _endless_time()
+    return [text and text + unit for text in texts]
+
+
+def _endless_time() -> ValueError:
+    return ValueError(
+        "Only Parquet can hold a date or a time that is infinite or as far off. End --output in .parquet."
+    )
 
 
 def text_of(value: Any) -> str:

@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from ..._files import NO_SPACE
 from ..._inputs.names import plain
@@ -32,6 +32,15 @@ _ERROR_OF_LXML = {f"IO_{errno.errorcode[code]}": code for code in NO_SPACE}
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # A sheet writes a carriage return as _x000D_, so text of that shape must itself be escaped.
 _LOOKS_ESCAPED = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
+_ESCAPED = re.compile("_x(00[01][0-9A-F]|005F)_", re.IGNORECASE)
+_STRICT = b"purl.oclc.org/ooxml"
+
+
+class _Stored(NamedTuple):
+    """A cell of another sheet, to be written as it was stored there."""
+
+    text: str
+    data_type: str
 
 
 class WorkbookTable(Table):
@@ -40,8 +49,9 @@ class WorkbookTable(Table):
     def __init__(self, name: str, file: BinaryIO, requests: Requests, options: ReadOptions, progress: Any) -> None:
         _check_archive(name, file)
         with _reading(name):
-            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-        self._sheet, head, found = _find_sheet(name, sheets, requests, options)
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        self._sheet, head, found = _find_sheet(name, book.worksheets, requests, options)
+        self.other_sheets = [title for title in book.sheetnames if title != self._sheet.title]
         start = max(found.offset, 0)
         width = max(at + 1 for cells in head[start:] for at, text in enumerate(cells) if text.strip())
         head = [(cells + [""] * width)[:width] for cells in head]
@@ -58,9 +68,10 @@ class WorkbookTable(Table):
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
         """Keep the sheet's values and number formats."""
         width = len(self.header)
+        literals = _literal_escapes(self._file)
 
         def contents(cells: Sequence[Any]) -> list[tuple[Any, str | None]]:
-            return [(_value_of(cell), cell.number_format) for cell in cells]
+            return [(_as_stored(cell, literals), cell.number_format) for cell in cells]
 
         def extended(cells: Sequence[Any], values: Iterable[Any]) -> list[tuple[Any, str | None]]:
             return (contents(cells) + [(None, None)] * width)[:width] + [(value, None) for value in values]
@@ -88,11 +99,11 @@ class WorkbookTable(Table):
                     f"{self.name}, row {wide[0]}: there is a value to the right of the table, where the decision "
                     "would go. Give its column a name in the header."
                 )
-            self.n_empty += len(block) - len(kept)
             self._progress.update(len(block))
             self._mark_decimals(block, kept)
             columns = {at: pa.array([cells[at] for cells in kept.values()], pa.string()) for at in positions}
-            yield Chunk(list(kept), columns, [(cells, row in kept) for row, cells in block])
+            last_row = next(reversed(kept.values()), [])[:width]
+            yield Chunk(list(kept), columns, [(cells, row in kept) for row, cells in block], last_row)
             if len(block) < _CHUNK_ROWS:
                 return
 
@@ -115,6 +126,13 @@ class WorkbookTable(Table):
                     raise ValueError(
                         f"{self.name}, row {row}: the formula in {cell.coordinate} was saved without its value. "
                         "Open the workbook in a spreadsheet program, and save it again."
+                    )
+            # This is how openpyxl reads a number that no date has, and the number itself is not to be had.
+            for cell in needed:
+                if cell.data_type == "e" and cell.value == "#VALUE!" and _has_date_format(cell):
+                    raise ValueError(
+                        f"{self.name}, row {row}: {cell.coordinate} has the format of a date, but holds no date. "
+                        "Give that cell the format General."
                     )
             yield row, cells
 
@@ -165,7 +183,10 @@ def _new_cell(sheet: Any, value: Any, number_format: str | None) -> Any:
     """A cell with the very value, as text if a sheet has no other way to hold it."""
     if value is None or value == "":
         return None
-    if _is_exact_number(value):
+    if isinstance(value, _Stored):
+        cell = openpyxl.cell.WriteOnlyCell(sheet, value.text)
+        cell.data_type = value.data_type
+    elif _is_exact_number(value):
         cell = openpyxl.cell.WriteOnlyCell(sheet, str(value))
         cell.data_type = "n"  # given a float, openpyxl would round it to 16 digits
     elif isinstance(value, bool) or _is_exact_time(value):
@@ -202,6 +223,11 @@ def _is_exact_time(value: Any) -> bool:
 def _check_archive(name: str, file: BinaryIO) -> None:
     with _reading(name), zipfile.ZipFile(file) as archive:
         members = archive.infolist()
+        is_strict = "_rels/.rels" in archive.namelist() and _STRICT in archive.open("_rels/.rels").read(MAX_LINE)
+    if is_strict:
+        raise ValueError(
+            f"{name} is a Strict Open XML workbook, which cannot be read. Save it as an ordinary Excel workbook (xlsx)."
+        )
     if not any(member.filename == "[Content_Types].xml" for member in members):
         raise ValueError(f"{name} is a zip archive, but not an xlsx workbook. Unpack it, or save it as xlsx or CSV.")
     # openpyxl would hold a whole cell in memory, however long. Real sheets shrink about tenfold.
@@ -213,6 +239,10 @@ def _find_sheet(
     name: str, sheets: Sequence[Any], requests: Requests, options: ReadOptions
 ) -> tuple[Any, list[list[str]], Candidate]:
     """The sheet with the requested columns, its first rows, and its header."""
+    if not sheets:
+        raise ValueError(
+            f"{name} has no sheet of cells that can be read. Save it as an ordinary xlsx workbook, or as CSV."
+        )
     title = options.sheet
     named = [sheet for sheet in sheets if title is None or plain(sheet.title) == plain(title)]
     if not named:
@@ -238,8 +268,34 @@ def _rows_of(name: str, sheet: Any) -> Iterator[Sequence[Any]]:
 
 
 def _value_of(cell: Any) -> Any:
+    """The value, with the control characters that a sheet stores as _x000B_ and the like."""
+    if isinstance(cell.value, str):
+        return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), cell.value)
+    return cell.value
+
+
+def _as_stored(cell: Any, literals: set[str]) -> Any:
+    """The value of a cell in the form that gives the same cell in a new sheet."""
     value = cell.value
-    return value.replace("_x000D_", "\r").replace("_x005F_", "_") if isinstance(value, str) else value
+    if isinstance(value, str):
+        text = _LOOKS_ESCAPED.sub(lambda at: "_x005F_" if value[at.start() :][:7] in literals else "_", value)
+        return _Stored(text, "e" if cell.data_type == "e" else "s")
+    if isinstance(value, datetime.datetime | datetime.timedelta) and not _is_exact_time(value):
+        return _Stored(str(openpyxl.utils.datetime.to_excel(value)), "n")
+    if isinstance(value, int) and not isinstance(value, bool):  # it was a number there, however long it is
+        return _Stored(str(value), "n")
+    return value
+
+
+def _literal_escapes(file: BinaryIO) -> set[str]:
+    """The texts such as _x0020_ that a workbook means literally. openpyxl drops the mark which says so."""
+    with zipfile.ZipFile(file) as archive:
+        strings = [archive.read(name) for name in archive.namelist() if name.endswith("sharedStrings.xml")]
+    return {found.decode() for found in re.findall(rb"_x005F(?=(_x[0-9A-Fa-f]{4}_))", b"".join(strings))}
+
+
+def _has_date_format(cell: Any) -> bool:
+    return bool(openpyxl.styles.numbers.is_date_format(cell.number_format))
 
 
 def _text_of(cell: Any) -> str:
