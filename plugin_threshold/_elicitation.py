@@ -20,14 +20,16 @@ from scipy.special import entr, expit, softmax
 from ._counts.cells import Cells
 from ._counts.confusion import Confusion, total
 from ._counts.cuts import run_starts
-from ._errors import argument, check_count, either, warn
+from ._errors import argument, check_choice, check_count, either, warn
 from ._inputs.labels import read_labels
-from ._inputs.names import warn_if_reordered
+from ._inputs.names import require_same_order
 from ._inputs.sample import Sample
+from ._inputs.scores import DIRECTIONS
 from ._rule.result import ThresholdResult
 from ._rule.rule import DecisionRule
 from ._tuning.checks import warn_if_doubtful
-from ._tuning.options import read_options, read_sample
+from ._tuning.direction import check_direction
+from ._tuning.options import check_positive_class, read_options, read_sample
 from ._tuning.positive import choose_positive
 from ._tuning.tune import find_rule, make_result
 from ._types import Array
@@ -58,6 +60,7 @@ def elicit_metric(
     ask: Callable[[Confusion, Confusion], bool],
     *,
     max_questions: int = 40,
+    direction: str | None = None,
     sample_weight: Any = None,
     pos_label: Any = None,
 ) -> ElicitedMetric:
@@ -75,7 +78,7 @@ def elicit_metric(
         user prefers `a`. If it raises an error or is interrupted, a note on that error has the best formula so far.
     max_questions : int, default=40
         The most questions to ask.
-    sample_weight, pos_label
+    direction, sample_weight, pos_label
         As for :func:`find_threshold`.
 
     Returns
@@ -100,10 +103,11 @@ def elicit_metric(
     if not callable(ask):
         raise TypeError(f"ask must be a function of two confusion matrices; got {ask!r}.")
     task, truth = read_labels(y_true)
-    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
+    require_same_order(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
     require_two_classes(task.kind)
-    sample = read_sample(choose_positive(task, pos_label), truth, y_score, sample_weight, None, None)
-    dialogue = Dialogue(sample, max_questions)
+    sample = read_sample(choose_positive(task, pos_label), truth, y_score, sample_weight, None)
+    check_positive_class(sample, y_score, None, direction)
+    dialogue = Dialogue(sample, max_questions, direction)
     try:
         while (question := dialogue.question()) is not None:
             if not isinstance(answer := ask(*question), bool | np.bool_):
@@ -122,13 +126,17 @@ def elicit_metric(
 class Dialogue:
     """The questions and answers so far. Each of `answers` is a pair's index, and whether its first corner won."""
 
-    def __init__(self, sample: Sample, max_questions: int) -> None:
+    def __init__(self, sample: Sample, max_questions: int, direction: str | None) -> None:
         check_count("max_questions", max_questions, 1)
+        check_choice("direction", direction, (None, *DIRECTIONS))
         if sample.truth.all() or not sample.truth.any():
             raise ValueError("The rows that count hold only one class. Choosing a threshold needs rows of both.")
+        if direction is None:
+            check_direction(sample)
         self.sample, self.max_questions = sample, max_questions
+        self.direction = direction or "higher"
         self.answers: list[tuple[int, bool]] = []
-        self.corners = hull_corners(Cells(sample.scores, sample.truth, sample.weight))
+        self.corners = hull_corners(Cells(sample.upright(self.direction).scores, sample.truth, sample.weight))
         # By metric and corner.
         self._w, self._k, self._log_prior = _grid_of_metrics(self.corners)
         self._values = _values_at(self._w[:, None], self._k[:, None], self.corners)
@@ -139,7 +147,7 @@ class Dialogue:
         # By metric and pair: the chance that the first corner is preferred.
         lead = self._values[:, self._pairs[:, 0]] - self._values[:, self._pairs[:, 1]]
         self._chances = _ERROR_RATE + (1 - 2 * _ERROR_RATE) * expit(lead / _BLUR)
-        # Scores that run the wrong way should be pointed out before any question.
+        # Rounded scores should be pointed out before any question.
         warn_if_doubtful(sample, *self.result())
 
     @property
@@ -168,7 +176,9 @@ class Dialogue:
 
     def result(self) -> tuple[Plan, ThresholdResult]:
         """The best threshold for the formula."""
-        plan = read_options(self.sample.task, self.formula(), pos_label=self.sample.task.pos_label)
+        plan = read_options(
+            self.sample.task, self.formula(), direction=self.direction, pos_label=self.sample.task.pos_label
+        )
         return plan, make_result(self.sample, plan, find_rule(self.sample, plan))
 
     def warn_if_doubtful(self) -> None:

@@ -32,6 +32,11 @@ class RowError(ValueError):
         super().__init__(f"{before} at row {row}{after}")
         self._parts = before, row, after
 
+    @property
+    def row(self) -> int:
+        """The row at fault, counted from 0."""
+        return self._parts[1]
+
     def __reduce__(self) -> tuple[Any, ...]:
         return RowError, self._parts
 

@@ -25,10 +25,10 @@ def find_threshold(
     average: str = "auto",
     per_label: bool | str = "auto",
     form: FormLike = "auto",
-    search: SearchLike = "exhaustive",
+    search: SearchLike | None = None,
     constraints: ConstraintsLike = None,
     confidence: float | None = None,
-    direction: str = "higher",
+    direction: str | None = None,
     min_labels: int = 0,
     max_labels: int | None = None,
     on_infeasible: str = "raise",
@@ -68,9 +68,10 @@ def find_threshold(
         The kind of rule. ``"auto"`` is one threshold, one per label, or a weight for each of several classes. The
         others are ``"grades"``, ``"abstain"``, ``"segments"`` and ``"relative"``, or objects from
         :mod:`plugin_threshold.forms` that carry options.
-    search : {"exhaustive", "smooth", "gradient", "auto"} or search object, default="exhaustive"
-        ``"exhaustive"`` is the best threshold on these rows, and ``"auto"`` the best we know for new data.
-        Objects from :mod:`plugin_threshold.search` carry options.
+    search : {"exhaustive", "smooth", "gradient", "auto"} or search object, optional
+        ``"exhaustive"`` is the best threshold on these rows, and ``"auto"`` the best we know for new data. The default
+        is the first, except for a label matrix in memory with a threshold per label, where exact thresholds mostly
+        fit noise. Objects from :mod:`plugin_threshold.search` carry options.
     constraints : str, list of str or dict, optional
         Targets that must hold on these rows, such as ``"recall >= 0.9"``. With a threshold per
         label they bind each label, and with a shared one the average. A dict gives targets by the name or the
@@ -78,20 +79,22 @@ def find_threshold(
     confidence : float, optional
         Make the constraints hold on new data with this probability, such as 0.95. It applies to
         recall, specificity, precision, NPV, their complements and the flag rate.
-    direction : {"higher", "lower"}, default="higher"
+    direction : {"higher", "lower"}, optional
         With ``"lower"``, a row is positive when ``score <= threshold``. Thresholds stay in the units of the scores.
+        The default is ``"higher"``, but scores that clearly run the other way are then refused.
     min_labels : int, default=0
         The fewest labels that a row gets, for multilabel data.
     max_labels : int, optional
         The most labels that a row gets. It keeps those with the highest scores.
     on_infeasible : {"raise", "never"}, default="raise"
         With ``"never"``, a label that cannot meet its target is never given, and the result's ``infeasible`` lists it.
-    ignore_label : number, optional
-        Cells of a label matrix with this value, such as NaN or -100, are unknown and count nowhere.
+    ignore_label : label, optional
+        Rows, or cells of a label matrix, with this label are unknown and count nowhere. It is often NaN or -100.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row. Integer weights act as repeated rows.
     pos_label : label, optional
-        The positive class of two. The default is the metric's own, and else the larger.
+        The positive class of two. The default is the metric's own, that of a pair such as 0/1 or no/yes, or the label
+        that sorts last if it is clearly the rarer. Otherwise it must be given, unless nothing depends on it.
     groups : array-like of shape (n_rows,), optional
         Which rows belong together, such as those of one patient. With `confidence`, one row of
         each group then tunes the threshold, and the guarantee is for a row of a new group.
@@ -120,14 +123,16 @@ def find_threshold(
     """
     options = options_among(locals())
     with verbosely(verbose, "Tuning"):
+        in_blocks = options | {"search": "exhaustive" if search is None else search}
         if any(hasattr(type(column), "__dask_graph__") for column in (y_true, y_score, sample_weight)):
             from ._out_of_core.dask import tune_partitions
 
-            options["form"] = form if segments is None else "segments"
-            return tune_partitions(y_true, y_score, metric, sample_weight, options)
+            in_blocks["form"] = form if segments is None else "segments"
+            return tune_partitions(y_true, y_score, metric, sample_weight, in_blocks)
         is_plain = form == "auto" and confidence is None and segments is None and ignore_label is None
-        if is_large_file(y_true, y_score, sample_weight) and is_plain and read_search(search).works_in_blocks:
+        is_large = is_large_file(y_true, y_score, sample_weight)
+        if is_large and is_plain and read_search(in_blocks["search"]).works_in_blocks:
             # Whatever cannot be done block by block is done on the whole arrays.
             with contextlib.suppress(NeedsAllRows):
-                return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, options)
+                return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, in_blocks)
         return tune(*prepare(y_true, y_score, metric, sample_weight, groups, segments, **options))

@@ -122,11 +122,6 @@ def test_an_interruption_keeps_the_best_guess():
     assert caught.value.__notes__ == [f"After 3 answers, the best guess is metric={formula!r}."]
 
 
-def test_reversed_scores_are_pointed_out_before_any_question():
-    with pytest.warns(UserWarning, match="run the wrong way"):
-        elicit_metric(Y, -SCORES, user("f1"))
-
-
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [

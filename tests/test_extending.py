@@ -138,7 +138,7 @@ def test_the_form_and_its_options_are_in_the_rule_file(tmp_path):
     rule = find_threshold(IS_FAR, SCORES, form=Outlier(centre=np.float64(0.45))).rule
     rule.save(path := tmp_path / "rule.json")
     content = json.loads(path.read_text())
-    assert (content["format_version"], content["form"], content["form_options"]) == (2, "outlier", {"centre": 0.45})
+    assert (content["format_version"], content["form"], content["form_options"]) == (3, "outlier", {"centre": 0.45})
     assert DecisionRule.load(path) == rule
     assert (DecisionRule.load(path).predict(SCORES) == (np.abs(SCORES - 0.45) >= rule.threshold)).all()
 

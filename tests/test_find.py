@@ -31,11 +31,9 @@ def test_small_cases(scores, y, metric, value, flagged, dtype, search):
     assert (scores >= result.threshold).sum() == flagged
 
 
-@pytest.mark.parametrize("metric", ["f1", "accuracy", "mcc"])
-def test_scores_that_run_the_wrong_way(metric):
-    y, eta = oracle.calibrated(300)
-    with pytest.warns(UserWarning, match="wrong way.*Negate the scores") as caught:
-        find_threshold(y, -eta, metric)
+def test_a_warning_points_to_the_callers_line():
+    with pytest.warns(UserWarning, match="is trivial") as caught:
+        find_threshold(*oracle.calibrated(300), "recall")
     assert caught[0].filename == __file__
 
 
@@ -71,14 +69,6 @@ class TestPositiveLabel:
         result, expected = find_threshold(self.words, scores, pos_label="fraud"), find_threshold(self.y, self.eta)
         assert (result.threshold, result.confusion) == (expected.threshold, expected.confusion)
         np.testing.assert_array_equal(result.predict(scores) == "fraud", expected.predict(self.eta))
-
-    def test_a_doubtful_guess_warns_only_where_it_matters(self):
-        both = np.c_[self.eta, 1 - self.eta]
-        with pytest.warns(UserWarning, match="pos_label='fraud'"):
-            find_threshold(self.words, both)
-        find_threshold(self.words, both, "mcc")
-        find_threshold(self.words, both, pos_label="ok")
-        find_threshold(np.where(self.y, "no", "yes"), both)
 
 
 @pytest.mark.parametrize(

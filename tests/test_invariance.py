@@ -178,7 +178,8 @@ def test_the_order_of_named_columns(tune, case):
 @everywhere(but=lambda entry, kind: kind == "multilabel")  # A label matrix holds only 0 and 1.
 def test_the_names_of_the_classes(tune, case):
     for names in (np.array(["ant", "bee", "cow"]), np.array([-7, 40, 41])):
-        renamed = tune(replace(case, y=names[case.y]))
+        pos_label = names.tolist()[1] if case.y.max() == 1 else None
+        renamed = tune(replace(case, y=names[case.y], pos_label=pos_label))
         np.testing.assert_array_equal(renamed.predict(case.scores), names[tune(case).predict(case.scores)])
 
 

@@ -87,7 +87,7 @@ def settings(folder):
     yield "abstain_rate, 30 positives", "exhaustive", binary, 30, "abstain_rate", zone
     labels = [scores_of(folder, name, next(iter(LABEL_MODELS)), 0)[:2] for name in ("scene", "yeast")]
     for metric in ("f1_micro", "f1_macro", "f1_samples"):
-        yield f"{metric}, 200 rows", "exhaustive", labels, 200, metric, {}
+        yield f"{metric}, 200 rows", "exhaustive", labels, 200, metric, {"search": "exhaustive"}
     X, y, _ = load(folder, "whitewine_multiclass")
     y = np.digitize(y, np.quantile(y, [0.3, 0.75]), right=True)
     proba = softmax(cross_val_predict(LogisticRegression(), scale(X), y, method="decision_function"), axis=1)

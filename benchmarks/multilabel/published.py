@@ -52,9 +52,9 @@ def one_seed(X, Y, is_train, seed):
     scores, values = clf.predict_proba(X[test]), []
     for average, metric in PUBLISHED:
         decisions = [scores >= 0.5] + [
-            find_threshold(Y_train[held], by_penalty[C], metric.lower(), average=average, per_label=each).predict(
-                scores
-            )
+            find_threshold(
+                Y_train[held], by_penalty[C], metric.lower(), average=average, per_label=each, search="exhaustive"
+            ).predict(scores)
             for each in (False, True)
         ]
         options = {"average": average.replace("instance", "samples"), "zero_division": 0}

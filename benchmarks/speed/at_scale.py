@@ -70,7 +70,7 @@ def sparse_scores(out):
     rows, found = [["making the data", "", f"{_peak_megabytes():,.0f}"]], {}
     for average in ("micro", "macro", "samples"):
         start = time.perf_counter()
-        found[average] = find_threshold(Y, scores, average=average)
+        found[average] = find_threshold(Y, scores, average=average, search="exhaustive")
         rows.append([average, f"{time.perf_counter() - start:.1f}", f"{_peak_megabytes():,.0f}"])
     for average, result in found.items():
         assert math.isclose(result.value, f1_score(Y, result.predict(scores), average=average, zero_division=0))

@@ -92,7 +92,7 @@ def peers(out):
             rows.append([f"10⁶, {kind}", name, *_times(times, name), memory, _shortfall(shortfall)])
     Y, scores, _ = generate((10**5, 100))
     for average in ("micro", "macro") if is_installed("xcolumns") else ():
-        runners = {"`find_threshold`": partial(find_threshold, Y, scores, average=average)}
+        runners = {"`find_threshold`": partial(find_threshold, Y, scores, average=average, search="exhaustive")}
         times, answers = race(runners | {"xCOLUMNs": partial(by_xcolumns, Y, scores, average)})
         best = answers["`find_threshold`"].value
         for name, answer in answers.items():

@@ -60,7 +60,7 @@ def tags(n_rows, n_labels, n_stored):
 def find(*arguments, **options):
     from plugin_threshold import find_threshold
 
-    return find_threshold(*arguments, **options).value
+    return find_threshold(*arguments, **{"search": "exhaustive", **options}).value
 
 
 def assess(*arguments, **options):

@@ -1,14 +1,22 @@
 """Apply a rule file without plugin_threshold. It is short, so that it is easy to port."""
 
 import json
+import re
+import unicodedata
 
 
 def load_rule(path):
     with open(path, encoding="utf-8") as file:
         rule = json.load(file)
-    if rule["format_version"] not in (1, 2):
-        raise ValueError("This code knows only format_version 1 and 2.")
+    if rule["format_version"] not in (1, 2, 3):
+        raise ValueError("This code knows only format_version 1 to 3.")
     return rule
+
+
+def loosely(segment):
+    """What the spellings of one segment share."""
+    text = " ".join(unicodedata.normalize("NFKC", str(segment)).casefold().split())
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def decide(rule, scores, segment=None):
@@ -31,8 +39,10 @@ def decide(rule, scores, segment=None):
         if form == "abstain":
             return [negative, options["label"], positive][sum(reaches(scores, each) for each in threshold)]
         if form == "segments":
-            is_known = segment in rule["segments"]
-            threshold = threshold[rule["segments"].index(segment)] if is_known else rule["shared_threshold"]
+            by_name = dict(zip(rule["segments"], threshold, strict=True))
+            by_key = {loosely(name): own for name, own in by_name.items()}
+            threshold = by_name.get(segment, by_key.get(loosely(segment)))
+            threshold = rule["shared_threshold"] if threshold is None else threshold
         return positive if reaches(scores, threshold) else negative
 
     if rule["kind"] == "multiclass":

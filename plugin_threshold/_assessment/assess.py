@@ -13,7 +13,8 @@ from .._errors import check_share, noting_warnings
 from .._inputs.sample import Sample
 from .._progress import verbosely
 from .._rule.rule import DecisionRule
-from .._tuning.checks import is_tunable, warn_if_reversed
+from .._tuning.checks import is_tunable
+from .._tuning.direction import reversed_auc
 from .._tuning.options import options_among, prepare
 from .._tuning.tune import bound_labels, check_constraints, tune, value_of
 from .._types import Matrix
@@ -40,10 +41,10 @@ def assess_threshold(
     average: str = "auto",
     per_label: bool | str = "auto",
     form: FormLike = "auto",
-    search: SearchLike = "exhaustive",
+    search: SearchLike | None = None,
     constraints: ConstraintsLike = None,
     confidence: float | None = None,
-    direction: str = "higher",
+    direction: str | None = None,
     min_labels: int = 0,
     max_labels: int | None = None,
     on_infeasible: str = "raise",
@@ -138,10 +139,9 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
         trade=None if untuned is None else _trade(evaluator, untuned),
         is_one_sided=is_one_sided,
     )
-    if not tuned.tuned_on_sample:
-        with noting_warnings() as noted:
-            warn_if_reversed(sample, plan, count_sample(sample, evaluator.decisions[0]))
-        tuned = replace(tuned, warnings=(*tuned.warnings, *noted))
+    if not findings.beats_constant and (auc := reversed_auc(sample.upright(plan.direction))) is not None:
+        cause = f"The scores run the wrong way for this rule (ROC AUC about {auc:.2f}). Check whose scores they are."
+        tuned = replace(tuned, warnings=(*tuned.warnings, cause))
     # Tables, pictures and ranges are worked out later, when the caller may have changed these arrays.
     own = {name: copy.deepcopy(getattr(sample, name)) for name in ("truth", "scores", "weight", "groups")}
     return Assessment(replace(tuned, sample=replace(sample, **own)), findings, level, seed, evaluator.decisions)

@@ -13,12 +13,12 @@ from scipy import sparse
 from .._counts.confusion import confusion_of
 from .._counts.effective import effective_counts
 from .._counts.outcomes import outcome_codes
-from .._errors import InfeasibleError, argument, check_choice, check_share, either, noting_warnings, warn
+from .._errors import InfeasibleError, argument, check_share, either, noting_warnings, warn
 from .._inputs.arrays import read_scores
 from .._inputs.labels import Task, read_labels
 from .._inputs.sample import Sample
-from .._inputs.scores import DIRECTIONS, task_scores
 from .._rule.rule import DecisionRule
+from .._tuning.direction import check_direction
 from .._tuning.options import prepare, read_options
 from .._tuning.tune import tune, value_of
 from .._types import Array
@@ -52,7 +52,7 @@ def check_drift(
     rule: RuleLike | None = None,
     search: SearchLike = "auto",
     constraints: ConstraintsLike = None,
-    direction: str = "higher",
+    direction: str | None = None,
     sample_weight: Any = None,
     pos_label: Any = None,
     groups: Any = None,
@@ -123,7 +123,8 @@ def check_drift(
                 sample = replace(sample, weight=_weight(sample) * n_new / _weight(sample).sum())
             tuned = rule_on_sample(sample, plan, tune(sample, plan), None, tuned_on_sample=True)
         else:
-            rule = _with_direction(read_rule(rule, y_true, y_score, pos_label), direction, rule)
+            has_direction = direction is not None or not isinstance(rule, numbers.Real)
+            rule = read_rule(rule, y_true, y_score, sample_weight, direction, pos_label)
             _require_two_classes(rule._task, rule)
             plan = judging_plan(
                 rule, None if metric is None else in_order_of_labels(metric, y_true), "auto", constraints
@@ -132,9 +133,11 @@ def check_drift(
             plan = replace(plan, search=searcher, options={**plan.options, "search": search})
             plan.form.check_plan(plan)
             sample = sample_for(rule, plan, y_true, y_score, sample_weight, groups)
+            if not has_direction:
+                check_direction(sample)
             tuned = given_rule_on_sample(rule, sample, plan, None)
         _read_new(new_score)
-        new_scores = task_scores(tuned.rule._task, tuned.rule._read_columns(new_score))
+        new_scores = tuned.rule._read_scores(new_score)
     return drift_of(replace(tuned, warnings=(*noted, *tuned.warnings)), new_scores, level, random_state)
 
 
@@ -247,15 +250,6 @@ def _read_new(new_score: Any) -> Array:
             "Pass the model's scores for the new rows, in the form of y_score."
         )
     return scores
-
-
-def _with_direction(rule: DecisionRule, direction: str, given: RuleLike) -> DecisionRule:
-    check_choice("direction", direction, DIRECTIONS)
-    if isinstance(given, numbers.Real):
-        rule.direction = direction
-    elif direction not in ("higher", rule.direction):
-        raise ValueError(f"{argument('direction', direction)}, but the rule's is {rule.direction!r}. Leave it out.")
-    return rule
 
 
 def _weight(sample: Sample) -> Array:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._counts.table import is_table
 from .._errors import InfeasibleError, check_share, noting_warnings
-from .._inputs.names import column_names
+from .._inputs.names import column_names, require_same_order
 from .._inputs.sample import Sample
 from .._progress import progress, verbosely
 from .._rule.result import ThresholdResult
@@ -23,7 +24,7 @@ from .findings import Estimate
 from .intervals import Evaluator, evaluator_of
 from .resampling import seed_from, using_jobs
 from .sentences import ENOUGH_RARE_ROWS, formatter, on_target, per_rows, show_range, too_few_rows
-from .tuned import TunedRuleOnSample, as_rows, is_table
+from .tuned import TunedRuleOnSample, as_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -143,10 +144,10 @@ def compare_models(
     average: str = "auto",
     per_label: bool | str = "auto",
     form: FormLike = "auto",
-    search: SearchLike = "exhaustive",
+    search: SearchLike | None = None,
     constraints: ConstraintsLike = None,
     confidence: float | None = None,
-    direction: str = "higher",
+    direction: str | None = None,
     min_labels: int = 0,
     max_labels: int | None = None,
     on_infeasible: str = "raise",
@@ -203,7 +204,9 @@ def compare_models(
     check_share("level", level)
     prepared = {}
     with noting_warnings() as noted:
-        for name, scores in _by_name(y_scores).items():
+        by_name = _by_name(y_scores)
+        require_same_order(**{f"The model {name!r}": scores for name, scores in by_name.items()})
+        for name, scores in by_name.items():
             try:
                 prepared[name] = prepare(y_true, scores, metric, sample_weight, groups, segments, **options)
             except ValueError as error:
@@ -263,6 +266,8 @@ def _tune_each(
             except InfeasibleError as error:
                 refusals[name] = error
                 continue
+            except ValueError as error:
+                raise ValueError(f"For the model {name!r}: {error}") from error
         plan = verify_scorer(sample, plan, result.rule)
         rows, warnings = as_rows(sample, [*noted, *own]) if is_counted else (sample, [*noted, *own])
         tuned[name] = TunedRuleOnSample(rows, plan, result, None, True, warnings=tuple(warnings))
@@ -289,4 +294,6 @@ def _by_name(y_scores: Any) -> dict[Any, Any]:
             "y_scores must hold two or more models under different names, as in {'boosting': scores, 'logistic': "
             "others}, or as the columns of a frame. For one model, use assess_threshold."
         )
-    return {name: y_scores[name] for name in names}
+    # A frame's column is named after its model, so a name such as pred_0 says nothing of its class.
+    has_model_names = not isinstance(y_scores, Mapping) and hasattr(y_scores, "rename")
+    return {name: y_scores[name].rename("") if has_model_names else y_scores[name] for name in names}

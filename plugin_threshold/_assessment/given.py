@@ -11,13 +11,13 @@ import numpy as np
 
 from .._counts.confusion import Confusion, total
 from .._counts.outcomes import count_sample
-from .._errors import argument, check_share, either, noting_warnings, warn
-from .._inputs.labels import Task, read_groups
-from .._inputs.names import warn_if_reordered
+from .._errors import argument, check_share, either, noting_warnings
+from .._inputs.ignored import drop_ignored
+from .._inputs.labels import Task, is_label_matrix, read_groups
+from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, pair_rows, require_same_length
-from .._inputs.scores import task_scores
 from .._rule.result import ThresholdResult
-from .._rule.rule import DecisionRule, clash_of_scales
+from .._rule.rule import DecisionRule
 from .._tuning.options import prepare, read_options
 from .._tuning.positive import refuse_conflict
 from .._tuning.tune import value_of, verify_scorer
@@ -90,8 +90,19 @@ def assess_rule(
     {'recall >= 0.9': 'missed'}
     """
     check_share("level", level)
+    rows = {
+        "y_true": y_true,
+        "y_score": y_score,
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "segments": segments,
+    }
+    if ignore_label is not None and not is_label_matrix(y_true):
+        require_same_order(**rows)
+        y_true, y_score, sample_weight, groups, segments = drop_ignored(ignore_label, **rows)
+        ignore_label = None
     with noting_warnings() as noted:
-        rule = read_rule(rule, y_true, y_score, pos_label, ignore_label)
+        rule = read_rule(rule, y_true, y_score, sample_weight, None, pos_label, ignore_label)
         metric = metric if metric is None or rule._task.graded else in_order_of_labels(metric, y_true)
         plan = judging_plan(rule, metric, average, constraints, ignore_label)
         sample = sample_for(rule, plan, y_true, y_score, sample_weight, groups, segments)
@@ -99,12 +110,18 @@ def assess_rule(
 
 
 def read_rule(
-    rule: RuleLike, y_true: Any, y_score: Any, pos_label: Any = None, ignore_label: Any = None
+    rule: RuleLike,
+    y_true: Any,
+    y_score: Any,
+    weight: Any,
+    direction: str | None,
+    pos_label: Any,
+    ignore_label: Any = None,
 ) -> DecisionRule:
     """The rule itself. A bare threshold takes its classes from the labels."""
     if isinstance(rule, numbers.Real):
-        sample = prepare(y_true, y_score, "f1", None, pos_label=pos_label, ignore_label=ignore_label)[0]
-        return rule_of_threshold(rule, sample.task)
+        options = {"direction": direction, "pos_label": pos_label, "ignore_label": ignore_label}
+        return rule_of_threshold(rule, prepare(y_true, y_score, "f1", weight, **options)[0].task, direction)
     rule = DecisionRule.load(rule) if isinstance(rule, str | os.PathLike) else rule
     rule = rule.rule if isinstance(rule, ThresholdResult) else rule
     if not isinstance(rule, DecisionRule):
@@ -112,19 +129,20 @@ def read_rule(
             f"rule must be a DecisionRule, the path of its file, or one threshold; got a {type(rule).__name__}. "
             "A fitted classifier has its rule in rule_, and several thresholds go in DecisionRule(...)."
         )
-    if pos_label is not None and pos_label != rule.pos_label:
-        raise ValueError(f"{argument('pos_label', pos_label)}, but the rule's is {rule.pos_label!r}. Leave it out.")
+    for name, given in (("direction", direction), ("pos_label", pos_label)):
+        if given is not None and given != getattr(rule, name):
+            raise ValueError(f"{argument(name, given)}, but the rule's is {getattr(rule, name)!r}. Leave it out.")
     return rule
 
 
-def rule_of_threshold(threshold: Any, task: Task, direction: str = "higher") -> DecisionRule:
+def rule_of_threshold(threshold: Any, task: Task, direction: str | None) -> DecisionRule:
     """The rule that one threshold stands for."""
     if task.kind == "multiclass":
         raise ValueError(f"One threshold cannot decide among {len(task.classes)} classes. Pass a whole rule.")
     fields: dict[str, Any] = {"classes": task.classes, "pos_label": task.pos_label, "difference": task.difference}
     if task.kind == "multilabel":
         fields = {"n_labels": len(task.classes), "label_names": task.label_names}
-    return DecisionRule(threshold, direction=direction, **fields)
+    return DecisionRule(threshold, direction=direction or "higher", **fields)
 
 
 def judging_plan(
@@ -135,8 +153,6 @@ def judging_plan(
     ignore_label: Any = None,
 ) -> Plan:
     """The plan that judges a rule, by its own metric unless another is given."""
-    if ignore_label is not None and rule.kind != "multilabel":
-        raise ValueError(f"{argument('ignore_label')} is for a label matrix. Drop those rows instead.")
     if metric is None:
         metric, recorded = _recorded_metric(rule)
         average = recorded if average == "auto" else average
@@ -163,8 +179,8 @@ def sample_for(
 ) -> Sample:
     """Labelled rows, checked against the rule that is to decide them."""
     truth = plan.task.encode(y_true)
-    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=weight, groups=groups, segments=segments)
-    scores = task_scores(plan.task, rule._read_columns(y_score))
+    require_same_order(y_true=y_true, y_score=y_score, sample_weight=weight, groups=groups, segments=segments)
+    scores = rule._read_scores(y_score)
     require_same_length(y_true=truth, y_score=scores)
     groups, segments = read_groups(groups, truth.shape[0]), rule._encode_segments(segments, truth.shape[0])
     sample = Sample(plan.task, truth, scores, groups=groups, segments=segments, unknown=plan.task.unknown_cells(y_true))
@@ -178,7 +194,7 @@ def given_rule_on_sample(
     if len(sample) < 2:
         raise ValueError(f"A rule cannot be judged on {len(sample)} rows that count. Collect more labelled rows.")
     with noting_warnings() as noted:
-        check_scale(rule, sample.scores)
+        rule._require_scale(sample.scores)
     plan, counts = verify_scorer(sample, plan, rule), count_sample(sample, rule._on(sample))
     confusion = total(counts) if rule._form.is_single else counts
     result = ThresholdResult(rule, value_of(rule, sample, plan.metric), confusion, "none", False, True, 0)
@@ -189,24 +205,6 @@ def given_rule_on_sample(
     is_default = tuned.baseline is not None and np.array_equal(tuned.baseline._numbers(), rule._numbers())
     is_plain = rule.costs is None and rule.form == "auto"
     return replace(tuned, baseline=None) if is_default and (is_plain or rule._task.graded) else tuned
-
-
-def check_scale(rule: DecisionRule, scores: Any) -> None:
-    """Refuse scores that cannot be of the rule's kind, and warn of those that lie far from all its thresholds."""
-    low, high = float(scores.min()), float(scores.max())
-    # A model's own rounding can leave a probability slightly above 1.
-    is_too_high = high > 1.001 and rule.response_method == "predict_proba"
-    span = f"the scores run from {low:.3g} to {high:.3g}"
-    if rule._form.needs_probabilities(rule) and (low < 0 or is_too_high):
-        raise ValueError(f"This rule was tuned on probabilities, but {span}. Pass the scores that it was tuned on.")
-    thresholds = np.atleast_1d([] if rule.threshold is None else rule.threshold)
-    thresholds = thresholds[np.isfinite(thresholds)]
-    if clash := clash_of_scales(rule, low, high, (scores > 1).sum() / scores.size):
-        warn(f"{clash} Check that these are the right scores.")
-    elif len(thresholds) and max(low - thresholds.max(), thresholds.min() - high) > high - low:
-        warn(
-            f"The rule may be for another scale: {span}, far from its threshold. Check that these are the right scores."
-        )
 
 
 def _recorded_metric(rule: DecisionRule) -> tuple[Metric, str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._counts.effective import count_unit
+from .._counts.table import is_table, rows_of_table
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
@@ -17,7 +17,6 @@ from .._tuning.tune import untuned_rule, verify_scorer
 from .._types import Array, Matrix
 from ..forms._base import Plan
 
-_MOST_ROWS_OF_TABLE = 1_000_000
 _TABLE_OF_TOTALS = (
     "Each row looks like the total for one score and label, but the weights are not counts. Such rows cannot be "
     "resampled, so the estimate and the verdict are too pessimistic. Assess the original rows instead."
@@ -124,30 +123,8 @@ def rule_on_sample(
 
 def as_rows(table: Sample, warnings: Sequence[str]) -> tuple[Sample, Sequence[str]]:
     """The rows that a table stands for or, if its weights are not counts, the table with one more warning."""
-    rows = _rows_of_table(table)
+    rows = rows_of_table(table)
     return (table, [*warnings, _TABLE_OF_TOTALS]) if rows is None else (rows, warnings)
-
-
-def is_table(sample: Sample) -> bool:
-    """Whether each row is the total for one score and label. Leaving out such a row would leave out too much."""
-    if sample.scores.ndim > 1 or sample.weight is None or sample.groups is not None or sample.metric_params:
-        return False
-    scores, rank = np.unique(sample.scores, return_inverse=True)
-    place = rank if sample.segments is None else rank + len(scores) * sample.segments
-    is_distinct = len(np.unique(place * len(sample.task.classes) + sample.truth)) == len(sample)
-    sizes = np.unique(place, return_counts=True)[1]
-    return bool(is_distinct and np.count_nonzero(sizes > 1) >= min(10, max(2, len(sizes) / 2)))
-
-
-def _rows_of_table(table: Sample) -> Sample | None:
-    """The rows that a table of counts stands for, or a bounded number of heavier ones. None for other totals."""
-    assert table.weight is not None
-    if (unit := count_unit(table.weight)) is None:
-        return None
-    copies = np.ceil(table.weight / max(unit, table.weight.sum() / _MOST_ROWS_OF_TABLE) - 1e-6).astype(np.intp).clip(1)
-    rows = np.repeat(np.arange(len(table)), copies)
-    weight = (table.weight / copies)[rows]
-    return replace(table.take(rows), weight=None if (weight == 1).all() else weight)
 
 
 def keep_excerpt(sample: Sample, rule: DecisionRule | None) -> dict[str, Any]:

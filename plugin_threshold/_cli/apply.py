@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from .._errors import RowError
 from .._inputs.names import plain
 from .._inputs.scores import task_scores
-from .._rule.rule import NOT_LOG_ODDS, ROWS_TO_SEE_SCALE, DecisionRule, clash_of_scales
+from .._rule.rule import DecisionRule
 from .._types import Array
 from .arguments import read_options
 from .columns import SegmentReader, account_for_gaps
 from .libraries import pa
-from .messages import counted, quote, say
+from .messages import counted, in_terms_of_flags, quote
 from .numbers import NumberReader
 from .overwriting import check_output, check_output_path
 from .saved_rule import SegmentMatcher, check_segment_flag, outcomes, score_order
@@ -43,7 +44,6 @@ def run(arguments: Namespace) -> None:
         names = _new_names(rule, table, arguments.decision)
         check_output(arguments, table, names)
         write_table(output, arguments.output, table, names, decider.run)
-    decider.warn()
     if arguments.output != STANDARD_STREAM:
         print(f"Wrote {decider.summary()} to {arguments.output}.")
 
@@ -57,27 +57,27 @@ class _Decider:
         self._rule, self._readers, self._skip = rule, readers, skip
         self._segments, self._matcher = segments, SegmentMatcher(rule)
         self._n_rows = self._n_flagged = self._n_missing = self._n_undecided = 0
-        self._watcher = _ScaleWatcher(rule)
 
     def run(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, list[Cells]]]:
+        """Each chunk with its decisions. It waits for the next, so that a short file is checked before any output."""
+        waiting: list[tuple[Chunk, list[Cells]]] = []
         for chunk, scores in self._with_scores(chunks):
-            self._require_probabilities(chunk, scores)
             missing = np.asarray(np.isnan(scores).any(axis=1))
             segments = None
             if self._segments is not None:
                 missing |= self._segments.read(chunk.cells[self._segments.column.position], chunk.rows)
                 segments = self._matcher.encode(self._segments.take_names()[~missing])
-            self._n_rows, self._n_missing = self._n_rows + len(scores), self._n_missing + int(missing.sum())
+            self._n_rows += len(scores)
+            self._n_missing += int(missing.sum())
             # Without --missing skip, the rest of the file is read only to count such rows.
             if self._skip or not self._n_missing:
-                yield chunk, self._decide(scores[~missing], segments, missing)
+                decided = self._decide(chunk, scores[~missing], segments, missing)
+                yield from waiting
+                waiting = [(chunk, decided)]
         if gaps := [gap for reader in (*self._readers, self._segments) if reader and (gap := reader.first_gap())]:
             account_for_gaps(gaps, self._n_missing, skip=self._skip, effect="get a blank decision")
-
-    def warn(self) -> None:
-        self._watcher.warn()
-        for warning in self._matcher.warnings():
-            say("warning", warning)
+        self._matcher.check()
+        yield from waiting
 
     def summary(self) -> str:
         flagged = [f"{self._n_flagged:,} of them {self._rule.pos_label!r}"] if self._rule.kind == "binary" else []
@@ -85,15 +85,20 @@ class _Decider:
         details = flagged + ([f"{self._n_missing:,} with no decision"] if self._n_missing else [])
         return counted(self._n_rows, "row") + (f", {' and '.join(details)}," if details else "")
 
-    def _decide(self, scores: Array, segments: Array | None, missing: Array) -> list[Cells]:
+    def _decide(self, chunk: Chunk, columns: Array, segments: Array | None, missing: Array) -> list[Cells]:
         task = self._rule._task
-        codes = self._rule._decide(task_scores(task, scores), segments)
+        scores = task_scores(task, columns)
+        try:
+            with in_terms_of_flags():
+                self._rule._require_scale(scores)
+        except RowError as error:
+            row = chunk.rows[np.flatnonzero(~missing)[error.row]]
+            raise ValueError(f"In {self._readers[0].column.file}: {error.after_rows(row - error.row)}") from None
+        codes = self._rule._decide(scores, segments)
         decided = task.decode(codes)
         decided = decided.astype(str) if decided.dtype.kind == "O" and task.undecided is not None else decided
         self._n_flagged += int(np.count_nonzero(codes == 1))
         self._n_undecided += int(np.count_nonzero(codes < 0))
-        if len(scores):
-            self._watcher.see(scores)
         at = pa.array(np.cumsum(~missing) - 1, mask=missing)
         kind = pa.string() if decided.dtype.kind in "OU" else None
         return [pa.array(column, kind).take(at) for column in (decided.T if decided.ndim == 2 else [decided])]
@@ -116,19 +121,6 @@ class _Decider:
         totals.refuse()
         yield from waiting
 
-    def _require_probabilities(self, chunk: Chunk, scores: Array) -> None:
-        if not self._rule._form.needs_probabilities(self._rule):
-            return
-        # A model's own rounding can leave a probability slightly above 1.
-        outside = (scores < 0) | ((scores > 1.001) & (self._rule.response_method == "predict_proba"))
-        if outside.any():
-            row, column = np.argwhere(outside)[0].tolist()
-            raise self._readers[column].column.fault(
-                chunk.rows[row],
-                f"{scores[row, column]:g} is not a probability, which this rule was tuned on. "
-                "Check --score, and write percentages with their % sign.",
-            )
-
 
 def _new_names(rule: DecisionRule, table: Table, name: str) -> list[str]:
     names = [f"{name}_{label}" for label in outcomes(rule)] if rule._form.part == "label" else [name]
@@ -136,29 +128,3 @@ def _new_names(rule: DecisionRule, table: Table, name: str) -> list[str]:
     if taken := [name for name in names if plain(name) in existing]:
         raise ValueError(f"{table.name} already has a column {quote(taken[0])}. Choose another name with --decision.")
     return names
-
-
-class _ScaleWatcher:
-    """Gathers a few numbers as the scores stream by, and warns at the end if they are not what the rule expects."""
-
-    def __init__(self, rule: DecisionRule) -> None:
-        self._rule = rule
-        self._of_log_odds = rule.response_method == "log_odds"
-        self._n_rows = self._n_above_one = 0
-        self._lowest = np.inf
-        self._highest = -np.inf
-
-    def see(self, scores: Array) -> None:
-        """Take in the scores of some rows, with a column for each label."""
-        self._n_rows += len(scores)
-        self._n_above_one += int(np.count_nonzero((scores > 1).any(axis=1)))
-        self._lowest, self._highest = min(self._lowest, scores.min()), max(self._highest, scores.max())
-
-    def warn(self) -> None:
-        """Say what looks wrong."""
-        if self._of_log_odds and self._n_rows >= ROWS_TO_SEE_SCALE and 0 <= self._lowest <= self._highest <= 1:
-            say("warning", NOT_LOG_ODDS)
-        if self._n_rows and (
-            clash := clash_of_scales(self._rule, self._lowest, self._highest, self._n_above_one / self._n_rows)
-        ):
-            say("warning", f"{clash} A score of 35% is read as 0.35, and 35 as 35.")

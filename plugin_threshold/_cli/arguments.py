@@ -120,9 +120,7 @@ def _add_rows(parser: argparse.ArgumentParser, score_help: str, *, with_labels: 
     add("--segment", metavar="COLUMN", help="each row's segment, such as its region; each has a threshold")
     parser.set_defaults(ignore_label=None, tags=False)
     if with_labels:
-        add(
-            "--ignore-label", metavar="VALUE", help='with several label columns, what means unknown, such as -100 or ""'
-        )
+        add("--ignore-label", metavar="VALUE", help='the label that means unknown, such as -100 or ""')
         add(
             "--tags", action="store_true", help='the --label column lists tags, such as "a;b" (default: if a cell does)'
         )
@@ -145,12 +143,12 @@ def _add_goal(parser: argparse.ArgumentParser, default: str) -> Callable[..., ob
 
 def _add_search(add: Callable[..., object]) -> None:
     add("--confidence", type=_share, metavar="LEVEL", help="how sure to be that targets hold on new data, such as 0.95")
-    add("--search", default="exhaustive", help="exhaustive (default: best on these rows), smooth, gradient or auto")
+    add("--search", help="exhaustive, smooth, gradient or auto (default: exhaustive; auto for a threshold per label)")
 
 
 def _add_form(parser: argparse.ArgumentParser, *further: str) -> Callable[..., object]:
     add = parser.add_argument_group("the form of the rule").add_argument
-    add("--direction", choices=("higher", "lower"), default="higher", help="which scores mean yes (default: higher)")
+    _add_direction(add)
     add("--form", choices=("auto", "grades", "abstain", "segments", *further), default="auto", help="(default: auto)")
     add("--order", metavar="GRADES", help='for grades, their names from lowest to highest: "low,medium,high"')
     add("--abstain-label", metavar="LABEL", help="for abstain, what an undecided row gets (default: undecided, or -1)")
@@ -171,6 +169,7 @@ def _add_choose(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(group=None, segment=None, ignore_label=None, tags=False, form="auto")
     columns = parser.add_argument_group("columns", "Name a column, or give its number from 1.")
     _add_columns(columns.add_argument, score_help="the score of the positive class")
+    _add_direction(columns.add_argument)
 
     add = parser.add_argument_group("questions and results").add_argument
     add("--max-questions", type=int, default=40, metavar="N", help="the most questions to ask (default: 40)")
@@ -186,7 +185,7 @@ def _add_columns(add: Callable[..., object], score_help: str) -> None:
     add("--weight", metavar="COLUMN", help="the weight of each row")
     add("--label-file", metavar="FILE", help="take the labels from this file, joined by --id")
     add("--id", action="append", metavar="COLUMN", help="what identifies a row in both files")
-    add("--pos-label", metavar="LABEL", help="the class that high scores stand for (default: the one that sorts last)")
+    add("--pos-label", metavar="LABEL", help="the class that you look for; not needed for pairs such as 0/1 or no/yes")
 
 
 def _add_apply(parser: argparse.ArgumentParser) -> None:
@@ -209,6 +208,10 @@ def _add_apply(parser: argparse.ArgumentParser) -> None:
     )
     _add_overwrite(add)
     add("--decision", default="decision", metavar="NAME", help="the name of the new column (default: decision)")
+
+
+def _add_direction(add: Callable[..., object]) -> None:
+    add("--direction", choices=("higher", "lower"), help="which scores mean yes (default: higher, if the rows agree)")
 
 
 def _add_overwrite(add: Callable[..., object]) -> None:

@@ -14,18 +14,18 @@ from .._assessment.findings import Estimate
 from .._assessment.given import given_rule_on_sample, judging_plan, rule_of_threshold
 from .._assessment.sentences import formatter, judge, show_level
 from .._assessment.tuned import TunedRuleOnSample
-from .._errors import noting_warnings, warn
+from .._errors import noting_warnings
+from .._inputs.names import class_key
 from .._inputs.sample import Sample, pair_rows
-from .._inputs.scores import choose_difference, task_scores
+from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
-from .._tuning.positive import choose_positive, warn_if_positive_is_doubtful
+from .._tuning.direction import check_direction
 from ..search import read_search
-from .labels import class_key
 from .messages import in_terms_of_flags
-from .options import check_goal, constraints_of, metric_of
+from .options import check_goal, constraints_of, metric_of, sample_of, task_of
 from .results import SEED, as_json, as_records, result_files
 from .rows import Rows, read_rows, read_scores
-from .saved_rule import SegmentMatcher, check_segment_flag
+from .saved_rule import check_segment_flag
 
 RULE_IS_BAD = 3
 LABELS_NEEDED = 4
@@ -83,12 +83,12 @@ def _read(arguments: Namespace) -> tuple[DecisionRule, Rows]:
         threshold = None if Path(arguments.rule).exists() else float(arguments.rule.replace("%", "e-2"))
     if threshold is not None:
         rows = read_rows(arguments)
-        rule = rule_of_threshold(threshold, choose_difference(rows.task, rows.scores), arguments.direction or "higher")
+        with in_terms_of_flags():
+            sample = sample_of(rows, task_of(arguments, rows), None, arguments.direction)
+            if arguments.reference and arguments.direction is None:
+                check_direction(sample)
+        rule = rule_of_threshold(threshold, sample.task, arguments.direction)
         check_segment_flag(rule, arguments.segment)
-        if arguments.pos_label is None:
-            task, share = choose_positive(rows.task, None), float(rows.truth.mean())
-            with in_terms_of_flags():
-                warn_if_positive_is_doubtful(task, None, share, single_column=True)
         return rule, rows
     rule = DecisionRule.load(arguments.rule)
     for flag, own in (("direction", rule.direction), ("pos_label", rule.pos_label)):
@@ -102,11 +102,10 @@ def _on_rows(arguments: Namespace, rule: DecisionRule, rows: Rows) -> TunedRuleO
     metric = None if arguments.metric is None and arguments.costs is None else metric_of(arguments)
     with noting_warnings() as noted:
         constraints = constraints_of(arguments.constraint, rule._task)
-        plan = judging_plan(rule, metric, arguments.average, constraints, arguments.ignore_label)
-        matcher, scores = SegmentMatcher(rule), task_scores(plan.task, rows.scores)
-        segments = None if rows.segments is None else matcher.encode(rows.segments)
-        for warning in matcher.warnings():
-            warn(warning)
+        ignore_label = arguments.ignore_label if rule.kind == "multilabel" else None
+        plan = judging_plan(rule, metric, arguments.average, constraints, ignore_label)
+        scores = task_scores(plan.task, rows.scores)
+        segments = rule._encode_segments(rows.segments, len(scores))
     sample = Sample(plan.task, rows.truth, scores, groups=rows.groups, segments=segments, unknown=rows.unknown)
     return given_rule_on_sample(rule, pair_rows(sample, rows.weight), plan, "auto", noted)
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from .._counts.confusion import Confusion
 from .._elicitation import Dialogue, require_two_classes
 from .._files import replacing
-from .._inputs.sample import make_sample
 from .messages import counted, in_terms_of_flags, quote, say
+from .options import sample_of, task_of
 from .overwriting import check_results
 from .rows import read_rows
 from .summary import as_fields, in_words
@@ -27,8 +27,8 @@ def run(arguments: Namespace) -> None:
         rows = read_rows(arguments)
         with in_terms_of_flags():
             require_two_classes(rows.task.kind)
-            sample = make_sample(rows.task, rows.truth, rows.scores, rows.weight, to_tune=True)
-            dialogue = Dialogue(sample, arguments.max_questions)
+            sample = sample_of(rows, task_of(arguments, rows), None, arguments.direction)
+            dialogue = Dialogue(sample, arguments.max_questions, arguments.direction)
         for answer in arguments.answers:
             if dialogue.question() is None:
                 raise ValueError("--answers has more answers than there are questions. Check the file and the flags.")

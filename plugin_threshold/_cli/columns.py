@@ -17,8 +17,8 @@ from .tables.base import MISSING, Cells, Column
 from .tables.values import values_of
 
 MISSED_CASES = (
-    "If a row has no score because the model missed it, give it a score below all others (above them, where low scores "
-    "mean yes): leaving out missed positives makes the result look better than it is."
+    "If a row has no score because the model missed it, give it a score that is worse than all others, and keep such "
+    "rows unflagged with --constraint 'pn > 0'. Leaving out missed positives makes the result look better than it is."
 )
 
 

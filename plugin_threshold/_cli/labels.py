@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.arrays import chunks_of
-from .._inputs.names import match_names, plain, shared_affixes
+from .._inputs.names import class_key, match_names, plain, shared_affixes
 from .._types import Array
 from .columns import ColumnReader, Gap, marks_missing
 from .libraries import as_numpy, pa
@@ -23,18 +23,10 @@ _MOST_SPELLINGS = 100
 # A null is missing even among tags, where an empty cell is not.
 _NULL = "\\N"
 _PRESENT, _ABSENT = {1, "true", "t", "yes", "y"}, {0, "false", "f", "no", "n"}
-_WHOLE_NUMBER = re.compile(r"([-+]?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,18}(?:e\+?0+)?)?")
 # From the surest to the least sure, since a tag may hold a comma or a space.
 _TAG_SEPARATORS = (r"[;|]", r"[;|,]", r"[;|,\s]")
 _LIST = re.compile(r"[\[{(](.*)[]})]", re.DOTALL)
 _QUOTED = re.compile(r"""(["'])(.*?)\1""")
-
-
-def class_key(label: object) -> int | str:
-    """What all spellings of one class share."""
-    text = plain(str(label)).replace("\u2212", "-")
-    number = _WHOLE_NUMBER.fullmatch(text)
-    return int(number[1]) if number else text
 
 
 class _Class(NamedTuple):
@@ -50,7 +42,7 @@ class LabelReader(ColumnReader):
     def __init__(self, column: Column, *, has_two_classes: bool) -> None:
         super().__init__(column)
         self._has_two_classes, self.as_tags = has_two_classes, False
-        # The value that means unknown, in one of several label columns.
+        # The value that means unknown.
         self.ignored: str | None = None
         self._codes: dict[Any, int] = {}
         self._first_rows: list[int] = []
@@ -237,7 +229,8 @@ class LabelReader(ColumnReader):
             stray.first_row,
             f"{quote(stray.spelling)} ({counted(stray.n_rows, 'row')}) is a third class beside "
             f"{quote(first.spelling)} and {quote(second.spelling)}{f', as are {quote_all(rest)}' if rest else ''}. "
-            "One score separates two classes: correct such rows, or give --score a column for each class.",
+            "One score separates two classes: correct such rows, or give --score a column for each class. "
+            "If it means unknown, pass it as --ignore-label.",
         )
 
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from .._errors import did_you_mean
-from .._inputs.names import labels_named, match_names, plain
-from .messages import quote, quote_all, say
+from .._inputs.names import match_names, plain, require_names_in_place
+from .messages import in_terms_of_flags, quote, quote_all, say
 
 
 class Header:
@@ -97,9 +97,6 @@ def pair_scores(labels: Sequence[str], scores: Sequence[str], requests: Sequence
             f"The names do not show which of the scores {quote_all(scores)} goes with which of {quote_all(labels)}. "
             "List the columns in matching order, without a *."
         )
-    if len(labels) > 1 and labels_named(labels, scores):
-        say(
-            "warning",
-            f"The scores {quote_all(scores)} match {quote_all(labels)} only in part, so they go in that order.",
-        )
+    with in_terms_of_flags():
+        require_names_in_place(labels, scores)
     return in_order

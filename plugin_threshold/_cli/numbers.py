@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from .._types import Array
-from .columns import ColumnReader, Gap
+from .columns import MISSED_CASES, ColumnReader, Gap
 from .libraries import as_numpy, pa, pc
 from .messages import quote
 from .tables.base import MISSING, Cells, Column, Table
@@ -37,7 +37,7 @@ class NumberReader(ColumnReader):
     first that is not zero settles whether they are percentages.
     """
 
-    _how_to_fill = "Put a number there. For a case that the model missed, that is a score below all others."
+    _how_to_fill = f"Put a number there. {MISSED_CASES}"
 
     def __init__(self, table: Table, column: Column, decimal: str | None) -> None:
         super().__init__(column)

@@ -3,19 +3,18 @@
 from argparse import Namespace
 from typing import Any
 
-import numpy as np
-
 from .._errors import argument, check_share
 from .._inputs.labels import Task
-from .._inputs.names import plain
+from .._inputs.names import class_key, plain
 from .._inputs.sample import Sample, make_sample
+from .._inputs.scores import require_positive_column
 from .._tuning.options import form_for_segments, make_plan
-from .._tuning.positive import warn_if_positive_is_doubtful
+from .._tuning.positive import check_guess_on_sample, choose_positive
 from ..forms import Abstain, Relative
 from ..forms._base import FormLike, Plan
 from ..metrics import Metric, cost_matrix
 from ..metrics._constraints import ConstraintsLike, check_syntax
-from .labels import class_key
+from ..metrics._objective import Objective
 from .messages import in_terms_of_flags
 from .rows import Rows
 
@@ -32,10 +31,21 @@ def check_goal(arguments: Namespace) -> None:
 def prepare_rows(arguments: Namespace, rows: Rows) -> tuple[Sample, Plan]:
     """The sample to tune on, and the plan."""
     plan = make_plan(rows.task, metric_of(arguments), form=form_of(arguments), **_options(arguments, rows.task))
-    share = np.count_nonzero(rows.truth) / len(rows.truth)
-    warn_if_positive_is_doubtful(plan.task, plan.objective, share, single_column=rows.scores.ndim == 1)
+    return sample_of(rows, plan.task, plan.objective, arguments.direction), plan
+
+
+def sample_of(rows: Rows, task: Task, objective: Objective | None, direction: str | None) -> Sample:
+    """The sample that settles a new rule's classes and columns. It refuses a positive class that is in doubt."""
     by_row: dict[str, Any] = {"groups": rows.groups, "segments": rows.segments, "unknown": rows.unknown}
-    return make_sample(plan.task, rows.truth, rows.scores, rows.weight, to_tune=True, **by_row), plan
+    sample = make_sample(task, rows.truth, rows.scores, rows.weight, to_tune=True, **by_row)
+    check_guess_on_sample(sample, objective if rows.scores.ndim == 2 else None)
+    require_positive_column(task, rows.score_name, direction)
+    return sample
+
+
+def task_of(arguments: Namespace, rows: Rows) -> Task:
+    """The rows' task, for a command that has no metric to name the positive class."""
+    return choose_positive(rows.task, _pos_label(arguments, rows.task))
 
 
 def metric_of(arguments: Namespace) -> Metric:
@@ -78,8 +88,13 @@ def _options(arguments: Namespace, task: Task) -> dict[str, Any]:
         "constraints": constraints_of(arguments.constraint, task),
         "confidence": arguments.confidence,
         **{name: getattr(arguments, name) for name in ("direction", "min_labels", "max_labels", "on_infeasible")},
-        "ignore_label": arguments.ignore_label,
-        "pos_label": task.pos_label
-        if task.kind == "binary" and arguments.pos_label is not None
-        else arguments.pos_label,
+        "ignore_label": arguments.ignore_label if task.kind == "multilabel" else None,
+        "pos_label": _pos_label(arguments, task),
     }
+
+
+def _pos_label(arguments: Namespace, task: Task) -> Any:
+    """The class that --pos-label names, as the file spells it."""
+    if arguments.pos_label is not None and task.kind == "binary":
+        return task.pos_label
+    return arguments.pos_label

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._inputs.ignored import with_column_classes
 from .._inputs.labels import Task
+from .._inputs.names import class_key
 from .._inputs.scores import task_scores, with_unseen_classes
 from .._rule.rule import DecisionRule
 from .._types import Array, Matrix
@@ -16,7 +18,7 @@ from ..forms import Grades
 from .arguments import read_options
 from .columns import MISSED_CASES, ColumnReader, GroupReader, SegmentReader, account_for_gaps, as_names
 from .join import join_ids
-from .labels import LabelReader, class_key
+from .labels import LabelReader
 from .libraries import pa
 from .messages import in_terms_of_flags, quote, quote_all, say
 from .names import Header, are_made_up, match_scores, pair_scores
@@ -44,6 +46,11 @@ class Rows(NamedTuple):
     unknown: Matrix | None
     label_names: list[str]
     file: str
+
+    @property
+    def score_name(self) -> str | None:
+        """The name of the column of scores, if there is just one."""
+        return self.score_names[0] if len(self.score_names) == 1 else None
 
     @property
     def source(self) -> str:
@@ -75,12 +82,12 @@ def read_rows(arguments: Namespace, rule: DecisionRule | None = None, *, of_mode
         raise ValueError("compare takes one --label, and a --score column for each of two or more models.")
     if not of_models and (rule is None or rule.kind == "multilabel"):
         _settle_tags(labels, names, forced=arguments.tags)
-    if arguments.ignore_label is not None and len(labels) == 1:
-        raise ValueError(
-            "--ignore-label needs several --label columns. With one, empty the unknown cells and use --missing skip."
-        )
     for reader in labels:
         reader.ignored = arguments.ignore_label
+    if arguments.ignore_label is not None and len(labels) == 1:
+        _keep(everyone, ~labels[0].unknown())
+        if len(labels[0].values) == 0:
+            raise ValueError("Every label is that of --ignore-label, so no row is left. Check it.")
     lacks_scores = any(reader.first_gap() and reader.missing().any() for reader in scores)
     _leave_out_gaps(everyone, skip=skip, caution=MISSED_CASES if lacks_scores else "")
     # A row of totals mostly lacks its label or its partner, so it is among any rows that were left out.
@@ -106,7 +113,9 @@ def read_rows(arguments: Namespace, rule: DecisionRule | None = None, *, of_mode
         task, order = Task("multilabel", np.arange(len(tags)), label_names=tuple(tags)), list(range(len(tags)))
     else:
         task, truth, order = _classes(labels[0], scores, arguments)
-    unknown = None if arguments.ignore_label is None else np.column_stack([reader.unknown() for reader in labels])
+    unknown = None
+    if arguments.ignore_label is not None and len(labels) > 1:
+        unknown = np.column_stack([reader.unknown() for reader in labels])
     if rule is not None and rule.kind == "multilabel":
         own = _order_of_labels(rule, task.label_names or ())
         task, truth, order = rule._task, truth[:, own], [order[index] for index in own]
@@ -274,6 +283,8 @@ def _classes(label: LabelReader, scores: Sequence[NumberReader], arguments: Name
     with in_terms_of_flags():
         frame = pa.table([reader.values for reader in scores], names=names)
         task, truth = with_unseen_classes(Task("multiclass", classes), truth, frame)
+        ignored = None if arguments.ignore_label is None else class_key(arguments.ignore_label)
+        task, truth = with_column_classes(task, truth, frame, ignored)
     return task, truth, pair_scores(_as_text(task.classes), names, arguments.score)
 
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._inputs.scores import wrong_class_warning
+from .._inputs.sample import check_unseen_segments, match_segments
 from .._rule.rule import DecisionRule
 from .._types import Array
-from .labels import class_key
-from .messages import quote_all, say
+from .messages import in_terms_of_flags
 from .names import match_scores, pair_scores
 
 _MOST_UNSEEN = 1000
@@ -29,20 +28,15 @@ def score_order(rule: DecisionRule, names: Sequence[str], requests: Sequence[str
     takes_one = rule._task.has_one_score
     if rule._task.graded and len(names) > 1:
         raise ValueError(f"Grades take one --score, but {len(names)} were named.")
-    if rule.difference and len(names) == 1:
-        say("warning", "This rule was tuned on the difference of two scores, which the one --score is taken to be.")
-    elif takes_one and not rule.difference and len(names) > 1:
-        if len(names) == 2 and (order := match_scores(outcomes(rule), names)):
-            return [order[rule._task.positive]]
-        raise ValueError(f"This rule takes one --score, that of {rule.pos_label!r}, but {len(names)} were named.")
     if takes_one and len(names) == 1:
-        if (
-            not rule.difference
-            and rule.direction == "higher"
-            and (warning := wrong_class_warning(rule._task, names[0]))
-        ):
-            say("warning", warning)
+        with in_terms_of_flags():
+            rule._require_own_column(names[0])
         return [0]
+    if takes_one and (order := match_scores(outcomes(rule), names)) and len(names) == 2:
+        return order if rule.difference else [order[rule._task.positive]]
+    if takes_one and not (rule.difference and len(names) == 2):
+        wanted = "a --score for each class" if rule.difference else f"one --score, that of {rule.pos_label!r}"
+        raise ValueError(f"This rule takes {wanted}, but {len(names)} were named.")
     return pair_scores(outcomes(rule), names, requests)
 
 
@@ -52,24 +46,27 @@ def outcomes(rule: DecisionRule) -> list[str]:
 
 
 class SegmentMatcher:
-    """Numbers the segments of a file as a rule does. They match as labels do, so Male is male, and 1.0 is 1."""
+    """Numbers the segments of a file as a rule does, a chunk at a time."""
 
     def __init__(self, rule: DecisionRule) -> None:
-        self._rule, self._unseen = rule, dict[str, None]()
+        self._rule = rule
+        self._unseen: dict[str, None] = {}
+        self._any_seen = False
 
     def encode(self, names: Array) -> Array:
         """The index of each name, which is one past the end for those that the rule lacks."""
-        known = self._rule.segments.tolist()
-        index = {key(name): at for key in (class_key, str) for at, name in enumerate(known)}
         distinct, codes = np.unique(names, return_inverse=True)
-        found = [index.get(str(name), index.get(class_key(name), len(known))) for name in distinct]
+        places = match_segments(self._rule.segments, distinct)
+        is_unseen = places == len(self._rule.segments)
+        self._any_seen |= not is_unseen.all()
         if len(self._unseen) < _MOST_UNSEEN:
-            self._unseen |= {str(name): None for name, at in zip(distinct, found, strict=True) if at == len(known)}
-        if self._unseen and self._rule.shared_threshold is None:
-            raise ValueError(f"The rule has no threshold for {quote_all([*self._unseen])}. Give it a shared_threshold.")
-        return np.array(found, dtype=np.intp)[codes]
+            self._unseen |= dict.fromkeys(distinct[is_unseen].tolist())
+        if self._rule.shared_threshold is None:
+            self.check()
+        return places[codes]
 
-    def warnings(self) -> list[str]:
-        """What there is to say of the names so far."""
-        unseen = quote_all([*self._unseen])
-        return [f"Tuning never saw the segments {unseen}, so they took the shared threshold."] if unseen else []
+    def check(self) -> None:
+        """Refuse or point out the segments so far that the rule lacks."""
+        has_shared = self._rule.shared_threshold is not None
+        with in_terms_of_flags():
+            check_unseen_segments(self._rule.segments, [*self._unseen], any_seen=self._any_seen, has_shared=has_shared)

@@ -6,6 +6,7 @@ index i up, so cut 0 flags everybody and cut m nobody.
 
 import numpy as np
 
+from .._inputs.arrays import NARROW_TYPES
 from .._types import Array, Numbers
 
 
@@ -34,6 +35,14 @@ def thresholds_of_cuts(distinct: Array) -> Array:
     """The threshold of every cut, ascending, as float64."""
     parts = [distinct[:1], threshold_between(distinct[:-1], distinct[1:]), just_above(distinct[-1:])]
     return np.concatenate(parts, dtype=np.float64)
+
+
+def round_up_to(score_type: str, thresholds: Numbers) -> Numbers:
+    """The least number of a narrow float type that reaches each threshold. It decides that type's scores alike."""
+    n_bits, least_exponent = NARROW_TYPES[score_type]
+    exponent = np.maximum(np.frexp(thresholds)[1] - 1, least_exponent)
+    spacing = np.ldexp(1.0, exponent - n_bits + 1)
+    return np.ceil(thresholds / spacing) * spacing + 0.0  # The sum turns -0.0 into 0.0.
 
 
 def flag(scores: Array, threshold: Numbers) -> Array:

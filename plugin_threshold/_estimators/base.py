@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._inputs.labels import Task, is_label_matrix, ordered_categories, warn_if_column_vector
 from .._inputs.models import unwrap
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, pair_rows, require_same_length
 from .._inputs.scores import task_scores, upright_scores
 from .._rule.rule import DecisionRule
@@ -133,13 +133,18 @@ class TunedForMetric(Wrapper):
             The metric.
         """
         decided, segments, metric = self._decide(X), self._segments(X), self._tuned_metric()
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight, **params)
+        require_same_order(X=X, y=y, sample_weight=sample_weight, **params)
         truth = metric.task.encode(y, "y")
         require_same_length(X=decided, y=truth)
         metric_params, weight = route_score(self, sample_weight, params)
         sample = Sample(metric.task, truth, decided, metric_params=metric_params, segments=segments)
         sample = pair_rows(replace(sample, unknown=metric.task.unknown_cells(y)), weight)
         return metric.sign * metric.on_sample(sample, sample.scores)
+
+    @property
+    def _fitted_pos_label(self) -> Any:
+        task = self._tuned_metric().task
+        return task.pos_label if task.kind == "binary" else None
 
     def _decide(self, X: Any) -> Matrix:
         """The predictions, encoded as by `Task.encode`."""

@@ -17,7 +17,7 @@ from .._inputs.labels import Task
 from .._inputs.models import unwrap
 from .._inputs.sample import take_params
 from .._tuning.options import make_plan
-from .._tuning.positive import mark_positive
+from .._tuning.positive import positives_to_fit
 from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric, average_metric
 from ..metrics._constraints import ConstraintsLike
@@ -57,7 +57,7 @@ class CostWeightedClassifier(TunedForMetric, CrossValidated):
         The most values of δ to try, each with a fit per fold. Half form a grid in logit(δ), and the
         rest close in on its best point.
     pos_label : label, optional
-        The positive class. The default is the metric's own, and else ``classes_[1]``.
+        The positive class. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
     n_jobs : int, optional
         How many models joblib fits at once, across candidates and folds.
     random_state : int, RandomState or None, default=0
@@ -150,13 +150,12 @@ class CostWeightedClassifier(TunedForMetric, CrossValidated):
         model = costed_model(self.estimator)
         options = self._copy_options()
         plan = make_plan(task, **options)
-        task, truth = plan.task, mark_positive(plan.task, truth, plan.objective)
+        task, truth = plan.task, positives_to_fit(plan.task, truth, plan.objective)
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         data = training_data(self.estimator, X, task, truth, routed.model)
-        folds = make_folds(self.cv, data.X, data.y, task, truth, self.random_state, routed.splitter)
-        rows = held_out_rows(folds, plan.objective.constraints, len(truth))
+        folds = make_folds(self.cv, data.X, data.y, task, truth, self.random_state, routed.splitter, routed.groups)
         weight = read_weights(routed.weight, len(truth))
-        weight = None if weight is None else weight[rows]
+        rows, weight = held_out_rows(folds, weight, plan.objective.constraints, len(truth))
         weight = once_each(rows, weight) if plan.reads_counts else weight
         held_out = truth[rows], weight, take_params(routed.metric, rows, len(truth))
 

@@ -14,16 +14,16 @@ from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt
 from .._calibration.probabilities import CALIBRATIONS, Calibration, calibrate
 from .._counts.cells import Cells
 from .._counts.cuts import flag
-from .._errors import check_choice, check_share, warn
+from .._errors import check_choice, check_share
 from .._inputs.arrays import read_weights
 from .._inputs.labels import read_groups
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, pair_rows, require_same_length
 from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
 from .._tuning.checks import warn_of_rounding
 from .._tuning.options import read_options
-from .._tuning.positive import choose_positive, mark_positive
+from .._tuning.positive import check_guess, choose_positive, mark_positive
 from .._types import Array
 from ..forms._base import Plan
 from ..forms._thresholds import is_any_stuck
@@ -65,7 +65,7 @@ class ExpectedGainClassifier(HoldsOutScores):
     response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
         Which scores to calibrate. ``"auto"`` takes the first that the model has.
     pos_label : label, optional
-        The class that is flagged. The default is ``classes_[1]``.
+        The class that is flagged. The default is as for :func:`find_threshold`.
     n_jobs : int, optional
         How many models joblib fits at once.
     random_state : int, RandomState or None, default=0
@@ -172,9 +172,11 @@ class ExpectedGainClassifier(HoldsOutScores):
         task, truth = self._read_target(y, "Gains belong to one yes-or-no decision: fit one class against the rest.")
         task = choose_positive(task, self.pos_label)
         constraints = make_constraints(task, None, read_constraints(self.constraints))
-        truth = mark_positive(task, truth, None)
+        truth = mark_positive(task, truth)
         amounts = read_gains(self.gains, gains, X, len(truth))
         amounts.check_direction()
+        if constraints or not amounts.treat_classes_alike():
+            check_guess(task, int(truth.sum()), len(truth), None)
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         model, method, sample = self._hold_out(X, task, truth, routed._replace(metric=vars(amounts)), constraints)
         if is_any_stuck(sample, 1.0):
@@ -246,7 +248,7 @@ class ExpectedGainClassifier(HoldsOutScores):
             The sum of the gains.
         """
         flagged, amounts = self._decide(X, budget, gains)
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         truth = self._task.encode(y, "y")
         require_same_length(X=flagged, y=truth)
         weight, realised = read_weights(sample_weight, len(truth)), amounts.realised(truth, flagged)
@@ -306,7 +308,7 @@ class ExpectedGainClassifier(HoldsOutScores):
     def _on_rows(self, X: Any, y: Any, weight: Any, groups: Any, budget: int | None, gains: Any) -> Sample:
         """The model's scores, with the gains and the `margins` of each row."""
         (margins, amounts), truth = self._margins(X, gains), self._task.encode(y, "y")
-        warn_if_reordered(X=X, y=y, sample_weight=weight, groups=groups)
+        require_same_order(X=X, y=y, sample_weight=weight, groups=groups)
         require_same_length(X=margins, y=truth)
         by_row = vars(amounts) | {"margins": np.where(within_budget(margins, budget), margins, np.minimum(margins, 0))}
         sample = Sample(
@@ -332,6 +334,10 @@ class ExpectedGainClassifier(HoldsOutScores):
         by_row, weight = sample.metric_params | {"margins": margins}, once_each(sample.row_ids, sample.weight)
         return replace(sample, metric_params=by_row, weight=weight), stands_for
 
+    @property
+    def _fitted_pos_label(self) -> Any:
+        return self._task.pos_label
+
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
         return task_scores(self._task, model_scores(self.estimator_, X, self._method, self._task))
@@ -344,8 +350,7 @@ class ExpectedGainClassifier(HoldsOutScores):
         probability, standing = self._probability(X), self.gains
         # Other gains need no new fit, unless constraints were met at the old ones.
         if (self.bonus_ or self.threshold_) and by_outcome(self._fitted_with["gains"]) != by_outcome(standing):
-            warn("The constraints were met at the gains of fit, which still apply. Call fit to use the new ones.")
-            standing = self._fitted_with["gains"]
+            raise ValueError("The constraints were met at the gains of fit, but those have changed. Call fit again.")
         for outcome in self._outcomes_from_calls:
             if outcome not in by_outcome(gains) and outcome not in by_outcome(standing):
                 raise ValueError(

@@ -63,7 +63,9 @@ def training_data(model: Any, X: Any, task: Task, truth: Matrix, params: dict[st
     pairwise = get_tags(model).input_tags.pairwise
     if pairwise and np.shape(X) != (truth.shape[0],) * 2:
         raise ValueError(f"This model takes a square kernel or distance matrix, but X has shape {np.shape(X)}.")
-    y = task.grade_values[truth] if task.graded and predicts_numbers(model) else task.decode(truth)
+    # The label of undecided rows must not change the type of those that the model learns.
+    labels = replace(task, undecided=None).decode(truth)
+    y = task.grade_values[truth] if task.graded and predicts_numbers(model) else labels
     return TrainingData(np.asarray(X) if pairwise and isinstance(X, list) else X, y, task, params, pairwise)
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.model_selection import GroupShuffleSplit, StratifiedGroupKFold, StratifiedKFold, StratifiedShuffleSplit
 from sklearn.utils import check_random_state
 
-from .._errors import check_count, check_share, warn
+from .._errors import check_count, check_share
 from .._inputs.labels import Task
 from .._types import Array, Matrix
 
@@ -25,11 +25,18 @@ def is_splitter(cv: Any) -> bool:
 
 
 def make_folds(
-    cv: Any, X: Any, y: Any, task: Task, truth: Matrix, random_state: Any, split_params: dict[str, Any]
+    cv: Any,
+    X: Any,
+    y: Any,
+    task: Task,
+    truth: Matrix,
+    random_state: Any,
+    split_params: dict[str, Any],
+    groups: Array | None,
 ) -> list[Fold]:
-    """The folds that can train a model. `split_params` holds the groups, if any."""
+    """The folds that can train a model. `split_params` are for a splitter object, and `groups` are numbered."""
     cv = DEFAULT_FOLDS if cv is None else cv
-    n_rows, groups = truth.shape[0], split_params.get("groups")
+    n_rows = truth.shape[0]
     if isinstance(cv, numbers.Integral):
         check_count("cv, as a number of folds,", cv, 2)
         folds = _k_folds(int(cv), task, truth, groups, random_state)
@@ -45,6 +52,8 @@ def make_folds(
             f"cv must be a number of folds, a share to hold out, a splitter or a list of index pairs; got {cv!r}. "
             "For a model that is already fitted, wrap it in sklearn.frozen.FrozenEstimator."
         )
+    if groups is not None:
+        _require_whole_groups(folds, groups, cv)
     return _trainable([fold for fold in folds if len(fold[1])], task, truth)
 
 
@@ -133,6 +142,16 @@ def _as_fold(pair: Any, n_rows: int) -> Fold:
     return train, held_out
 
 
+def _require_whole_groups(folds: list[Fold], groups: Array, cv: Any) -> None:
+    """Refuse splits on which the model has seen the groups that it scores."""
+    if any(np.isin(groups[held_out], groups[train]).any() for train, held_out in folds):
+        name = type(cv).__name__ if is_splitter(cv) else "cv"
+        raise ValueError(
+            f"{name} puts rows of one group on both sides, so the held-out scores would be too good. Pass a number "
+            "as cv, or a splitter for groups such as GroupKFold."
+        )
+
+
 def _trainable(folds: list[Fold], task: Task, truth: Matrix) -> list[Fold]:
     """Leave out the folds that have a single class to learn from, such as the start of a time series."""
     usable = [fold for fold in folds if len(fold[0]) and (task.kind == "multilabel" or np.ptp(1 * truth[fold[0]]))]
@@ -141,6 +160,4 @@ def _trainable(folds: list[Fold], task: Task, truth: Matrix) -> list[Fold]:
             "cv gives no split with held-out rows and two classes to train on. Collect more rows of the rare "
             "class, or change cv. A generator of splits is used up by one fit, so pass a list."
         )
-    if len(usable) < len(folds):
-        warn(f"{len(folds) - len(usable)} of {len(folds)} folds have only one class to train on, and are left out.")
     return usable

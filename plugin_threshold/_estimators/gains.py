@@ -11,9 +11,9 @@ import numpy as np
 from .._counts.cells import Cells
 from .._counts.confusion import count_decisions
 from .._counts.cuts import threshold_of_cut
-from .._errors import InfeasibleError, check_count, did_you_mean, warn
+from .._errors import InfeasibleError, check_count, did_you_mean
 from .._inputs.arrays import read_scores, shape_of
-from .._inputs.names import column_names, warn_if_reordered
+from .._inputs.names import column_names, require_same_order
 from .._types import Array
 from ..metrics._objective import Constraints, best_candidate
 
@@ -39,17 +39,19 @@ class Gains:
         """The gain of each row, given its class and the decision."""
         return np.where(truth, np.where(flagged, self.tp, self.fn), np.where(flagged, self.fp, self.tn))
 
+    def treat_classes_alike(self) -> bool:
+        """Whether it makes no difference which class is the positive one."""
+        return np.array_equal(self.tp, self.tn) and np.array_equal(self.fp, self.fn)
+
     def check_direction(self) -> None:
-        """Refuse costs that were given as gains, and warn where just one error seems to be."""
+        """Refuse costs that were given as gains."""
+        remedy = "Give a cost as a negative gain, as in {'fp': -5, 'fn': lambda X: -X['amount']}."
         rewards = {"fn": self.fn - self.tp, "fp": self.fp - self.tn}
         if sum(reward.mean() for reward in rewards.values()) > 0:
-            raise ValueError(
-                "These gains rate all-wrong predictions above all-right ones. Give a cost as a negative gain, "
-                "as in {'fp': -5, 'fn': lambda X: -X['amount']}."
-            )
+            raise ValueError(f"These gains rate all-wrong predictions above all-right ones. {remedy}")
         for error, reward in rewards.items():
             if reward.min() > 0:
-                warn(f"On every row {error!r} gains more than the right decision. If it is a cost, make it negative.")
+                raise ValueError(f"On every row {error!r} gains more than the right decision. {remedy}")
 
 
 def total_gain(y_true: Array, y_pred: Array, *, gains: Array, sample_weight: Array | None = None) -> float:
@@ -102,7 +104,7 @@ def _amounts(outcome: str, gain: Any, X: Any, n_rows: int) -> Array:
         name, gain = f"The gain column {gain!r}", _column(X, gain, name)
     elif callable(gain):
         gain = gain(X)
-    warn_if_reordered(**{"X": X, name: gain})
+    require_same_order(**{"X": X, name: gain})
     amounts = read_scores(np.full(n_rows, read_scores([gain], name)[0]) if shape_of(gain) == () else gain, name)
     if not isinstance(amounts, np.ndarray) or amounts.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(

@@ -13,7 +13,6 @@ from .._errors import check_choice, check_count
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
 from .._inputs.sample import Sample, make_sample, take_params
-from .._tuning.checks import warn_if_counted
 from .._types import Array, Matrix
 from ..metrics._objective import Constraints
 from .base import Wrapper
@@ -93,16 +92,10 @@ class HoldsOutScores(CrossValidated):
         guaranteed = constraints.confidence is not None
         data = replace(training_data(self.estimator, X, task, truth, routed.model), unknown=by_row.get("unknown"))
         cv = _GUARANTEE_SHARE if self.cv is None and guaranteed else self.cv
-        folds = make_folds(
-            cv, data.X, task.decode(truth) if task.graded else data.y, task, truth, self.random_state, routed.splitter
-        )
+        y = task.decode(truth) if task.graded else data.y
+        groups = routed.groups
+        folds = make_folds(cv, data.X, y, task, truth, self.random_state, routed.splitter, groups)
         refit = self._refits(needed=len(folds) > 1 or data.pairwise, guaranteed=guaranteed)
-        groups, (train, held_out) = routed.groups, folds[0]
-        if guaranteed and groups is not None and np.isin(groups[held_out], groups[train]).any():
-            raise ValueError(
-                "confidence needs groups that the model has not seen, but cv puts rows of one group on both sides. "
-                "Pass cv=0.3, or a splitter for groups such as GroupShuffleSplit(1)."
-            )
         # With one model to fit, the jobs go to its labels instead.
         jobs: list[Fold | None] = [*folds, None] if refit else [*folds]
         outer, inner = (self.n_jobs, None) if len(folds) > 1 else (None, self.n_jobs)
@@ -111,9 +104,9 @@ class HoldsOutScores(CrossValidated):
         models, methods, scores, on_common = zip(*run_fits(_fit_and_score, arguments, outer, self.verbose), strict=True)
         if len(set(methods)) > 1:
             raise ValueError("Only some of the fitted models have predict_proba. Name a response_method that all have.")
-        rows = held_out_rows(folds, constraints, truth.shape[0])
         held = list(scores[: len(folds)])
         weight = read_weights(routed.weight, truth.shape[0])
+        rows, held_weight = held_out_rows(folds, weight, constraints, truth.shape[0])
         if common is not None:
             worth = np.ones(len(common)) if weight is None else weight[common]
             seen = [np.isin(common, train) & (worth > 0) for train, _ in folds]
@@ -123,7 +116,7 @@ class HoldsOutScores(CrossValidated):
             task,
             truth[rows],
             sparse.vstack(held) if sparse.issparse(held[0]) else np.concatenate(held),
-            None if weight is None else weight[rows],
+            held_weight,
             row_ids=rows if np.bincount(rows).max() > 1 else None,
             metric_params=take_params(routed.metric, rows, truth.shape[0]),
             groups=None if groups is None else groups[rows],
@@ -133,12 +126,19 @@ class HoldsOutScores(CrossValidated):
         return models[-1], methods[-1], sample
 
 
-def held_out_rows(folds: list[Fold], constraints: Constraints, n_rows: int) -> Array:
-    """The rows of all folds that tune the rule. If those are not all rows, a limit on a count gets a warning."""
+def held_out_rows(
+    folds: list[Fold], weight: Array | None, constraints: Constraints, n_rows: int
+) -> tuple[Array, Array | None]:
+    """The rows of all folds that tune the rule, and their weights.
+
+    A limit on a count is for all the rows of `fit`, so under one the held-out rows stand for all of them.
+    """
     rows = np.concatenate([held_out for _, held_out in folds])
-    if constraints and (n_held := len(np.unique(rows))) < n_rows:
-        warn_if_counted(constraints, f"the {n_held:,} held-out rows, not to all {n_rows:,}")
-    return rows
+    if constraints.on_totals() and len(distinct := np.unique(rows)) < n_rows:
+        weight = np.ones(n_rows) if weight is None else weight
+        held_total = weight[distinct].sum()
+        weight = weight * (weight.sum() / held_total if held_total else 1.0)
+    return rows, None if weight is None else weight[rows]
 
 
 def _fit_and_score(

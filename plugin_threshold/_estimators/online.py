@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 from .._errors import check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import require_same_order
 from .._inputs.sample import require_same_length, take_params
 from .._online.stream import Stream, is_weightless, known_task, options_of, usual_task
 from .._rule.rule import DecisionRule
-from .._tuning.positive import mark_positive
+from .._tuning.positive import check_guess, positives_to_fit
 from .._types import Matrix
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
@@ -60,7 +60,7 @@ class OnlineThresholdedClassifier(AppliesRule):
     response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
         Which scores to threshold. ``"auto"`` takes the first that the model has.
     pos_label : label, optional
-        The positive class of two. The default is the metric's own, and else ``classes_[1]``.
+        The positive class of two. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
     batch_size : int, optional
         The rows per batch in :meth:`fit`. The default is a fiftieth of them, and at most 1,000.
 
@@ -152,9 +152,9 @@ class OnlineThresholdedClassifier(AppliesRule):
             _require_same_classes(classes, self.classes_)
         truth = stream.plan.task.encode(y, "y")
         require_same_length(X=X, y=truth)
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         if not fitted:
-            stream.warn_if_positive_is_doubtful(truth, single_column=False)
+            check_guess(stream.plan.task, truth.sum(), truth.shape[0], stream.plan.objective)
         elif is_weightless(sample_weight, truth.shape[0]):
             return self
         weight = read_weights(sample_weight, truth.shape[0])
@@ -184,8 +184,8 @@ class OnlineThresholdedClassifier(AppliesRule):
         """
         task, truth = self._read_target(y)
         stream, model, n_rows = self._open(task), None, truth.shape[0]
-        task, truth = stream.plan.task, mark_positive(stream.plan.task, truth, stream.plan.objective)
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        task, truth = stream.plan.task, positives_to_fit(stream.plan.task, truth, stream.plan.objective)
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         weight = read_weights(sample_weight, n_rows)
         data = training_data(self.estimator, X, task, truth, self._model_params("fit", weight, params))
         counted = np.arange(n_rows) if weight is None else np.flatnonzero(weight)

@@ -12,7 +12,7 @@ from .._errors import warn
 from .._inputs.arrays import read_weights, shape_of
 from .._inputs.labels import read_groups, read_vector
 from .._inputs.models import unwrap
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import require_same_order
 from .._types import Array
 from .folds import is_splitter
 
@@ -42,7 +42,7 @@ def make_router(owner: Any) -> MetadataRouter:
 
 def route_fit(owner: Any, X: Any, y: Any, sample_weight: Any, groups: Any, params: dict[str, Any]) -> Routed:
     """Check the arguments of `fit` and share them out, by scikit-learn's requests if its routing is on."""
-    warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups, **params)
+    require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups, **params)
     n_rows = shape_of(y)[0]
     sample_weight, codes = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
     split_params = {} if groups is None else {"groups": read_vector(groups, "groups")}
@@ -53,8 +53,6 @@ def route_fit(owner: Any, X: Any, y: Any, sample_weight: Any, groups: Any, param
     routed = _process(owner, "fit", sample_weight=sample_weight, **split_params, **params)
     model = dict(routed["estimator"]["fit"]) if "estimator" in routed else {}
     splitter = dict(routed["splitter"]["split"]) if "splitter" in routed else split_params
-    if groups is not None and not splitter:
-        warn(f"{type(owner.cv).__name__} does not request groups, so they are ignored by it. Use a group splitter.")
     return Routed(model, splitter, *_metric_share(routed, sample_weight), codes)
 
 

@@ -12,15 +12,15 @@ from .._assessment.check_drift import drift_of
 from .._assessment.drift import Drift
 from .._assessment.resampling import using_jobs
 from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt, rule_on_sample
-from .._errors import check_share, noting_warnings, warn
+from .._errors import check_share, noting_warnings
 from .._inputs.labels import read_groups, read_vector
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import require_same_order
 from .._inputs.sample import count_rows, encode_segments, make_sample
 from .._inputs.scores import task_scores
 from .._progress import verbosely
 from .._rule.rule import DecisionRule
 from .._tuning.options import OPTIONS, make_plan, read_options
-from .._tuning.positive import mark_positive
+from .._tuning.positive import positives_to_fit
 from .._tuning.tune import tune
 from .._types import Array
 from ..forms import Segments, read_form
@@ -84,7 +84,8 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         Which scores to threshold. ``"auto"`` takes the first that the model has. ``"log_odds"`` keeps
         apart the probabilities that round to 0 or 1, as those of naive Bayes do.
     pos_label : label, optional
-        The positive class of two. The default is the metric's own, and else ``classes_[1]``.
+        The positive class of two. The default is as for :func:`find_threshold`. For plain F1, ``classes_[1]`` is
+        also taken where the classes are about even.
     n_jobs : int, optional
         How many models joblib fits at once, and how many slow searches :meth:`assess` repeats at once.
     random_state : int, RandomState or None, default=0
@@ -213,7 +214,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             task, truth = self._read_target(y, form=self.form, ignore_label=self.ignore_label)
             options["metric"] = options["metric"] if task.graded else in_order_of_labels(options["metric"], y)
             plan = make_plan(task, **options)
-            truth = mark_positive(plan.task, truth, plan.objective)
+            truth = positives_to_fit(plan.task, truth, plan.objective)
             routed = route_fit(self, X, y, sample_weight, groups, fit_params)
             by_row = {"segments": _raw_segments(X, options["form"]), "unknown": task.unknown_cells(y)}
             model, method, sample = self._hold_out(X, plan.task, truth, routed, plan.objective.constraints, **by_row)
@@ -326,9 +327,12 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         with noting_warnings() as noted:
             if X is not None:
                 if sample.groups is not None and groups is None:
-                    warn("fit was given groups, but these rows have none, so they count as independent. Pass groups.")
+                    raise ValueError(
+                        "fit was given groups, but these rows have none, so the intervals would be too narrow. Pass "
+                        "groups, or groups=range(len(y)) if the rows are independent."
+                    )
                 scores, truth = self._rule_and_scores(X)[1], task.encode(y, "y")
-                warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups)
+                require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups)
                 by_row: dict[str, Any] = {
                     "segments": _raw_segments(X, self._fitted_with.get("form", "auto")),
                     "unknown": task.unknown_cells(y),

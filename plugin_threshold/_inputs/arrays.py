@@ -12,6 +12,12 @@ from .._types import Array, Matrix
 # MCC multiplies four counts, which must neither overflow nor vanish.
 _WEIGHT_RANGE = (1e-60, 1e60)
 _CHUNK = 1 << 16
+_NEEDS_A_SCORE = (
+    ". Every row needs a finite score, since leaving out those that the model missed would overstate the metric. Give "
+    "them all one score that is worse than any other, and tune with constraints='pn > 0', which keeps them unflagged."
+)
+# The float types that are read as float32: their bits of precision, and their smallest normal exponent.
+NARROW_TYPES = {"float16": (11, -14), "bfloat16": (8, -126), "float8_e4m3fn": (4, -6), "float8_e5m2": (3, -14)}
 
 
 def as_array(values: Any) -> Array:
@@ -24,6 +30,14 @@ def as_array(values: Any) -> Array:
     array = np.asarray(values)
     is_foreign_float = array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32)  # such as JAX's bfloat16
     return array.astype(np.float32) if is_foreign_float else array
+
+
+def narrow_type(values: Any) -> str | None:
+    """The name of the values' type, if it is one of `NARROW_TYPES`."""
+    if isinstance(values, list | tuple) and len(values) > 0:
+        return narrow_type(values[0])
+    name = str(getattr(values, "dtype", "")).removeprefix("torch.")
+    return name if name in NARROW_TYPES else None
 
 
 def dense(matrix: Matrix) -> Array:
@@ -72,7 +86,7 @@ def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
         matrix = canonical_csr(y_score)
         data = _as_floats(matrix.data, name)
         if not _all_finite(data):
-            raise _not_finite(name, data, matrix)
+            raise _not_finite(name, data, _NEEDS_A_SCORE, matrix)
         return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
     if _is_list_of_matrices(y_score):
         y_score = _stack_label_scores(y_score, name)
@@ -80,7 +94,7 @@ def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
     if scores.ndim not in (1, 2):
         raise ValueError(f"{name} must have one row per example, in 1 or 2 dimensions; got shape {scores.shape}.")
     if not _all_finite(scores):
-        raise _not_finite(name, scores)
+        raise _not_finite(name, scores, _NEEDS_A_SCORE)
     return scores
 
 
@@ -119,7 +133,7 @@ def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]
         raise ValueError(f"sample_weight must hold one weight for each of {n_rows} rows; got shape {weight.shape}.")
     lowest, highest = weight.min(), weight.max()
     if not np.isfinite(highest) or not np.isfinite(lowest):
-        raise _not_finite("sample_weight", weight)
+        raise _not_finite("sample_weight", weight, ". Give that row a finite weight.")
     if lowest < 0:
         raise error_at("sample_weight is negative", weight < 0, ". Weights must be 0 or more.")
     return weight, highest
@@ -127,7 +141,7 @@ def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]
 
 def _as_floats(values: Any, name: str) -> Array:
     if np.ma.is_masked(values):
-        raise error_at(f"{name} is masked", np.ma.getmaskarray(values), ". Drop or fill those rows.")
+        raise error_at(f"{name} is masked", np.ma.getmaskarray(values), ". Fill in those values.")
     try:
         array = as_array(values)
     except ValueError as error:
@@ -140,7 +154,7 @@ def _as_floats(values: Any, name: str) -> Array:
         raise ValueError(f"{name} must hold real numbers; got values of type {array.dtype}. Convert them first.")
     unusable = np.vectorize(lambda v: isinstance(v, str) or not hasattr(v, "__float__"), otypes=[bool])(array)
     if unusable.any():
-        remedy = f": {array[unusable][0]!r}. Drop or fix that row."
+        remedy = f": {array[unusable][0]!r}. Give that row a number."
         raise error_at(f"{name} is missing or not a number", np.atleast_1d(unusable), remedy)
     return array.astype(np.float64)
 
@@ -149,10 +163,10 @@ def _all_finite(values: Array) -> bool:
     return all(np.isfinite(values[chunk]).all() for chunk in chunks_of(values))
 
 
-def _not_finite(name: str, values: Array, stored_in: Matrix = None) -> RowError:
+def _not_finite(name: str, values: Array, remedy: str, stored_in: Matrix = None) -> RowError:
     faulty = ~np.isfinite(values)
     fault = "NaN" if np.isnan(values[faulty][0]) else "infinite"
-    return error_at(f"{name} is {fault}", faulty, ". Values must be finite: drop or fix that row.", stored_in)
+    return error_at(f"{name} is {fault}", faulty, remedy, stored_in)
 
 
 def _is_list_of_matrices(values: Any) -> bool:

@@ -1,5 +1,6 @@
 """Labels: whether they are binary, multiclass or multilabel, and their encoding."""
 
+import math
 import numbers
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +11,15 @@ from scipy import sparse
 from .._errors import argument, either, warn
 from .._types import Array, Kind, Matrix
 from .arrays import as_array, canonical_csr, chunks_of, error_at, shape_of
-from .names import column_labels, column_names
+from .names import class_key, column_labels, column_names
+
+# The negative and the positive class of the pairs that need no `pos_label`, as `class_key` spells them.
+CONVENTIONAL_PAIRS = (
+    *((0, 1), (-1, 1), ("false", "true"), ("f", "t")),
+    *(("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")),
+)
+# A class is clearly the rarer if it has at most this share of the rows, and chance does not explain that.
+_RARER_SHARE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +29,7 @@ class Task:
     `classes` are sorted, as in scikit-learn; for multilabel they number the labels.
     `positive` is the index of the positive class among two. `difference` says that two columns of
     scores count as the positive class's minus the other's, and not as the former alone. `guessed` says
-    that nobody named the positive class.
+    that neither the user nor a convention names the positive class. `score_type` is a float type that NumPy lacks.
 
     `graded` classes share one score, and are in the order of the grades. `undecided` is the label of a row that a rule
     abstains on, which is encoded as -1. `segments` are sorted names. Cells with `ignore_label` have an unknown label.
@@ -36,6 +45,7 @@ class Task:
     undecided: Any = None
     segments: Array | None = None
     ignore_label: Any = None
+    score_type: str | None = None
 
     @property
     def has_one_score(self) -> bool:
@@ -83,7 +93,7 @@ class Task:
             codes[labels == label] = index
         may_abstain = decisions and self.undecided is not None
         if (strays := (codes < 0) & (labels != self.undecided if may_abstain else True)).any():
-            remedy = f", which is not one of the classes {self.classes.tolist()}. Drop or fix that row."
+            remedy = f", which is not one of the classes {self.classes.tolist()}. Correct that label."
             remedy += f" If it is a grade, tune with all of them in {either('Grades(order)', '--order')}." * self.graded
             raise error_at(f"{name} holds {labels[strays].tolist()[0]!r}", strays, remedy)
         if self.kind != "binary":
@@ -137,7 +147,7 @@ TWO_CLASSES = Task("binary", np.arange(2))
 
 
 def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_label: Any = None) -> tuple[Task, Matrix]:
-    """The task that `y` poses, and `y` encoded as by `Task.encode`, with the larger of two classes as positive.
+    """The task that `y` poses, and `y` encoded as by `Task.encode`, except that True marks the larger of two classes.
 
     `pos_label` only supplies the second class, where `y` has just one.
     """
@@ -145,7 +155,7 @@ def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_labe
         truth = read_label_matrix(y, name, ignore_label)
         return Task("multilabel", np.arange(truth.shape[1]), 1, column_labels(y), ignore_label=ignore_label), truth
     if ignore_label is not None:
-        raise ValueError(f"ignore_label is for a label matrix, but {name} has one column. Drop those rows instead.")
+        raise ValueError(f"Here ignore_label is for a label matrix, but {name} has one column. Drop those rows.")
     labels = read_vector(y, name)
     truth = _as_flags(labels) if labels.dtype.kind in "biu" else None
     if truth is not None and 0 < np.count_nonzero(truth) < len(truth):
@@ -161,7 +171,7 @@ def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_labe
     if len(classes) == 1:
         classes = with_second_class(classes, pos_label, name)
     if len(classes) == 2:
-        return Task("binary", classes), labels == classes[1]
+        return two_classes(classes), labels == classes[1]
     if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
         raise ValueError(
             f"Unknown label type: {name} is continuous, with {len(classes)} different values. "
@@ -182,15 +192,35 @@ def with_second_class(only: Array, pos_label: Any, name: str) -> Array:
     return np.array(sorted([label, other]), dtype=only.dtype if only.dtype.kind in "bO" else None)
 
 
-def warn_if_one_is_negative(task: Task) -> None:
-    """Warn that of the labels 1 and 2, say, the larger is taken as positive, where scikit-learn takes 1."""
-    smaller = task.classes.tolist()[0]
-    if task.kind == "binary" and task.positive == 1 and smaller == 1:
-        warn(
-            f"Taking {task.pos_label!r} as the positive class because it is the larger label, but scikit-learn's "
-            f"metrics take {smaller!r}. Pass {argument('pos_label', smaller)} if that is the class you look for, or "
-            f"{argument('pos_label', task.pos_label)} to confirm."
-        )
+def two_classes(classes: Array) -> Task:
+    """The task of two sorted classes. The positive one is the one that convention names, and else the last."""
+    positive = conventional_positive(classes)
+    return Task("binary", classes, 1 if positive is None else positive)
+
+
+def conventional_positive(classes: Array) -> int | None:
+    """The index of the positive class in a pair such as 0 and 1, or Yes and no. None for any other pair."""
+    first, second = map(class_key, classes.tolist())
+    if (first, second) in CONVENTIONAL_PAIRS:
+        return 1
+    if (second, first) in CONVENTIONAL_PAIRS:
+        return 0
+    return None
+
+
+def is_clearly_rarer(n_own: float, n_other: float) -> bool:
+    """Whether a class with so many rows is rarer than the other, by a wide margin and by two standard errors."""
+    n_rows = n_own + n_other
+    return 0 < n_own <= _RARER_SHARE * n_rows and n_other - n_own > 2 * math.sqrt(n_rows)
+
+
+def unknown_positive_error(task: Task, n_positive: float, n_negative: float) -> ValueError:
+    """The error that shows both choices, given the rows of the class that was guessed and of the other."""
+    return ValueError(
+        f"It is unclear which class you look for: {task.neg_label!r} ({n_negative:,.0f} of "
+        f"{n_positive + n_negative:,.0f} rows) or {task.pos_label!r}. Pass {argument('pos_label', task.neg_label)} or "
+        f"{argument('pos_label', task.pos_label)}. A single column of scores is then that class's."
+    )
 
 
 def warn_if_column_vector(task: Task, y: Any) -> None:
@@ -295,7 +325,8 @@ def _refuse_missing(labels: Array, name: str, other_way: str = "") -> None:
     else:
         return
     if missing.any():
-        raise error_at(f"{name} has a missing label (NaN, None or infinity)", missing, f". Drop that row{other_way}.")
+        remedy = f". Fill it in{other_way}. Drop such rows only if they are a random part of all rows."
+        raise error_at(f"{name} has a missing label (NaN, None or infinity)", missing, remedy)
 
 
 def _is_missing(label: Any) -> bool:
@@ -305,6 +336,16 @@ def _is_missing(label: Any) -> bool:
         return True
 
 
+def is_ignored(labels: Array, ignore_label: Any) -> Array:
+    """Which labels are `ignore_label`. NaN stands for every missing value."""
+    is_missing = np.vectorize(_is_missing, otypes=[bool])(labels) if labels.dtype.kind == "O" else labels != labels
+    if _is_missing(ignore_label):
+        return is_missing
+    matches = np.zeros(labels.shape, dtype=bool)
+    matches[~is_missing] = labels[~is_missing] == ignore_label
+    return matches
+
+
 def split_unknown(y: Any, ignore_label: Any) -> tuple[Matrix, Matrix]:
     """A label matrix with 0 in place of `ignore_label`, and where that was. NaN stands for every missing value."""
     ignore_label = np.nan if np.ndim(ignore_label) == 0 and _is_missing(ignore_label) else ignore_label
@@ -312,9 +353,7 @@ def split_unknown(y: Any, ignore_label: Any) -> tuple[Matrix, Matrix]:
         raise ValueError(f"{argument('ignore_label')} must be a value other than 0 and 1; got {ignore_label!r}.")
     matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else as_array(y)
     values = matrix.data if sparse.issparse(matrix) else matrix
-    unknown = np.vectorize(_is_missing, otypes=[bool])(values) if values.dtype.kind == "O" else values != values
-    if ignore_label == ignore_label:
-        unknown = np.where(unknown, 0, values) == ignore_label
+    unknown = is_ignored(values, ignore_label)
     parts = np.where(unknown, 0, values), unknown
     if not sparse.issparse(matrix):
         return parts

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import warn
+from .._errors import either, listed
 
 _SEPARATORS = str.maketrans(" .-", "___")
+_WHOLE_NUMBER = re.compile(r"([-+]?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,18}(?:e\+?0+)?)?")
+_NEGATIONS = ("no", "non", "not")
 # Dask has no flag for the steps that leave a frame's rows in an arbitrary order, so they are known by their keys.
 # A persisted collection has none of these, and nor do an array's own reorderings, which keep a fixed order.
 _SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hash-join-transfer|inter-broadcastjoin")
@@ -41,6 +43,13 @@ def plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def class_key(label: object) -> int | str:
+    """What all spellings of one class or segment share: Yes is yes, and 1.0 is 1."""
+    text = plain(str(label)).replace("\u2212", "-")
+    number = _WHOLE_NUMBER.fullmatch(text)
+    return int(number[1]) if number else text
+
+
 def match_names(labels: Sequence[str], names: Sequence[str]) -> list[int] | None:
     """The position of each label among the names, as cat or is_cat goes with p_cat. None if one is not there."""
     for wanted, found in _spellings(labels, names):
@@ -64,22 +73,52 @@ def shared_affixes(labels: Sequence[str], names: Sequence[str]) -> tuple[str, st
 
 
 def labels_named(labels: Sequence[str], names: Sequence[str]) -> list[str]:
-    """The labels that stand out in some of the names. Names that only count the columns have none."""
-    if any(_stems(names) == [str(first + index) for index in range(len(names))] for first in (0, 1)):
+    """The labels that stand out in some of the names."""
+    if counts_from(0, names) or counts_from(1, names):
         return []
-    keys = _keys(names)
-    words = [set(_word_runs(key)) for key in keys]
-    telling = (set.union(*words) - set.intersection(*words)) | {*keys, *_stems(keys)}
+    telling = set.union(*_telling_parts(names))
     return [label for label, key in zip(labels, _keys(labels), strict=True) if key in telling]
+
+
+def require_names_in_place(labels: Sequence[str], names: Sequence[str]) -> None:
+    """Refuse to pair labels and columns by position if a column is named after another position's label."""
+    if counts_from(0, names) or counts_from(1, names):
+        return
+    # The label is_cat also goes by cat, where all labels start with is.
+    spellings = [*zip(_keys(labels), _without_shared_words(_keys(labels)), strict=True)]
+    positions: dict[str, int] = {word: position for position, words in enumerate(spellings) for word in words}
+    for position, parts in enumerate(_telling_parts(names)):
+        # In p_wild_cat, the label "wild cat" wins over "cat".
+        found = max(sorted(parts & positions.keys()), key=len, default=None)
+        if found is not None and positions[found] != position:
+            raise ValueError(
+                f"The score columns {listed(names)} match {listed(labels)} only in part, and {names[position]!r} is "
+                f"named after {labels[positions[found]]!r} but stands in the place of {labels[position]!r}. "
+                f"Name every column after its own, or {either('put', 'list')} them in that order."
+            )
 
 
 def is_named_for(name: str, label: str, other: str) -> bool:
     """Whether a lone column's name says that it is the score of one class, and not of the other."""
     name, label, other = _keys([name, label, other])
     words = set(_word_runs(name))
-    if len(label) > 2 and not label.isdigit():
-        return label in words and not words & {other, "no", "non", "not"}
-    return re.fullmatch(rf"(p|prob[a-z]*|_?pred[a-z]*|class)_?{re.escape(label)}", name) is not None
+
+    def is_denied(word: str) -> bool:
+        return any(f"{negation}_{word}" in words for negation in _NEGATIONS)
+
+    if is_denied(other):
+        return True
+    if len(label) <= 2 or label.isdigit():
+        # So short a word may mean anything, unless the rest of the name says "the probability of".
+        return re.fullmatch(rf"(p|prob[a-z]*|_?pred[a-z]*|class)_?{re.escape(label)}", name) is not None
+    names_both = other in words and other not in _word_runs(label)
+    is_part_of_other = other in words and label in _word_runs(other)
+    return label in words and not (names_both or is_part_of_other or is_denied(label))
+
+
+def counts_from(first: int, names: Sequence[str]) -> bool:
+    """Whether names differ only by a running number, as logit_0 and logit_1 do."""
+    return _stems(names) == [str(first + index) for index in range(len(names))]
 
 
 def are_default(names: Sequence[str]) -> bool:
@@ -88,24 +127,25 @@ def are_default(names: Sequence[str]) -> bool:
 
 
 def index_gap(first: Any, second: Any) -> int | None:
-    """None unless both are pandas objects whose indexes differ. Then a hash that is 0 if only their order does.
+    """None unless both are pandas or Dask objects whose indexes differ. Then a hash that is 0 if only their order does.
 
     The gaps of several blocks of rows add up to that of all rows, modulo 2 ** 64.
     """
-    if not all(hasattr(side, "iloc") and hasattr(side, "index") for side in (first, second)):
+    if not (_has_index(first) and _has_index(second)):
         return None
-    if first.index.equals(second.index):
+    indexes = [_index_of(first), _index_of(second)]
+    if indexes[0].equals(indexes[1]):
         return None
     from pandas.util import hash_pandas_object  # optional, and loaded already
 
-    ours, theirs = (int(hash_pandas_object(side.index).to_numpy().sum()) for side in (first, second))
+    ours, theirs = (int(hash_pandas_object(index).to_numpy().sum()) for index in indexes)
     return (ours - theirs) % 2**64
 
 
-def warn_if_reordered(**columns: Any) -> None:
-    """Warn of pandas objects that have the same index in another order, since rows are paired by position.
+def require_same_order(**columns: Any) -> None:
+    """Refuse pandas or Dask objects that have the same index in another order, since rows are paired by position.
 
-    Dask collections from a shuffled frame are refused, since each would be computed in an order of its own.
+    So are Dask collections from a shuffled frame, since each would be computed in an order of its own.
     """
     for name, column in columns.items():
         if dask_shuffles(column):
@@ -113,10 +153,10 @@ def warn_if_reordered(**columns: Any) -> None:
                 f"{name} comes from a Dask frame that was shuffled, as by sort_values, set_index, merge or groupby, "
                 "so its rows may come in another order each time. Take all inputs from one frame.compute()."
             )
-    indexed = [(name, column) for name, column in columns.items() if hasattr(column, "iloc")]
-    for name, column in indexed[1:]:
-        if index_gap(indexed[0][1], column) == 0:
-            warn_of_reordering(indexed[0][0], name)
+    indexed = {name: column for name, column in columns.items() if _has_index(column)}
+    for first, second in itertools.combinations(indexed, 2):
+        if index_gap(indexed[first], indexed[second]) == 0:
+            raise reordering_error(first, second)
 
 
 def dask_shuffles(column: Any) -> set[str]:
@@ -125,12 +165,22 @@ def dask_shuffles(column: Any) -> set[str]:
     return set(filter(_SHUFFLE.search, {str(key[0] if isinstance(key, tuple) else key) for key in keys or ()}))
 
 
-def warn_of_reordering(first: str, second: str) -> None:
-    """The warning of `warn_if_reordered`."""
-    warn(
-        f"{first} and {second} have the same index in another order, but rows are paired by position. "
-        "Align them first, with .loc or .sort_index(). If the positions are right, pass .to_numpy()."
+def reordering_error(first: str, second: str) -> ValueError:
+    """The error for two inputs that have the same index in another order."""
+    return ValueError(
+        f"{first} and {second} have the same index in another order, so it is unclear which rows belong together. "
+        "If the index says so, align them, as with .sort_index() on each. If the position does, pass arrays, "
+        "as with .to_numpy()."
     )
+
+
+def _has_index(column: Any) -> bool:
+    return hasattr(column, "reset_index") and hasattr(column, "index")
+
+
+def _index_of(column: Any) -> Any:
+    is_lazy = hasattr(type(column), "__dask_graph__")
+    return column.index.compute() if is_lazy else column.index
 
 
 def _columns(table: Any) -> list[Any]:
@@ -158,6 +208,20 @@ def _stems(names: Sequence[str]) -> list[str]:
         shared = len(list(itertools.takewhile(lambda chars: len(set(chars)) == 1, zip(*stems, strict=False))))
         stems = [stem[shared:][::-1] for stem in stems]
     return stems
+
+
+def _without_shared_words(keys: Sequence[str]) -> list[str]:
+    words = [key.split("_") for key in keys]
+    shared = set.intersection(*map(set, words))
+    return ["_".join(word for word in own if word not in shared) or key for key, own in zip(keys, words, strict=True)]
+
+
+def _telling_parts(names: Sequence[str]) -> list[set[str]]:
+    """For each name: itself, its stem, and the runs of words that not all names share."""
+    keys = _keys(names)
+    runs = [set(_word_runs(key)) for key in keys]
+    shared = set.intersection(*runs)
+    return [(own - shared) | {key, stem} for own, key, stem in zip(runs, keys, _stems(keys), strict=True)]
 
 
 def _word_runs(key: str) -> Iterator[str]:

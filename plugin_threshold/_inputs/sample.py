@@ -9,8 +9,9 @@ from scipy import sparse
 
 from .._errors import listed, warn
 from .._types import Array, Matrix
-from .arrays import read_weights
+from .arrays import narrow_type, read_weights
 from .labels import Task, number_labels, read_vector
+from .names import class_key
 from .scores import choose_difference, read_columns, task_scores
 
 
@@ -79,7 +80,8 @@ def make_sample(
     `to_tune` says that no rule exists yet, so these rows settle how two columns are read, and the segments.
     """
     columns = read_columns(task, y_score)
-    task = choose_difference(task, columns) if to_tune and columns.shape[0] else task
+    if to_tune and columns.shape[0]:
+        task = replace(choose_difference(task, columns), score_type=narrow_type(y_score))
     scores = task_scores(task, columns)
     require_same_length(y_true=truth, y_score=scores)
     sample = Sample(task, truth, scores, None, row_ids, metric_params or {}, groups, unknown=unknown)
@@ -106,21 +108,41 @@ def read_segments(segments: Any, n_rows: int) -> tuple[Array, Array]:
     return names, codes
 
 
-def encode_segments(task: Task, segments: Any, n_rows: int, must_know: bool = False) -> Array:
-    """Each row's index among the task's segments, with a warning of any that tuning never saw."""
+def encode_segments(task: Task, segments: Any, n_rows: int, *, has_shared: bool = True) -> Array:
+    """Each row's index among the task's segments, which is one past the end for those that tuning never saw."""
     assert task.segments is not None
     if n_rows == 0:
         return np.zeros(0, np.intp)
     names, codes = read_segments(segments, n_rows)
-    index = {name: position for position, name in enumerate(task.segments.tolist())}
-    if unseen := [name for name in names.tolist() if name not in index]:
-        if must_know:
-            raise ValueError(f"The rule has no threshold for {listed(unseen)}. Add one, or give it a shared_threshold.")
-        warn(
-            f"Tuning never saw the segment{'s' * (len(unseen) > 1)} {listed(unseen)}, so such rows take the best "
-            f"shared threshold. The rule's segments are {listed([*index])}."
+    places = match_segments(task.segments, names)
+    is_unseen = places == len(task.segments)
+    check_unseen_segments(task.segments, names[is_unseen].tolist(), any_seen=not is_unseen.all(), has_shared=has_shared)
+    return places[codes]
+
+
+def match_segments(known: Array, names: Array) -> Array:
+    """The index of each name among the known ones: as it is spelt, or else as classes match, so that north is North."""
+    exact = {name: place for place, name in enumerate(known.tolist())}
+    loose = {class_key(name): place for name, place in exact.items()}
+    return np.array([exact.get(name, loose.get(class_key(name), len(known))) for name in names.tolist()], np.intp)
+
+
+def check_unseen_segments(known: Array, unseen: list[Any], *, any_seen: bool, has_shared: bool) -> None:
+    """Say that some segments take the shared threshold. Where all do, the column is likely the wrong one."""
+    if not unseen:
+        return
+    if not has_shared:
+        raise ValueError(f"The rule has no threshold for {listed(unseen)}. Add one, or give it a shared_threshold.")
+    if not any_seen:
+        raise ValueError(
+            f"No row has one of the rule's segments, {listed(known.tolist())}; they have {listed(unseen)}. "
+            f"Pass the segments as they were tuned. If these are new ones, decide them "
+            "in one batch with rows of known segments, or by the rule's shared_threshold."
         )
-    return np.array([index.get(name, len(index)) for name in names.tolist()])[codes]
+    warn(
+        f"Tuning never saw the segment{'s' * (len(unseen) > 1)} {listed(unseen)}, so such rows take the best "
+        f"shared threshold. The rule's segments are {listed(known.tolist())}."
+    )
 
 
 def pair_rows(sample: Sample, sample_weight: Any) -> Sample:
@@ -151,11 +173,34 @@ def require_same_length(**pair: Any) -> None:
 
 def take_params(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:
     """Slice the arguments that have an entry per row, and pass the others as they are."""
+    if not params:
+        return {}
     from sklearn.utils import _safe_indexing  # slow to import
 
     return {
         name: _safe_indexing(value, rows) if count_rows(value) == n_rows else value for name, value in params.items()
     }
+
+
+def rows_of_each_class(sample: Sample, most: int) -> list[Array]:
+    """For the positive rows and for the others, the indices of about `most` that are spread evenly over the sample.
+
+    In a label matrix a positive row has any label. Several classes are not told apart, since each is some column's.
+    """
+    if sample.task.kind == "multiclass":
+        return [np.arange(0, len(sample), _stride(len(sample), 2 * most))]
+    is_positive = sample.truth if sample.truth.ndim == 1 else np.asarray(sample.truth.sum(axis=1, dtype=bool), bool)
+    n_positive = int(np.count_nonzero(is_positive))
+    rows = []
+    for wanted, n_rows in ((True, n_positive), (False, len(sample) - n_positive)):
+        stride = _stride(n_rows, most)
+        rows.append(stride * np.flatnonzero(is_positive[::stride] == wanted))
+    return rows
+
+
+def _stride(n_rows: int, most: int) -> int:
+    """An odd step, so that rows whose classes alternate show both."""
+    return (n_rows // most) | 1
 
 
 def one_row_per_group(sample: Sample) -> Array:

@@ -6,11 +6,22 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._errors import argument, either, warn
+from .._errors import argument, either, listed
 from .._types import Array, Matrix
 from .arrays import read_scores
-from .labels import Task
-from .names import are_default, column_labels, is_named_for, label_text, labels_named, match_names, shared_affixes
+from .labels import CONVENTIONAL_PAIRS, Task, conventional_positive
+from .names import (
+    are_default,
+    column_labels,
+    column_names,
+    counts_from,
+    is_named_for,
+    label_text,
+    labels_named,
+    match_names,
+    require_names_in_place,
+    shared_affixes,
+)
 
 # Two probabilities still add up to 1 within this, after rounding to two decimals or to half precision.
 _ROUNDED = 0.0101
@@ -24,8 +35,17 @@ DIRECTIONS = ("higher", "lower")
 
 def read_columns(task: Task, y_score: Any) -> Matrix:
     """Checked scores, with their columns in the order of the classes or labels."""
-    scores, order = read_scores(y_score), column_order(task, column_labels(y_score))
-    return scores if order is None else scores[:, order]
+    return order_columns(task, read_scores(y_score), column_labels(y_score))
+
+
+def order_columns(task: Task, scores: Matrix, names: tuple[str, ...] | None) -> Matrix:
+    """The columns of some scores, which may have `names`, in the order of the classes or labels."""
+    order = column_order(task, names)
+    if order is not None:
+        return scores[:, order]
+    if names is not None and has_two_columns(task, scores) and len(scores):
+        _require_scores_of_two_classes(task, scores, names)
+    return scores
 
 
 def column_order(task: Task, names: tuple[str, ...] | None) -> list[int] | None:
@@ -36,24 +56,39 @@ def column_order(task: Task, names: tuple[str, ...] | None) -> list[int] | None:
         return None
     if are_default(names) and set(names) != set(labels):
         return None
-    if (order := match_names(labels, names)) is not None:
-        return order
-    if task.classes.dtype.kind == "b" and (order := match_names(("0", "1"), names)) is not None:
-        return order
-    if not (named := labels_named(labels, names)):
-        return None
-    missing = [label for label in labels if label not in named]
-    if is_multilabel:
+    for spelling in (labels, *_other_words_for(task)):
+        if (order := match_names(spelling, names)) is not None:
+            return order
+    if is_multilabel and (named := labels_named(labels, names)):
+        missing = [label for label in labels if label not in named]
         fault = f"has no column for the label {missing[0]!r}" if missing else "does not name each label once"
         raise ValueError(
             f"y_score {fault}; its columns are {list(names[:10])}. "
             "Name the columns after the labels, or pass an array to match them by position."
         )
-    warn(
-        f"The score columns {list(names[:10])} match the classes {list(labels[:10])} only in part, so they are "
-        "taken by position, in that order. Name each column after its class, or pass an array."
-    )
+    if len(names) == len(labels):
+        require_names_in_place(labels, names)
     return None
+
+
+def _other_words_for(task: Task) -> list[tuple[str, ...]]:
+    """For a conventional pair of classes, every such pair in the order of the classes: p_yes is the column of 1."""
+    positive = conventional_positive(task.classes) if task.kind == "binary" else None
+    if positive is None:
+        return []
+    pairs = [tuple(map(str, pair)) for pair in CONVENTIONAL_PAIRS if len(str(pair[0])) > 1 or pair == (0, 1)]
+    return pairs if positive == 1 else [pair[::-1] for pair in pairs]
+
+
+def _require_scores_of_two_classes(task: Task, scores: Array, names: tuple[str, ...]) -> None:
+    """Refuse two columns that neither their names nor their values show to be the scores of the two classes."""
+    labels = tuple(map(label_text, task.classes))
+    if names == labels or counts_from(0, names) or _add_up(scores):
+        return
+    raise ValueError(
+        f"y_score has the columns {listed(names)}, which are not named after the classes {listed(labels)}. Pass one "
+        f"column, the score of {task.pos_label!r}. If they are those classes' logits in that order, pass an array."
+    )
 
 
 def task_scores(task: Task, scores: Matrix) -> Matrix:
@@ -95,17 +130,23 @@ def upright_scores(scores: Matrix, direction: str) -> Matrix:
     return scores if direction == "higher" else -scores
 
 
-def wrong_class_warning(task: Task, name: Any) -> str | None:
-    """The warning for a single column of scores that is named after the negative class."""
-    if task.kind != "binary" or not isinstance(name, str):
-        return None
-    negative = task.neg_label
-    if not is_named_for(name, label_text(negative), label_text(task.pos_label)):
-        return None
-    return (
-        f"The scores are called {name!r}, as if they were those of {negative!r}, but the rule takes the score of "
-        f"{task.pos_label!r}. Pass that class's scores, or rename the column."
-    )
+def name_of_column(y_score: Any) -> Any:
+    """The name of a series, or of a frame's only column."""
+    names = column_names(y_score)
+    if names is None:
+        return getattr(y_score, "name", None)
+    return names[0] if len(names) == 1 else None
+
+
+def require_positive_column(task: Task, name: Any, direction: str | None) -> None:
+    """Refuse a single column of scores that is named after the negative class, unless low scores mean yes."""
+    if task.kind != "binary" or direction == "lower" or not isinstance(name, str):
+        return
+    if is_named_for(name, label_text(task.neg_label), label_text(task.pos_label)):
+        raise ValueError(
+            f"The scores are called {name!r}, as if they were those of {task.neg_label!r}, but the rule takes the "
+            f"score of {task.pos_label!r}. Pass that class's scores. If these are, rename the column."
+        )
 
 
 def choose_difference(task: Task, scores: Matrix) -> Task:

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._errors import check_choice, warn
-from .._inputs.arrays import as_array
+from .._inputs.arrays import as_array, narrow_type
 from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector
 from .._inputs.sample import Sample, make_sample
 from .._inputs.scores import are_in_step, has_two_columns, read_columns
 from .._rule.rule import DecisionRule, make_rule
-from .._tuning.checks import warn_if_counted, warn_of_rounding
+from .._tuning.checks import warn_of_rounding
 from .._tuning.options import make_plan, read_options
-from .._tuning.positive import warn_if_positive_is_doubtful
 from .._tuning.tune import in_users_units
 from .._types import Matrix
 from ..forms._base import Plan
@@ -27,8 +26,6 @@ from .ocmo import OCMOState
 from .summary import SummaryState
 
 OPTIONS = ("metric", "average", "per_label", "search", "constraints", "min_labels", "pos_label", "half_life")
-# Fewer rows than this do not show which class is the commoner.
-_ROWS_TO_SEE_MAJORITY = 30
 
 
 class Stream:
@@ -42,6 +39,8 @@ class Stream:
     _plan: Plan | None = None
     _choice: Found | None = None
     _warned = _warned_of_rounding = False
+    # That of the last batch, as in a `Task`.
+    score_type: str | None = None
 
     def __init__(self, task: Task, options: dict[str, Any], *, power: float = 0.0) -> None:
         self.options = options
@@ -51,8 +50,12 @@ class Stream:
         # OCMO counts its own decisions, and the early ones were made at poor thresholds.
         self.forgetting = Forgetting(None if half_life is None else float(half_life), max(power, float(is_ocmo)))
         self.state: SummaryState | OCMOState = OCMOState() if is_ocmo else SummaryState()
-        if half_life is not None or power:
-            warn_if_counted(self._plan.objective.constraints, "rows whose weights fade")
+        counts = self._plan.objective.constraints.on_totals()
+        if counts and (half_life is not None or power):
+            raise ValueError(
+                f"The constraint {counts[0].text!r} is a count, but on this stream old rows fade, so it counts no "
+                "particular rows. Constrain a rate instead, such as flag_rate, fpr or fnr."
+            )
 
     @property
     def plan(self) -> Plan:
@@ -81,12 +84,6 @@ class Stream:
             changed = next(name for name in options | self.options if options.get(name) != self.options.get(name))
             raise ValueError(f"{changed} was changed after the stream began. Change it back, or {remedy}.")
 
-    def warn_if_positive_is_doubtful(self, truth: Matrix, *, single_column: bool) -> None:
-        """Warn if a first batch shows the guess at the positive class to be doubtful."""
-        shows_majority = truth.ndim == 1 and len(truth) >= _ROWS_TO_SEE_MAJORITY and not truth.all()
-        share = truth.mean() if shows_majority else 0.0
-        warn_if_positive_is_doubtful(self.plan.task, self.plan.objective, share, single_column=single_column)
-
     def read(self, truth: Matrix, y_score: Any, sample_weight: Any) -> Sample | None:
         """A checked batch, or None if every weight is zero. The first one settles how two columns are read."""
         task, is_first = replace(self.plan.task, difference=self.start.difference), self.state.n_rows == 0
@@ -94,14 +91,15 @@ class Stream:
         if not is_first and task.difference and not has_two_columns(task, scores):
             raise ValueError("This stream follows the difference of two columns of scores. Pass both columns.")
         if not is_first and not task.difference and has_two_columns(task, scores) and not are_in_step(scores):
-            warn(
+            raise ValueError(
                 "This stream follows the positive class's column alone, but here the other column matters too, as "
                 "with two logits. Start a new stream with such scores, to follow their difference."
             )
         if is_weightless(sample_weight, truth.shape[0]):
             make_sample(task, truth, scores)
             return None
-        return make_sample(task, truth, scores, sample_weight, to_tune=is_first)
+        sample = make_sample(task, truth, scores, sample_weight, to_tune=is_first)
+        return replace(sample, task=replace(sample.task, score_type=narrow_type(y_score)))
 
     def after(self, sample: Sample | None) -> SummaryState | OCMOState:
         """The state that a batch leads to."""
@@ -115,6 +113,7 @@ class Stream:
         """Move on to a state that `after` returned, for a sample of this task."""
         if task is not None:
             self.start.difference = task.difference
+            self.score_type = task.score_type
         self.state, self._choice = state, None
 
     @property
@@ -138,9 +137,8 @@ class Stream:
     @property
     def rule(self) -> DecisionRule:
         """The current rule, which later batches leave alone."""
-        return make_rule(
-            self.plan, self.threshold, response_method=self.response_method, difference=self.start.difference
-        )
+        records = {"response_method": self.response_method, "scale": self.start.scale}
+        return make_rule(self.plan, self.threshold, difference=self.start.difference, **records)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -148,9 +146,8 @@ class Stream:
     def _choose(self) -> Found:
         plan, start = self.plan, self.start.threshold
         if self._choice is None and self.state.n_rows:
-            self._choice = in_users_units(
-                self.state.choose(plan, self.forgetting, self.start._upright().threshold), plan
-            )
+            found = self.state.choose(plan, self.forgetting, self.start._upright().threshold)
+            self._choice = in_users_units(found, plan, replace(self.start._task, score_type=self.score_type))
         elif self._choice is None:
             unmet = "No scored row has arrived to check the constraints on." if plan.objective.constraints else None
             threshold = np.full(len(plan.task.classes), start) if plan.form.per_label else start
@@ -162,7 +159,7 @@ def options_of(owner: Any) -> dict[str, Any]:
     """The options of a stream, from an object that has them as attributes."""
     options = {name: getattr(owner, name) for name in OPTIONS}
     # Only `OnlineThreshold` has a direction, and the streams that earlier releases stored have none.
-    return options | ({} if getattr(owner, "direction", "higher") == "higher" else {"direction": owner.direction})
+    return options | ({"direction": "lower"} if getattr(owner, "direction", None) == "lower" else {})
 
 
 def is_weightless(sample_weight: Any, n_rows: int) -> bool:

@@ -127,6 +127,11 @@ class SummaryState:
             return SummaryState(n_rows, self.n_summarised, self.summaries, (*self.waiting, _join((batch,))))
         return SummaryState(n_rows, self.n_summarised, self.summaries, (_join((*self.waiting, batch)),))
 
+    def recent_rows(self, sample: Sample) -> Sample:
+        """The rows that are not yet summarised, and a batch after them."""
+        truth, scores, weight = _join((*self.waiting, (sample.truth, sample.scores, sample.weight)))
+        return Sample(sample.task, truth, scores, weight)
+
     def choose(self, plan: Plan, forgetting: Forgetting, start: float) -> Found:
         """Search all rows so far. This changes nothing, so when it is called has no bearing on later results."""
         summaries = self._summarise(plan, forgetting)

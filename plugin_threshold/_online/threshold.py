@@ -2,24 +2,28 @@
 
 from typing import Any, Self
 
-import numpy as np
-
-from .._counts.cells import Cells
 from .._errors import check_choice
 from .._inputs.arrays import shape_of
 from .._inputs.labels import Task, read_labels, read_vector
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import require_same_order
 from .._inputs.sample import Sample
-from .._inputs.scores import DIRECTIONS
+from .._inputs.scores import DIRECTIONS, name_of_column, require_positive_column
 from .._rule.rule import DecisionRule
-from .._tuning.checks import warn_if_reversed
+from .._rule.scale import Scale
+from .._tuning.direction import check_direction
+from .._tuning.positive import check_guess
+from .._tuning.tune import scale_for
 from .._types import Matrix
-from ..forms._base import Plan
 from ..metrics._constraints import ConstraintsLike, read_constraints
 from ..metrics._metric import MetricLike, get_metric
 from ..search import read_search
 from ..search._base import SearchLike
 from .stream import Stream, check_online_options, known_task, options_of, supposed_tasks, usual_task
+from .summary import SummaryState
+
+# The recorded scale follows the stream, at these steps.
+_ROWS_PER_SCALE = 4000
+_FEWEST_ROWS_FOR_SCALE = 100
 
 
 class OnlineThreshold:
@@ -46,14 +50,14 @@ class OnlineThreshold:
     constraints : str or list of str, optional
         Targets that hold on the rows so far, such as ``"recall >= 0.9"``. While no threshold meets them,
         the one that comes nearest is used, with a warning, and `feasible` is False.
-    direction : {"higher", "lower"}, default="higher"
-        With ``"lower"``, a row is positive when ``score <= threshold``.
+    direction : {"higher", "lower"}, optional
+        As for :func:`find_threshold`. By default, the rows so far are checked each time that their number doubles.
     min_labels : int, default=0
         The fewest labels that a row gets, for multilabel data.
     classes : array-like of shape (2,), optional
         The two labels. They are needed only to predict before both have arrived, and not for 0 and 1.
     pos_label : label, optional
-        The positive class of two. The default is the metric's own, and else the larger.
+        The positive class of two. As for :func:`find_threshold`, where the first batch must show which is the rarer.
 
     Examples
     --------
@@ -65,7 +69,7 @@ class OnlineThreshold:
     """
 
     # For streams that were pickled without it.
-    direction = "higher"
+    direction: str | None = None
 
     def __init__(
         self,
@@ -76,13 +80,13 @@ class OnlineThreshold:
         average: str = "auto",
         per_label: bool | str = "auto",
         constraints: ConstraintsLike = None,
-        direction: str = "higher",
+        direction: str | None = None,
         min_labels: int = 0,
         classes: Any = None,
         pos_label: Any = None,
     ) -> None:
         get_metric(metric)
-        check_choice("direction", direction, DIRECTIONS)
+        check_choice("direction", direction, (None, *DIRECTIONS))
         check_online_options(search, half_life)
         read_search(search, constrained=bool(read_constraints(constraints)))
         self.metric = metric
@@ -118,19 +122,17 @@ class OnlineThreshold:
         for stream in self._streams:
             stream.require_options(options_of(self), "start a new OnlineThreshold")
         streams = self._streams if len(self._streams) == 1 else self._open(y_true)
-        warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-        states = []
-        for stream in streams:
-            truth = stream.plan.task.encode(y_true)
-            sample = stream.read(truth, y_score, sample_weight)
-            if len(self._streams) != 1 and len(streams) == 1 and sample is not None:
-                stream.warn_if_positive_is_doubtful(
-                    truth, single_column=truth.ndim == 1 and shape_of(y_score)[1:] != (2,)
-                )
-                _warn_if_reversed(sample, stream.plan)
-            states.append((stream.after(sample), None if sample is None else sample.task))
-        for stream, state in zip(streams, states, strict=True):
-            stream.adopt(*state)
+        require_same_order(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
+        samples = [stream.read(stream.plan.task.encode(y_true), y_score, sample_weight) for stream in streams]
+        scale = streams[0].start.scale
+        if len(streams) == 1:
+            if streams is not self._streams:
+                _check_first_batch(streams[0], y_true, y_score)
+            scale = self._check_recent_rows(streams[0], samples[0]) or scale
+        states = [stream.after(sample) for stream, sample in zip(streams, samples, strict=True)]
+        for stream, state, sample in zip(streams, states, samples, strict=True):
+            stream.adopt(state, None if sample is None else sample.task)
+            stream.start.scale = scale
         self._streams = streams
         return self
 
@@ -188,6 +190,21 @@ class OnlineThreshold:
             options_of(OnlineThreshold(constraints=self.constraints, direction=self.direction, pos_label=pos_label)),
         )
 
+    def _check_recent_rows(self, stream: Stream, batch: Sample | None) -> Scale | None:
+        """Now and then, refuse scores that run the wrong way, and return their scale."""
+        if batch is None:
+            return None
+        before = stream.state.n_rows
+        after = before + len(batch)
+        # Testing after every batch would, on a long stream, find reversed scores by chance.
+        has_doubled = after.bit_length() > before.bit_length()
+        if not has_doubled and after // _ROWS_PER_SCALE == before // _ROWS_PER_SCALE:
+            return None
+        rows = stream.state.recent_rows(batch) if isinstance(stream.state, SummaryState) else batch
+        if has_doubled and self.direction is None:
+            check_direction(rows)
+        return scale_for(stream.start, rows) if len(rows) >= _FEWEST_ROWS_FOR_SCALE else None
+
     def _open(self, y_true: Any) -> list[Stream]:
         """The streams for a batch that arrives before both classes are known."""
         seen = [self._only_label] if self._streams else []
@@ -204,16 +221,22 @@ class OnlineThreshold:
             found = "a label matrix" if task.kind == "multilabel" else classes[:10]
             raise ValueError(
                 f"y_true holds {found} after earlier batches of {self._only_label!r}, but a stream has "
-                "two classes. Drop or fix the stray rows."
+                "two classes. Correct the stray labels."
             )
         stream, supposed = Stream(task, options_of(self)), self._streams[classes.index(self._only_label)]
         if stream.plan.task.positive != supposed.plan.task.positive:
-            raise ValueError("The metric has a positive class of its own. Start again with both labels as classes.")
+            raise ValueError(
+                f"Earlier batches did not show that {stream.plan.task.pos_label!r} is the positive class. "
+                "Start again, with both labels as classes=[...]."
+            )
         stream.adopt(supposed.state, supposed.start._task)
         return stream
 
 
-def _warn_if_reversed(sample: Sample, plan: Plan) -> None:
-    if sample.task.kind == "binary" and sample.truth.any() and not sample.truth.all():
-        scores = sample.upright(plan.direction).scores
-        warn_if_reversed(sample, plan, Cells(scores, sample.truth).count(float(np.median(scores))))
+def _check_first_batch(stream: Stream, y_true: Any, y_score: Any) -> None:
+    """Check the positive class against the first batch after which both classes are known."""
+    plan = stream.plan
+    truth = plan.task.encode(y_true)
+    has_two_columns = shape_of(y_score)[1:] == (2,)
+    check_guess(plan.task, truth.sum(), truth.shape[0], plan.objective if has_two_columns else None)
+    require_positive_column(plan.task, name_of_column(y_score), plan.direction)

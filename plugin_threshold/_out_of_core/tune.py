@@ -12,16 +12,23 @@ import numpy as np
 
 from .._counts.confusion import Confusion
 from .._errors import InfeasibleError, NeedsAllRows
-from .._inputs.arrays import check_largest_weight, read_scores, read_weight_values
+from .._inputs.arrays import check_largest_weight, narrow_type, read_scores, read_weight_values
 from .._inputs.labels import Task, read_label_matrix, read_labels, read_vector
-from .._inputs.names import column_labels, warn_of_reordering
+from .._inputs.names import column_labels, reordering_error
 from .._inputs.sample import Sample
-from .._inputs.scores import choose_difference, column_order, task_scores
+from .._inputs.scores import (
+    choose_difference,
+    column_order,
+    name_of_column,
+    order_columns,
+    require_positive_column,
+    task_scores,
+)
 from .._rule.result import ThresholdResult
 from .._tuning.checks import require_tunable, warn_if_doubtful
 from .._tuning.options import make_plan
-from .._tuning.positive import warn_if_positive_is_doubtful
-from .._tuning.tune import in_users_units, make_result, verify_scorer
+from .._tuning.positive import check_guess
+from .._tuning.tune import in_users_units, make_result, require_upright, verify_scorer
 from .._types import Array
 from ..forms._base import Plan
 from ..forms._per_label import require_feasible
@@ -41,11 +48,15 @@ def tune_blocks(
         raise stats.fault
     for name, gap in stats.index_gaps.items():
         if gap == 0:
-            warn_of_reordering("y_true", name)
+            raise reordering_error("y_true", name)
     reader, subsample = _plan(stats, column_labels(y_true), column_labels(y_score), metric, options)
     plan = reader.plan
+    require_positive_column(plan.task, name_of_column(y_score), plan.direction)
+    require_upright(subsample, plan)
     best = _search(blocks, reader, subsample, stats.n_rows)
-    result = make_result(subsample, plan, in_users_units(Found.join(best) if plan.form.per_label else best[0], plan))
+    found = Found.join(best) if plan.form.per_label else best[0]
+    task = replace(subsample.task, score_type=narrow_type(y_score))
+    result = make_result(subsample, plan, in_users_units(found, plan, task))
     if verify_scorer(subsample, plan, result.rule) is not plan:
         raise NeedsAllRows("the scorer is not a metric of the confusion counts")
     warn_if_doubtful(subsample, plan, result)
@@ -93,13 +104,11 @@ def _plan(
     plan = make_plan(replace(task, label_names=label_names) if task.kind == "multilabel" else task, metric, **options)
     check_largest_weight(stats.largest_weight)
     plan = replace(plan, objective=plan.objective.for_weight(weight))
-    order = column_order(plan.task, score_names)
-    reader = _Reader(
-        plan, choose_difference(plan.task, scores if order is None else scores[:, order]), order, scores.dtype
-    )
+    task = choose_difference(plan.task, order_columns(plan.task, scores, score_names))
+    reader = _Reader(plan, task, column_order(task, score_names), scores.dtype)
     subsample = reader.sample(labels, scores, weight)
-    share = stats.sizes.get(plan.task.pos_label, 0) / stats.n_rows
-    warn_if_positive_is_doubtful(plan.task, plan.objective, share, single_column=scores.shape[1:] != (2,))
+    has_two_columns = scores.shape[1:] == (2,)
+    check_guess(task, stats.sizes.get(task.pos_label, 0), stats.n_rows, plan.objective if has_two_columns else None)
     require_tunable(subsample, plan)
     return reader, subsample
 

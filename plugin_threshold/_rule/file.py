@@ -13,18 +13,23 @@ from .._types import Kind
 from ..forms import FORMS, implied_form, read_form
 from ..forms._base import Form
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _NUMBERS = ("threshold", "class_weights", "class_offsets")
 _LABEL_FIELDS = ("classes", "pos_label", "n_labels", "label_names", "min_labels")
 _SINCE_FORMAT_2 = ("max_labels", "costs", "segments", "shared_threshold", "direction", "difference")
 FIELDS = (*_NUMBERS, *_LABEL_FIELDS, *_SINCE_FORMAT_2, "response_method", "metric")
 _FORM_FIELDS = ("form", "form_options")
+# The records, which do not affect a decision. Since format 3 they are in the object "about".
+_RECORDS = ("response_method", "metric", "scale")
 
 
 def write_fields(path: str | os.PathLike[str], form: Form, fields: dict[str, Any]) -> None:
     """Write the fields that apply to a form of rule, one on each line."""
-    content = {"format_version": _version_needed(fields), "kind": form.kind}
-    content |= {k: v for k, v in fields.items() if v is not None and (k != "min_labels" or k in form.required_fields)}
+    given = {name: value for name, value in fields.items() if value is not None}
+    if "min_labels" not in form.required_fields:
+        del given["min_labels"]
+    about = {name: given.pop(name) for name in _RECORDS if name in given}
+    content = {"format_version": FORMAT_VERSION, "kind": form.kind, **given, "about": about}
     lines = [f'  "{key}": {_as_json(key, value)}' for key, value in content.items()]
     with replacing(path) as scratch:
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
@@ -47,10 +52,13 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
     kind = content.pop("kind", None)
     if kind not in get_args(Kind):
         raise _damaged(path, f"its kind is {kind!r}, not one of {', '.join(get_args(Kind))}")
-    if unknown := [name for name in content if name not in FIELDS + _FORM_FIELDS]:
-        raise _damaged(path, f"it has the unknown field {unknown[0]!r}")
-    if version < _version_needed(content):
-        raise _damaged(path, f"it has the format_version {version}, but uses what only a later format has")
+    about = content.pop("about", {}) if version >= 3 else {}
+    if not isinstance(about, dict):
+        raise _damaged(path, "its field 'about' is not an object")
+    if unknown := [name for name in content if name not in _fields_of(version)]:
+        raise _damaged(path, f"it has the unknown field {unknown[0]!r} for format_version {version}")
+    # A later release may record more, which no reader needs.
+    content |= {name: about[name] for name in _RECORDS if name in about}
     name, options = content.pop("form", "auto"), content.pop("form_options", {})
     if isinstance(name, str) and name not in ("auto", *FORMS):
         raise ValueError(f"{path} has a rule of the form {name!r}, which this release lacks. Upgrade plugin_threshold.")
@@ -79,12 +87,10 @@ def _as_json(key: str, value: Any) -> str:
         raise ValueError(f"The {key} {value!r} cannot be written as JSON. Use text, numbers or booleans.") from error
 
 
-def _version_needed(fields: dict[str, Any]) -> int:
-    """The oldest format that can hold a rule, since readers refuse a version that they do not know."""
-    has_new_field = any(fields.get(name) is not None for name in _SINCE_FORMAT_2 + _FORM_FIELDS)
-    has_null = isinstance(fields.get("threshold"), list) and None in fields["threshold"]
-    is_new_method = fields.get("response_method") in ("log_odds", "predict", "expected_grade")
-    return 2 if has_new_field or has_null or is_new_method else 1
+def _fields_of(version: int) -> tuple[str, ...]:
+    """The fields that a file may have, beside its version, its kind and "about"."""
+    deciding = (*_NUMBERS, *_LABEL_FIELDS, *(_SINCE_FORMAT_2 + _FORM_FIELDS if version >= 2 else ()))
+    return deciding if version >= 3 else (*deciding, "response_method", "metric")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

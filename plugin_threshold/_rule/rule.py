@@ -9,23 +9,26 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._errors import argument, check_choice, check_count, warn
-from .._inputs.labels import Task
-from .._inputs.names import column_names
+from .._errors import argument, check_choice, check_count, either
+from .._inputs.labels import Task, two_classes
+from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, encode_segments, read_segments
-from .._inputs.scores import DIRECTIONS, read_columns, task_scores, upright_scores, wrong_class_warning
+from .._inputs.scores import (
+    DIRECTIONS,
+    name_of_column,
+    read_columns,
+    require_positive_column,
+    task_scores,
+    upright_scores,
+)
 from .._types import Array, Kind, Matrix
 from ..forms import implied_form, read_form
 from ..forms._base import Form, FormLike, Plan, require_direction
 from .file import FIELDS, read_fields, write_fields
+from .scale import Scale, is_unit, read_scale, require_probabilities, require_scale, warn_of_scale
 from .sql import rule_to_sql
 
 _RESPONSE_METHODS = (None, "predict_proba", "decision_function", "log_odds", "predict", "expected_grade")
-ROWS_TO_SEE_SCALE = 20
-NOT_LOG_ODDS = (
-    "This rule was tuned on log odds, but every score is between 0 and 1, as probabilities are. "
-    "Pass the model's log odds, or predict with the fitted classifier."
-)
 
 
 class DecisionRule:
@@ -42,7 +45,8 @@ class DecisionRule:
         The class labels in ascending order, which is the order of the score columns. Two classes
         default to 0 and 1. Grades are in their own order.
     pos_label : label, optional
-        The positive class of two, whose score a single column holds. The default is the larger.
+        The positive class of two, whose score a single column holds. The default is the one that convention
+        names, as 1 or "Yes", and else the larger.
     label_names : sequence of str, optional
         The labels of a multilabel rule. The columns of a frame of scores are matched to them.
     n_labels : int, optional
@@ -72,6 +76,9 @@ class DecisionRule:
         A record of where the scores come from.
     metric : str, optional
         A record of what the rule was tuned for.
+    scale : dict, optional
+        A record of the range of the tuning scores, by which :meth:`predict` refuses a batch that clearly has another
+        scale. Rules that differ only in it are equal.
 
     Attributes
     ----------
@@ -96,6 +103,7 @@ class DecisionRule:
     costs: Any = None
     segments: Any = None
     shared_threshold: Any = None
+    scale: Scale | None = None
 
     def __init__(
         self,
@@ -117,6 +125,7 @@ class DecisionRule:
         form: FormLike = "auto",
         response_method: str | None = None,
         metric: str | None = None,
+        scale: Scale | None = None,
     ) -> None:
         if sum(given is not None for given in (threshold, class_weights, class_offsets)) != 1:
             raise ValueError("A rule needs exactly one of threshold, class_weights and class_offsets.")
@@ -141,6 +150,8 @@ class DecisionRule:
         self.classes = self._read_classes(classes)
         self.form = form.in_rule(self.classes) if isinstance(form, Form) else form
         self.pos_label = pos_label
+        if pos_label is None and self.kind == "binary":
+            self.pos_label = two_classes(self.classes).pos_label
         self.pos_label = self._task.pos_label if self._task.kind == "binary" else None
         self.min_labels = int(min_labels)
         if self.min_labels > (self.n_labels or 0):
@@ -148,6 +159,7 @@ class DecisionRule:
         if difference and self.kind != "binary":
             raise ValueError(f"difference is for two classes, but the rule is {self.kind}. Leave it out.")
         self.difference, self.response_method, self.metric = bool(difference), response_method, metric
+        self.scale = read_scale(scale)
         check_max_labels(self._task, self.min_labels, max_labels)
         self.max_labels = None if max_labels is None else int(max_labels)
         self._refuse_strays()
@@ -174,16 +186,15 @@ class DecisionRule:
         ndarray or sparse matrix
             The original labels, or a 0/1 matrix that is sparse if the scores are.
         """
-        task = self._task
-        columns = self._read_columns(y_score)
-        labels = task.decode(
-            self._decide(task_scores(task, columns), self._encode_segments(segments, columns.shape[0]))
-        )
+        require_same_order(y_score=y_score, segments=segments)
+        scores = self._read_scores(y_score)
+        self._require_scale(scores)
+        labels = self._task.decode(self._decide(scores, self._encode_segments(segments, scores.shape[0])))
         return sparse.csr_matrix(labels) if sparse.isspmatrix(y_score) and sparse.issparse(labels) else labels
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rule to `path` as JSON. A failed call leaves any earlier file as it was."""
-        write_fields(path, self._form, self._fields())
+        write_fields(path, self._form, self._fields() | {"scale": self.scale})
 
     def to_sql(self, score: Any, *, segment: str | None = None, dialect: str | None = None) -> Any:
         """The decision as a SQL expression. It needs the ``sql`` extra.
@@ -232,24 +243,35 @@ class DecisionRule:
         task = Task(self.kind, classes, label_names=self.label_names, difference=self.difference)
         return self._form.task_of(self, task.with_pos_label(self.pos_label))
 
-    def _read_columns(self, y_score: Any) -> Matrix:
-        """Checked scores, with a warning if they seem to be of another kind than those that the rule was tuned on."""
-        columns, name = (
-            read_columns(self._task, y_score),
-            (column_names(y_score) or [getattr(y_score, "name", None)])[0],
-        )
-        is_single = columns.shape[1:] in ((), (1,))
-        if self.difference and is_single:
-            warn(
-                "This rule was tuned on the difference of two columns of scores, so a single column is taken to be "
-                "that difference. Pass both columns, or compare your own difference with the threshold."
+    def _read_scores(self, y_score: Any) -> Matrix:
+        """Checked scores in the shape of the task, from the columns that the rule takes."""
+        task = self._task
+        columns = read_columns(task, y_score)
+        if columns.shape[1:] in ((), (1,)):
+            self._require_own_column(name_of_column(y_score))
+        return task_scores(task, columns)
+
+    def _require_own_column(self, name: Any) -> None:
+        """Refuse a single column of scores, which may have a name, that is not the one that the rule compares."""
+        if self.difference:
+            raise ValueError(
+                "This rule was tuned on the difference of two columns of scores, such as two logits, and one column "
+                f"does not show that difference. {either('Pass both columns', 'Name both with --score')}."
             )
-        elif is_single and self.direction == "higher" and (warning := wrong_class_warning(self._task, name)):
-            warn(warning)
-        has_enough = self.response_method == "log_odds" and columns.shape[0] >= ROWS_TO_SEE_SCALE
-        if has_enough and columns.min() >= 0 and columns.max() <= 1:
-            warn(NOT_LOG_ODDS)
-        return columns
+        require_positive_column(self._task, name, self.direction)
+
+    def _require_scale(self, scores: Matrix) -> None:
+        """Refuse checked scores that clearly have another scale than those that tuned the rule."""
+        is_from_model = self.response_method == "predict_proba" and not self.difference
+        if self.scale is None:
+            if self._form.needs_probabilities(self):
+                require_probabilities(scores, 1.0 if is_from_model else math.inf)
+            elif self.threshold is not None and not self.difference:
+                warn_of_scale(self.threshold, scores, of_log_odds=self.response_method == "log_odds")
+        elif is_from_model and is_unit(self.scale):
+            require_probabilities(scores, 1.0)
+        else:
+            require_scale(self.scale, scores, difference=self.difference)
 
     def _decide(self, scores: Matrix, segments: Array | None = None) -> Matrix:
         """Encoded decisions for checked scores, and any encoded segments."""
@@ -278,9 +300,9 @@ class DecisionRule:
                 if self.segments is None
                 else "This rule has a threshold for each segment, so pass the segment of each row as segments=."
             )
-        return (
-            None if segments is None else encode_segments(self._task, segments, n_rows, self.shared_threshold is None)
-        )
+        if segments is None:
+            return None
+        return encode_segments(self._task, segments, n_rows, has_shared=self.shared_threshold is not None)
 
     def _numbers(self) -> Any:
         """The threshold, the thresholds or the class weights."""
@@ -348,18 +370,6 @@ def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
         fields |= {"classes": task.classes, "pos_label": task.pos_label if task.kind == "binary" else None}
     fields.setdefault("form", "auto" if plan.form.name == "auto" else plan.form.in_rule(task.classes))
     return DecisionRule(threshold, **fields, direction=plan.direction, metric=plan.metric.full_name)
-
-
-def clash_of_scales(rule: DecisionRule, lowest: float, highest: float, share_above_one: float) -> str | None:
-    """A warning for scores of this range. A rule does not record its scale, but percentages can be recognised."""
-    is_plain = not (rule.difference or rule.response_method == "log_odds" or rule.threshold is None)
-    if not is_plain or np.isinf(rule.threshold).any() or not 0 <= lowest <= highest <= 100:
-        return None
-    if np.min(rule.threshold) > 0 and np.max(rule.threshold) < 1 and share_above_one > 0.5:
-        return f"The rule may be for another scale: its threshold is below 1, but the scores run up to {highest:g}."
-    if highest <= 1 < np.min(rule.threshold):
-        return "The rule may be for another scale: its threshold is above 1, but no score is."
-    return None
 
 
 def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...], never: float | None = None) -> Any:

@@ -8,8 +8,9 @@ import numpy as np
 
 from .._counts.cuts import thresholds_of_cuts
 from .._errors import check_choice
-from .._inputs.labels import read_labels
-from .._inputs.names import warn_if_reordered
+from .._inputs.ignored import drop_ignored, with_column_classes
+from .._inputs.labels import is_label_matrix, read_labels
+from .._inputs.names import require_same_order
 from .._inputs.scores import DIRECTIONS, with_unseen_classes
 from .._rule.rule import check_max_labels
 from .._types import Array
@@ -21,7 +22,8 @@ from ..metrics._objective import Objective
 from ..metrics._recognise import recognise
 from ..search._exhaustive import ExhaustiveSearch
 from ..search._problem import Sweep
-from .options import check_min_labels, read_sample
+from .direction import check_direction
+from .options import check_min_labels, check_positive_class, read_sample
 from .positive import choose_positive, refuse_conflict
 
 
@@ -31,7 +33,7 @@ def threshold_curve(
     metrics: MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike] = ("precision", "recall", "f1"),
     *,
     average: str = "auto",
-    direction: str = "higher",
+    direction: str | None = None,
     min_labels: int = 0,
     max_labels: int | None = None,
     ignore_label: Any = None,
@@ -52,7 +54,7 @@ def threshold_curve(
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
     pos_label : label, optional
-        The positive class of two. The default is the first metric's own that has one, and else the larger.
+        The positive class of two. The default is the first metric's own, and else as for :func:`find_threshold`.
 
     Returns
     -------
@@ -66,22 +68,33 @@ def threshold_curve(
     array([1. , 1. , 0.5, 0. ])
     """
     named = named_metrics(metrics)
+    rows = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight}
+    require_same_order(**rows)
+    if ignore_label is not None and not is_label_matrix(y_true):
+        y_true, y_score, sample_weight = drop_ignored(ignore_label, **rows)
+        ignore_label = None
     task, truth = with_unseen_classes(*read_labels(y_true, "y_true", pos_label, ignore_label), y_score)
+    task, truth = with_column_classes(task, truth, y_score, None)
     task = choose_positive(task, pos_label, *named.values())
-    check_choice("direction", direction, DIRECTIONS)
+    check_choice("direction", direction, (None, *DIRECTIONS))
     check_min_labels(task, min_labels)
     check_max_labels(task, min_labels, max_labels)
-    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-    sample = read_sample(task, truth, y_score, sample_weight, None, None, unknown=task.unknown_cells(y_true))
-    sample, form = sample.upright(direction), implied_form(task.kind)
+    sample = read_sample(task, truth, y_score, sample_weight, None, unknown=task.unknown_cells(y_true))
+    form = implied_form(task.kind)
     if not form.is_single:
         raise ValueError("Several classes have weights and no threshold to sweep. Pass one class against the rest.")
-    curves: dict[str, Array] = {}
-    sweep = None
+    metrics_of_task = {}
     for name, given in named.items():
         native = recognise(given, sample.task)
         refuse_conflict(sample.task, given, native, pos_label)
-        metric = average_metric(native or given, sample.task, average)
+        metrics_of_task[name] = average_metric(native or given, sample.task, average)
+        check_positive_class(sample, y_score, Objective(metrics_of_task[name]), direction)
+    if direction is None:
+        check_direction(sample)
+    sample = sample.upright(direction or "higher")
+    curves: dict[str, Array] = {}
+    sweep = None
+    for name, metric in metrics_of_task.items():
         plan = Plan(Objective(metric), ExhaustiveSearch(), form, int(min_labels), max_labels=max_labels)
         if ignore_label is not None:
             require_counts(plan, "it cannot leave out the cells that have ignore_label")

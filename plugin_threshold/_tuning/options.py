@@ -9,10 +9,11 @@ import numpy as np
 
 from .._errors import argument, check_choice, check_count, either
 from .._inputs.arrays import shape_of
-from .._inputs.labels import Task, read_groups, read_labels
-from .._inputs.names import warn_if_reordered
+from .._inputs.ignored import drop_ignored, with_column_classes
+from .._inputs.labels import Task, is_label_matrix, read_groups, read_labels
+from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, make_sample
-from .._inputs.scores import DIRECTIONS, with_unseen_classes
+from .._inputs.scores import DIRECTIONS, name_of_column, require_positive_column, with_unseen_classes
 from .._rule.rule import check_max_labels
 from .._types import Matrix
 from ..forms import implied_form, read_form
@@ -24,7 +25,7 @@ from ..metrics._objective import Objective
 from ..metrics._recognise import recognise
 from ..search import read_search
 from ..search._base import SearchLike
-from .positive import choose_positive, mark_positive, refuse_conflict
+from .positive import check_guess_on_sample, choose_positive, mark_positive, refuse_conflict
 
 OPTIONS = (
     *("average", "per_label", "form", "search", "constraints", "confidence", "direction", "pos_label"),
@@ -44,11 +45,19 @@ def prepare(
     """Check labels, scores and the options of `read_options`."""
     if segments is not None:
         options["form"] = form_for_segments(options.get("form", "auto"))
+    rows = {"y_true": y_true, "y_score": y_score, "sample_weight": weight, "groups": groups, "segments": segments}
+    require_same_order(**rows)
+    ignore_label = options.get("ignore_label")
+    if ignore_label is not None and not is_label_matrix(y_true):
+        y_true, y_score, weight, groups, segments = drop_ignored(ignore_label, **rows)
+        options["ignore_label"] = None
     task, truth = with_unseen_classes(*read_task(y_true, "y_true", options), y_score)
+    task, truth = with_column_classes(task, truth, y_score, ignore_label)
     plan = cached_plan(task, metric if task.graded else in_order_of_labels(metric, y_true), **options)
-    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=weight, groups=groups, segments=segments)
     further = {"segments": segments, "unknown": task.unknown_cells(y_true)}
-    return read_sample(plan.task, truth, y_score, weight, groups, plan.objective, **further), plan
+    sample = read_sample(plan.task, truth, y_score, weight, groups, **further)
+    check_positive_class(sample, y_score, plan.objective, plan.direction)
+    return sample, plan
 
 
 def form_for_segments(form: FormLike) -> FormLike:
@@ -64,14 +73,19 @@ def read_task(y: Any, name: str, options: Mapping[str, Any]) -> tuple[Task, Matr
     return (form.read_labels if form else read_labels)(y, name, options.get("pos_label"), options.get("ignore_label"))
 
 
-def read_sample(
-    task: Task, truth: Matrix, y_score: Any, weight: Any, groups: Any, objective: Objective | None, **further: Any
-) -> Sample:
+def read_sample(task: Task, truth: Matrix, y_score: Any, weight: Any, groups: Any, **further: Any) -> Sample:
     """The sample to tune on, from the labels as `read_labels` encodes them."""
     groups = read_groups(groups, truth.shape[0])
-    sample = make_sample(task, truth, y_score, weight, groups=groups, to_tune=True, **further)
-    single_column = task.kind == "binary" and shape_of(y_score)[1:] != (2,)
-    return replace(sample, truth=mark_positive(task, sample.truth, objective, single_column=single_column))
+    return make_sample(task, mark_positive(task, truth), y_score, weight, groups=groups, to_tune=True, **further)
+
+
+def check_positive_class(sample: Sample, y_score: Any, objective: Objective | None, direction: str | None) -> None:
+    """Refuse a doubtful guess at the positive class, and a column that is named after the other class."""
+    if sample.task.kind != "binary":
+        return
+    has_two_columns = shape_of(y_score)[1:] == (2,)
+    check_guess_on_sample(sample, objective if has_two_columns else None)
+    require_positive_column(sample.task, name_of_column(y_score), direction)
 
 
 def make_plan(task: Task, metric: MetricLike, **options: Any) -> Plan:
@@ -109,10 +123,10 @@ def read_options(
     average: str = "auto",
     per_label: bool | str = "auto",
     form: FormLike = "auto",
-    search: SearchLike = "exhaustive",
+    search: SearchLike | None = "exhaustive",
     constraints: ConstraintsLike = None,
     confidence: float | None = None,
-    direction: str = "higher",
+    direction: str | None = "higher",
     min_labels: int = 0,
     max_labels: int | None = None,
     on_infeasible: str = "raise",
@@ -128,7 +142,8 @@ def read_options(
     given, chosen = get_metric(metric), read_form(form)
     bounds = read_constraints(constraints, task, segmented=chosen is not None and chosen.segmented)
     check_choice("per_label", per_label, ("auto", True, False))
-    check_choice("direction", direction, DIRECTIONS)
+    check_choice("direction", direction, (None, *DIRECTIONS))
+    direction = direction or "higher"
     check_choice("on_infeasible", on_infeasible, ("raise", "never"))
     if chosen is not None and (chosen := chosen.for_kind(task.kind)).kind != task.kind:
         raise ValueError(
@@ -144,6 +159,9 @@ def read_options(
     check_min_labels(task, min_labels)
     check_max_labels(task, min_labels, max_labels)
     require_direction(chosen, direction)
+    if search is None:
+        # The exact thresholds of rare labels mostly fit noise.
+        search = options["search"] = "auto" if chosen.per_label else "exhaustive"
     searcher = read_search(search, constrained=bool(bounds))
     plan = Plan(objective, searcher, chosen, int(min_labels), as_given, options, direction, max_labels, on_infeasible)
     _check_labels(plan, needs_own=by_label or (per_label is True and task.kind == "multilabel"))

@@ -8,7 +8,7 @@ from .._counts.confusion import Confusion
 from .._counts.cuts import flag, run_starts, sum_below, sum_from, threshold_of_cut
 from .._inputs.arrays import as_array, read_weights
 from .._inputs.labels import Task, read_label_matrix
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import require_same_order
 from .._inputs.sample import make_sample
 from .._types import Array
 from ..forms._base import Plan
@@ -52,7 +52,7 @@ def point_estimate(
     >>> point_estimate([[1, 0, 0], [0, 1, 0], [1, 0, 0], [0, 1, 0], [0, 0, 0]])
     array([1, 1, 0])
     """
-    warn_if_reordered(samples=samples, sample_weight=sample_weight)
+    require_same_order(samples=samples, sample_weight=sample_weight)
     draws = as_array(samples)
     if draws.ndim < 2 or draws.size == 0:
         raise ValueError(f"samples must have shape (n_draws, ...), with at least one decision; got {draws.shape}.")

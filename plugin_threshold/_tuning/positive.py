@@ -1,26 +1,28 @@
-"""Settling which of two classes is the positive one. Every entry point does so here."""
+"""Settling which of two classes is the positive one. Every entry point does so here.
+
+The user or the metric names it, or else a convention such as 0 and 1 does. Otherwise the label that sorts last is a
+guess. The guess stands if nothing depends on it or if that class is clearly the rarer, and is refused if not.
+"""
 
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from .._errors import argument, warn
-from .._inputs.labels import Task, warn_if_one_is_negative
+from .._counts.table import expanded
+from .._errors import argument
+from .._inputs.labels import Task, conventional_positive, is_clearly_rarer, unknown_positive_error
+from .._inputs.sample import Sample
 from .._types import Matrix
 from ..metrics._base import BaseMetric
 from ..metrics._objective import Objective
 from ..metrics._recognise import own_pos_label, takes_one_by_default
 
-# Words that name the positive class, however common it is.
-_AFFIRMATIVE = {"1", "1.0", "true", "t", "yes", "y", "pos", "positive"}
-
 
 def choose_positive(task: Task, pos_label: Any, *metrics: BaseMetric) -> Task:
-    """The task with `pos_label` as its positive class, else a metric's own class, else a guess: the larger label."""
+    """The task with `pos_label` as its positive class, else a metric's own class, else the one that it has."""
     if pos_label is None and task.kind == "binary":
         pos_label = next((own for metric in metrics if (own := own_pos_label(metric, task)) is not None), None)
-    return replace(task.with_pos_label(pos_label), guessed=task.kind == "binary" and pos_label is None)
+    is_guessed = task.kind == "binary" and pos_label is None and conventional_positive(task.classes) is None
+    return replace(task.with_pos_label(pos_label), guessed=is_guessed)
 
 
 def refuse_conflict(task: Task, metric: BaseMetric, named: BaseMetric | None, pos_label: Any) -> None:
@@ -36,46 +38,40 @@ def refuse_conflict(task: Task, metric: BaseMetric, named: BaseMetric | None, po
         )
 
 
-def mark_positive(task: Task, truth: Matrix, objective: Objective | None, *, single_column: bool = False) -> Matrix:
-    """Turn labels that mark the larger class into ones that mark the positive class, and warn if that is doubtful."""
-    if task.kind != "binary":
-        return truth
-    truth = truth if task.positive else ~truth
-    share = np.count_nonzero(truth) / len(truth) if is_doubtful_word(task) else 0.0
-    warn_if_positive_is_doubtful(task, objective, share, single_column=single_column)
-    return truth
+def mark_positive(task: Task, truth: Matrix) -> Matrix:
+    """Turn labels that mark the larger class into ones that mark the positive class."""
+    return ~truth if task.kind == "binary" and task.positive == 0 else truth
 
 
-def warn_if_positive_is_doubtful(task: Task, objective: Objective | None, share: float, *, single_column: bool) -> None:
-    """Warn if the positive class, which has this share of the rows, may not be the one that was meant.
+def check_guess(task: Task, n_positive: float, n_rows: float, objective: Objective | None) -> None:
+    """Refuse a guess at the positive class, unless that class is clearly the rarer or the `objective` does not care.
 
-    There is no warning where the `objective` shows that the choice makes no difference.
+    Pass no objective where the scores are a single column, which is the positive class's whatever the metric is.
     """
-    if task.kind != "binary":
+    n_negative = n_rows - n_positive
+    if not task.guessed or is_clearly_rarer(n_positive, n_negative):
         return
+    if objective is None or not objective.treats_classes_alike():
+        raise unknown_positive_error(task, n_positive, n_negative)
 
-    def matters() -> bool:
-        return objective is None or not objective.treats_classes_alike()
 
-    other = task.neg_label
+def check_guess_on_sample(sample: Sample, objective: Objective | None) -> None:
+    """Call `check_guess` for a sample. Only in a table of counts do the weights say how common a class is."""
+    if not sample.task.guessed:
+        return
+    rows = expanded(sample)
+    check_guess(sample.task, int(rows.truth.sum()), len(rows), objective)
+
+
+def positives_to_fit(task: Task, truth: Matrix, objective: Objective | None) -> Matrix:
+    """Mark the positive class for an estimator's `fit`, and check any guess at it."""
+    truth = mark_positive(task, truth)
     if not task.guessed:
-        metric = None if objective is None else objective.metric
-        if metric and own_pos_label(metric.base, task) == other and (metric.is_black_box or metric.average == "binary"):
-            warn(
-                f"The metric judges the class {other!r}, but {argument('pos_label', task.pos_label)}, whose scores and "
-                f"constraints these are. If that is not what you mean, give both the same {argument('pos_label')}."
-            )
-    elif other == 1 and matters():
-        warn_if_one_is_negative(task)
-    elif share > 0.5 and is_doubtful_word(task) and (single_column or matters()):
-        warn(
-            f"Taking {task.pos_label!r} as the positive class because it sorts last, but it is the majority "
-            f"({share:.0%} of rows). Pass {argument('pos_label', other)} if that is the class you look for, or "
-            f"{argument('pos_label', task.pos_label)} to confirm."
-        )
-
-
-def is_doubtful_word(task: Task) -> bool:
-    """Whether the positive class is a word that was chosen only because it sorts last."""
-    label = task.pos_label if task.guessed else None
-    return isinstance(label, str) and label.strip().lower() not in _AFFIRMATIVE
+        return truth
+    n_positive = int(truth.sum())
+    n_negative = len(truth) - n_positive
+    # scikit-learn requires an estimator with default arguments to fit even classes such as "one" and "two".
+    is_default = objective is not None and objective.metric.full_name == "f1" and not objective.constraints
+    if not is_default or is_clearly_rarer(n_negative, n_positive):
+        check_guess(task, n_positive, len(truth), objective)
+    return truth

@@ -5,20 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from .._counts.confusion import total
+from .._counts.confusion import Confusion, total
+from .._counts.cuts import round_up_to
 from .._counts.outcomes import count_rows, count_sample
 from .._errors import InfeasibleError, argument, either, warn
 from .._inputs.labels import Task
-from .._inputs.sample import Sample, one_row_per_group
+from .._inputs.sample import Sample, one_row_per_group, rows_of_each_class
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule, make_rule
+from .._rule.scale import Scale, scale_of
 from .._types import Array, Matrix
 from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import Constraint, ConstraintTest
 from ..metrics._expression import Values
 from ..search._problem import Found
-from .checks import require_tunable, warn_if_doubtful, warn_if_reversed, warn_of_rounding
+from .checks import require_tunable, warn_if_doubtful, warn_of_rounding
+from .direction import check_direction
+
+_ROWS_TO_SEE_SCALE = 500
 
 
 def tune(sample: Sample, plan: Plan) -> ThresholdResult:
@@ -28,10 +33,11 @@ def tune(sample: Sample, plan: Plan) -> ThresholdResult:
     try:
         result = make_result(sample, plan, find_rule(sample, plan))
     except InfeasibleError:
+        require_upright(sample, plan)
         if any(plan.form.is_stuck(sample, end) for end in (0.0, 1.0)):
             warn_of_rounding()
-        warn_if_reversed(sample, plan, None)
         raise
+    require_upright(sample, plan, result.confusion)
     if (settled := verify_scorer(sample, plan, result.rule)) is not plan:
         return tune(sample, settled)
     if not result.converged:
@@ -52,6 +58,12 @@ def tune(sample: Sample, plan: Plan) -> ThresholdResult:
     return result
 
 
+def require_upright(sample: Sample, plan: Plan, counts: Confusion | None = None) -> None:
+    """Refuse scores that clearly run the wrong way, unless the user gave a direction. `counts` are a tuned rule's."""
+    if plan.checks_direction:
+        check_direction(sample, counts, may_be_lower=plan.form.takes_direction)
+
+
 def find_rule(sample: Sample, plan: Plan) -> Found:
     """The search alone, with no checks or warnings, for callers that repeat it."""
     objective = plan.objective.for_rows(sample.truth, sample.weight)
@@ -65,15 +77,22 @@ def find_rule(sample: Sample, plan: Plan) -> Found:
             raise InfeasibleError(f"Only one row of each of the {len(rows):,} groups counts. {error}") from None
     search = plan.search.for_sample(sample, objective, per_label=plan.form.per_label)
     found = plan.form.tune(sample.upright(plan.direction), replace(plan, objective=objective, search=search))
-    return in_users_units(found, plan)
+    return in_users_units(found, plan, sample.task)
 
 
-def in_users_units(found: Found, plan: Plan) -> Found:
-    """What was found on upright scores, for the real ones."""
-    if plan.direction == "higher":
-        return found
-    fields = {name: 0.0 - value if name == "shared_threshold" else value for name, value in found.fields.items()}
-    return found._replace(threshold=plan.form.mirror(found.threshold), fields=fields)
+def in_users_units(found: Found, plan: Plan, task: Task) -> Found:
+    """What was found on upright scores, for the real ones: of their float type, and in their direction."""
+    shared = found.fields.get("shared_threshold")
+    threshold = found.threshold
+    if task.score_type and plan.form.cuts_scores and threshold is not None and not task.difference:
+        # PyTorch rounds a threshold to the type of the scores before it compares them.
+        threshold = round_up_to(task.score_type, threshold)
+        shared = None if shared is None else round_up_to(task.score_type, shared)
+    if plan.direction == "lower":
+        threshold = plan.form.mirror(threshold)
+        shared = None if shared is None else 0.0 - shared
+    fields = found.fields if shared is None else {**found.fields, "shared_threshold": shared}
+    return found._replace(threshold=threshold, fields=fields)
 
 
 def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
@@ -83,6 +102,7 @@ def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
             "The best rule predicts no positives, but no float lies above the highest score. Rescale the scores."
         )
     rule = make_rule(plan, found.threshold, **found.fields, difference=sample.task.difference)
+    rule.scale = scale_for(rule, sample)
     metric, counts, value = plan.metric, found.counts, found.value
     # What a search knows of its own problem is that of the whole rule only for the plain forms.
     if counts is None or plan.form.name != "auto":
@@ -92,6 +112,12 @@ def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
         value = float((metric.of_parts(counts) if np.ndim(counts.tp) else metric.of_counts(counts)).value)
     confusion = total(counts) if plan.form.is_single else counts
     return ThresholdResult(rule, value, confusion, found.search, found.exact, found.converged, found.n_iter)
+
+
+def scale_for(rule: DecisionRule, sample: Sample) -> Scale | None:
+    """The scale that a rule records of its tuning rows. Some of each class show it."""
+    some = sample.take(np.concatenate(rows_of_each_class(sample, _ROWS_TO_SEE_SCALE)))
+    return scale_of(some, rule._on(some))
 
 
 def untuned_rule(sample: Sample, plan: Plan, baseline_threshold: Any) -> DecisionRule | None:

@@ -83,6 +83,11 @@ class Plan:
         return bool(self.options.get("tunes", True))
 
     @property
+    def checks_direction(self) -> bool:
+        """Whether the user left it open which way the scores run."""
+        return self.options.get("direction", "higher") is None
+
+    @property
     def threshold_objective(self) -> Objective:
         """The objective as one threshold sees it. With a threshold per label, it is that of one label."""
         return self.objective.for_one_label() if self.form.per_label else self.objective
@@ -113,6 +118,8 @@ class Form(HasOptions, ABC):
     # Whether each row has a segment, and whether low scores may stand for yes.
     segmented: ClassVar[bool] = False
     takes_direction: ClassVar[bool] = True
+    # Whether its thresholds are compared with the scores themselves.
+    cuts_scores: ClassVar[bool] = True
     # What a report calls the rule.
     title: ClassVar[str] = "Thresholds"
     # About how many times tuning goes through the scores.

@@ -52,6 +52,7 @@ class Relative(SharedThreshold):
 
     name = "relative"
     takes_direction = False
+    cuts_scores = False
     rounds = len(_POWERS)
 
     def __init__(self, power: float | None = None) -> None:

@@ -36,15 +36,19 @@ def _logit(probability: Any) -> Array:
 
 
 def is_any_stuck(sample: Sample, threshold: Numbers) -> bool:
-    """Whether probabilities that were rounded to 0 or 1 hold back the threshold of any column."""
+    """Whether probabilities that were rounded to 0 or 1 hold back a threshold, or a tenth of several."""
     if sparse.issparse(sample.scores):
         return False
-    scores, truth = (values.reshape(len(sample), -1) for values in (sample.scores, sample.truth))
-    thresholds = np.broadcast_to(threshold, scores.shape[1])
-    return any(
+    # Labels that share a threshold are one problem.
+    n_columns = np.size(threshold)
+    scores = sample.scores.reshape(-1, n_columns)
+    truth = sample.truth.reshape(-1, n_columns)
+    thresholds = np.atleast_1d(threshold)
+    n_stuck = sum(
         is_stuck_on_rounding(scores[:, label], truth[:, label], ~truth[:, label], thresholds[label])
         for label in np.flatnonzero(is_near_0_or_1(thresholds))
     )
+    return bool(n_stuck >= n_columns / 10)
 
 
 def is_near_0_or_1(threshold: Numbers) -> Array:
@@ -53,16 +57,20 @@ def is_near_0_or_1(threshold: Numbers) -> Array:
 
 
 def is_stuck_on_rounding(scores: Array, positives: Array, negatives: Array, threshold: float) -> bool:
-    """Whether half the errors on one side of a threshold are in a pile at exactly 0 or 1, which holds both classes.
+    """Whether a threshold lies against a pile of scores at exactly 0 or 1, which holds a third of its errors.
 
     `positives` and `negatives` are the numbers of rows at each score.
     """
-    if len(scores) < _FEWEST_SCORES:
+    if len(scores) < _FEWEST_SCORES or scores.min() < 0 or scores.max() > 1:
         return False
     end = 1 if threshold > 0.5 else 0
-    pile, (right, wrong) = scores == end, (positives, negatives) if end else (negatives, positives)
-    n_stuck = wrong.sum(where=pile)
-    if n_stuck < FEWEST_ROUNDED or not right.any(where=pile) or scores.min() < 0 or scores.max() > 1:
+    pile = scores == end
+    in_tail = scores > 1 - TAIL if end == 1 else scores < TAIL
+    if not (in_tail & ~pile).any() or min(positives.sum(where=pile), negatives.sum(where=pile)) < FEWEST_ROUNDED:
         return False
-    is_rounded = (~pile & (scores > 1 - TAIL if end else scores < TAIL)).any()
-    return bool(is_rounded and 2 * n_stuck >= wrong.sum(where=flag(scores, threshold) == bool(end)))
+    # Telling the pile's rows apart changes nothing if the threshold has good reason to stay away from them.
+    flagged = flag(scores, threshold)
+    rows = positives + negatives
+    n_between = rows.sum(where=(flagged == bool(end)) & ~pile)
+    errors = np.where(flagged, negatives, positives)
+    return bool(n_between <= rows.sum(where=pile) / 5 and errors.sum(where=pile) >= errors.sum() / 3)

@@ -9,10 +9,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector, warn_if_column_vector
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import require_same_order
 from .._inputs.sample import require_same_length
 from .._reweighting import objective_of_counts
-from .._tuning.positive import choose_positive, mark_positive, refuse_conflict
+from .._tuning.positive import check_guess, choose_positive, positives_to_fit, refuse_conflict
 from .._types import Array, Matrix
 from ..metrics._averaged_metric import average_metric
 from ..metrics._metric import MetricLike, get_metric
@@ -41,7 +41,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         """The metric of the last fit on the rows of `X` with the labels `y`, negated for a loss."""
         flagged, truth = self._decide(X), self._task.encode(y, "y")
         require_same_length(X=flagged, y=truth)
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         metric = average_metric(get_metric(self._fitted_metric), self._task)
         return metric.sign * metric.of_decisions(truth, flagged, read_weights(sample_weight, len(truth)))
 
@@ -50,11 +50,15 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse, tags.classifier_tags.multi_class = True, False
         return tags
 
+    @property
+    def _fitted_pos_label(self) -> Any:
+        return self._task.pos_label
+
     def _decide(self, X: Any) -> Array:
         scores = self.decision_function(X)
         return scores >= 0 if self._task.positive else scores <= 0
 
-    def _read(self, X: Any, y: Any, classes: Any = None) -> tuple[Matrix, Array, Objective]:
+    def _read(self, X: Any, y: Any, classes: Any = None, *, is_batch: bool = False) -> tuple[Matrix, Array, Objective]:
         """The checked features, which rows are positive, and the objective. The estimator does not change."""
         features = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), estimator=self, input_name="X")
         if classes is None and not is_label_matrix(y) and len(distinct_labels(read_vector(y, "y"), "y")) == 1:
@@ -66,12 +70,19 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
                 "OneVsRestClassifier, or use ThresholdedClassifier around another model."
             )
         warn_if_column_vector(task, y)
-        truth, metric = truth if classes is None else task.encode(y, "y"), get_metric(self.metric)
+        if classes is not None:
+            truth = task.with_pos_label(task.classes.tolist()[1]).encode(y, "y")
+        metric = get_metric(self.metric)
         require_same_length(X=features, y=truth)
-        warn_if_reordered(X=X, y=y)
+        require_same_order(X=X, y=y)
         objective = objective_of_counts(metric, choose_positive(task, self.pos_label, metric), type(self).__name__)
         refuse_conflict(objective.metric.task, metric, objective.metric.base, self.pos_label)
-        return features, mark_positive(objective.metric.task, truth, objective), objective
+        task = objective.metric.task
+        truth = positives_to_fit(task, truth, objective)
+        if is_batch:
+            # A first batch may be too small to show that the classes are uneven.
+            check_guess(task, truth.sum(), len(truth), objective)
+        return features, truth, objective
 
     def _keep(self, X: Any, task: Task, coef: Array, intercept: float) -> None:
         """Take a finished model, whose scores are those of the positive class."""

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from .._counts.sparse import stored_values
 from .._errors import check_choice, check_count, check_positive
-from .._inputs.names import warn_if_reordered
+from .._inputs.names import require_same_order
 from .._inputs.sample import require_same_length
 from .._progress import progress, verbosely
 from .._reweighting import objective_of_counts
@@ -46,7 +46,7 @@ class MetricSGDClassifier(LinearClassifier):
     max_iter : int, optional
         The number of passes that :meth:`fit` makes. The default is enough to see 100,000 rows, and at most 200.
     pos_label : label, optional
-        The positive class. The default is the metric's own, and else ``classes_[1]``.
+        The positive class. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
     random_state : int, RandomState or None, default=0
         Seeds the order of the rows in :meth:`fit`.
     verbose : int, default=0
@@ -132,7 +132,7 @@ class MetricSGDClassifier(LinearClassifier):
         """
         self._check_options()
         if not hasattr(self, "coef_"):
-            features, truth, objective = self._read(X, y, classes)
+            features, truth, objective = self._read(X, y, classes, is_batch=True)
             learner = _Learner.start(self.method, objective, features)
         else:
             if self._stream_options() != self._started_with:
@@ -146,7 +146,7 @@ class MetricSGDClassifier(LinearClassifier):
             features = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32), reset=False)
             truth, learner = self._task.encode(y, "y"), copy.deepcopy(self._learner)
             require_same_length(X=features, y=truth)
-            warn_if_reordered(X=X, y=y)
+            require_same_order(X=X, y=y)
             objective = objective_of_counts(self.metric, self._task, type(self).__name__, checked=True)
         learner.learn(objective, features, truth, self.step, self.batch_size)
         return self._adopt(X, objective, learner, 1)

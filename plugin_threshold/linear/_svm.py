@@ -134,7 +134,7 @@ class StructuralSVM(LinearClassifier):
     max_iter : int, default=500
         The most cutting planes to add. Reaching it gives a ``ConvergenceWarning``.
     pos_label : label, optional
-        The positive class. The default is the metric's own, and else ``classes_[1]``.
+        The positive class. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
     verbose : int, default=0
         Above 0, write to standard error how far the work has come, every few seconds.
 

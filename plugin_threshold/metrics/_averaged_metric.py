@@ -177,7 +177,9 @@ class AveragedMetric:
         """Whether it makes no difference which of two classes is the positive one."""
         if self.is_black_box or self.task.kind != "binary":
             return self.base._style == "scorer" or self.task.kind != "binary"
-        counts = Confusion(*np.array([7.0, 3.0, 2.0, 19.0]))
+        if self.name == "mean_cost":  # A cost matrix names its classes.
+            return True
+        counts = confusion_of(np.array([7.0, 3, 2, 19] + [5, 11] * (self.task.undecided is not None)))
         return bool(np.isclose(self.of_counts(counts).value, self.of_counts(flipped(counts)).value, atol=0))
 
     def for_one_label(self) -> Self:
@@ -249,6 +251,9 @@ def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> Ave
             f"The {named} average does not apply to {task.kind} labels. "
             f"Use one of {', '.join(map(repr, _ALLOWED_AVERAGES[task.kind]))}."
         )
+    if named == "instance":
+        metric = copy.copy(metric)
+        metric._count_empty_rows()
     return AveragedMetric(metric, task, named)
 
 

@@ -44,6 +44,8 @@ class BaseMetric:
     pos_label: Any = None
     _name: str | None = None
     _style: callables.Style = "counts"
+    # "dice" or "iou", if the metric was given by that name.
+    _overlap: str | None = None
 
     def define(self, C: Confusion) -> Any:
         """The metric in terms of the counts. Override this in a subclass.
@@ -77,6 +79,12 @@ class BaseMetric:
             return to_text(term)
         named: Any = type(self) if self.definition is None else self.definition
         return getattr(named, "__name__", repr(named))
+
+    def _count_empty_rows(self) -> None:
+        """For an average over rows, make Dice and IoU count a rightly empty row as 1, and keep their own names."""
+        if self._overlap is not None and not self._sets_zero_division:
+            self._name = self._overlap
+            self.zero_division = 1.0
 
     def _term(self) -> Term | None:
         """The metric as an expression tree, if it is plain arithmetic."""

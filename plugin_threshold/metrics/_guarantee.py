@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import bdtrc, betaincinv
 
 from .._counts.confusion import Confusion
-from .._errors import either
+from .._errors import argument, either
 from .._inputs.labels import Task
 from .._types import Array
 from ._constraints import Constraint, ConstraintTest
@@ -92,17 +92,24 @@ def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array |
     sides = (weight[truth], weight[~truth]) if has_two_sides else (weight, weight)
     if any(np.ptp(side) > 1e-12 * side[0] for side in sides):
         raise ValueError(
-            "confidence counts rows, and sample weights that differ within a class void its guarantee. "
-            f"Leave out {either('sample_weight', 'weight')} or confidence."
+            f"confidence counts rows, and weights that differ within a class void its guarantee. {_keep_weights()}"
         )
     positive, negative = (float(side[0]) for side in sides)
     for constraint in constraints:
         if rate_of(constraint).mixes_classes and not math.isclose(positive, negative, rel_tol=1e-12):
             raise ValueError(
-                f"confidence counts rows, and sample weights that differ between the classes void its guarantee "
-                f"of {constraint.text!r}. Leave out {either('sample_weight', 'weight')} or confidence."
+                f"confidence counts rows, and weights that differ between the classes void its guarantee of "
+                f"{constraint.text!r}. {_keep_weights()}"
             )
     return positive, negative
+
+
+def _keep_weights() -> str:
+    return (
+        f"Keep the weights, and leave out {argument('confidence')}: the target then holds on these rows, and "
+        f"{either('assess_threshold', 'the report')} says how sure it is on new ones. A guarantee needs rows that were "
+        "drawn at random."
+    )
 
 
 class GuaranteeTest(ConstraintTest):

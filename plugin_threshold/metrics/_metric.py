@@ -14,15 +14,17 @@ from .._errors import check_choice, listed
 from .._inputs.arrays import read_weights
 from .._inputs.labels import (
     Task,
+    conventional_positive,
     distinct_labels,
+    is_clearly_rarer,
     is_label_matrix,
     ordered_categories,
     read_labels,
     read_vector,
-    warn_if_one_is_negative,
+    unknown_positive_error,
 )
 from .._inputs.models import unwrap
-from .._inputs.names import label_text, warn_if_reordered
+from .._inputs.names import label_text, require_same_order
 from .._inputs.sample import Sample
 from .._types import Array
 from . import _callables as callables
@@ -96,6 +98,8 @@ class Metric(BaseMetric):
             self.zero_division = float(zero_division)
         if average is not None:
             self.average = read_average(average, self)
+        if self.average == "instance":
+            self._count_empty_rows()
 
     def __call__(
         self,
@@ -120,7 +124,7 @@ class Metric(BaseMetric):
         average : str, default="auto"
             As in :func:`~plugin_threshold.find_threshold`.
         pos_label : label, optional
-            The positive class of two. The default is the larger.
+            The positive class of two, as in :func:`~plugin_threshold.find_threshold`.
 
         Returns
         -------
@@ -134,7 +138,7 @@ class Metric(BaseMetric):
             raise TypeError("A metric takes y_true and y_pred. Pass anything else by name, as in sample_weight=w.")
         model = unwrap(estimator).model
         if pos_label is None and self.pos_label is None:
-            pos_label = getattr(model, "pos_label", None)
+            pos_label = getattr(model, "_fitted_pos_label", getattr(model, "pos_label", None))
         # Only the estimator knows the order of its grades, and which labels mean undecided or unknown.
         task = getattr(getattr(getattr(model, "result_", None), "rule", None), "_task", None)
         if task is not None and (ignored := getattr(model, "ignore_label", None)) is not None:
@@ -176,7 +180,7 @@ class Metric(BaseMetric):
     def _read_text(self, text: str) -> None:
         word = text.strip().lower()
         if (named := look_up(word)) is not None:
-            self._name, self.definition, self.average = named
+            self._name, self.definition, self.average, self._overlap = named
             self.greater_is_better = named.canonical not in LOSSES
         elif word in WEIGHTED_KAPPAS:
             self._read_matrix(MatrixMetric(word))
@@ -264,7 +268,7 @@ def _evaluate_labels(
 ) -> float:
     """Evaluate a metric on labels as users hold them."""
     pos_label = metric.pos_label if pos_label is None else pos_label
-    warn_if_reordered(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    require_same_order(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
     if task is None and is_label_matrix(y_true):
         task, truth = read_labels(y_true)
     else:
@@ -277,8 +281,11 @@ def _evaluate_labels(
         truth, decided = sparse.csr_array(truth), sparse.csr_array(decided)
     weight = read_weights(sample_weight, truth.shape[0])
     averaged = average_metric(metric, task, average)
-    if pos_label is None and not averaged.treats_classes_alike():
-        warn_if_one_is_negative(task)
+    if pos_label is None and task.kind == "binary" and conventional_positive(task.classes) is None:
+        n_positive = int(truth.sum())
+        n_negative = len(truth) - n_positive
+        if not is_clearly_rarer(n_positive, n_negative) and not averaged.treats_classes_alike():
+            raise unknown_positive_error(task, n_positive, n_negative)
     if (unknown := task.unknown_cells(y_true)) is not None and averaged.is_black_box:
         raise ValueError("A function of labels cannot leave out the cells that have ignore_label. Name the metric.")
     return averaged.on_sample(Sample(task, truth, decided, weight, unknown=unknown), decided)

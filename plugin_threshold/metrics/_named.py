@@ -21,7 +21,7 @@ FORMULAS = {
     "balanced_accuracy": "(tp / ap + tn / an) / 2",
     "informedness": "tp / ap + tn / an - 1",
     "markedness": "tp / pp + tn / pn - 1",
-    "jaccard": "tp / (ap + fp)",
+    "jaccard": "tp / (pp + fn)",
     "gpr": "tp / sqrt(pp * ap)",
     "g_mean": "sqrt(recall * specificity)",
     "h_mean": "2 * recall * specificity / (recall + specificity)",
@@ -50,6 +50,8 @@ ALIASES = {
     "matthews_corrcoef": "mcc",
     "cohen_kappa": "kappa",
 }
+# In an average over rows, these names count a rightly empty mask as 1.
+OVERLAPS = ("dice", "iou")
 # The power of the distance between two grades that each weighted kappa takes as the cost.
 WEIGHTED_KAPPAS = {"linear_kappa": 1, "quadratic_kappa": 2}
 KNOWN_NAMES = ("f1", "f2", "f0.5", *FORMULAS, *WEIGHTED_KAPPAS, *ALIASES)
@@ -64,6 +66,7 @@ class Name(NamedTuple):
     canonical: str
     formula: str
     average: str | None
+    overlap: str | None = None
 
 
 def look_up(name: str) -> Name | None:
@@ -73,14 +76,15 @@ def look_up(name: str) -> Name | None:
     average = None
     if suffix in AVERAGE_SUFFIXES:
         name, average = stem, "instance" if suffix == "samples" else suffix
+    overlap = name if name in OVERLAPS else None
     name = ALIASES.get(name, name)
     if name in FORMULAS:
-        return Name(name, FORMULAS[name], average)
+        return Name(name, FORMULAS[name], average, overlap)
     match = _F_BETA.fullmatch(name)
     if match is None:
         return None
     beta = float(match[1].replace("_", "."))
-    return Name(f_beta_name(beta), f_beta_formula(beta), average)
+    return Name(f_beta_name(beta), f_beta_formula(beta), average, overlap)
 
 
 def suggest_name(typed: str) -> str:

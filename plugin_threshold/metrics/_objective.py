@@ -183,11 +183,12 @@ class Objective:
         """How to reach the metric's best value without a model, if that is possible. Constraints are not considered."""
         if self.metric.task.kind == "multiclass" or self.metric.task.undecided is not None:
             return None
-        utility = self._probed
-        reached = (
-            probe for probe in _TRIVIAL if utility[probe] >= utility["right"] and not self._can_beat(utility[probe])
-        )
-        return _TRIVIAL.get(next(reached, ""))
+        probed = self._probed
+        suspects = [how for how in _TRIVIAL if probed[how] >= probed["right"]]
+        # What is best for even classes may not be for others, as when twice as many flags as positives are wanted.
+        for n_negative in (20, 80):
+            suspects = self._unbeaten(suspects, n_negative) if suspects else []
+        return _TRIVIAL[suspects[0]] if suspects else None
 
     def check_direction(self) -> None:
         """Refuse a metric that rewards errors."""
@@ -205,12 +206,27 @@ class Objective:
             return False
         return all(metric.treats_classes_alike() for metric in self.metrics)
 
-    def _can_beat(self, utility: float) -> bool:
-        """Whether some predictions do better, as they can where the best flag rate is neither 0 nor 1."""
+    def _unbeaten(self, probes: list[str], n_negative: int) -> list[str]:
+        """The trivial probes that no other predictions beat, on 20 positives and so many negatives."""
+        steps = np.linspace(0, 1, 6 if self.metric.is_black_box else 81)
+        others = [(20 * recall, n_negative * fpr) for recall in steps for fpr in steps]
+        trivial = {"everybody": (20, n_negative), "nobody": (0, 0), "one positive": (1, 0)}
+        trivial["all but one negative"] = (20, n_negative - 1)
+        tp, fp = np.array([*(trivial[probe] for probe in probes), *others], dtype=np.float64).T
+        utilities = self._utilities(Confusion(tp, fp, 20 - tp, n_negative - fp))
+        defined = utilities[~np.isnan(utilities)]
+        # A function that needs the real rows may give one value for all made-up ones.
+        if len(defined) == 0 or (self.metric.is_black_box and defined.min() == defined.max()):
+            return []
+        return [probe for probe, utility in zip(probes, utilities, strict=False) if utility >= defined.max() - 1e-9]
+
+    def _utilities(self, counts: Confusion) -> Array:
+        """The utility of each of some made-up confusion matrices; NaN where it is undefined or cannot be had."""
         if self.metric.is_black_box:
-            return False
-        tp, fp = np.meshgrid(np.arange(0, 20.1, 0.25), np.arange(0, 20.1, 0.25))
-        return bool((self.utility(self.metric.of_counts(Confusion(tp, fp, 20 - tp, 20 - fp))) > utility + 1e-9).any())
+            table = np.round(np.column_stack([*counts])).astype(int)
+            return np.array([self._probe_black_box(row) for row in table])
+        values = self.metric.of_counts(counts)
+        return np.where(values.undefined, np.nan, self.sign * values.value)
 
     @cached_property
     def _shift(self) -> float:
@@ -228,15 +244,14 @@ class Objective:
         """The utility of some extreme predictions; NaN where it is undefined or cannot be had."""
         if self.metric.of_matrix is not None and self.metric.of_matrix.costs is None:
             return dict.fromkeys(_PROBES, 0.0) | {"right": 1.0}  # a kappa needs no probing
-        if self.metric.is_black_box:
-            return dict(zip(_PROBES, map(self._probe_black_box, _PROBES.values()), strict=True))
-        values = self.metric.of_counts(Confusion(*_PROBE_COUNTS))
-        utilities = np.where(values.undefined, np.nan, self.sign * values.value)
-        return dict(zip(_PROBES, utilities.tolist(), strict=True))
+        return dict(zip(_PROBES, self._utilities(Confusion(*_PROBE_COUNTS)).tolist(), strict=True))
 
-    def _probe_black_box(self, counts: tuple[int, ...]) -> float:
+    def _probe_black_box(self, counts: Array) -> float:
         task = self.metric.task
-        truth, decided = (np.repeat([True, False, True, False], counts), np.repeat([True, True, False, False], counts))
+        # In sorted order, all the flags would form one run, which a metric of events takes for one flag.
+        outcomes = np.random.default_rng(0).permutation(np.repeat(np.arange(4), counts))
+        truth = np.array([True, False, True, False])[outcomes]
+        decided = np.array([True, True, False, False])[outcomes]
         if task.kind == "multilabel":
             truth, decided = (np.tile(flags[:, None], len(task.classes)) for flags in (truth, decided))
         elif task.kind == "multiclass":
@@ -284,9 +299,10 @@ def make_constraints(
             raise ValueError("confidence guarantees constraints, and there are none. Add one, such as 'recall >= 0.9'.")
         for constraint in constraints:
             check_guarantee(constraint, task)
+    averaged = [average_metric(constraint.metric, task, average) for constraint in constraints]
     bounded = (
-        BoundedMetric(c.metric, task, average_metric(c.metric, task, average).average, constraint=c)
-        for c in constraints
+        BoundedMetric(metric.base, task, metric.average, constraint=constraint)
+        for metric, constraint in zip(averaged, constraints, strict=True)
     )
     return Constraints(tuple(bounded), confidence)
 

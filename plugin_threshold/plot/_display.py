@@ -130,10 +130,10 @@ class ThresholdDisplay(PlotData):
         average: str = "auto",
         per_label: bool | str = "auto",
         form: FormLike = "auto",
-        search: SearchLike = "exhaustive",
+        search: SearchLike | None = None,
         constraints: ConstraintsLike = None,
         confidence: float | None = None,
-        direction: str = "higher",
+        direction: str | None = None,
         min_labels: int = 0,
         max_labels: int | None = None,
         on_infeasible: str = "raise",
@@ -258,6 +258,6 @@ def _tuned_rule_of(
         raise ValueError(
             f"{type(last).__name__} has no tuned threshold. Pass X and y that it was not fitted on, to tune one."
         )
-    tuned = ThresholdedClassifier(FrozenEstimator(estimator), search=options.pop("search", "exhaustive"), **options)
+    tuned = ThresholdedClassifier(FrozenEstimator(estimator), search=options.pop("search", None), **options)
     # Fitting keeps only an excerpt of many rows, so they are scored again.
     return replace(tuned.fit(X, y, sample_weight, groups)._tuned(X, y, sample_weight, groups), tuned_on_sample=True)

@@ -31,7 +31,8 @@ def weigh(scores: Array, class_weights: Array | None = None, class_offsets: Arra
     """The adjusted scores, whose largest is predicted."""
     if class_weights is None:
         return scores + class_offsets
-    if scores.size and scores.min() < 0:
+    # Similarities may go a little below 0, and stay within 1.
+    if scores.size and scores.min() < 0 and np.abs(scores).max() > 1:
         raise ValueError("This rule weighs probabilities, but some scores are negative. Pass predict_proba's output.")
     return scores * class_weights
 

@@ -69,8 +69,6 @@ def test_a_label_matrix():
 def test_messages_name_the_model():
     with pytest.raises(ValueError, match="model 'b': y_true has 1500 rows but y_score has 1499"):
         compare_models(Y, {"a": P, "b": P[1:]})
-    with pytest.warns(UserWarning, match="model 'b': The scores run the wrong way"):
-        assert "model 'b'" in compare_models(Y, {"a": P, "b": -P}).warnings[0]
     assert "too few positives" in compare_models(Y[:40], {"a": P[:40], "b": P[:40]}).warnings[0]
     for scores in ({"a": P}, [P, P], np.c_[P, P]):
         with pytest.raises(ValueError, match="two or more models"):

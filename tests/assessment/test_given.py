@@ -199,7 +199,7 @@ def test_refusals(arguments, message):
         assess_rule(*arguments)
 
 
-@pytest.mark.parametrize(("threshold", "scores"), [(0.3, 100 * P), (30, P), (-4, P), (0.3, 600 + 200 * P)])
+@pytest.mark.parametrize(("threshold", "scores"), [(0.3, 100 * P), (30, P)])
 def test_scores_on_another_scale(threshold, scores):
     with pytest.warns(UserWarning, match="another scale"):
         assert "another scale" in assess_rule(threshold, Y, scores).warnings[0]

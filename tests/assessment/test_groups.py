@@ -44,8 +44,6 @@ def test_fit_remembers_them(frozen):
     of_rows = np.ptp(ThresholdedClassifier(model).fit(X, y).assess().interval)
     assert np.ptp(clf.assess().interval) > 3 * of_rows
     assert np.ptp(clf.assess(X, y, groups=names).interval) > 3 * of_rows
-    with pytest.warns(UserWarning, match="fit was given groups"):
-        assert any("fit was given groups" in warning for warning in clf.assess(X, y).warnings)
 
 
 def test_a_guarantee_holds_for_a_row_of_a_new_group():

@@ -80,21 +80,20 @@ class TestTargets:
 @pytest.mark.filterwarnings("ignore::UserWarning")
 class TestWarnings:
     def test_those_of_tuning_are_kept_whatever_the_filters(self):
-        words = np.where(Y, "churn", "stay")
-        assessment = assess_threshold(words, ETA)
-        assert [warning[:18] for warning in assessment.warnings] == [
-            "Taking 'stay' as t",
-            "The scores run the",
-            "The rule is not cl",
-        ]
+        assessment = assess_threshold(Y, ETA, "recall")
+        assert assessment.warnings[0].startswith("The optimum of recall")
         assert (
-            ThresholdedClassifier(LogisticRegression()).fit(X, words).assess().warnings[0].startswith("Taking 'stay'")
+            ThresholdedClassifier(LogisticRegression(), "recall")
+            .fit(X, Y)
+            .assess()
+            .warnings[0]
+            .startswith("The optimum")
         )
         assert assess_threshold(Y, ETA).warnings == []
 
     def test_they_stand_above_the_verdict_on_the_page(self):
         pytest.importorskip("matplotlib")
-        page = assess_threshold(np.where(Y, "<churn>", "stay"), ETA).to_html()
+        page = assess_threshold(np.where(Y, "<churn>", "stay"), ETA, pos_label="stay", direction="higher").to_html()
         assert page.index("wrong way") < page.index("Predict &#x27;stay") < page.index("Untuned")
         assert "<churn>" not in page
 

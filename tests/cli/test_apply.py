@@ -116,12 +116,12 @@ def test_a_rule_tuned_on_percentages_applies_to_fractions_and_doubts_bare_ones(c
         Path("in.csv").write_text("p\n" + scores)
         ran = command(*APPLY, "in.csv", "--score", "p")
         assert ([row[-1] for row in ran.out.splitlines()[1:]], ran.err) == (["0", "1"], "")
-    Path("in.csv").write_text("p\n29\n30\n")
+    Path("in.csv").write_text("p\n29\n30\n8\n15\n61\n")
     assert "another scale" in command(*APPLY, "in.csv", "--score", "p").err
     DecisionRule(0.3, response_method="predict_proba").save("rule.json")
-    assert "row 2, column 'p': 29 is not a probability" in command.error(*APPLY, "in.csv", "--score", "p")
+    assert "29 is not a probability at row 2" in command.error(*APPLY, "in.csv", "--score", "p")
     DecisionRule(30).save("rule.json")
-    Path("in.csv").write_text("p\n29%\n30%\n")
+    Path("in.csv").write_text("p\n29%\n30%\n8%\n15%\n61%\n")
     assert "another scale" in command(*APPLY, "in.csv", "--score", "p").err
 
 
@@ -148,9 +148,9 @@ def test_a_mistake_gets_one_line(command, arguments, message):
     assert message in command.error("apply", *arguments, "--score", "p")
 
 
-def test_scores_of_another_kind_are_questioned(command):
+def test_scores_of_another_kind_are_pointed_out(command):
     DecisionRule(3.0, classes=["ham", "spam"], response_method="log_odds").save("rule.json")
     Path("in.csv").write_text("p_ham\n" + "".join(f"{row / 50}\n" for row in range(30)))
-    ran = command(*APPLY, "in.csv", "--score", "p_ham")
-    assert "as if they were those of 'ham'" in ran.err
-    assert "tuned on log odds" in ran.err
+    assert "as if they were those of 'ham'" in command.error(*APPLY, "in.csv", "--score", "p_ham")
+    Path("in.csv").write_text(Path("in.csv").read_text().replace("p_ham", "p_spam"))
+    assert "tuned on log odds" in command(*APPLY, "in.csv", "--score", "p_spam").err

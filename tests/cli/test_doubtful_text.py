@@ -158,10 +158,10 @@ def test_a_missed_positive_is_not_advised_away(command):
     for score in ("", "NaN", "-inf"):
         save(f"{found}e,1,{score}\n")
         message = command.error(*TUNE)
-        assert "a score below all others" in message
+        assert "--constraint 'pn > 0'" in message
         assert "remove the row" not in message
     save(found)
     Path("labels.csv").write_text("id,y\na,0\nb,0\nc,0\nd,1\ne,1\n")
-    assert "a score below all others" in command.error(*TUNE, "--label-file", "labels.csv", "--id", "id")
+    assert "--constraint 'pn > 0'" in command.error(*TUNE, "--label-file", "labels.csv", "--id", "id")
     save(f"{found}e,1,0\n")
-    assert command.json(*TUNE)["confusion"] == {"tp": 1, "fp": 0, "fn": 1, "tn": 3}
+    assert command.json(*TUNE, "--constraint", "pn > 0")["confusion"] == {"tp": 1, "fp": 0, "fn": 1, "tn": 3}

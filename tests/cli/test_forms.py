@@ -118,7 +118,7 @@ def test_apply_matches_segments_as_people_write_them(command):
     assert "the segment is missing" in command.error(*apply, "--segment", "r", "--output", "out.csv")
     ran = command(*apply, "--segment", "r", "--missing", "skip")
     assert [line.split(",")[-1] for line in ran.out.splitlines()[1:]] == ["1", "0", "1", ""]
-    assert "never saw the segments 'west'" in ran.err
+    assert "never saw the segment 'west'" in ran.err
 
 
 @pytest.mark.parametrize(

@@ -200,7 +200,10 @@ def test_another_encoding_can_be_named(command):
 def test_windows_1252_that_shows_only_late(command, monkeypatch):
     monkeypatch.setattr("plugin_threshold._cli.tables.lines.BLOCK", 8)
     save("y,p\nactif,0.1\nrésilié,0.9\n".encode("cp1252"))
-    assert command.json("tune", "in.csv", "--label", "y", "--score", "p")["pos_label"] == "résilié"
+    assert (
+        command.json("tune", "in.csv", "--label", "y", "--score", "p", "--pos-label", "résilié")["pos_label"]
+        == "résilié"
+    )
 
 
 def test_a_stray_byte_matters_only_where_it_is_read(command, monkeypatch):

@@ -79,15 +79,10 @@ def test_multilabel(command, columns, flags, options):
     assert [list(map(int, row.split(",")[-3:])) for row in rows] == expected.predict(P).tolist()
 
 
-def test_a_doubtful_positive_class_is_questioned_outside_the_json(command):
+def test_a_doubtful_positive_class_is_refused(command):
     arguments = ("tune", "in.csv", "--label", "verdict", "--score", "p_cat")
-    ran = command(*arguments, "--json")
-    assert json.loads(ran.out)["pos_label"] == "OK"
-    guess, direction = ran.err.splitlines()
-    assert guess.startswith("plugin-threshold: warning: Taking 'OK'")
-    assert "--pos-label 'fraud'" in guess
-    assert "wrong way" in direction
-
+    assert "--pos-label 'fraud' or --pos-label 'OK'" in command.error(*arguments, "--save", "rule.json")
+    assert not Path("rule.json").exists()
     ran = command(*arguments, "--pos-label", "Fraud")
     assert ran.err == ""
     assert f"Decide 'fraud' where p_cat >= {find_threshold(Y[:, 0], P[:, 0]).threshold:.3}, and else 'OK'." in ran.out
@@ -172,9 +167,10 @@ def test_the_positive_class_of_a_tiny_file_is_questioned(command):
 
 def test_warnings_reach_the_report_as_flags(command):
     pytest.importorskip("matplotlib")
-    assert command("tune", "in.csv", "--label", "verdict", "--score", "p_cat", "--report", "page.html").status == 0
+    flags = ("--pos-label", "fraud", "--metric", "recall", "--report", "page.html")
+    assert command("tune", "in.csv", "--label", "verdict", "--score", "p_cat", *flags).status == 0
     page = Path("page.html").read_text("utf-8")
-    assert page.index("--pos-label &#x27;fraud") < page.index("Predict &#x27;OK")
+    assert page.index("--constraint &#x27;precision") < page.index("Predict &#x27;fraud")
     assert "Tuning helped" not in page
 
 
@@ -198,4 +194,4 @@ def test_a_rule_on_two_logits_is_applied_to_both(command):
     rule.save("rule.json")
     rows = command("apply", "rule.json", "in.csv", "--score", "p_dog,p_cat").out.splitlines()[1:]
     assert [row.endswith("dog") for row in rows] == (P[:, 2] - P[:, 0] >= 0.1).tolist()
-    assert "difference of two scores" in command("apply", "rule.json", "in.csv", "--score", "p_dog").err
+    assert "Name both with --score" in command.error("apply", "rule.json", "in.csv", "--score", "p_dog")

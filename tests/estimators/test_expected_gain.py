@@ -237,7 +237,7 @@ def test_the_smaller_label_can_be_the_positive_one(model):
     assert np.array_equal(clf.predict(X, budget=50) == "fraud", plain.predict(X, budget=50))
     assert np.array_equal(clf.decision_function(X) > 0, clf.predict(X) == "ok")
     assert clf.predict_proba(X) == pytest.approx(plain.predict_proba(X)[:, ::-1], abs=1e-4)
-    with pytest.warns(UserWarning, match="Pass pos_label='fraud'"):
+    with pytest.raises(ValueError, match="Pass pos_label='fraud'"):
         ExpectedGainClassifier(model, REVIEW).fit(X, words)
 
 
@@ -302,11 +302,6 @@ def test_a_scorer_with_amounts_gives_thresholded_classifier_the_best_single_cut(
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         ExpectedGainClassifier(MODEL, REVIEW).set_params(**options).fit(X, y)
-
-
-def test_warns_of_a_cost_that_lacks_its_minus():
-    with pytest.warns(UserWarning, match="On every row 'fp' gains more"):
-        frozen({"tp": "amount", "fp": 5}).fit(X, y)
 
 
 def test_refusals_at_prediction():

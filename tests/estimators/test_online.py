@@ -115,7 +115,7 @@ def test_single_rows_after_a_start_without_a_positive(model):
 
 
 def test_a_first_batch_of_one_word_needs_the_classes():
-    clf = OnlineThresholdedClassifier(SGD)
+    clf = OnlineThresholdedClassifier(SGD, "mcc")
     with pytest.raises(ValueError, match="classes="):
         clf.partial_fit(X[:2], ["ham", "ham"])
     assert clf.partial_fit(X[:2], ["ham", "ham"], classes=["spam", "ham"]).classes_.tolist() == ["ham", "spam"]

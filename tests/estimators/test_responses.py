@@ -113,7 +113,7 @@ class TestLogOdds:
     def test_in_a_rule_file_and_an_assessment(self, tmp_path):
         clf = ThresholdedClassifier(LogisticRegression(), response_method="log_odds").fit(X, Y)
         clf.rule_.save(tmp_path / "rule.json")
-        assert json.loads((tmp_path / "rule.json").read_text())["format_version"] == 2
+        assert json.loads((tmp_path / "rule.json").read_text())["about"]["response_method"] == "log_odds"
         assert DecisionRule.load(tmp_path / "rule.json") == clf.rule_
         assessment = clf.assess(X, Y)
         assert assessment.baseline == f1_score(Y, clf.estimator_.predict(X))
@@ -177,9 +177,9 @@ class TestOptionsChangedAfterFit:
 
     def test_nor_the_gains_that_met_a_constraint(self):
         clf = ExpectedGainClassifier(LogisticRegression(), {"tp": 1, "fp": -9}, constraints="recall >= 0.95").fit(X, Y)
-        before = clf.predict(X)
-        with pytest.warns(UserWarning, match="gains of fit"):
-            np.testing.assert_array_equal(clf.set_params(gains={"tp": 100, "fp": -1}).predict(X), before)
+        with pytest.raises(ValueError, match=r"gains of fit.*Call fit again"):
+            clf.set_params(gains={"tp": 100, "fp": -1}).predict(X)
+        assert clf.fit(X, Y).predict(X)[Y == 1].mean() >= 0.95
 
 
 @pytest.mark.parametrize("chain_method", ["predict", "predict_proba"])
@@ -196,7 +196,7 @@ def test_a_chain_has_the_log_odds_of_its_links(chain_method):
 def test_log_odds_of_rounded_probabilities_are_still_questioned():
     images, digit = load_digits(return_X_y=True)
     model = VotingClassifier([("linear", SGDClassifier("log_loss", random_state=0))], voting="soft")
-    options = {"constraints": "recall >= 0.9", "response_method": "log_odds"}
+    options = {"constraints": "recall >= 0.98", "response_method": "log_odds"}
     with pytest.warns(UserWarning, match="their log odds are tied too"):
         ThresholdedClassifier(model, "precision", **options).fit(images, digit == 8)
 

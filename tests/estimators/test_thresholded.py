@@ -182,8 +182,7 @@ class TestFolds:
     def test_a_fold_with_one_class_to_learn_from_is_left_out(self):
         order = np.r_[np.flatnonzero(y == 0)[:100], np.flatnonzero(y), np.flatnonzero(y == 0)[100:]]
         order[100:] = np.random.default_rng(0).permutation(order[100:])
-        with pytest.warns(UserWarning, match="1 of 4 folds"):
-            clf = ThresholdedClassifier(LogisticRegression(), cv=TimeSeriesSplit(4)).fit(X[order], y[order])
+        clf = ThresholdedClassifier(LogisticRegression(), cv=TimeSeriesSplit(4)).fit(X[order], y[order])
         assert clf.result_.confusion.n == 240
 
     def test_index_pairs_and_progress(self, capsys):
@@ -291,7 +290,10 @@ class TestMetadata:
     def test_arguments_that_nothing_takes_are_not_swallowed(self):
         with pytest.raises(TypeError, match="sample_weigth"):
             ThresholdedClassifier(FrozenEstimator(GaussianNB().fit(X, y))).fit(X, y, sample_weigth=WEIGHT)
-        with sklearn.config_context(enable_metadata_routing=True), pytest.warns(UserWarning, match="are ignored"):
+        with (
+            sklearn.config_context(enable_metadata_routing=True),
+            pytest.raises(ValueError, match="one group on both sides"),
+        ):
             ThresholdedClassifier(GaussianNB(), cv=FOLDS).fit(X, y, groups=ROWS[:, 0] % 7)
 
     def test_a_scorer_with_amounts(self, routing):

@@ -105,7 +105,7 @@ def test_folds_keep_rare_labels_represented(cv):
     labels = np.zeros((300, 12), int)
     for label in range(12):
         labels[np.random.default_rng(label).choice(300, 5 if label < 8 else 100, replace=False), label] = 1
-    folds = make_folds(cv, labels, labels, *read_labels(labels), 0, {})
+    folds = make_folds(cv, labels, labels, *read_labels(labels), 0, {}, None)
     for train, held_out in folds:
         assert sorted([*train, *held_out]) == list(range(300))
         assert labels[held_out].sum(axis=0).min() >= 1

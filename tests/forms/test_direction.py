@@ -65,15 +65,6 @@ def test_the_sentence_and_the_rule_are_in_the_users_units():
     )
 
 
-def test_the_warnings_point_to_the_other_direction():
-    with pytest.warns(UserWarning, match="run the wrong way.*direction='lower'"):
-        find_threshold(Y, MARKER)
-    with pytest.warns(UserWarning, match="tend to score higher.*direction='higher'"):
-        find_threshold(Y, -MARKER, direction="lower")
-    with pytest.warns(UserWarning, match="higher grades tend to score lower"):
-        find_threshold(*CASES["grades"][:2], "quadratic_kappa", form="grades")
-
-
 def test_curves_streams_and_files_on_disk(tmp_path, monkeypatch):
     best = find_threshold(Y, MARKER, direction="lower")
     curve = threshold_curve(Y, MARKER, ["recall", "f1"], direction="lower")

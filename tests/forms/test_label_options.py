@@ -71,7 +71,13 @@ def test_a_threshold_per_label_is_exact_for_micro_ratios(metric, rows, is_constr
     sign, rules = -1 if metric in oracle.LOSSES else 1, [scores >= t for t in product(np.arange(6) / 4, repeat=3)]
     rules = [rule for rule in rules if not is_constrained or (2 * weight @ (rule * y) >= weight @ y).all()]
     result = find_threshold(
-        y, scores, metric, per_label=True, sample_weight=weight, constraints=["recall >= 0.5"] * is_constrained
+        y,
+        scores,
+        metric,
+        per_label=True,
+        search="exhaustive",
+        sample_weight=weight,
+        constraints=["recall >= 0.5"] * is_constrained,
     )
     assert result.exact
     assert sign * result.value == pytest.approx(max(sign * value(metric, "micro", y, rule, weight) for rule in rules))

@@ -99,5 +99,5 @@ def test_refusals():
         find_threshold(y, logits[:, 0])
     with pytest.raises(ValueError, match="cannot honour constraints"):
         find_threshold(y, logits, constraints="recall >= 0.5")
-    with pytest.raises(ValueError, match="weighs probabilities"):
+    with pytest.raises(ValueError, match="another scale"):
         find_threshold(y, softmax(logits, axis=1)).predict(logits)

@@ -47,7 +47,7 @@ def test_shared_cut_equals_brute_force(average, case, name, min_labels):
 def test_cuts_per_label_equal_brute_force(average, case, name):
     Y, scores, weight = case
     flagged = np.column_stack([oracle.best_binary(name, y, s, weight)[0] for y, s in zip(Y.T, scores.T, strict=True)])
-    result = find_threshold(Y, scores, name, average=average, sample_weight=weight)
+    result = find_threshold(Y, scores, name, average=average, search="exhaustive", sample_weight=weight)
     np.testing.assert_array_equal(scores >= result.threshold, flagged)
     assert result.value == pytest.approx(oracle.averaged(name, average, Y, flagged, weight) or 0, abs=1e-12)
     assert result.exact
@@ -58,7 +58,7 @@ def test_cuts_per_label_equal_brute_force(average, case, name):
 def test_coordinate_ascent_ends_where_no_single_label_gains(average, case, name):
     Y, scores, weight = case
     sign = -1 if name in oracle.LOSSES else 1
-    result = find_threshold(Y, scores, name, average=average, per_label=True, sample_weight=weight)
+    result = find_threshold(Y, scores, name, average=average, per_label=True, search="exhaustive", sample_weight=weight)
     flagged = scores >= result.threshold
     assert result.value == pytest.approx(oracle.averaged(name, average, Y, flagged, weight) or 0, abs=1e-12)
     assert sign * result.value >= sign * best_shared(name, average, Y, scores, weight)[1] - 1e-9
@@ -130,7 +130,7 @@ def test_a_black_box_takes_every_average(average, per_label):
     def f1(y_true, y_pred):
         return oracle.value("f1", oracle.counts(y_true, y_pred)) or 0
 
-    options = {"average": average, "per_label": per_label}
+    options = {"average": average, "per_label": per_label, "search": "exhaustive"}
     assert find_threshold(Y, eta, f1, **options).value == pytest.approx(find_threshold(Y, eta, **options).value)
 
 

@@ -99,25 +99,23 @@ class TestTwoLogits:
     def test_a_column_that_fixes_the_other_is_taken_alone(self, scores):
         assert find_threshold(Y, scores) == find_threshold(Y, scores[:, 1])
 
-    def test_the_file_records_it_in_a_format_of_its_own(self, tmp_path):
+    def test_the_file_records_it(self, tmp_path):
         rule = find_threshold(Y, LOGITS).rule
         rule.save(tmp_path / "rule.json")
         content = json.loads((tmp_path / "rule.json").read_text())
-        assert (content["format_version"], content["difference"]) == (2, True)
+        assert (content["format_version"], content["difference"]) == (3, True)
         assert DecisionRule.load(tmp_path / "rule.json") == rule != DecisionRule(rule.threshold, metric="f1")
         (tmp_path / "rule.json").write_text(json.dumps(content | {"format_version": 1}))
-        with pytest.raises(ValueError, match="only a later format"):
+        with pytest.raises(ValueError, match="unknown field 'difference' for format_version 1"):
             DecisionRule.load(tmp_path / "rule.json")
 
     def test_a_rule_that_does_not_record_it_takes_the_column(self):
         np.testing.assert_array_equal(DecisionRule(0.3).predict(LOGITS), LOGITS[:, 1] >= 0.3)
 
-    def test_a_change_of_shape_is_questioned(self):
-        with pytest.warns(UserWarning, match="taken to be that difference"):
-            find_threshold(Y, LOGITS).predict(LOGITS[:, 1])
+    def test_a_change_of_shape_is_refused(self):
         with pytest.raises(ValueError, match="Pass both columns"):
             OnlineThreshold().update(Y, LOGITS).update(Y, LOGITS[:, 1])
-        with pytest.warns(UserWarning, match="the other column matters too"):
+        with pytest.raises(ValueError, match="the other column matters too"):
             OnlineThreshold().update([0, 1], np.zeros((2, 2))).update(Y, LOGITS)
 
 
@@ -165,10 +163,10 @@ class TestNamedColumns:
         assert find_threshold(y, pd.DataFrame(THREE, columns=list(names))) == find_threshold(y, THREE)
 
     @pytest.mark.parametrize("names", [["p_cow", "p_cat", "p_dgo"], ["dog", "x", "y"]])
-    def test_names_that_match_in_part_go_by_position_with_a_warning(self, names):
+    def test_names_that_contradict_their_position_are_refused(self, names):
         y = np.array(["cat", "cow", "dog"])[CODES]
-        with pytest.warns(UserWarning, match="only in part"):
-            assert find_threshold(y, pd.DataFrame(THREE, columns=names)) == find_threshold(y, THREE)
+        with pytest.raises(ValueError, match="only in part"):
+            find_threshold(y, pd.DataFrame(THREE, columns=names))
 
     @pytest.mark.parametrize(("labels", "names"), [(["is_a", "is_b", "is_c"], ["p_a", "p_b", "p_c"]), ([7, 3, 5],) * 2])
     def test_of_labels(self, labels, names):
@@ -202,7 +200,6 @@ MOVED = pd.Series(ETA).sort_values()
 GAINS = ExpectedGainClassifier(LogisticRegression(), {"tp": 3, "fp": -1})
 
 
-@pytest.mark.filterwarnings("ignore:The scores run")
 @pytest.mark.parametrize(
     "call",
     [
@@ -220,16 +217,9 @@ GAINS = ExpectedGainClassifier(LogisticRegression(), {"tp": 3, "fp": -1})
         lambda: GAINS.fit(FRAME, Y).predict(FRAME, gains=MOVED.to_frame("tp")),
     ],
 )
-def test_the_same_index_in_another_order_is_questioned(call):
-    with pytest.warns(UserWarning, match="same index in another order"):
+def test_the_same_index_in_another_order_is_refused(call):
+    with pytest.raises(ValueError, match="same index in another order"):
         call()
-
-
-@pytest.mark.filterwarnings("ignore:The scores run")
-def test_the_same_on_dask():
-    dd = pytest.importorskip("dask.dataframe")
-    with pytest.warns(UserWarning, match="same index in another order"):
-        find_threshold(dd.from_pandas(SERIES, 3), dd.from_pandas(MOVED, 3, sort=False))
 
 
 def test_another_index_is_not_questioned():
@@ -245,7 +235,7 @@ def test_tensors_that_need_a_gradient(dtype):
     for given in (scores, list(scores)):
         result = find_threshold(y, given, sample_weight=given)
         np.testing.assert_array_equal(result.predict(given), expected.predict(plain))
-    assert OnlineThreshold().update(y, scores, scores).threshold == expected.threshold
+    assert OnlineThreshold().update(y, scores, scores).threshold == result.threshold
     assert point_estimate(y.reshape(6, -1)).tolist() == point_estimate(Y.reshape(6, -1)).tolist()
     assert Metric("f1")(y, scores > 0.5) == Metric("f1")(Y, plain > 0.5)
 

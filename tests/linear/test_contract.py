@@ -54,12 +54,6 @@ def test_the_positive_class_may_sort_first(model, options):
 
 
 @each_model
-def test_a_doubtful_positive_class_is_pointed_out(model):
-    with pytest.warns(UserWarning, match="pos_label"):
-        clone(model).fit(X, np.where(Y, "fraud", "ok"))
-
-
-@each_model
 def test_a_cost_moves_the_decisions(model):
     costs = (Metric(formula, greater_is_better=False) for formula in ("5 * fp + fn", "fp + 5 * fn"))
     few, many = (clone(model).set_params(metric=cost).fit(X, Y) for cost in costs)

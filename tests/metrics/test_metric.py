@@ -123,8 +123,8 @@ def test_scorers_are_recognised(name, n_classes):
 def test_multilabel_scorers_are_recognised(average):
     labels, scores = Y.reshape(-1, 4), ETA.reshape(-1, 4)
     options = {"beta": 3, "average": average, "zero_division": 1}
-    result = find_threshold(labels, scores, sk.make_scorer(sk.fbeta_score, **options))
-    assert result == find_threshold(labels, scores, partial(sk.fbeta_score, **options))
+    result = find_threshold(labels, scores, sk.make_scorer(sk.fbeta_score, **options), search="exhaustive")
+    assert result == find_threshold(labels, scores, partial(sk.fbeta_score, **options), search="exhaustive")
     assert result.exact
 
 

@@ -30,7 +30,7 @@ def feed(online, labels, scores, size=500, weight=None):
 
 
 def shortfall(online, labels, scores, metric, **options):
-    best = find_threshold(labels, scores, metric, **options).value
+    best = find_threshold(labels, scores, metric, search="exhaustive", **options).value
     return best - get_metric(metric)(labels, online.predict(scores), sample_weight=options.get("sample_weight"))
 
 
@@ -58,7 +58,7 @@ def test_a_short_multilabel_stream_equals_the_batch_search(case, form, min_label
         return
     options = {"average": form[0], "per_label": form[1], "min_labels": min_labels}
     online = feed(OnlineThreshold(**options), labels, scores, 2, weight)
-    expected = find_threshold(labels, scores, sample_weight=weight, **options).predict(scores)
+    expected = find_threshold(labels, scores, search="exhaustive", sample_weight=weight, **options).predict(scores)
     assert (online.predict(scores) != expected).sum() == 0
 
 
@@ -169,8 +169,9 @@ def test_any_two_labels_may_arrive_one_at_a_time(names, first, positive):
     codes = np.r_[first, first, y[:25]]
     labels, scores = np.array(names)[codes], np.c_[1 - eta, eta][:27]
     pos_label = None if positive is None else names[positive]
-    online = feed(OnlineThreshold(pos_label=pos_label), labels, scores, 1)
-    assert online.rule == find_threshold(labels, scores, pos_label=pos_label).rule
+    metric = "mcc" if positive is None else "f1"
+    online = feed(OnlineThreshold(metric, pos_label=pos_label), labels, scores, 1)
+    assert online.rule == find_threshold(labels, scores, metric, pos_label=pos_label).rule
 
 
 def test_predicting_before_both_classes_have_arrived():
@@ -186,21 +187,11 @@ def test_predicting_before_both_classes_have_arrived():
         online.update(["egg", "spam"], [1, 2])
 
 
-def test_a_doubtful_positive_class_is_questioned():
-    with pytest.warns(UserWarning, match="pos_label='fraud'"):
-        OnlineThreshold().update(np.where(y, "fraud", "ok"), np.c_[eta, 1 - eta])
-
-
-def test_scores_that_run_the_wrong_way_are_questioned():
-    with pytest.warns(UserWarning, match="wrong way"):
-        OnlineThreshold().update(y[:500], -eta[:500])
-
-
 def test_labels_of_a_frame_are_matched_by_name():
     frames = [pd.DataFrame(table[:300], columns=list("abcd")) for table in (Y, ETA)]
     online = OnlineThreshold("f1_macro").update(*(frame[:100] for frame in frames))
     online.update(frames[0][100:][list("dcba")], frames[1][100:][list("badc")])
-    assert online.rule == find_threshold(*frames, "f1_macro").rule
+    assert online.rule == find_threshold(*frames, "f1_macro", search="exhaustive").rule
 
 
 @pytest.mark.parametrize("metric", [f1_score, make_scorer(f1_score), "2 * tp / (ap + pp)", Metric("f1")])

@@ -44,7 +44,7 @@ def test_workers_give_the_result_in_memory(client, shape, metric):
     with distributed.get_task_stream(client) as stream:
         found = find_threshold(y, scores, metric, sample_weight=weight)
     assert stream.data
-    assert_same_result(found, find_threshold(*columns[:2], metric, sample_weight=columns[2]))
+    assert_same_result(found, find_threshold(*columns[:2], metric, search="exhaustive", sample_weight=columns[2]))
 
 
 def test_a_nan_on_a_worker_is_a_clear_error(client):

@@ -37,7 +37,7 @@ def peak_bytes(run):
 def test_files_give_the_result_in_memory(kind, mapped):
     y, scores, weight = make_case(kind, 5000, "whole")
     y, weight = np.where(y, "a", "b"), (weight - 1).astype(np.int8)
-    options = {"metric": "mcc", "constraints": "recall >= 0.8", "pos_label": "a"}
+    options = {"metric": "mcc", "constraints": "recall >= 0.8", "pos_label": "a", "direction": "higher"}
     found = find_threshold(mapped(y), mapped(scores), sample_weight=mapped(weight), **options)
     assert found == find_threshold(y, scores, sample_weight=weight, **options)
 
@@ -55,7 +55,7 @@ def test_files_give_the_result_in_memory(kind, mapped):
 def test_files_take_every_option(options, mapped):
     Y, scores, _ = make_case("probabilities", (1500, 3))
     found = outcome(lambda: find_threshold(mapped(Y), mapped(scores), **options))
-    assert_same_result(found, outcome(lambda: find_threshold(Y, scores, **options)))
+    assert_same_result(found, outcome(lambda: find_threshold(Y, scores, **{"search": "exhaustive", **options})))
 
 
 def test_a_nan_deep_in_a_file_names_its_row(mapped):

@@ -1,7 +1,5 @@
 """Dask input on the synchronous scheduler: the same result, the same errors, and clear refusals."""
 
-import warnings
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,7 +31,8 @@ def chunked(array, n_chunks=3):
 
 
 def assert_as_in_memory(y, scores, weight=None, **options):
-    expected = outcome(lambda: find_threshold(y, scores, sample_weight=weight, **options))
+    options = {"direction": "higher", **options}
+    expected = outcome(lambda: find_threshold(y, scores, sample_weight=weight, **{"search": "exhaustive", **options}))
     found = outcome(lambda: find_threshold(chunked(y), chunked(scores), sample_weight=chunked(weight), **options))
     assert_same_result(found, expected)
     return found
@@ -111,7 +110,7 @@ def test_frames_are_matched_by_the_names_of_their_columns():
     Y, scores, _ = make_case("probabilities", (500, 3))
     Y, scores = pd.DataFrame(Y, columns=[*"abc"]), pd.DataFrame(scores, columns=[*"abc"])[[*"cab"]]
     result = find_threshold(dd.from_pandas(Y, 2), dd.from_pandas(scores, 2), "f1_macro")
-    assert result == find_threshold(Y, scores, "f1_macro")
+    assert result == find_threshold(Y, scores, "f1_macro", search="exhaustive")
     assert result.label_names == ("a", "b", "c")
 
 
@@ -149,15 +148,17 @@ def test_faults_that_only_all_rows_show():
         find_threshold(y, dask.delayed(scores))
 
 
-def test_warnings_are_those_in_memory():
+def test_refusals_are_those_in_memory():
     y, scores, _ = make_case("probabilities", 3000)
-    seen = []
-    for wrap in (np.asarray, chunked):
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            find_threshold(wrap(np.where(y, "fraud", "ok")), wrap(scores))
-        seen.append([str(warning.message).partition("(ROC")[0] for warning in caught])
-    assert seen[0] == seen[1]
-    assert len(seen[0]) == 2
+    with pytest.raises(ValueError, match=rf"'fraud' \({y.sum()} of 3,000 rows\) or 'ok'"):
+        find_threshold(chunked(np.where(y, "fraud", "ok")), chunked(scores))
+    with pytest.raises(ValueError, match="direction='lower'"):
+        find_threshold(chunked(y), chunked(-scores))
+    frame = dd.from_pandas(pd.DataFrame({"y": np.where(y, "spam", "ham"), "p_ham": 1 - scores, "age": 40 * y}), 2)
+    with pytest.raises(ValueError, match="as if they were those of 'ham'"):
+        find_threshold(frame["y"], frame["p_ham"])
+    with pytest.raises(ValueError, match="not named after the classes"):
+        find_threshold(frame["y"], frame[["p_ham", "age"]])
 
 
 @pytest.mark.parametrize(
@@ -201,7 +202,7 @@ def test_options_that_need_only_sums(options):
     scores = random.random((400, 3))
     y = random.random(scores.shape) < (1 - scores if "direction" in options else scores)
     in_parts = (da.from_array(each, chunks=(150, 3)) for each in (y, scores))
-    assert find_threshold(*in_parts, **options) == find_threshold(y, scores, **options)
+    assert find_threshold(*in_parts, **options) == find_threshold(y, scores, search="exhaustive", **options)
 
 
 @pytest.mark.parametrize("options", [{"form": "grades"}, {"segments": [0, 1]}, {"ignore_label": -1}], ids=str)

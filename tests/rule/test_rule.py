@@ -25,7 +25,7 @@ RULES = [
 def test_survives_its_file_and_pickle(rule, tmp_path):
     scores = np.random.default_rng(0).random((50, 3 if rule.kind == "multiclass" else 2))
     rule.save(tmp_path / "rule.json")
-    assert json.loads((tmp_path / "rule.json").read_bytes())["format_version"] == 1
+    assert json.loads((tmp_path / "rule.json").read_bytes())["format_version"] == 3
     for copy in (DecisionRule.load(tmp_path / "rule.json"), pickle.loads(pickle.dumps(rule))):
         assert copy == rule
         np.testing.assert_array_equal(copy.predict(scores), rule.predict(scores), strict=True)
@@ -72,7 +72,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path):
     [
         (lambda text: text[:-10], "not valid JSON"),
         (lambda text: "[]", "no valid format_version"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "newer.*Upgrade"),
+        (lambda text: text.replace('"format_version": 3', '"format_version": 4'), "newer.*Upgrade"),
         (lambda text: text.replace("0.3", "NaN"), "threshold must be a finite number"),
         (lambda text: text.replace("0.3", '"0.3"'), "threshold must be a finite number"),
         (lambda text: text.replace("0.3", "9" * 400), "threshold must be a finite number"),
@@ -108,18 +108,18 @@ def test_bad_rules(options, message):
         DecisionRule(**options)
 
 
-def test_a_rule_of_log_odds_questions_probabilities():
+def test_a_rule_of_log_odds_with_no_record_questions_probabilities():
     with pytest.warns(UserWarning, match="tuned on log odds"):
         DecisionRule(3.0, response_method="log_odds").predict(np.linspace(0, 1, 50))
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_a_column_named_after_the_negative_class_is_questioned():
+def test_a_column_named_after_the_negative_class_is_refused():
     rule = DecisionRule(0.3, classes=["ham", "spam"])
     for wrong in (pd.Series([0.1], name="p_ham"), pd.DataFrame({"Ham probability": [0.1]})):
-        with pytest.warns(UserWarning, match="as if they were those of 'ham'"):
+        with pytest.raises(ValueError, match="as if they were those of 'ham'"):
             rule.predict(wrong)
-    with pytest.warns(UserWarning, match="as if they were those of 0"):
+    with pytest.raises(ValueError, match="as if they were those of 0"):
         DecisionRule(0.3).predict(pd.Series([0.1], name="proba_0"))
     for name in ("p_spam", "not_ham", "spam_vs_ham", "graham"):
         assert rule.predict(pd.Series([0.5], name=name)) == ["spam"]

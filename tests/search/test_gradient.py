@@ -42,7 +42,7 @@ def test_every_multilabel_average(average, per_label):
     Y, eta = (array.reshape(-1, 4) for array in oracle.calibrated(8000))
     options = {"average": average, "per_label": per_label, "sample_weight": np.arange(2000) % 3}
     found = find_threshold(Y, eta, search="gradient", **options)
-    assert found.value == pytest.approx(find_threshold(Y, eta, **options).value, abs=0.005)
+    assert found.value == pytest.approx(find_threshold(Y, eta, search="exhaustive", **options).value, abs=0.005)
 
 
 @pytest.mark.parametrize(

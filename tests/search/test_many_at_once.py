@@ -74,7 +74,7 @@ def test_many_labels_take_little_memory():
     scores = random.random((1000, 1000))
     y = random.random(scores.shape) < scores
     tracemalloc.start()
-    find_threshold(y, scores, "f1_macro")
+    find_threshold(y, scores, "f1_macro", search="exhaustive")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40 * scores.size

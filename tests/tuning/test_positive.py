@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.model_selection import TimeSeriesSplit, cross_val_score
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from plugin_threshold import (
     CostWeightedClassifier,
-    ExpectedGainClassifier,
     Metric,
     OnlineThreshold,
     OnlineThresholdedClassifier,
@@ -48,52 +47,24 @@ class TestEveryEntryPoint:
             tune(Y, -ETA, scorer, pos_label=0)
 
     @pytest.mark.parametrize("metric", ["f1", sk.f1_score])
-    def test_the_labels_one_and_two_are_questioned(self, tune, metric):
-        with pytest.warns(UserWarning, match="Taking 2 as the positive class.*pos_label=1"):
-            tune(Y + 1, ETA, metric)
-        tune(Y + 1, ETA, metric, pos_label=2)
-
-
-def test_the_labels_one_and_two_keep_their_meaning():
-    with pytest.warns(UserWarning, match="Taking 2"):
-        assert find_threshold(Y + 1, ETA).threshold == find_threshold(Y, ETA).threshold
-    with pytest.warns(UserWarning, match="Taking 2"):
-        assert Metric("f1")(Y + 1, (ETA > 0.5) + 1) == sk.f1_score(Y, ETA > 0.5)
-    assert find_threshold(Y + 1, ETA, "mcc").rule.pos_label == 2  # where it makes no difference, nothing is said
+    def test_the_labels_one_and_two_need_a_name_where_two_is_common(self, tune, metric):
+        with pytest.raises(ValueError, match="pos_label=1 or pos_label=2"):
+            tune(2 - Y, ETA, metric)
+        tune(2 - Y, ETA, metric, pos_label=1)
+        tune(Y + 1, ETA, metric)
 
 
 @pytest.mark.parametrize("metric", [sk.make_scorer(sk.f1_score, pos_label=1), partial(sk.f1_score, pos_label=1)])
-def test_a_metric_that_names_the_other_class_is_obeyed_with_a_warning(metric):
-    with pytest.warns(UserWarning, match="judges the class 1, but pos_label=0"):
-        result = find_threshold(Y, -ETA, metric, pos_label=0)
+def test_a_metric_that_names_the_other_class_is_obeyed(metric):
+    result = find_threshold(Y, -ETA, metric, pos_label=0)
     assert result.value == pytest.approx(sk.f1_score(Y, result.predict(-ETA)))
 
 
-def test_a_guess_that_two_rows_contradict_is_questioned():
-    with pytest.warns(UserWarning, match="Taking 'ok' as the positive class.*pos_label='fraud'"):
-        find_threshold(["fraud", "ok"], [0.9, 0.1])
-    assert find_threshold(["ham", "spam"], [0.1, 0.9]).value == 1
-
-
-@pytest.mark.parametrize("cv", [0.3, TimeSeriesSplit(2)], ids=str)
-@pytest.mark.parametrize(
-    "make",
-    [
-        partial(ThresholdedClassifier, metric="recall"),
-        partial(CostWeightedClassifier, metric="recall"),
-        partial(ExpectedGainClassifier, gains={"tp": 9, "fp": -1}),
-    ],
-)
-def test_a_count_of_held_out_rows_is_questioned(make, cv):
-    with pytest.warns(UserWarning, match=r"'pp <= 50' is a count.*held-out rows.*flag_rate"):
-        make(LogisticRegression(), constraints="pp <= 50", cv=cv).fit(X, Y)
-    make(LogisticRegression(), constraints="flag_rate <= 0.2", cv=cv).fit(X, Y)
-    make(LogisticRegression(), constraints="pp <= 50", cv=2).fit(X, Y)
-
-
-def test_a_count_of_fading_rows_is_questioned():
-    with pytest.warns(UserWarning, match="is a count.*fade"):
+def test_a_count_of_fading_rows_is_refused():
+    with pytest.raises(ValueError, match=r"is a count.*fade.*flag_rate"):
         OnlineThreshold("recall", constraints="pp <= 50", half_life=100).update(Y, ETA)
+    online = OnlineThreshold("recall", constraints="flag_rate <= 0.125", half_life=1000).update(Y, ETA)
+    assert online.predict(ETA).sum() == pytest.approx(50, abs=3)
 
 
 def test_a_metric_serves_as_a_scorer():

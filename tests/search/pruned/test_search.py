@@ -110,11 +110,11 @@ def test_the_default_path_sorts_few_scores_and_matches_the_sweep(kind, sorted_si
         {"metric": "precision", "constraints": "recall >= 0.8"},
         {"metric": "min(recall, 0.5)"},
     ]
-    found = [find_threshold(y, scores, **option) for option in options]
+    found = [find_threshold(y, scores, direction="higher", **option) for option in options]
     assert sum(sorted_sizes) < 0.05 * len(options) * len(y)
     monkeypatch.setattr(_exhaustive, "_CELLS_TO_PRUNE", np.inf)
     for result, option in zip(found, options, strict=True):
-        expected = find_threshold(y, scores, **option)
+        expected = find_threshold(y, scores, direction="higher", **option)
         assert (result.threshold, result.value) == (expected.threshold, pytest.approx(expected.value))
         assert tuple(result.confusion) == pytest.approx(
             oracle.counts(y, scores >= result.threshold, weight if "sample_weight" in option else None)

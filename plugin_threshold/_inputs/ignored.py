@@ -1,0 +1,82 @@
+"""Rows of a vector of labels that count nowhere, such as the padding that token labels mark with -100."""
+
+from typing import Any
+
+import numpy as np
+
+from .._errors import argument
+from .._types import Array, Matrix
+from .arrays import as_array, read_scores, shape_of
+from .labels import Task, is_ignored
+from .names import column_labels, label_text, match_names
+from .sample import count_rows, require_same_length
+
+# PyTorch's mark for a row with no label, and that of segmentation masks.
+_USUAL_MARKS = (-100, 255)
+_CLEAR_GAIN_IN_ACCURACY = 0.2
+
+
+def drop_ignored(ignore_label: Any, y_true: Any, **others: Any) -> list[Any]:
+    """The labels and each of the other inputs, without the rows whose label is `ignore_label`."""
+    kept = np.flatnonzero(~is_ignored(as_array(y_true).ravel(), ignore_label))
+    if len(kept) == 0:
+        raise ValueError(f"Every label is {argument('ignore_label', ignore_label)}, which leaves no rows. Check it.")
+    for name, values in others.items():
+        require_same_length(y_true=y_true, **{name: values})
+    return [_take(values, kept) for values in (y_true, *others.values())]
+
+
+def with_column_classes(task: Task, truth: Matrix, y_score: Any, ignore_label: Any) -> tuple[Task, Matrix]:
+    """The task and the encoded labels, where whole numbers may be the indices of the score columns.
+
+    With `ignore_label` they are, though a class has no row. Without, a label that looks like such a mark is refused.
+    """
+    if task.kind == "multilabel" or task.classes.dtype.kind not in "iuf":
+        return task, truth
+    shape = shape_of(y_score)
+    n_columns = shape[1] if len(shape) == 2 else 1
+    if ignore_label is None:
+        _refuse_marks(task, truth, y_score, n_columns)
+        return task, truth
+    indices = np.arange(n_columns)
+    lacks_a_class = len(task.classes) < n_columns and np.isin(task.classes, indices).all()
+    if not lacks_a_class or task.graded or ignore_label in indices.tolist():
+        return task, truth
+    return Task("multiclass", indices), task.classes.astype(np.intp)[truth.astype(np.intp)]
+
+
+def _refuse_marks(task: Task, truth: Array, y_score: Any, n_columns: int) -> None:
+    """Refuse a lone label that lies apart from classes which count from 0. As a class it would shift every column."""
+    if task.kind != "multiclass":
+        return
+    classes = task.classes
+    is_index = (classes >= 0) & (classes <= max(n_columns, len(classes)))
+    strays = classes[classes < 0] if classes[0] < 0 else classes[~is_index]
+    names = column_labels(y_score)
+    is_named = names is not None and match_names([*map(label_text, classes)], names) is not None
+    if len(strays) != 1 or is_named:
+        return
+    (mark,) = strays.tolist()
+    if mark in _USUAL_MARKS or (n_columns == len(classes) and _index_columns(classes[truth], mark, y_score)):
+        raise ValueError(
+            f"The label {mark!r} looks like the mark of rows that have no class. If it is, pass "
+            f"{argument('ignore_label', mark)}. If it is a class, number the classes 0, 1, 2 and so on."
+        )
+
+
+def _index_columns(labels: Array, mark: Any, y_score: Any) -> bool:
+    """Whether the other labels match the column of the top score clearly better as indices than as ranks."""
+    classes, ranks, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    has_class = labels != mark
+    top = read_scores(y_score).argmax(axis=1)[has_class]
+    by_index = np.mean(top == labels[has_class])
+    by_rank = np.mean(top == ranks[has_class])
+    by_guessing = sizes[classes != mark].max() / len(top)
+    return bool(by_index > max(by_rank, by_guessing) + _CLEAR_GAIN_IN_ACCURACY)
+
+
+def _take(values: Any, rows: Array) -> Any:
+    """Some rows of any container, which keeps its type and its names. A single value stands for all rows."""
+    from sklearn.utils import _safe_indexing  # slow to import
+
+    return values if count_rows(values) is None else _safe_indexing(values, rows)

@@ -1,0 +1,131 @@
+"""Refusing scores that clearly run the wrong way, where the user has not said which way they run.
+
+This is a one-sided rank test (Mann and Whitney) of each label or class against the rest. The labels are judged
+together, since each rare one says little. Under the null hypothesis, the rows' labels are a random permutation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._counts.confusion import Confusion
+from .._counts.table import expanded
+from .._errors import argument
+from .._inputs.arrays import dense
+from .._inputs.sample import Sample, one_row_per_group, rows_of_each_class
+from .._types import Array
+
+# Chance alone goes this far about once in 10,000 samples.
+_STANDARD_ERRORS = 3.75
+# The out-of-fold scores of a useless model are slightly reversed, which many rows would show.
+_REVERSED_AUC = 0.45
+_CLEAR_INFORMEDNESS = 0.2
+_ROWS_OF_A_CLASS = 2000
+_MOST_LABELS = 50
+
+
+class _RankTest(NamedTuple):
+    """The ROC AUC, and how many standard errors it lies above 1/2."""
+
+    auc: float
+    z: float
+
+
+def check_direction(sample: Sample, counts: Confusion | None = None, *, may_be_lower: bool = True) -> None:
+    """Refuse scores that are clearly lower where a label applies. A rule's `counts` may show at once that they are not.
+
+    `may_be_lower` says that the form of the rule takes ``direction="lower"``.
+    """
+    # Among sparse scores, flagging all that are stored may do well whichever way they run.
+    if counts is not None and not sparse.issparse(sample.scores) and _separates_well(counts):
+        return
+    auc = reversed_auc(sample)
+    if auc is None:
+        return
+    task = sample.task
+    if task.kind == "binary":
+        whose = f"the positive class {task.pos_label!r}"
+        other_cause = f" If you look for {task.neg_label!r}, pass {argument('pos_label', task.neg_label)} instead."
+    elif task.graded:
+        whose = "higher grades"
+        other_cause = " Check the order of the grades too."
+    else:
+        whose = "a column's own label or class"
+        other_cause = " Check the order of the columns too."
+    remedy = f"pass {argument('direction', 'lower')}" if may_be_lower else "turn them into probabilities"
+    raise ValueError(
+        f"The scores run the wrong way: rows of {whose} tend to score lower (ROC AUC about {auc:.2f}), but a rule "
+        f"favours high scores. If low scores mean yes, {remedy}.{other_cause} To go on with high scores, pass "
+        f"{argument('direction', 'higher')}."
+    )
+
+
+def reversed_auc(sample: Sample) -> float | None:
+    """The ROC AUC of upright scores if it is clearly below 1/2, and else None."""
+    sample = expanded(sample)
+    if sample.groups is not None:
+        # The test needs independent rows.
+        sample = sample.take(one_row_per_group(sample))
+    sample = sample.take(np.concatenate(rows_of_each_class(sample, _ROWS_OF_A_CLASS)))
+    test = _rank_test(*_columns(sample), sample.segments)
+    return test.auc if test.auc < _REVERSED_AUC and test.z < -_STANDARD_ERRORS else None
+
+
+def _separates_well(counts: Confusion) -> bool:
+    """Whether recall exceeds the false positive rate by a clear margin, over all labels, classes or segments."""
+    lead = np.sum(counts.tp * counts.an - counts.fp * counts.ap)
+    return bool(lead > _CLEAR_INFORMEDNESS * np.sum(counts.ap * counts.an))
+
+
+def _columns(sample: Sample) -> tuple[Array, Array, Array]:
+    """Which cells are positive, their scores, and which have both a label and a score. Each is (n_rows, n_labels)."""
+    task, truth = sample.task, sample.truth
+    if task.has_one_score:
+        is_high = truth > truth.mean() if task.graded else truth
+        return is_high[:, None], sample.scores[:, None], np.ones((len(sample), 1), dtype=bool)
+    if task.kind == "multiclass":
+        truth = truth[:, None] == np.arange(len(task.classes))
+    commonest = np.argsort(-np.asarray(truth.sum(axis=0)), kind="stable")[:_MOST_LABELS]
+    scores = sample.scores[:, commonest]
+    is_known = np.ones(scores.shape, dtype=bool)
+    if sparse.issparse(scores):
+        is_known = sparse.csr_array((np.ones(scores.nnz, bool), scores.indices, scores.indptr), scores.shape).toarray()
+    if sample.unknown is not None:
+        is_known &= ~sample.unknown[:, commonest].toarray()
+    return dense(truth[:, commonest]), dense(scores), is_known
+
+
+def _rank_test(truth: Array, scores: Array, is_known: Array, segments: Array | None) -> _RankTest:
+    """Test the known cells of all columns at once. Rows are compared only within their segment."""
+    labels = np.zeros(truth.shape)
+    ranks = np.zeros(truth.shape)
+    segments = np.zeros(len(truth), np.intp) if segments is None else segments
+    # Step 1: centre the labels, and the ranks scaled to (0, 1), within each column.
+    for column in range(truth.shape[1]):
+        for segment in np.unique(segments):
+            rows = np.flatnonzero(is_known[:, column] & (segments == segment))
+            if len(rows):
+                labels[rows, column] = truth[rows, column] - truth[rows, column].mean()
+                ranks[rows, column] = _centred_ranks(scores[rows, column])
+
+    # Step 2: their product is the Mann-Whitney statistic, less its mean.
+    statistic = np.sum(labels * ranks)
+    if abs(statistic) < 1e-9:  # as where the labels or the scores are constant
+        return _RankTest(0.5, 0.0)
+    auc = 0.5 + statistic / np.sum(labels**2)
+
+    # Step 3: its variance allows for correlated labels. Ranks count as if untied, with the variance 1/12, since with
+    # many ties and few positives the normal tail would be too thin.
+    sizes = np.linalg.norm(ranks, axis=0)
+    unit_ranks = ranks / np.where(sizes > 0, sizes, 1.0)
+    variance = np.sum((labels.T @ labels) * (unit_ranks.T @ unit_ranks)) / 12
+    return _RankTest(float(auc), float(statistic / np.sqrt(variance)))
+
+
+def _centred_ranks(scores: Array) -> Array:
+    """Ranks from -1/2 to 1/2, where tied scores share their mean rank."""
+    ordered = np.sort(scores)
+    below = ordered.searchsorted(scores, "left")
+    up_to = ordered.searchsorted(scores, "right")
+    return (below + up_to - len(scores)) / (2 * len(scores))
