@@ -202,17 +202,18 @@ class DecisionRule:
         Parameters
         ----------
         score : str or list of str
-            The name of the column of scores, or of the column of each label or class. Each is quoted as one name.
+            The name of the column of scores, or of the column of each label or class. Each is taken as one name.
         segment : str, optional
             The name of the column of segments, for a rule that has them.
         dialect : str, optional
-            One of sqlglot's, such as ``"postgres"``, ``"bigquery"`` or ``"sqlite"``. The default is standard SQL.
+            One of sqlglot's, such as ``"postgres"``, ``"bigquery"`` or ``"sqlite"``, or ``"mariadb"``. Without
+            one, PostgreSQL, MariaDB, SQLite and DuckDB each read the text rightly or fail.
 
         Returns
         -------
         str or dict
-            The expression, which is NULL where a column that it reads is. A multilabel rule gives one for each label,
-            under the label's name or index.
+            The expression, which is NULL where a value that it reads is NULL, NaN or infinite. A multilabel rule gives
+            one for each label, under the label's name or index.
         """
         return rule_to_sql(self._form, self._upright(), self.direction == "lower", score, segment, dialect)
 

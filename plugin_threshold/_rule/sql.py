@@ -1,4 +1,4 @@
-"""A rule as a SQL expression. sqlglot writes each dialect, and quotes every name and label."""
+"""A rule as a SQL expression. The forms build it from the parts here, and sqlglot writes each dialect."""
 
 import functools
 import operator
@@ -7,10 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import check_choice, import_optional, listed
+from .._errors import listed
 from .._inputs.scores import column_order
 from .._types import Array
 from ..forms._base import Form, Rule
+from .dialect import Dialect
+from .sql_segments import are_numbers, segment_tests
+
+# Up to this many values, their largest can be written without GREATEST. That text grows with their square.
+_MOST_WITHOUT_GREATEST = 10
 
 
 def rule_to_sql(form: Form, rule: Rule, lower: bool, score: Any, segment: Any, dialect: str | None) -> Any:
@@ -42,37 +47,40 @@ class Sql:
     """What a form builds its expression from. `score` is that of two classes or of grades, and `scores` has all."""
 
     def __init__(self, rule: Rule, names: list[str], segment: Any, dialect: str | None, *, lower: bool) -> None:
-        self._sqlglot = import_optional("sqlglot", "sql")
-        self._exp, self._lower = self._sqlglot.exp, lower
-        check_choice("dialect", dialect, (None, *(each.value for each in self._sqlglot.Dialects if each.value)))
-        if not isinstance(segment, str | None):
+        if not isinstance(segment, str | None) or segment == "":
             raise ValueError(f"segment must name a column; got {segment!r}.")
-        self._dialect = dialect
-        self.segment = None if segment is None else self._exp.column(segment, quoted=True)
-        # A 32-bit column is widened, so that the threshold is never narrowed.
-        self.scores = [self._exp.cast(self._exp.column(name, quoted=True), "DOUBLE") for name in names]
-        self.score, task = self.scores[0], rule._task
+        self._dialect = Dialect(dialect)
+        self._exp = self._dialect.exp
+        self._lower = lower
+        self._takes_negatives = True
+        self._segment = None if segment is None else self._dialect.column(segment)
+        self._segment_names = [] if rule.segments is None else rule.segments.tolist()
+        self.scores = [self._dialect.as_double(self._dialect.column(name)) for name in names]
+        self.score = self.scores[0]
+        task = rule._task
         if task.kind == "binary" and len(names) == 2:
-            own, other = self.scores[task.positive], self.scores[1 - task.positive]
-            self.score = own - other if task.difference else own
+            self.score = self.scores[task.positive]
+            if task.difference:
+                self.score = self.score - self.scores[1 - task.positive]
 
     def number(self, value: float) -> Any:
-        """With an exponent, which makes it a float and not a decimal."""
-        # SQLite reads the shortest digits of a few floats as their neighbour.
-        text = format(abs(float(value)), ".18g" if self._dialect == "sqlite" else "")
-        literal = self._exp.Literal.number(text if "e" in text else f"{text}e0")
-        return self._exp.Neg(this=literal) if value < 0 else literal
+        """A float."""
+        return self._dialect.number(value)
 
     def labels(self, labels: Array) -> list[Any]:
         """Literals of one type, as a column needs."""
         values = labels.tolist()
         if not all(isinstance(value, str | int | float) for value in values):
             raise ValueError(f"SQL has no literal for the labels {listed(values)}. Use text, numbers or booleans.")
-        if self._exp.true().sql(self._dialect) != "TRUE":  # SQL Server has bits in place of booleans
+        if self._exp.true().sql(self._dialect.name) != "TRUE":  # SQL Server has bits in place of booleans
             values = [int(value) if isinstance(value, bool) else value for value in values]
         if any(isinstance(value, str) for value in values):
-            values = [str(value) for value in values]
+            return [self._dialect.text(str(value)) for value in values]
         return [self.number(x) if isinstance(x, float) and np.isfinite(x) else self._exp.convert(x) for x in values]
+
+    def segment_tests(self) -> list[tuple[Any, int]]:
+        """Conditions, each with the index of a segment. A row is in the segment of the first that holds."""
+        return segment_tests(self._dialect, self._segment, self._segment_names)
 
     def reaches(self, score: Any, threshold: Any) -> Any:
         """Whether a score reaches an upright threshold, which is a number or an expression."""
@@ -110,8 +118,14 @@ class Sql:
         if len(values) == 1:
             return values[0]
         # SQLite has no GREATEST. Older sqlglot writes it anyway, and newer repeats each value for every other.
-        if self._dialect == "sqlite":
+        if self._dialect.name == "sqlite":
             return self._exp.Anonymous(this="MAX", expressions=[value.copy() for value in values])
+        if self._dialect.name is None and len(values) <= _MOST_WITHOUT_GREATEST:
+            branches = []
+            for index, value in enumerate(values[:-1]):
+                beats_the_rest = self._exp.and_(*(value >= other for other in values[index + 1 :]))
+                branches.append((beats_the_rest, value.copy()))
+            return self.case(branches, values[-1].copy())
         return self.call("GREATEST", *values)
 
     def argmax(self, values: Sequence[Any], labels: Sequence[Any]) -> Any:
@@ -128,25 +142,32 @@ class Sql:
                 "most. Deploy it as a rule file, or through ONNX."
             )
 
-    def finish(self, decision: Any) -> str:
-        """The text. It gives NULL if a column that it reads is NULL."""
-        columns = {column.name: column for column in decision.find_all(self._exp.Column, bfs=False)}
-        if columns:
-            is_null = self._exp.or_(*(column.is_(self._exp.null()) for column in columns.values()))
-            branches = [(branch.this, branch.args["true"]) for branch in decision.args["ifs"]]
-            decision = self.case([(is_null, self._exp.null()), *branches], decision.args["default"])
-        text = decision.sql(self._dialect)
-        # Not every dialect can quote every character.
-        try:
-            survives = self._texts(self._sqlglot.parse_one(text, dialect=self._dialect)) == self._texts(decision)
-        except self._sqlglot.errors.SqlglotError:
-            survives = False
-        if not survives or "\0" in "".join(self._texts(decision)):
-            raise ValueError(
-                f"The dialect {self._dialect!r} cannot quote one of {listed(sorted(self._texts(decision)))}. Rename it."
-            )
-        return text
+    def rule_out_negatives(self) -> None:
+        """Give NULL for a negative score too."""
+        self._takes_negatives = False
 
-    def _texts(self, tree: Any) -> set[str]:
-        nodes = tree.find_all(self._exp.Identifier, self._exp.Literal)
-        return {node.name for node in nodes if node.is_string or isinstance(node, self._exp.Identifier)}
+    def finish(self, decision: Any) -> str:
+        """The text. It gives NULL where `predict` would refuse a value that it reads."""
+        columns = list(dict.fromkeys(decision.find_all(self._exp.Column, bfs=False)))
+        # These come first, since a database may stop at the first condition that does not hold.
+        conditions = [self._dialect.fail_if_read_as_text(column) for column in columns if self._may_be_misread(column)]
+        for column in columns:
+            conditions += self._value_checks(column)
+        if conditions:
+            decision = self._exp.case().when(self._exp.and_(*conditions), decision, copy=False)
+        return decision.sql(self._dialect.name)
+
+    def _may_be_misread(self, column: Any) -> bool:
+        # A column "S" that holds the sizes S, M and L rightly has its own name for a value.
+        holds_own_name = column == self._segment and column.name in self._segment_names
+        return self._dialect.may_be_read_as_text(column) and not holds_own_name
+
+    def _value_checks(self, column: Any) -> list[Any]:
+        if column == self._segment:
+            if are_numbers(self._segment_names):
+                return [self._dialect.is_finite(column)]
+            return [column.is_(self._exp.null()).not_()]
+        checks = [self._dialect.is_finite(column), *self._dialect.number_checks(column)]
+        if not self._takes_negatives:
+            checks.append(self._dialect.as_double(column) >= 0)
+        return checks

@@ -130,6 +130,7 @@ class Relative(SharedThreshold):
         return graph.add("Mul", scale, np.array(rule.threshold)) if self.power else adjust(rule.threshold)
 
     def thresholds_to_sql(self, sql: Any, rule: Rule) -> list[Any]:
+        sql.rule_out_negatives()
         top = sql.call("COALESCE", sql.call("NULLIF", sql.greatest(sql.scores), 0.0), 1.0)
         scale = (
             top

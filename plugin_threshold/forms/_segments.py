@@ -175,11 +175,15 @@ class Segments(Binary):
 
     def to_sql(self, sql: Any, rule: Rule) -> Any:
         negative, positive = sql.labels(rule._task.decode(np.array([False, True])))
-        tests = [sql.segment.eq(name) for name in sql.labels(rule.segments)]
+
+        def decision(threshold: float) -> Any:
+            return sql.case([(sql.reaches(sql.score, threshold), positive)], negative)
+
+        branches = [(test, decision(rule.threshold[index])) for test, index in sql.segment_tests()]
         # Without a shared threshold, a segment that the rule lacks gives NULL.
-        thresholds = [*rule.threshold, *([] if rule.shared_threshold is None else [rule.shared_threshold])]
-        own = [sql.case([(sql.reaches(sql.score, threshold), positive)], negative) for threshold in thresholds]
-        return sql.case([*zip(tests, own, strict=False)], own[-1] if len(own) > len(tests) else None)
+        if rule.shared_threshold is None:
+            return sql.case(branches, None)
+        return sql.case(branches, decision(rule.shared_threshold))
 
     def _shared_threshold(self, sample: Sample, plan: Plan) -> float:
         """It meets the targets on the pooled rows, if one threshold can."""

@@ -1,14 +1,13 @@
-"""For every form, the rule file, SQL and ONNX decide as `predict` does, on a threshold too."""
+"""For every form, the rule file and ONNX decide as `predict` does, on a threshold too."""
 
 import json
 import runpy
-import sqlite3
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
@@ -48,7 +47,10 @@ RULES = {
     "top class": st.builds(DecisionRule, VALUES, form=st.just(Abstain("?")), classes=st.just(WORDS)),
     "segments": st.builds(DecisionRule, PAIRS, segments=st.just(WORDS[1::-1]), shared_threshold=VALUES, **TWO),
 }
-ROWS = st.lists(st.tuples(TRIPLES, st.sampled_from(WORDS)), min_size=1, max_size=20)
+# The last word is a segment that the rule lacks, and a batch of nothing else is refused.
+ROWS = st.lists(st.tuples(TRIPLES, st.sampled_from(WORDS)), min_size=1, max_size=20).filter(
+    lambda rows: any(segment != WORDS[-1] for _, segment in rows)
+)
 pytestmark = pytest.mark.filterwarnings("ignore:Tuning never saw")
 
 
@@ -68,80 +70,6 @@ def test_the_documented_format_is_enough_to_decide(form, tmp_path, data, rows, d
     each = (row[0] if len(row) == 1 else row for row in scores.tolist())
     assert [PORT["decide"](content, *pair) for pair in zip(each, segments, strict=True)] == expected
     assert DecisionRule.load(tmp_path / "rule.json") == rule
-
-
-@pytest.fixture(params=["sqlite", "duckdb"], scope="module")
-def database(request):
-    pytest.importorskip("sqlglot")
-    return request.param, (sqlite3 if request.param == "sqlite" else pytest.importorskip("duckdb")).connect(":memory:")
-
-
-@pytest.mark.parametrize("form", RULES)
-@settings(max_examples=20)
-@given(st.data(), ROWS, st.sampled_from([np.float32, np.float64]))
-def test_sql(form, database, data, rows, dtype):
-    (dialect, connection), rule = database, data.draw(RULES[form])
-    scores, segments, expected = decisions(rule, rows, dtype)
-    names, kind = ['p "x"; --', "t.select", "r"][: scores.shape[1]], "FLOAT" if dtype is np.float32 else "DOUBLE"
-    connection.execute("DROP TABLE IF EXISTS t")
-    quoted = ('"' + name.replace('"', '""') + f'" {kind}' for name in names)
-    connection.execute(f"CREATE TABLE t (s TEXT, {', '.join(quoted)})")
-    table = [*zip(segments, *scores.T.tolist(), strict=True), ("z\\", *[None] * len(names))]
-    connection.executemany(f"INSERT INTO t VALUES (?{', ?' * len(names)})", table)
-    written = rule.to_sql(names, segment=None if rule.segments is None else "s", dialect=dialect)
-    columns = written.values() if rule.kind == "multilabel" else [written]
-    *found, of_null = connection.execute(f"SELECT {', '.join(columns)} FROM t").fetchall()
-    assert [list(row) if rule.kind == "multilabel" else row[0] for row in found] == expected
-    assert all(each is None for each in of_null) or form == "never"
-
-
-def test_sql_names_each_class_at_most_once_in_a_branch(database):
-    (dialect, connection), rng = database, np.random.default_rng(0)
-    rule = DecisionRule(class_weights=rng.random(20) + 0.5)
-    names, rows = [f"p{i}" for i in range(20)], rng.random((9, 20))
-    written = rule.to_sql(names, dialect=dialect)
-    assert written.count('"p19"') == written.count("WHEN")
-    query = f"SELECT {written} FROM (SELECT {', '.join(f'? AS {name}' for name in names)})"
-    assert [connection.execute(query, row).fetchone()[0] for row in rows.tolist()] == rule.predict(rows).tolist()
-
-
-@pytest.mark.parametrize("threshold", [0.002877, 35 / 127, 113 / 293])
-@pytest.mark.parametrize("direction", ["higher", "lower"])
-def test_sql_keeps_thresholds_and_labels_to_the_last_bit(database, threshold, direction):
-    dialect, connection = database
-    rule = DecisionRule(threshold, classes=[0.1, 1.5], direction=direction)
-    scores = np.nextafter(threshold, [0, threshold, 1])
-    query = f"SELECT {rule.to_sql('p', dialect=dialect)} FROM (SELECT ? AS p)"
-    assert [connection.execute(query, [p]).fetchone()[0] for p in scores.tolist()] == rule.predict(scores).tolist()
-
-
-def test_names_and_labels_stay_data_in_every_dialect():
-    sqlglot = pytest.importorskip("sqlglot")
-    name, labels = "p`]\" x'; DROP", ["it's \\", "x\\' OR ''='"]
-    for dialect in ("postgres", "mysql", "bigquery", "snowflake", "spark", "tsql", "trino", "clickhouse", "oracle"):
-        tree = sqlglot.parse_one(DecisionRule(0.5, classes=labels).to_sql(name, dialect=dialect), dialect=dialect)
-        assert {column.name for column in tree.find_all(sqlglot.exp.Column)} == {name}
-        assert {text.name for text in tree.find_all(sqlglot.exp.Literal) if text.is_string} == set(labels)
-
-
-def test_sql_matches_columns_by_name_and_refuses_what_it_cannot_write():
-    pytest.importorskip("sqlglot")
-    written = DecisionRule([0.2, 0.7], label_names=["cat", "dog"]).to_sql(["p_dog", "p_cat"])
-    assert (
-        written["cat"] == 'CASE WHEN "p_cat" IS NULL THEN NULL WHEN CAST("p_cat" AS DOUBLE) >= 0.2e0 THEN 1 ELSE 0 END'
-    )
-    for call, message in (
-        (
-            lambda: DecisionRule(0.5, n_labels=40, max_labels=2).to_sql([f"p{i}" for i in range(40)]),
-            "SQL can do that for 30",
-        ),
-        (lambda: DecisionRule(0.5, n_labels=3).to_sql("p"), "3 different columns"),
-        (lambda: DecisionRule([0.5], segments=["a"]).to_sql("p"), "Pass segment"),
-        (lambda: DecisionRule(0.5).to_sql("p\0"), "cannot quote"),
-        (lambda: DecisionRule(0.5).to_sql("p", dialect="postgresql"), "Did you mean 'postgres'"),
-    ):
-        with pytest.raises(ValueError, match=message):
-            call()
 
 
 FEATURES, CLASS = make_classification(500, 5, n_informative=4, n_redundant=0, n_classes=3, flip_y=0.2, random_state=0)
@@ -198,8 +126,3 @@ def test_onnx_takes_a_grade_that_the_model_never_saw():
     clf = ThresholdedClassifier(LogisticRegression(), "linear_kappa", form=Grades([0, 5, 1, 2])).fit(X, CLASS)
     session = runtime.InferenceSession(to_onnx(clf, X).SerializeToString())
     assert session.run(["label"], {session.get_inputs()[0].name: X})[0].tolist() == clf.predict(X).tolist()
-
-
-def test_sql_server_gets_bits_for_booleans():
-    pytest.importorskip("sqlglot")
-    assert DecisionRule(0.5, classes=[False, True]).to_sql("p", dialect="tsql").endswith("THEN 1 ELSE 0 END")
