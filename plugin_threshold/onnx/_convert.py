@@ -11,12 +11,11 @@ from sklearn.preprocessing import StandardScaler
 from .._errors import import_optional
 from .._types import Array
 from ._features import Features
-from ._graph import OPSETS, Graph, can_run, run
+from ._graph import OPSETS, Graph, run
 
-# By default the scaler multiplies by a reciprocal, whose last bit can send a row down another branch of a tree.
-_OPTIONS: dict[Any, dict[str, Any]] = {StandardScaler: {"div": "div"}}
-if sys.platform == "linux":  # by default, lowering the case of text needs a locale that most containers lack
-    _OPTIONS |= {vectorizer: {"locale": "C.UTF-8"} for vectorizer in (CountVectorizer, TfidfVectorizer)}
+_VECTORIZERS = (CountVectorizer, TfidfVectorizer)
+# scikit-learn's default pattern of a word, as the runtime writes it.
+_WORD = r"[\p{L}\p{N}_]{2,}"
 _AS_GOOD_AS_EXACT = 1e-12
 _LONGEST_CAUSE = 300
 
@@ -33,7 +32,7 @@ def convert(graph: Graph, step: Any, features: Features, expected: Array, option
     features, tensors = _with_every_column(graph, features)
     attempts, failure = [], None
     # Several float64 converters make graphs that do not load, which only a runtime can tell.
-    for dtype in (np.float64, np.float32) if can_run() else (np.float32,):
+    for dtype in (np.float64, np.float32):
         try:
             attempts.append(_attempt(skl2onnx, step, features, expected, options, dtype))
         except Exception as error:  # converters and runtimes raise every kind
@@ -82,8 +81,6 @@ def _attempt(
     ]
     with warnings.catch_warnings(action="ignore"):
         model = _convert_with_known_options(skl2onnx, step, declared, wanted)
-    if not can_run():
-        return _Attempt(model, dtype, 0.0)
     output = np.asarray(run(model, list(inputs.values()))[-1])
     if expected.ndim == 1:  # the decision score of the second class
         output = output.reshape(len(output), -1)[:, -1]
@@ -96,13 +93,35 @@ def _attempt(
 def _convert_with_known_options(skl2onnx: Any, step: Any, declared: list[Any], wanted: dict[str, Any]) -> Any:
     """A converter refuses an option that it has no use for, as LinearSVC's does with zipmap."""
     try:
-        options = _OPTIONS | ({id(step): wanted} if wanted else {})
+        options = _options_by_class(step) | ({id(step): wanted} if wanted else {})
         return skl2onnx.convert_sklearn(step, initial_types=declared, options=options, target_opset=dict(OPSETS))
     except NameError as error:
         known = {name: value for name, value in wanted.items() if f"Option '{name}'" not in str(error)}
         if known == wanted:
             raise
         return _convert_with_known_options(skl2onnx, step, declared, known)
+
+
+def _options_by_class(step: Any) -> dict[Any, dict[str, Any]]:
+    """Options that bring the converters closer to scikit-learn than their defaults do."""
+    # By default the scaler multiplies by a reciprocal, whose last bit can send a row down another branch of a tree.
+    options: dict[Any, dict[str, Any]] = {StandardScaler: {"div": "div"}}
+    for_text = {}
+    if sys.platform == "linux":  # by default, lowering the case of text needs a locale that most containers lack
+        for_text["locale"] = "C.UTF-8"
+    # By default a word may be one letter long, and ends at a letter with an accent.
+    vectorizers = [part for part in parts_of(step) if isinstance(part, _VECTORIZERS)]
+    default_pattern = CountVectorizer().token_pattern
+    if vectorizers and all(part.analyzer == "word" and part.token_pattern == default_pattern for part in vectorizers):
+        for_text["tokenexp"] = _WORD
+    return options | dict.fromkeys(_VECTORIZERS, for_text)
+
+
+def parts_of(step: Any) -> list[Any]:
+    """A step, and all that it holds as parameters, however deep."""
+    if not hasattr(step, "get_params"):
+        return [step]
+    return [step, *step.get_params(deep=True).values()]
 
 
 def _is_text(values: Array) -> bool:

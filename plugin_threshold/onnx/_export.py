@@ -9,13 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 from .._errors import import_optional, warn
 from .._estimators.responses import model_scores
 from .._inputs.models import unwrap
-from .._inputs.names import column_names
+from .._inputs.names import class_key, column_names
+from .._inputs.sample import match_segments
 from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
+from .._rule.spellings import usual_spellings
 from .._types import Array
 from ..forms import Segments
 from ._features import Features, as_labels, as_tensor, picks_columns, read_features, used_columns
-from ._graph import ML, Graph, can_run, run
+from ._graph import ML, Graph, run
 from ._models import Scorer
 from ._rounding import graph_thresholds, is_close
 
@@ -26,7 +28,7 @@ _MOST_OTHER_SCORES, _MOST_OTHER_LABELS = 0.01, 0.001
 def to_onnx(clf: Any, X_sample: Any) -> Any:
     """Export a fitted classifier to ONNX, with its threshold inside the graph.
 
-    If onnxruntime is installed, the graph is run on `X_sample` and compared with the classifier.
+    The graph is run on `X_sample` with onnxruntime, and compared with the classifier.
 
     Parameters
     ----------
@@ -45,6 +47,7 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
         A model with two outputs. ``label`` is what ``clf.predict`` returns. ``label_score`` is what the
         rule was applied to, as float64: the score of the positive class, or of each label or class.
         If the model uses a column of either name, that output has ``predicted_`` before its name.
+        If the label of undecided rows is text and the classes are not, or the reverse, all are text.
 
     Raises
     ------
@@ -63,6 +66,7 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     ['label', 'label_score']
     """
     import_optional("skl2onnx", "onnx")
+    import_optional("onnxruntime", "onnx")
     steps, thresholded = _unwrap(clf)
     rule, model = thresholded.rule_, thresholded.estimator_
     by_column = picks_columns(clf) or (not steps and picks_columns(model))
@@ -70,7 +74,7 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     if column is not None and used is not None and not steps:
         used.add(column if isinstance(column, str) else (column_names(X_sample) or ())[column])
     features = read_features(X_sample, by_column=by_column, used=used)
-    labels = as_labels(clf.predict(X_sample))
+    labels = _predicted_labels(clf, X_sample, rule)
     graph = Graph(features.tensors)
     scorer = Scorer(graph, _method_in_graph(rule, model))
     transformed = scorer.transform(steps, features)
@@ -78,22 +82,20 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     ours = as_tensor(task_scores(rule._task, own_scores)).astype(np.float64)
     scores = _in_order_of_rule(graph, scorer.scores(model, transformed), model, rule)
     score_output = {"label_score": (scores, ours)}
-    theirs = _checked_scores(graph.finish(score_output), features, ours, model) if can_run() else None
+    theirs = _checked_scores(graph.finish(score_output), features, ours, model, rule)
+    has_close_scores = _close_rows(theirs, ours)
+    scores = graph.require_finite(scores, result=scores)
     if rule.direction == "lower":
-        scores, ours, theirs = graph.add("Neg", scores), -ours, None if theirs is None else -theirs
+        scores = graph.add("Neg", scores)
+        ours = -ours
+        theirs = -theirs
     if column is not None:
         graph.segments = _encoded_segments(graph, transformed, column, rule.segments)
     adjust: Any = np.asarray if scorer.is_exact else functools.partial(graph_thresholds, rule, ours, theirs)
     decision = rule._form.to_onnx(graph, rule._upright(), scores, adjust)
     exported = graph.finish({"label": (decision, labels), **score_output})
     exported.doc_string = repr(rule)
-    if can_run():
-        _check_labels(run(exported, list(features.tensors.values()))[0], labels)
-    else:
-        warn(
-            "onnxruntime is not installed, so the graph computes in float32 and was not compared with predict. "
-            "Some converters give wrong scores: install onnxruntime, and export again."
-        )
+    _check_labels(run(exported, list(features.tensors.values()))[0], labels, has_close_scores)
     return exported
 
 
@@ -109,6 +111,16 @@ def _unwrap(clf: Any) -> tuple[list[Any], Any]:
     return steps, core
 
 
+def _predicted_labels(clf: Any, X_sample: Any, rule: DecisionRule) -> Array:
+    """What `predict` says, in the graph's type. That is text if any label is, even one that the sample lacks."""
+    labels = clf.predict(X_sample)
+    if rule._task.undecided is not None:
+        a_class_and_undecided = as_labels(rule._task.decode(np.array([0, -1])))
+        if a_class_and_undecided.dtype == object:
+            labels = labels.astype(str)
+    return as_labels(labels)
+
+
 def _segment_column(rule: DecisionRule) -> Any:
     if isinstance(rule.form, Segments) and rule.form.column is None:
         raise ValueError("These segments come from a function, which a graph cannot run. Make them a column of X.")
@@ -121,10 +133,25 @@ def _encoded_segments(graph: Graph, features: Features, column: Any, names: Arra
     source = features.columns[position] if features.columns else next(iter(features.tensors))
     values = graph.columns(source, [0 if features.columns else position])
     if names.dtype.kind in "OU":
-        table = {"keys_strings": names.tolist(), "values_int64s": [*range(len(names))], "default_int64": len(names)}
+        in_sample = features.tensors[source][:, 0 if features.columns else position]
+        spellings = _spellings_to_look_up(names.tolist(), in_sample.tolist())
+        indices = match_segments(names, np.array(spellings, dtype=object))
+        table = {"keys_strings": spellings, "values_int64s": indices.tolist(), "default_int64": len(names)}
         return graph.columns(graph.add("LabelEncoder", values, output=0, domain=ML, **table), 0)
     is_named = graph.cast(graph.add("Equal", graph.cast(values, np.float64), names.astype(np.float64)), np.int64)
     return graph.add("Add", graph.add("MatMul", is_named, np.arange(-len(names), 0)), np.array(len(names)))
+
+
+def _spellings_to_look_up(names: list[str], in_sample: list[str]) -> list[str]:
+    """A graph cannot trim text, and needs a locale to change its case, so it holds a table of spellings."""
+    spellings = {*names, *in_sample}
+    for name in names:
+        usual = usual_spellings(name)
+        if isinstance(class_key(name), int):
+            usual.add(f"{class_key(name)}.0")
+        for spelling in usual:
+            spellings |= {spelling, f" {spelling}", f"{spelling} ", f" {spelling} "}
+    return sorted(spellings)
 
 
 def _method_in_graph(rule: DecisionRule, model: Any) -> Any:
@@ -134,7 +161,7 @@ def _method_in_graph(rule: DecisionRule, model: Any) -> Any:
     if not hasattr(model, "decision_function"):
         raise ValueError(
             f"The ONNX graph of {type(unwrap(model).model).__name__} gives only probabilities, which would round the "
-            "log odds away. Deploy the classifier as a pickle, or fit it with response_method='predict_proba'."
+            "log odds away. Deploy the classifier as a pickle."
         )
     return "decision_function"
 
@@ -154,26 +181,36 @@ def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule)
     return rule._form.scores_to_onnx(graph, rule, scores, [*map(known.index, classes)])
 
 
-def _checked_scores(exported: Any, features: Features, ours: Array, model: Any) -> Array:
+def _close_rows(theirs: Array, ours: Array) -> Array:
+    """Whether all of each row's scores agree, but for rounding."""
+    return np.asarray(is_close(theirs, ours).reshape(len(ours), -1).all(axis=1))
+
+
+def _checked_scores(exported: Any, features: Features, ours: Array, model: Any, rule: DecisionRule) -> Array:
     (theirs,) = run(exported, list(features.tensors.values()))
-    differs = ~is_close(theirs, ours).reshape(len(ours), -1).all(axis=1)
+    differs = ~_close_rows(theirs, ours)
     if differs.mean() > _MOST_OTHER_SCORES:
+        advice = "Deploy the classifier as a pickle."
+        # A converter may go wrong only in its last step, from decision scores to probabilities.
+        if rule.kind == "binary" and rule.response_method == "predict_proba" and hasattr(model, "decision_function"):
+            advice = "Fit it with response_method='decision_function', or deploy it as a pickle."
         raise ValueError(
             f"The ONNX graph of {type(unwrap(model).model).__name__} does not reproduce its scores: they differ on "
             f"{differs.sum()} of {len(ours)} rows of X_sample, first at row {differs.argmax()}, and by up to "
-            f"{np.abs(theirs - ours).max():.2g}. Try another response_method or model, or deploy the model in "
-            "another way with rule_.save."
+            f"{np.abs(theirs - ours).max():.2g}. {advice}"
         )
     return theirs
 
 
-def _check_labels(theirs: Array, ours: Array) -> None:
+def _check_labels(theirs: Array, ours: Array, has_close_scores: Array) -> None:
     differs = (theirs != ours).reshape(len(ours), -1).any(axis=1)
     finding = (
         f"The ONNX graph decides {differs.sum()} of {len(ours)} rows of X_sample differently from predict, "
-        f"first row {differs.argmax()}, because it rounds differently."
+        f"first row {differs.argmax()}"
     )
+    if (differs & ~has_close_scores).any():
+        raise ValueError(f"{finding}, because it gives other scores. Deploy the classifier as a pickle.")
     if differs.mean() > _MOST_OTHER_LABELS:
-        raise ValueError(f"{finding} Try response_method='decision_function', or another model.")
+        raise ValueError(f"{finding}, because it rounds differently. Deploy the classifier as a pickle.")
     if differs.any():
-        warn(f"{finding} Expect as small a share of new rows to differ.")
+        warn(f"{finding}. Their scores are within rounding of the threshold. Expect as small a share of new rows.")

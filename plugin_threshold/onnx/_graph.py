@@ -1,6 +1,5 @@
 """Building one graph from our own nodes and from converted models, and running it."""
 
-import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -58,6 +57,16 @@ class Graph:
         shape = self.add("Concat", self.add("Shape", like, end=1), np.ones(1, dtype=np.int64), axis=0)
         return self.add("Expand", np.array(value, dtype=np.float64), shape)
 
+    def require_finite(self, source: str, result: str) -> str:
+        """`result`, which is float64, but the run fails if `source` holds a NaN or an infinity, as `predict` does."""
+        values = self.cast(source, np.float64)
+        is_not_finite = self.add("IsNaN", self.add("Sub", values, values))
+        count = self.add("ReduceSum", self.cast(is_not_finite, np.int64), keepdims=0)
+        # ONNX has no assertion, but an index past the end is an error, whose message names the node.
+        zero = self._new_name("refuse_NaN_or_infinity")
+        self._nodes.append(self._onnx.helper.make_node("Gather", [self._constant(np.zeros(1)), count], [zero], zero))
+        return self.add("Add", result, zero)
+
     def splice(self, model: Any, inputs: Sequence[str]) -> str:
         """Feed tensors to a whole ONNX model, and return its last output."""
         part = self._onnx.compose.add_prefix_graph(model.graph, self._new_name("part") + "/")
@@ -95,11 +104,6 @@ class Graph:
     def _new_name(self, kind: str) -> str:
         self._n_names += 1
         return f"{self._prefix}{kind}{self._n_names}"
-
-
-def can_run() -> bool:
-    """Whether onnxruntime is installed."""
-    return importlib.util.find_spec("onnxruntime") is not None
 
 
 def run(model: Any, inputs: Sequence[Array]) -> list[Array]:

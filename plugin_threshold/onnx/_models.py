@@ -1,6 +1,7 @@
 """A model's scores in the graph. A model made of others is taken apart, so that each keeps its precision."""
 
 import copy
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from .._estimators.per_label import PerLabelClassifier
 from .._inputs.models import transformed, unwrap
-from ._convert import convert
+from ._convert import convert, parts_of
 from ._features import Features, as_tensor, selecting_by_name
 from ._forests import FORESTS, forest_probabilities
 from ._graph import Graph
@@ -54,6 +55,9 @@ class Scorer:
         options = {"zipmap": False} | ({"raw_scores": True} if self._method == "decision_function" else {})
         tensor = convert(graph, selecting_by_name(model, features), features, expected, options)
         scores = graph.cast(tensor, np.float64)
+        if _refuses_nan(model, self._method, features):
+            (source,) = features.tensors
+            scores = graph.require_finite(source, result=scores)
         if expected.ndim == 1:
             second = graph.columns(graph.add("Flatten", scores), [-1])
             return self._join([graph.add("Neg", second), second])
@@ -103,3 +107,18 @@ class Scorer:
 
     def _join(self, columns: list[str]) -> str:
         return self._graph.add("Concat", *columns, axis=1)
+
+
+def _refuses_nan(model: Any, method: str, features: Features) -> bool:
+    """Whether a model refuses NaN in any feature. Its graph would send NaN down some branch, or take it for 0."""
+    # A transformer inside the model may fill in some columns.
+    has_transformer = any(hasattr(part, "transform") for part in parts_of(model)[1:])
+    values, *others = features.tensors.values()
+    if has_transformer or others or values.dtype.kind != "f" or np.isnan(values).any():
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of the columns' names
+            getattr(model, method)(np.full_like(values[:1], np.nan))
+    except ValueError as error:
+        return "NaN" in str(error)
+    return False

@@ -20,7 +20,7 @@ def is_close(theirs: Array, ours: Array) -> Array:
     return np.isclose(theirs, ours, rtol=_TOLERANCE, atol=_TOLERANCE)
 
 
-def _graph_threshold(threshold: float, ours: Array, theirs: Array | None, *, is_probability: bool) -> float:
+def _graph_threshold(threshold: float, ours: Array, theirs: Array, *, is_probability: bool) -> float:
     """The threshold on the graph's scores `theirs` that decides as `threshold` does on the model's scores `ours`.
 
     Many rows can sit exactly on a threshold, but hardly any just beside it. So the threshold steps a rounding
@@ -32,11 +32,9 @@ def _graph_threshold(threshold: float, ours: Array, theirs: Array | None, *, is_
     at_vote = abs(threshold - vote) <= 4 * np.spacing(abs(threshold))
     # Tiny probabilities keep their digits, but sums of votes or of terms do not.
     size = abs(threshold) if is_probability and not at_vote else max(abs(threshold), 1.0)
-    slack = (_SLACK_64 if theirs is not None and _is_float64(theirs, ours) else _SLACK_32) * size
+    slack = (_SLACK_64 if _is_float64(theirs, ours) else _SLACK_32) * size
     # Midway between 2/5 and 4/5 is 0.6000000000000001, which three votes in five do not reach.
     moved = threshold + slack if at_vote and vote < threshold else threshold - slack
-    if theirs is None:
-        return moved
     # Keep every row of the sample on its side.
     flagged, close = flag(ours, threshold), is_close(theirs, ours)
     below, above = theirs[close & ~flagged].max(initial=-np.inf), theirs[close & flagged].min(initial=np.inf)
@@ -48,9 +46,9 @@ def _is_float64(theirs: Array, ours: Array) -> bool:
     return bool((theirs != theirs.astype(np.float32)).any()) and np.allclose(theirs, ours, rtol=1e-11, atol=1e-13)
 
 
-def graph_thresholds(rule: DecisionRule, ours: Array, theirs: Array | None, threshold: Any) -> Array:
+def graph_thresholds(rule: DecisionRule, ours: Array, theirs: Array, threshold: Any) -> Array:
     """The same for each column of scores."""
     ours, is_probability = ours.reshape(len(ours), -1), rule.response_method == "predict_proba"
-    columns = [None] * ours.shape[1] if theirs is None else theirs.reshape(ours.shape).T
+    columns = theirs.reshape(ours.shape).T
     labels = zip(np.broadcast_to(threshold, ours.shape[1]).tolist(), ours.T, columns, strict=True)
     return np.array([_graph_threshold(*label, is_probability=is_probability) for label in labels])

@@ -1,3 +1,6 @@
+import pickle
+import sys
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -21,13 +24,15 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from plugin_threshold import OnlineThresholdedClassifier, ThresholdedClassifier
-from plugin_threshold.onnx import _convert, _export, to_onnx
+from plugin_threshold.forms import Abstain, Segments
+from plugin_threshold.onnx import to_onnx
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -254,11 +259,24 @@ def test_refusals_name_the_cause():
 
 
 def test_a_converter_that_gives_other_scores_is_refused():
-    clf = fit(LinearDiscriminantAnalysis(), CLASS)
+    clf = fit(LinearDiscriminantAnalysis(), Y)
     honest = clf.estimator_.predict_proba
     clf.estimator_.predict_proba = lambda features: honest(features / 2)
-    with pytest.raises(ValueError, match="LinearDiscriminantAnalysis does not reproduce its scores"):
+    with pytest.raises(
+        ValueError, match=r"Analysis does not reproduce its scores.* response_method='decision_function'"
+    ):
         to_onnx(clf, X)
+    assert_agrees(clf.set_params(response_method="decision_function").fit(X, Y))
+
+
+def test_one_row_that_other_scores_decide_differently_is_refused():
+    # The graph splits in float32, where these two values are the same.
+    column = np.repeat([[0.0], [1.0], [1 + 1e-9], [2.0]], 50, axis=0)
+    clf = fit(HistGradientBoostingClassifier(max_iter=20), (column[:, 0] > 1).astype(int), column)
+    sample = np.r_[np.zeros((2000, 1)), [[1 + 1e-9]]]
+    with pytest.raises(ValueError, match=r"decides 1 of 2001 rows .* other scores. Deploy the classifier as a pickle"):
+        to_onnx(clf, sample)
+    assert pickle.loads(pickle.dumps(clf)).predict(sample[-2:]).tolist() == [0, 1]
 
 
 def test_rows_that_float32_cannot_tell_apart_are_reported():
@@ -271,11 +289,89 @@ def test_rows_that_float32_cannot_tell_apart_are_reported():
         to_onnx(clf, np.vstack([twins, NEW, NEW]))
 
 
-def test_without_a_runtime_the_export_says_that_it_is_unchecked(monkeypatch):
-    for module in (_convert, _export):
-        monkeypatch.setattr(module, "can_run", lambda: False)
-    with pytest.warns(UserWarning, match="not compared with predict"):
-        assert_agrees(fit(make_pipeline(StandardScaler(), LinearSVC()), LABELS))
+def test_without_a_runtime_nothing_is_exported_unchecked(monkeypatch):
+    clf = fit(LinearDiscriminantAnalysis(), Y, response_method="decision_function")
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "onnxruntime", None)
+        with pytest.raises(ImportError, match=r"plugin_threshold\[onnx\]"):
+            to_onnx(clf, X)
+    assert_agrees(clf)
+
+
+@pytest.mark.parametrize("is_undecided", [False, True], ids=["no undecided row", "only undecided rows"])
+@pytest.mark.parametrize(
+    ("y", "label"),
+    [(Y, "review"), (Y == 1, "review"), (Y.astype(float), "review"), (np.array(["a", "b"])[Y], -1), (Y, 0.5)],
+    ids=["integers", "booleans", "floats", "text", "numbers"],
+)
+def test_the_type_of_the_labels_does_not_depend_on_the_sample(y, label, is_undecided):
+    goal = {"metric": "abstain_rate", "constraints": ["fnr <= 0.1", "fpr <= 0.1"], "pos_label": y[Y == 1][0]}
+    clf = fit(LogisticRegression(), y, form=Abstain(label), **goal)
+    expected = clf.predict(NEW)
+    assert len(set(expected)) == 3
+    sample = NEW[(expected == label) == is_undecided]
+    assert run(to_onnx(clf, sample), NEW)[0].astype(str).tolist() == expected.astype(str).tolist()
+
+
+def test_several_classes_with_a_text_label_need_no_undecided_row_in_the_sample():
+    goal = {"metric": "precision_micro", "constraints": "abstain_rate <= 0.3"}
+    clf = fit(LogisticRegression(), CLASS, form=Abstain("review"), **goal)
+    expected = clf.predict(NEW)
+    assert set(expected) == {0, 1, 2, "review"}
+    assert run(to_onnx(clf, NEW[expected != "review"]), NEW)[0].tolist() == expected.astype(str).tolist()
+
+
+@pytest.mark.filterwarnings("ignore:Tuning never saw")
+def test_segments_are_matched_as_predict_matches_them():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"a": _X[:, 0], "town": np.resize(np.array(["Côte", "Le Puy", "2"], dtype=object), 900)})
+    model = make_pipeline(make_column_transformer(("passthrough", ["a"])), LogisticRegression())
+    clf = fit(model, _LABELS[:, 1], frame, form=Segments("town"))
+    clf.rule_.threshold = np.array([0.05, 0.1, 0.2])
+    clf.rule_.shared_threshold = 0.9
+    spellings = ["lE  pUy", "Côte", "CÔTE", "côte ", "Cote", " le puy", "2.0", "other"]
+    assert_agrees(clf, frame.assign(town=np.resize(np.array(spellings, dtype=object), 900)))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        GradientBoostingClassifier(n_estimators=5),
+        KNeighborsClassifier(),
+        MLPClassifier(4, max_iter=3, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_graph_fails_on_a_value_that_predict_refuses(model, value):
+    clf = fit(model, Y)
+    exported = to_onnx(clf, X)
+    rows = NEW[:5].copy()
+    rows[2, 1] = value
+    with pytest.raises(ValueError, match=r"NaN|infinity"):
+        clf.predict(rows)
+    with pytest.raises(Exception, match="refuse_NaN_or_infinity"):
+        run(exported, rows)
+
+
+@pytest.mark.parametrize(
+    "model", [HistGradientBoostingClassifier(max_iter=5), make_pipeline(SimpleImputer(), LogisticRegression())], ids=str
+)
+def test_the_graph_takes_the_missing_values_that_predict_takes(model):
+    holes = NEW.copy()
+    holes[3::2, 1] = np.nan
+    assert_agrees(fit(model, Y), holes)
+
+
+@pytest.mark.parametrize("ngram_range", [(1, 1), (1, 2)])
+def test_words_are_split_as_scikit_learn_splits_them(ngram_range):
+    words = np.array(["Été", "a", "crème", "привет", "don't", "x_1"])
+    texts = np.array([" ".join(["the", *words[row > 0]]) for row in _X], dtype=object)
+    clf = fit(make_pipeline(TfidfVectorizer(ngram_range=ngram_range), LogisticRegression()), Y, texts[:300])
+    scores = run(to_onnx(clf, ["the"]), texts)[1]
+    np.testing.assert_allclose(scores, clf.predict_proba(texts)[:, 1], atol=1e-5)
 
 
 @pytest.mark.parametrize(("n_classes", "pos_label"), [(2, 0), (2, 1), (3, None)])
