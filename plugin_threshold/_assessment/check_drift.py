@@ -146,7 +146,7 @@ def drift_of(
 ) -> Drift:
     """Compare checked new scores with the rows of a rule, and tune it again with its plan if the rate has changed.
 
-    `doubt` is a warning to give if there seems to be a change.
+    `doubt` is the reason to refuse if there seems to be a change.
     """
     sample, plan, old_rule = tuned.sample, tuned.plan, tuned.rule
     _require_two_classes(sample.task, old_rule)
@@ -159,9 +159,9 @@ def drift_of(
     rate, retuned, constraints = mixture.best, None, plan.objective.constraints
     estimate, *bounded = [Estimate(np.nan, np.nan, np.nan)] * len(plan.objective.metrics)
     changed = mixture.rate_changed or not mixture.fits
+    if changed and doubt:
+        raise ValueError(doubt)
     with noting_warnings() as noted:
-        if changed and doubt:
-            warn(doubt)
         if mixture.fits:
             random = np.random.default_rng(seed_from(random_state))
             rate = float(np.clip(mixture.quantile(0.5), mixture.low, mixture.high))

@@ -178,8 +178,13 @@ class ExpectedGainClassifier(HoldsOutScores):
         if constraints or not amounts.treat_classes_alike():
             check_guess(task, int(truth.sum()), len(truth), None)
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
-        model, method, sample = self._hold_out(X, task, truth, routed._replace(metric=vars(amounts)), constraints)
-        if is_any_stuck(sample, 1.0):
+        routed = routed._replace(metric=vars(amounts))
+        model, method, sample, of_log_odds = self._hold_out(X, task, truth, routed, constraints)
+        if of_log_odds is not None:
+            # No calibration could give the tied rows different probabilities.
+            method = "log_odds"
+            sample = of_log_odds
+        elif self.response_method != "auto" and is_any_stuck(sample, 1.0):
             warn_of_rounding()
         of_probabilities = are_probabilities(method, sample.task, sample.scores)
         calibration, rule = _learn(sample, self.calibration, constraints, method, of_probabilities=of_probabilities)

@@ -1,6 +1,7 @@
 """A model's log odds, computed so that probabilities which round to 0 or 1 stay apart."""
 
 import inspect
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -13,14 +14,20 @@ from sklearn.neural_network import MLPClassifier
 
 from .._errors import warn
 from .._inputs.arrays import as_array
+from .._inputs.labels import Task
 from .._inputs.models import transformed, unwrap
 from .._inputs.sample import Sample
 from .._inputs.scores import LOGIT_RANGE
 from .._rule.rule import DecisionRule
-from .._types import Array
+from .._tuning.tune import find_rule, make_result
+from .._types import Array, Matrix
+from ..forms._base import Plan
+from ..forms._thresholds import FEWEST_ROUNDED, TAIL
 
 # A margin is the log odds if it gives the model's probability to within this, which allows for float32.
 _SAME = 1e-6
+# For a smaller share of the value, a threshold in probabilities is the easier to read and to export.
+_CLEAR_GAIN = 0.005
 # How XGBoost, LightGBM and CatBoost are asked for their margins.
 _RAW_OUTPUTS = {"output_margin": True, "raw_score": True, "prediction_type": "RawFormulaVal"}
 _ACTIVATIONS = {"identity": np.positive, "logistic": expit, "tanh": np.tanh, "relu": lambda z: np.maximum(z, 0)}
@@ -61,6 +68,47 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
             return _finite(logs)
         agrees = (np.abs(softmax(margins, axis=1) - probabilities) <= _SAME).all(axis=1, keepdims=True)
         return np.where(agrees, log_softmax(margins, axis=1), _finite(logs))
+
+
+def may_be_rounded(probabilities: Matrix) -> bool:
+    """Whether some probabilities seem to be rounded to 0 or 1. Shares of votes reach both ends, but have no tails."""
+    if sparse.issparse(probabilities) or probabilities.min() < 0 or probabilities.max() > 1:
+        return False
+    inside = probabilities[(probabilities > 0) & (probabilities < 1)]
+    has_tails = inside.size == 0 or inside.min() < TAIL or inside.max() > 1 - TAIL
+    return bool(inside.size < probabilities.size and has_tails)
+
+
+def log_odds_of(probabilities: Array, task: Task) -> Array:
+    """What `log_odds` gives for probabilities that lost no digits, with the columns of `model_scores`."""
+    with np.errstate(divide="ignore"):
+        wide = probabilities.astype(np.float64)
+        if task.kind == "multiclass":
+            return _finite(np.log(wide))
+        if task.kind == "binary" and wide.ndim == 2:
+            return _finite(np.log(wide[:, task.positive]) - np.log(wide[:, 1 - task.positive]))
+        return _finite(logit(wide))
+
+
+def has_sure_errors(sample: Sample) -> bool:
+    """Whether several rows have the probability 0 for their own class, or 1 for a label that they lack."""
+    scores, truth = sample.scores, sample.truth
+    if sample.task.kind == "multiclass":
+        return bool(np.count_nonzero(scores[np.arange(len(truth)), truth] == 0) >= FEWEST_ROUNDED)
+    return bool(np.count_nonzero(np.where(truth, scores == 0, scores == 1)) >= FEWEST_ROUNDED)
+
+
+def gains_from_log_odds(of_probabilities: Sample, of_log_odds: Sample, plan: Plan) -> bool:
+    """Whether the best rule on the log odds is clearly better than that on the probabilities."""
+    before, after = (_best_utility(sample, plan) for sample in (of_probabilities, of_log_odds))
+    return after > before and not math.isclose(after, before, rel_tol=_CLEAR_GAIN)
+
+
+def _best_utility(sample: Sample, plan: Plan) -> float:
+    try:
+        return plan.objective.sign * make_result(sample, plan, find_rule(sample, plan)).value
+    except ValueError:  # The targets are out of reach, or the form takes only probabilities.
+        return -math.inf
 
 
 def warn_if_still_rounded(sample: Sample, rule: DecisionRule) -> None:

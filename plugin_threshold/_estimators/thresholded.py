@@ -15,30 +15,31 @@ from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt, r
 from .._errors import check_share, noting_warnings
 from .._inputs.labels import read_groups, read_vector
 from .._inputs.names import require_same_order
-from .._inputs.sample import count_rows, encode_segments, make_sample
+from .._inputs.sample import Sample, count_rows, encode_segments, make_sample
 from .._inputs.scores import task_scores
 from .._progress import verbosely
+from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._tuning.options import OPTIONS, make_plan, read_options
 from .._tuning.positive import positives_to_fit
 from .._tuning.tune import tune
 from .._types import Array
 from ..forms import Segments, read_form
-from ..forms._base import FormLike
+from ..forms._base import FormLike, Plan
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike, in_order_of_labels
 from ..search._base import SearchLike
 from .base import AppliesRule, check_rows_or_none, classes_of
 from .folds import once_each
-from .held_out import HoldsOutScores
-from .log_odds import warn_if_still_rounded
+from .held_out import HeldOut, HoldsOutScores
+from .log_odds import gains_from_log_odds, warn_if_still_rounded
 from .responses import are_probabilities, own_threshold, segments_of
 from .routing import route_fit
 
 _OTHER_MODELS = (
-    "The labelled rows were scored by the folds' models, and the new rows by the refitted one. That alone can look "
-    "like a change. Pass labelled rows that the model has not seen as X and y, or fit with cv=0.3."
+    "The new scores differ from the held-out ones. But those came from the folds' models, and these from the refitted "
+    "one, which alone can cause that. Pass labelled rows that the model has not seen as X and y, or fit with cv=0.3."
 )
 
 
@@ -81,8 +82,8 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         Whether to fit the final model on all rows. ``"auto"`` keeps the model of a single split,
         whose scores were tuned, and refits after several.
     response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
-        Which scores to threshold. ``"auto"`` takes the first that the model has. ``"log_odds"`` keeps
-        apart the probabilities that round to 0 or 1, as those of naive Bayes do.
+        Which scores to threshold. ``"log_odds"`` keeps apart the probabilities that round to 0 or 1, as those of naive
+        Bayes do. ``"auto"`` takes the first that the model has, or log odds where rounding holds the threshold back.
     pos_label : label, optional
         The positive class of two. The default is as for :func:`find_threshold`. For plain F1, ``classes_[1]`` is
         also taken where the classes are about even.
@@ -217,12 +218,9 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             truth = positives_to_fit(plan.task, truth, plan.objective)
             routed = route_fit(self, X, y, sample_weight, groups, fit_params)
             by_row = {"segments": _raw_segments(X, options["form"]), "unknown": task.unknown_cells(y)}
-            model, method, sample = self._hold_out(X, plan.task, truth, routed, plan.objective.constraints, **by_row)
-            if plan.reads_counts:
-                sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
-            result = tune(sample, plan)
-            if method == "log_odds":
-                warn_if_still_rounded(sample, result.rule)
+            held_out = self._hold_out(X, plan.task, truth, routed, plan.objective.constraints, **by_row)
+            method, result, sample = self._tune_on(held_out, plan)
+        model = held_out.model
         result.rule.response_method = method
         self._held_out, self._fitted_with, self._warnings = keep_excerpt(sample, result.rule), options, tuple(noted)
         self._has_probabilities = are_probabilities(method, sample.task, sample.scores)
@@ -293,7 +291,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             Rows that the model was not fitted on. They need no labels.
         X, y, groups : optional
             Labelled rows to compare with, as for :meth:`assess`. The default is the held-out rows of `fit`. After a
-            refit those were scored by other models, which can look like a change, above all for boosting.
+            refit those were scored by other models, which can look like a change, so a change then needs these rows.
         level : float, default=0.95
             The coverage of the intervals.
 
@@ -310,6 +308,21 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         return drift_of(
             self._tuned(X, y, None, groups), task_scores(rule._task, scores), level, self.random_state, doubt
         )
+
+    def _tune_on(self, held_out: HeldOut, plan: Plan) -> tuple[str, ThresholdResult, Sample]:
+        """The method, the result and the sample, of the held-out scores or of log odds that do clearly better."""
+        _, method, sample, of_log_odds = held_out
+        if plan.reads_counts:
+            sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
+        if of_log_odds is not None:
+            of_log_odds = replace(of_log_odds, weight=sample.weight)
+            if gains_from_log_odds(sample, of_log_odds, plan):
+                method = "log_odds"
+                sample = of_log_odds
+        result = tune(sample, plan, may_be_rounded=self.response_method != "auto")
+        if self.response_method == "log_odds":
+            warn_if_still_rounded(sample, result.rule)
+        return method, result, sample
 
     def _tuned_metric(self) -> AveragedMetric:
         plan = read_options(self.rule_._task, **self._fitted_with)

@@ -11,9 +11,9 @@ from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
 
 
-def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult) -> None:
+def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult, *, may_be_rounded: bool = True) -> None:
     """Warn of scores that keep a rule from doing well."""
-    if plan.form.is_stuck(sample, result.threshold):
+    if may_be_rounded and plan.form.is_stuck(sample, result.threshold):
         warn_of_rounding()
     if sample.unknown is not None and (never := sample.task.labels_at(sample.unknown.sum(axis=0) == len(sample))):
         warn(f"No row has a known label for {listed(never)}, so their scores had no part in tuning. Label some rows.")

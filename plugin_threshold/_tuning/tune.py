@@ -26,20 +26,20 @@ from .direction import check_direction
 _ROWS_TO_SEE_SCALE = 500
 
 
-def tune(sample: Sample, plan: Plan) -> ThresholdResult:
-    """Find the rule, and warn of whatever makes it doubtful."""
+def tune(sample: Sample, plan: Plan, *, may_be_rounded: bool = True) -> ThresholdResult:
+    """Find the rule, and warn of whatever makes it doubtful. A caller that has tried log odds knows about rounding."""
     require_tunable(sample, plan)
     plan = verify_scorer(sample, plan, None)
     try:
         result = make_result(sample, plan, find_rule(sample, plan))
     except InfeasibleError:
         require_upright(sample, plan)
-        if any(plan.form.is_stuck(sample, end) for end in (0.0, 1.0)):
+        if may_be_rounded and any(plan.form.is_stuck(sample, end) for end in (0.0, 1.0)):
             warn_of_rounding()
         raise
     require_upright(sample, plan, result.confusion)
     if (settled := verify_scorer(sample, plan, result.rule)) is not plan:
-        return tune(sample, settled)
+        return tune(sample, settled, may_be_rounded=may_be_rounded)
     if not result.converged:
         from sklearn.exceptions import ConvergenceWarning  # slow to import
 
@@ -48,7 +48,7 @@ def tune(sample: Sample, plan: Plan) -> ThresholdResult:
             f"exist. {either('Raise max_iter, or use', 'Use')} {argument('search', 'exhaustive')}.",
             ConvergenceWarning,
         )
-    warn_if_doubtful(sample, plan, result)
+    warn_if_doubtful(sample, plan, result, may_be_rounded=may_be_rounded)
     is_by_group = plan.objective.constraints.confidence is not None and sample.groups is not None
     if is_by_group and not check_constraints(sample, plan, result.rule._on(sample), result.rule).met.all():
         warn(

@@ -123,10 +123,10 @@ class StructuralSVM(LinearClassifier):
         if an extra error never helps the metric, which holds for all common ones but kappa.
     alpha : float, default=0.001
         The strength of the penalty on the squared weights. For accuracy it is ``1 / (C * n_rows)`` of ``LinearSVC``.
-    class_weight : None, "balanced" or dict, default=None
-        None is the published method. With a rare class its best weights can all be zero, which gives a warning.
-        ``"balanced"`` makes the margins of both classes count alike. That avoids it, but can flag too much for F1.
-        A dict gives each class its own factor on the margins.
+    class_weight : "auto", None, "balanced" or dict, default="auto"
+        None is the published method, whose best weights can all be zero when a class is rare. ``"balanced"`` makes the
+        margins of both classes count alike. That avoids it, but can flag too much for F1. ``"auto"`` is None, and
+        ``"balanced"`` where that collapses. A dict gives each class its own factor on the margins.
     fit_intercept : bool, default=True
         Whether to add a constant feature, whose weight is penalised like the others.
     tol : float, default=0.001
@@ -168,7 +168,7 @@ class StructuralSVM(LinearClassifier):
         metric: MetricLike = "f1",
         *,
         alpha: float = 1e-3,
-        class_weight: str | dict[Any, float] | None = None,
+        class_weight: str | dict[Any, float] | None = "auto",
         fit_intercept: bool = True,
         tol: float = 1e-3,
         max_iter: int = 500,
@@ -191,36 +191,50 @@ class StructuralSVM(LinearClassifier):
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         check_count("max_iter", self.max_iter, 1)
         features, truth, objective = self._read(X, y)
-        factors = self._factors(objective.metric.task, truth)
-        with np.errstate(over="ignore", invalid="ignore"), verbosely(self.verbose, "Fitting"):
-            found = cutting_planes(features.astype(np.float64), truth, WorstLabelling(objective, truth), factors, self)
-        self._warn_of(found, features @ found.weights[:-1] + found.weights[-1] >= 0)
+        task = objective.metric.task
+        for class_weight in (None, "balanced") if self.class_weight == "auto" else (self.class_weight,):
+            factors = _factors(class_weight, task, truth)
+            with np.errstate(over="ignore", invalid="ignore"), verbosely(self.verbose, "Fitting"):
+                found = cutting_planes(
+                    features.astype(np.float64), truth, WorstLabelling(objective, truth), factors, self
+                )
+            has_collapsed = self._has_collapsed(found, features)
+            if not has_collapsed:
+                break
+        self._warn_of(found, has_collapsed)
         # Weights that are all zero tie on every row. The tie goes to the class with the larger factor.
         leans_negative = not found.weights.any() and factors[~truth][0] > factors[truth][0]
-        self._keep(X, objective.metric.task, found.weights[:-1], -1e-12 if leans_negative else found.weights[-1])
+        self._keep(X, task, found.weights[:-1], -1e-12 if leans_negative else found.weights[-1])
         self.n_iter_, self.duality_gap_ = found.n_iter, found.gap
         return self
 
-    def _factors(self, task: Task, truth: Array) -> Array:
-        if isinstance(self.class_weight, dict):
-            if unknown := self.class_weight.keys() - set(task.classes.tolist()):
-                raise ValueError(f"class_weight names {unknown}, but the classes are {task.classes.tolist()}.")
-            for factor in self.class_weight.values():
-                check_positive("Each class_weight", factor)
-        else:
-            check_choice("class_weight", self.class_weight, (None, "balanced"))
-        return compute_sample_weight(self.class_weight, task.decode(truth))
+    def _has_collapsed(self, found: Solution, features: Matrix) -> bool:
+        """Whether the weights do no better than zero, or put every row in one class."""
+        flagged = features @ found.weights[:-1] + found.weights[-1] >= 0
+        return bool(found.at_zero - found.objective <= self.tol or flagged.all() or not flagged.any())
 
-    def _warn_of(self, found: Solution, flagged: Array) -> None:
+    def _warn_of(self, found: Solution, has_collapsed: bool) -> None:
         if found.gap > self.tol:
             warn(
                 f"After {found.n_iter} rounds the objective may still be {found.gap:.3g} above its minimum. Scale the "
                 "features, as with StandardScaler, or raise alpha, max_iter or tol.",
                 ConvergenceWarning,
             )
-        elif found.at_zero - found.objective <= self.tol or flagged.all() or not flagged.any():
+        elif has_collapsed:
             remedy = "Pass class_weight='balanced'" if self.class_weight is None else "Lower alpha, scale the features"
             warn(
                 "The solution has collapsed to zero, or to one class for every row, so the predictions say little. "
                 f"{remedy}, or use ThresholdedClassifier around a model such as LogisticRegression."
             )
+
+
+def _factors(class_weight: Any, task: Task, truth: Array) -> Array:
+    """Each row's factor on its margin."""
+    if isinstance(class_weight, dict):
+        if unknown := class_weight.keys() - set(task.classes.tolist()):
+            raise ValueError(f"class_weight names {unknown}, but the classes are {task.classes.tolist()}.")
+        for factor in class_weight.values():
+            check_positive("Each class_weight", factor)
+    else:
+        check_choice("class_weight", class_weight, ("auto", None, "balanced"))
+    return compute_sample_weight(class_weight, task.decode(truth))

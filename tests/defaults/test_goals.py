@@ -9,8 +9,13 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics as sk
 from sklearn.datasets import load_digits, load_iris
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from plugin_threshold import (
     ExpectedGainClassifier,
@@ -218,3 +223,39 @@ def test_one_cost_that_was_given_as_a_gain():
         ExpectedGainClassifier(LogisticRegression(), {"tp": 20, "fp": 5}).fit(X, Y)
     flagged = ExpectedGainClassifier(LogisticRegression(), {"tp": 20, "fp": -5}).fit(X, Y).predict(X)
     assert np.mean(flagged == (S > 0.2)) > 0.97
+
+
+@pytest.mark.parametrize(
+    "labels", [lambda d: d == 8, lambda d: d, lambda d: np.c_[d == 8, d == 3]], ids=["two", "ten", "matrix"]
+)
+@pytest.mark.parametrize("frozen", [False, True])
+def test_an_estimator_takes_log_odds_where_rounding_holds_it_back(labels, frozen):
+    images, digit = load_digits(return_X_y=True)
+    y = labels(digit)
+    model = GaussianNB() if y.ndim == 1 else OneVsRestClassifier(GaussianNB())
+    model = FrozenEstimator(model.fit(images[::2], y[::2])) if frozen else model
+    with warnings.catch_warnings(action="ignore"):
+        of_each = {
+            m: ThresholdedClassifier(model, response_method=m).fit(images, y) for m in ("predict_proba", "log_odds")
+        }
+    best = max(of_each.values(), key=lambda tuned: tuned.best_score_)
+    default = ThresholdedClassifier(model).fit(images, y)
+    assert default.best_score_ == pytest.approx(best.best_score_, rel=0.005)
+    assert np.array_equal(default.predict(images), of_each[default.rule_.response_method].predict(images))
+    assert y.max() > 1 or default.best_score_ > of_each["predict_proba"].best_score_ + 0.05
+
+
+def test_it_keeps_probabilities_where_that_changes_nothing():
+    images, digit = load_digits(return_X_y=True)
+    for model in (DecisionTreeClassifier(random_state=0), KNeighborsClassifier(), LogisticRegression(max_iter=1000)):
+        assert ThresholdedClassifier(model).fit(images, digit == 8).rule_.response_method == "predict_proba"
+
+
+def test_expected_gains_rest_on_log_odds_too():
+    images, digit = load_digits(return_X_y=True)
+    default, rounded = (
+        ExpectedGainClassifier(GaussianNB(), {"tp": 1, "fp": -1}, response_method=m) for m in ("auto", "predict_proba")
+    )
+    with pytest.warns(UserWarning, match="rounded to exactly 0 or 1"):
+        rounded.fit(images, digit == 8)
+    assert default.fit(images, digit == 8).score(images, digit == 8) > rounded.score(images, digit == 8) + 30

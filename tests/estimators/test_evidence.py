@@ -76,14 +76,14 @@ def test_drift_from_a_fitted_classifier():
     assert drift.rule.threshold < threshold == clf.threshold_
 
 
-def test_a_change_after_a_refit_is_in_doubt_unless_labelled_rows_are_given():
+def test_a_change_after_a_refit_is_refused_unless_labelled_rows_are_given():
     clf, rows = (
         ThresholdedClassifier(LogisticRegression()).fit(X[TRAIN], Y[TRAIN]),
         np.r_[X[TEST], X[TEST][Y[TEST] == 1]],
     )
     assert clf.check_drift(X[TEST]).warnings == []
-    with pytest.warns(UserWarning, match="refitted"):
-        assert "refitted" in str(clf.check_drift(rows))
+    with pytest.raises(ValueError, match=r"refitted.*Pass labelled rows"):
+        clf.check_drift(rows)
     drift = clf.check_drift(rows, X[TEST], Y[TEST])
     assert (drift.changed, drift.warnings, drift.old_positive_rate) == (True, [], Y[TEST].mean())
 

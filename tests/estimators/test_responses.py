@@ -72,13 +72,15 @@ class TestLogOdds:
     @pytest.mark.filterwarnings("ignore::RuntimeWarning:sklearn")
     def test_keep_apart_what_naive_bayes_rounds_to_one(self, clf):
         with pytest.warns(UserWarning, match="response_method='log_odds'"):
-            rounded = f1_score(DIGIT == 8, clone(clf).fit(DIGITS, DIGIT == 8).predict(DIGITS))
+            rounded = clone(clf).set_params(response_method="predict_proba").fit(DIGITS, DIGIT == 8).predict(DIGITS)
         apart = clone(clf).set_params(response_method="log_odds").fit(DIGITS, DIGIT == 8).predict(DIGITS)
-        assert rounded < 0.5 < 0.58 < f1_score(DIGIT == 8, apart)
+        assert f1_score(DIGIT == 8, rounded) < 0.5 < 0.58 < f1_score(DIGIT == 8, apart)
 
     def test_are_named_when_rounding_makes_a_target_impossible(self):
+        clf = ThresholdedClassifier(GaussianNB(), constraints="precision >= 0.6")
+        assert clf.fit(DIGITS, DIGIT == 8).rule_.response_method == "log_odds"
         with pytest.warns(UserWarning, match="log_odds"), pytest.raises(InfeasibleError):
-            ThresholdedClassifier(GaussianNB(), constraints="precision >= 0.6").fit(DIGITS, DIGIT == 8)
+            clf.set_params(response_method="predict_proba").fit(DIGITS, DIGIT == 8)
 
     @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
     @pytest.mark.parametrize("name", ["logistic", "bayes", "network", "xgboost", "forest"])

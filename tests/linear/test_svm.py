@@ -103,10 +103,11 @@ def test_a_collapse_is_reported_and_its_remedy_works(recwarn):
     costs, limits = np.r_[-features[y].sum(axis=0), np.ones(n)], [(-1, 1)] * 3 + [(0, None)] * n
     assert linprog(costs, np.c_[features[~y], -np.eye(n)], np.zeros(n), bounds=limits).fun == pytest.approx(0)
     with pytest.warns(UserWarning, match=r"collapsed to zero.*class_weight='balanced'"):
-        StructuralSVM("h_mean").fit(X, y)
+        StructuralSVM("h_mean", class_weight=None).fit(X, y)
     with pytest.warns(UserWarning, match="one class for every row"):
-        StructuralSVM("balanced_accuracy").fit(X, y)
-    assert balanced_accuracy_score(y, StructuralSVM("h_mean", class_weight="balanced").fit(X, y).predict(X)) > 0.68
+        StructuralSVM("balanced_accuracy", class_weight=None).fit(X, y)
+    for model in (StructuralSVM("h_mean", class_weight="balanced"), StructuralSVM("h_mean")):
+        assert balanced_accuracy_score(y, model.fit(X, y).predict(X)) > 0.68
     assert not recwarn
 
 
