@@ -115,6 +115,7 @@ def assess_threshold(
 
 def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessment:
     """Assess a rule on the rows that tuned it, or on new ones."""
+    tuned.require_rows()
     sample, plan, rule, seed = tuned.sample, tuned.plan, tuned.rule, seed_from(random_state)
     evaluator, metric, untuned = evaluator_of(tuned, level, seed), plan.metric, tuned.untuned_decisions()
     # What an excerpt misses of the whole is known, and is the same for every rule near this one.

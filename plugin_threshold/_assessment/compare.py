@@ -223,6 +223,7 @@ def compare(
     seed, faults = seed_from(random_state), {}
     decisions, estimates, targets = {}, {}, {}
     for name, each in progress(tuned.items(), "model"):
+        each.require_rows()
         evaluator = evaluator_of(each, level, seed)
         decisions[name], estimates[name] = evaluator.decisions, evaluator.estimate(each.plan.metric)
         targets[name] = [*evaluate_targets(evaluator, each.plan, each.rule)]

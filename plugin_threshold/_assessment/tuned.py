@@ -18,8 +18,8 @@ from .._types import Array, Matrix
 from ..forms._base import Plan
 
 _TABLE_OF_TOTALS = (
-    "Each row looks like the total for one score and label, but the weights are not counts. Such rows cannot be "
-    "resampled, so the estimate and the verdict are too pessimistic. Assess the original rows instead."
+    "Each row looks like the total for one score and label, but the weights are not counts, so they do not say how "
+    "many rows are behind the figures. Assess the original rows instead."
 )
 _PLAIN_RATES = ("recall", "specificity", "precision", "npv", "fpr", "fnr", "flag_rate", "abstain_rate")
 MAX_ROWS = 50_000
@@ -82,6 +82,11 @@ class TunedRuleOnSample:
         """
         is_set = self.confidence is not None and self.plan.metric.name in _PLAIN_RATES
         return self.tuned_on_sample and self.can_retune and not is_set
+
+    def require_rows(self) -> None:
+        """Refuse to cross-validate a table of amounts. Leaving out a total would make the rule look far too bad."""
+        if self.needs_cross_validation and _TABLE_OF_TOTALS in self.warnings:
+            raise ValueError(_TABLE_OF_TOTALS)
 
     def untuned_decisions(self) -> Matrix | None:
         """The decisions that the rule's are compared with."""

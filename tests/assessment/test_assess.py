@@ -168,8 +168,8 @@ def test_a_table_of_counts_is_assessed_as_its_rows():
     table, rows = assess_threshold(labels, distinct, "mcc", sample_weight=counts), assess_threshold(y, scores, "mcc")
     assert table.estimate == pytest.approx(rows.estimate, abs=0.005)
     assert table.interval == pytest.approx(rows.interval, abs=0.005)
-    totals = assess_threshold(labels, distinct, "mcc", sample_weight=counts * random.uniform(1, 2, len(counts)))
-    assert any("Assess the original rows" in sentence for sentence in totals.warnings)
+    with pytest.raises(ValueError, match="Assess the original rows"):
+        assess_threshold(labels, distinct, "mcc", sample_weight=counts * random.uniform(1, 2, len(counts)))
 
 
 def test_the_range_of_other_thresholds_holds_the_printed_one():
