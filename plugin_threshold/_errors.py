@@ -21,6 +21,10 @@ class InfeasibleError(ValueError):
     """No threshold meets the constraints. The message says what is reachable instead."""
 
 
+class ReversedScores(ValueError):
+    """The scores clearly run the wrong way. The first sentence of the message says so, and the others advise."""
+
+
 class NeedsAllRows(ValueError):
     """The search cannot be made from summaries of blocks."""
 

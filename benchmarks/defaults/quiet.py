@@ -84,14 +84,14 @@ def noise(n_draws):
         "3 classes, 90 rows": lambda: (np.arange(90) % 3, random.dirichlet(np.ones(3), 90)),
     }
     for name, draw in shapes.items():
-        outcomes = [outcome(partial(find_threshold, *draw())) for _ in range(n_draws)]
-        yield [name, f"{n_draws:,}", sum("wrong way" in each for each in outcomes)]
+        outcomes = Counter(outcome(partial(find_threshold, *draw())).partition(":")[0] for _ in range(n_draws))
+        yield [name, f"{n_draws:,}", outcomes["refused"], outcomes["warned"]]
 
 
 def main() -> None:
     args = parser(__doc__).parse_args()
     write_table(args.out, "defaults-quiet", ["model", "calls", "refused", "warned"], correct_use(args.data))
-    write_table(args.out, "defaults-noise", ["scores that are pure noise", "draws", "refused"], noise(10_000))
+    write_table(args.out, "defaults-noise", ["scores that are pure noise", "draws", "refused", "warned"], noise(10_000))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._counts.table import is_table
-from .._errors import InfeasibleError, check_share, noting_warnings
+from .._errors import InfeasibleError, ReversedScores, argument, check_share, noting_warnings
 from .._inputs.names import column_names, require_same_order
 from .._inputs.sample import Sample
 from .._progress import progress, verbosely
@@ -267,8 +267,12 @@ def _tune_each(
             except InfeasibleError as error:
                 refusals[name] = error
                 continue
-            except ValueError as error:
-                raise ValueError(f"For the model {name!r}: {error}") from error
+            except ReversedScores as error:
+                raise ValueError(
+                    f"For the model {name!r}: {str(error).partition('. ')[0]}. Negate that model's scores. Only if low "
+                    f"scores mean yes for every model, pass {argument('direction', 'lower')}. To compare them as they "
+                    f"are, pass {argument('direction', 'higher')}."
+                ) from None
         plan = verify_scorer(sample, plan, result.rule)
         rows, warnings = as_rows(sample, [*noted, *own]) if is_counted else (sample, [*noted, *own])
         tuned[name] = TunedRuleOnSample(rows, plan, result, None, True, warnings=tuple(warnings))
@@ -297,4 +301,6 @@ def _by_name(y_scores: Any) -> dict[Any, Any]:
         )
     # A frame's column is named after its model, so a name such as pred_0 says nothing of its class.
     has_model_names = not isinstance(y_scores, Mapping) and hasattr(y_scores, "rename")
-    return {name: y_scores[name].rename("") if has_model_names else y_scores[name] for name in names}
+    if has_model_names:
+        return {name: y_scores[name].rename("score") for name in names}
+    return {name: y_scores[name] for name in names}

@@ -12,8 +12,8 @@ import numpy as np
 from .._counts.confusion import Confusion, total
 from .._counts.outcomes import count_sample
 from .._errors import argument, check_share, either, noting_warnings
-from .._inputs.ignored import drop_ignored
-from .._inputs.labels import Task, is_label_matrix, read_groups
+from .._inputs.ignored import without_ignored
+from .._inputs.labels import Task, read_groups
 from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, pair_rows, require_same_length
 from .._rule.result import ThresholdResult
@@ -97,10 +97,7 @@ def assess_rule(
         "groups": groups,
         "segments": segments,
     }
-    if ignore_label is not None and not is_label_matrix(y_true):
-        require_same_order(**rows)
-        y_true, y_score, sample_weight, groups, segments = drop_ignored(ignore_label, **rows)
-        ignore_label = None
+    (y_true, y_score, sample_weight, groups, segments), ignore_label = without_ignored(ignore_label, **rows)
     with noting_warnings() as noted:
         rule = read_rule(rule, y_true, y_score, sample_weight, None, pos_label, ignore_label)
         metric = metric if metric is None or rule._task.graded else in_order_of_labels(metric, y_true)

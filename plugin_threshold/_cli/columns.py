@@ -17,8 +17,9 @@ from .tables.base import MISSING, Cells, Column
 from .tables.values import values_of
 
 MISSED_CASES = (
-    "If a row has no score because the model missed it, give it a score that is worse than all others, and keep such "
-    "rows unflagged with --constraint 'pn > 0'. Leaving out missed positives makes the result look better than it is."
+    "If the model missed a row, leaving it out makes the result look better than it is. For two classes, give all such "
+    "rows one score that is worse than any other, name the --direction, and keep them unflagged with "
+    "--constraint 'pn > 0', or 'each(pn) > 0' with --segment."
 )
 
 

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._inputs.ignored import refuse_padding
 from .._inputs.labels import Task, is_label_matrix, ordered_categories, warn_if_column_vector
 from .._inputs.models import unwrap
 from .._inputs.names import require_same_order
@@ -91,6 +92,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         else:
             task, truth = read_task(y, "y", options)
         warn_if_column_vector(task, y)
+        refuse_padding(task)
         if instead and task.kind not in self._KINDS:
             raise ValueError(f"Only binary classification is supported, but the labels are {task.kind}. {instead}")
         return task, truth

@@ -12,9 +12,10 @@ from .._types import Array, Matrix
 # MCC multiplies four counts, which must neither overflow nor vanish.
 _WEIGHT_RANGE = (1e-60, 1e60)
 _CHUNK = 1 << 16
-_NEEDS_A_SCORE = (
-    ". Every row needs a finite score, since leaving out those that the model missed would overstate the metric. Give "
-    "them all one score that is worse than any other, and tune with constraints='pn > 0', which keeps them unflagged."
+_IF_MISSED = (
+    " If the model missed that row, leaving it out would overstate the metric. For two classes, give all such rows one "
+    "score that is worse than any other, name the direction, and keep them unflagged with constraints='pn > 0', or "
+    "'each(pn) > 0' with segments."
 )
 # The float types that are read as float32: their bits of precision, and their smallest normal exponent.
 NARROW_TYPES = {"float16": (11, -14), "bfloat16": (8, -126), "float8_e4m3fn": (4, -6), "float8_e5m2": (3, -14)}
@@ -86,7 +87,7 @@ def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
         matrix = canonical_csr(y_score)
         data = _as_floats(matrix.data, name)
         if not _all_finite(data):
-            raise _not_finite(name, data, _NEEDS_A_SCORE, matrix)
+            raise _not_finite(name, data, matrix)
         return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
     if _is_list_of_matrices(y_score):
         y_score = _stack_label_scores(y_score, name)
@@ -94,7 +95,7 @@ def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
     if scores.ndim not in (1, 2):
         raise ValueError(f"{name} must have one row per example, in 1 or 2 dimensions; got shape {scores.shape}.")
     if not _all_finite(scores):
-        raise _not_finite(name, scores, _NEEDS_A_SCORE)
+        raise _not_finite(name, scores)
     return scores
 
 
@@ -133,7 +134,7 @@ def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]
         raise ValueError(f"sample_weight must hold one weight for each of {n_rows} rows; got shape {weight.shape}.")
     lowest, highest = weight.min(), weight.max()
     if not np.isfinite(highest) or not np.isfinite(lowest):
-        raise _not_finite("sample_weight", weight, ". Give that row a finite weight.")
+        raise _not_finite("sample_weight", weight)
     if lowest < 0:
         raise error_at("sample_weight is negative", weight < 0, ". Weights must be 0 or more.")
     return weight, highest
@@ -163,9 +164,13 @@ def _all_finite(values: Array) -> bool:
     return all(np.isfinite(values[chunk]).all() for chunk in chunks_of(values))
 
 
-def _not_finite(name: str, values: Array, remedy: str, stored_in: Matrix = None) -> RowError:
+def _not_finite(name: str, values: Array, stored_in: Matrix = None) -> RowError:
     faulty = ~np.isfinite(values)
-    fault = "NaN" if np.isnan(values[faulty][0]) else "infinite"
+    first = values[faulty][0]
+    fault = "NaN" if np.isnan(first) else "infinite"
+    remedy = ". Give that row a finite value."
+    if name == "y_score" and first != np.inf:
+        remedy += _IF_MISSED
     return error_at(f"{name} is {fault}", faulty, remedy, stored_in)
 
 

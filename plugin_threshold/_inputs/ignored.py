@@ -7,23 +7,39 @@ import numpy as np
 from .._errors import argument
 from .._types import Array, Matrix
 from .arrays import as_array, read_scores, shape_of
-from .labels import Task, is_ignored
-from .names import column_labels, label_text, match_names
-from .sample import count_rows, require_same_length
+from .labels import Task, is_ignored, is_label_matrix
+from .names import column_labels, label_text, match_names, require_same_order
 
 # PyTorch's mark for a row with no label, and that of segmentation masks.
-_USUAL_MARKS = (-100, 255)
+_PADDING = -100
+_USUAL_MARKS = (_PADDING, 255)
 _CLEAR_GAIN_IN_ACCURACY = 0.2
 
 
-def drop_ignored(ignore_label: Any, y_true: Any, **others: Any) -> list[Any]:
-    """The labels and each of the other inputs, without the rows whose label is `ignore_label`."""
-    kept = np.flatnonzero(~is_ignored(as_array(y_true).ravel(), ignore_label))
+def without_ignored(ignore_label: Any, y_true: Any, **others: Any) -> tuple[list[Any], Any]:
+    """The labels and each of the other inputs, checked to be in one order, less the rows that have `ignore_label`.
+
+    A label matrix keeps its rows. So this also returns the `ignore_label` that is left for its cells, or else None.
+    """
+    require_same_order(y_true=y_true, **others)
+    if ignore_label is None or is_label_matrix(y_true):
+        return [y_true, *others.values()], ignore_label
+    labels = as_array(y_true).ravel()
+    kept = np.flatnonzero(~is_ignored(labels, ignore_label))
     if len(kept) == 0:
         raise ValueError(f"Every label is {argument('ignore_label', ignore_label)}, which leaves no rows. Check it.")
-    for name, values in others.items():
-        require_same_length(y_true=y_true, **{name: values})
-    return [_take(values, kept) for values in (y_true, *others.values())]
+    inputs = {"y_true": y_true, **others}
+    return [_take(name, values, kept, len(labels)) for name, values in inputs.items()], None
+
+
+def refuse_padding(task: Task) -> None:
+    """Refuse the label -100 among classes that count from 0, for a caller that cannot leave such rows out."""
+    is_numeric = task.kind == "multiclass" and task.classes.dtype.kind in "iuf"
+    if is_numeric and task.classes[task.classes < 0].tolist() == [_PADDING] and task.undecided != _PADDING:
+        raise ValueError(
+            f"The label {_PADDING} looks like the mark of rows that have no class. If it is, drop those rows. "
+            "If it is a class, number the classes 0, 1, 2 and so on."
+        )
 
 
 def with_column_classes(task: Task, truth: Matrix, y_score: Any, ignore_label: Any) -> tuple[Task, Matrix]:
@@ -75,8 +91,16 @@ def _index_columns(labels: Array, mark: Any, y_score: Any) -> bool:
     return bool(by_index > max(by_rank, by_guessing) + _CLEAR_GAIN_IN_ACCURACY)
 
 
-def _take(values: Any, rows: Array) -> Any:
+def _take(name: str, values: Any, rows: Array, n_rows: int) -> Any:
     """Some rows of any container, which keeps its type and its names. A single value stands for all rows."""
     from sklearn.utils import _safe_indexing  # slow to import
 
-    return values if count_rows(values) is None else _safe_indexing(values, rows)
+    if hasattr(type(values), "__dask_graph__"):
+        values = values.compute()
+    if values is None or np.isscalar(values):
+        return values
+    n_own = values.shape[0] if hasattr(values, "shape") else len(values)
+    if n_own != n_rows:
+        raise ValueError(f"y_true has {n_rows} rows but {name} has {n_own}. They must have the same length.")
+    is_arrow = hasattr(type(values), "to_pylist")
+    return values.take(rows) if is_arrow else _safe_indexing(values, rows)

@@ -147,7 +147,7 @@ TWO_CLASSES = Task("binary", np.arange(2))
 
 
 def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_label: Any = None) -> tuple[Task, Matrix]:
-    """The task that `y` poses, and `y` encoded as by `Task.encode`, except that True marks the larger of two classes.
+    """The task that `y` poses, and `y` encoded as by `Task.encode`.
 
     `pos_label` only supplies the second class, where `y` has just one.
     """
@@ -171,7 +171,8 @@ def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_labe
     if len(classes) == 1:
         classes = with_second_class(classes, pos_label, name)
     if len(classes) == 2:
-        return two_classes(classes), labels == classes[1]
+        task = two_classes(classes)
+        return task, labels == classes[task.positive]
     if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
         raise ValueError(
             f"Unknown label type: {name} is continuous, with {len(classes)} different values. "
@@ -214,11 +215,14 @@ def is_clearly_rarer(n_own: float, n_other: float) -> bool:
     return 0 < n_own <= _RARER_SHARE * n_rows and n_other - n_own > 2 * math.sqrt(n_rows)
 
 
-def unknown_positive_error(task: Task, n_positive: float, n_negative: float) -> ValueError:
-    """The error that shows both choices, given the rows of the class that was guessed and of the other."""
-    return ValueError(
+def require_rare_positive(task: Task, n_positive: float, n_rows: float) -> None:
+    """Refuse a guess at the positive class, and show both choices, unless that class is clearly the rarer."""
+    n_negative = n_rows - n_positive
+    if is_clearly_rarer(n_positive, n_negative):
+        return
+    raise ValueError(
         f"It is unclear which class you look for: {task.neg_label!r} ({n_negative:,.0f} of "
-        f"{n_positive + n_negative:,.0f} rows) or {task.pos_label!r}. Pass {argument('pos_label', task.neg_label)} or "
+        f"{n_rows:,.0f} rows) or {task.pos_label!r}. Pass {argument('pos_label', task.neg_label)} or "
         f"{argument('pos_label', task.pos_label)}. A single column of scores is then that class's."
     )
 

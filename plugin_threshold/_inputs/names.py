@@ -13,6 +13,9 @@ from .._errors import either, listed
 
 _SEPARATORS = str.maketrans(" .-", "___")
 _WHOLE_NUMBER = re.compile(r"([-+]?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,18}(?:e\+?0+)?)?")
+_PROBABILITY = re.compile("p|pr|prob[a-z]*|pred[a-z]*|class")
+# Where words meet: at a sign, between letters and digits, and before a capital, as in P(ham), p0 and probHam.
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[^\W\d])(?=\d)|(?<=[a-z])(?=[A-Z])")
 _NEGATIONS = ("no", "non", "not")
 # Dask has no flag for the steps that leave a frame's rows in an arbitrary order, so they are known by their keys.
 # A persisted collection has none of these, and nor do an array's own reorderings, which keep a fixed order.
@@ -98,19 +101,22 @@ def require_names_in_place(labels: Sequence[str], names: Sequence[str]) -> None:
             )
 
 
-def is_named_for(name: str, label: str, other: str) -> bool:
-    """Whether a lone column's name says that it is the score of one class, and not of the other."""
-    name, label, other = _keys([name, label, other])
-    words = set(_word_runs(name))
+def is_named_for(name: str, label: str, other: str, synonyms: Sequence[str] = ()) -> bool:
+    """Whether a lone column's name says that it is the score of `label`, or its `synonyms`, and not of `other`."""
+    label, other = _keys([label, other])
+    words = _runs_in(name)
 
     def is_denied(word: str) -> bool:
         return any(f"{negation}_{word}" in words for negation in _NEGATIONS)
 
-    if is_denied(other):
+    # A short word or a synonym may mean anything, unless all that the rest of the name says is "the probability of".
+    parts = _words_in(name)
+    rest = "_".join(part for part in parts if part != "y" and not _PROBABILITY.fullmatch(part))
+    says_probability = any(_PROBABILITY.fullmatch(part) for part in parts)
+    if (says_probability and rest in (label, *synonyms)) or is_denied(other):
         return True
     if len(label) <= 2 or label.isdigit():
-        # So short a word may mean anything, unless the rest of the name says "the probability of".
-        return re.fullmatch(rf"(p|prob[a-z]*|_?pred[a-z]*|class)_?{re.escape(label)}", name) is not None
+        return _keys([name]) == [label] and not label.isdigit()
     names_both = other in words and other not in _word_runs(label)
     is_part_of_other = other in words and label in _word_runs(other)
     return label in words and not (names_both or is_part_of_other or is_denied(label))
@@ -138,7 +144,9 @@ def index_gap(first: Any, second: Any) -> int | None:
         return None
     from pandas.util import hash_pandas_object  # optional, and loaded already
 
-    ours, theirs = (int(hash_pandas_object(index).to_numpy().sum()) for index in indexes)
+    # Joined, both have one type, so that 1 and 1.0 get the same hash.
+    hashes = hash_pandas_object(indexes[0].append(indexes[1])).to_numpy()
+    ours, theirs = (int(part.sum()) for part in np.split(hashes, [len(indexes[0])]))
     return (ours - theirs) % 2**64
 
 
@@ -219,9 +227,18 @@ def _without_shared_words(keys: Sequence[str]) -> list[str]:
 def _telling_parts(names: Sequence[str]) -> list[set[str]]:
     """For each name: itself, its stem, and the runs of words that not all names share."""
     keys = _keys(names)
-    runs = [set(_word_runs(key)) for key in keys]
+    runs = [_runs_in(name) for name in names]
     shared = set.intersection(*runs)
     return [(own - shared) | {key, stem} for own, key, stem in zip(runs, keys, _stems(keys), strict=True)]
+
+
+def _words_in(name: str) -> list[str]:
+    return [plain(word) for word in _BETWEEN_WORDS.split(name) if word]
+
+
+def _runs_in(name: str) -> set[str]:
+    """Every run of words in a name, whether it is split only at separators or wherever words meet."""
+    return {*_word_runs(_keys([name])[0]), *_word_runs("_".join(_words_in(name)))}
 
 
 def _word_runs(key: str) -> Iterator[str]:

@@ -30,6 +30,8 @@ _SCORES_TO_SEE_ORDER = 10
 _FIRST_LOOK = 1000
 # Just beyond the logits of the float64 numbers nearest to 0 and to 1.
 LOGIT_RANGE = (-746.0, 38.0)
+# In the name of a column, these more often mean something else.
+_AMBIGUOUS_IN_NAMES = ((-1, 1), ("f", "t"), ("n", "y"))
 DIRECTIONS = ("higher", "lower")
 
 
@@ -68,6 +70,8 @@ def column_order(task: Task, names: tuple[str, ...] | None) -> list[int] | None:
         )
     if len(names) == len(labels):
         require_names_in_place(labels, names)
+        for words in _other_words_for(task):
+            require_names_in_place(words, names)
     return None
 
 
@@ -76,7 +80,7 @@ def _other_words_for(task: Task) -> list[tuple[str, ...]]:
     positive = conventional_positive(task.classes) if task.kind == "binary" else None
     if positive is None:
         return []
-    pairs = [tuple(map(str, pair)) for pair in CONVENTIONAL_PAIRS if len(str(pair[0])) > 1 or pair == (0, 1)]
+    pairs = [tuple(map(str, pair)) for pair in CONVENTIONAL_PAIRS if pair not in _AMBIGUOUS_IN_NAMES]
     return pairs if positive == 1 else [pair[::-1] for pair in pairs]
 
 
@@ -142,7 +146,8 @@ def require_positive_column(task: Task, name: Any, direction: str | None) -> Non
     """Refuse a single column of scores that is named after the negative class, unless low scores mean yes."""
     if task.kind != "binary" or direction == "lower" or not isinstance(name, str):
         return
-    if is_named_for(name, label_text(task.neg_label), label_text(task.pos_label)):
+    synonyms = [words[1 - task.positive] for words in _other_words_for(task)]
+    if is_named_for(name, label_text(task.neg_label), label_text(task.pos_label), synonyms):
         raise ValueError(
             f"The scores are called {name!r}, as if they were those of {task.neg_label!r}, but the rule takes the "
             f"score of {task.pos_label!r}. Pass that class's scores. If these are, rename the column."

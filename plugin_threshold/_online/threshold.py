@@ -7,11 +7,11 @@ from .._inputs.arrays import shape_of
 from .._inputs.labels import Task, read_labels, read_vector
 from .._inputs.names import require_same_order
 from .._inputs.sample import Sample
-from .._inputs.scores import DIRECTIONS, name_of_column, require_positive_column
+from .._inputs.scores import DIRECTIONS
 from .._rule.rule import DecisionRule
 from .._rule.scale import Scale
 from .._tuning.direction import check_direction
-from .._tuning.positive import check_guess
+from .._tuning.options import check_positive_class
 from .._tuning.tune import scale_for
 from .._types import Matrix
 from ..metrics._constraints import ConstraintsLike, read_constraints
@@ -68,8 +68,9 @@ class OnlineThreshold:
     array([0, 1])
     """
 
-    # For streams that were pickled without it.
+    # For streams that were pickled without these.
     direction: str | None = None
+    _had_two_columns = False
 
     def __init__(
         self,
@@ -126,14 +127,16 @@ class OnlineThreshold:
         samples = [stream.read(stream.plan.task.encode(y_true), y_score, sample_weight) for stream in streams]
         scale = streams[0].start.scale
         if len(streams) == 1:
-            if streams is not self._streams:
-                _check_first_batch(streams[0], y_true, y_score)
+            plan = streams[0].plan
+            if streams is not self._streams and samples[0] is not None:
+                check_positive_class(samples[0], y_score, plan.objective, plan.direction)
             scale = self._check_recent_rows(streams[0], samples[0]) or scale
         states = [stream.after(sample) for stream, sample in zip(streams, samples, strict=True)]
         for stream, state, sample in zip(streams, states, samples, strict=True):
             stream.adopt(state, None if sample is None else sample.task)
             stream.start.scale = scale
         self._streams = streams
+        self._had_two_columns |= shape_of(y_score)[1:] == (2,)
         return self
 
     @property
@@ -202,7 +205,7 @@ class OnlineThreshold:
             return None
         rows = stream.state.recent_rows(batch) if isinstance(stream.state, SummaryState) else batch
         if has_doubled and self.direction is None:
-            check_direction(rows)
+            check_direction(rows, has_all_rows=False)
         return scale_for(stream.start, rows) if len(rows) >= _FEWEST_ROWS_FOR_SCALE else None
 
     def _open(self, y_true: Any) -> list[Stream]:
@@ -223,20 +226,19 @@ class OnlineThreshold:
                 f"y_true holds {found} after earlier batches of {self._only_label!r}, but a stream has "
                 "two classes. Correct the stray labels."
             )
-        stream, supposed = Stream(task, options_of(self)), self._streams[classes.index(self._only_label)]
-        if stream.plan.task.positive != supposed.plan.task.positive:
+        stream = Stream(task, options_of(self))
+        is_positive = stream.plan.task.pos_label == self._only_label
+        # A single column is the positive class's, wherever that sorts. Of two, the right one must have been read.
+        fitting = [
+            each
+            for each in self._streams
+            if (each.plan.task.pos_label == self._only_label) == is_positive
+            and (each.plan.task.positive == stream.plan.task.positive or not self._had_two_columns)
+        ]
+        if not fitting:
             raise ValueError(
                 f"Earlier batches did not show that {stream.plan.task.pos_label!r} is the positive class. "
                 "Start again, with both labels as classes=[...]."
             )
-        stream.adopt(supposed.state, supposed.start._task)
+        stream.adopt(fitting[0].state, fitting[0].start._task)
         return stream
-
-
-def _check_first_batch(stream: Stream, y_true: Any, y_score: Any) -> None:
-    """Check the positive class against the first batch after which both classes are known."""
-    plan = stream.plan
-    truth = plan.task.encode(y_true)
-    has_two_columns = shape_of(y_score)[1:] == (2,)
-    check_guess(plan.task, truth.sum(), truth.shape[0], plan.objective if has_two_columns else None)
-    require_positive_column(plan.task, name_of_column(y_score), plan.direction)

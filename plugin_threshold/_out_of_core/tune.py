@@ -19,6 +19,7 @@ from .._inputs.sample import Sample
 from .._inputs.scores import (
     choose_difference,
     column_order,
+    has_two_columns,
     name_of_column,
     order_columns,
     require_positive_column,
@@ -107,8 +108,8 @@ def _plan(
     task = choose_difference(plan.task, order_columns(plan.task, scores, score_names))
     reader = _Reader(plan, task, column_order(task, score_names), scores.dtype)
     subsample = reader.sample(labels, scores, weight)
-    has_two_columns = scores.shape[1:] == (2,)
-    check_guess(task, stats.sizes.get(task.pos_label, 0), stats.n_rows, plan.objective if has_two_columns else None)
+    objective = plan.objective if has_two_columns(task, scores) else None
+    check_guess(task, stats.sizes.get(task.pos_label, 0), stats.n_rows, objective)
     require_tunable(subsample, plan)
     return reader, subsample
 

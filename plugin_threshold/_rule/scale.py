@@ -30,8 +30,8 @@ _CHANCE = 1e-6
 class Scale(TypedDict):
     """The range of some tuning rows' scores.
 
-    `unit_share` is the share of rows whose scores look like probabilities, in the class or the decision where that
-    share is highest.
+    `unit_share` is the share of rows whose scores look like probabilities, in the class, the decision or the segment
+    where that share is highest.
     """
 
     low: float
@@ -50,7 +50,8 @@ def scale_of(sample: Sample, decided: Matrix) -> Scale | None:
     if len(sample) < _ROWS_TO_SEE_UNIT or is_one_class or values.size == 0:
         return None
     is_unit = ~_rows_beyond(sample.scores, *_unit_range(sample.task.difference))
-    shares = [_highest_share(is_unit, labels) for labels in (sample.truth, decided)]
+    splits = [split for split in (sample.truth, decided, sample.segments) if split is not None]
+    shares = [_highest_share(is_unit, split) for split in splits]
     return Scale(low=float(values.min()), high=float(values.max()), n_rows=len(sample), unit_share=max(shares))
 
 
@@ -58,8 +59,8 @@ def read_scale(given: Any) -> Scale | None:
     """A checked copy of a recorded scale."""
     if given is None:
         return None
-    fields = {name: given.get(name) for name in Scale.__annotations__} if isinstance(given, dict) else {"": None}
-    if not all(isinstance(value, numbers.Real) and math.isfinite(value) for value in fields.values()):
+    values = [given.get(name) if isinstance(given, dict) else None for name in Scale.__annotations__]
+    if not all(isinstance(value, numbers.Real) and math.isfinite(value) for value in values):
         raise ValueError(f"scale must be a dict of the numbers {', '.join(Scale.__annotations__)}; got {given!r}.")
     return Scale(low=given["low"], high=given["high"], n_rows=given["n_rows"], unit_share=given["unit_share"])
 
@@ -88,7 +89,8 @@ def require_scale(scale: Scale, scores: Matrix, *, difference: bool) -> None:
     if scores.shape[0] < _FEWEST_STRAYS or values.size == 0:
         return
     low, high = float(values.min()), float(values.max())
-    if _reach_too_far(scale, scores, low, high) or _are_too_narrow(scale, scores, difference):
+    is_too_wide = _reach_too_far(scale, scores, low, high) or _are_percentages(scale, scores, low, high)
+    if is_too_wide or _are_too_narrow(scale, scores, difference):
         raise ValueError(
             f"These scores have another scale than the rule: they run from {low:.3g} to {high:.3g}, and those that "
             f"tuned it from {scale['low']:.3g} to {scale['high']:.3g}. {_how_to_convert()} If the scale is the same, "
@@ -136,13 +138,18 @@ def _reach_too_far(scale: Scale, scores: Matrix, low: float, high: float) -> boo
         return False
     if floor <= low and high <= ceiling:
         return False
-    n_rows = scores.shape[0]
-    n_beyond = np.count_nonzero(_rows_beyond(scores, floor, ceiling))
-    if n_beyond >= max(_FEWEST_STRAYS, n_rows / 4):
-        return True
-    # Where positives are rare, most percentages are below 1 too, and only the top ones show.
-    n_percent = int(np.count_nonzero(_rows_beyond(scores, -math.inf, 5.0)))
-    return is_unit(scale) and low >= 0 and high <= 100 and n_percent >= max(_FEWEST_STRAYS, n_rows / 100)
+    n_beyond = int(np.count_nonzero(_rows_beyond(scores, floor, ceiling)))
+    return n_beyond >= max(_FEWEST_STRAYS, scores.shape[0] / 4)
+
+
+def _are_percentages(scale: Scale, scores: Matrix, low: float, high: float) -> bool:
+    """Whether the top rows show percentages in place of probabilities or logits. Most of a rare class's are below 1."""
+    has_sign = scale["low"] < 0 and scale["n_rows"] >= _ROWS_TO_SEE_RANGE
+    far = max(5.0, 2 * scale["high"])
+    if not (is_unit(scale) or has_sign) or low < 0 or not far < high <= 100:
+        return False
+    n_far = int(np.count_nonzero(_rows_beyond(scores, 0.0, far)))
+    return n_far >= _FEWEST_STRAYS and (high >= 50 or n_far >= scores.shape[0] / 100)
 
 
 def _are_too_narrow(scale: Scale, scores: Matrix, difference: bool) -> bool:
@@ -152,7 +159,8 @@ def _are_too_narrow(scale: Scale, scores: Matrix, difference: bool) -> bool:
         return False
     floor, ceiling = _unit_range(difference)
     low, high = float(values.min()), float(values.max())
-    if low < floor or high > ceiling:
+    # The lowest percentages lie in [0, 1] too, but need not reach as high as the probabilities would.
+    if low < floor or high > ceiling or high < min(scale["high"], 100) / 200:
         return False
     steps = np.diff(values)
     is_slice_of_ranking = high - low < 0.5 and ((steps >= 0).all() or (steps <= 0).all())

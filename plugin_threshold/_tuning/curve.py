@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._counts.cuts import thresholds_of_cuts
+from .._counts.cuts import round_up_to, thresholds_of_cuts
 from .._errors import check_choice
-from .._inputs.ignored import drop_ignored, with_column_classes
-from .._inputs.labels import is_label_matrix, read_labels
-from .._inputs.names import require_same_order
+from .._inputs.ignored import with_column_classes, without_ignored
+from .._inputs.labels import read_labels
 from .._inputs.scores import DIRECTIONS, with_unseen_classes
 from .._rule.rule import check_max_labels
 from .._types import Array
@@ -69,10 +68,7 @@ def threshold_curve(
     """
     named = named_metrics(metrics)
     rows = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight}
-    require_same_order(**rows)
-    if ignore_label is not None and not is_label_matrix(y_true):
-        y_true, y_score, sample_weight = drop_ignored(ignore_label, **rows)
-        ignore_label = None
+    (y_true, y_score, sample_weight), ignore_label = without_ignored(ignore_label, **rows)
     task, truth = with_unseen_classes(*read_labels(y_true, "y_true", pos_label, ignore_label), y_score)
     task, truth = with_column_classes(task, truth, y_score, None)
     task = choose_positive(task, pos_label, *named.values())
@@ -105,6 +101,8 @@ def threshold_curve(
         sweep = Sweep(problem, tally)
         if not curves:
             curves["threshold"] = thresholds_of_cuts(sweep.tally.scores)
+            if sample.task.score_type and not sample.task.difference:
+                curves["threshold"] = round_up_to(sample.task.score_type, curves["threshold"])
         curves[name] = np.array(sweep.values(metric).value)
     if direction == "lower":
         curves = {name: (0.0 - values if name == "threshold" else values)[::-1] for name, values in curves.items()}

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._counts.confusion import Confusion
 from .._counts.table import expanded
-from .._errors import argument
+from .._errors import ReversedScores, argument, warn
 from .._inputs.arrays import dense
 from .._inputs.sample import Sample, one_row_per_group, rows_of_each_class
 from .._types import Array
@@ -20,6 +20,8 @@ from .._types import Array
 _STANDARD_ERRORS = 3.75
 # The out-of-fold scores of a useless model are slightly reversed, which many rows would show.
 _REVERSED_AUC = 0.45
+# Chance gives this about once in 400 small samples, which is too often to refuse.
+_SUSPECT_AUC, _SUSPECT_STANDARD_ERRORS = 0.35, 2.8
 _CLEAR_INFORMEDNESS = 0.2
 _ROWS_OF_A_CLASS = 2000
 _MOST_LABELS = 50
@@ -31,17 +33,26 @@ class _RankTest(NamedTuple):
     auc: float
     z: float
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether the scores are reversed beyond doubt."""
+        return self.auc < _REVERSED_AUC and self.z < -_STANDARD_ERRORS
 
-def check_direction(sample: Sample, counts: Confusion | None = None, *, may_be_lower: bool = True) -> None:
+
+def check_direction(
+    sample: Sample, counts: Confusion | None = None, *, may_be_lower: bool = True, has_all_rows: bool = True
+) -> None:
     """Refuse scores that are clearly lower where a label applies. A rule's `counts` may show at once that they are not.
 
-    `may_be_lower` says that the form of the rule takes ``direction="lower"``.
+    `may_be_lower` says that the form of the rule takes ``direction="lower"``. A stream, which will see more rows,
+    gets no warning of mere suspicion.
     """
     # Among sparse scores, flagging all that are stored may do well whichever way they run.
     if counts is not None and not sparse.issparse(sample.scores) and _separates_well(counts):
         return
-    auc = reversed_auc(sample)
-    if auc is None:
+    test = _test(sample)
+    is_suspect = has_all_rows and test.auc < _SUSPECT_AUC and test.z < -_SUSPECT_STANDARD_ERRORS
+    if not test.is_clear and not is_suspect:
         return
     task = sample.task
     if task.kind == "binary":
@@ -54,22 +65,28 @@ def check_direction(sample: Sample, counts: Confusion | None = None, *, may_be_l
         whose = "a column's own label or class"
         other_cause = " Check the order of the columns too."
     remedy = f"pass {argument('direction', 'lower')}" if may_be_lower else "turn them into probabilities"
-    raise ValueError(
-        f"The scores run the wrong way: rows of {whose} tend to score lower (ROC AUC about {auc:.2f}), but a rule "
-        f"favours high scores. If low scores mean yes, {remedy}.{other_cause} To go on with high scores, pass "
-        f"{argument('direction', 'higher')}."
+    finding = (
+        f"rows of {whose} tend to score lower (ROC AUC about {test.auc:.2f}), but a rule favours high scores. "
+        f"If low scores mean yes, {remedy}.{other_cause} If high scores do, pass {argument('direction', 'higher')}."
     )
+    if test.is_clear:
+        raise ReversedScores(f"The scores run the wrong way: {finding}")
+    warn(f"The scores may run the wrong way, though these rows are too few to be sure: {finding}")
 
 
 def reversed_auc(sample: Sample) -> float | None:
     """The ROC AUC of upright scores if it is clearly below 1/2, and else None."""
+    test = _test(sample)
+    return test.auc if test.is_clear else None
+
+
+def _test(sample: Sample) -> _RankTest:
     sample = expanded(sample)
     if sample.groups is not None:
         # The test needs independent rows.
         sample = sample.take(one_row_per_group(sample))
     sample = sample.take(np.concatenate(rows_of_each_class(sample, _ROWS_OF_A_CLASS)))
-    test = _rank_test(*_columns(sample), sample.segments)
-    return test.auc if test.auc < _REVERSED_AUC and test.z < -_STANDARD_ERRORS else None
+    return _rank_test(*_columns(sample), sample.segments)
 
 
 def _separates_well(counts: Confusion) -> bool:

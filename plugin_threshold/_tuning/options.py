@@ -9,9 +9,8 @@ import numpy as np
 
 from .._errors import argument, check_choice, check_count, either
 from .._inputs.arrays import shape_of
-from .._inputs.ignored import drop_ignored, with_column_classes
-from .._inputs.labels import Task, is_label_matrix, read_groups, read_labels
-from .._inputs.names import require_same_order
+from .._inputs.ignored import with_column_classes, without_ignored
+from .._inputs.labels import Task, read_groups, read_labels
 from .._inputs.sample import Sample, make_sample
 from .._inputs.scores import DIRECTIONS, name_of_column, require_positive_column, with_unseen_classes
 from .._rule.rule import check_max_labels
@@ -46,11 +45,8 @@ def prepare(
     if segments is not None:
         options["form"] = form_for_segments(options.get("form", "auto"))
     rows = {"y_true": y_true, "y_score": y_score, "sample_weight": weight, "groups": groups, "segments": segments}
-    require_same_order(**rows)
     ignore_label = options.get("ignore_label")
-    if ignore_label is not None and not is_label_matrix(y_true):
-        y_true, y_score, weight, groups, segments = drop_ignored(ignore_label, **rows)
-        options["ignore_label"] = None
+    (y_true, y_score, weight, groups, segments), options["ignore_label"] = without_ignored(ignore_label, **rows)
     task, truth = with_unseen_classes(*read_task(y_true, "y_true", options), y_score)
     task, truth = with_column_classes(task, truth, y_score, ignore_label)
     plan = cached_plan(task, metric if task.graded else in_order_of_labels(metric, y_true), **options)
@@ -83,8 +79,8 @@ def check_positive_class(sample: Sample, y_score: Any, objective: Objective | No
     """Refuse a doubtful guess at the positive class, and a column that is named after the other class."""
     if sample.task.kind != "binary":
         return
-    has_two_columns = shape_of(y_score)[1:] == (2,)
-    check_guess_on_sample(sample, objective if has_two_columns else None)
+    is_one_column = shape_of(y_score)[1:] != (2,)
+    check_guess_on_sample(sample, None if is_one_column else objective)
     require_positive_column(sample.task, name_of_column(y_score), direction)
 
 

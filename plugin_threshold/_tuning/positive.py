@@ -9,7 +9,7 @@ from typing import Any
 
 from .._counts.table import expanded
 from .._errors import argument
-from .._inputs.labels import Task, conventional_positive, is_clearly_rarer, unknown_positive_error
+from .._inputs.labels import Task, conventional_positive, is_clearly_rarer, require_rare_positive, two_classes
 from .._inputs.sample import Sample
 from .._types import Matrix
 from ..metrics._base import BaseMetric
@@ -39,8 +39,10 @@ def refuse_conflict(task: Task, metric: BaseMetric, named: BaseMetric | None, po
 
 
 def mark_positive(task: Task, truth: Matrix) -> Matrix:
-    """Turn labels that mark the larger class into ones that mark the positive class."""
-    return ~truth if task.kind == "binary" and task.positive == 0 else truth
+    """Encode labels for a task whose positive class may have been changed since `read_labels` encoded them."""
+    if task.kind == "binary" and task.positive != two_classes(task.classes).positive:
+        return ~truth
+    return truth
 
 
 def check_guess(task: Task, n_positive: float, n_rows: float, objective: Objective | None) -> None:
@@ -48,11 +50,8 @@ def check_guess(task: Task, n_positive: float, n_rows: float, objective: Objecti
 
     Pass no objective where the scores are a single column, which is the positive class's whatever the metric is.
     """
-    n_negative = n_rows - n_positive
-    if not task.guessed or is_clearly_rarer(n_positive, n_negative):
-        return
-    if objective is None or not objective.treats_classes_alike():
-        raise unknown_positive_error(task, n_positive, n_negative)
+    if task.guessed and (objective is None or not objective.treats_classes_alike()):
+        require_rare_positive(task, n_positive, n_rows)
 
 
 def check_guess_on_sample(sample: Sample, objective: Objective | None) -> None:

@@ -71,7 +71,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             )
         warn_if_column_vector(task, y)
         if classes is not None:
-            truth = task.with_pos_label(task.classes.tolist()[1]).encode(y, "y")
+            truth = task.encode(y, "y")
         metric = get_metric(self.metric)
         require_same_length(X=features, y=truth)
         require_same_order(X=X, y=y)

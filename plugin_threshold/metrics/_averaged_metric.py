@@ -119,8 +119,7 @@ class AveragedMetric:
         """Whether a metric of the counts changes with the number of rows, as a cost does and a rate does not."""
         if self.is_black_box or self.average == "instance":
             return False
-        counts = [7.0, 3, 2, 19] + [5, 11] * (self.task.undecided is not None)
-        once, twice = self.base._values(confusion_of(np.outer(counts, [1, 2]))).value
+        once, twice = self.base._values(confusion_of(np.outer(self._uneven_counts, [1, 2]))).value
         return not np.isclose(once, twice, rtol=1e-9, atol=0, equal_nan=True)
 
     @cached_property
@@ -179,12 +178,18 @@ class AveragedMetric:
             return self.base._style == "scorer" or self.task.kind != "binary"
         if self.name == "mean_cost":  # A cost matrix names its classes.
             return True
-        counts = confusion_of(np.array([7.0, 3, 2, 19] + [5, 11] * (self.task.undecided is not None)))
+        counts = confusion_of(self._uneven_counts)
         return bool(np.isclose(self.of_counts(counts).value, self.of_counts(flipped(counts)).value, atol=0))
 
     def for_one_label(self) -> Self:
         """The same metric on a single label of a multilabel task."""
         return replace(self, task=TWO_CLASSES, average="binary", is_label=True)
+
+    @property
+    def _uneven_counts(self) -> Array:
+        """Made-up counts that all differ: tp, fp, fn and tn, and any undecided positives and negatives."""
+        counts = np.array([7.0, 3, 2, 19, 5, 11])
+        return counts[:4] if self.task.undecided is None else counts
 
     @property
     def _is_of_all_classes(self) -> bool:

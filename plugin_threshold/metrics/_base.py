@@ -1,5 +1,6 @@
 """What the package needs of a metric: its formula, its direction, and its value where it divides by zero."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,8 +9,9 @@ import numpy as np
 from .._counts.confusion import Confusion
 from .._types import Array
 from . import _callables as callables
-from ._expression import COUNTS, Affine, Term, Values, affine_form, evaluate, to_text, trace
+from ._expression import COUNTS, FUNCTIONS, Affine, Term, Values, affine_form, evaluate, to_text, trace
 from ._formula import parse, parse_with_names
+from ._named import OVERLAPS
 
 _POSITIVES, _FLAG_RATES = np.repeat([20.0, 100, 200, 360], 3), np.tile([0.05, 0.5, 0.95], 4)
 _TP, _FP = np.round(_POSITIVES * _FLAG_RATES), np.round((400 - _POSITIVES) * _FLAG_RATES)
@@ -82,9 +84,15 @@ class BaseMetric:
 
     def _count_empty_rows(self) -> None:
         """For an average over rows, make Dice and IoU count a rightly empty row as 1, and keep their own names."""
-        if self._overlap is not None and not self._sets_zero_division:
+        if self._sets_zero_division:
+            return
+        names = set(re.findall(r"\b[a-z]\w*", str(self).lower())) - FUNCTIONS.keys()
+        if self._overlap is not None:
             self._name = self._overlap
             self.zero_division = 1.0
+        elif isinstance(self.definition, str) and names and names <= set(OVERLAPS):
+            # A formula of these alone, such as "1 - dice", gives an empty row the value of a perfect one.
+            self.zero_division = float(self.define(Confusion(1.0, 0.0, 0.0, 0.0)))
 
     def _term(self) -> Term | None:
         """The metric as an expression tree, if it is plain arithmetic."""

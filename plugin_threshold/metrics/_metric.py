@@ -12,16 +12,16 @@ from scipy import sparse
 
 from .._errors import check_choice, listed
 from .._inputs.arrays import read_weights
+from .._inputs.ignored import refuse_padding
 from .._inputs.labels import (
     Task,
     conventional_positive,
     distinct_labels,
-    is_clearly_rarer,
     is_label_matrix,
     ordered_categories,
     read_labels,
     read_vector,
-    unknown_positive_error,
+    require_rare_positive,
 )
 from .._inputs.models import unwrap
 from .._inputs.names import label_text, require_same_order
@@ -281,11 +281,10 @@ def _evaluate_labels(
         truth, decided = sparse.csr_array(truth), sparse.csr_array(decided)
     weight = read_weights(sample_weight, truth.shape[0])
     averaged = average_metric(metric, task, average)
-    if pos_label is None and task.kind == "binary" and conventional_positive(task.classes) is None:
-        n_positive = int(truth.sum())
-        n_negative = len(truth) - n_positive
-        if not is_clearly_rarer(n_positive, n_negative) and not averaged.treats_classes_alike():
-            raise unknown_positive_error(task, n_positive, n_negative)
+    is_guessed = pos_label is None and task.kind == "binary" and conventional_positive(task.classes) is None
+    if is_guessed and not averaged.treats_classes_alike():
+        require_rare_positive(task, truth.sum(), len(truth))
+    refuse_padding(task)
     if (unknown := task.unknown_cells(y_true)) is not None and averaged.is_black_box:
         raise ValueError("A function of labels cannot leave out the cells that have ignore_label. Name the metric.")
     return averaged.on_sample(Sample(task, truth, decided, weight, unknown=unknown), decided)

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy.special import softmax
 from sklearn import metrics as sk
@@ -123,10 +125,16 @@ def test_a_column_named_for_the_negative_class(flags):
 @pytest.mark.parametrize(
     ("classes", "wrong", "right"),
     [
-        (["ham", "spam"], ["p_ham", "Ham score", "p_not_spam"], ["ham_or_spam", "not_ham", "score", "graham"]),
+        (
+            ["ham", "spam"],
+            ["p_ham", "Ham score", "p_not_spam", "P(ham)", "probHam"],
+            ["ham_or_spam", "not_ham", "score", "graham"],
+        ),
         (["not fraud", "fraud"], ["p_not_fraud"], ["p_fraud"]),
         (["show", "no show"], ["p_show"], ["p_no_show"]),
-        ([0, 1], ["p0", "proba_0"], ["p1", "fold_0_score"]),
+        ([0, 1], ["p0", "prob_class_0", "y_proba_0", "P(0)", "p_no"], ["p1", "fold_0_score", "neg_score", "y_pred"]),
+        (["no", "yes"], ["no", "no_prob", "P(no)", "prob_negative"], ["yes", "p", "row_no_score"]),
+        ([False, True], ["p_0", "p_false"], ["p_1"]),
     ],
 )
 def test_which_names_are_the_negative_class(classes, wrong, right):
@@ -220,3 +228,34 @@ def test_minus_one_can_be_a_class():
     mood = LABEL_S[:, :3].argmax(axis=1) - 1
     for scores in (LABEL_S[:, :3], softmax(RANDOM.normal([3, 0, 0], 1, (len(mood), 3)), axis=1)):
         assert find_threshold(mood, scores, "accuracy").rule.classes.tolist() == [-1, 0, 1]
+
+
+@pytest.mark.parametrize(("labels", "names"), [([0, 1], ["p_yes", "rest"]), ([1, 2, 3], ["p2", "p1", "other"])])
+def test_a_name_contradicts_its_place_however_it_is_spelt(labels, names):
+    scores = softmax(LABEL_S[:, : len(labels)], axis=1)
+    with pytest.raises(ValueError, match="stands in the place of"):
+        find_threshold(np.array(labels)[scores.argmax(axis=1)], pd.DataFrame(scores, columns=names))
+
+
+def test_the_same_index_of_another_type():
+    hours = pd.date_range("2020", periods=len(Y), freq="h")
+    for ours, theirs in ((hours.as_unit("us"), hours.as_unit("ns")), (np.arange(len(Y)), np.arange(len(Y)) * 1.0)):
+        with pytest.raises(ValueError, match="same index in another order"):
+            find_threshold(pd.Series(Y, ours), pd.Series(S, theirs).sample(frac=1, random_state=0))
+
+
+@pytest.mark.parametrize("container", [list, pd.Series, pl.Series, pa.array])
+def test_padding_is_left_out_of_any_container(container):
+    real = np.arange(len(Y)) % 3 > 0
+    given = {"sample_weight": container(1 + S), "groups": range(len(Y)), "segments": container(REGION.tolist())}
+    result = find_threshold(container(np.where(real, Y, -100)), container(S), ignore_label=-100, **given)
+    assert result == find_threshold(1 * Y[real], S[real], sample_weight=1 + S[real], segments=REGION[real])
+
+
+def test_padding_is_refused_where_it_cannot_be_left_out():
+    real = np.arange(len(Y)) % 3 > 0
+    padded = np.where(real, Y, -100)
+    for call in (lambda: ESTIMATORS["thresholded"]().fit(X, padded), lambda: Metric("accuracy")(padded, 1 * Y)):
+        with pytest.raises(ValueError, match=r"-100 looks like the mark.*drop those rows"):
+            call()
+    assert Metric("accuracy")(padded[real], 1 * Y[real]) == 1

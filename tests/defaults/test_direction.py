@@ -56,9 +56,16 @@ def test_distances_to_several_classes_are_refused():
     assert find_threshold(GRADES, softmax(-distances, axis=1), "accuracy").value > 0.75
 
 
-def test_the_message_has_the_auc_and_the_model():
-    with pytest.raises(ValueError, match=f"model 'b'.*AUC about {sk.roc_auc_score(Y, -S):.2f}"):
-        compare_models(Y, {"a": S, "b": -S})
+def test_one_model_among_several_is_to_be_negated():
+    weak = np.random.default_rng(0).normal(Y)
+    with pytest.raises(ValueError, match=rf"model 'weak'.*AUC about {sk.roc_auc_score(Y, -weak):.2f}.*Negate that"):
+        compare_models(Y, {"strong": S, "weak": -weak})
+    assert compare_models(Y, {"strong": S, "weak": weak}).best == "strong"
+
+
+def test_too_few_rows_to_be_sure_get_a_warning():
+    with pytest.warns(UserWarning, match="may run the wrong way"):
+        find_threshold([1] * 7 + [0] * 7, np.arange(14))
 
 
 def test_an_estimator_goes_on_quietly():

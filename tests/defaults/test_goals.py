@@ -132,14 +132,22 @@ def test_the_advice_for_weights_with_confidence_keeps_the_weights():
     assert sk.precision_score(Y, decided, sample_weight=weight) >= 0.6
 
 
-def test_the_advice_for_objects_that_were_missed_counts_them_as_missed():
+@pytest.mark.parametrize(("constraint", "segments"), [("pn > 0", None), ("each(pn) > 0", np.arange(3500) % 2)])
+def test_the_advice_for_objects_that_were_missed_counts_them_as_missed(constraint, segments):
     y, scores = np.r_[Y, np.ones(1500, bool)], np.r_[S, np.full(1500, np.nan)]
-    with pytest.raises(ValueError, match="worse than any other, and tune with constraints='pn > 0'"):
+    with pytest.raises(ValueError, match=r"worse than any other, name the direction.*'pn > 0', or 'each\(pn\) > 0'"):
         find_threshold(y, scores)
-    best = max(sk.f1_score(y, scores >= threshold) for threshold in np.sort(S)[::40])
-    result = find_threshold(y, np.nan_to_num(scores, nan=-1), constraints="pn > 0", direction="higher")
-    assert result.value == pytest.approx(sk.f1_score(y, scores >= result.threshold))
-    assert result.value >= best
+    filled = np.nan_to_num(scores, nan=-1)
+    result = find_threshold(y, filled, constraints=constraint, direction="higher", segments=segments)
+    assert not result.predict(filled, segments=segments)[2000:].any()
+    assert result.value >= max(sk.f1_score(y, scores >= threshold) for threshold in np.sort(S)[::40])
+
+
+def test_a_formula_of_dice_and_iou_counts_empty_masks_too():
+    dice = find_threshold(MASKS, PIXELS, "dice_samples")
+    loss = find_threshold(MASKS, PIXELS, Metric("1 - dice", greater_is_better=False), average="samples")
+    assert (loss.threshold, loss.value) == (dice.threshold, pytest.approx(1 - dice.value))
+    assert find_threshold(MASKS, PIXELS, "0.5 * dice + 0.5 * iou", average="samples").value > 0.8
 
 
 def event_f1(y_true, y_pred):

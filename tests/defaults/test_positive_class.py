@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn import metrics as sk
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import cross_val_score
 
@@ -134,3 +135,22 @@ def test_a_scorer_takes_the_class_that_the_estimator_settled():
     tuned = ThresholdedClassifier(LogisticRegression())
     by_metric = cross_val_score(tuned, features, labels, scoring=Metric("f1"), error_score="raise")
     assert by_metric.tolist() == cross_val_score(tuned, features, labels).tolist()
+
+
+@pytest.mark.parametrize("name", ["thresholded", "expected_gain", "online"])
+@pytest.mark.parametrize("pos_label", [None, "Yes"])
+def test_a_frozen_model_of_a_conventional_pair(name, pos_label):
+    def frozen(y, **options):
+        model = FrozenEstimator(LogisticRegression().fit(X, y))
+        return ESTIMATORS[name](**options).set_params(estimator=model).fit(X, y)
+
+    predicted = frozen(np.where(Y, "Yes", "no"), pos_label=pos_label).predict(X)
+    assert np.mean((predicted == "Yes") == frozen(Y).predict(X)) > 0.995
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_a_conventional_pair_may_arrive_one_row_at_a_time(first):
+    y, online = np.r_[first, first, Y[:30]], OnlineThreshold()
+    for label, score in zip(np.where(y, "Yes", "no"), S, strict=False):
+        online.update([label], [score])
+    assert (online.rule.pos_label, online.threshold) == ("Yes", find_threshold(y, S[:32]).threshold)

@@ -16,6 +16,7 @@ from plugin_threshold import (
     assess_rule,
     check_drift,
     find_threshold,
+    threshold_curve,
 )
 from tests.defaults.cases import LABEL_S, LABEL_Y, LOGITS, S, X, Y
 
@@ -38,7 +39,9 @@ TASKS = {
 }
 
 
-@pytest.mark.parametrize(("tuned", "given"), [*CLASHES, ("percent", "logit"), ("logit", "points")])
+@pytest.mark.parametrize(
+    ("tuned", "given"), [*CLASHES, ("percent", "logit"), ("logit", "points"), ("logit", "percent")]
+)
 @pytest.mark.parametrize(("y", "p", "options"), TASKS.values(), ids=TASKS)
 def test_another_scale_is_refused(y, p, options, tuned, given):
     rule = find_threshold(y, SCALES[tuned](p), **options).rule
@@ -127,6 +130,14 @@ def test_nor_are_scores_that_leave_the_range_for_the_first_time():
     assert alarm.predict(5 + S).all()
 
 
+def test_nor_is_one_segment_or_the_lowest_tenth():
+    segments = np.arange(len(Y)) % 2
+    scores = np.where(segments, 100 * S, S)
+    rule = find_threshold(Y, scores, segments=segments).rule
+    assert np.array_equal(rule.predict(scores[::2], segments=segments[::2]), S[::2] >= rule.threshold[0])
+    assert not find_threshold(Y, 100 * S).predict(100 * S[np.quantile(S, 0.1) > S]).any()
+
+
 def test_a_stream_follows_its_scale():
     online = OnlineThreshold(half_life=500)
     for scores in [S] * 2 + [10 + S] * 4:
@@ -168,5 +179,8 @@ def test_pytorch_compares_as_predict_does(type_name, direction, search, seed):
         threshold = torch.tensor(rule.threshold, dtype=own.dtype)
         assert np.array_equal(threshold.double(), rule.threshold)
         assert np.array_equal(own >= threshold if sign == 1 else own <= threshold, rule.predict(own))
+    curve = threshold_curve(y[:, 0], scores[:, 0], "pp", direction=direction)
+    flagged = [sign * scores[:, 0] >= sign * threshold for threshold in curve["threshold"].tolist()]
+    assert [int(flags.sum()) for flags in flagged] == curve["pp"].tolist()
     widened = find_threshold(y[:, 0], scores[:, 0].float(), direction=direction, search=search)
     assert np.array_equal(rules[0][0].predict(scores[:, 0]), widened.predict(scores[:, 0]))
