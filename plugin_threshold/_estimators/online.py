@@ -15,7 +15,7 @@ from .._inputs.names import require_same_order
 from .._inputs.sample import require_same_length, take_params
 from .._online.stream import Stream, is_weightless, known_task, options_of, usual_task
 from .._rule.rule import DecisionRule
-from .._tuning.positive import check_guess, positives_to_fit
+from .._tuning.positive import check_estimators_guess, positives_to_fit
 from .._types import Matrix
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
@@ -154,7 +154,7 @@ class OnlineThresholdedClassifier(AppliesRule):
         require_same_length(X=X, y=truth)
         require_same_order(X=X, y=y, sample_weight=sample_weight)
         if not fitted:
-            check_guess(stream.plan.task, truth.sum(), truth.shape[0], stream.plan.objective)
+            check_estimators_guess(stream.plan.task, truth, stream.plan.objective, is_batch=True)
         elif is_weightless(sample_weight, truth.shape[0]):
             return self
         weight = read_weights(sample_weight, truth.shape[0])

@@ -209,10 +209,10 @@ def conventional_positive(classes: Array) -> int | None:
     return None
 
 
-def is_clearly_rarer(n_own: float, n_other: float) -> bool:
-    """Whether a class with so many rows is rarer than the other, by a wide margin and by two standard errors."""
+def is_clearly_rarer(n_own: float, n_other: float, standard_errors: float = 2.0) -> bool:
+    """Whether a class with so many rows is rarer than the other, by a wide margin and by more than chance."""
     n_rows = n_own + n_other
-    return 0 < n_own <= _RARER_SHARE * n_rows and n_other - n_own > 2 * math.sqrt(n_rows)
+    return 0 < n_own <= _RARER_SHARE * n_rows and n_other - n_own > standard_errors * math.sqrt(n_rows)
 
 
 def require_rare_positive(task: Task, n_positive: float, n_rows: float) -> None:

@@ -16,6 +16,10 @@ from ..metrics._base import BaseMetric
 from ..metrics._objective import Objective
 from ..metrics._recognise import own_pos_label, takes_one_by_default
 
+# scikit-learn's checks fit samples as lopsided as 10 rows against 30, and give `partial_fit` 50 rows.
+_STANDARD_ERRORS_OF_UNEVEN = 3.25
+_FEWEST_IN_BATCH = 50
+
 
 def choose_positive(task: Task, pos_label: Any, *metrics: BaseMetric) -> Task:
     """The task with `pos_label` as its positive class, else a metric's own class, else the one that it has."""
@@ -62,15 +66,24 @@ def check_guess_on_sample(sample: Sample, objective: Objective | None) -> None:
     check_guess(sample.task, int(rows.truth.sum()), len(rows), objective)
 
 
-def positives_to_fit(task: Task, truth: Matrix, objective: Objective | None) -> Matrix:
+def positives_to_fit(task: Task, truth: Matrix, objective: Objective) -> Matrix:
     """Mark the positive class for an estimator's `fit`, and check any guess at it."""
     truth = mark_positive(task, truth)
+    check_estimators_guess(task, truth, objective)
+    return truth
+
+
+def check_estimators_guess(task: Task, truth: Matrix, objective: Objective, *, is_batch: bool = False) -> None:
+    """Call `check_guess`, except for plain F1 on classes that are not clearly uneven, as scikit-learn requires.
+
+    The first batch of a stream must be large enough to show uneven classes.
+    """
     if not task.guessed:
-        return truth
+        return
     n_positive = int(truth.sum())
     n_negative = len(truth) - n_positive
-    # scikit-learn requires an estimator with default arguments to fit even classes such as "one" and "two".
-    is_default = objective is not None and objective.metric.full_name == "f1" and not objective.constraints
-    if not is_default or is_clearly_rarer(n_negative, n_positive):
+    is_default = objective.metric.full_name == "f1" and not objective.constraints
+    is_uneven = is_clearly_rarer(n_negative, n_positive, _STANDARD_ERRORS_OF_UNEVEN)
+    is_too_small = is_batch and (len(truth) < _FEWEST_IN_BATCH or min(n_positive, n_negative) == 0)
+    if not is_default or is_uneven or is_too_small:
         check_guess(task, n_positive, len(truth), objective)
-    return truth

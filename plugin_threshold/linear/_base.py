@@ -12,7 +12,7 @@ from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels
 from .._inputs.names import require_same_order
 from .._inputs.sample import require_same_length
 from .._reweighting import objective_of_counts
-from .._tuning.positive import check_guess, choose_positive, positives_to_fit, refuse_conflict
+from .._tuning.positive import check_estimators_guess, choose_positive, mark_positive, refuse_conflict
 from .._types import Array, Matrix
 from ..metrics._averaged_metric import average_metric
 from ..metrics._metric import MetricLike, get_metric
@@ -78,10 +78,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         objective = objective_of_counts(metric, choose_positive(task, self.pos_label, metric), type(self).__name__)
         refuse_conflict(objective.metric.task, metric, objective.metric.base, self.pos_label)
         task = objective.metric.task
-        truth = positives_to_fit(task, truth, objective)
-        if is_batch:
-            # A first batch may be too small to show that the classes are uneven.
-            check_guess(task, truth.sum(), len(truth), objective)
+        truth = mark_positive(task, truth)
+        check_estimators_guess(task, truth, objective, is_batch=is_batch)
         return features, truth, objective
 
     def _keep(self, X: Any, task: Task, coef: Array, intercept: float) -> None:

@@ -47,6 +47,8 @@ def value(metric, average, y, flagged, weight, known=None):
         rows = [oracle.value(metric, oracle.counts(*row)) or 0 for row in zip(y, flagged, 1.0 * known, strict=True)]
         return np.average(rows, weights=weight * known.any(axis=1))
     parts = [oracle.counts(*label) for label in zip(y.T, flagged.T, weight * known.T, strict=True)]
+    # A label that no row knows is left out of the average.
+    parts = [part for part in parts if sum(part) > 0]
     return np.mean(
         [
             oracle.value(metric, part) or 0
