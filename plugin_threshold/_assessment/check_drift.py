@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import confusion_of
+from .._counts.confusion import Confusion, confusion_of
 from .._counts.effective import effective_counts
 from .._counts.outcomes import outcome_codes
 from .._errors import InfeasibleError, argument, check_share, either, noting_warnings, warn
 from .._inputs.arrays import read_scores
 from .._inputs.labels import Task, read_labels
 from .._inputs.sample import Sample
-from .._rule.rule import DecisionRule
+from .._rule.rule import DecisionRule, record_goal
 from .._tuning.direction import check_direction
 from .._tuning.options import prepare, read_options
 from .._tuning.tune import tune, value_of
@@ -80,8 +80,8 @@ def check_drift(
     search : str or Search, default="auto"
         As for :func:`find_threshold`.
     constraints : str or list of str, optional
-        Targets that the old rule is checked against, and that the new one must meet. A rule does not record those that
-        it was tuned for. A count, as in ``"pp <= 500"``, is among the new rows.
+        Targets that the old rule is checked against, and that the new one must meet. The default is those that `rule`
+        records. A count, as in ``"pp <= 500"``, is among the new rows.
     direction, pos_label
         As for :func:`find_threshold`. A rule has its own.
     sample_weight : array-like of shape (n_rows,), optional
@@ -126,9 +126,8 @@ def check_drift(
             has_direction = direction is not None or not isinstance(rule, numbers.Real)
             rule = read_rule(rule, y_true, y_score, sample_weight, direction, pos_label)
             _require_two_classes(rule._task, rule)
-            plan = judging_plan(
-                rule, None if metric is None else in_order_of_labels(metric, y_true), "auto", constraints
-            )
+            metric = None if metric is None else in_order_of_labels(metric, y_true)
+            plan = judging_plan(rule, metric, "auto", constraints, may_retune=True)
             searcher = read_search(search, constrained=bool(plan.objective.constraints))
             plan = replace(plan, search=searcher, options={**plan.options, "search": search})
             plan.form.check_plan(plan)
@@ -173,12 +172,22 @@ def drift_of(
             estimate, *bounded = (_estimate(metric, now, decisions, draws, level) for metric in plan.objective.metrics)
             # Balanced accuracy, for one, is best at the same threshold whatever the rate.
             is_same = not constraints and math.isclose(_value(plan.metric, sample, decisions), estimate.value)
-            if mixture.rate_changed and _has_both_classes(mixture, old_rate) and _can_retune(plan) and not is_same:
+            if (
+                mixture.rate_changed
+                and _has_both_classes(mixture, old_rate)
+                and _can_retune(plan, old_rule)
+                and not is_same
+            ):
                 retuned = _retune(now, plan, old_rule, random)
     rule, new_estimate = retuned or (old_rule, estimate.value)
 
+    new_decisions = old_rule._decide(new_scores)
+    for index, metric in enumerate(constraints.metrics):
+        if _needs_no_labels(metric):
+            bounded[index] = _of_decisions(metric, new_decisions, level, random_state)
     statuses = {c.written or c.text: status_of(c, each) for c, each in zip(constraints, bounded, strict=True)}
-    targets = [on_target(*pair, level) for pair in zip(constraints, bounded, strict=True) if mixture.fits]
+    known = [(c, each) for c, each in zip(constraints, bounded, strict=True) if not math.isnan(each.value)]
+    targets = [on_target(*pair, level) for pair in known]
     missed = [sentence for status, sentence in targets if status == "missed"]
     drift = Drift(
         changed=changed,
@@ -308,6 +317,33 @@ def _estimate(metric: AveragedMetric, now: Sample, decisions: Sequence[Array], d
     return Estimate(value, float(min(low, value)), float(max(high, value)))
 
 
+def _as_counts(metric: AveragedMetric, sizes: Array) -> Confusion:
+    """Counts for so many flagged, unflagged and undecided rows, along the first axis. Half of each are positive."""
+    n_decisions = 2 if metric.task.undecided is None else 3
+    return confusion_of(np.repeat(sizes[:n_decisions] / 2, 2, axis=0))
+
+
+def _needs_no_labels(metric: AveragedMetric) -> bool:
+    """Whether a metric depends only on the decisions, as the flag rate does."""
+    n_counts = 4 if metric.task.undecided is None else 6
+    # Each pair of counts with one decision has the same sum in both columns.
+    counts = np.array([[7.0, 1], [3, 9], [2, 16], [19, 5], [5, 13], [11, 3]])[:n_counts]
+    first, second = metric.of_counts(confusion_of(counts)).value
+    return bool(math.isclose(first, second))
+
+
+def _of_decisions(metric: AveragedMetric, decided: Array, level: float, random_state: Any) -> Estimate:
+    """Such a metric on the new rows. A count is known exactly, and a rate has the interval of a share of rows."""
+    sizes = np.array([np.count_nonzero(decided == code) for code in (1, 0, -1)], dtype=np.float64)
+    value = float(metric.of_counts(_as_counts(metric, sizes[:, None])).value[0])
+    if metric.is_total:
+        return Estimate(value, value, value)
+    shares = np.random.default_rng(seed_from(random_state)).dirichlet(sizes + 0.5, _DRAWS).T
+    values = metric.of_counts(_as_counts(metric, shares)).value
+    low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2])
+    return Estimate(value, float(min(low, value)), float(max(high, value)))
+
+
 def _has_both_classes(mixture: Mixture, old_rate: float) -> bool:
     """Warn if the rarer class may have taken over, which is also how scores look that were all moved its way."""
     if is_doubtful := (mixture.high > 0.99 and old_rate < 0.5) or (mixture.low < 0.01 and old_rate > 0.5):
@@ -318,11 +354,18 @@ def _has_both_classes(mixture: Mixture, old_rate: float) -> bool:
     return not is_doubtful
 
 
-def _can_retune(plan: Plan) -> bool:
+def _can_retune(plan: Plan, rule: DecisionRule) -> bool:
+    has_unknown_targets = rule.metric is not None and rule.constraints is None
+    if has_unknown_targets and not plan.tunes and plan.options["constraints"] is None:
+        warn(
+            "The rule is left alone, because it does not record whether it was tuned for any targets. Pass them as "
+            + either("constraints, or constraints=[] if it had none.", "--constraint, or tune it again.")
+        )
+        return False
     if how := None if plan.objective.constraints else plan.objective.trivial_optimum():
         warn(
             f"The rule is left alone, because the optimum of {plan.metric.name} alone is trivial: {how} reaches it. "
-            f"A rule does not record its targets, so pass those as {either('constraints', '--constraint')}."
+            f"The rule has no targets, so pass any as {either('constraints', '--constraint')}."
         )
     return how is None
 
@@ -349,7 +392,8 @@ def _retune(
             "these targets at a rate that is only estimated. Label some new rows, and tune on those."
         )
     rule = copy.copy(old_rule)
-    rule.threshold, rule.metric = found.threshold, found.metric
+    rule.threshold = found.threshold
+    record_goal(rule, plan)
     if np.array_equal(rule._on(now), old_rule._on(now)):
         return None
     return rule, _value(plan.metric, now, cross_decisions(now, plan, rule, random))

@@ -27,6 +27,7 @@ from ..metrics._averaged_metric import read_average
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._families import cost_matrix
 from ..metrics._metric import Metric, MetricLike, in_order_of_labels
+from ..metrics._record import metric_from_record
 from .assess import assess
 from .assessment import Assessment
 from .tuned import TunedRuleOnSample, rule_on_sample
@@ -70,7 +71,7 @@ def assess_rule(
     average, ignore_label, sample_weight, segments
         As for :func:`find_threshold`.
     constraints : str, list of str or dict, optional
-        Targets to check, such as ``"recall >= 0.9"``. A rule does not record those that it was tuned for.
+        Targets to check, such as ``"recall >= 0.9"``. The default is those that the rule records, and ``[]`` is none.
     pos_label : label, optional
         The positive class, where `rule` is a number. A rule has its own.
     groups, baseline_threshold, level, random_state
@@ -148,8 +149,14 @@ def judging_plan(
     average: str = "auto",
     constraints: ConstraintsLike = None,
     ignore_label: Any = None,
+    *,
+    may_retune: bool = False,
 ) -> Plan:
-    """The plan that judges a rule, by its own metric unless another is given."""
+    """The plan that judges a rule, by its own metric and constraints unless others are given."""
+    confidence = None
+    if constraints is None:
+        constraints = rule.constraints
+        confidence = rule.confidence if may_retune else None
     if metric is None:
         metric, recorded = _recorded_metric(rule)
         average = recorded if average == "auto" else average
@@ -161,6 +168,7 @@ def judging_plan(
         average=average,
         per_label=per_label if rule.kind == "multilabel" else "auto",
         constraints=constraints,
+        confidence=confidence,
         ignore_label=ignore_label,
         tunes=False,
         **{name: getattr(rule, name) for name in ("form", "direction", "min_labels", "max_labels", "pos_label")},
@@ -205,7 +213,25 @@ def given_rule_on_sample(
 
 
 def _recorded_metric(rule: DecisionRule) -> tuple[Metric, str]:
-    """The metric that a rule names, and its average. A formula's record does not say whether it is a cost."""
+    """The metric that a rule records, and its average."""
+    if rule.metric_options is None:
+        return _metric_by_name(rule)
+    metric = metric_from_record(rule.metric_options)
+    if metric is None:
+        raise _only_a_name(rule)
+    return metric, rule.metric_options.get("average", "auto")
+
+
+def _only_a_name(rule: DecisionRule) -> ValueError:
+    return ValueError(f"The rule was tuned for {rule.metric!r}, and holds only that name. {_pass_the_metric()}")
+
+
+def _pass_the_metric() -> str:
+    return f"Pass the metric itself as {either('metric=', '--metric or --costs')}."
+
+
+def _metric_by_name(rule: DecisionRule) -> tuple[Metric, str]:
+    """The metric of a rule that has at most a name or a formula, which does not say whether it is a cost."""
     if rule.metric is None:
         default = "quadratic_kappa" if rule._task.graded else "f1"
         return Metric(default) if rule.costs is None else cost_matrix(rule.costs), "auto"
@@ -213,14 +239,15 @@ def _recorded_metric(rule: DecisionRule) -> tuple[Metric, str]:
     assert record is not None
     if record[1] == "mean_cost" and rule.costs is not None:
         return cost_matrix(rule.costs), "auto"
-    remedy = f"Pass the metric itself as {either('metric=', '--metric or --costs')}."
     try:
         metric = Metric(record[1])
     except ValueError:
-        raise ValueError(f"The rule was tuned for {rule.metric!r}, and holds only that name. {remedy}") from None
+        raise _only_a_name(rule) from None
     if metric._name is None and metric._style == "counts":
         right, wrong = metric._values(_MOSTLY_RIGHT_THEN_WRONG).value
         if not abs(right - wrong) > 1e-9 * abs(right):
-            raise ValueError(f"The rule was tuned for {rule.metric!r}, but does not say if less is better. {remedy}")
+            raise ValueError(
+                f"The rule was tuned for {rule.metric!r}, but does not say if less is better. {_pass_the_metric()}"
+            )
         metric = Metric(metric, greater_is_better=bool(right > wrong))
     return metric, read_average(record[2] or "auto", metric) or "auto"

@@ -196,7 +196,7 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     cautions = [too_few_rows(sample, findings.n_rare)] if findings.n_rare < ENOUGH_RARE_ROWS else []
     if findings.is_one_sided and not tuned.plan.objective.constraints:
         cautions.append(
-            f"Here {tuned.metric_name} shows only one kind of error. A rule does not record its targets, so pass any "
+            f"Here {tuned.metric_name} shows only one kind of error. The rule has no targets, so pass any "
             f"as {either('constraints', '--constraint')}, or judge it by a metric such as f1 on rows of both classes."
         )
     if not findings.beats_constant:

@@ -103,7 +103,9 @@ def _on_rows(arguments: Namespace, rule: DecisionRule, rows: Rows) -> TunedRuleO
     with noting_warnings() as noted:
         constraints = constraints_of(arguments.constraint, rule._task)
         ignore_label = arguments.ignore_label if rule.kind == "multilabel" else None
-        plan = judging_plan(rule, metric, arguments.average, constraints, ignore_label)
+        plan = judging_plan(
+            rule, metric, arguments.average, constraints, ignore_label, may_retune=bool(arguments.reference)
+        )
         scores = task_scores(plan.task, rows.scores)
         segments = rule._encode_segments(rows.segments, len(scores))
     sample = Sample(plan.task, rows.truth, scores, groups=rows.groups, segments=segments, unknown=rows.unknown)

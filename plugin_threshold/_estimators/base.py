@@ -20,9 +20,10 @@ from .._inputs.sample import Sample, pair_rows, require_same_length
 from .._inputs.scores import task_scores, upright_scores
 from .._rule.rule import DecisionRule
 from .._tuning.options import read_task
+from .._tuning.score import score_under_targets
 from .._types import Array, Kind, Matrix
 from ..forms import Grades, read_form
-from ..metrics._averaged_metric import AveragedMetric
+from ..forms._base import Plan
 from ..metrics._metric import Metric
 from ..search._base import HasOptions
 from .responses import model_scores, positive_column
@@ -118,6 +119,9 @@ class TunedForMetric(Wrapper):
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """The tuned metric on given rows, negated for a loss so that more is better.
 
+        It never rewards a missed target. A rule that misses one on these rows scores at most what the nearest threshold
+        that meets it does or, if it has several thresholds, the best such rule. If none does, the score is the worst.
+
         Parameters
         ----------
         X : array-like, sparse matrix, frame or list
@@ -134,30 +138,31 @@ class TunedForMetric(Wrapper):
         float
             The metric.
         """
-        decided, segments, metric = self._decide(X), self._segments(X), self._tuned_metric()
+        scores, rule = self._scores_and_rule(X)
+        plan = self._tuned_plan()
         require_same_order(X=X, y=y, sample_weight=sample_weight, **params)
-        truth = metric.task.encode(y, "y")
-        require_same_length(X=decided, y=truth)
+        truth = plan.task.encode(y, "y")
+        require_same_length(X=scores, y=truth)
         metric_params, weight = route_score(self, sample_weight, params)
-        sample = Sample(metric.task, truth, decided, metric_params=metric_params, segments=segments)
-        sample = pair_rows(replace(sample, unknown=metric.task.unknown_cells(y)), weight)
-        return metric.sign * metric.on_sample(sample, sample.scores)
+        sample = Sample(plan.task, truth, scores, metric_params=metric_params, segments=self._segments(X))
+        sample = pair_rows(replace(sample, unknown=plan.task.unknown_cells(y)), weight)
+        return score_under_targets(sample, plan, rule)
 
     @property
     def _fitted_pos_label(self) -> Any:
-        task = self._tuned_metric().task
+        task = self._tuned_plan().task
         return task.pos_label if task.kind == "binary" else None
 
-    def _decide(self, X: Any) -> Matrix:
-        """The predictions, encoded as by `Task.encode`."""
+    def _scores_and_rule(self, X: Any) -> tuple[Matrix, DecisionRule]:
+        """Scores in the shape of the task, and the rule that turns them into the predictions."""
         raise NotImplementedError
 
     def _segments(self, X: Any) -> Array | None:
         """The encoded segment of each row, if the rule has segments."""
         return None
 
-    def _tuned_metric(self) -> AveragedMetric:
-        """The metric of the last fit."""
+    def _tuned_plan(self) -> Plan:
+        """The plan of the last fit."""
         raise NotImplementedError
 
 
@@ -174,8 +179,8 @@ class AppliesRule(TunedForMetric):
 
     def predict(self, X: Any) -> Matrix:
         """The tuned rule's label for each row of `X`, or a 0/1 matrix that is sparse if the model's scores are."""
-        decided = self._decide(X)
-        return self.rule_._task.decode(decided)
+        scores, rule = self._scores_and_rule(X)
+        return rule._task.decode(rule._decide(scores, self._segments(X)))
 
     def decision_function(self, X: Any) -> Matrix:
         """The margin of each score over the threshold, in logits for probabilities.
@@ -183,16 +188,16 @@ class AppliesRule(TunedForMetric):
         It is positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1, and is ranked as the model's scores
         are. There is a column for each of several labels. Several classes get a column each, with the weighted scores.
         """
-        rule, scores = self._rule_and_scores(X)
+        rule, scores = self._rule_and_columns(X)
         as_logits = self._has_probabilities and rule.response_method == "predict_proba" and not rule.difference
         upright, as_logits = rule._upright(self._segments(X)), as_logits and rule.direction == "higher"
         return rule._form.margins(upright, upright_scores(scores, rule.direction), as_logits=as_logits)
 
-    def _decide(self, X: Any) -> Matrix:
-        rule, scores = self._rule_and_scores(X)
-        return rule._decide(task_scores(rule._task, scores), self._segments(X))
+    def _scores_and_rule(self, X: Any) -> tuple[Matrix, DecisionRule]:
+        rule, columns = self._rule_and_columns(X)
+        return task_scores(rule._task, columns), rule
 
-    def _rule_and_scores(self, X: Any) -> tuple[DecisionRule, Matrix]:
+    def _rule_and_columns(self, X: Any) -> tuple[DecisionRule, Matrix]:
         check_is_fitted(self)
         rule = self.rule_
         return rule, model_scores(self.estimator_, X, str(rule.response_method), rule._task)

@@ -16,12 +16,13 @@ from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
 from .._inputs.models import unwrap
 from .._inputs.sample import take_params
-from .._tuning.options import make_plan
+from .._rule.rule import DecisionRule
+from .._tuning.options import make_plan, read_options
 from .._tuning.positive import positives_to_fit
 from .._types import Array
-from ..metrics._averaged_metric import AveragedMetric, average_metric
+from ..forms._base import Plan
 from ..metrics._constraints import ConstraintsLike
-from ..metrics._metric import MetricLike, get_metric
+from ..metrics._metric import MetricLike
 from ..search._costs import search_costs
 from .base import TunedForMetric, model_has
 from .fitting import TrainingData, fit_copy, run_fits, training_data
@@ -184,13 +185,16 @@ class CostWeightedClassifier(TunedForMetric, CrossValidated):
         check_is_fitted(self)
         return self.estimator_.decision_function(X)
 
-    def _decide(self, X: Any) -> Array:
+    def _scores_and_rule(self, X: Any) -> tuple[Array, DecisionRule]:
+        """The model has no threshold of ours, so its decisions stand for the scores."""
         predicted = self.predict(X)
-        return self._tuned_metric().task.encode(predicted, "The model's prediction")
+        task = self._tuned_plan().task
+        flagged = task.encode(predicted, "The model's prediction")
+        return flagged.astype(np.float64), DecisionRule(0.5, classes=task.classes, pos_label=task.pos_label)
 
-    def _tuned_metric(self) -> AveragedMetric:
+    def _tuned_plan(self) -> Plan:
         task = Task("binary", self.classes_).with_pos_label(self._pos_label)
-        return average_metric(get_metric(self._fitted_with["metric"]), task, self._fitted_with["average"])
+        return read_options(task, **self._fitted_with)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from .._online.stream import Stream, is_weightless, known_task, options_of, usua
 from .._rule.rule import DecisionRule
 from .._tuning.positive import check_estimators_guess, positives_to_fit
 from .._types import Matrix
-from ..metrics._averaged_metric import AveragedMetric
+from ..forms._base import Plan
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike, get_metric
 from ..search._base import SearchLike
@@ -220,8 +220,8 @@ class OnlineThresholdedClassifier(AppliesRule):
         calls = MethodMapping().add(caller="fit", callee="partial_fit").add(caller="partial_fit", callee="partial_fit")
         return router if self._is_frozen else router.add(estimator=self.estimator, method_mapping=calls)
 
-    def _tuned_metric(self) -> AveragedMetric:
-        return self._stream.plan.metric
+    def _tuned_plan(self) -> Plan:
+        return self._stream.plan
 
     @property
     def _is_frozen(self) -> bool:

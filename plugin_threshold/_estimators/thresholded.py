@@ -16,7 +16,6 @@ from .._errors import check_share, noting_warnings
 from .._inputs.labels import read_groups, read_vector
 from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, count_rows, encode_segments, make_sample
-from .._inputs.scores import task_scores
 from .._progress import verbosely
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
@@ -26,7 +25,6 @@ from .._tuning.tune import tune
 from .._types import Array
 from ..forms import Segments, read_form
 from ..forms._base import FormLike, Plan
-from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike, in_order_of_labels
 from ..search._base import SearchLike
@@ -301,13 +299,11 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             The findings, with the rule for any new positive rate.
         """
         check_share("level", level)
-        rule, scores = self._rule_and_scores(X_new)
+        scores, _ = self._scores_and_rule(X_new)
         is_split_once = isinstance(self.cv, float) or (self.cv is None and self.confidence is not None)
         is_same_model = isinstance(self.estimator, FrozenEstimator) or (is_split_once and self.refit is not True)
         doubt = None if X is not None or is_same_model else _OTHER_MODELS
-        return drift_of(
-            self._tuned(X, y, None, groups), task_scores(rule._task, scores), level, self.random_state, doubt
-        )
+        return drift_of(self._tuned(X, y, None, groups), scores, level, self.random_state, doubt)
 
     def _tune_on(self, held_out: HeldOut, plan: Plan) -> tuple[str, ThresholdResult, Sample]:
         """The method, the result and the sample, of the held-out scores or of log odds that do clearly better."""
@@ -324,9 +320,8 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             warn_if_still_rounded(sample, result.rule)
         return method, result, sample
 
-    def _tuned_metric(self) -> AveragedMetric:
-        plan = read_options(self.rule_._task, **self._fitted_with)
-        return (plan.as_given or plan.objective).metric
+    def _tuned_plan(self) -> Plan:
+        return read_options(self.rule_._task, **self._fitted_with)
 
     def _segments(self, X: Any) -> Array | None:
         segments = _raw_segments(X, self._fitted_with.get("form", "auto"))
@@ -344,7 +339,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
                         "fit was given groups, but these rows have none, so the intervals would be too narrow. Pass "
                         "groups, or groups=range(len(y)) if the rows are independent."
                     )
-                scores, truth = self._rule_and_scores(X)[1], task.encode(y, "y")
+                scores, truth = self._rule_and_columns(X)[1], task.encode(y, "y")
                 require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups)
                 by_row: dict[str, Any] = {
                     "segments": _raw_segments(X, self._fitted_with.get("form", "auto")),

@@ -12,7 +12,7 @@ from .._inputs.arrays import as_array, narrow_type
 from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector
 from .._inputs.sample import Sample, make_sample
 from .._inputs.scores import are_in_step, has_two_columns, read_columns
-from .._rule.rule import DecisionRule, make_rule
+from .._rule.rule import DecisionRule, make_rule, record_goal
 from .._tuning.checks import warn_of_rounding
 from .._tuning.options import make_plan, read_options
 from .._tuning.tune import in_users_units
@@ -138,7 +138,9 @@ class Stream:
     def rule(self) -> DecisionRule:
         """The current rule, which later batches leave alone."""
         records = {"response_method": self.response_method, "scale": self.start.scale}
-        return make_rule(self.plan, self.threshold, difference=self.start.difference, **records)
+        rule = make_rule(self.plan, self.threshold, difference=self.start.difference, **records)
+        record_goal(rule, self.plan)
+        return rule
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -20,28 +20,37 @@ _SINCE_FORMAT_2 = ("max_labels", "costs", "segments", "shared_threshold", "direc
 FIELDS = (*_NUMBERS, *_LABEL_FIELDS, *_SINCE_FORMAT_2, "response_method", "metric")
 _FORM_FIELDS = ("form", "form_options")
 # The records, which do not affect a decision. Since format 3 they are in the object "about".
-_RECORDS = ("response_method", "metric", "scale")
+RECORDS = ("response_method", "metric", "metric_options", "constraints", "confidence", "scale")
 
 
-def write_fields(path: str | os.PathLike[str], form: Form, fields: dict[str, Any]) -> None:
-    """Write the fields that apply to a form of rule, one on each line."""
-    given = {name: value for name, value in fields.items() if value is not None}
+def as_content(form: Form, fields: dict[str, Any]) -> dict[str, Any]:
+    """The content of a file, with the fields that apply to a form of rule."""
+    given = {name: json.loads(_as_json(name, value)) for name, value in fields.items() if value is not None}
     if "min_labels" not in form.required_fields:
         del given["min_labels"]
-    about = {name: given.pop(name) for name in _RECORDS if name in given}
-    content = {"format_version": FORMAT_VERSION, "kind": form.kind, **given, "about": about}
+    about = {name: given.pop(name) for name in RECORDS if name in given}
+    return {"format_version": FORMAT_VERSION, "kind": form.kind, **given, "about": about}
+
+
+def write_file(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
+    """Write one field on each line."""
     lines = [f'  "{key}": {_as_json(key, value)}' for key, value in content.items()]
     with replacing(path) as scratch:
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
-    """Check a file, and build a rule from its fields."""
+def read_file(path: str | os.PathLike[str]) -> Any:
+    """The content of a file, not yet checked."""
     try:
-        content = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+        return json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise _damaged(path, f"it is not valid JSON ({error})") from None
-    version = content.pop("format_version", None) if isinstance(content, dict) else None
+
+
+def from_content(given: Any, build: Callable[..., Any], path: str | os.PathLike[str]) -> Any:
+    """Check some content, and build a rule from its fields. Messages say that it is from `path`."""
+    content = dict(given) if isinstance(given, Mapping) else {}
+    version = content.pop("format_version", None)
     if type(version) is not int or version < 1:
         raise _damaged(path, "it has no valid format_version")
     if version > FORMAT_VERSION:
@@ -58,7 +67,7 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
     if unknown := [name for name in content if name not in _fields_of(version)]:
         raise _damaged(path, f"it has the unknown field {unknown[0]!r} for format_version {version}")
     # A later release may record more, which no reader needs.
-    content |= {name: about[name] for name in _RECORDS if name in about}
+    content |= {name: about[name] for name in RECORDS if name in about}
     name, options = content.pop("form", "auto"), content.pop("form_options", {})
     if isinstance(name, str) and name not in ("auto", *FORMS):
         raise ValueError(f"{path} has a rule of the form {name!r}, which this release lacks. Upgrade plugin_threshold.")
@@ -76,6 +85,9 @@ def read_fields(path: str | os.PathLike[str], build: Callable[..., Any]) -> Any:
         raise _damaged(path, str(error).rstrip(".")) from None
     if rule.kind != kind:
         raise _damaged(path, f"its kind is {kind!r}, but its fields describe a {rule.kind} rule")
+    if "constraints" not in about:
+        # An earlier release may have tuned it for targets that it did not record.
+        rule.constraints = None
     return rule
 
 
@@ -100,4 +112,4 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _damaged(path: str | os.PathLike[str], fault: str) -> ValueError:
-    return ValueError(f"{path} is damaged, or is not a rule file: {fault}. Save the rule again.")
+    return ValueError(f"{path} is damaged, or is not a rule: {fault}. Save the rule again.")

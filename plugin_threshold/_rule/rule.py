@@ -4,12 +4,13 @@ import copy
 import math
 import numbers
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._errors import argument, check_choice, check_count, either
+from .._errors import argument, check_choice, check_count, check_share, either
 from .._inputs.labels import Task, two_classes
 from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, encode_segments, read_segments
@@ -24,7 +25,9 @@ from .._inputs.scores import (
 from .._types import Array, Kind, Matrix
 from ..forms import implied_form, read_form
 from ..forms._base import Form, FormLike, Plan, require_direction
-from .file import FIELDS, read_fields, write_fields
+from ..metrics._constraints import ConstraintsLike
+from ..metrics._record import read_constraints_record, read_metric_record, record_constraints, record_metric
+from .file import FIELDS, RECORDS, as_content, from_content, read_file, write_file
 from .scale import Scale, is_unit, read_scale, require_probabilities, require_scale, warn_of_scale
 from .sql import rule_to_sql
 
@@ -76,9 +79,16 @@ class DecisionRule:
         A record of where the scores come from.
     metric : str, optional
         A record of what the rule was tuned for.
+    metric_options : dict, optional
+        A record of all that defines that metric, such as its average and its `zero_division`.
+    constraints : list of str, or dict, optional
+        A record of the targets, which :func:`assess_rule` and :func:`check_drift` check and keep to. The attribute
+        is None for a stored rule that has no such record.
+    confidence : float, optional
+        A record of the confidence with which those were guaranteed.
     scale : dict, optional
         A record of the range of the tuning scores, by which :meth:`predict` refuses a batch that clearly has another
-        scale. Rules that differ only in it are equal.
+        scale. Rules that differ only in these last four records are equal.
 
     Attributes
     ----------
@@ -103,6 +113,9 @@ class DecisionRule:
     costs: Any = None
     segments: Any = None
     shared_threshold: Any = None
+    metric_options: dict[str, Any] | None = None
+    constraints: Any = None
+    confidence: float | None = None
     scale: Scale | None = None
 
     def __init__(
@@ -125,6 +138,9 @@ class DecisionRule:
         form: FormLike = "auto",
         response_method: str | None = None,
         metric: str | None = None,
+        metric_options: dict[str, Any] | None = None,
+        constraints: ConstraintsLike = None,
+        confidence: float | None = None,
         scale: Scale | None = None,
     ) -> None:
         if sum(given is not None for given in (threshold, class_weights, class_offsets)) != 1:
@@ -159,6 +175,11 @@ class DecisionRule:
         if difference and self.kind != "binary":
             raise ValueError(f"difference is for two classes, but the rule is {self.kind}. Leave it out.")
         self.difference, self.response_method, self.metric = bool(difference), response_method, metric
+        if confidence is not None:
+            check_share("confidence", confidence)
+        self.metric_options = read_metric_record(metric_options)
+        self.constraints = read_constraints_record(constraints)
+        self.confidence = None if confidence is None else float(confidence)
         self.scale = read_scale(scale)
         check_max_labels(self._task, self.min_labels, max_labels)
         self.max_labels = None if max_labels is None else int(max_labels)
@@ -194,7 +215,16 @@ class DecisionRule:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rule to `path` as JSON. A failed call leaves any earlier file as it was."""
-        write_fields(path, self._form, self._fields() | {"scale": self.scale})
+        write_file(path, self.to_dict())
+
+    def to_dict(self) -> dict[str, Any]:
+        """What :meth:`save` writes, as plain JSON values, such as for a model's config file."""
+        return as_content(self._form, self._fields() | {name: getattr(self, name) for name in RECORDS})
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "DecisionRule":
+        """The rule that :meth:`to_dict` gave `content` for, in this release or an earlier one."""
+        return from_content(content, cls, "This dict")
 
     def to_sql(self, score: Any, *, segment: str | None = None, dialect: str | None = None) -> Any:
         """The decision as a SQL expression. It needs the ``sql`` extra.
@@ -220,7 +250,7 @@ class DecisionRule:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "DecisionRule":
         """Read the rule that :meth:`save` wrote to `path`, in this release or an earlier one."""
-        return read_fields(path, cls)
+        return from_content(read_file(path), cls, path)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DecisionRule) and self._fields() == other._fields()
@@ -371,6 +401,14 @@ def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
         fields |= {"classes": task.classes, "pos_label": task.pos_label if task.kind == "binary" else None}
     fields.setdefault("form", "auto" if plan.form.name == "auto" else plan.form.in_rule(task.classes))
     return DecisionRule(threshold, **fields, direction=plan.direction, metric=plan.metric.full_name)
+
+
+def record_goal(rule: DecisionRule, plan: Plan) -> None:
+    """Note on a rule all that it was tuned for."""
+    rule.metric = plan.metric.full_name
+    rule.metric_options = record_metric(plan.metric.base, plan.options.get("average", "auto"))
+    rule.constraints = record_constraints(plan.options.get("constraints"))
+    rule.confidence = plan.objective.constraints.confidence
 
 
 def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...], never: float | None = None) -> Any:

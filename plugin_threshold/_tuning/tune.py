@@ -12,7 +12,7 @@ from .._errors import InfeasibleError, argument, either, warn
 from .._inputs.labels import Task
 from .._inputs.sample import Sample, one_row_per_group, rows_of_each_class
 from .._rule.result import ThresholdResult
-from .._rule.rule import DecisionRule, make_rule
+from .._rule.rule import DecisionRule, make_rule, record_goal
 from .._rule.scale import Scale, scale_of
 from .._types import Array, Matrix
 from ..forms._base import Plan
@@ -102,6 +102,7 @@ def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
             "The best rule predicts no positives, but no float lies above the highest score. Rescale the scores."
         )
     rule = make_rule(plan, found.threshold, **found.fields, difference=sample.task.difference)
+    record_goal(rule, plan)
     rule.scale = scale_for(rule, sample)
     metric, counts, value = plan.metric, found.counts, found.value
     # What a search knows of its own problem is that of the whole rule only for the plain forms.

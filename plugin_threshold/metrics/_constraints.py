@@ -164,9 +164,9 @@ def _by_label(constraints: Mapping[Any, Any], task: Task | None) -> tuple[Constr
             "Constraints by label are for tuning a label matrix in batch. Here, give constraints as a list."
         )
     names = task.label_names or ()
-    index: dict[Any, int] = {i: i for i in task.classes.tolist()} | {name: i for i, name in enumerate(names)}
     # Columns can have numbers as their names, and then a number is a name.
-    labels: dict[Any, Any] = {key: index.get(str(key), index.get(key)) for key in constraints if key != "*"}
+    index = {str(i): i for i in task.classes.tolist()} | {name: i for i, name in enumerate(names)}
+    labels: dict[Any, Any] = {key: index.get(str(key)) for key in constraints if key != "*"}
     if unknown := [key for key, label in labels.items() if label is None]:
         known = listed(names) if names else f"numbered from 0 to {len(task.classes) - 1}"
         raise ValueError(

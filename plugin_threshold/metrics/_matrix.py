@@ -45,7 +45,8 @@ class MatrixMetric:
                 f"The cost matrix has {len(self.costs)} rows, but there are {n_classes} classes, "
                 f"{task.classes[:10].tolist()}. Give a row and a column for each, in that order."
             )
-        if self.costs is None and n_classes > 2 and not task.graded and task.classes.dtype.kind in "OU":
+        has_order = task.graded or self.ranks is not None or task.classes.dtype.kind not in "OU"
+        if self.costs is None and n_classes > 2 and not has_order:
             raise ValueError(
                 f"{self.name} needs the order of the classes, and text would be taken in the order of the alphabet, "
                 f"{task.classes[:10].tolist()}. Number them{either(', or make them an ordered categorical', '')}. "

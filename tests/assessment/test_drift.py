@@ -240,10 +240,10 @@ def test_a_guarantee_of_precision_is_given_up_aloud():
     assert recall_score(Y, drift.rule.predict(SCORES)) > recall_score(Y, drift.old_rule.predict(SCORES))
 
 
-def test_a_rule_whose_constraints_were_forgotten_is_not_quietly_made_trivial():
+def test_a_rule_whose_constraints_are_dropped_is_not_quietly_made_trivial():
     rule = find_threshold(Y, SCORES, "recall", constraints="precision >= 0.5")
     with pytest.warns(UserWarning, match="trivial"):
-        check_drift(Y, SCORES, MORE, rule=rule)
+        check_drift(Y, SCORES, MORE, rule=rule, constraints=[])
 
 
 def test_an_undecided_zone_moves_with_the_rate():
@@ -337,7 +337,7 @@ def test_bad_input_gets_a_clear_message(changes, message):
 
 
 @pytest.mark.parametrize(
-    ("metric", "new_rate", "warning"), [("recall", 0.05, "does not record its targets"), ("f1", 1, "likelier cause")]
+    ("metric", "new_rate", "warning"), [("recall", 0.05, "has no targets"), ("f1", 1, "likelier cause")]
 )
 def test_a_new_rule_that_would_do_harm_is_withheld(metric, new_rate, warning):
     random = np.random.default_rng(0)

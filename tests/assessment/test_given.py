@@ -219,9 +219,9 @@ def test_a_record_that_could_mislead_is_refused():
     def f1(y_true, y_pred):
         return skm.fbeta_score(y_true, y_pred, beta=3) ** 2
 
-    for metric in (f1, Metric("abs(recall - specificity)", greater_is_better=False)):
+    for rule in (find_threshold(Y[:60], P[:60], f1), DecisionRule(0.3, metric="abs(recall - specificity)")):
         with pytest.raises(ValueError, match="Pass the metric itself"):
-            assess_rule(find_threshold(Y[:60], P[:60], metric), Y, P)
+            assess_rule(rule, Y, P)
 
 
 def test_a_target_with_no_rows_to_judge_it_is_unclear():

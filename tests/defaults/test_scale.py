@@ -149,7 +149,7 @@ def test_the_file_keeps_its_records_apart_and_ignores_later_ones(tmp_path):
     rule, path = find_threshold(Y, S).rule, tmp_path / "rule.json"
     rule.save(path)
     content = json.loads(path.read_text())
-    assert (content["format_version"], set(content["about"])) == (3, {"metric", "scale"})
+    assert (content["format_version"], content["about"]["scale"]) == (3, rule.scale)
     content["about"]["tuned_by"] = "a later release"
     path.write_text(json.dumps(content))
     assert (DecisionRule.load(path), DecisionRule.load(path).scale) == (rule, rule.scale)
