@@ -67,8 +67,8 @@ def methods(metric):
         "plug-in, exhaustive": ThresholdedClassifier(batch, metric, search="exhaustive", cv=0.5),
         "plug-in, gradient": ThresholdedClassifier(batch, metric, search="gradient", cv=0.5),
         "weighted": CostWeightedClassifier(batch, metric, cv=0.5),
-        "online, default": OnlineThresholdedClassifier(online, metric),
-        "online, OCMO": OnlineThresholdedClassifier(online, metric, search="gradient"),
+        "online, default": OnlineThresholdedClassifier(online, metric, shuffle=False),
+        "online, OCMO": OnlineThresholdedClassifier(online, metric, search="gradient", shuffle=False),
         FIXED: batch,
     }
 

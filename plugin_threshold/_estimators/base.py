@@ -12,6 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._inputs.arrays import as_array
 from .._inputs.ignored import refuse_padding
 from .._inputs.labels import Task, is_label_matrix, ordered_categories, warn_if_column_vector
 from .._inputs.models import unwrap
@@ -104,12 +105,13 @@ class TunedForMetric(Wrapper):
 
     @available_if(model_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
-        """The model's own probabilities for the rows of `X`, as it returns them. Tuning does not change them."""
+        """The model's own probabilities for the rows of `X`, in the order of `classes_`. They are not tuned."""
         check_is_fitted(self)
-        output, known = self.estimator_.predict_proba(X), getattr(self.estimator_, "classes_", None)
-        if isinstance(known, np.ndarray) and getattr(output, "shape", ())[1:] == known.shape < self.classes_.shape:
-            # A class that the model never saw, such as a grade that is only listed, has the probability 0.
-            return output @ (known[:, None] == self.classes_)
+        output = self.estimator_.predict_proba(X)
+        known = getattr(self.estimator_, "classes_", self.classes_)
+        if _has_column_per_class(output, known) and not np.array_equal(known, self.classes_):
+            # The model may keep its classes in another order, or lack one, such as a grade that is only listed.
+            return as_array(output) @ (np.asarray(known)[:, None] == self.classes_)
         if not isinstance(output, list) or self.classes_.ndim == 1:
             return output
         # In a list of one block per label, each needs the two columns of `classes_`.
@@ -208,6 +210,11 @@ def classes_of(task: Task, model: Any) -> Array:
     gives_blocks = task.kind == "multilabel" and isinstance(getattr(model, "classes_", None), list)
     gives_blocks = gives_blocks and not isinstance(unwrap(model).model, ClassifierChain)
     return np.tile([0, 1], (len(task.classes), 1)) if gives_blocks else np.sort(task.classes)
+
+
+def _has_column_per_class(output: Any, classes: Any) -> bool:
+    """Whether a model's output is one table over its `classes`. A label matrix may have a list of classes per label."""
+    return np.ndim(classes[0]) == 0 and getattr(output, "shape", ())[1:] == (len(classes),)
 
 
 def check_rows_or_none(X: Any, y: Any, **further: Any) -> None:

@@ -183,7 +183,10 @@ class CostWeightedClassifier(TunedForMetric, CrossValidated):
     def decision_function(self, X: Any) -> Array:
         """The weighted model's decision score for each row of `X`."""
         check_is_fitted(self)
-        return self.estimator_.decision_function(X)
+        scores = self.estimator_.decision_function(X)
+        # It is the score of the model's second class, and a model may keep its classes in another order.
+        is_turned = getattr(self.estimator_, "classes_", self.classes_)[1] != self.classes_[1]
+        return -scores if is_turned else scores
 
     def _scores_and_rule(self, X: Any) -> tuple[Array, DecisionRule]:
         """The model has no threshold of ours, so its decisions stand for the scores."""

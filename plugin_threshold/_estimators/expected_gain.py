@@ -174,6 +174,7 @@ class ExpectedGainClassifier(HoldsOutScores):
         constraints = make_constraints(task, None, read_constraints(self.constraints))
         truth = mark_positive(task, truth)
         amounts = read_gains(self.gains, gains, X, len(truth))
+        amounts.require_unscaled()
         amounts.check_direction()
         if constraints or not amounts.treat_classes_alike():
             check_guess(task, int(truth.sum()), len(truth), None)

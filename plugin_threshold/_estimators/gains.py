@@ -43,6 +43,18 @@ class Gains:
         """Whether it makes no difference which class is the positive one."""
         return np.array_equal(self.tp, self.tn) and np.array_equal(self.fp, self.fn)
 
+    def require_unscaled(self) -> None:
+        """Refuse amounts that a scaler has standardised, as one does before this estimator in a Pipeline."""
+        for outcome in OUTCOMES:
+            amounts = getattr(self, outcome)
+            is_standard = abs(amounts.mean()) < 1e-5 and abs(amounts.var() - 1) < 1e-4
+            # As many gains of 1 as of -1 are standard by chance.
+            if is_standard and (np.abs(amounts) != 1).any():
+                raise ValueError(
+                    f"gains[{outcome!r}] has the mean 0 and the variance 1, so a scaler seems to have changed those "
+                    "amounts. Put the scaler inside: ExpectedGainClassifier(make_pipeline(scaler, model), gains)."
+                )
+
     def check_direction(self) -> None:
         """Refuse costs that were given as gains."""
         remedy = "Give a cost as a negative gain, as in {'fp': -5, 'fn': lambda X: -X['amount']}."

@@ -5,10 +5,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from .._errors import check_count, warn
+from .._errors import check_choice, check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
 from .._inputs.names import require_same_order
@@ -63,6 +64,10 @@ class OnlineThresholdedClassifier(AppliesRule):
         The positive class of two. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
     batch_size : int, optional
         The rows per batch in :meth:`fit`. The default is a fiftieth of them, and at most 1,000.
+    shuffle : bool, default=True
+        Whether :meth:`fit` takes the rows in a random order. Pass False if later rows should count more.
+    random_state : int, RandomState or None, default=0
+        Seeds that order.
 
     Attributes
     ----------
@@ -92,6 +97,9 @@ class OnlineThresholdedClassifier(AppliesRule):
 
     _stream: Stream
     _KINDS = ("binary", "multilabel")
+    # For estimators that were pickled without these.
+    shuffle = True
+    random_state: Any = 0
 
     __metadata_request__fit: ClassVar = {"sample_weight": True}
     __metadata_request__partial_fit: ClassVar = {"sample_weight": True}
@@ -111,6 +119,8 @@ class OnlineThresholdedClassifier(AppliesRule):
         response_method: str = "auto",
         pos_label: Any = None,
         batch_size: int | None = None,
+        shuffle: bool = True,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.metric = metric
@@ -123,6 +133,8 @@ class OnlineThresholdedClassifier(AppliesRule):
         self.response_method = response_method
         self.pos_label = pos_label
         self.batch_size = batch_size
+        self.shuffle = shuffle
+        self.random_state = random_state
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **params: Any) -> Self:
         """Score a batch, update the threshold, and then let the model learn from the batch.
@@ -164,7 +176,7 @@ class OnlineThresholdedClassifier(AppliesRule):
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """Start afresh, and stream the rows once in the order given. Shuffle them first if they are sorted.
+        """Start afresh, and stream the rows once, in a random order unless `shuffle` is False.
 
         Parameters
         ----------
@@ -182,6 +194,7 @@ class OnlineThresholdedClassifier(AppliesRule):
         self
             The fitted classifier. A failed call leaves it as it was.
         """
+        check_choice("shuffle", self.shuffle, (True, False))
         task, truth = self._read_target(y)
         stream, model, n_rows = self._open(task), None, truth.shape[0]
         task, truth = stream.plan.task, positives_to_fit(stream.plan.task, truth, stream.plan.objective)
@@ -189,6 +202,8 @@ class OnlineThresholdedClassifier(AppliesRule):
         weight = read_weights(sample_weight, n_rows)
         data = training_data(self.estimator, X, task, truth, self._model_params("fit", weight, params))
         counted = np.arange(n_rows) if weight is None else np.flatnonzero(weight)
+        if self.shuffle:
+            counted = check_random_state(self.random_state).permutation(counted)
         size = self.batch_size or min(-(-len(counted) // _FEWEST_BATCHES), _LARGEST_BATCH)
         for rows in np.split(counted, range(size, len(counted), size)):
             batch = data.features(rows, rows), truth[rows], None if weight is None else weight[rows]

@@ -84,5 +84,9 @@ class ThresholdScorer:
         request.score.add_request(param="sample_weight", alias=True)
         return request
 
+    def _accept_sample_weight(self) -> bool:
+        """With routing off, a grid search asks this of each scorer in a dict."""
+        return True
+
     def __repr__(self) -> str:
         return f"threshold_scorer({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"

@@ -64,7 +64,9 @@ class Spy(ClassifierMixin, BaseEstimator):
 
 def test_each_batch_is_scored_before_it_is_learnt():
     rows, weight = np.arange(1000), np.random.default_rng(0).integers(1, 9, 1000)
-    clf = OnlineThresholdedClassifier(Spy(), batch_size=100).fit(rows[:, None], y[rows], weight, note=-rows)
+    clf = OnlineThresholdedClassifier(Spy(), batch_size=100, shuffle=False).fit(
+        rows[:, None], y[rows], weight, note=-rows
+    )
     learnt = [np.concatenate(part) for part in zip(*clf.estimator_.lessons_, strict=True)]
     np.testing.assert_array_equal(learnt, [rows, weight, -rows])
     scored, fading = rows[100:], (np.arange(1, 901) / 900) ** 3
@@ -81,7 +83,7 @@ def test_it_ends_near_batch_tuning_of_the_same_model(search, tolerance, metric):
     clf, plain = feed(OnlineThresholdedClassifier(SGD, metric, search=search), X, y, 400), clone(SGD)
     np.testing.assert_array_equal(clf.predict_proba(X), feed(plain, X, y, 400, classes=[0, 1]).predict_proba(X))
     assert clf.score(X, y) > find_threshold(y, plain.predict_proba(X), metric).value - tolerance
-    assert clf.threshold_ == clone(clf).set_params(batch_size=400).fit(X, y).threshold_
+    assert clf.threshold_ == clone(clf).set_params(batch_size=400, shuffle=False).fit(X, y).threshold_
 
 
 @pytest.mark.parametrize("model", [SGD, SGDClassifier(average=True, random_state=0)])
