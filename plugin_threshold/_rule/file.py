@@ -112,4 +112,4 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _damaged(path: str | os.PathLike[str], fault: str) -> ValueError:
-    return ValueError(f"{path} is damaged, or is not a rule: {fault}. Save the rule again.")
+    return ValueError(f"{path} is damaged, or is not a rule file: {fault}. Save the rule again.")

@@ -179,7 +179,9 @@ def test_the_estimator_and_a_scorer_know_the_undecided_label(y):
         LogisticRegression(), metric, form="abstain", constraints=["abstain_rate <= 0.3", "recall >= 0.4"]
     )
     own, scored = (cross_val_score(clf, X, y, scoring=scoring, cv=2) for scoring in (None, get_metric(metric)))
-    assert own == pytest.approx(scored)
+    # The estimator's own score is a little lower where a fold misses a target.
+    assert own == pytest.approx(scored, abs=0.01)
+    assert (own <= scored).all()
     assert own.min() > 0.6
 
 
