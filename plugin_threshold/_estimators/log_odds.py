@@ -19,7 +19,7 @@ from .._inputs.models import transformed, unwrap
 from .._inputs.sample import Sample
 from .._inputs.scores import LOGIT_RANGE
 from .._rule.rule import DecisionRule
-from .._tuning.tune import find_rule, make_result
+from .._tuning.tune import best_utility
 from .._types import Array, Matrix
 from ..forms._base import Plan
 from ..forms._thresholds import FEWEST_ROUNDED, TAIL
@@ -72,11 +72,14 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
 
 def may_be_rounded(probabilities: Matrix) -> bool:
     """Whether some probabilities seem to be rounded to 0 or 1. Shares of votes reach both ends, but have no tails."""
-    if sparse.issparse(probabilities) or probabilities.min() < 0 or probabilities.max() > 1:
+    if sparse.issparse(probabilities):
+        return False
+    lowest, highest = probabilities.min(), probabilities.max()
+    reaches_an_end = lowest == 0 or highest == 1
+    if lowest < 0 or highest > 1 or not reaches_an_end:
         return False
     inside = probabilities[(probabilities > 0) & (probabilities < 1)]
-    has_tails = inside.size == 0 or inside.min() < TAIL or inside.max() > 1 - TAIL
-    return bool(inside.size < probabilities.size and has_tails)
+    return bool(inside.size == 0 or inside.min() < TAIL or inside.max() > 1 - TAIL)
 
 
 def log_odds_of(probabilities: Array, task: Task) -> Array:
@@ -100,13 +103,13 @@ def has_sure_errors(sample: Sample) -> bool:
 
 def gains_from_log_odds(of_probabilities: Sample, of_log_odds: Sample, plan: Plan) -> bool:
     """Whether the best rule on the log odds is clearly better than that on the probabilities."""
-    before, after = (_best_utility(sample, plan) for sample in (of_probabilities, of_log_odds))
+    before, after = (_reachable_utility(sample, plan) for sample in (of_probabilities, of_log_odds))
     return after > before and not math.isclose(after, before, rel_tol=_CLEAR_GAIN)
 
 
-def _best_utility(sample: Sample, plan: Plan) -> float:
+def _reachable_utility(sample: Sample, plan: Plan) -> float:
     try:
-        return plan.objective.sign * make_result(sample, plan, find_rule(sample, plan)).value
+        return best_utility(sample, plan)
     except ValueError:  # The targets are out of reach, or the form takes only probabilities.
         return -math.inf
 

@@ -182,20 +182,20 @@ def take_params(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, A
     }
 
 
-def rows_of_each_class(sample: Sample, most: int) -> list[Array]:
-    """For the positive rows and for the others, the indices of about `most` that are spread evenly over the sample.
+def some_of_each_class(sample: Sample, most: int) -> Sample:
+    """About `most` positive rows and as many others, spread evenly over the sample.
 
     In a label matrix a positive row has any label. Several classes are not told apart, since each is some column's.
     """
     if sample.task.kind == "multiclass":
-        return [np.arange(0, len(sample), _stride(len(sample), 2 * most))]
+        return sample.take(np.arange(0, len(sample), _stride(len(sample), 2 * most)))
     is_positive = sample.truth if sample.truth.ndim == 1 else np.asarray(sample.truth.sum(axis=1, dtype=bool), bool)
     n_positive = int(np.count_nonzero(is_positive))
     rows = []
     for wanted, n_rows in ((True, n_positive), (False, len(sample) - n_positive)):
         stride = _stride(n_rows, most)
         rows.append(stride * np.flatnonzero(is_positive[::stride] == wanted))
-    return rows
+    return sample.take(np.concatenate(rows))
 
 
 def _stride(n_rows: int, most: int) -> int:

@@ -13,7 +13,7 @@ from .._counts.confusion import Confusion
 from .._counts.table import expanded
 from .._errors import ReversedScores, argument, warn
 from .._inputs.arrays import dense
-from .._inputs.sample import Sample, one_row_per_group, rows_of_each_class
+from .._inputs.sample import Sample, one_row_per_group, some_of_each_class
 from .._types import Array
 
 # Chance alone goes this far about once in 10,000 samples.
@@ -85,7 +85,7 @@ def _test(sample: Sample) -> _RankTest:
     if sample.groups is not None:
         # The test needs independent rows.
         sample = sample.take(one_row_per_group(sample))
-    sample = sample.take(np.concatenate(rows_of_each_class(sample, _ROWS_OF_A_CLASS)))
+    sample = some_of_each_class(sample, _ROWS_OF_A_CLASS)
     return _rank_test(*_columns(sample), sample.segments)
 
 

@@ -11,14 +11,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from .._counts.cuts import flag, thresholds_of_cuts
+from .._counts.cuts import flag, threshold_of_cut
 from .._errors import InfeasibleError
 from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
 from ..forms._base import Plan
 from ..search._exhaustive import ExhaustiveSearch
 from ..search._problem import Sweep
-from .tune import check_constraints, find_rule, make_result
+from .tune import best_utility, check_constraints
 
 
 def score_under_targets(sample: Sample, plan: Plan, rule: DecisionRule) -> float:
@@ -32,7 +32,7 @@ def score_under_targets(sample: Sample, plan: Plan, rule: DecisionRule) -> float
     objective = replace(objective, constraints=replace(objective.constraints, confidence=None))
     plan = replace(plan, objective=objective.for_weight(sample.weight), search=ExhaustiveSearch())
     try:
-        feasible = _at_nearest_threshold(sample, plan, rule) if plan.form.is_single else _of_best_rule(sample, plan)
+        feasible = _at_nearest_threshold(sample, plan, rule) if plan.form.is_single else best_utility(sample, plan)
     except InfeasibleError:
         return min(own, _worst(sample, plan))
     return min(own, feasible)
@@ -41,21 +41,17 @@ def score_under_targets(sample: Sample, plan: Plan, rule: DecisionRule) -> float
 def _at_nearest_threshold(sample: Sample, plan: Plan, rule: DecisionRule) -> float:
     """The signed metric at the threshold that meets the targets and changes the fewest distinct scores."""
     upright = rule._upright()
-    problem = rule._form.problem(sample.upright(plan.direction), replace(plan, form=rule._form))
+    upright_sample = sample.upright(plan.direction)
+    problem = rule._form.problem(upright_sample, replace(plan, form=rule._form))
     assert problem is not None
     sweep = Sweep(problem)
     own_cut = np.count_nonzero(~flag(sweep.tally.scores, upright.threshold))
     allowed = np.flatnonzero(plan.objective.constraints.test(sweep.values).require())
     nearest = allowed[np.abs(allowed - own_cut).argmin()]
     moved = copy.copy(upright)
-    moved.threshold = float(thresholds_of_cuts(sweep.tally.scores)[nearest])
-    decided = moved._on(sample.upright(plan.direction))
+    moved.threshold = threshold_of_cut(sweep.tally.scores, nearest)
+    decided = moved._on(upright_sample)
     return plan.objective.sign * plan.metric.on_sample(sample, decided)
-
-
-def _of_best_rule(sample: Sample, plan: Plan) -> float:
-    """The signed metric of the best rule of this form that meets the targets."""
-    return plan.objective.sign * make_result(sample, plan, find_rule(sample, plan)).value
 
 
 def _worst(sample: Sample, plan: Plan) -> float:

@@ -10,7 +10,7 @@ from .._counts.cuts import round_up_to
 from .._counts.outcomes import count_rows, count_sample
 from .._errors import InfeasibleError, argument, either, warn
 from .._inputs.labels import Task
-from .._inputs.sample import Sample, one_row_per_group, rows_of_each_class
+from .._inputs.sample import Sample, one_row_per_group, some_of_each_class
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule, make_rule, record_goal
 from .._rule.scale import Scale, scale_of
@@ -115,9 +115,14 @@ def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
     return ThresholdResult(rule, value, confusion, found.search, found.exact, found.converged, found.n_iter)
 
 
+def best_utility(sample: Sample, plan: Plan) -> float:
+    """The signed metric of the best rule of this form that meets the targets."""
+    return plan.objective.sign * make_result(sample, plan, find_rule(sample, plan)).value
+
+
 def scale_for(rule: DecisionRule, sample: Sample) -> Scale | None:
     """The scale that a rule records of its tuning rows. Some of each class show it."""
-    some = sample.take(np.concatenate(rows_of_each_class(sample, _ROWS_TO_SEE_SCALE)))
+    some = some_of_each_class(sample, _ROWS_TO_SEE_SCALE)
     return scale_of(some, rule._on(some))
 
 
