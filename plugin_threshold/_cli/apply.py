@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> None:
         segments = SegmentReader(table.chosen["segment"][0], rule.segments) if "segment" in requests else None
         decider = _Decider(rule, readers, segments, skip=arguments.missing == "skip")
         names = _new_names(rule, table, arguments.decision)
-        check_output(arguments, table, names)
+        check_output(arguments, table, names, rule)
         write_table(output, arguments.output, table, names, decider.run)
     if arguments.output != STANDARD_STREAM:
         print(f"Wrote {decider.summary()} to {arguments.output}.")

@@ -8,12 +8,13 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .._inputs.names import plain
+from .._inputs.names import class_key, plain
 from .._rule.rule import DecisionRule
 from .arguments import read_options
-from .messages import quote_all
+from .columns import as_names
+from .messages import quote, quote_all
 from .names import are_made_up
-from .tables.base import ReadOptions, Table
+from .tables.base import Column, ReadOptions, Table
 from .tables.files import STANDARD_STREAM, open_table
 from .tables.output import keeps_format
 from .tables.workbook import WorkbookTable
@@ -55,7 +56,7 @@ def check_output_path(arguments: Namespace) -> None:
         _require_apart("--output", arguments.output, {"the input": arguments.file})
 
 
-def check_output(arguments: Namespace, table: Table, new_names: Sequence[str]) -> None:
+def check_output(arguments: Namespace, table: Table, new_names: Sequence[str], rule: DecisionRule) -> None:
     """Refuse an --output that would destroy something. `new_names` are the columns that it adds to the table."""
     output = arguments.output
     if output == STANDARD_STREAM or arguments.overwrite or not _has_content(output):
@@ -66,33 +67,41 @@ def check_output(arguments: Namespace, table: Table, new_names: Sequence[str]) -
         if not keeps_format(output, table):
             raise _would_lose("--output", output, "is the input, and is in another format than its name says")
     elif not _NO_ROWS.fullmatch(_start_of(output)):
-        _require_earlier_output(arguments, table, new_names)
+        _require_earlier_output(arguments, table, new_names, rule)
 
 
-def _require_earlier_output(arguments: Namespace, table: Table, new_names: Sequence[str]) -> None:
-    """An earlier output has the scores and the decisions, and nothing that somebody has added to them since."""
+def _require_earlier_output(arguments: Namespace, table: Table, new_names: Sequence[str], rule: DecisionRule) -> None:
+    """An earlier output has the scores and the decisions, and no column that the new one lacks."""
     output = arguments.output
     is_foreign = _would_lose("--output", output, "is not an earlier output with these scores and decisions")
     options = ReadOptions()
     if keeps_format(output, table):
         options = read_options(arguments)._replace(sheet=None)
+    written = [plain(name) for name in (*table.header, *new_names)]
     try:
         # Notes on how the old file is laid out would only confuse.
         with contextlib.redirect_stderr(io.StringIO()), open_table(output, {"score": arguments.score}, options) as old:
-            old_names = [plain(name) for name in old.header]
-    except ValueError:
+            is_alike_without_header = are_made_up(old.header) and len(old.header) == len(written)
+            old_names = written if is_alike_without_header else [plain(name) for name in old.header]
+            decisions = _first_values(old, old_names.index(plain(new_names[0])))
+    except ValueError:  # It is no table, or it lacks the scores or the decisions.
         raise is_foreign from None
     if isinstance(old, WorkbookTable) and old.other_sheets:
         raise _would_lose("--output", output, f"also has the sheets {quote_all(old.other_sheets)}")
-    if are_made_up(old.header) and len(old.header) == len(table.header) + len(new_names):
-        return
-    if plain(new_names[0]) not in old_names:
-        raise is_foreign
-    written = {plain(name) for name in (*table.header, *new_names)}
-    last_columns = old.header[old_names.index(plain(new_names[0])) :]
-    added = [name for name in last_columns if plain(name) not in written]
+    added = [name for name, key in zip(old.header, old_names, strict=True) if key not in written]
     if added:
         raise _would_lose("--output", output, f"also has the columns {quote_all(added)}")
+    possible = {class_key(label) for label in (*rule._task.classes.tolist(), rule._task.undecided, 0, 1, False, True)}
+    foreign = [decision for decision in decisions if class_key(decision) not in possible]
+    if foreign:
+        raise _would_lose("--output", output, f"has the decision {quote(foreign[0])} that this rule never gives")
+
+
+def _first_values(table: Table, position: int) -> list[str]:
+    """The distinct values of a column in the first chunk. Reading on would double the time of a second run."""
+    table.chosen["decision"] = [Column(table.name, table.header[position], position)]
+    cells = next(table.chunks()).cells[position]
+    return list(as_names(cells).drop_null().unique().to_pylist())
 
 
 def _require_apart(flag: str, path: str, inputs: Mapping[str, str | None]) -> None:

@@ -77,6 +77,11 @@ class Totals:
                 expected.append(last.sum_above / 2)
             if words == cells[0]:  # further right, "average" is as likely a rating
                 expected.append(last.sum_above / (self.n_rows - 1))
+                # A row of averages above the totals is in the sum, but is no data.
+                expected.append(last.sum_above * (self.n_rows - 2) / (self.n_rows - 1))
+        elif words == cells[0] and plain(words).rstrip(":") == "count":
+            # Up to two other rows of totals may stand between it and the data.
+            return bool(np.isin(last.scores, self.n_rows - np.arange(1, 4)).all())
         elif len(cells) > len(last.scores) and not cells[0].strip():
             expected = [last.sum_above]
         else:

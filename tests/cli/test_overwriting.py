@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from plugin_threshold import DecisionRule
+from plugin_threshold import DecisionRule, find_threshold
+from plugin_threshold.forms import Abstain
 
 ROWS = "id,y,p,q\n" + "".join(f"{row},{row % 2},{row % 2 / 2 + row / 200},{row % 3}\n" for row in range(60))
 LABELS = "id,y\n" + "".join(f"{row},{row % 2}\n" for row in range(60))
 COLUMNS = ("--label", "y", "--score", "p")
 APPLY = ("apply", "rule.json", "in.csv", "--score", "p", "--output")
+ABSTAINING = {"form": Abstain("review"), "constraints": "abstain_rate <= 0.4"}
 CALLS = {
     "tune": ("tune", "in.csv", *COLUMNS),
     "compare": ("compare", "in.csv", "--label", "y", "--score", "p,q"),
@@ -101,6 +103,41 @@ def test_the_same_call_runs_twice(command, name, content, flags):
 def test_a_column_that_was_added_to_the_decisions_is_kept(command):
     Path("out.csv").write_text("id,y,p,q,decision,checked\n0,0,0.0,0,0,yes\n")
     assert "also has the columns 'checked'" in refusal(command, *APPLY, "out.csv")
+
+
+def test_a_column_before_the_decisions_is_kept(command):
+    Path("out.csv").write_text("id,checked,p,decision\n0,yes,0.0,0\n")
+    assert "also has the columns 'checked'" in refusal(command, *APPLY, "out.csv")
+
+
+def test_decisions_that_the_rule_cannot_have_made_are_kept(command):
+    Path("out.csv").write_text("id,p,decision\n0,0.1,0\n1,0.9,ask again\n")
+    assert "has the decision 'ask again'" in refusal(command, *APPLY, "out.csv")
+    Path("in.csv").write_text("a,0.1\nb,0.9\n")
+    Path("out.csv").write_text("rent,900,12\nfood,300,12\n")
+    assert "has the decision '12'" in refusal(command, *APPLY[:4], "2", "--output", "out.csv")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.parquet", "out.xlsx"])
+@pytest.mark.parametrize(
+    ("rule", "scores"),
+    [
+        (DecisionRule(0.4, classes=[False, True]), "p"),
+        (DecisionRule(0.4, classes=["no", "süß"], pos_label="süß"), "p"),
+        (DecisionRule(0.4, classes=["007", "NA"], pos_label="007"), "p"),
+        (DecisionRule(0.4, classes=[-1.0, 1.0]), "p"),
+        (DecisionRule([0.4, 0.6]), "p,q"),
+        (find_threshold([0, 0, 1, 0, 1, 1], [0, 0.1, 0.2, 0.5, 0.6, 0.7], "accuracy", **ABSTAINING).rule, "p"),
+    ],
+    ids=["booleans", "words", "codes", "floats", "labels", "abstaining"],
+)
+def test_every_kind_of_decision_is_known_again(command, name, rule, scores):
+    rule.save("rule.json")
+    Path("in.csv").write_text("p,q\n0.05,0.9\n0.3,0.1\n0.9,0.2\n,\n")
+    call = (*APPLY[:4], scores, "--missing", "skip", "--output", name)
+    first = command(*call)
+    assert first.status == 0
+    assert command(*call) == first
 
 
 def test_no_other_sheet_is_lost(command):
