@@ -111,7 +111,7 @@ class GroupReader(ColumnReader):
 
 
 class SegmentReader(GroupReader):
-    """Segments are named by their text, or by whole numbers or booleans if all of them are."""
+    """Segments are named by their text, or by numbers or booleans if all of them are."""
 
     _what = "segment"
 
@@ -133,8 +133,16 @@ class SegmentReader(GroupReader):
             )
         if set(spellings) <= {"true", "false"}:
             return np.array([plain(name) == "true" for name in names])[codes]
-        is_numeric = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
-        return (names.astype(np.int64) if is_numeric else names)[codes]
+        if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
+            return names.astype(np.int64)[codes]
+        if all(map(_is_plain_number, names)):
+            return names.astype(np.float64)[codes]
+        return names[codes]
+
+
+def _is_plain_number(name: str) -> bool:
+    """Whether a float is written in just this way. Otherwise the name is a code, as 007 and the version 1.10 are."""
+    return bool(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", name)) and str(float(name)) in (name, f"{name}.0")
 
 
 def as_names(cells: Cells) -> Cells:

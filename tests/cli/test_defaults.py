@@ -90,6 +90,18 @@ def test_segments_that_the_command_saved_match_in_python_and_the_reverse(command
         assert "No row has one of the rule's segments" in command.error(*call, "--score", "p", "--segment", "other")
 
 
+def test_fractions_are_segments_that_a_decimal_column_matches(command):
+    duckdb = pytest.importorskip("duckdb")
+    tune = ("tune", "in.csv", "--label", "y", "--score", "p", "--segment", "dose")
+    save(y=[0, 1, 0, 1], p=[0.1, 0.3, 0.5, 0.9], dose=["0.5", "0.5", "1.5", "1.5"])
+    command(*tune, "--save", "rule.json")
+    sql = DecisionRule.load("rule.json").to_sql("p", segment="dose", dialect="duckdb")
+    rows = "VALUES (0.3, 0.5::DECIMAL(4, 2)), (0.3, 1.5::DECIMAL(4, 2))"
+    assert duckdb.sql(f"SELECT {sql} FROM ({rows}) AS t(p, dose)").fetchall() == [(1,), (0,)]
+    save(y=[0, 1, 0, 1], p=[0.1, 0.3, 0.5, 0.9], dose=["1.1", "1.1", "1.10", "1.10"])
+    assert command.json(*tune)["segments"] == ["1.1", "1.10"]
+
+
 def test_the_mark_of_padding(command):
     random = np.random.default_rng(0)
     tags = random.choice([0, 1, 3, 4], 1000)
