@@ -161,7 +161,7 @@ def _method_in_graph(rule: DecisionRule, model: Any) -> Any:
     if not hasattr(model, "decision_function"):
         raise ValueError(
             f"The ONNX graph of {type(unwrap(model).model).__name__} gives only probabilities, which would round the "
-            "log odds away. Deploy the classifier as a pickle."
+            "log odds away. Deploy the classifier as a pickle, or fit it with response_method='predict_proba'."
         )
     return "decision_function"
 

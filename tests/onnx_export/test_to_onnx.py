@@ -383,3 +383,6 @@ def test_log_odds_are_exported_where_the_graph_has_them(n_classes, pos_label):
     np.testing.assert_array_equal(decided, clf.predict(30 * features))
     with pytest.raises(ValueError, match="would round the log odds away"):
         to_onnx(clf.set_params(estimator=GaussianNB()).fit(features, labels), features)
+    exported = to_onnx(clf.set_params(response_method="predict_proba").fit(features, labels), features)
+    session = pytest.importorskip("onnxruntime").InferenceSession(exported.SerializeToString())
+    np.testing.assert_array_equal(session.run(None, {"X": features})[0], clf.predict(features))
