@@ -128,7 +128,8 @@ class OnlineThreshold:
         scale = streams[0].start.scale
         if len(streams) == 1:
             plan = streams[0].plan
-            if streams is not self._streams and samples[0] is not None:
+            is_first = streams is not self._streams or streams[0].state.n_rows == 0
+            if is_first and samples[0] is not None:
                 check_positive_class(samples[0], y_score, plan.objective, plan.direction)
             scale = self._check_recent_rows(streams[0], samples[0]) or scale
         states = [stream.after(sample) for stream, sample in zip(streams, samples, strict=True)]
@@ -136,7 +137,8 @@ class OnlineThreshold:
             stream.adopt(state, None if sample is None else sample.task)
             stream.start.scale = scale
         self._streams = streams
-        self._had_two_columns |= shape_of(y_score)[1:] == (2,)
+        if len(streams) == 2:
+            self._had_two_columns |= shape_of(y_score)[1:] == (2,)
         return self
 
     @property

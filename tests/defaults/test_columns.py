@@ -159,6 +159,13 @@ def test_one_column_for_a_rule_of_two_logits():
     assert sk.f1_score(Y, result.predict(TWO_LOGITS)) == pytest.approx(find_threshold(Y, S).value)
 
 
+def test_a_first_batch_without_weight_does_not_settle_the_positive_class():
+    labels, scores = ["ham", "spam"] * 20, [0.2, 0.8] * 20
+    online = OnlineThreshold().update(labels, scores, np.zeros(40))
+    with pytest.raises(ValueError, match="unclear which class you look for"):
+        online.update(labels, scores)
+
+
 def test_two_logits_for_a_stream_of_one_column():
     with pytest.raises(ValueError, match="Start a new stream"):
         OnlineThreshold().update(Y, LOGITS).update(Y, TWO_LOGITS)
