@@ -130,7 +130,7 @@ def test_row_names_or_a_last_delimiter(command):
     assert "add a ',' at the end of the header. If it is a row name from R" in command.error(*APPLY)
     for header, scores in (("p,q,note,\n", [1, 2]), ("name,p,q,note\n", [0.3, 0.7])):
         save(header + rows)
-        command(*APPLY, "--output", "out.jsonl")
+        command(*APPLY, "--output", "out.jsonl", "--overwrite")
         assert written("p") == scores
     # Here the other reading has no scores, so there is no doubt.
     save("id,p\n1,0.3,\n2,0.7,\n")
