@@ -1,5 +1,7 @@
 """What the losses that weigh the two classes share: a weighted mean, and a state that follows the training batches."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 from torch.utils.module_tracker import ModuleTracker
@@ -17,6 +19,15 @@ _MOST_REMEMBERED = 32
 _TRACKER = ModuleTracker()
 
 
+@dataclass
+class _Call:
+    """A training call: the sums of its batch to know it by, the state that it saw, and how often it was recomputed."""
+
+    sums: Tensor
+    state: Tensor
+    n_recalls: int = 0
+
+
 class WeightedLoss(torch.nn.Module):
     """The mean of a loss of each row's margin, with a weight for each class.
 
@@ -25,11 +36,11 @@ class WeightedLoss(torch.nn.Module):
     last changed: of rows, positives, flagged rows and true positives, and two that a subclass may use.
 
     Activation checkpointing calls `forward` again during the backward pass, and needs the same result, though the state
-    has moved. So `_recent` holds the state that each recent call saw, with the sums of its batch to know it by.
+    has moved. So `_recent` holds the recent calls, the latest first.
     """
 
     _has_levels = False
-    _recent: tuple[tuple[Tensor, Tensor], ...] = ()
+    _recent: tuple[_Call, ...] = ()
 
     def __init__(self, kind: str, reduction: str, *, needs_columns: bool) -> None:
         super().__init__()
@@ -112,15 +123,16 @@ class WeightedLoss(torch.nn.Module):
         self._waiting.clear()
 
     def _remember(self, batch: Tensor, state: Tensor) -> None:
-        call = (batch.view(2, -1).sum(1), state.clone())
+        call = _Call(batch.view(2, -1).sum(1), state.clone())
         self._recent = (call, *self._recent)[:_MOST_REMEMBERED]
 
     def _recall(self, batch: Tensor) -> Tensor:
         """The state that the latest call with this batch saw. A GPU may recompute the batch's last bits differently."""
         sums = batch.view(2, -1).sum(1)
-        distances = [torch.dist(sums, earlier.to(sums)).item() for earlier, _ in self._recent]
-        _, state = self._recent[distances.index(min(distances))]
-        return state
+        # The backward pass takes calls with the same batch in turn, from the latest.
+        call = min(self._recent, key=lambda each: (torch.dist(sums, each.sums.to(sums)).item(), each.n_recalls))
+        call.n_recalls += 1
+        return call.state
 
     def _state_for(self, scores: Tensor) -> Tensor:
         n_columns = 1 if scores.ndim == 1 else scores.shape[2]

@@ -161,3 +161,19 @@ def test_a_loss_that_is_called_twice_in_a_step_keeps_its_gradients(make):
     frozen = training_steps(make().eval(), directly, 1, n_heads=2)
     torch.testing.assert_close(training_steps(criterion, reentrant, 1, n_heads=2), frozen)
     assert not torch.equal(training_steps(criterion, reentrant, 1, n_heads=2)[0][0], frozen[0][0])
+
+
+@pytest.mark.parametrize("n_passes", [1, 2])
+def test_checkpointing_tells_two_calls_with_the_same_outputs_apart(n_passes):
+    def gradient(call):
+        generator = torch.Generator().manual_seed(0)
+        outputs = torch.randn(32, generator=generator, requires_grad=True)
+        labels = (torch.rand(32, generator=generator) < 0.2).float()
+        criterion = ReweightedLoss("f1")
+        loss = call(criterion, outputs, labels) + 3 * call(criterion, outputs, labels)
+        for _ in range(n_passes):
+            loss.backward(retain_graph=True)
+        return outputs.grad
+
+    plain = gradient(lambda criterion, *batch: criterion(*batch))
+    torch.testing.assert_close(gradient(lambda *call: checkpoint(*call, use_reentrant=False)), plain)
