@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._moved import register_old_modules as _register_old_modules
+from ._old_pickles import open_old_pickles as _open_old_pickles
 
 if TYPE_CHECKING:
     from ._assessment.assess import assess_threshold as assess_threshold
@@ -13,11 +13,16 @@ if TYPE_CHECKING:
     from ._assessment.compare import compare_models as compare_models
     from ._assessment.drift import Drift as Drift
     from ._assessment.given import assess_rule as assess_rule
+    from ._counts.confusion import Confusion as Confusion
+    from ._counts.confusion import ConfusionWithUndecided as ConfusionWithUndecided
+    from ._elicitation import ElicitedMetric as ElicitedMetric
     from ._elicitation import elicit_metric as elicit_metric
     from ._errors import InfeasibleError as InfeasibleError
     from ._estimators.cost_weighted import CostWeightedClassifier as CostWeightedClassifier
     from ._estimators.expected_gain import ExpectedGainClassifier as ExpectedGainClassifier
     from ._estimators.online import OnlineThresholdedClassifier as OnlineThresholdedClassifier
+    from ._estimators.per_label import PerLabelClassifier as PerLabelClassifier
+    from ._estimators.scorer import ThresholdScorer as ThresholdScorer
     from ._estimators.scorer import threshold_scorer as threshold_scorer
     from ._estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier
     from ._find import find_threshold as find_threshold
@@ -35,15 +40,20 @@ __version__ = "0.2.0"
 _HOMES = {
     "Assessment": "._assessment.assessment",
     "Comparison": "._assessment.compare",
+    "Confusion": "._counts.confusion",
+    "ConfusionWithUndecided": "._counts.confusion",
     "CostWeightedClassifier": "._estimators.cost_weighted",
     "DecisionRule": "._rule.rule",
     "Drift": "._assessment.drift",
+    "ElicitedMetric": "._elicitation",
     "ExpectedGainClassifier": "._estimators.expected_gain",
     "InfeasibleError": "._errors",
     "Metric": ".metrics",
     "OnlineThreshold": "._online.threshold",
     "OnlineThresholdedClassifier": "._estimators.online",
+    "PerLabelClassifier": "._estimators.per_label",
     "ThresholdResult": "._rule.result",
+    "ThresholdScorer": "._estimators.scorer",
     "ThresholdedClassifier": "._estimators.thresholded",
     "assess_rule": "._assessment.given",
     "assess_threshold": "._assessment.assess",
@@ -58,7 +68,7 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
-_register_old_modules()
+_open_old_pickles()
 
 
 def __getattr__(name: str) -> Any:

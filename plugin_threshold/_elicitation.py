@@ -27,6 +27,7 @@ from ._inputs.sample import Sample
 from ._inputs.scores import DIRECTIONS
 from ._rule.result import ThresholdResult
 from ._rule.rule import DecisionRule
+from ._stored import Stored
 from ._tuning.checks import warn_if_doubtful
 from ._tuning.direction import check_direction
 from ._tuning.options import check_positive_class, read_options, read_sample
@@ -44,8 +45,10 @@ _SMALL_REGRET = 0.003
 
 
 @dataclass(frozen=True)
-class ElicitedMetric:
+class ElicitedMetric(Stored):
     """What :func:`elicit_metric` found."""
+
+    __module__ = "plugin_threshold"
 
     metric: Metric
     rule: DecisionRule

@@ -20,6 +20,8 @@ _ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False
 class InfeasibleError(ValueError):
     """No threshold meets the constraints. The message says what is reachable instead."""
 
+    __module__ = "plugin_threshold"
+
 
 class ReversedScores(ValueError):
     """The scores clearly run the wrong way. The first sentence of the message says so, and the others advise."""

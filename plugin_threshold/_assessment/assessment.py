@@ -1,18 +1,22 @@
 """An assessment, as users see it."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from .._stored import State, Stored
 from .._types import Matrix
-from .findings import Findings, status_of
+from .findings import Findings
 from .intervals import evaluator_of, threshold_range
 from .sentences import describe, judge
 from .table import metric_table
 from .tuned import TunedRuleOnSample
 
+_OF_ROWS = ("_tuned", "_findings", "_seed", "_decisions")
 
-class Assessment:
+
+class Assessment(Stored):
     """What to expect from a rule on new data, and whether tuning helped. It prints as sentences.
 
     Get one from :func:`assess_threshold`, :func:`assess_rule`, or an estimator's ``assess``.
@@ -34,29 +38,46 @@ class Assessment:
         The interval around `gain`. Tuning has clearly helped only if it lies above zero.
     level : float
         The coverage that the intervals aim for.
+    targets : dict of str to str
+        For each constraint, ``"met"``, ``"missed"`` or ``"unclear"``, by where its interval lies. A constraint on each
+        label is met if it is for all of them, and missed if it is for any. Labels that are never given are left out,
+        and a target that has no other label is missed.
+    warnings : list of str
+        Every reason to doubt the rule, as sentences: missed targets, the warnings of tuning, and too few rows.
+    verdict : {"good", "doubtful", "bad"}
+        It is bad if a target is clearly missed, or the rule is clearly worse than no tuning or than ignoring the
+        scores. It is good if there are no warnings, and all targets are clearly met or guaranteed. Without targets,
+        any gain must be clear.
+
+    Notes
+    -----
+    A pickle holds no rows. It has all these findings, the default :meth:`table` and the report.
     """
 
-    # A pickle has no decisions, which can be made again from the seed. One of release 0.1.0 has no seed either.
-    _seed = 0
-    _decisions: Sequence[Matrix] | None = None
+    __module__ = "plugin_threshold"
+
+    targets: dict[str, str]
+    warnings: list[str]
+    verdict: str
+    _sentences: tuple[str, ...]
 
     def __init__(
-        self, tuned: TunedRuleOnSample, findings: Findings, level: float, seed: int, decisions: Sequence[Matrix]
+        self, tuned: TunedRuleOnSample, findings: Findings, level: float, seed: int, decisions: Sequence[Matrix] | None
     ) -> None:
-        estimate, gain = findings.estimate, findings.gain
-        self.result, self.level = tuned.result, level
-        self.estimate, self.interval = estimate.value, (estimate.low, estimate.high)
+        estimate = findings.estimate
+        gain = findings.gain
+        self.result = tuned.result
+        self.level = level
+        self.estimate = estimate.value
+        self.interval = (estimate.low, estimate.high)
         self.baseline = findings.baseline
         self.gain = None if gain is None else gain.value
         self.gain_interval = None if gain is None else (gain.low, gain.high)
-        self._tuned, self._findings, self._sentences = tuned, findings, describe(tuned, findings, level).lines()
-        self._seed, self._decisions = seed, decisions
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_decisions"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_tuned" if name == "_case" else name: value for name, value in state.items()})
+        vars(self).update(conclusions(tuned, findings, level))
+        self._tuned = tuned
+        self._findings = findings
+        self._seed = seed
+        self._decisions = decisions
 
     @property
     def threshold(self) -> Any:
@@ -70,38 +91,6 @@ class Assessment:
         For several thresholds, or class weights, its ends are arrays, and they are worked out on first use.
         """
         return self._findings.thresholds or threshold_range(self._tuned, self.level, self._seed)
-
-    @property
-    def targets(self) -> dict[str, str]:
-        """For each constraint, ``"met"``, ``"missed"`` or ``"unclear"``, by where its interval lies.
-
-        A constraint on each label is met if it is for all of them, and missed if it is for any. Labels
-        that are never given are left out, and a target that has no other label is missed.
-        """
-        # An assessment that release 0.1.0 stored has only the estimates, and none for constraints on each label.
-        known = {target.number: target.status for target in self._findings.targets}
-        constraints, estimates = self._tuned.plan.objective.constraints, self._findings.constraints
-        pairs = zip(constraints, () if known else estimates, strict=False)
-        earlier = {number: status_of(*pair) for number, pair in enumerate(pairs)}
-        if self.result.infeasible:
-            earlier = dict.fromkeys(range(len(constraints)), "missed")
-        return {c.written or c.text: (earlier | known).get(number, "unclear") for number, c in enumerate(constraints)}
-
-    @property
-    def warnings(self) -> list[str]:
-        """Every reason to doubt the rule, as sentences: missed targets, the warnings of tuning, and too few rows."""
-        sentences = describe(self._tuned, self._findings, self.level)
-        return [*sentences.missed, *sentences.warnings]
-
-    @property
-    def verdict(self) -> str:
-        """``"good"``, ``"doubtful"`` or ``"bad"``.
-
-        It is bad if a target is clearly missed, or the rule is clearly worse than no tuning or than ignoring the
-        scores. It is good if there are no warnings, and all targets are clearly met or guaranteed. Without targets,
-        any gain must be clear.
-        """
-        return judge(self._tuned, self._findings, self.targets.values())[0]
 
     def table(self, metrics: Any = None) -> dict[str, list[Any]]:
         """Any metrics with their intervals, for all rows and for each label, class or segment.
@@ -119,9 +108,14 @@ class Assessment:
             and classes add ``"label"``, and segments ``"segment"``, which is None in the rows that are for all of
             them. Those take the assessed metric's average unless they name their own. An undefined value is NaN.
         """
-        evaluator = evaluator_of(self._tuned, self.level, self._seed, self._decisions)
-        self._decisions = evaluator.decisions
-        return metric_table(self._tuned, evaluator, metrics)
+        if metrics is None:
+            return copy.deepcopy(self._default_table)
+        if not hasattr(self, "_tuned"):
+            raise ValueError(
+                "A pickled assessment holds no rows, so it has only the default table. For other metrics, call table "
+                "before you pickle it, or assess the rows again."
+            )
+        return self._table_of(metrics)
 
     def to_html(self, source: str | None = None) -> str:
         """One self-contained page: the verdict, the targets, the table and the pictures. Needs the ``plot`` extra.
@@ -139,3 +133,43 @@ class Assessment:
 
     def __repr__(self) -> str:
         return "\n".join(self._sentences)
+
+    @cached_property
+    def _default_table(self) -> dict[str, list[Any]]:
+        return self._table_of(None)
+
+    @cached_property
+    def _page(self) -> Any:
+        """The report, with numbers in place of its pictures."""
+        from .._report import page_of_assessment
+
+        return page_of_assessment(self)
+
+    def _table_of(self, metrics: Any) -> dict[str, list[Any]]:
+        evaluator = evaluator_of(self._tuned, self.level, self._seed, self._decisions)
+        self._decisions = evaluator.decisions
+        return metric_table(self._tuned, evaluator, metrics)
+
+    def _state_to_pickle(self) -> State:
+        """All that needs the rows is worked out now, and they are left out."""
+        from_rows = {name: getattr(self, name) for name in ("threshold_interval", "_default_table", "_page")}
+        return {name: value for name, value in vars(self).items() if name not in _OF_ROWS} | from_rows
+
+
+def conclusions(tuned: TunedRuleOnSample, findings: Findings, level: float) -> State:
+    """An assessment's `targets`, `warnings`, `verdict` and `_sentences`."""
+    # A constraint that binds only labels which are never given has no finding.
+    statuses = {target.number: target.status for target in findings.targets}
+    otherwise = "missed" if tuned.result.infeasible else "unclear"
+    targets = {
+        constraint.written or constraint.text: statuses.get(number, otherwise)
+        for number, constraint in enumerate(tuned.plan.objective.constraints)
+    }
+    sentences = describe(tuned, findings, level)
+    verdict, _ = judge(tuned, findings, targets.values())
+    return {
+        "targets": targets,
+        "warnings": [*sentences.missed, *sentences.warnings],
+        "verdict": verdict,
+        "_sentences": sentences.lines(),
+    }

@@ -13,6 +13,7 @@ from .._inputs.names import column_names, require_same_order
 from .._inputs.sample import Sample
 from .._progress import progress, verbosely
 from .._rule.result import ThresholdResult
+from .._stored import Stored
 from .._tuning.options import options_among, prepare
 from .._tuning.tune import tune, verify_scorer
 from ..forms._base import FormLike, Plan
@@ -41,7 +42,7 @@ class Standing(NamedTuple):
     fault: str | None = None
 
 
-class Comparison:
+class Comparison(Stored):
     """Models side by side, each at its own tuned threshold. It prints as sentences.
 
     Get one from :func:`compare_models`.
@@ -61,6 +62,8 @@ class Comparison:
     level : float
         The coverage that the intervals aim for.
     """
+
+    __module__ = "plugin_threshold"
 
     def __init__(
         self, standings: list[Standing], tuned: dict[Any, TunedRuleOnSample], level: float, doubts: list[str]

@@ -10,6 +10,7 @@ import numpy as np
 from .._counts.effective import effective_counts
 from .._errors import either
 from .._rule.rule import DecisionRule
+from .._stored import Stored
 from .._types import Array
 from ..metrics._constraints import Constraint
 from .findings import Estimate, Status, status_of
@@ -21,7 +22,7 @@ _MANY_OUTSIDE = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Drift:
+class Drift(Stored):
     """Whether new scores differ from labelled ones, and the rule for them. It prints as sentences.
 
     Get one from :func:`check_drift`.
@@ -59,6 +60,8 @@ class Drift:
     level : float
         The coverage that the intervals aim for.
     """
+
+    __module__ = "plugin_threshold"
 
     changed: bool
     mix_explains: bool

@@ -1,18 +1,16 @@
 """What is assessed or pictured: a rule, the rule that it replaces, and the rows that judge both."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._counts.table import is_table, rows_of_table
-from .._inputs.labels import Task
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
-from .._tuning.options import read_options
 from .._tuning.tune import untuned_rule, verify_scorer
 from .._types import Array, Matrix
 from ..forms._base import Plan
@@ -22,8 +20,6 @@ _TABLE_OF_TOTALS = (
     "many rows are behind the figures. Assess the original rows instead."
 )
 _PLAIN_RATES = ("recall", "specificity", "precision", "npv", "fpr", "fnr", "flag_rate", "abstain_rate")
-MAX_ROWS = 50_000
-MAX_SCORES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +44,6 @@ class TunedRuleOnSample:
     words: str | None = None
     own_decisions: Array | None = None
     budget: int | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        # A plan is made of many private classes, so a pickle has the user's options in its place.
-        return {name: value for name, value in vars(self).items() if name != "plan"} | {"options": self.plan.options}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        options = state.pop("options", None) or _options_of_first_release(state["plan"])
-        plan = read_options(state["sample"].task, **options)
-        vars(self).update(state, plan=verify_scorer(state["sample"], plan, state["result"].rule))
 
     @property
     def rule(self) -> DecisionRule:
@@ -130,53 +117,3 @@ def as_rows(table: Sample, warnings: Sequence[str]) -> tuple[Sample, Sequence[st
     """The rows that a table stands for or, if its weights are not counts, the table with one more warning."""
     rows = rows_of_table(table)
     return (table, [*warnings, _TABLE_OF_TOTALS]) if rows is None else (rows, warnings)
-
-
-def keep_excerpt(sample: Sample, rule: DecisionRule | None) -> dict[str, Any]:
-    """All rows if they are few. Else an equal number from each class, weighted to stand for the rest."""
-    limit = max(1, min(MAX_ROWS, MAX_SCORES * len(sample) // max(sample.scores.size, 1)))
-    n_rows = printed = None
-    if len(sample) > limit:
-        printed = None if rule is None else rule._short_numbers(sample.scores)
-        n_rows = len(sample) if sample.row_ids is None else len(np.unique(sample.row_ids))
-        strata = np.zeros(len(sample), np.intp) if sample.task.kind == "multilabel" else sample.truth.astype(np.intp)
-        sizes, random = np.bincount(strata), np.random.default_rng(0)
-        quotas, room = sizes.copy(), limit
-        for done, stratum in enumerate(np.argsort(sizes)):
-            quotas[stratum] = min(sizes[stratum], max(1, room // (len(sizes) - done)))
-            room -= quotas[stratum]
-        drawn = [random.choice(np.flatnonzero(strata == s), quota, replace=False) for s, quota in enumerate(quotas)]
-        rows = np.concatenate(drawn)
-        sample, stands_for = sample.take(rows), sizes[strata[rows]] / quotas[strata[rows]]
-        sample = replace(sample, weight=stands_for if sample.weight is None else stands_for * sample.weight)
-    names = ("truth", "scores", "weight", "row_ids", "metric_params", "groups", "segments", "unknown")
-    # A model may hand back a view of X as its scores.
-    return {name: getattr(sample, name) for name in names} | {
-        "scores": sample.scores.copy(),
-        "n_rows": n_rows,
-        "printed": printed,
-    }
-
-
-def open_excerpt(task: Task, excerpt: dict[str, Any], rule: DecisionRule | None) -> tuple[Sample, int | None, Any]:
-    """The sample. If it is not whole, also how many rows it stands for, and the rule's short numbers for those."""
-    fields = dict(excerpt)
-    n_rows = fields.pop("n_rows")
-    # An excerpt of release 0.1.0 has no short numbers, and only the whole ones are safe for the rows that it lacks.
-    printed = fields.pop("printed", None if n_rows is None or rule is None else rule.threshold)
-    return Sample(task, **fields), n_rows, printed
-
-
-def _options_of_first_release(plan: Any) -> dict[str, Any]:
-    """Release 0.1.0 stored the plan itself, whose objects have the attributes of that time."""
-    objective = plan.objective
-    return {
-        "metric": objective.measure.metric,
-        "average": objective.measure.average or "auto",
-        "per_label": plan.per_label,
-        "search": plan.search,
-        "constraints": [constraint.text for constraint in objective.constraints],
-        "confidence": objective.confidence,
-        "min_labels": plan.min_labels,
-        "pos_label": objective.measure.task.pos_label if objective.measure.task.kind == "binary" else None,
-    }

@@ -7,11 +7,12 @@ from typing import Any, Self, cast
 import numpy as np
 from scipy import sparse
 
+from .._stored import Stored
 from .._types import Array, Matrix, Numbers
 
 
 @dataclass(frozen=True, eq=False)
-class Confusion:
+class Confusion(Stored):
     """The counts of a confusion matrix, in rows or in weight.
 
     Each is a float, or an array with an entry per label, class or cut.
@@ -21,6 +22,8 @@ class Confusion:
     tp, fp, fn, tn : float or ndarray
         True positives, false positives, false negatives and true negatives.
     """
+
+    __module__ = "plugin_threshold"
 
     tp: Numbers = 0.0
     fp: Numbers = 0.0
@@ -79,6 +82,8 @@ class Confusion:
 @dataclass(frozen=True, eq=False)
 class ConfusionWithUndecided(Confusion):
     """The counts of a rule that abstains. `up` and `un` are the undecided positives and negatives."""
+
+    __module__ = "plugin_threshold"
 
     up: Numbers = 0.0
     un: Numbers = 0.0

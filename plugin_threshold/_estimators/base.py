@@ -20,6 +20,7 @@ from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, pair_rows, require_same_length
 from .._inputs.scores import task_scores, upright_scores
 from .._rule.rule import DecisionRule
+from .._stored import Stored
 from .._tuning.options import read_task
 from .._tuning.score import score_under_targets
 from .._types import Array, Kind, Matrix
@@ -36,12 +37,13 @@ def model_has(method: str) -> Any:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier around `estimator`, to which X is passed untouched."""
 
     estimator: Any
     estimator_: Any
     classes_: Array
+    _fitted_with: dict[str, Any]
     # The options that methods need after `fit`, which keeps them in `_fitted_with`.
     _DESCRIBED: ClassVar[tuple[str, ...]] = ()
     _KINDS: ClassVar[tuple[Kind, ...]] = ("binary",)
@@ -66,11 +68,6 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__() and "_fitted_with" not in state:
-            self._fitted_with = self._copy_options()
 
     def _copy_options(self) -> dict[str, Any]:
         """The options as they are now, since `set_params` must not change what a fitted estimator says of itself."""

@@ -94,6 +94,8 @@ class CostWeightedClassifier(TunedForMetric, CrossValidated):
     True
     """
 
+    __module__ = "plugin_threshold"
+
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
 

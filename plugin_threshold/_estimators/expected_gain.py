@@ -10,7 +10,7 @@ from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.given import given_rule_on_sample
 from .._assessment.resampling import as_heavy_as, deal, seed_from
-from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt
+from .._assessment.tuned import TunedRuleOnSample
 from .._calibration.probabilities import CALIBRATIONS, Calibration, calibrate
 from .._counts.cells import Cells
 from .._counts.cuts import flag
@@ -21,6 +21,7 @@ from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, pair_rows, require_same_length
 from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
+from .._stored import State
 from .._tuning.checks import warn_of_rounding
 from .._tuning.options import read_options
 from .._tuning.positive import check_guess, choose_positive, mark_positive
@@ -33,6 +34,7 @@ from .base import check_rows_or_none
 from .folds import once_each
 from .gains import GainRule, Gains, by_outcome, constrained_rule, read_gains, total_gain, within_budget
 from .held_out import HoldsOutScores
+from .kept import keep_excerpt, open_kept, without_rows
 from .responses import are_probabilities, model_scores, own_threshold
 from .routing import route_fit
 
@@ -104,6 +106,8 @@ class ExpectedGainClassifier(HoldsOutScores):
     20
     """
 
+    __module__ = "plugin_threshold"
+
     # The estimator itself uses these, so an outer search or Pipeline may pass them without being asked to.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "gains": True}
     __metadata_request__predict: ClassVar = {"budget": True, "gains": True}
@@ -111,8 +115,6 @@ class ExpectedGainClassifier(HoldsOutScores):
     __metadata_request__score: ClassVar = {"sample_weight": True, "budget": True, "gains": True}
 
     _DESCRIBED = ("gains", "constraints")
-    # For estimators that were pickled without it.
-    _held_out: dict[str, Any] | None = None
     _NEEDS_FINAL_SCALE = True
 
     def __init__(
@@ -274,7 +276,8 @@ class ExpectedGainClassifier(HoldsOutScores):
         """Say what total gain to expect on new data, beside that of the model's own threshold. No model is fitted.
 
         Without data this uses the held-out scores and the gains of `fit`, of which at most 50,000 rows are kept.
-        Each of those is decided by a calibration that did not see it.
+        Each of those is decided by a calibration that did not see it. A pickle keeps no gains that differ from row to
+        row, so after loading one, pass `X` and `y`.
 
         Parameters
         ----------
@@ -294,7 +297,7 @@ class ExpectedGainClassifier(HoldsOutScores):
         plan = read_options(
             self._task,
             total_gain,
-            constraints=self._fitted_with.get("constraints", self.constraints),
+            constraints=self._fitted_with["constraints"],
             pos_label=self._task.pos_label,
             tunes=False,
         )
@@ -311,6 +314,12 @@ class ExpectedGainClassifier(HoldsOutScores):
         tuned = replace(_as_threshold_rule(sample, plan), words=words, own_decisions=own, budget=budget)
         return assess(replace(tuned, stands_for=stands_for), level, self.random_state)
 
+    def _state_to_pickle(self) -> State:
+        state = super()._state_to_pickle()
+        if self.__sklearn_is_fitted__():
+            state["_held_out"] = without_rows(self._task, self._held_out, None)
+        return state
+
     def _on_rows(self, X: Any, y: Any, weight: Any, groups: Any, budget: int | None, gains: Any) -> Sample:
         """The model's scores, with the gains and the `margins` of each row."""
         (margins, amounts), truth = self._margins(X, gains), self._task.encode(y, "y")
@@ -324,9 +333,7 @@ class ExpectedGainClassifier(HoldsOutScores):
 
     def _cross_validated(self, constraints: Constraints) -> tuple[Sample, int | None]:
         """The same for the held-out rows, and how many rows they stand for if they are an excerpt."""
-        if self._held_out is None:
-            raise ValueError("This estimator was stored without its held-out scores. Pass X and y, or fit it again.")
-        sample, stands_for, _ = open_excerpt(self._task, self._held_out, None)
+        sample, stands_for, _ = open_kept(self._task, self._held_out)
         margins, fold = np.empty(len(sample)), deal(sample, np.random.default_rng(seed_from(self.random_state))) % 10
         options: dict[str, Any] = {"of_probabilities": self._calibration.of_probabilities}
         for index in np.unique(fold):

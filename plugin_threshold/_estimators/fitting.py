@@ -19,7 +19,7 @@ from .._inputs.labels import Task
 from .._inputs.models import unwrap
 from .._inputs.sample import count_rows, take_params
 from .._types import Array, Matrix
-from .per_label import OnlinePerLabelClassifier, PerLabelClassifier
+from .per_label import PerLabelClassifier
 from .responses import predicts_numbers
 from .routing import weight_parameter
 
@@ -146,7 +146,7 @@ def first_partial_fit(estimator: Any, X: Any, task: Task, truth: Matrix, params:
         if tags.target_tags.multi_output:
             classes = [np.arange(2)] * len(classes)  # type: ignore[assignment]
         elif not (tags.classifier_tags and tags.classifier_tags.multi_label):
-            model = OnlinePerLabelClassifier(estimator)
+            model = PerLabelClassifier(estimator)
     if "classes" in inspect.signature(model.partial_fit).parameters:
         params = {"classes": classes, **params}
     partial_fit_model(model, X, task, truth, params)
@@ -156,7 +156,7 @@ def first_partial_fit(estimator: Any, X: Any, task: Task, truth: Matrix, params:
 def partial_fit_model(model: Any, X: Any, task: Task, truth: Matrix, params: dict[str, Any]) -> None:
     """Pass a batch to `partial_fit`."""
     y = task.decode(truth)
-    model.partial_fit(X, y if isinstance(model, OnlinePerLabelClassifier) else dense(y), **params)
+    model.partial_fit(X, y if isinstance(model, PerLabelClassifier) else dense(y), **params)
 
 
 def takes_weights(model: Any) -> bool:

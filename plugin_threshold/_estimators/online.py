@@ -95,11 +95,10 @@ class OnlineThresholdedClassifier(AppliesRule):
     True
     """
 
+    __module__ = "plugin_threshold"
+
     _stream: Stream
     _KINDS = ("binary", "multilabel")
-    # For estimators that were pickled without these.
-    shuffle = True
-    random_state: Any = 0
 
     __metadata_request__fit: ClassVar = {"sample_weight": True}
     __metadata_request__partial_fit: ClassVar = {"sample_weight": True}

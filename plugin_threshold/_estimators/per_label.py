@@ -15,15 +15,23 @@ from .._inputs.models import unwrap
 from .._inputs.sample import take_params
 from .._inputs.scores import LOGIT_RANGE
 from .._progress import progress
+from .._stored import Stored
 from .._types import Array, Matrix
 from .responses import label_scores
 
 
-class PerLabelClassifier(ClassifierMixin, BaseEstimator):
+class PerLabelClassifier(Stored, ClassifierMixin, BaseEstimator):
     """A binary model fitted once per label, or a multilabel one fitted on the labels that vary.
 
-    A label that is the same in every training row gets that value as its probability, and -1 or 1
-    as its decision score.
+    It is the ``estimator_`` of a classifier whose model cannot take the label matrix whole. A label that is the same in
+    every training row gets that value as its probability, and -1 or 1 as its decision score.
+
+    Parameters
+    ----------
+    estimator : classifier
+        The model.
+    n_jobs : int, optional
+        How many models joblib fits at once.
 
     Attributes
     ----------
@@ -32,6 +40,8 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
     labels_ : list of ndarray
         The labels that each of them predicts.
     """
+
+    __module__ = "plugin_threshold"
 
     def __init__(self, estimator: Any, *, n_jobs: int | None = None) -> None:
         self.estimator = estimator
@@ -56,6 +66,19 @@ class PerLabelClassifier(ClassifierMixin, BaseEstimator):
             delayed(_fit_labels)(self.estimator, X, y, labels, as_matrix, params, unknown)
             for labels in progress(self.labels_, "model of a label")
         )
+        return self._with_feature_names()
+
+    @available_if(lambda self: hasattr(self.estimator, "partial_fit"))
+    def partial_fit(self, X: Any, y: Matrix, **params: Any) -> Self:
+        """Update each label's model with a batch, given as a dense or sparse 0/1 matrix."""
+        y = sparse.csc_array(y) if sparse.issparse(y) else y
+        if not hasattr(self, "estimators_"):
+            self.classes_ = np.arange(y.shape[1])
+            self.labels_, self.constants_ = list(self.classes_[:, None]), np.zeros(y.shape[1])
+            self.estimators_ = [clone(self.estimator) for _ in self.labels_]
+            params = {"classes": np.arange(2), **params}
+        for model, label in zip(self.estimators_, self.labels_, strict=True):
+            model.partial_fit(X, dense(y[:, label]).ravel(), **params)
         return self._with_feature_names()
 
     def predict(self, X: Any) -> Array:
@@ -102,19 +125,3 @@ def _fit_labels(
         chain.set_params(order=np.searchsorted(labels, [label for label in chain.order if label in labels]))
     fitted.fit(X, y if as_matrix else y.ravel(), **params)
     return fitted
-
-
-class OnlinePerLabelClassifier(PerLabelClassifier):
-    """A binary model with ``partial_fit``, once for each label."""
-
-    def partial_fit(self, X: Any, y: Matrix, **params: Any) -> Self:
-        """Update each label's model with a batch, given as a dense or sparse 0/1 matrix."""
-        y = sparse.csc_array(y) if sparse.issparse(y) else y
-        if not hasattr(self, "estimators_"):
-            self.classes_ = np.arange(y.shape[1])
-            self.labels_, self.constants_ = list(self.classes_[:, None]), np.zeros(y.shape[1])
-            self.estimators_ = [clone(self.estimator) for _ in self.labels_]
-            params = {"classes": np.arange(2), **params}
-        for model, label in zip(self.estimators_, self.labels_, strict=True):
-            model.partial_fit(X, dense(y[:, label]).ravel(), **params)
-        return self._with_feature_names()

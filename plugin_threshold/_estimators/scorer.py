@@ -7,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._errors import InfeasibleError, did_you_mean, warn
+from .._stored import Stored
 from .._tuning.options import OPTIONS
 from ..forms import read_form
 from ..metrics._constraints import ConstraintsLike, check_syntax
@@ -62,8 +63,10 @@ def threshold_scorer(metric: MetricLike = "f1", *, constraints: ConstraintsLike 
     )
 
 
-class ThresholdScorer:
+class ThresholdScorer(Stored):
     """What `threshold_scorer` returns."""
+
+    __module__ = "plugin_threshold"
 
     def __init__(self, options: dict[str, Any]) -> None:
         self.options = options

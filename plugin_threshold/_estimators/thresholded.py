@@ -1,5 +1,6 @@
 """A classifier whose threshold is tuned on held-out scores."""
 
+import math
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -11,17 +12,18 @@ from .._assessment.assessment import Assessment
 from .._assessment.check_drift import drift_of
 from .._assessment.drift import Drift
 from .._assessment.resampling import using_jobs
-from .._assessment.tuned import TunedRuleOnSample, keep_excerpt, open_excerpt, rule_on_sample
+from .._assessment.tuned import TunedRuleOnSample, rule_on_sample
 from .._errors import check_share, noting_warnings
-from .._inputs.labels import read_groups, read_vector
+from .._inputs.labels import Task, read_groups, read_vector
 from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, count_rows, encode_segments, make_sample
 from .._progress import verbosely
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
+from .._stored import State
 from .._tuning.options import OPTIONS, make_plan, read_options
 from .._tuning.positive import positives_to_fit
-from .._tuning.tune import tune
+from .._tuning.tune import tune, value_of
 from .._types import Array
 from ..forms import Segments, read_form
 from ..forms._base import FormLike, Plan
@@ -31,6 +33,7 @@ from ..search._base import SearchLike
 from .base import AppliesRule, check_rows_or_none, classes_of
 from .folds import once_each
 from .held_out import HeldOut, HoldsOutScores
+from .kept import NO_ROWS, Kept, are_counts, keep_excerpt, open_kept, without_rows
 from .log_odds import gains_from_log_odds, warn_if_still_rounded
 from .responses import are_probabilities, own_threshold, segments_of
 from .routing import route_fit
@@ -127,18 +130,14 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     True
     """
 
+    __module__ = "plugin_threshold"
+
     # The wrapper itself uses these, so an outer search may pass them without being asked to.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
     _DESCRIBED = ("metric", *OPTIONS)
     _KINDS = ("binary", "multiclass", "multilabel")
-    # For estimators that were pickled without these.
-    _warnings: tuple[str, ...] = ()
-    form: FormLike = "auto"
-    direction, on_infeasible = "higher", "raise"
-    max_labels: int | None = None
-    ignore_label: Any = None
 
     def __init__(
         self,
@@ -221,6 +220,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         model = held_out.model
         result.rule.response_method = method
         self._held_out, self._fitted_with, self._warnings = keep_excerpt(sample, result.rule), options, tuple(noted)
+        self._has_groups = sample.groups is not None
         self._has_probabilities = are_probabilities(method, sample.task, sample.scores)
         self.estimator_, self.classes_, self.result_ = model, classes_of(task, model), result
         self.best_score_ = plan.objective.sign * result.value
@@ -253,7 +253,8 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         """Say what to expect on new data, and whether tuning helped. No model is fitted.
 
         Without data this uses the held-out scores of `fit`, of which at most 50,000 rows and a
-        million scores are kept. With data it judges the fitted rule on those rows.
+        million scores are kept. With data it judges the fitted rule on those rows. A pickle keeps only counts, which
+        serve two classes with no groups, segments or amounts. For others, pass `X` and `y` after loading one.
 
         Parameters
         ----------
@@ -324,43 +325,63 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         return read_options(self.rule_._task, **self._fitted_with)
 
     def _segments(self, X: Any) -> Array | None:
-        segments = _raw_segments(X, self._fitted_with.get("form", "auto"))
+        segments = _raw_segments(X, self._fitted_with["form"])
         return None if segments is None else encode_segments(self.rule_._task, segments, len(segments))
+
+    def _state_to_pickle(self) -> State:
+        state = super()._state_to_pickle()
+        if self.__sklearn_is_fitted__():
+            state["_held_out"] = without_rows(self.rule_._task, self._held_out, self.rule_)
+        return state
 
     def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TunedRuleOnSample:
         """The fitted rule on given rows, or else on the held-out rows that were kept."""
         check_rows_or_none(X, y, sample_weight=sample_weight, groups=groups)
-        task = replace(self.rule_._task, ignore_label=self._fitted_with.get("ignore_label"))
-        sample, stands_for, printed = open_excerpt(task, self._held_out, self.rule_)
-        with noting_warnings() as noted:
-            if X is not None:
-                if sample.groups is not None and groups is None:
-                    raise ValueError(
-                        "fit was given groups, but these rows have none, so the intervals would be too narrow. Pass "
-                        "groups, or groups=range(len(y)) if the rows are independent."
-                    )
-                scores, truth = self._rule_and_columns(X)[1], task.encode(y, "y")
-                require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups)
-                by_row: dict[str, Any] = {
-                    "segments": _raw_segments(X, self._fitted_with.get("form", "auto")),
-                    "unknown": task.unknown_cells(y),
-                }
-                sample = make_sample(
-                    task, truth, scores, sample_weight, groups=read_groups(groups, truth.shape[0]), **by_row
-                )
-                stands_for = printed = None
+        task = replace(self.rule_._task, ignore_label=self._fitted_with["ignore_label"])
         # `fit` has already given the warnings about these options.
         plan = read_options(task, **self._fitted_with)
-        if stands_for is not None and plan.metric.is_black_box and plan.metric.of_matrix is None:
-            raise ValueError(
-                f"Only {len(sample):,} of the {stands_for:,} held-out rows are kept, and a function of labels cannot "
-                "be judged on a part. Pass X and y, or write the metric as a formula over the counts."
-            )
+        with noting_warnings() as noted:
+            rows = self._kept_rows(task, plan) if X is None else self._given_rows(task, X, y, sample_weight, groups)
         untuned = own_threshold(self.rule_.response_method, task)
-        tuned = rule_on_sample(
-            sample, plan, self.result_, untuned, (*self._warnings, *noted), tuned_on_sample=X is None
+        warnings = (*self._warnings, *noted)
+        tuned = rule_on_sample(rows.sample, plan, self.result_, untuned, warnings, tuned_on_sample=X is None)
+        return replace(tuned, stands_for=rows.stands_for, printed=rows.printed)
+
+    def _kept_rows(self, task: Task, plan: Plan) -> Kept:
+        kept = open_kept(task, self._held_out)
+        if not plan.metric.is_black_box or plan.metric.of_matrix is not None:
+            return kept
+        if kept.stands_for is not None:
+            raise ValueError(
+                f"Only {len(kept.sample):,} of the {kept.stands_for:,} held-out rows are kept, and a function of "
+                "labels cannot be judged on a part. Pass X and y, or write the metric as a formula over the counts."
+            )
+        # Counts do not serve a function that reads the order of the rows.
+        if are_counts(self._held_out) and not math.isclose(
+            value_of(self.rule_, kept.sample, plan.metric), self.result_.value
+        ):
+            raise ValueError(NO_ROWS)
+        return kept
+
+    def _given_rows(self, task: Task, X: Any, y: Any, sample_weight: Any, groups: Any) -> Kept:
+        if self._has_groups and groups is None:
+            raise ValueError(
+                "fit was given groups, but these rows have none, so the intervals would be too narrow. Pass "
+                "groups, or groups=range(len(y)) if the rows are independent."
+            )
+        _, scores = self._rule_and_columns(X)
+        truth = task.encode(y, "y")
+        require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        sample = make_sample(
+            task,
+            truth,
+            scores,
+            sample_weight,
+            groups=read_groups(groups, truth.shape[0]),
+            segments=_raw_segments(X, self._fitted_with["form"]),
+            unknown=task.unknown_cells(y),
         )
-        return replace(tuned, stands_for=stands_for, printed=printed)
+        return Kept(sample, None, None)
 
 
 def _raw_segments(X: Any, form: FormLike) -> Array | None:

@@ -43,6 +43,16 @@ class Sample:
         ids = self.row_ids if self.groups is None else self.groups
         return np.arange(len(self)) if ids is None else np.unique(ids, return_inverse=True)[1]
 
+    def has_amounts(self) -> bool:
+        """Whether a row has a number of its own: a weight unlike others' in its class, or a metric's argument."""
+        for values in self.metric_params.values():
+            if count_rows(values) == len(self) and (np.asarray(values) != np.asarray(values)[0]).any():
+                return True
+        if self.weight is None:
+            return False
+        classes = self.truth if self.truth.ndim == 1 else np.zeros(len(self))
+        return any(np.ptp(self.weight[classes == each]) > 0 for each in np.unique(classes))
+
     def upright(self, direction: str) -> "Sample":
         """The sample with scores in which higher means yes."""
         return self if direction == "higher" else replace(self, scores=-self.scores)

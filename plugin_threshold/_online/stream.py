@@ -160,7 +160,7 @@ class Stream:
 def options_of(owner: Any) -> dict[str, Any]:
     """The options of a stream, from an object that has them as attributes."""
     options = {name: getattr(owner, name) for name in OPTIONS}
-    # Only `OnlineThreshold` has a direction, and the streams that earlier releases stored have none.
+    # Only `OnlineThreshold` has a direction.
     return options | ({"direction": "lower"} if getattr(owner, "direction", None) == "lower" else {})
 
 

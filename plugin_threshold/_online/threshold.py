@@ -10,6 +10,7 @@ from .._inputs.sample import Sample
 from .._inputs.scores import DIRECTIONS
 from .._rule.rule import DecisionRule
 from .._rule.scale import Scale
+from .._stored import Stored
 from .._tuning.direction import check_direction
 from .._tuning.options import check_positive_class
 from .._tuning.tune import scale_for
@@ -26,7 +27,7 @@ _ROWS_PER_SCALE = 4000
 _FEWEST_ROWS_FOR_SCALE = 100
 
 
-class OnlineThreshold:
+class OnlineThreshold(Stored):
     """The best threshold for a stream of scores, kept current as their labels arrive.
 
     Memory does not grow with the stream, and a pickle carries on exactly as the original would.
@@ -68,9 +69,7 @@ class OnlineThreshold:
     array([0, 1])
     """
 
-    # For streams that were pickled without these.
-    direction: str | None = None
-    _had_two_columns = False
+    __module__ = "plugin_threshold"
 
     def __init__(
         self,
@@ -102,6 +101,7 @@ class OnlineThreshold:
         self.pos_label = pos_label
         # While only one label has arrived, there is a stream in which it sorts first and one in which it sorts last.
         self._streams: list[Stream] = []
+        self._had_two_columns = False
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
         """Take in a batch of any size, oldest row first.

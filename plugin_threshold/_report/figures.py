@@ -8,7 +8,6 @@ from functools import partial
 from html import escape
 from typing import TYPE_CHECKING
 
-from ..forms._base import Form
 from ..plot._data import PlotData
 from ..plot._display import DRAWINGS
 from ..plot._drawing import height_for
@@ -32,10 +31,10 @@ _SETTINGS = {
 _FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 
 
-def figures(data: PlotData, form: Form) -> str:
+def figures(data: PlotData) -> str:
     """Every view that the findings have, each with a caption. The two curves share a row, and any other fills one."""
     parts = []
-    for kind, (title, remark) in _captions(data, form).items():
+    for kind, (title, remark) in _captions(data).items():
         is_wide = kind in ("labels", "scores")
         draw = partial(_draw_view, data, kind)
         parts.append(figure(draw, height_for(data) if is_wide else 3.7, title, remark, is_wide=is_wide))
@@ -57,14 +56,14 @@ def figure(draw: Callable[["Axes"], object], height: float, title: str, remark: 
     return f'<figure class="pt-{"wide" if is_wide else "half"}">{image}{caption}</figure>'
 
 
-def _captions(data: PlotData, form: Form) -> dict[str, tuple[str, str]]:
+def _captions(data: PlotData) -> dict[str, tuple[str, str]]:
     """The title of each view, and a remark on it."""
     captions = {}
     if data._spread is not None:
         return {"scores": ("The scores, and the decision in each zone", " Each row is scaled to its own tallest bar.")}
     if data.curve is not None:
         band = "" if data.level is None else " The band shows how far it could be off, with only these rows to go by."
-        threshold = "threshold" if form.part is None else f"threshold that all {form.part}s could share"
+        threshold = "threshold" if data.labels is None else f"threshold that all {data._part}s could share"
         captions["metric"] = f"The value of {data.metric} at each {threshold}", band
         captions["precision_recall"] = (
             "Precision against recall",
@@ -73,8 +72,8 @@ def _captions(data: PlotData, form: Form) -> dict[str, tuple[str, str]]:
         )
     if data.labels is not None:
         when = "" if data.baseline is None else ", before and after tuning"
-        labels = {"labels": (f"Each {form.part}'s {data._label_metric}{when}", "")}
-        captions = captions | labels if form.is_single else labels | captions
+        labels = {"labels": (f"Each {data._part}'s {data._label_metric}{when}", "")}
+        captions = captions | labels if data._has_one_threshold else labels | captions
     return captions
 
 

@@ -1,7 +1,7 @@
 """The report: the verdict, the rule in words, the targets and the estimates, then the pictures and the details."""
 
 import datetime
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from html import escape
 from importlib.resources import files
@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeAlias
 from .._assessment.assessment import Assessment
 from .._assessment.compare import Comparison
 from .._assessment.drift import Drift
-from .._assessment.sentences import describe, formatter, judge, on_target, show_level
+from .._assessment.sentences import describe, judge, on_target, show_level
 from .._assessment.tuned import TunedRuleOnSample
 from .._errors import import_optional
 from ..plot._curve import curve_of
-from ..plot._data import plot_data
+from ..plot._data import PlotData, plot_data
 from ..plot._evidence import comparison_height, plot_comparison, plot_drift
 from .figures import figure, figures, grid
 from .markup import SIGNS, badged, paragraph, section
@@ -35,14 +35,21 @@ main { max-width: 860px; margin: 0 auto; }
 """
 
 
-class _Page(NamedTuple):
-    """A verdict with its reason, what was judged on which rows, and the HTML below that."""
+class Pictures(NamedTuple):
+    """The numbers of an assessment's pictures, and a note on their rows."""
+
+    data: PlotData
+    note: str
+
+
+class Page(NamedTuple):
+    """A verdict with its reason, what was judged on which rows, and the parts below that: HTML, or pictures to draw."""
 
     tone: str
     reason: str
     title: str
     rows: str
-    parts: list[str]
+    parts: Sequence[str | Pictures]
 
 
 def render_page(result: Result, source: str | None) -> str:
@@ -74,27 +81,34 @@ def render_for_notebook(result: Result) -> str | None:
     return f"<style>{_STYLE}</style>\n{_body(_page_of(result), None)}"
 
 
-def _body(page: _Page, source: str | None) -> str:
+def _body(page: Page, source: str | None) -> str:
     facts = filter(None, [page.title, source, page.rows, datetime.date.today().isoformat()])
     verdict = f"<b>{SIGNS[page.tone]} {page.tone.capitalize()}</b> {escape(page.reason)}"
     head = f'<header class="pt-{page.tone}"><h1>{verdict}</h1></header>'
-    body = "\n".join(filter(None, [head, paragraph(" · ".join(facts), "note"), *page.parts]))
+    parts = [part if isinstance(part, str) else _draw(part) for part in page.parts]
+    body = "\n".join(filter(None, [head, paragraph(" · ".join(facts), "note"), *parts]))
     # The other classes keep a notebook from typesetting names with dollar signs as mathematics.
     return f'<div class="plugin-threshold-report tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
 
-def _page_of(result: Result) -> _Page:
+def _draw(pictures: Pictures) -> str:
+    drawn = figures(pictures.data)
+    return section("In pictures", pictures.note, drawn) if drawn else ""
+
+
+def _page_of(result: Result) -> Page:
     if isinstance(result, Assessment):
-        return _of_assessment(result)
+        return result._page
     return _of_comparison(result) if isinstance(result, Comparison) else _of_drift(result)
 
 
-def _of_assessment(assessment: Assessment) -> _Page:
+def page_of_assessment(assessment: Assessment) -> Page:
+    """The page of an assessment that has its rows. It needs no matplotlib, and holds none of those rows."""
     tuned, findings, level = assessment._tuned, assessment._findings, assessment.level
     curve, sentences = curve_of(tuned), describe(tuned, findings, level)
-    data = replace(plot_data(tuned, curve, level, random_state=0), _format=formatter(findings.estimate))
-    pictures = figures(data, tuned.plan.form)
-    parts = [
+    data = plot_data(tuned, curve, level, random_state=0, hides_amounts=True)
+    data._expected = findings.estimate
+    parts: list[str | Pictures] = [
         *(paragraph(sentence, "warning") for sentence in sentences.warnings),
         _decision(sentences.decision, " ".join(sentences.remarks)),
         *map(paragraph, [sentences.expectation, *sentences.on_gain]),
@@ -104,7 +118,7 @@ def _of_assessment(assessment: Assessment) -> _Page:
             "On new rows like these. The true value is likely to lie in its interval.",
             estimates(assessment),
         ),
-        section("In pictures", _describe_rows(tuned), pictures) if pictures else "",
+        Pictures(data, _describe_rows(tuned)),
         confusion(tuned),
         "" if data._spread is None else each_class(tuned),
         "" if curve is None else alternatives(curve, data),
@@ -113,10 +127,10 @@ def _of_assessment(assessment: Assessment) -> _Page:
     ]
     verdict, reason = judge(tuned, findings, assessment.targets.values())
     title = f"{'Rule' if tuned.words else tuned.rule._form.title} for {tuned.metric_name}"
-    return _Page(verdict, reason, title, f"{tuned.n_rows:,} rows", parts)
+    return Page(verdict, reason, title, f"{tuned.n_rows:,} rows", parts)
 
 
-def _of_comparison(comparison: Comparison) -> _Page:
+def _of_comparison(comparison: Comparison) -> Page:
     tone = "bad" if comparison._standings[0].fault else "good" if comparison.clearly_best else "doubtful"
     tone = "doubtful" if tone == "good" and comparison.warnings else tone
     remark = (
@@ -136,10 +150,10 @@ def _of_comparison(comparison: Comparison) -> _Page:
         ),
     ]
     title, rows = f"Models compared by {comparison.metric}", f"{comparison._n_rows:,} rows"
-    return _Page(tone, comparison._conclusion(), title, rows, parts)
+    return Page(tone, comparison._conclusion(), title, rows, parts)
 
 
-def _of_drift(drift: Drift) -> _Page:
+def _of_drift(drift: Drift) -> Page:
     conclusion, *others = (sentence for sentence in drift._sentences if sentence not in drift.warnings)
     tone = "bad" if "missed" in drift.targets.values() or not drift.mix_explains else "good"
     tone = "doubtful" if tone == "good" and (drift.changed or drift.warnings) else tone
@@ -152,7 +166,7 @@ def _of_drift(drift: Drift) -> _Page:
         *map(paragraph, others),
         grid([figure(partial(plot_drift, drift), 3.7, "The scores before and now", remark, is_wide=True)]),
     ]
-    return _Page(tone, conclusion, "Check for drift", "", parts)
+    return Page(tone, conclusion, "Check for drift", "", parts)
 
 
 def _decision(decision: str, remarks: str) -> str:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._counts.confusion import Confusion
+from .._stored import Stored
 from .._types import Array, Matrix
 from .rule import DecisionRule
 
 
 @dataclass(frozen=True, repr=False)
-class ThresholdResult:
+class ThresholdResult(Stored):
     """A tuned rule, and how it does on the rows that tuned it.
 
     Attributes
@@ -32,6 +33,8 @@ class ThresholdResult:
     n_iter : int
         How many steps the search took: gradient steps, calls of a black box, or rounds over the labels.
     """
+
+    __module__ = "plugin_threshold"
 
     rule: DecisionRule
     value: float

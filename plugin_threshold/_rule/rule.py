@@ -22,6 +22,7 @@ from .._inputs.scores import (
     task_scores,
     upright_scores,
 )
+from .._stored import Stored
 from .._types import Array, Kind, Matrix
 from ..forms import implied_form, read_form
 from ..forms._base import Form, FormLike, Plan, require_direction
@@ -34,7 +35,7 @@ from .sql import rule_to_sql
 _RESPONSE_METHODS = (None, "predict_proba", "decision_function", "log_odds", "predict", "expected_grade")
 
 
-class DecisionRule:
+class DecisionRule(Stored):
     """The deployable part of a search: it turns scores into labels, and needs no model or metric.
 
     A row is positive when ``score >= threshold``, or with ``direction="lower"`` when ``score <= threshold``.
@@ -105,18 +106,7 @@ class DecisionRule:
     ['low', 'high']
     """
 
-    # For rules that were pickled without these.
-    difference = False
-    form: FormLike = "auto"
-    direction = "higher"
-    max_labels: int | None = None
-    costs: Any = None
-    segments: Any = None
-    shared_threshold: Any = None
-    metric_options: dict[str, Any] | None = None
-    constraints: Any = None
-    confidence: float | None = None
-    scale: Scale | None = None
+    __module__ = "plugin_threshold"
 
     def __init__(
         self,
@@ -157,9 +147,10 @@ class DecisionRule:
         self.class_weights = _read_numbers("class_weights", class_weights, (1,))
         self.class_offsets = _read_numbers("class_offsets", class_offsets, (1,))
         self.costs = _read_numbers("costs", costs, (2,))
-        self.segments = None if segments is None else _read_segments(segments)
+        self.segments: Any = None if segments is None else _read_segments(segments)
         self.shared_threshold = _read_numbers("shared_threshold", shared_threshold, (0,))
         self.form = form
+        self.difference = bool(difference)
         self.label_names = _read_names(label_names)
         self.n_labels = self._count_labels(n_labels)
         self.classes = classes
@@ -174,7 +165,8 @@ class DecisionRule:
             raise ValueError(f"min_labels={min_labels} needs a multilabel rule with at least that many labels.")
         if difference and self.kind != "binary":
             raise ValueError(f"difference is for two classes, but the rule is {self.kind}. Leave it out.")
-        self.difference, self.response_method, self.metric = bool(difference), response_method, metric
+        self.response_method = response_method
+        self.metric = metric
         if confidence is not None:
             check_share("confidence", confidence)
         self.metric_options = read_metric_record(metric_options)

@@ -4,6 +4,7 @@ An honest batch may be one row, only positives, a slice of a ranked list, or sim
 time. So a batch is refused only for what none of those would show.
 """
 
+import decimal
 import math
 import numbers
 from typing import Any, TypedDict
@@ -52,7 +53,10 @@ def scale_of(sample: Sample, decided: Matrix) -> Scale | None:
     is_unit = ~_rows_beyond(sample.scores, *_unit_range(sample.task.difference))
     splits = [split for split in (sample.truth, decided, sample.segments) if split is not None]
     shares = [_highest_share(is_unit, split) for split in splits]
-    return Scale(low=float(values.min()), high=float(values.max()), n_rows=len(sample), unit_share=max(shares))
+    # The ends are rounded outward, so that a rule holds no row's own score.
+    low = _with_few_digits(values.min(), decimal.ROUND_FLOOR)
+    high = _with_few_digits(values.max(), decimal.ROUND_CEILING)
+    return Scale(low=low, high=high, n_rows=len(sample), unit_share=max(shares))
 
 
 def read_scale(given: Any) -> Scale | None:
@@ -119,6 +123,11 @@ def warn_of_scale(thresholds: Any, scores: Matrix, *, of_log_odds: bool) -> None
             f"The rule may be for another scale: it {tuned_on}, but the scores run from {values.min():.3g} to "
             f"{values.max():.3g}. It has no record of its own scale, so check that these are the right scores."
         )
+
+
+def _with_few_digits(score: Any, rounding: str) -> float:
+    rounded = float(decimal.Context(prec=3, rounding=rounding).create_decimal(repr(float(score))))
+    return rounded if math.isfinite(rounded) else float(score)
 
 
 def _how_to_convert() -> str:

@@ -56,6 +56,8 @@ class Abstain(Bands):
     (array([2.5, 4.5]), array([ 0, -1,  1]))
     """
 
+    __module__ = "plugin_threshold.forms"
+
     name = "abstain"
     kind = "binary"
     rounds = 5

@@ -37,6 +37,8 @@ class Grades(Bands):
     array([3., 7.])
     """
 
+    __module__ = "plugin_threshold.forms"
+
     name = "grades"
     kind = "multiclass"
     rounds = 3

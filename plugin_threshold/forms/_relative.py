@@ -50,6 +50,8 @@ class Relative(SharedThreshold):
            [1, 1, 0]])
     """
 
+    __module__ = "plugin_threshold.forms"
+
     name = "relative"
     takes_direction = False
     cuts_scores = False

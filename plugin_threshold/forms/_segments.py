@@ -53,6 +53,8 @@ class Segments(Binary):
     array([1, 0])
     """
 
+    __module__ = "plugin_threshold.forms"
+
     name = "segments"
     is_single = False
     segmented = True

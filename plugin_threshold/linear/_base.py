@@ -12,6 +12,7 @@ from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels
 from .._inputs.names import require_same_order
 from .._inputs.sample import require_same_length
 from .._reweighting import objective_of_counts
+from .._stored import Stored
 from .._tuning.positive import check_estimators_guess, choose_positive, mark_positive, refuse_conflict
 from .._types import Array, Matrix
 from ..metrics._averaged_metric import average_metric
@@ -19,13 +20,11 @@ from ..metrics._metric import MetricLike, get_metric
 from ..metrics._objective import Objective
 
 
-class LinearClassifier(ClassifierMixin, BaseEstimator):
+class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
     """A linear model of two classes. It predicts the positive one where that class's score is 0 or more."""
 
     metric: MetricLike
     pos_label: Any
-    # For pickles that lack it.
-    verbose = 0
 
     def decision_function(self, X: Any) -> Array:
         """The score of ``classes_[1]`` for each row of `X`. It is not a logit, so its sigmoid is no probability."""

@@ -80,6 +80,8 @@ class MetricSGDClassifier(LinearClassifier):
     True
     """
 
+    __module__ = "plugin_threshold.linear"
+
     def __init__(
         self,
         metric: MetricLike = "f1",

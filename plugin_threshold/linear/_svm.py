@@ -163,6 +163,8 @@ class StructuralSVM(LinearClassifier):
     True
     """
 
+    __module__ = "plugin_threshold.linear"
+
     def __init__(
         self,
         metric: MetricLike = "f1",

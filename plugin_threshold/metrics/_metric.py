@@ -26,6 +26,7 @@ from .._inputs.labels import (
 from .._inputs.models import unwrap
 from .._inputs.names import label_text, require_same_order
 from .._inputs.sample import Sample
+from .._stored import Stored
 from .._types import Array
 from . import _callables as callables
 from ._averaged_metric import average_metric, read_average
@@ -36,7 +37,7 @@ from ._matrix import MatrixMetric
 from ._named import KNOWN_NAMES, LOSSES, WEIGHTED_KAPPAS, look_up, suggest_name
 
 
-class Metric(BaseMetric):
+class Metric(Stored, BaseMetric):
     """A metric of the confusion matrix, with its direction and its meaning of 0/0.
 
     Pass a definition, or subclass this and write ``define(self, C)``.
@@ -66,6 +67,8 @@ class Metric(BaseMetric):
     >>> print(Threat())
     tp / (ap + fp)
     """
+
+    __module__ = "plugin_threshold"
 
     def __init__(
         self,

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from .._assessment.tuned import TunedRuleOnSample
+from .._counts.binned import wide_cuts
+from .._counts.cells import Cells
 from .._counts.cuts import just_above
 from .._rule.rule import DecisionRule
 from .._tuning.tune import value_of
@@ -34,6 +36,7 @@ class Curve:
         self.tuned, self.objective, self._rate_metrics = tuned, problem.objective, rates.values()
         self.sign = 1.0 if tuned.plan.direction == "higher" else -1.0
         self.average = str(rates["recall"].average)
+        self._cells = problem.cells
         sweep, metric = Sweep(problem), problem.objective.metric
         scores, self.counts = sweep.tally.scores, sweep.counts
         self.edges = np.concatenate([scores, just_above(scores[-1:])], dtype=np.float64)
@@ -83,6 +86,14 @@ class Curve:
             self.sign
             * self.edges[np.unique(np.clip(np.concatenate([*kept, flips, flips + 1]), 0, len(self.edges) - 1))]
         )
+
+    def with_wide_steps(self, thresholds: Array, marks: list[float], fewest: int) -> Array:
+        """Some of the thresholds, so that each step between them, or to a mark, has none or `fewest` of each class."""
+        cuts = np.unique(np.searchsorted(self.edges[:-1], self.sign * thresholds))
+        marked = np.searchsorted(self.edges[:-1], self.sign * np.array(marks))
+        tally = Cells(self._cells.scores, self._cells.truth).tally()
+        sizes = np.column_stack([tally.negatives, tally.positives])  # (distinct scores, 2)
+        return self.sign * self.edges[wide_cuts(sizes, cuts, marked, fewest)]
 
     def _share_passed(self) -> Array:
         """From 0 to 1, the share of the scores that each cut has passed. The classes count alike."""

@@ -1,15 +1,17 @@
 """The numbers behind the pictures."""
 
 import numbers
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .._assessment.findings import Estimate
 from .._assessment.resampling import Bootstrap, seed_from
+from .._assessment.sentences import formatter
 from .._assessment.table import names_of_parts
 from .._assessment.tuned import TunedRuleOnSample
+from .._counts.binned import FEWEST_IN_A_BIN
 from .._counts.confusion import Confusion
 from .._counts.outcomes import count_sample
 from .._rule.rule import DecisionRule, make_rule
@@ -54,8 +56,8 @@ class PlotData:
     # False where the default rule is of another kind than those on the curve.
     _marks_baseline: bool = True
     _spread: Spread | None = None
-    # How a report writes the metric.
-    _format: Callable[[float], str] | None = None
+    # A report writes the metric with the digits of its estimate.
+    _expected: Estimate | None = None
 
     @property
     def _has_one_threshold(self) -> bool:
@@ -68,7 +70,9 @@ class PlotData:
 
     def _show_value(self, value: float) -> str:
         """A value of the metric as text."""
-        return (self._format if self._format and np.isfinite(value) else show_value)(value)
+        if self._expected is None or not np.isfinite(value):
+            return show_value(value)
+        return formatter(self._expected)(value)
 
     def _show(self, threshold: float) -> str:
         """A shared threshold as text."""
@@ -78,8 +82,19 @@ class PlotData:
         return show_number(threshold)
 
 
-def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None, random_state: Any) -> PlotData:
-    """Compute everything that can be drawn for a tuned rule."""
+def plot_data(
+    tuned: TunedRuleOnSample,
+    every: Curve | None,
+    level: float | None,
+    random_state: Any,
+    *,
+    hides_amounts: bool = False,
+) -> PlotData:
+    """Compute everything that can be drawn for a tuned rule.
+
+    A step of a curve, or a bar, that stands for one row shows that row's weight or amount. `hides_amounts` has none.
+    """
+    fewest_rows = FEWEST_IN_A_BIN if hides_amounts and tuned.sample.has_amounts() else 1
     sample, metric, baseline = tuned.sample, tuned.plan.metric, tuned.baseline
     untuned = tuned.untuned_decisions()
     data = PlotData(
@@ -97,10 +112,10 @@ def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None
         _is_lower=tuned.plan.direction == "lower",
         _part=tuned.plan.form.part or "label",
         _marks_baseline=not getattr(tuned.rule.form, "power", 0),
-        _spread=spread_of(tuned),
+        _spread=spread_of(tuned, fewest_rows),
     )
     if every is not None:
-        _add_curve(data, every, random_state)
+        _add_curve(data, every, random_state, fewest_rows)
     if tuned.plan.form.part is not None and data._spread is None:
         _add_labels(data, tuned)
     return data
@@ -116,15 +131,18 @@ def untuned_counts(tuned: TunedRuleOnSample) -> Confusion | None:
     return None if (decided := tuned.untuned_decisions()) is None else count_sample(tuned.sample, decided)
 
 
-def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
+def _add_curve(data: PlotData, every: Curve, random_state: Any, fewest_rows: int) -> None:
     tuned = every.tuned
     marks = [mark for mark in (data.threshold, data._baseline_mark) if isinstance(mark, float)]
     data._axis = every.axis(marks)
     edges = every.thin(data._axis)
+    if fewest_rows > 1:
+        edges = every.with_wide_steps(edges, marks, fewest_rows)
     data.curve = curve = every.at(np.union1d(edges, marks))
     if data.level is not None:
         curve["low"], curve["high"] = _band(tuned, curve, marks, data.level, random_state)
-    data._is_stepped = len(edges) == len(every.edges) or not tuned.plan.metric.is_black_box
+    has_every_cut = len(edges) == len(every.edges)
+    data._is_stepped = has_every_cut or not (tuned.plan.metric.is_black_box or fewest_rows > 1)
     data._average = every.average
     data._rates = every.rates_of(tuned.rule)
     if constraints := every.objective.constraints:

@@ -11,6 +11,7 @@ from .._errors import check_choice, check_share, import_optional
 from .._estimators.base import Wrapper
 from .._estimators.thresholded import ThresholdedClassifier
 from .._inputs.models import transformed, unwrap
+from .._stored import Stored
 from .._tuning.options import options_among, prepare
 from .._tuning.tune import tune
 from ..forms._base import FormLike
@@ -33,7 +34,7 @@ DRAWINGS = {
 }
 
 
-class ThresholdDisplay(PlotData):
+class ThresholdDisplay(Stored, PlotData):
     """Pictures of a tuned threshold, beside the default one.
 
     Make one with :meth:`from_estimator` or :meth:`from_predictions`. It keeps its numbers and none
@@ -79,6 +80,8 @@ class ThresholdDisplay(PlotData):
     >>> display.plot(kind="precision_recall").ax_.get_xlabel()
     'Recall'
     """
+
+    __module__ = "plugin_threshold.plot"
 
     @classmethod
     def from_estimator(

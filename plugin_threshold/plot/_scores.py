@@ -28,8 +28,8 @@ class Spread(NamedTuple):
     score: str
 
 
-def spread_of(tuned: TunedRuleOnSample) -> Spread | None:
-    """The numbers to draw, if the rule cuts one score into zones."""
+def spread_of(tuned: TunedRuleOnSample, fewest_rows: int) -> Spread | None:
+    """The numbers to draw, if the rule cuts one score into zones. In a bar of fewer rows, each has the mean weight."""
     sample, task = tuned.sample, tuned.sample.task
     if (zones := tuned.rule._form.zones(tuned.rule)) is None:
         return None
@@ -46,10 +46,13 @@ def spread_of(tuned: TunedRuleOnSample) -> Spread | None:
     # A few outlying scores go into the end bins, and do not squash the rest.
     ends = np.r_[np.quantile(scores.astype(np.float64), [0.002, 0.998]), thresholds]
     edges = np.histogram_bin_edges(ends, int(np.clip(np.sqrt(len(scores)), 10, _MOST_BINS)))
-    bins = edges[1:-1].searchsorted(scores, "right")
-    heights = np.bincount(kinds * (len(edges) - 1) + bins, sample.weight, len(names) * (len(edges) - 1)).reshape(
-        len(names), -1
-    )
+    n_bins = len(edges) - 1
+    bars = kinds * n_bins + edges[1:-1].searchsorted(scores, "right")
+    weight = sample.weight
+    if weight is not None:
+        is_alone = np.bincount(bars)[bars] < fewest_rows
+        weight = np.where(is_alone, weight.mean(), weight)
+    heights = np.bincount(bars, weight, len(names) * n_bins).reshape(len(names), n_bins)
     score = "Score" if task.has_one_score else "Top score"
     return Spread(
         edges,

@@ -12,12 +12,13 @@ from .._counts.matrix import MatrixCells
 from .._counts.tallies import Tallies
 from .._errors import check_choice
 from .._inputs.sample import Sample
+from .._stored import Stored
 from .._types import Array
 from ..metrics._objective import Objective
 from ._problem import Found, Problem
 
 
-class HasOptions:
+class HasOptions(Stored):
     """An object whose arguments a grid search can vary, as ``search__<option>`` or ``form__<option>``."""
 
     # These stand in for BaseEstimator, whose import takes longer than searching ten million rows.

@@ -58,6 +58,8 @@ class ExhaustiveSearch(Search):
         The most calls of such a function, for each threshold that is tuned.
     """
 
+    __module__ = "plugin_threshold.search"
+
     name = "exhaustive"
     honours_constraints = True
     works_in_blocks = True

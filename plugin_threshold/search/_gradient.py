@@ -105,6 +105,8 @@ class GradientSearch(Search):
         are not calibrated that form can end far from the optimum.
     """
 
+    __module__ = "plugin_threshold.search"
+
     name = "gradient"
     on_stream = "ocmo"
 

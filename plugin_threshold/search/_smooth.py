@@ -44,6 +44,8 @@ class SmoothSearch(Search):
     Weights that are whole numbers count as that many rows. Other weights show importance, not extra rows.
     """
 
+    __module__ = "plugin_threshold.search"
+
     name = "smooth"
     honours_constraints = True
     sweeps = smooths = True

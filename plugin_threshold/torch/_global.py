@@ -66,10 +66,13 @@ class GlobalObjectiveLoss(WeightedLoss):
 
     Examples
     --------
+    >>> import torch
     >>> criterion = GlobalObjectiveLoss("precision", constraints="recall >= 0.8")
     >>> criterion(torch.tensor([-0.5, 2.0, -1.5, 0.5]), torch.tensor([1, 1, 0, 0]))
     tensor(0.7500)
     """
+
+    __module__ = "plugin_threshold.torch"
 
     def __init__(
         self,

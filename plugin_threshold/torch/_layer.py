@@ -4,12 +4,13 @@ import torch
 
 from .._errors import check_choice
 from .._game.loss import make_loss
+from .._stored import Stored
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
 from ._batch import check_tensors, check_values, loss_dtype, overflowed_loss, reduce_columns, to_numpy, widen
 
 
-class MetricLayer(torch.nn.Module):
+class MetricLayer(Stored, torch.nn.Module):
     """A loss that trains a network for a metric, in place of :class:`torch.nn.BCEWithLogitsLoss`.
 
     The trained network predicts 1 where its output is at least 0. Outputs are not logits, so their
@@ -54,6 +55,7 @@ class MetricLayer(torch.nn.Module):
 
     Examples
     --------
+    >>> import torch
     >>> criterion = MetricLayer("f1", solver="exact")
     >>> outputs = torch.tensor([-0.8, -1.3, -0.2], requires_grad=True)
     >>> loss = criterion(outputs, torch.tensor([0, 1, 1]))
@@ -61,6 +63,8 @@ class MetricLayer(torch.nn.Module):
     >>> round(loss.item(), 3), outputs.grad
     (0.028, tensor([ 0.0556, -0.2778, -0.2222]))
     """
+
+    __module__ = "plugin_threshold.torch"
 
     def __init__(
         self,

@@ -79,6 +79,7 @@ class ReweightedLoss(WeightedLoss):
 
     Examples
     --------
+    >>> import torch
     >>> criterion = ReweightedLoss("f1")
     >>> outputs = torch.tensor([-0.8, 1.3, -0.2, -2.0], requires_grad=True)
     >>> criterion(outputs, torch.tensor([0, 1, 1, 0])).backward()
@@ -86,6 +87,8 @@ class ReweightedLoss(WeightedLoss):
     >>> bool(positives > negatives)
     True
     """
+
+    __module__ = "plugin_threshold.torch"
 
     def __init__(self, metric: MetricLike, *, method: str = "running", reduction: str = "mean") -> None:
         check_choice("method", method, ("running", "duple", "dame"))

@@ -8,6 +8,7 @@ from torch.utils.module_tracker import ModuleTracker
 
 from .._errors import check_choice
 from .._reweighting import should_reweigh
+from .._stored import Stored
 from ._batch import check_tensors, check_values, loss_dtype, overflowed_loss, reduce_columns, widen
 from ._saved import Saved, read_state, write_state
 
@@ -28,7 +29,7 @@ class _Call:
     n_recalls: int = 0
 
 
-class WeightedLoss(torch.nn.Module):
+class WeightedLoss(Stored, torch.nn.Module):
     """The mean of a loss of each row's margin, with a weight for each class.
 
     The state is one float64 tensor, of shape (places, levels, columns). A loss has several levels if it averages over

@@ -11,7 +11,6 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import LinearSVC
 
 from plugin_threshold import Metric, ThresholdedClassifier, assess_threshold, find_threshold, get_metric
-from plugin_threshold._assessment import tuned
 from tests import oracle
 
 pytestmark = pytest.mark.filterwarnings(
@@ -148,7 +147,7 @@ class TestEstimator:
 
     @pytest.mark.parametrize("metric", ["f1", "5 * tp - fp"])
     def test_keeps_a_bounded_excerpt(self, monkeypatch, metric):
-        monkeypatch.setattr(tuned, "MAX_ROWS", 4000)
+        monkeypatch.setattr("plugin_threshold._estimators.kept.MAX_ROWS", 4000)
         clf = ThresholdedClassifier(FrozenEstimator(LogisticRegression().fit(X, Y)), metric, search="exhaustive")
         sizes = []
         for n_rows in (20_000, 60_000):

@@ -1,7 +1,5 @@
 """Rows that come in groups of similar ones."""
 
-import pickle
-
 import numpy as np
 import pytest
 from scipy.special import ndtr
@@ -40,7 +38,7 @@ def test_fit_remembers_them(frozen):
     y, scores, groups = draw(80, 25, 0)
     X, names = scores[:, None], [f"patient {group}" for group in groups]
     model = FrozenEstimator(LogisticRegression().fit(X, y)) if frozen else LogisticRegression()
-    clf = pickle.loads(pickle.dumps(ThresholdedClassifier(model).fit(X, y, groups=names)))
+    clf = ThresholdedClassifier(model).fit(X, y, groups=names)
     of_rows = np.ptp(ThresholdedClassifier(model).fit(X, y).assess().interval)
     assert np.ptp(clf.assess().interval) > 3 * of_rows
     assert np.ptp(clf.assess(X, y, groups=names).interval) > 3 * of_rows

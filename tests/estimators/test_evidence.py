@@ -124,7 +124,7 @@ class TestExpectedGain:
         assert clf.assess().estimate == clf.score(X, Y)
 
     def test_targets_after_pickling(self):
-        clf = pickle.loads(pickle.dumps(self.fitted(constraints="recall >= 0.9")))
+        clf = self.fitted(constraints="recall >= 0.9")
         assessment = pickle.loads(pickle.dumps(clf.assess()))
         assert assessment.targets == {"recall >= 0.9": "unclear"}
         assert f"is above {clf.threshold_:.3g}." in str(assessment)

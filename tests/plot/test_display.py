@@ -153,7 +153,7 @@ def test_guarantee_is_claimed_only_on_the_rows_that_gave_it(monkeypatch):
     clf.fit(X, y)
     assert region() == "Meets recall ≥ 0.7 with 90% confidence"
     assert region(X, y) == "Meets recall ≥ 0.7"
-    monkeypatch.setattr("plugin_threshold._assessment.tuned.MAX_ROWS", 50)
+    monkeypatch.setattr("plugin_threshold._estimators.kept.MAX_ROWS", 50)
     clf.fit(X, y)
     assert region() == "Meets recall ≥ 0.7"
     clf.set_params(metric=overlap).fit(X, y)

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score, multilabel_confusion_matrix
 
 from plugin_threshold import ThresholdedClassifier, assess_rule, assess_threshold
-from plugin_threshold._assessment import intervals, resampling, tuned
+from plugin_threshold._assessment import intervals, resampling
 from plugin_threshold._report import page, tables
 from plugin_threshold.plot import _data
 from tests.plot.cases import binary, every_kind, multiclass, multilabel
@@ -119,7 +119,7 @@ def test_report_says_which_rows_it_shows(monkeypatch):
     X = logits[:, None]
     clf = ThresholdedClassifier(LogisticRegression(), "precision", constraints="recall >= 0.7", confidence=0.9)
     whole, new = clf.fit(X, y).assess().to_html(), clf.assess(X, y).to_html()
-    monkeypatch.setattr(tuned, "MAX_ROWS", 50)
+    monkeypatch.setattr("plugin_threshold._estimators.kept.MAX_ROWS", 50)
     part = clf.fit(X, y).assess().to_html()
     assert "are for the 120 rows that tuned" in whole
     assert "are for the 400 rows that were assessed" in new
