@@ -113,6 +113,10 @@ def _upgrade_fitted(kind: Any, state: State) -> State:
     """Release 0.1.0 kept no options apart from the parameters, and not always the held-out rows."""
     parameters = {name: state[name] for name in kind._DESCRIBED}
     state["_fitted_with"] = parameters | state.get("_fitted_with", {})
+    if "result_" in state or "_stream" in state:
+        state.setdefault("_is_turned", False)
+    if "refit" in state:
+        state = _how_it_was_fitted(state) | state
     if "result_" in state:
         state.setdefault("_warnings", ())
         excerpt = dict.fromkeys(("groups", "segments", "unknown")) | state["_held_out"]
@@ -124,6 +128,17 @@ def _upgrade_fitted(kind: Any, state: State) -> State:
     if "calibration_" in state:
         state.setdefault("_held_out", None)
     return state
+
+
+def _how_it_was_fitted(state: State) -> State:
+    """The parameters said which model predicts. Any splitter is taken to have given several splits."""
+    from sklearn.frozen import FrozenEstimator
+
+    has_one_split = isinstance(state["cv"], float) or (state["cv"] is None and state.get("confidence") is not None)
+    is_kept = state["refit"] is False or (has_one_split and state["refit"] == "auto")
+    has_own_scores = is_kept or isinstance(state["estimator"], FrozenEstimator)
+    # The refitted model was never compared with the folds', so it may explain any change in the scores.
+    return {"refitted_": not has_own_scores, "_doubt": 0.0 if has_own_scores else 1.0}
 
 
 def _upgrade_assessment(state: State) -> State:

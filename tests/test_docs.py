@@ -17,7 +17,7 @@ PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if BLOCK.search(page.read_text("utf-8"))
 ]
 # A word in the code, and the optional package that it gives away.
-OPTIONAL = {name: name for name in ("torch", "skorch", "dask", "matplotlib", "onnxruntime", "xgboost")}
+OPTIONAL = {name: name for name in ("torch", "skorch", "dask", "matplotlib", "onnxruntime", "xgboost", "skops")}
 OPTIONAL |= {"ThresholdDisplay": "matplotlib", "to_html": "matplotlib", "to_onnx": "skl2onnx", "to_sql": "sqlglot"}
 
 

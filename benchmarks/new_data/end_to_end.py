@@ -1,21 +1,16 @@
-"""ThresholdedClassifier beside TunedThresholdClassifierCV on test rows, and what the refit does to a threshold."""
+"""ThresholdedClassifier beside TunedThresholdClassifierCV on test rows."""
 
 import pickle
 import warnings
 from collections import defaultdict
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import StratifiedKFold, TunedThresholdClassifierCV, train_test_split
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import BINARY_SETS, CACHE, MODELS, load, make_model, parser, write_table
-from plugin_threshold import ThresholdedClassifier, find_threshold
+from plugin_threshold import ThresholdedClassifier
 from plugin_threshold._counts.confusion import count_decisions
 from plugin_threshold.metrics import get_metric
 
@@ -58,10 +53,7 @@ def fitted_scores(folder, name, model, size, seed):
             sizes = {"train_size": size, "test_size": test_size}
             rows = np.concatenate(train_test_split(np.arange(len(y)), **sizes, stratify=y, random_state=seed))
             X, y = X[rows], y[rows]
-            neighbours = make_pipeline(
-                TfidfTransformer() if sparse.issparse(X) else StandardScaler(), KNeighborsClassifier(15)
-            )
-            estimator = neighbours if model == "k-NN" else make_model(model, X)
+            estimator = make_model(model, X)
             parts = [*(train for train, _ in FOLDS.split(y[:size], y[:size])), np.arange(size)]
             scores = [estimator.fit(X[part], y[part]).predict_proba(X)[:, 1] for part in parts]
         CACHE.mkdir(exist_ok=True)
@@ -81,39 +73,20 @@ def compare(y, size, metric):
     return [value(metric, y[size:], m.fit(rows[:size], y[:size]).predict(rows[size:])) for m in (*tuners, Replay())]
 
 
-def refit_effect(y, size, parts, scores, metric):
-    """On test rows: the value with fold models, with the refit, and with the refit after each correction."""
-    held_out = np.empty(size)
-    for part, fold_scores in zip(parts[:-1], scores, strict=False):
-        held_out[np.delete(np.arange(size), part)] = np.delete(fold_scores[:size], part)
-    threshold, refit, test = find_threshold(y[:size], held_out, metric, search="auto").threshold, scores[-1], y[size:]
-
-    def carried_over(rows_of):
-        share = np.mean([(s[rows_of(part)] < threshold).mean() for part, s in zip(parts[:-1], scores, strict=False)])
-        return np.quantile(refit[rows_of(parts[-1])], share)
-
-    corrected = carried_over(lambda part: part), carried_over(lambda part: slice(size, None))
-    with_folds = np.mean([value(metric, test, s[size:] >= threshold) for s in scores[:-1]])
-    return [with_folds, *(value(metric, test, refit[size:] >= t) for t in (threshold, *corrected))]
-
-
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--seeds", type=int, nargs=3, default=[3, 2, 1], help="how many splits at each size")
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
-    tuned, accuracy, refits = defaultdict(list), defaultdict(list), defaultdict(list)
+    tuned, accuracy = defaultdict(list), defaultdict(list)
     for size, n_seeds in zip(SIZES, args.seeds, strict=True):
-        models = (*MODELS[:4], "k-NN") if size < 5000 else MODELS[:4]
-        for name, model, seed in ((n, m, s) for n in BINARY_SETS for m in models for s in range(n_seeds)):
+        for name, model, seed in ((n, m, s) for n in BINARY_SETS for m in MODELS[:4] for s in range(n_seeds)):
             if (fits := fitted_scores(args.data, name, model, size, seed)) is None:
                 continue
             y, parts, scores = fits
-            refits[model, size] += [refit_effect(y, size, parts, scores, metric) for metric in METRICS]
-            if model != "k-NN":
-                Replay.fits = {np.sort(part).tobytes(): s for part, s in zip(parts, scores, strict=True)}
-                tuned[size] += [compare(y, size, metric) for metric in METRICS]
-                accuracy[size, model].append(compare(y, size, "accuracy"))
+            Replay.fits = {np.sort(part).tobytes(): s for part, s in zip(parts, scores, strict=True)}
+            tuned[size] += [compare(y, size, metric) for metric in METRICS]
+            accuracy[size, model].append(compare(y, size, "accuracy"))
 
     rows = []
     for size in SIZES:
@@ -131,15 +104,6 @@ def main():
         ).T
         rows.append([f"{size:,}", *(f"{gain:+.4f}" for gain in (*ours, ours.mean(), theirs.mean()))])
     write_table(args.out, "accuracy", ["training rows", *MODELS[:4], "mean", "scikit-learn's mean"], rows)
-
-    rows = []
-    for (model, size), values in sorted(refits.items()):
-        folds, refit, by_training, by_test = np.mean(values, axis=0)
-        rows.append(
-            [model, f"{size:,}", folds, *(f"{d:+.4f}" for d in (refit - folds, by_training - refit, by_test - refit))]
-        )
-    header = ["model", "rows", "fold models", "refit", "corrected by training rows", "corrected by test rows"]
-    write_table(args.out, "refit", header, rows)
 
 
 if __name__ == "__main__":

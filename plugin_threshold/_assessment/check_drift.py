@@ -41,6 +41,10 @@ _FEWEST_NEW_ROWS = 20
 _FEWEST_OF_A_CLASS = 5
 _DRAWS = 4000
 _BLACK_BOX_DRAWS = 200
+_OTHER_MODELS = (
+    "The new scores differ from the held-out ones. But those came from the folds' models, which alone can cause a "
+    "change of this size. Pass labelled rows that the model has not seen as X and y, or fit with cv=0.3."
+)
 
 
 def check_drift(
@@ -140,12 +144,10 @@ def check_drift(
     return drift_of(replace(tuned, warnings=(*noted, *tuned.warnings)), new_scores, level, random_state)
 
 
-def drift_of(
-    tuned: TunedRuleOnSample, new_scores: Array, level: float, random_state: Any, doubt: str | None = None
-) -> Drift:
+def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_state: Any, doubt: float = 0.0) -> Drift:
     """Compare checked new scores with the rows of a rule, and tune it again with its plan if the rate has changed.
 
-    `doubt` is the reason to refuse if there seems to be a change.
+    Where other models gave the rule's scores, `doubt` is the share of rows that this alone may move past a threshold.
     """
     sample, plan, old_rule = tuned.sample, tuned.plan, tuned.rule
     _require_two_classes(sample.task, old_rule)
@@ -158,8 +160,9 @@ def drift_of(
     rate, retuned, constraints = mixture.best, None, plan.objective.constraints
     estimate, *bounded = [Estimate(np.nan, np.nan, np.nan)] * len(plan.objective.metrics)
     changed = mixture.rate_changed or not mixture.fits
-    if changed and doubt:
-        raise ValueError(doubt)
+    moved = np.abs(np.cumsum(shares["new"] - shares["labelled"])).max()
+    if changed and moved < doubt:
+        raise ValueError(_OTHER_MODELS)
     with noting_warnings() as noted:
         if mixture.fits:
             random = np.random.default_rng(seed_from(random_state))

@@ -170,6 +170,8 @@ class AppliesRule(TunedForMetric):
 
     # Some models' `predict_proba` returns margins.
     _has_probabilities = True
+    # Whether the rule takes the negative class's margin, as the model gives it.
+    _is_turned: bool
 
     @property
     def rule_(self) -> DecisionRule:
@@ -199,7 +201,8 @@ class AppliesRule(TunedForMetric):
     def _rule_and_columns(self, X: Any) -> tuple[DecisionRule, Matrix]:
         check_is_fitted(self)
         rule = self.rule_
-        return rule, model_scores(self.estimator_, X, str(rule.response_method), rule._task)
+        scores = model_scores(self.estimator_, X, str(rule.response_method), rule._task)
+        return rule, -scores if self._is_turned else scores
 
 
 def classes_of(task: Task, model: Any) -> Array:

@@ -26,7 +26,7 @@ from ..metrics._metric import MetricLike
 from ..search._costs import search_costs
 from .base import TunedForMetric, model_has
 from .fitting import TrainingData, fit_copy, run_fits, training_data
-from .folds import Fold, make_folds, once_each
+from .folds import Fold, make_folds, once_each, without_small_folds
 from .held_out import CrossValidated, held_out_rows
 from .routing import route_fit, weight_parameter
 
@@ -157,6 +157,7 @@ class CostWeightedClassifier(TunedForMetric, CrossValidated):
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         data = training_data(self.estimator, X, task, truth, routed.model)
         folds = make_folds(self.cv, data.X, data.y, task, truth, self.random_state, routed.splitter, routed.groups)
+        folds = without_small_folds(folds, task, truth)
         weight = read_weights(routed.weight, len(truth))
         rows, weight = held_out_rows(folds, weight, plan.objective.constraints, len(truth))
         weight = once_each(rows, weight) if plan.reads_counts else weight

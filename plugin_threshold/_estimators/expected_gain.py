@@ -10,12 +10,10 @@ from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.given import given_rule_on_sample
 from .._assessment.resampling import as_heavy_as, deal, seed_from
-from .._assessment.tuned import TunedRuleOnSample
 from .._calibration.probabilities import CALIBRATIONS, Calibration, calibrate
 from .._counts.cells import Cells
 from .._counts.cuts import flag
 from .._errors import check_choice, check_share
-from .._inputs.arrays import read_weights
 from .._inputs.labels import read_groups
 from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, pair_rows, require_same_length
@@ -25,6 +23,7 @@ from .._stored import State
 from .._tuning.checks import warn_of_rounding
 from .._tuning.options import read_options
 from .._tuning.positive import check_guess, choose_positive, mark_positive
+from .._tuning.score import score_under_targets
 from .._types import Array
 from ..forms._base import Plan
 from ..forms._thresholds import is_any_stuck
@@ -63,7 +62,7 @@ class ExpectedGainClassifier(HoldsOutScores):
     cv : int, float, splitter or list of index pairs, optional
         As for :class:`ThresholdedClassifier`; the default is 5 folds.
     refit : bool or "auto", default="auto"
-        Whether to fit the final model on all rows. ``"auto"`` does so after several folds.
+        Whether to fit the final model on all rows, as for :class:`ThresholdedClassifier`.
     response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
         Which scores to calibrate. ``"auto"`` takes the first that the model has.
     pos_label : label, optional
@@ -84,6 +83,8 @@ class ExpectedGainClassifier(HoldsOutScores):
         `threshold_`. Both are in the unit of the gains, and are 0 unless a constraint binds.
     estimator_ : classifier
         The fitted model.
+    refitted_ : bool
+        Whether that model was fitted on all rows. If not, it is one whose own held-out scores were used.
     classes_ : ndarray of shape (2,)
         The classes.
 
@@ -115,7 +116,6 @@ class ExpectedGainClassifier(HoldsOutScores):
     __metadata_request__score: ClassVar = {"sample_weight": True, "budget": True, "gains": True}
 
     _DESCRIBED = ("gains", "constraints")
-    _NEEDS_FINAL_SCALE = True
 
     def __init__(
         self,
@@ -182,7 +182,8 @@ class ExpectedGainClassifier(HoldsOutScores):
             check_guess(task, int(truth.sum()), len(truth), None)
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         routed = routed._replace(metric=vars(amounts))
-        model, method, sample, of_log_odds = self._hold_out(X, task, truth, routed, constraints)
+        fitted, sample, of_log_odds = self._hold_out(X, task, truth, routed, constraints)
+        method = fitted.method
         if of_log_odds is not None:
             # No calibration could give the tied rows different probabilities.
             method = "log_odds"
@@ -192,7 +193,8 @@ class ExpectedGainClassifier(HoldsOutScores):
         of_probabilities = are_probabilities(method, sample.task, sample.scores)
         calibration, rule = _learn(sample, self.calibration, constraints, method, of_probabilities=of_probabilities)
         (self.bonus_, self.threshold_), self._held_out = rule, keep_excerpt(sample, None)
-        self.estimator_, self.classes_, self.calibration_ = model, task.classes, calibration.method
+        self.estimator_, self.classes_, self.calibration_ = fitted.model, task.classes, calibration.method
+        self.refitted_ = fitted.is_refit
         self._task, self._method, self._calibration = sample.task, method, calibration
         self._outcomes_from_calls, self._fitted_with = tuple(by_outcome(gains)), self._copy_options()
         return self
@@ -215,8 +217,8 @@ class ExpectedGainClassifier(HoldsOutScores):
         ndarray of shape (n_rows,)
             The labels.
         """
-        flagged, _ = self._decide(X, budget, gains)
-        return self._task.decode(flagged)
+        margins, _ = self._margins(X, gains)
+        return self._task.decode(within_budget(margins, budget))
 
     def predict_proba(self, X: Any) -> Array:
         """The calibrated probabilities that the decisions rest on, with a column for each of `classes_`."""
@@ -237,6 +239,9 @@ class ExpectedGainClassifier(HoldsOutScores):
     ) -> float:
         """The total gain that the predictions realise on given rows.
 
+        It never rewards a missed target: it is at most the gain at the nearest `threshold_` that meets the constraints
+        on these rows. A `budget` comes before those.
+
         Parameters
         ----------
         X : array-like, sparse matrix, frame or list
@@ -255,12 +260,10 @@ class ExpectedGainClassifier(HoldsOutScores):
         float
             The sum of the gains.
         """
-        flagged, amounts = self._decide(X, budget, gains)
-        require_same_order(X=X, y=y, sample_weight=sample_weight)
-        truth = self._task.encode(y, "y")
-        require_same_length(X=flagged, y=truth)
-        weight, realised = read_weights(sample_weight, len(truth)), amounts.realised(truth, flagged)
-        return float(realised.sum() if weight is None else weight @ realised)
+        sample = self._on_rows(X, y, sample_weight, None, budget, gains)
+        rule, on_margins = _as_threshold_rule(sample)
+        plan = self._plan(self._fitted_with["constraints"] if budget is None else None)
+        return score_under_targets(on_margins, plan, rule)
 
     def assess(
         self,
@@ -294,13 +297,7 @@ class ExpectedGainClassifier(HoldsOutScores):
         check_is_fitted(self)
         check_share("level", level)
         check_rows_or_none(X, y, sample_weight=sample_weight, groups=groups, budget=budget, gains=gains)
-        plan = read_options(
-            self._task,
-            total_gain,
-            constraints=self._fitted_with["constraints"],
-            pos_label=self._task.pos_label,
-            tunes=False,
-        )
+        plan = self._plan(self._fitted_with["constraints"])
         if X is None:
             sample, stands_for = self._cross_validated(plan.objective.constraints)
         else:
@@ -311,7 +308,8 @@ class ExpectedGainClassifier(HoldsOutScores):
         # The model's own threshold keeps to the budget too.
         own = flag(sample.scores, own_threshold(self._method, self._task))
         own = within_budget(np.where(own, 1 + sample.scores - sample.scores.min(), 0), budget)
-        tuned = replace(_as_threshold_rule(sample, plan), words=words, own_decisions=own, budget=budget)
+        tuned = given_rule_on_sample(*_as_threshold_rule(sample), plan, None)
+        tuned = replace(tuned, words=words, own_decisions=own, budget=budget)
         return assess(replace(tuned, stands_for=stands_for), level, self.random_state)
 
     def _state_to_pickle(self) -> State:
@@ -319,6 +317,11 @@ class ExpectedGainClassifier(HoldsOutScores):
         if self.__sklearn_is_fitted__():
             state["_held_out"] = without_rows(self._task, self._held_out, None)
         return state
+
+    def _plan(self, constraints: ConstraintsLike) -> Plan:
+        return read_options(
+            self._task, total_gain, constraints=constraints, pos_label=self._task.pos_label, tunes=False
+        )
 
     def _on_rows(self, X: Any, y: Any, weight: Any, groups: Any, budget: int | None, gains: Any) -> Sample:
         """The model's scores, with the gains and the `margins` of each row."""
@@ -373,10 +376,6 @@ class ExpectedGainClassifier(HoldsOutScores):
         amounts = read_gains(standing, gains, X, len(probability))
         return GainRule(self.bonus_, self.threshold_).margins(amounts, probability), amounts
 
-    def _decide(self, X: Any, budget: int | None, gains: Any) -> tuple[Array, Gains]:
-        margins, amounts = self._margins(X, gains)
-        return within_budget(margins, budget), amounts
-
 
 def _learn(
     sample: Sample, how: str | None, constraints: Constraints, method: str, *, of_probabilities: bool
@@ -387,12 +386,12 @@ def _learn(
     return calibration, constrained_rule(held_out, Gains(**sample.metric_params), constraints)
 
 
-def _as_threshold_rule(sample: Sample, plan: Plan) -> TunedRuleOnSample:
-    """The decisions as a threshold of 0 on the margins, which an assessment can judge like any other."""
+def _as_threshold_rule(sample: Sample) -> tuple[DecisionRule, Sample]:
+    """The decisions as a threshold of 0 on the margins, which can be judged like any other."""
     task, by_row = sample.task, dict(sample.metric_params)
     margins, amounts = by_row.pop("margins"), np.column_stack([*by_row.values()])
     # A margin of exactly 0 is not flagged.
     scores = np.where(margins == 0, -np.finfo(np.float64).tiny, margins)
-    rule = DecisionRule(0.0, classes=task.classes, pos_label=task.pos_label, metric=plan.metric.name)
+    rule = DecisionRule(0.0, classes=task.classes, pos_label=task.pos_label, metric=total_gain.__name__)
     on_margins = replace(sample, scores=scores, metric_params={"gains": amounts})
-    return given_rule_on_sample(rule, on_margins, plan, None)
+    return rule, on_margins

@@ -17,6 +17,9 @@ Fold = tuple[Array, Array]
 
 DEFAULT_FOLDS = 5
 _GROUP_SPLIT_TRIES = 20
+# Of five folds of a time series, this keeps the last two.
+_SMALL_FOLD = 0.75
+_ENOUGH_OF_A_CLASS = 30
 
 
 def is_splitter(cv: Any) -> bool:
@@ -57,11 +60,43 @@ def make_folds(
     return _trainable([fold for fold in folds if len(fold[1])], task, truth)
 
 
+def without_small_folds(folds: list[Fold], task: Task, truth: Matrix) -> list[Fold]:
+    """Leave out the folds whose model would see far fewer rows than the others, as at the start of a time series."""
+    return [folds[index] for index in largest_folds(folds, task, truth, _SMALL_FOLD)]
+
+
+def largest_folds(folds: list[Fold], task: Task, truth: Matrix, share: float) -> list[int]:
+    """The indices of the folds that train on at least a share of the largest one's rows.
+
+    The next largest ones join them while they hold out too few rows of the classes to tune a rule.
+    """
+    sizes = np.array([len(train) for train, _ in folds])
+    # A fold that is small only because it holds out a large group is the one chance to tune on that group.
+    uses_all_rows = np.array([len(train) + len(held_out) == truth.shape[0] for train, held_out in folds])
+    is_large = sizes >= sizes.max() * np.where(uses_all_rows, 0.5, share)
+    if is_large.all():
+        return list(range(len(folds)))
+    counts = np.array([_count_classes(task, truth[held_out]) for _, held_out in folds])  # (folds, classes)
+    counts = counts[:, counts.any(axis=0)]
+    for index in np.argsort(-sizes, kind="stable"):
+        kept = counts[is_large].sum(axis=0)
+        if kept.size == 0 or (kept.all() and np.quantile(kept, 0.5, method="lower") >= _ENOUGH_OF_A_CLASS):
+            break
+        is_large[index] = True
+    return np.flatnonzero(is_large).tolist()
+
+
 def once_each(rows: Array | None, weight: Array | None) -> Array | None:
     """Weights for pooled held-out rows, so that in a total a row counts once however often it was held out."""
     if rows is None or (times := np.bincount(rows)[rows]).max() == 1:
         return weight
     return (1.0 if weight is None else weight) / times
+
+
+def _count_classes(task: Task, truth: Matrix) -> Array:
+    if task.kind == "multilabel":
+        return np.asarray(truth.sum(axis=0)).ravel()
+    return np.bincount(truth, minlength=len(task.classes))
 
 
 def _k_folds(n_folds: int, task: Task, truth: Matrix, groups: Any, random_state: Any) -> list[Fold]:

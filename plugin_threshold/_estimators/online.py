@@ -1,5 +1,6 @@
 """A classifier that learns from a stream, and keeps its threshold current."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,7 +25,7 @@ from ..metrics._metric import MetricLike, get_metric
 from ..search._base import SearchLike
 from .base import AppliesRule, classes_of
 from .fitting import first_partial_fit, partial_fit_model, takes_weights, training_data
-from .responses import check_response_method, model_scores, response_method_of, scores_if_ready
+from .responses import check_response_method, is_margin_of_negatives, model_scores, response_method_of, scores_if_ready
 
 # Row i of n counts (i / n) ** 3, so the last sixth of the stream has half of the weight.
 _FORGETTING_POWER = 3.0
@@ -72,9 +73,9 @@ class OnlineThresholdedClassifier(AppliesRule):
     Attributes
     ----------
     threshold_ : float or ndarray of shape (n_labels,)
-        The current threshold. Until a batch has been scored it is the model's own, 0.5 or 0.
+        The current threshold on the positive class's score. Until a batch has been scored it is 0.5 or 0.
     rule_ : DecisionRule
-        The current rule, to apply to the scores of `estimator_`.
+        The current rule, which takes the scores of `estimator_` as they come, as for :class:`ThresholdedClassifier`.
     feasible_ : bool
         Whether the current threshold meets the constraints.
     estimator_ : classifier
@@ -171,7 +172,7 @@ class OnlineThresholdedClassifier(AppliesRule):
         weight = read_weights(sample_weight, truth.shape[0])
         params = self._model_params("partial_fit", weight, params)
         model = self._learn(self.estimator_ if fitted else None, stream, X, truth, weight, params)
-        self.estimator_, self.classes_, self._stream = model, classes_of(stream.plan.task, model), stream
+        self._adopt(model, stream, X, is_first=not fitted)
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
@@ -207,7 +208,7 @@ class OnlineThresholdedClassifier(AppliesRule):
         for rows in np.split(counted, range(size, len(counted), size)):
             batch = data.features(rows, rows), truth[rows], None if weight is None else weight[rows]
             model = self._learn(model, stream, *batch, take_params(data.params, rows, n_rows))
-        self.estimator_, self.classes_, self._stream = model, classes_of(task, model), stream
+        self._adopt(model, stream, batch[0], is_first=True)
         return self
 
     @property
@@ -220,7 +221,7 @@ class OnlineThresholdedClassifier(AppliesRule):
     def rule_(self) -> DecisionRule:
         """The current rule. Later batches do not change it."""
         check_is_fitted(self)
-        return self._stream.rule
+        return self._stream.rule._mirrored() if self._is_turned else self._stream.rule
 
     @property
     def feasible_(self) -> bool:
@@ -235,7 +236,17 @@ class OnlineThresholdedClassifier(AppliesRule):
         return router if self._is_frozen else router.add(estimator=self.estimator, method_mapping=calls)
 
     def _tuned_plan(self) -> Plan:
-        return self._stream.plan
+        return replace(self._stream.plan, direction="lower") if self._is_turned else self._stream.plan
+
+    def _adopt(self, model: Any, stream: Stream, X: Any, *, is_first: bool) -> None:
+        """Take a model and a stream that have learnt from `X`."""
+        task = stream.plan.task
+        if is_first:
+            method = stream.response_method
+            self._is_turned = is_margin_of_negatives(model, method, task, lambda: model_scores(model, X, method, task))
+        self.estimator_ = model
+        self.classes_ = classes_of(task, model)
+        self._stream = stream
 
     @property
     def _is_frozen(self) -> bool:

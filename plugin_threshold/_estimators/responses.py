@@ -1,5 +1,6 @@
 """Getting scores from a fitted model, in one shape whatever the model returns."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,13 @@ def model_scores(model: Any, X: Any, method: str, task: Task) -> Matrix:
         spread += scores.min(axis=1, keepdims=True) + LOGIT_RANGE[0]
     spread[:, [task.classes.tolist().index(label) for label in known.tolist()]] = scores
     return spread
+
+
+def is_margin_of_negatives(model: Any, method: str, task: Task, some_scores: Callable[[], Matrix]) -> bool:
+    """Whether the model gives one margin, which is that of the negative class. `model_scores` negates such a margin."""
+    if task.kind != "binary" or getattr(model, "classes_", task.classes)[1] == task.pos_label:
+        return False
+    return method == "log_odds" or (method == "decision_function" and some_scores().ndim == 1)
 
 
 def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Matrix:

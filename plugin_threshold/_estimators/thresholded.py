@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._assessment.assess import assess
@@ -23,7 +22,7 @@ from .._rule.rule import DecisionRule
 from .._stored import State
 from .._tuning.options import OPTIONS, make_plan, read_options
 from .._tuning.positive import positives_to_fit
-from .._tuning.tune import tune, value_of
+from .._tuning.tune import scale_for, tune, value_of
 from .._types import Array
 from ..forms import Segments, read_form
 from ..forms._base import FormLike, Plan
@@ -35,13 +34,8 @@ from .folds import once_each
 from .held_out import HeldOut, HoldsOutScores
 from .kept import NO_ROWS, Kept, are_counts, keep_excerpt, open_kept, without_rows
 from .log_odds import gains_from_log_odds, warn_if_still_rounded
-from .responses import are_probabilities, own_threshold, segments_of
+from .responses import are_probabilities, is_margin_of_negatives, own_threshold, segments_of
 from .routing import route_fit
-
-_OTHER_MODELS = (
-    "The new scores differ from the held-out ones. But those came from the folds' models, and these from the refitted "
-    "one, which alone can cause that. Pass labelled rows that the model has not seen as X and y, or fit with cv=0.3."
-)
 
 
 class ThresholdedClassifier(AppliesRule, HoldsOutScores):
@@ -81,7 +75,8 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         is 5. A float is a single split with that share held out.
     refit : bool or "auto", default="auto"
         Whether to fit the final model on all rows. ``"auto"`` keeps the model of a single split,
-        whose scores were tuned, and refits after several.
+        whose scores were tuned, and refits after several. But if the folds' scores cannot be put on the scale of the
+        refitted model, it keeps a fold's model.
     response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
         Which scores to threshold. ``"log_odds"`` keeps apart the probabilities that round to 0 or 1, as those of naive
         Bayes do. ``"auto"`` takes the first that the model has, or log odds where rounding holds the threshold back.
@@ -107,10 +102,13 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
     result_ : ThresholdResult
         The whole result of the search.
     rule_ : DecisionRule
-        The deployable rule, to apply to the scores of `estimator_`. A single column is the score of
-        `pos_label`, so negate the model's ``decision_function`` if that is ``classes_[0]``.
+        The deployable rule, which takes the scores of `estimator_` as they come. A model's ``decision_function`` and
+        log odds are those of its second class, so if `pos_label` is the first, the rule's direction is ``"lower"``,
+        and its threshold is minus `threshold_`.
     estimator_ : classifier
         The fitted model that predicts.
+    refitted_ : bool
+        Whether that model was fitted on all rows. If not, it is one whose own held-out scores were used.
     classes_ : ndarray
         The classes, or the indices of the labels. Around a model that returns a list of probabilities,
         such as a forest, it has the row ``[0, 1]`` for each label, as scikit-learn expects.
@@ -217,12 +215,26 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             by_row = {"segments": _raw_segments(X, options["form"]), "unknown": task.unknown_cells(y)}
             held_out = self._hold_out(X, plan.task, truth, routed, plan.objective.constraints, **by_row)
             method, result, sample = self._tune_on(held_out, plan)
-        model = held_out.model
+        fitted = held_out.fitted
         result.rule.response_method = method
-        self._held_out, self._fitted_with, self._warnings = keep_excerpt(sample, result.rule), options, tuple(noted)
+        is_turned = is_margin_of_negatives(fitted.model, method, sample.task, lambda: fitted.held_out[0].scores)
+        if is_turned:
+            sample = replace(sample, scores=-sample.scores)
+            result = replace(result, rule=result.rule._mirrored())
+            result.rule.scale = scale_for(result.rule, sample)
+            options["direction"] = result.rule.direction
+
+        self._held_out = keep_excerpt(sample, result.rule)
+        self._fitted_with = options
+        self._warnings = tuple(noted)
         self._has_groups = sample.groups is not None
         self._has_probabilities = are_probabilities(method, sample.task, sample.scores)
-        self.estimator_, self.classes_, self.result_ = model, classes_of(task, model), result
+        self._is_turned = is_turned
+        self._doubt = fitted.doubt
+        self.estimator_ = fitted.model
+        self.refitted_ = fitted.is_refit
+        self.classes_ = classes_of(task, fitted.model)
+        self.result_ = result
         self.best_score_ = plan.objective.sign * result.value
         return self
 
@@ -236,7 +248,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         """The tuned threshold or thresholds."""
         if self.result_.threshold is None:
             raise AttributeError("Several classes have class_weights_ in place of threshold_.")
-        return self.result_.threshold
+        return self.rule_._mirrored().threshold if self._is_turned else self.result_.threshold
 
     @property
     def class_weights_(self) -> Array:
@@ -290,7 +302,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             Rows that the model was not fitted on. They need no labels.
         X, y, groups : optional
             Labelled rows to compare with, as for :meth:`assess`. The default is the held-out rows of `fit`. After a
-            refit those were scored by other models, which can look like a change, so a change then needs these rows.
+            refit those were scored by other models, so a change that the refit could explain needs these rows.
         level : float, default=0.95
             The coverage of the intervals.
 
@@ -301,14 +313,13 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
         """
         check_share("level", level)
         scores, _ = self._scores_and_rule(X_new)
-        is_split_once = isinstance(self.cv, float) or (self.cv is None and self.confidence is not None)
-        is_same_model = isinstance(self.estimator, FrozenEstimator) or (is_split_once and self.refit is not True)
-        doubt = None if X is not None or is_same_model else _OTHER_MODELS
+        doubt = self._doubt if X is None else 0.0
         return drift_of(self._tuned(X, y, None, groups), scores, level, self.random_state, doubt)
 
     def _tune_on(self, held_out: HeldOut, plan: Plan) -> tuple[str, ThresholdResult, Sample]:
         """The method, the result and the sample, of the held-out scores or of log odds that do clearly better."""
-        _, method, sample, of_log_odds = held_out
+        fitted, sample, of_log_odds = held_out
+        method = fitted.method
         if plan.reads_counts:
             sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
         if of_log_odds is not None:

@@ -308,12 +308,18 @@ class DecisionRule(Stored):
         """The rule for scores in which higher means yes. Given each row's segment, it has a threshold for each row."""
         if self.direction == "higher" and self.segments is None:
             return self
-        rule = copy.copy(self)
-        if self.direction == "lower":
-            rule.direction, rule.threshold = "higher", self._form.mirror(self.threshold)
-            rule.shared_threshold = None if self.shared_threshold is None else 0.0 - self.shared_threshold
+        rule = self._mirrored() if self.direction == "lower" else copy.copy(self)
         if self.segments is not None and segments is not None:
             rule.threshold = np.append(rule.threshold, rule.shared_threshold or 0.0).take(segments)
+        return rule
+
+    def _mirrored(self) -> "DecisionRule":
+        """The rule that decides negated scores alike."""
+        rule = copy.copy(self)
+        rule.direction = "higher" if self.direction == "lower" else "lower"
+        rule.threshold = self._form.mirror(self.threshold)
+        rule.shared_threshold = None if self.shared_threshold is None else 0.0 - self.shared_threshold
+        rule.scale = None
         return rule
 
     def _encode_segments(self, segments: Any, n_rows: int) -> Array | None:

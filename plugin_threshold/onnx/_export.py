@@ -44,8 +44,8 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     Returns
     -------
     onnx.ModelProto
-        A model with two outputs. ``label`` is what ``clf.predict`` returns. ``label_score`` is what the
-        rule was applied to, as float64: the score of the positive class, or of each label or class.
+        A model with two outputs. ``label`` is what ``clf.predict`` returns. ``label_score`` is the score
+        of the positive class, or of each label or class, as float64.
         If the model uses a column of either name, that output has ``predicted_`` before its name.
         If the label of undecided rows is text and the classes are not, or the reverse, all are text.
 
@@ -85,7 +85,8 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     theirs = _checked_scores(graph.finish(score_output), features, ours, model, rule)
     has_close_scores = _close_rows(theirs, ours)
     scores = graph.require_finite(scores, result=scores)
-    if rule.direction == "lower":
+    # These are the positive class's scores, also where the rule takes the other's margin.
+    if (rule.direction == "lower") != thresholded._is_turned:
         scores = graph.add("Neg", scores)
         ours = -ours
         theirs = -theirs

@@ -8,6 +8,7 @@ import sklearn
 from scipy.stats import rankdata
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, recall_score
@@ -76,16 +77,17 @@ def test_drift_from_a_fitted_classifier():
     assert drift.rule.threshold < threshold == clf.threshold_
 
 
-def test_a_change_after_a_refit_is_refused_unless_labelled_rows_are_given():
-    clf, rows = (
-        ThresholdedClassifier(LogisticRegression()).fit(X[TRAIN], Y[TRAIN]),
-        np.r_[X[TEST], X[TEST][Y[TEST] == 1]],
-    )
+def test_a_change_that_a_refit_could_explain_needs_labelled_rows():
+    clf = ThresholdedClassifier(LogisticRegression()).fit(X[TRAIN], Y[TRAIN])
+    rows = np.r_[X[TEST], X[TEST][Y[TEST] == 1]]
     assert clf.check_drift(X[TEST]).warnings == []
-    with pytest.raises(ValueError, match=r"refitted.*Pass labelled rows"):
-        clf.check_drift(rows)
+    assert clf.check_drift(rows).changed
+    # Boosting is far surer of its rows after a few more, so the folds' scores say little.
+    clf = ThresholdedClassifier(HistGradientBoostingClassifier(min_samples_leaf=5), cv=2).fit(X[:500], Y[:500])
+    with pytest.raises(ValueError, match=r"folds' models.*Pass labelled rows"):
+        clf.check_drift(X[TEST])
     drift = clf.check_drift(rows, X[TEST], Y[TEST])
-    assert (drift.changed, drift.warnings, drift.old_positive_rate) == (True, [], Y[TEST].mean())
+    assert (drift.changed, drift.old_positive_rate) == (True, Y[TEST].mean())
 
 
 class TestExpectedGain:
@@ -122,6 +124,20 @@ class TestExpectedGain:
         assert clf.assess().estimate < clf.assess(rows, y).estimate
         clf = ExpectedGainClassifier(FrozenEstimator(MODEL), {"tp": 5, "fp": -1}, calibration=None).fit(X, Y)
         assert clf.assess().estimate == clf.score(X, Y)
+
+    def test_score_does_not_reward_a_missed_target(self):
+        clf = self.fitted(constraints="recall >= 0.9")
+        # Leave out half of the positives that are caught, so that the target is missed.
+        is_caught = (Y == 1) & (clf.predict(self.features) == 1)
+        rows = np.flatnonzero(~is_caught | (np.arange(len(Y)) % 2 == 0))
+        features, y = self.features[rows], Y[rows]
+        margins = clf.decision_function(features)
+        nearest = np.sort(margins[y == 1])[int(0.1 * y.sum())]
+        assert nearest < 0
+        gain = np.where(y == 1, amount(features), -8)
+        assert clf.score(features, y, budget=len(y)) == pytest.approx(gain[margins > 0].sum())
+        assert clf.score(features, y) == pytest.approx(min(gain[margins >= nearest].sum(), gain[margins > 0].sum()))
+        assert clf.score(features, y) < gain[margins > 0].sum()
 
     def test_targets_after_pickling(self):
         clf = self.fitted(constraints="recall >= 0.9")

@@ -48,7 +48,7 @@ def test_sklearn_contract(estimator, check):
 
 
 class Spy(ClassifierMixin, BaseEstimator):
-    """Takes row numbers as X, and logs which it trained on and then scored."""
+    """Takes row numbers as X, and logs which it trained on and then scored first, which are those held out."""
 
     log = []  # noqa: RUF012
 
@@ -57,7 +57,9 @@ class Spy(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X):
-        self.log.append((self, X[:, 0]))
+        is_final = np.array_equal(X[:, 0], self.rows_)
+        if not is_final and self not in dict(self.log):
+            self.log.append((self, X[:, 0]))
         return y[X[:, 0]] + 2 * np.sin(X[:, 0])
 
 
@@ -155,7 +157,7 @@ def test_a_lambda_metric_is_copied_searched_and_saved(tmp_path):
 class TestFolds:
     def test_time_series_never_sees_the_future(self, log):
         ThresholdedClassifier(Spy(), cv=TimeSeriesSplit(4)).fit(ROWS, y)
-        assert [model.rows_.max() < held_out.min() for model, held_out in log] == [True] * 4
+        assert [model.rows_.max() < held_out.min() for model, held_out in log] == [True] * 2
 
     @pytest.mark.parametrize("cv", [GroupKFold(3), 4, 0.3, None])
     def test_groups_stay_on_one_side(self, log, cv):
@@ -183,7 +185,9 @@ class TestFolds:
         order = np.r_[np.flatnonzero(y == 0)[:100], np.flatnonzero(y), np.flatnonzero(y == 0)[100:]]
         order[100:] = np.random.default_rng(0).permutation(order[100:])
         clf = ThresholdedClassifier(LogisticRegression(), cv=TimeSeriesSplit(4)).fit(X[order], y[order])
-        assert clf.result_.confusion.n == 240
+        assert clf.result_.confusion.n == 160
+        first_two = list(TimeSeriesSplit(4).split(X))[:2]
+        assert clone(clf).set_params(cv=first_two).fit(X[order], y[order]).result_.confusion.n == 80
 
     def test_index_pairs_and_progress(self, capsys):
         ThresholdedClassifier(LogisticRegression(), cv=list(FOLDS.split(X, y)), verbose=1).fit(X, y)

@@ -39,6 +39,10 @@ def cautious_f1(tp, fp, fn):
     return 2 * tp / (2 * tp + fp + fn) if tp > 1 else 0.0
 
 
+def amount(X):
+    return 3 + X[:, 1]
+
+
 class Threat(Metric):
     def define(self, C):
         return C.tp / (C.ap + C.fp)

@@ -12,6 +12,7 @@ from plugin_threshold import (
     Comparison,
     DecisionRule,
     Drift,
+    ExpectedGainClassifier,
     ThresholdedClassifier,
     assess_rule,
     assess_threshold,
@@ -24,7 +25,7 @@ from plugin_threshold import (
 from plugin_threshold.forms import Abstain, Grades, Relative, Segments
 from plugin_threshold.linear import MetricSGDClassifier, StructuralSVM
 from plugin_threshold.metrics import cost_matrix
-from tests.stored.model import Centroids
+from tests.stored.model import Centroids, amount
 from tests.stored.store_parts import MATRIX, SCORES, X, flat
 
 FEATURES, LABELS, P = np.c_[X[:120], np.arange(120) % 2], MATRIX[:120], SCORES[:120]
@@ -42,6 +43,18 @@ CASES = {
     "unknown": (np.where(np.eye(120, 3), -1, LABELS), P, {"ignore_label": -1}),
     "costs": (CLASS, P, {"metric": COSTS}),
 }
+
+
+def with_rows_of_their_own():
+    by_row = {"sample_weight": 1 + P[:, 1], "groups": np.arange(120) // 2}
+    grouped = ThresholdedClassifier(Centroids()).fit(FEATURES, Y, **by_row)
+    gains = ExpectedGainClassifier(Centroids(), {"tp": amount, "fp": -1}).fit(FEATURES, Y)
+    return {
+        "thresholded-groups": grouped,
+        "assessment-groups": grouped.assess(),
+        "gains-amounts": gains,
+        "assessment-gains": gains.assess(),
+    }
 
 
 def pickled():
@@ -69,6 +82,7 @@ def pickled():
         "scorer": threshold_scorer("mcc", search="exhaustive"),
         "thresholded-grades": ThresholdedClassifier(Centroids(), "quadratic_kappa", form="grades").fit(FEATURES, CLASS),
         "thresholded-relative": ThresholdedClassifier(Centroids(), "f1_samples", form="relative").fit(FEATURES, LABELS),
+        **with_rows_of_their_own(),
         "torch-losses": losses,
         "torch-state": {name: value.tolist() for name, value in losses.state_dict().items()},
     }

@@ -90,3 +90,7 @@ def test_a_form_or_a_trained_model_opens_and_goes_on_working(path):
     if hasattr(stored, "get_params"):
         assert repr(clone(stored)) == repr(stored)
     assert store_forms.behaviour(path.name.split(".")[0], stored) == pytest.approx(expected(path))
+    if hasattr(stored, "assess"):
+        assert "On new data, expect" in str(stored.assess())
+    if hasattr(stored, "threshold_interval"):
+        assert stored.table("mcc")["metric"][0] == "mcc"

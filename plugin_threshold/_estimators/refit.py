@@ -1,0 +1,204 @@
+"""Fitting the folds' models and the final one, so that the held-out scores suit the model that will predict.
+
+A model that is refitted on all rows is the better one, but nothing is held out from it. The folds' scores stand in for
+its own if they are on its scale, or can be put there. If not, a fold's model predicts in its place.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from .._calibration.alignment import USUAL_DOUBT, Aligned, FoldScores, on_final_scale
+from .._inputs.labels import Task
+from .._types import Array, Matrix
+from .fitting import TrainingData, fit_copy, run_fits
+from .folds import Fold, largest_folds
+from .log_odds import log_odds_of, may_be_rounded
+from .responses import are_probabilities, model_scores, response_method_of
+
+_COMMON_ROWS = 1000
+# Models that share this much of their rows need no comparison.
+_NEARLY_ALL = 0.95
+# A target holds only if the threshold is right to a few hundredths of the rows. A metric is flat near its optimum, so
+# without a target the refit is worth more than all but a gross gap.
+_GAP_WITH_TARGETS = 0.05
+_GAP_WITHOUT_TARGETS = 0.2
+# A model that remembers its rows changes more than those rows can show, if the folds saw a smaller share than this.
+_SHARE_WITH_TARGETS = 0.75
+
+
+class Options(Protocol):
+    """What an estimator says of its fits."""
+
+    estimator: Any
+    refit: bool | str
+    response_method: str
+    n_jobs: int | None
+    verbose: int
+
+
+class Scored(NamedTuple):
+    """A model's scores of some rows, and their log odds if the scores seem to be rounded."""
+
+    scores: Matrix
+    log_odds: Array | None
+
+    def as_log_odds(self, task: Task) -> Array:
+        """The log odds, which probabilities that lost no digits can give themselves."""
+        return log_odds_of(self.scores, task) if self.log_odds is None else self.log_odds
+
+
+class Fitted(NamedTuple):
+    """The model that will predict, the method that gives its scores, and the held-out scores of the `folds` that count.
+
+    `is_refit` says that the model was fitted on all rows. `doubt` is 0 if the scores are its own, and else as in
+    `Aligned`.
+    """
+
+    model: Any
+    method: str
+    folds: list[Fold]
+    held_out: list[Scored]
+    is_refit: bool
+    doubt: float
+
+
+class _Fit(NamedTuple):
+    """One model, if it is to be kept, and its scores of any held-out rows and any common rows."""
+
+    model: Any
+    method: str
+    held_out: Any  # a `Scored`, or None
+    common: Any  # likewise
+
+
+def fit_folds(
+    options: Options,
+    data: TrainingData,
+    truth: Matrix,
+    weight: Array | None,
+    folds: list[Fold],
+    *,
+    refit: bool,
+    has_targets: bool,
+) -> Fitted:
+    """Fit a model on each fold and, with `refit`, one on all rows. Choose the one that will predict."""
+    n_rows = truth.shape[0]
+    shares = [len(train) / n_rows for train, _ in folds]
+    common = _common_rows(data.task, truth, weight) if refit and min(shares) < _NEARLY_ALL else None
+    spare = _spare_fold(folds, data.task, truth)
+    fits = _fit_each(options, data, [*folds, None] if refit else [*folds], common, spare)
+    final = fits[-1]
+    of_folds = fits[: len(folds)]
+    held_out = [fit.held_out for fit in of_folds]
+    if common is None or sparse.issparse(final.common.scores):
+        return Fitted(final.model, final.method, folds, held_out, is_refit=refit, doubt=USUAL_DOUBT if refit else 0.0)
+
+    of_probabilities = are_probabilities(final.method, data.task, final.common.scores)
+    aligned = _align(fits, folds, common, lambda part: part.scores, data.task, of_probabilities)
+    is_off_scale = aligned.gap > (_GAP_WITH_TARGETS if has_targets else _GAP_WITHOUT_TARGETS)
+    is_unchecked = has_targets and max(shares) < _SHARE_WITH_TARGETS and not aligned.follows_final
+    # A fold's model cannot take a kernel over all rows.
+    may_keep_a_fold = options.refit == "auto" and not data.pairwise
+    if may_keep_a_fold and (is_off_scale or is_unchecked):
+        alike = largest_folds(folds, data.task, truth, _NEARLY_ALL)
+        return Fitted(
+            of_folds[spare].model,
+            final.method,
+            [folds[index] for index in alike],
+            [held_out[index] for index in alike],
+            is_refit=False,
+            doubt=aligned.doubt if len(alike) > 1 else 0.0,
+        )
+
+    log_odds: list[Any] = [None] * len(folds)
+    if any(part.log_odds is not None for part in held_out):
+        log_odds = _align(fits, folds, common, lambda part: part.as_log_odds(data.task), data.task, False).scores
+    held_out = [Scored(*pair) for pair in zip(aligned.scores, log_odds, strict=True)]
+    return Fitted(final.model, final.method, folds, held_out, is_refit=True, doubt=aligned.doubt)
+
+
+def score_rows(model: Any, X: Any, method: str, wanted: str, task: Task) -> Scored:
+    """A model's scores by `method`. Log odds are an alternative only if the user `wanted` no method in particular."""
+    scores = model_scores(model, X, method, task)
+    if wanted == "auto" and method == "predict_proba" and may_be_rounded(scores):
+        return Scored(scores, model_scores(model, X, "log_odds", task))
+    return Scored(scores, None)
+
+
+def _common_rows(task: Task, truth: Matrix, weight: Array | None) -> Array:
+    """The rows that every model scores. Two classes get as many each, since a threshold often lies among the rarer."""
+    rows = np.random.default_rng(0).permutation(truth.shape[0])
+    if weight is not None:
+        rows = rows[weight[rows] > 0]
+    if task.kind != "binary":
+        return np.sort(rows[:_COMMON_ROWS])
+    of_each_class = [rows[truth[rows] == label][: _COMMON_ROWS // 2] for label in (False, True)]
+    return np.sort(np.concatenate(of_each_class))
+
+
+def _spare_fold(folds: list[Fold], task: Task, truth: Matrix) -> int:
+    """The fold whose model could predict: the one that saw the most classes, then the most rows, then the last."""
+
+    def merit(index: int) -> tuple[int, int, int]:
+        train, _ = folds[index]
+        n_classes = len(np.unique(truth[train])) if task.kind == "multiclass" else 0
+        return n_classes, len(train), index
+
+    return max(range(len(folds)), key=merit)
+
+
+def _fit_each(
+    options: Options, data: TrainingData, folds: list[Fold | None], common: Array | None, spare: int
+) -> list[_Fit]:
+    """Fit on each fold, where None stands for all rows. That model is kept, and so is that of the `spare` fold."""
+    # With one split, the jobs go to the model's labels instead.
+    has_one_split = sum(fold is not None for fold in folds) == 1
+    outer_jobs = None if has_one_split else options.n_jobs
+    inner_jobs = options.n_jobs if has_one_split else None
+    jobs = [
+        (options.estimator, data, fold, options.response_method, inner_jobs, fold is None or index == spare, common)
+        for index, fold in enumerate(folds)
+    ]
+    fits = run_fits(_fit_and_score, jobs, outer_jobs, options.verbose)
+    if len({fit.method for fit in fits}) > 1:
+        raise ValueError("Only some of the fitted models have predict_proba. Name a response_method that all have.")
+    return fits
+
+
+def _fit_and_score(
+    estimator: Any,
+    data: TrainingData,
+    fold: Fold | None,
+    wanted: str,
+    n_jobs: int | None,
+    keep: bool,
+    common: Array | None,
+) -> _Fit:
+    train = np.arange(data.y.shape[0]) if fold is None else fold[0]
+    model = fit_copy(estimator, data if fold is None else data.take(train), n_jobs)
+    method = response_method_of(model, wanted, graded=data.task.graded)
+    held_out = None if fold is None else score_rows(model, data.features(fold[1], train), method, wanted, data.task)
+    of_common = None if common is None else score_rows(model, data.features(common, train), method, wanted, data.task)
+    return _Fit(model if keep else None, method, held_out, of_common)
+
+
+def _align(
+    fits: list[_Fit],
+    folds: list[Fold],
+    common: Array,
+    read: Callable[[Scored], Array],
+    task: Task,
+    of_probabilities: bool,
+) -> Aligned:
+    """Put one kind of the folds' scores, which `read` picks, on the scale of the last fit's."""
+    *of_folds, final = fits
+    scores = [
+        FoldScores(read(fit.held_out), read(fit.common), np.isin(common, train), np.isin(common, held_out))
+        for fit, (train, held_out) in zip(of_folds, folds, strict=True)
+    ]
+    of_final = read(final.common)
+    add_up = of_probabilities and task.kind != "multilabel" and of_final.ndim == 2
+    return on_final_scale(scores, of_final, are_probabilities=of_probabilities, add_up=add_up)
