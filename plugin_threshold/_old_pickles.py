@@ -49,6 +49,8 @@ _ADDED: dict[str, State] = {
         "ignore_label": None,
     },
 }
+# A refitted model was not compared with the folds' models. This is more than the gap of nearly any.
+_DOUBT_OF_A_REFIT = 0.2
 
 
 class Attributes:
@@ -106,6 +108,7 @@ def upgrade(kind: type, state: State) -> State:
         return _upgrade_assessment(state)
     if "ThresholdDisplay" in ours:
         state.pop("_format", None)
+        state.setdefault("_in_bins", {})
     return state
 
 
@@ -131,14 +134,15 @@ def _upgrade_fitted(kind: Any, state: State) -> State:
 
 
 def _how_it_was_fitted(state: State) -> State:
-    """The parameters said which model predicts. Any splitter is taken to have given several splits."""
+    """The parameters alone said which model predicts."""
     from sklearn.frozen import FrozenEstimator
 
-    has_one_split = isinstance(state["cv"], float) or (state["cv"] is None and state.get("confidence") is not None)
+    cv = state["cv"]
+    n_splits = len(cv) if isinstance(cv, list | tuple) else getattr(cv, "n_splits", None)
+    has_one_split = n_splits == 1 or isinstance(cv, float) or (cv is None and state.get("confidence") is not None)
     is_kept = state["refit"] is False or (has_one_split and state["refit"] == "auto")
     has_own_scores = is_kept or isinstance(state["estimator"], FrozenEstimator)
-    # The refitted model was never compared with the folds', so it may explain any change in the scores.
-    return {"refitted_": not has_own_scores, "_doubt": 0.0 if has_own_scores else 1.0}
+    return {"refitted_": not has_own_scores, "_doubt": 0.0 if has_own_scores else _DOUBT_OF_A_REFIT}
 
 
 def _upgrade_assessment(state: State) -> State:

@@ -38,11 +38,8 @@ def measure(model, y, size, cv, goal, is_thorough):
     found = {"f1": f1_score(truth, decided), "recall": recall_score(truth, decided), "flag_rate": decided.mean()}
     if not is_thorough:
         return found
-    low, high = clf.assess().interval
-    found["covered"] = bool(low <= clf.score(rows[size:], truth) <= high) if goal == "f1" else None
-    if goal != "f1":
-        table = clf.assess().table([goal])
-        found["covered"] = bool(table["low"][0] <= found[goal] <= table["high"][0])
+    table = clf.assess().table([goal])
+    found["covered"] = bool(table["low"][0] <= found[goal] <= table["high"][0])
     found["kept_a_fold"] = cv != 0.3 and not clf.refitted_
     if goal == "f1":
         try:

@@ -152,7 +152,11 @@ class Assessment(Stored):
 
     def _state_to_pickle(self) -> State:
         """All that needs the rows is worked out now, and they are left out."""
-        from_rows = {name: getattr(self, name) for name in ("threshold_interval", "_default_table", "_page")}
+        from_rows = {
+            "threshold_interval": self.threshold_interval,
+            "_default_table": self._default_table,
+            "_page": self._page.without_rows(),
+        }
         return {name: value for name, value in vars(self).items() if name not in _OF_ROWS} | from_rows
 
 

@@ -159,11 +159,24 @@ def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_s
 
     rate, retuned, constraints = mixture.best, None, plan.objective.constraints
     estimate, *bounded = [Estimate(np.nan, np.nan, np.nan)] * len(plan.objective.metrics)
+    new_decisions = old_rule._decide(new_scores)
+    of_decisions = {
+        index: _of_decisions(metric, new_decisions, level, random_state)
+        for index, metric in enumerate(constraints.metrics)
+        if _needs_no_labels(metric)
+    }
     changed = mixture.rate_changed or not mixture.fits
     moved = np.abs(np.cumsum(shares["new"] - shares["labelled"])).max()
-    if changed and moved < doubt:
-        raise ValueError(_OTHER_MODELS)
+    is_in_doubt = changed and moved < doubt
+    if is_in_doubt:
+        # A target that is missed without any labels must be reported all the same.
+        if not any(status_of(constraints.metrics[i].constraint, each) == "missed" for i, each in of_decisions.items()):
+            raise ValueError(_OTHER_MODELS)
+        changed = False
+        mixture = mixture._replace(rate_changed=False, fits=True, may_be_shift=False)
     with noting_warnings() as noted:
+        if is_in_doubt:
+            warn(_OTHER_MODELS)
         if mixture.fits:
             random = np.random.default_rng(seed_from(random_state))
             rate = float(np.clip(mixture.quantile(0.5), mixture.low, mixture.high))
@@ -184,10 +197,7 @@ def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_s
                 retuned = _retune(now, plan, old_rule, random)
     rule, new_estimate = retuned or (old_rule, estimate.value)
 
-    new_decisions = old_rule._decide(new_scores)
-    for index, metric in enumerate(constraints.metrics):
-        if _needs_no_labels(metric):
-            bounded[index] = _of_decisions(metric, new_decisions, level, random_state)
+    bounded = [of_decisions.get(index, each) for index, each in enumerate(bounded)]
     statuses = {c.written or c.text: status_of(c, each) for c, each in zip(constraints, bounded, strict=True)}
     known = [(c, each) for c, each in zip(constraints, bounded, strict=True) if not math.isnan(each.value)]
     targets = [on_target(*pair, level) for pair in known]

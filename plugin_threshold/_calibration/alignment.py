@@ -20,31 +20,32 @@ from .._types import Array
 
 # A gap is the most by which the share of flagged rows can differ, at any threshold. A smaller one is left alone.
 _NEGLIGIBLE_GAP = 0.04
-_SAME_ORDER = 0.95
 _FEWEST_ROWS = 40
-# On new rows, the gap between two models can be this much larger than on their training rows.
+# On new rows, the gap between two models can be larger than on their training rows: by this much, and by this factor.
 USUAL_DOUBT = 0.05
-# Shares of votes lie on one grid for every model. To move them would split their ties by fold.
-_MOST_ON_ONE_GRID = 0.05
+_DOUBT_PER_GAP = 1.5
+# Many rows share a tree's score, or a share of votes. A map would split those ties by fold.
+_MOST_TIED = 0.05
 # Boosting gives its training rows probabilities of 1e-5 or of 1e-7, which makes no difference to a decision.
 _TAIL = 0.01
 _LEVELS = np.sin(np.linspace(0, np.pi / 2, 101)) ** 2
 
 
 class FoldScores(NamedTuple):
-    """The scores of one fold's model: of its held-out rows, and of the common rows. Each has one or more columns.
+    """A fold's scores of its `held_out` rows, and its `own` and the `final` model's scores of some common rows.
 
-    `was_trained` and `was_held_out` say which of the common rows it was trained on, and which it held out.
+    Each has one or more columns. `was_trained` says which common rows the fold trained on. It held out the others.
     """
 
     held_out: Array
-    common: Array
+    own: Array
+    final: Array
     was_trained: Array
-    was_held_out: Array
 
     def column(self, index: int) -> "FoldScores":
         """The scores of one column."""
-        return self._replace(held_out=_columns(self.held_out)[:, index], common=_columns(self.common)[:, index])
+        held_out, own, final = (_columns(scores)[:, index] for scores in (self.held_out, self.own, self.final))
+        return FoldScores(held_out, own, final, self.was_trained)
 
 
 class Aligned(NamedTuple):
@@ -60,16 +61,17 @@ class Aligned(NamedTuple):
     doubt: float
 
 
-def on_final_scale(folds: Sequence[FoldScores], final: Array, *, are_probabilities: bool, add_up: bool) -> Aligned:
-    """Align each column on its own. `final` has the final model's scores of the common rows.
+def on_final_scale(folds: Sequence[FoldScores], *, are_probabilities: bool, add_up: bool, same_order: float) -> Aligned:
+    """Align each column on its own.
 
-    `add_up` says that the scores of a row must add up to 1.
+    `add_up` says that the scores of a row must add up to 1. `same_order` is the rank correlation that step 3 asks for.
     """
     if min(fold.was_trained.sum() for fold in folds) < _FEWEST_ROWS:
         return Aligned([fold.held_out for fold in folds], 0.0, False, USUAL_DOUBT)
+    n_columns = _columns(folds[0].held_out).shape[1]
     columns = [
-        _align_column([fold.column(index) for fold in folds], scores, are_probabilities)
-        for index, scores in enumerate(_columns(final).T)
+        _align_column([fold.column(index) for fold in folds], are_probabilities, same_order)
+        for index in range(n_columns)
     ]
     scores = []
     for index, fold in enumerate(folds):
@@ -82,30 +84,31 @@ def on_final_scale(folds: Sequence[FoldScores], final: Array, *, are_probabiliti
     return Aligned(scores, gap, follows_final, max(column.doubt for column in columns))
 
 
-def _align_column(folds: list[FoldScores], final: Array, are_probabilities: bool) -> Aligned:
+def _align_column(folds: list[FoldScores], are_probabilities: bool, same_order: float) -> Aligned:
     # Step 1.
-    own = np.concatenate([fold.common[fold.was_trained] for fold in folds])
-    theirs = np.concatenate([final[fold.was_trained] for fold in folds])
+    own = np.concatenate([fold.own[fold.was_trained] for fold in folds])
+    theirs = np.concatenate([fold.final[fold.was_trained] for fold in folds])
     whole_gap = _gap(own, theirs)
     gap = _gap(*_without_tails(own, theirs)) if are_probabilities else whole_gap
-    by_chance = 1 / np.sqrt(len(final))
+    by_chance = 1 / np.sqrt(max(len(fold.own) for fold in folds))
     if gap < max(_NEGLIGIBLE_GAP, by_chance):
         gap = 0.0
 
     # Step 2.
-    maps = [_quantile_map(fold, final, are_probabilities) for fold in folds]
+    maps = [_quantile_map(fold, are_probabilities) for fold in folds]
 
     # Step 3.
-    mapped = [to_final(fold.common[fold.was_held_out]) for fold, to_final in zip(folds, maps, strict=True)]
-    actual = [final[fold.was_held_out] for fold in folds]
-    is_on_one_grid = np.isin(own, theirs).mean() > _MOST_ON_ONE_GRID
-    follows_final = not is_on_one_grid and _have_same_order(np.concatenate(mapped), np.concatenate(actual))
+    mapped = [to_final(fold.own[~fold.was_trained]) for fold, to_final in zip(folds, maps, strict=True)]
+    actual = [fold.final[~fold.was_trained] for fold in folds]
+    correlation = _rank_correlation(np.concatenate(mapped), np.concatenate(actual))
+    follows_final = correlation >= same_order and not _are_tied(own, theirs)
     unchanged = [fold.held_out for fold in folds]
+    doubt = USUAL_DOUBT + _DOUBT_PER_GAP * whole_gap
     if not follows_final:
-        return Aligned(unchanged, gap, False, whole_gap + USUAL_DOUBT)
+        return Aligned(unchanged, gap, False, doubt)
     if gap == 0:
         # A stable model changes on new rows about as it does on its own.
-        return Aligned(unchanged, 0.0, True, min(whole_gap + USUAL_DOUBT, 3 * whole_gap))
+        return Aligned(unchanged, 0.0, True, min(doubt, 3 * whole_gap))
     moved = [to_final(fold.held_out) for fold, to_final in zip(folds, maps, strict=True)]
     return Aligned(moved, 0.0, True, USUAL_DOUBT)
 
@@ -124,10 +127,10 @@ def _without_tails(first: Array, second: Array) -> tuple[Array, Array]:
     return first.clip(low, high), second.clip(low, high)
 
 
-def _quantile_map(fold: FoldScores, final: Array, are_probabilities: bool) -> Callable[[Array], Array]:
+def _quantile_map(fold: FoldScores, are_probabilities: bool) -> Callable[[Array], Array]:
     """A broken line from the fold's scale to the final model's."""
-    own_knots = _knots(fold.common[fold.was_trained], are_probabilities)
-    final_knots = _knots(final[fold.was_trained], are_probabilities)
+    own_knots = _knots(fold.own[fold.was_trained], are_probabilities)
+    final_knots = _knots(fold.final[fold.was_trained], are_probabilities)
 
     def to_final(scores: Array) -> Array:
         moved = np.interp(scores, own_knots, final_knots)
@@ -146,11 +149,16 @@ def _knots(scores: Array, are_probabilities: bool) -> Array:
     return np.r_[quantiles[0] - reach, quantiles, quantiles[-1] + reach]
 
 
-def _have_same_order(first: Array, second: Array) -> bool:
-    """Whether Spearman's correlation is high."""
+def _are_tied(own: Array, final: Array) -> bool:
+    """Whether many rows have one score, or both models give scores from one grid."""
+    _, sizes = np.unique(final, return_counts=True)
+    return bool(sizes.max() / len(final) > _MOST_TIED or np.isin(own, final).mean() > _MOST_TIED)
+
+
+def _rank_correlation(first: Array, second: Array) -> float:
     if len(first) == 0 or np.ptp(first) == 0 or np.ptp(second) == 0:
-        return False
-    return bool(np.corrcoef(rankdata(first), rankdata(second))[0, 1] >= _SAME_ORDER)
+        return 0.0
+    return float(np.corrcoef(rankdata(first), rankdata(second))[0, 1])
 
 
 def _columns(scores: Array) -> Array:

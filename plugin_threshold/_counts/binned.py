@@ -1,4 +1,4 @@
-"""Counts over bins of scores, in which no single row can be made out. Pickles and reports keep these."""
+"""Counts over bins of scores, in which no single row can be made out. Pickles keep these."""
 
 import numpy as np
 

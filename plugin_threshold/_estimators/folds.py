@@ -62,28 +62,27 @@ def make_folds(
 
 def without_small_folds(folds: list[Fold], task: Task, truth: Matrix) -> list[Fold]:
     """Leave out the folds whose model would see far fewer rows than the others, as at the start of a time series."""
-    return [folds[index] for index in largest_folds(folds, task, truth, _SMALL_FOLD)]
-
-
-def largest_folds(folds: list[Fold], task: Task, truth: Matrix, share: float) -> list[int]:
-    """The indices of the folds that train on at least a share of the largest one's rows.
-
-    The next largest ones join them while they hold out too few rows of the classes to tune a rule.
-    """
     sizes = np.array([len(train) for train, _ in folds])
     # A fold that is small only because it holds out a large group is the one chance to tune on that group.
     uses_all_rows = np.array([len(train) + len(held_out) == truth.shape[0] for train, held_out in folds])
-    is_large = sizes >= sizes.max() * np.where(uses_all_rows, 0.5, share)
-    if is_large.all():
+    is_large = sizes >= sizes.max() * np.where(uses_all_rows, 0.5, _SMALL_FOLD)
+    largest_first = np.argsort(-sizes, kind="stable")
+    return [folds[index] for index in with_enough_rows(is_large, largest_first, folds, task, truth)]
+
+
+def with_enough_rows(is_chosen: Array, order: Array, folds: list[Fold], task: Task, truth: Matrix) -> list[int]:
+    """The indices of the chosen folds. Others join them, in `order`, while too few rows are held out to tune a rule."""
+    if is_chosen.all():
         return list(range(len(folds)))
+    is_chosen = is_chosen.copy()
     counts = np.array([_count_classes(task, truth[held_out]) for _, held_out in folds])  # (folds, classes)
     counts = counts[:, counts.any(axis=0)]
-    for index in np.argsort(-sizes, kind="stable"):
-        kept = counts[is_large].sum(axis=0)
+    for index in order:
+        kept = counts[is_chosen].sum(axis=0)
         if kept.size == 0 or (kept.all() and np.quantile(kept, 0.5, method="lower") >= _ENOUGH_OF_A_CLASS):
             break
-        is_large[index] = True
-    return np.flatnonzero(is_large).tolist()
+        is_chosen[index] = True
+    return np.flatnonzero(is_chosen).tolist()
 
 
 def once_each(rows: Array | None, weight: Array | None) -> Array | None:

@@ -14,7 +14,7 @@ from .._calibration.alignment import USUAL_DOUBT, Aligned, FoldScores, on_final_
 from .._inputs.labels import Task
 from .._types import Array, Matrix
 from .fitting import TrainingData, fit_copy, run_fits
-from .folds import Fold, largest_folds
+from .folds import Fold, with_enough_rows
 from .log_odds import log_odds_of, may_be_rounded
 from .responses import are_probabilities, model_scores, response_method_of
 
@@ -25,6 +25,9 @@ _NEARLY_ALL = 0.95
 # without a target the refit is worth more than all but a gross gap.
 _GAP_WITH_TARGETS = 0.05
 _GAP_WITHOUT_TARGETS = 0.2
+# Rank correlations. A map is precise from the first, and from the second it is still better than a gross gap.
+_SAME_ORDER = 0.95
+_SIMILAR_ORDER = 0.8
 # A model that remembers its rows changes more than those rows can show, if the folds saw a smaller share than this.
 _SHARE_WITH_TARGETS = 0.75
 
@@ -66,12 +69,26 @@ class Fitted(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    """One model, if it is to be kept, and its scores of any held-out rows and any common rows."""
+    """One model, if it is to be kept, and its scores of any held-out rows and of the common rows that it `knows`.
+
+    It knows those that it was trained on or held out. Other rows may have values that its encoders refuse.
+    """
 
     model: Any
     method: str
     held_out: Any  # a `Scored`, or None
     common: Any  # likewise
+    knows: Array
+    was_trained: Array
+
+
+class _Matched(NamedTuple):
+    """Some folds' held-out scores on the scale of one model. The other fields are as in `Aligned`."""
+
+    held_out: list[Scored]
+    gap: float
+    follows: bool
+    doubt: float
 
 
 def fit_folds(
@@ -87,37 +104,27 @@ def fit_folds(
     """Fit a model on each fold and, with `refit`, one on all rows. Choose the one that will predict."""
     n_rows = truth.shape[0]
     shares = [len(train) / n_rows for train, _ in folds]
-    common = _common_rows(data.task, truth, weight) if refit and min(shares) < _NEARLY_ALL else None
+    compares = refit and min(shares) < _NEARLY_ALL
+    common = _common_rows(data.task, truth, weight) if compares else np.arange(0)
     spare = _spare_fold(folds, data.task, truth)
     fits = _fit_each(options, data, [*folds, None] if refit else [*folds], common, spare)
     final = fits[-1]
     of_folds = fits[: len(folds)]
-    held_out = [fit.held_out for fit in of_folds]
-    if common is None or sparse.issparse(final.common.scores):
+    if any(fit.common is None or sparse.issparse(fit.common.scores) for fit in fits):
+        held_out = [fit.held_out for fit in of_folds]
         return Fitted(final.model, final.method, folds, held_out, is_refit=refit, doubt=USUAL_DOUBT if refit else 0.0)
 
-    of_probabilities = are_probabilities(final.method, data.task, final.common.scores)
-    aligned = _align(fits, folds, common, lambda part: part.scores, data.task, of_probabilities)
-    is_off_scale = aligned.gap > (_GAP_WITH_TARGETS if has_targets else _GAP_WITHOUT_TARGETS)
-    is_unchecked = has_targets and max(shares) < _SHARE_WITH_TARGETS and not aligned.follows_final
+    matched = _match(of_folds, final, data.task)
+    if not has_targets and matched.gap > _GAP_WITHOUT_TARGETS:
+        rough = _match(of_folds, final, data.task, _SIMILAR_ORDER)
+        matched = rough._replace(doubt=matched.doubt)
+    is_off_scale = matched.gap > (_GAP_WITH_TARGETS if has_targets else _GAP_WITHOUT_TARGETS)
+    is_unchecked = has_targets and max(shares) < _SHARE_WITH_TARGETS and not matched.follows
     # A fold's model cannot take a kernel over all rows.
     may_keep_a_fold = options.refit == "auto" and not data.pairwise
     if may_keep_a_fold and (is_off_scale or is_unchecked):
-        alike = largest_folds(folds, data.task, truth, _NEARLY_ALL)
-        return Fitted(
-            of_folds[spare].model,
-            final.method,
-            [folds[index] for index in alike],
-            [held_out[index] for index in alike],
-            is_refit=False,
-            doubt=aligned.doubt if len(alike) > 1 else 0.0,
-        )
-
-    log_odds: list[Any] = [None] * len(folds)
-    if any(part.log_odds is not None for part in held_out):
-        log_odds = _align(fits, folds, common, lambda part: part.as_log_odds(data.task), data.task, False).scores
-    held_out = [Scored(*pair) for pair in zip(aligned.scores, log_odds, strict=True)]
-    return Fitted(final.model, final.method, folds, held_out, is_refit=True, doubt=aligned.doubt)
+        return _keep_a_fold(of_folds, folds, spare, data.task, truth)
+    return Fitted(final.model, final.method, folds, matched.held_out, is_refit=True, doubt=matched.doubt)
 
 
 def score_rows(model: Any, X: Any, method: str, wanted: str, task: Task) -> Scored:
@@ -150,9 +157,7 @@ def _spare_fold(folds: list[Fold], task: Task, truth: Matrix) -> int:
     return max(range(len(folds)), key=merit)
 
 
-def _fit_each(
-    options: Options, data: TrainingData, folds: list[Fold | None], common: Array | None, spare: int
-) -> list[_Fit]:
+def _fit_each(options: Options, data: TrainingData, folds: list[Fold | None], common: Array, spare: int) -> list[_Fit]:
     """Fit on each fold, where None stands for all rows. That model is kept, and so is that of the `spare` fold."""
     # With one split, the jobs go to the model's labels instead.
     has_one_split = sum(fold is not None for fold in folds) == 1
@@ -175,30 +180,68 @@ def _fit_and_score(
     wanted: str,
     n_jobs: int | None,
     keep: bool,
-    common: Array | None,
+    common: Array,
 ) -> _Fit:
     train = np.arange(data.y.shape[0]) if fold is None else fold[0]
     model = fit_copy(estimator, data if fold is None else data.take(train), n_jobs)
     method = response_method_of(model, wanted, graded=data.task.graded)
     held_out = None if fold is None else score_rows(model, data.features(fold[1], train), method, wanted, data.task)
-    of_common = None if common is None else score_rows(model, data.features(common, train), method, wanted, data.task)
-    return _Fit(model if keep else None, method, held_out, of_common)
+
+    was_trained = np.isin(common, train)
+    knows = was_trained if fold is None else was_trained | np.isin(common, fold[1])
+    of_common = None
+    if knows.any():
+        of_common = score_rows(model, data.features(common[knows], train), method, wanted, data.task)
+    return _Fit(model if keep else None, method, held_out, of_common, knows, was_trained)
+
+
+def _keep_a_fold(fits: list[_Fit], folds: list[Fold], spare: int, task: Task, truth: Matrix) -> Fitted:
+    """Let one fold's model predict. Its own scores tune the rule, with those of the folds that are on its scale."""
+    kept = fits[spare]
+    matched = [_match([fit], kept, task) for fit in fits]
+    matched[spare] = _Matched([kept.held_out], gap=0.0, follows=True, doubt=0.0)
+    gaps = np.array([each.gap for each in matched])
+    chosen = with_enough_rows(gaps <= _GAP_WITH_TARGETS, np.argsort(gaps, kind="stable"), folds, task, truth)
+    return Fitted(
+        kept.model,
+        kept.method,
+        [folds[index] for index in chosen],
+        [matched[index].held_out[0] for index in chosen],
+        is_refit=False,
+        doubt=max(matched[index].doubt for index in chosen),
+    )
+
+
+def _match(fits: list[_Fit], target: _Fit, task: Task, same_order: float = _SAME_ORDER) -> _Matched:
+    """Put some folds' scores on the scale of another model. Any log odds may tune the rule, so they must fit too."""
+    of_probabilities = are_probabilities(target.method, task, target.common.scores)
+    aligned = [_align(fits, target, lambda part: part.scores, task, of_probabilities, same_order)]
+    log_odds: list[Any] = [None] * len(fits)
+    if any(fit.held_out.log_odds is not None for fit in fits):
+        aligned.append(_align(fits, target, lambda part: part.as_log_odds(task), task, False, same_order))
+        log_odds = aligned[-1].scores
+    return _Matched(
+        [Scored(*pair) for pair in zip(aligned[0].scores, log_odds, strict=True)],
+        gap=max(each.gap for each in aligned),
+        follows=aligned[-1].follows_final,
+        doubt=max(each.doubt for each in aligned),
+    )
 
 
 def _align(
     fits: list[_Fit],
-    folds: list[Fold],
-    common: Array,
+    target: _Fit,
     read: Callable[[Scored], Array],
     task: Task,
     of_probabilities: bool,
+    same_order: float,
 ) -> Aligned:
-    """Put one kind of the folds' scores, which `read` picks, on the scale of the last fit's."""
-    *of_folds, final = fits
-    scores = [
-        FoldScores(read(fit.held_out), read(fit.common), np.isin(common, train), np.isin(common, held_out))
-        for fit, (train, held_out) in zip(of_folds, folds, strict=True)
-    ]
-    of_final = read(final.common)
-    add_up = of_probabilities and task.kind != "multilabel" and of_final.ndim == 2
-    return on_final_scale(scores, of_final, are_probabilities=of_probabilities, add_up=add_up)
+    """Align one kind of scores, which `read` picks, on the common rows that the target was trained on."""
+    of_target = read(target.common)
+    folds = []
+    for fit in fits:
+        shared = fit.knows & target.was_trained
+        own = read(fit.common)[shared[fit.knows]]
+        folds.append(FoldScores(read(fit.held_out), own, of_target[shared[target.knows]], fit.was_trained[shared]))
+    add_up = of_probabilities and task.kind != "multilabel" and of_target.ndim == 2
+    return on_final_scale(folds, are_probabilities=of_probabilities, add_up=add_up, same_order=same_order)

@@ -51,6 +51,13 @@ class Page(NamedTuple):
     rows: str
     parts: Sequence[str | Pictures]
 
+    def without_rows(self) -> "Page":
+        """The page for a pickle, in whose pictures no single row can be made out."""
+        parts = [
+            part if isinstance(part, str) else part._replace(data=part.data._without_rows()) for part in self.parts
+        ]
+        return self._replace(parts=parts)
+
 
 def render_page(result: Result, source: str | None) -> str:
     """A whole page, which has no scripts and loads nothing."""
@@ -103,10 +110,10 @@ def _page_of(result: Result) -> Page:
 
 
 def page_of_assessment(assessment: Assessment) -> Page:
-    """The page of an assessment that has its rows. It needs no matplotlib, and holds none of those rows."""
+    """The page of an assessment that has its rows. It needs no matplotlib."""
     tuned, findings, level = assessment._tuned, assessment._findings, assessment.level
     curve, sentences = curve_of(tuned), describe(tuned, findings, level)
-    data = plot_data(tuned, curve, level, random_state=0, hides_amounts=True)
+    data = plot_data(tuned, curve, level, random_state=0)
     data._expected = findings.estimate
     parts: list[str | Pictures] = [
         *(paragraph(sentence, "warning") for sentence in sentences.warnings),

@@ -1,7 +1,7 @@
 """The numbers behind the pictures."""
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,14 @@ class PlotData:
     _spread: Spread | None = None
     # A report writes the metric with the digits of its estimate.
     _expected: Estimate | None = None
+    # A step of a curve, or a bar, that stands for one row shows that row. A pickle has these fields in their place.
+    _in_bins: dict[str, Any] = field(default_factory=dict)
+
+    def _without_rows(self) -> "PlotData":
+        """The same numbers, in which no single row can be made out."""
+        numbers = {each.name: getattr(self, each.name) for each in fields(PlotData)}
+        numbers.update(self._in_bins, _in_bins={})
+        return PlotData(**numbers)
 
     @property
     def _has_one_threshold(self) -> bool:
@@ -82,19 +90,8 @@ class PlotData:
         return show_number(threshold)
 
 
-def plot_data(
-    tuned: TunedRuleOnSample,
-    every: Curve | None,
-    level: float | None,
-    random_state: Any,
-    *,
-    hides_amounts: bool = False,
-) -> PlotData:
-    """Compute everything that can be drawn for a tuned rule.
-
-    A step of a curve, or a bar, that stands for one row shows that row's weight or amount. `hides_amounts` has none.
-    """
-    fewest_rows = FEWEST_IN_A_BIN if hides_amounts and tuned.sample.has_amounts() else 1
+def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None, random_state: Any) -> PlotData:
+    """Compute everything that can be drawn for a tuned rule."""
     sample, metric, baseline = tuned.sample, tuned.plan.metric, tuned.baseline
     untuned = tuned.untuned_decisions()
     data = PlotData(
@@ -112,10 +109,12 @@ def plot_data(
         _is_lower=tuned.plan.direction == "lower",
         _part=tuned.plan.form.part or "label",
         _marks_baseline=not getattr(tuned.rule.form, "power", 0),
-        _spread=spread_of(tuned, fewest_rows),
+        _spread=spread_of(tuned, fewest_rows=1),
     )
+    if data._spread is not None:
+        data._in_bins["_spread"] = spread_of(tuned, FEWEST_IN_A_BIN)
     if every is not None:
-        _add_curve(data, every, random_state, fewest_rows)
+        _add_curve(data, every, random_state)
     if tuned.plan.form.part is not None and data._spread is None:
         _add_labels(data, tuned)
     return data
@@ -131,18 +130,17 @@ def untuned_counts(tuned: TunedRuleOnSample) -> Confusion | None:
     return None if (decided := tuned.untuned_decisions()) is None else count_sample(tuned.sample, decided)
 
 
-def _add_curve(data: PlotData, every: Curve, random_state: Any, fewest_rows: int) -> None:
+def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
     tuned = every.tuned
     marks = [mark for mark in (data.threshold, data._baseline_mark) if isinstance(mark, float)]
     data._axis = every.axis(marks)
     edges = every.thin(data._axis)
-    if fewest_rows > 1:
-        edges = every.with_wide_steps(edges, marks, fewest_rows)
     data.curve = curve = every.at(np.union1d(edges, marks))
     if data.level is not None:
         curve["low"], curve["high"] = _band(tuned, curve, marks, data.level, random_state)
-    has_every_cut = len(edges) == len(every.edges)
-    data._is_stepped = has_every_cut or not (tuned.plan.metric.is_black_box or fewest_rows > 1)
+    data._is_stepped = len(edges) == len(every.edges) or not tuned.plan.metric.is_black_box
+    is_kept = np.isin(curve["threshold"], [*every.with_wide_steps(edges, marks, FEWEST_IN_A_BIN), *marks])
+    data._in_bins |= {"curve": {name: values[is_kept] for name, values in curve.items()}, "_is_stepped": False}
     data._average = every.average
     data._rates = every.rates_of(tuned.rule)
     if constraints := every.objective.constraints:

@@ -11,7 +11,7 @@ from .._errors import check_choice, check_share, import_optional
 from .._estimators.base import Wrapper
 from .._estimators.thresholded import ThresholdedClassifier
 from .._inputs.models import transformed, unwrap
-from .._stored import Stored
+from .._stored import State, Stored
 from .._tuning.options import options_among, prepare
 from .._tuning.tune import tune
 from ..forms._base import FormLike
@@ -37,9 +37,9 @@ DRAWINGS = {
 class ThresholdDisplay(Stored, PlotData):
     """Pictures of a tuned threshold, beside the default one.
 
-    Make one with :meth:`from_estimator` or :meth:`from_predictions`. It keeps its numbers and none
-    of the rows, so :meth:`plot` can draw any other view at no further cost. Every parameter is an
-    attribute too.
+    Make one with :meth:`from_estimator` or :meth:`from_predictions`. It keeps its numbers, so :meth:`plot` can
+    draw any other view at no further cost. Every parameter is an attribute too. A pickle has no figure, and a curve
+    whose steps each stand for several rows.
 
     Parameters
     ----------
@@ -208,6 +208,10 @@ class ThresholdDisplay(Stored, PlotData):
         add_legend(ax, above=kind in ("labels", "scores"), n_columns=2 if kind == "labels" else None)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+    def _state_to_pickle(self) -> State:
+        """The figure holds every step of the curve, so it is left out."""
+        return vars(self._without_rows())
 
     @classmethod
     def _of_tuned_rule(cls, tuned: TunedRuleOnSample, level: float | None, random_state: Any) -> Self:

@@ -12,7 +12,10 @@ from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.metrics import recall_score
 from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from plugin_threshold import (
     CostWeightedClassifier,
@@ -49,6 +52,16 @@ class Unsteady(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X):
         return 2 * X[:, 0] + np.sin(50 * X[:, 1] + self.phase_) * 1.5 + self.n_rows_ / 300
+
+
+class Saturated(Unsteady):
+    """All its probabilities round to 1."""
+
+    def decision_function(self, X):
+        return super().decision_function(X) + 1000
+
+    def predict_proba(self, X):
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
 
 
 class TestMatchingScales:
@@ -111,6 +124,21 @@ class TestKeepingAFold:
         assert clf.estimator_.n_rows_ < len(y)
         assert recall_score(new_y, clf.predict(NEW_X)) == pytest.approx(0.8, abs=0.04)
 
+    def test_a_small_tree_is_tuned_on_its_own_scores(self):
+        covered = []
+        for seed in range(2, 12):
+            features, labels = rows(2000, seed)
+            tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+            clf = ThresholdedClassifier(tree, "recall", constraints="flag_rate <= 0.3").fit(features, labels[:, 0])
+            table = clf.assess().table("flag_rate")
+            covered.append(table["low"][0] <= clf.predict(NEW_X).mean() <= table["high"][0])
+        assert sum(covered) >= 8
+
+    def test_a_gap_in_the_log_odds_counts_too(self):
+        clf = ThresholdedClassifier(Saturated(), **RECALL).fit(X, y)
+        assert (clf.rule_.response_method, clf.refitted_) == ("log_odds", False)
+        assert recall_score(new_y, clf.predict(NEW_X)) == pytest.approx(0.8, abs=0.04)
+
     def test_not_if_a_refit_was_asked_for(self):
         clf = ThresholdedClassifier(Unsteady(), refit=True, **RECALL).fit(X, y)
         assert (clf.refitted_, clf.estimator_.n_rows_) == (True, len(y))
@@ -121,7 +149,7 @@ class TestKeepingAFold:
         assert not clf.set_params(**RECALL).fit(X, y).refitted_
 
     def test_for_expected_gains_too(self):
-        clf = ExpectedGainClassifier(Unsteady(), {"tp": 2, "fp": -1}).fit(X, y)
+        clf = ExpectedGainClassifier(Unsteady(), {"tp": 2, "fp": -1}, constraints="recall >= 0.5").fit(X, y)
         assert not clf.refitted_
         assert clf.predict_proba(NEW_X)[:, 1].mean() == pytest.approx(new_y.mean(), abs=0.02)
 
@@ -140,6 +168,11 @@ class TestSmallFolds:
         rare = y * (np.arange(len(y)) % 15 == 0)
         clf = ThresholdedClassifier(LogisticRegression(), cv=TimeSeriesSplit()).fit(X, rare)
         assert rare[2000:].sum() < 30 <= clf.result_.confusion.ap
+
+    def test_a_model_scores_no_row_outside_its_window(self):
+        kinds = np.where(np.arange(len(y)) < 100, 9, X[:, 0] > 0)[:, None]
+        model = make_pipeline(OneHotEncoder(), LogisticRegression())
+        assert ThresholdedClassifier(model, cv=TimeSeriesSplit(max_train_size=1000)).fit(kinds, y).best_score_ > 0.5
 
     def test_a_large_group_is_not_left_out(self):
         groups = np.digitize(np.arange(len(y)), [1200, 1950, 2400, 2700])
@@ -170,6 +203,12 @@ class TestDrift:
                 said.append(str(error))
         assert all(each is False or "Pass labelled rows" in each for each in said)
         assert clf.check_drift(np.r_[NEW_X[:3000], NEW_X[new_y == 1][:3000]]).changed
+
+    def test_a_missed_flag_rate_is_reported_whatever_the_refit_explains(self):
+        clf = ThresholdedClassifier(Unsteady(), "recall", constraints="flag_rate <= 0.3", refit=True).fit(X, y)
+        with pytest.warns(UserWarning, match="Pass labelled rows"):
+            drift = clf.check_drift(NEW_X[clf.decision_function(NEW_X).argsort()[:17_000]])
+        assert (drift.targets, drift.changed, drift.rule) == ({"flag_rate <= 0.3": "missed"}, False, clf.rule_)
 
 
 @pytest.mark.parametrize("method", ["decision_function", "log_odds"])

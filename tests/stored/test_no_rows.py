@@ -124,7 +124,9 @@ def test_an_estimator_and_its_assessment_hold_no_row(name, tmp_path):
     for attribute in ("verdict", "targets", "warnings", "interval", "threshold_interval", "result"):
         np.testing.assert_equal(getattr(loaded, attribute), getattr(assessment, attribute))
     pytest.importorskip("matplotlib")
-    assert loaded.to_html() == assessment.to_html()
+    pages = [re.sub(r"base64,[\w+/=]+", "", each.to_html()) for each in (loaded, assessment)]
+    assert pages[0] == pages[1]
+    assert_no_marks_in_text(assessment.to_html())
     assert_no_marks_in_text(loaded.to_html())
 
 
@@ -154,6 +156,18 @@ def test_the_search_for_marks_finds_them(planted):
     clf.planted = planted
     with pytest.raises(AssertionError):
         assert_no_marks(clf)
+
+
+def test_no_step_of_a_pickled_curve_is_one_row():
+    pytest.importorskip("matplotlib")
+    from plugin_threshold.plot import ThresholdDisplay
+
+    weighted = ThresholdDisplay.from_predictions(Y, SCORES["a"], sample_weight=WEIGHTS)
+    assert_no_marks(weighted)
+    assert len(pickle.loads(pickle.dumps(weighted)).plot().line_.get_xdata()) > 10
+    for stored in (ThresholdDisplay.from_predictions(Y, SCORES["a"]), assess_threshold(Y, SCORES["a"])):
+        numbers = np.concatenate([array.ravel() for array in arrays_in(pickle.loads(pickle.dumps(stored)))])
+        assert np.isin(SCORES["a"], numbers).mean() < 1 / 3
 
 
 def test_a_loaded_assessment_has_only_the_default_table():
