@@ -1,6 +1,11 @@
 """What the benchmarks share: the data sets, held-out scores of the usual models, and writing results."""
 
 import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -102,6 +107,17 @@ def best_time(run: Callable[[], Any], repeats: int = 5) -> float:
         run()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def run_in_checkout(checkout: Path, module: str, *arguments: Any) -> Any:
+    """Run one of these benchmarks on the package of another checkout, and read the JSON that it prints."""
+    command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
+    with tempfile.TemporaryDirectory() as only_the_package:
+        # The checkout has benchmarks of its own, which must not be found.
+        Path(only_the_package, "plugin_threshold").symlink_to(checkout.resolve() / "plugin_threshold")
+        path = os.pathsep.join([only_the_package, str(Path(__file__).parents[1])])
+        finished = subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, stdout=subprocess.PIPE, check=True)
+    return json.loads(finished.stdout)
 
 
 def write_table(folder: Path, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 3) -> None:

@@ -1,10 +1,6 @@
 """Whether the model that ships meets its target on test rows, for five models and three ways to hold rows out."""
 
 import json
-import os
-import subprocess
-import sys
-import tempfile
 import warnings
 from collections import defaultdict
 from itertools import product
@@ -14,7 +10,7 @@ import numpy as np
 from sklearn.metrics import f1_score, recall_score
 from sklearn.model_selection import TimeSeriesSplit
 
-from benchmarks.common import BINARY_SETS, load, parser, write_table
+from benchmarks.common import BINARY_SETS, load, parser, run_in_checkout, write_table
 from benchmarks.new_data.stored_fits import MODELS, StoredFit, draw
 from plugin_threshold import ThresholdedClassifier
 
@@ -64,16 +60,6 @@ def run(folder, n_seeds, is_thorough):
                 )
                 records.append({"set": name, "size": size, "model": model, "cv": split, "goal": goal, **found})
     return records
-
-
-def run_release(checkout, folder, n_seeds):
-    command = [sys.executable, "-P", "-m", __spec__.name, "--data", folder, "--seeds", str(n_seeds), "--only-values"]
-    with tempfile.TemporaryDirectory() as only_the_package:
-        # The checkout has benchmarks of its own, which would not find the stored fits.
-        Path(only_the_package, "plugin_threshold").symlink_to(checkout / "plugin_threshold")
-        path = os.pathsep.join([only_the_package, str(Path(__file__).parents[2])])
-        finished = subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, stdout=subprocess.PIPE, check=True)
-    return json.loads(finished.stdout)
 
 
 def values(records, key, **wanted):
@@ -131,7 +117,8 @@ def main():
         return
     if args.release is None:
         arguments.error("--release is needed")
-    write_tables(args.out, run(args.data, args.seeds, True), run_release(args.release.resolve(), args.data, args.seeds))
+    theirs = run_in_checkout(args.release, __spec__.name, "--data", args.data, "--seeds", args.seeds, "--only-values")
+    write_tables(args.out, run(args.data, args.seeds, is_thorough=True), theirs)
 
 
 if __name__ == "__main__":

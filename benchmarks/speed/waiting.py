@@ -1,9 +1,6 @@
 """The work that users wait for, beside an earlier release. Each runs in a process of its own, in turn."""
 
 import json
-import os
-import subprocess
-import sys
 import time
 import tracemalloc
 import warnings
@@ -14,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from benchmarks.common import parser, write_table
+from benchmarks.common import parser, run_in_checkout, write_table
 from benchmarks.speed.cases import by_confusion_curve
 
 
@@ -125,11 +122,7 @@ def measure(name):
 
 
 def in_process(name, package):
-    command = [sys.executable, "-P", "-m", "benchmarks.speed.waiting", "--case", name]
-    path = os.pathsep.join(map(str, [package, Path(__file__).parents[2]]))
-    return json.loads(
-        subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, stdout=subprocess.PIPE, check=True).stdout
-    )
+    return run_in_checkout(package, __spec__.name, "--case", name)
 
 
 def main():
