@@ -20,6 +20,7 @@ from scipy.special import entr, expit, softmax
 from ._counts.cells import Cells
 from ._counts.confusion import Confusion, total
 from ._counts.cuts import run_starts
+from ._counts.tally import Tally
 from ._errors import argument, check_choice, check_count, either, warn
 from ._inputs.labels import read_labels
 from ._inputs.names import require_same_order
@@ -225,7 +226,7 @@ def hull_corners(cells: Cells) -> Confusion:
     """The corners of the ROC curve's upper convex hull that no other beats, from fewest flagged to most."""
     from sklearn.isotonic import isotonic_regression  # slow to import
 
-    tally = cells.tally()
+    tally = Tally.of(cells)
     weight = tally.positives + tally.negatives
     # Each step of the isotonic curve is one straight stretch of the hull.
     rates = isotonic_regression(tally.positives / weight, sample_weight=weight).round(12)

@@ -131,7 +131,7 @@ def find_threshold(
             return tune_partitions(y_true, y_score, metric, sample_weight, in_blocks)
         is_plain = form == "auto" and confidence is None and segments is None and ignore_label is None
         is_large = is_large_file(y_true, y_score, sample_weight)
-        if is_large and is_plain and read_search(in_blocks["search"]).works_in_blocks:
+        if is_large and is_plain and read_search(in_blocks["search"]).is_exact:
             # Whatever cannot be done block by block is done on the whole arrays.
             with contextlib.suppress(NeedsAllRows):
                 return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, in_blocks)

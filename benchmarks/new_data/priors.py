@@ -15,8 +15,8 @@ from benchmarks.new_data.regret import METRICS, curve_of, value_at
 from plugin_threshold import find_threshold
 from plugin_threshold._calibration import smoothed
 from plugin_threshold._calibration.curves import PRIORS, fit_curves, weights_of
+from plugin_threshold._calibration.evidence import effective_counts_of
 from plugin_threshold._counts.cells import Cells
-from plugin_threshold._counts.matrix import MatrixCells
 
 SPREADS = ("slope_spread", "level_spread", "wave_spread")
 
@@ -31,7 +31,7 @@ def samples(folder, name, draws, random):
 
 def log_evidence(y, scores):
     """How well each prior explains one draw."""
-    rows = smoothed.evidence_of(MatrixCells.of(Cells(scores, y == 1)), 1, binned=True).rows
+    rows = effective_counts_of(Cells(scores, y == 1), 1, binned=True).rows
     return fit_curves(rows, PRIORS).evidence[0]
 
 

@@ -12,10 +12,11 @@ from joblib import Parallel, delayed, parallel_config
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._counts.cells import Tally
+from .._calibration.bins import bin_tally
+from .._calibration.smoothed import Smoothed, smooth_each
 from .._counts.confusion import Confusion, confusion_of, remainder
 from .._counts.outcomes import count_rows, from_outcomes, is_plain, known_decisions, outcome_codes
-from .._counts.tallies import Tallies
+from .._counts.tally import Tally
 from .._errors import InfeasibleError
 from .._inputs.sample import Sample
 from .._inputs.scores import upright_scores
@@ -26,6 +27,9 @@ from .._tuning.tune import find_rule
 from .._types import Array, Matrix
 from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._objective import Objective
+from ..search._plug_in import plug_in
+from ..search._sweep import Sweep
 
 _DRAWS = 2000
 _BLACK_BOX_DRAWS = 200
@@ -213,6 +217,10 @@ def as_heavy_as(whole: Sample, part: Sample) -> Sample:
     return replace(part, weight=(np.ones(len(part)) if part.weight is None else part.weight) * (len(whole) / len(part)))
 
 
+def _plug_in_thresholds(tally: Tally, objective: Objective, smoothed: Smoothed | None = None) -> Array:
+    return tally.thresholds(plug_in(Sweep(tally, objective), smoothed))
+
+
 class _Retuner:
     """Tunes a rule on each of many resamples of one sample.
 
@@ -240,12 +248,23 @@ class _Retuner:
             return
         objective, tallies = self.plan.objective.for_weight(self.sample.weight), map(self._tally, resamples)
         while batch := list(islice(tallies, max(1, _ROWS_IN_A_PASS // len(self.sample)))):
-            thresholds = self.search.find_for_resamples(Tallies.join(batch), objective)
+            thresholds = self._thresholds(batch, objective)
             for tally, threshold in zip(batch, thresholds.tolist(), strict=True):
                 is_tuned = np.isfinite(threshold) and (
                     objective.constraints or (tally.positives.any() and tally.negatives.any())
                 )
                 yield make_rule(self.plan, upright_scores(threshold, self.plan.direction)) if is_tuned else None
+
+    def _thresholds(self, tallies: list[Tally], objective: Objective) -> Array:
+        """Search each resample as a part of one tally. One that has no threshold gets NaN."""
+        if not self.search.smooths:
+            return _plug_in_thresholds(Tally.join(tallies), objective)
+        to_smooth = tallies if objective.constraints else [bin_tally(tally) for tally in tallies]
+        smoothed = smooth_each(Tally.join(to_smooth))
+        thresholds = _plug_in_thresholds(smoothed.tally, objective, smoothed)
+        for part in np.flatnonzero(np.isnan(thresholds)).tolist():
+            (thresholds[part],) = _plug_in_thresholds(tallies[part], objective)
+        return thresholds
 
     def _tally(self, rows: Array) -> Tally:
         assert self.sorted is not None

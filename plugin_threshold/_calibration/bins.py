@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._counts.cells import Cells, Tally
+from .._counts.cells import Cells
 from .._counts.confusion import Confusion
 from .._counts.cuts import just_above
+from .._counts.tally import Tally
 from .._types import Array
 
 MOST_UNBINNED = 600

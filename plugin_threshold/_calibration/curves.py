@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtri, softmax
 
-from .._counts.tallies import Tallies
+from .._counts.tally import Tally
 from .._progress import progress
 from .._types import Array
 
@@ -85,7 +85,7 @@ def weights_of(priors: Sequence[Prior]) -> Array:
     return np.array([prior.weight for prior in priors])
 
 
-def fit_curves(rows: Tallies, priors: Sequence[Prior], shared: Array | None = None) -> Fits:
+def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None) -> Fits:
     """Fit every prior to each part's independent rows. No part is empty. `shared` is a logit for each entry."""
     firsts, lasts, size = rows.starts[:-1], rows.starts[1:] - 1, rows.positives + rows.negatives
     ranks = _normal_ranks(rows, size)
@@ -95,7 +95,7 @@ def fit_curves(rows: Tallies, priors: Sequence[Prior], shared: Array | None = No
     def in_bins(values: Array) -> Array:
         return np.add.reduceat(values * size, bins) / bin_size
 
-    scores = rows.scores.astype(np.float64) / 2 + rows.highest / 2
+    scores = rows.middles
     are_probabilities = (rows.scores[firsts] >= 0) & (rows.highest[lasts] <= 1)
     largest = np.maximum(np.abs(scores[firsts]), np.abs(scores[lasts])).clip(np.finfo(np.float64).tiny)
     own = np.clip(logit(scores.clip(0, 1)), -37, 37)
@@ -106,29 +106,29 @@ def fit_curves(rows: Tallies, priors: Sequence[Prior], shared: Array | None = No
     axes |= {n: in_bins(np.clip(g, -_LARGEST_LOGIT, _LARGEST_LOGIT)) for n, g in guesses.items() if g is not None}
 
     starts = bins.searchsorted(rows.starts)
-    logits, evidence = np.zeros((len(priors), len(bins))), np.zeros((len(rows), len(priors)))
+    logits, evidence = np.zeros((len(priors), len(bins))), np.zeros((rows.n_parts, len(priors)))
     for parts, at, is_real in progress([*_blocks(starts)], "block of curves"):
         usable = are_probabilities[parts, None] | [prior.axis != "own" for prior in priors]
         block = {name: axis[at] for name, axis in axes.items()}
         found, evidence[parts] = _fit_block(priors, block, hits[at] * is_real, bin_size[at] * is_real, usable)
         logits[:, at[is_real]] = found.transpose(1, 0, 2)[:, is_real]
 
-    knots, part_of_knot = axes["rank"], np.repeat(np.arange(len(rows)), np.diff(starts))
+    knots, part_of_knot = axes["rank"], np.repeat(np.arange(rows.n_parts), np.diff(starts))
     ranks = ranks.clip(rows.at_entries(knots[starts[:-1]]), rows.at_entries(knots[starts[1:] - 1]))
-    ranks += _RANKS_APART * rows.at_entries(np.arange(len(rows)))
+    ranks += _RANKS_APART * rows.at_entries(np.arange(rows.n_parts))
     return Fits(ranks, knots + _RANKS_APART * part_of_knot, part_of_knot, logits, evidence)
 
 
-def _normal_ranks(rows: Tallies, size: Array) -> Array:
+def _normal_ranks(rows: Tally, size: Array) -> Array:
     """The normal quantile of each entry within its part."""
     above, below = rows.sum_both_ways(size)
-    cut = np.arange(len(size)) + rows.at_entries(np.arange(len(rows)))
+    cut = np.arange(len(size)) + rows.at_entries(np.arange(rows.n_parts))
     # From both ends, so that the outermost ranks stay finite.
     below, above = below[cut] + size / 2, above[cut + 1] + size / 2
     return np.sign(above - below) * ndtri(np.maximum(np.minimum(below, above) / (below + above), 1e-12))
 
 
-def _bin_starts(rows: Tallies, ranks: Array) -> Array:
+def _bin_starts(rows: Tally, ranks: Array) -> Array:
     """Bins that are even in normal quantiles, and finer where the labels alternate."""
     firsts = rows.starts[:-1]
     spans = np.maximum(ranks[rows.starts[1:] - 1] - ranks[firsts], 1e-9)

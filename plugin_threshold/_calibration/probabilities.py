@@ -8,9 +8,10 @@ from scipy.special import expit, logit
 from sklearn.isotonic import isotonic_regression
 from sklearn.linear_model import LogisticRegression
 
-from .._counts.cells import Cells, Tally
+from .._counts.cells import Cells
 from .._counts.cuts import run_starts
 from .._counts.effective import Units, units_of
+from .._counts.tally import Tally
 from .._inputs.sample import Sample
 from .._types import Array
 
@@ -57,7 +58,7 @@ def calibrate(sample: Sample, method: str | None, *, of_probabilities: bool, of_
             "decision_function, or are not between 0 and 1. Use calibration='auto'."
         )
     cells = Cells(_axis(sample.scores, of_probabilities), sample.truth, sample.weight)
-    tally = cells.tally()
+    tally = Tally.of(cells)
     units = units_of(cells, tally)
     if method == "auto":
         method = _choose(_folds(cells, tally, units, sample.row_ids), units, may_stay)
@@ -83,9 +84,9 @@ def _folds(cells: Cells, tally: Tally, units: Units, row_ids: Array | None) -> l
         # Each class is dealt out in turn, and the copies of a row stay together.
         fold = np.unique(row_ids + cells.truth * (row_ids.max() + 1), return_inverse=True)[1] % _FOLDS
         weight = 1.0 if cells.weight is None else cells.weight
-        return [replace(cells, weight=weight * (fold == index)).tally() for index in range(_FOLDS)]
+        return [Tally.of(replace(cells, weight=weight * (fold == index))) for index in range(_FOLDS)]
     # Dealing out the tally makes the order of the rows irrelevant, and a count the same as that many rows.
-    rows = replace(cells, weight=None).tally()
+    rows = Tally.of(replace(cells, weight=None))
     if units.are_counts:
         rows = Tally(tally.scores, tally.positives / units.positive, tally.negatives / units.negative)
     random, sides = np.random.default_rng(0), []

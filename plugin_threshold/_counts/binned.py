@@ -5,6 +5,7 @@ import numpy as np
 from .._types import Array
 from .cells import Cells
 from .cuts import run_starts
+from .tally import Tally
 
 FEWEST_IN_A_BIN = 3
 _MOST_BINS = 1000
@@ -15,7 +16,7 @@ def count_in_bins(scores: Array, truth: Array, thresholds: Array) -> tuple[Array
 
     No bin reaches across one of the `thresholds`, so those decide the means as they do the scores.
     """
-    tally = Cells(scores.astype(np.float64), truth).tally()
+    tally = Tally.of(Cells(scores.astype(np.float64), truth))
     sizes = np.column_stack([tally.negatives, tally.positives])  # (distinct scores, 2)
     n_rows = sizes.sum(axis=1)
 

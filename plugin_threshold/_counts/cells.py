@@ -1,4 +1,4 @@
-"""Decisions that share one threshold and one confusion matrix."""
+"""Scored yes-or-no decisions, in parts that each have a confusion matrix and a threshold of their own."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,41 +6,20 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from .confusion import Confusion, count_decisions
-from .cuts import flag, run_starts, sum_both_ways, sum_from
+from .confusion import Confusion, count_decisions, total
+from .cuts import flag
 
 
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """The weight of positives and of negatives, and the sum of any gains, at each distinct score in ascending order.
-
-    Where an entry is a bin, `scores` has its lowest score and `highest` its highest.
-    """
-
-    scores: Array
-    positives: Array
-    negatives: Array
-    fixed: Confusion = field(default_factory=Confusion)
-    gains: tuple[Array | None, ...] = ()
-    highest: Array | None = None
-
-    def counts(self) -> Confusion:
-        """The counts at every cut. Both sides are summed, so that an empty one is exactly zero."""
-        (tp, fn), (fp, tn) = sum_both_ways(self.positives), sum_both_ways(self.negatives)
-        counts = Confusion(tp, fp, fn, tn)
-        return counts + self.fixed if any(isinstance(count, np.ndarray) or count for count in self.fixed) else counts
-
-    def gained(self) -> list[Array]:
-        """The sum of each gain over the cells that each cut flags."""
-        return [np.broadcast_to(0.0, len(self.scores) + 1) if gain is None else sum_from(gain) for gain in self.gains]
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Cells:
-    """Scored decisions: the rows of a binary problem, or (row, label) pairs.
+    """The rows of two classes, or the (row, label) pairs of a label matrix. Each array has shape (n_cells,).
 
-    `fixed` counts further decisions that no threshold moves, such as those without a score. Each of
-    `gains` has what flagging each cell adds to some sum, such as a term of an average. None stands for no change.
+    A part is a label, a segment or a row of a label matrix. Part p has the cells from ``starts[p]`` to
+    ``starts[p + 1]``. By default all cells are one part.
+
+    `fixed` counts each part's further decisions that no threshold moves, such as those without a score. Each of `gains`
+    has what flagging a cell adds to some sum, such as a term of an average, and None stands for no change. `rows` has
+    the row of each cell, where the cells of a label skip some.
     """
 
     scores: Array
@@ -48,59 +27,87 @@ class Cells:
     weight: Array | None = None
     fixed: Confusion = field(default_factory=Confusion)
     gains: tuple[Array | None, ...] = ()
+    starts: Any = None
+    rows: Array | None = None
 
-    def count(self, threshold: float) -> Confusion:
-        """The counts at one threshold."""
-        return count_decisions(self.truth, flag(self.scores, threshold), self.weight) + self.fixed
-
-    def tally(self) -> Tally:
-        """Merge the cells of equal score."""
-        if self.weight is None and not self.gains:
-            return self._tally_rows()
-        ordered = self.at(np.argsort(self.scores))
-        starts = run_starts(ordered.scores)
-        is_tied = len(starts) < len(self.scores)
-        weight = 1.0 if ordered.weight is None else ordered.weight
-        columns = (weight * ordered.truth, weight * ~ordered.truth, *ordered.gains)
-        sums: Any = [np.add.reduceat(c, starts) if is_tied and c is not None else c for c in columns]
-        return Tally(
-            ordered.scores[starts] if is_tied else ordered.scores, sums[0], sums[1], self.fixed, tuple(sums[2:])
-        )
-
-    def at(self, index: Array | slice) -> "Cells":
-        """Some of the cells."""
-        weight, *gains = (None if column is None else column[index] for column in (self.weight, *self.gains))
-        return Cells(self.scores[index], self.truth[index], weight, self.fixed, tuple(gains))
-
-    def pieces(self, size: int) -> list["Cells"]:
-        """Views of at most `size` cells each."""
-        if 0 < len(self.scores) <= size:
-            return [self]
-        return [self.at(slice(start, start + size)) for start in range(0, len(self.scores), size)]
+    def __post_init__(self) -> None:
+        if self.starts is None:
+            self.starts = np.array([0, len(self.scores)])
 
     @classmethod
-    def join(cls, parts: list["Cells"]) -> "Cells":
-        """Several pieces as one."""
-        if len(parts) == 1:
-            return parts[0]
+    def join(cls, pieces: list["Cells"]) -> "Cells":
+        """Join some `pieces` of one part."""
+        if len(pieces) == 1:
+            return pieces[0]
 
         def joined(columns: tuple[Array | None, ...]) -> Any:
             if all(column is None for column in columns):
                 return None
-            pairs = zip(columns, parts, strict=True)
+            pairs = zip(columns, pieces, strict=True)
             return np.concatenate([np.zeros(len(p.scores)) if column is None else column for column, p in pairs])
 
-        columns = zip(*((part.scores, part.truth, part.weight, *part.gains) for part in parts), strict=True)
+        columns = zip(*((piece.scores, piece.truth, piece.weight, *piece.gains) for piece in pieces), strict=True)
         scores, truth, weight, *gains = map(joined, columns)
-        return cls(scores, truth, weight, parts[0].fixed, tuple(gains))
+        return cls(scores, truth, weight, pieces[0].fixed, tuple(gains))
 
-    def _tally_rows(self) -> Tally:
-        """Sorting the values, and those of the rarer class again, is faster than finding their order."""
-        ordered = np.sort(self.scores)
-        starts = run_starts(ordered)
-        tied = len(starts) < len(ordered)
-        distinct, sizes = (ordered[starts], np.diff(starts, append=len(ordered))) if tied else (ordered, 1)
-        rare_is_positive = 2 * np.count_nonzero(self.truth) <= len(ordered)
-        of_rare = np.sort(self.scores.compress(self.truth if rare_is_positive else ~self.truth))
-        rare = np.bincount(distinct.searchsorted(of_rare), minlength=len(distinct)).astype(np.float64)
-        return Tally(distinct, *((rare, sizes - rare) if rare_is_positive else (sizes - rare, rare)), self.fixed)
+    @property
+    def n_parts(self) -> int:
+        """The number of parts."""
+        return len(self.starts) - 1
+
+    @property
+    def sizes(self) -> Array:
+        """The number of cells in each part."""
+        return np.diff(self.starts)
+
+    def part(self, index: int) -> "Cells":
+        """Take one part on its own."""
+        if self.n_parts == 1:
+            return self.pooled()
+        return self._take(self._cells_of(index, index + 1), self.fixed[index])
+
+    def between(self, first: int, stop: int) -> "Cells":
+        """Take some neighbouring parts."""
+        starts = self.starts[first : stop + 1]
+        return self._take(self._cells_of(first, stop), self.fixed[first:stop], starts - starts[0])
+
+    def pooled(self) -> "Cells":
+        """Merge all parts into one."""
+        return Cells(self.scores, self.truth, self.weight, total(self.fixed), self.gains)
+
+    def at(self, index: Array | slice) -> "Cells":
+        """Take some cells of one part."""
+        return self._take(index, self.fixed)
+
+    def pieces(self, size: int) -> list["Cells"]:
+        """Split one part into views of at most `size` cells."""
+        if 0 < len(self.scores) <= size:
+            return [self]
+        return [self.at(slice(start, start + size)) for start in range(0, len(self.scores), size)]
+
+    def rows_of(self, label: int) -> Array | slice:
+        """Find the rows that a label's cells belong to."""
+        if self.rows is None:
+            return slice(None)
+        return self.rows[self._cells_of(label, label + 1)]
+
+    def count(self, threshold: float) -> Confusion:
+        """Count the outcomes of one part at one threshold."""
+        return count_decisions(self.truth, flag(self.scores, threshold), self.weight) + self.fixed
+
+    def count_positives(self) -> Array:
+        """Count the positive cells of each part."""
+        size = self.starts[1]
+        if (self.sizes == size).all():
+            # A sum in a small type is several times faster.
+            by_part = self.truth.reshape(self.n_parts, size)
+            return by_part.sum(axis=1, dtype=np.min_scalar_type(size)).astype(np.intp)
+        return np.diff(np.flatnonzero(self.truth).searchsorted(self.starts))
+
+    def _cells_of(self, first: int, stop: int) -> slice:
+        return slice(self.starts[first], self.starts[stop])
+
+    def _take(self, index: Array | slice, fixed: Confusion, starts: Array | None = None) -> "Cells":
+        weight = None if self.weight is None else self.weight[index]
+        gains = tuple(None if gain is None else gain[index] for gain in self.gains)
+        return Cells(self.scores[index], self.truth[index], weight, fixed, gains, starts)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Array
-from .cells import Cells, Tally
+from .cells import Cells
+from .tally import Tally
 
 # Most floats above this are whole numbers, whether or not they are counts.
 _LARGEST_COUNT = 2.0**40

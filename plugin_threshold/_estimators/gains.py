@@ -11,11 +11,13 @@ import numpy as np
 from .._counts.cells import Cells
 from .._counts.confusion import count_decisions
 from .._counts.cuts import threshold_of_cut
+from .._counts.tally import Tally
 from .._errors import InfeasibleError, check_count, did_you_mean
 from .._inputs.arrays import read_scores, shape_of
 from .._inputs.names import column_names, require_same_order
-from .._types import Array
-from ..metrics._objective import Constraints, best_candidate
+from .._types import Array, Numbers
+from ..metrics._objective import Constraints
+from ..metrics._ties import TIE, best_candidate
 
 OUTCOMES = ("tp", "fp", "fn", "tn")
 # In units of a row's mean stake. The last ranks the rows by their probability alone.
@@ -167,7 +169,7 @@ def constrained_rule(held_out: Cells, gains: Gains, constraints: Constraints) ->
     expected = advantage * weight / (stake * np.mean(weight))
     best, best_gain = None, -np.inf
     for bonus in (_BONUSES * stake).tolist():
-        tally = replace(held_out, scores=GainRule(bonus).margins(gains, held_out.scores), gains=(expected,)).tally()
+        tally = Tally.of(replace(held_out, scores=GainRule(bonus).margins(gains, held_out.scores), gains=(expected,)))
         counts, (gain,) = tally.counts(), tally.gained()
         test = constraints.test(methodcaller("of_counts", counts))
         cut = best_candidate(gain, counts.fp + counts.fn, test.met, _tolerance)
@@ -181,8 +183,8 @@ def constrained_rule(held_out: Cells, gains: Gains, constraints: Constraints) ->
     return best
 
 
-def _tolerance(gain: float) -> float:
-    return 1e-12 * max(abs(gain), 1.0)
+def _tolerance(gain: Numbers) -> Numbers:
+    return TIE * np.maximum(np.abs(gain), 1.0)
 
 
 def within_budget(margins: Array, budget: int | None) -> Array:

@@ -11,6 +11,7 @@ from .._counts.confusion import Confusion
 from .._counts.cuts import run_starts, threshold_of_cut
 from .._counts.matrix import matrix_cells
 from .._counts.sparse import stored_scores
+from .._counts.tally import Tally
 from .._inputs.sample import Sample
 from .._types import Array, Matrix
 from ..forms._base import Plan
@@ -19,7 +20,8 @@ from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintTest
 from ..metrics._expression import Values
 from ..metrics._objective import Objective
-from ..search._problem import Found, Problem, Sweep
+from ..search._problem import Found
+from ..search._sweep import Sweep
 from .forgetting import Forgetting
 
 _RESOLUTION = 512
@@ -167,11 +169,11 @@ def _exact_summaries(sample: Sample, plan: Plan) -> list[Summary]:
     if not _by_label(plan):
         problem = plan.form.problem(sample, plan)
         assert problem is not None
-        return [Summary.of(Sweep(problem))]
+        return [Summary.of(Sweep.of(problem))]
     # As in a batch, thresholds per label are chosen without min_labels, which would couple them.
     min_labels = 0 if plan.form.per_label else plan.min_labels
     labels = matrix_cells(sample.truth, sample.scores, sample.weight, min_labels, by_label=True)
-    return [Summary.of(Sweep(Problem(labels.cells(label), plan.objective))) for label in range(len(labels))]
+    return [Summary.of(Sweep(Tally.of(labels.part(label)), plan.objective)) for label in range(labels.n_parts)]
 
 
 def _join(batches: tuple[_Batch, ...]) -> _Batch:

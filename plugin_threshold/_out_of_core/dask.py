@@ -33,7 +33,7 @@ def tune_partitions(
     search = options["search"]
     columns = [_checked(column, name) for column, name in zip((y_true, y_score, sample_weight), _NAMES, strict=True)]
     try:
-        if search != "auto" and not read_search(search).works_in_blocks:
+        if search != "auto" and not read_search(search).is_exact:
             raise NeedsAllRows(f"search={search!r} is not the exhaustive search")
         if (form := read_form(options["form"])) is not None:
             raise NeedsAllRows(f"a rule of the form {form.name!r} is not tuned from sums over the rows")

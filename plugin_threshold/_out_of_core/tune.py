@@ -123,7 +123,7 @@ def _search(blocks: Blocks, reader: _Reader, subsample: Sample, n_rows: int) -> 
     searches = []
     for index, problem in enumerate(problems):
         fixed, starts, counted = first.parts[index]
-        whole = replace(problem, cells=replace(problem.cells, fixed=fixed), starts=starts)
+        whole = replace(problem, cells=replace(problem.cells, fixed=fixed), initial_sums=starts)
         searches.append(narrow(whole, passes[index].finish(counted), problem.cells.scores.dtype, limits))
     answers, best, faults = dict.fromkeys(passes), {}, {}
     while True:
@@ -182,7 +182,7 @@ class _Passes(NamedTuple):
         problems, parts = self.reader.problems(sample), {}
         for index, one_pass in self.passes.items():
             cells = problems[index].cells
-            parts[index] = cells.fixed, np.asarray(problems[index].starts), one_pass.summarise(cells)
+            parts[index] = cells.fixed, np.asarray(problems[index].initial_sums), one_pass.summarise(cells)
         floats = (values for values in (sample.scores, sample.weight) if values is not None)
         bits = sum(int(values.view(f"u{values.itemsize}").sum(dtype=np.uint64)) for values in floats)
         return _PassResults(bits + int(np.count_nonzero(sample.truth)), parts)

@@ -20,7 +20,7 @@ from ..metrics._metric import Metric, MetricLike, get_metric
 from ..metrics._objective import Objective
 from ..metrics._recognise import recognise
 from ..search._exhaustive import ExhaustiveSearch
-from ..search._problem import Sweep
+from ..search._sweep import Sweep
 from .direction import check_direction
 from .options import check_min_labels, check_positive_class, read_sample
 from .positive import choose_positive, refuse_conflict
@@ -97,8 +97,10 @@ def threshold_curve(
         problem = form.problem(sample, plan)
         assert problem is not None
         # Without gains, the sorted scores of the last metric serve again.
-        tally = None if sweep is None or problem.summed else replace(sweep.tally, gains=())
-        sweep = Sweep(problem, tally)
+        if sweep is None or problem.summed:
+            sweep = Sweep.of(problem)
+        else:
+            sweep = Sweep(replace(sweep.tally, gains=()), problem.objective, problem)
         if not curves:
             curves["threshold"] = thresholds_of_cuts(sweep.tally.scores)
             if sample.task.score_type and not sample.task.difference:

@@ -17,7 +17,7 @@ from .._inputs.sample import Sample
 from .._rule.rule import DecisionRule
 from ..forms._base import Plan
 from ..search._exhaustive import ExhaustiveSearch
-from ..search._problem import Sweep
+from ..search._sweep import Sweep
 from .tune import best_utility, check_constraints
 
 
@@ -44,7 +44,7 @@ def _at_nearest_threshold(sample: Sample, plan: Plan, rule: DecisionRule) -> flo
     upright_sample = sample.upright(plan.direction)
     problem = rule._form.problem(upright_sample, replace(plan, form=rule._form))
     assert problem is not None
-    sweep = Sweep(problem)
+    sweep = Sweep.of(problem)
     own_cut = np.count_nonzero(~flag(sweep.tally.scores, upright.threshold))
     allowed = np.flatnonzero(plan.objective.constraints.test(sweep.values).require())
     nearest = allowed[np.abs(allowed - own_cut).argmin()]

@@ -112,7 +112,7 @@ def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
     if value is None:
         value = float((metric.of_parts(counts) if np.ndim(counts.tp) else metric.of_counts(counts)).value)
     confusion = total(counts) if plan.form.is_single else counts
-    return ThresholdResult(rule, value, confusion, found.search, found.exact, found.converged, found.n_iter)
+    return ThresholdResult(rule, value, confusion, found.search, bool(found.exact), found.converged, found.n_iter)
 
 
 def best_utility(sample: Sample, plan: Plan) -> float:

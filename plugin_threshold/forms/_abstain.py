@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .._counts.cells import Cells, Tally
+from .._counts.cells import Cells
 from .._counts.confusion import Confusion, ConfusionWithUndecided, confusion_of, remainder
 from .._counts.cuts import flag, sum_below, sum_from, threshold_of_cut
+from .._counts.tally import Tally
 from .._errors import argument, either
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
@@ -25,6 +26,7 @@ from ..metrics._expression import Values
 from ..metrics._guarantee import GuaranteeTest
 from ..search._pairs import search_pairs, sides_of
 from ..search._problem import Found
+from ..search._smooth import expected_tally
 from ._bands import Bands
 from ._base import Form, Plan, Rule, require_counts, require_sweep
 from ._binary import Binary
@@ -88,7 +90,7 @@ class Abstain(Bands):
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
         cells = Cells(sample.scores, sample.truth, sample.weight)
-        tally, expected = cells.tally(), plan.search.expected(cells)
+        tally, expected = Tally.of(cells), expected_tally(cells, plan.search)
         observed = tally.counts()
         *cuts, is_exact = search_pairs(observed, observed if expected is None else expected.counts(), plan.objective)
         thresholds = np.array([threshold_of_cut(tally.scores, cut) for cut in cuts])
@@ -149,8 +151,8 @@ class _AbstainAmongClasses(Form):
         objective, n_classes, predicted = plan.objective, len(sample.task.classes), sample.scores.argmax(axis=1)
         # One threshold decides which predictions to keep, and a right one is a positive.
         cells = Cells(sample.scores.max(axis=1), predicted == sample.truth, sample.weight)
-        tally, constraints = cells.tally(), objective.constraints
-        expected = plan.search.expected(cells) if _is_pooled(objective.metric) else None
+        tally, constraints = Tally.of(cells), objective.constraints
+        expected = expected_tally(cells, plan.search) if _is_pooled(objective.metric) else None
 
         def values(metric: AveragedMetric, tally: Tally = tally) -> Values:
             if _is_pooled(metric):

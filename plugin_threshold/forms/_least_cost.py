@@ -13,14 +13,18 @@ import numpy as np
 
 from .._counts.cells import Cells
 from .._counts.cuts import thresholds_of_cuts
+from .._counts.tally import Tally
 from .._inputs.sample import Sample
 from .._types import Array
 from ..metrics._matrix import MatrixMetric
 from ..metrics._objective import Objective
+from ..metrics._ties import best_candidate
 from ..search._base import Search
 from ..search._coordinate_ascent import ascend
+from ..search._exhaustive import ExhaustiveSearch
 from ..search._problem import Found
 from ..search._ratio import dinkelbach
+from ..search._smooth import class_probabilities
 from ._base import Plan, Rule, require_sweep
 from ._multiclass import ClassWeights
 from ._words import show_number
@@ -38,7 +42,8 @@ class LeastCost(ClassWeights):
         if sample.scores.min() < 0 or sample.scores.max() > 1 + 1e-6:
             return super().tune(sample, plan)
         assert plan.metric.of_matrix is not None
-        search, expected = plan.search.for_classes(sample)
+        expected = class_probabilities(sample, plan.search)
+        search = ExhaustiveSearch()
         membership = np.eye(sample.scores.shape[1])[sample.truth] if expected is None else expected
         ascent = _Offsets(sample, plan.objective, plan.metric.of_matrix, membership)
         n_rounds, converged = ascend(ascent, search)
@@ -141,7 +146,7 @@ class _Offsets:
         leads = ((-self.expected[:, index] - others[rows, rival]) / size).round(11) * size
         by_chance = self.weight[:, None] * (self.actual @ self.costs)[np.c_[rival, np.full(len(rows), index)]]
         gains = self.incurred[:, index] - self.incurred[rows, rival], by_chance[:, 1] - by_chance[:, 0]
-        tally = Cells(leads, rival < 0, None, gains=gains).tally()
+        tally = Tally.of(Cells(leads, rival < 0, None, gains=gains))
         cost, chance = np.add(tally.gained(), [[self.incurred[rows, rival].sum()], [by_chance[:, 0].sum()]])
         ratio = (
             cost
@@ -150,7 +155,10 @@ class _Offsets:
         )
         # The two outer cuts stand on a lead, where rounding would decide the row.
         thresholds = thresholds_of_cuts(tally.scores) + 1e-6 * size * np.r_[-1, np.zeros(len(cost) - 2), 1]
-        best = thresholds[np.flatnonzero(ratio <= ratio.min() + 1e-11 * abs(ratio.min()))[-1]]
+        cut = best_candidate(-ratio, None, None, self.objective.tolerance)
+        if cut is None:
+            return False
+        best = thresholds[cut]
         offsets = np.where(np.arange(len(self)) == index, -best, self.offsets)
         utility = self.utility(offsets)
         if not utility - self.objective.tolerance(utility) > self.utility(self.offsets):

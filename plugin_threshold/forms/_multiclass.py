@@ -13,7 +13,9 @@ from .._inputs.sample import Sample
 from .._types import Array
 from ..search._class_offsets import ClassOffsets, weigh
 from ..search._coordinate_ascent import ascend
+from ..search._exhaustive import ExhaustiveSearch
 from ..search._problem import Found
+from ..search._smooth import class_probabilities
 from ._base import Form, Plan, Rule
 from ._thresholds import FEWEST_ROUNDED, TAIL
 from ._words import DIGITS, rounded, show_number
@@ -28,7 +30,9 @@ class ClassWeights(Form):
     rounds = 10
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
-        search, probabilities = plan.search.for_classes(sample)
+        probabilities = class_probabilities(sample, plan.search)
+        # Each step is exact for those probabilities, and must not smooth them again.
+        search = ExhaustiveSearch() if plan.search.smooths else plan.search
         ascent = ClassOffsets(sample, plan.objective, probabilities)
         n_rounds, converged = ascend(ascent, search)
         # The rule itself has the last word, on the observed labels and with its own rounding.

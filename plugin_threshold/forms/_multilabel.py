@@ -18,15 +18,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._counts.cells import Cells
 from .._counts.cuts import flag, just_above
-from .._counts.matrix import MatrixCells, matrix_cells
+from .._counts.matrix import matrix_cells
 from .._counts.sparse import best_in_row, select_stored, stored_scores, stored_values, truth_at_stored
 from .._errors import NeedsAllRows
 from .._inputs.sample import Sample
 from .._types import Array, Matrix, Numbers
 from ..metrics._averaged_metric import AveragedMetric
 from ..search._base import Search
-from ..search._problem import Found, Problem, Sweep
+from ..search._problem import Found, Problem
+from ..search._sweep import Sweep
 from ._average_gains import gains_of_average
 from ._base import Form, Plan, Rule
 from ._thresholds import is_any_stuck, signed_distance
@@ -65,10 +67,10 @@ def pool_labels(sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ())
         parts = group_cells(replace(sample, weight=None), plan, by_label=False)
     summed = (*objective.metrics, *also)
     starts, gains = zip(*(gains_of_average(parts, each, row_weight) for each in summed), strict=True)
-    return Problem(replace(cells, gains=sum(gains, ())), objective, summed=summed, starts=np.concatenate(starts))
+    return Problem(replace(cells, gains=sum(gains, ())), objective, summed=summed, initial_sums=np.concatenate(starts))
 
 
-def group_cells(sample: Sample, plan: Plan, *, by_label: bool) -> MatrixCells:
+def group_cells(sample: Sample, plan: Plan, *, by_label: bool) -> Cells:
     """The cells that a threshold decides, by label or by row."""
     limits: dict[str, Any] = {"max_labels": plan.max_labels, "unknown": sample.unknown}
     return matrix_cells(sample.truth, sample.scores, sample.weight, plan.min_labels, by_label=by_label, **limits)
@@ -79,7 +81,7 @@ def find_or_skip(search: Search, problem: Problem, sample: Sample) -> Found:
     if len(problem.cells.scores):
         return search.find(problem)
     require_scores(sample)
-    Sweep(problem).allowed()
+    Sweep.of(problem).require_allowed()
     return Found(above_all_scores(sample), "exhaustive", exact=True)
 
 

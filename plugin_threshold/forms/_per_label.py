@@ -14,11 +14,11 @@ from operator import methodcaller
 import numpy as np
 from scipy import sparse
 
+from .._counts.cells import Cells
 from .._counts.confusion import Confusion, total
 from .._counts.cuts import flag
-from .._counts.matrix import MatrixCells
 from .._counts.outcomes import count_rows
-from .._counts.tallies import Tallies
+from .._counts.tally import Tally
 from .._errors import InfeasibleError, argument, listed
 from .._inputs.arrays import dense
 from .._inputs.labels import Task
@@ -29,9 +29,11 @@ from ..metrics._objective import Objective
 from ..search._base import Search
 from ..search._coordinate_ascent import ascend
 from ..search._exhaustive import ExhaustiveSearch
+from ..search._labels import search_labels
 from ..search._problem import Found, Problem
-from ..search._ratio import Parts, is_bounded_ratio
-from ..search._sweeps import allowed_cuts
+from ..search._ratio import is_bounded_ratio, maximise_pooled, most_gain, thresholds_of_rule
+from ..search._smooth import expected_tally
+from ..search._sweep import Sweep, allowed_for_labels
 from ._base import Plan, Rule
 from ._multilabel import (
     SharedThreshold,
@@ -65,7 +67,7 @@ class ThresholdPerLabel(SharedThreshold):
     def problems_in_blocks(self, sample: Sample, plan: Plan) -> list[Problem]:
         self._require_independent(plan)
         labels, objective = group_cells(sample, plan, by_label=True), plan.threshold_objective
-        return [_separate_problem(sample, objective, labels, label) for label in range(len(labels))]
+        return [_separate_problem(sample, objective, labels, label) for label in range(labels.n_parts)]
 
     def settle(self, rule: Rule) -> None:
         if rule.min_labels and np.isinf(rule.threshold).any():
@@ -108,16 +110,16 @@ def require_feasible(task: Task, faults: Mapping[int, InfeasibleError]) -> None:
     raise InfeasibleError(" ".join(parts))
 
 
-def _tune_separately(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
+def _tune_separately(sample: Sample, plan: Plan, labels: Cells) -> Found:
     @functools.cache
     def shared_threshold() -> float:
         unconstrained = replace(plan, objective=Objective(plan.metric), search=ExhaustiveSearch())
         return tune_shared_threshold(sample, unconstrained).threshold
 
-    objective, search, is_empty = plan.threshold_objective, plan.search, np.diff(labels.starts) == 0
-    thresholds = np.full(len(labels), np.nan)
+    objective, search, is_empty = plan.threshold_objective, plan.search, labels.sizes == 0
+    thresholds = np.full(labels.n_parts, np.nan)
     if not objective.metric.is_black_box and len(labels.scores):
-        thresholds = search.find_for_labels(labels, objective, shared_threshold)
+        thresholds = search_labels(labels, objective, search, shared_threshold)
     if is_empty.any():
         without_scores = shared_threshold() if search.smooths else above_all_scores(sample)
         thresholds[is_empty] = np.nan if objective.constraints else without_scores
@@ -131,13 +133,13 @@ def _tune_separately(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
     if plan.on_infeasible == "raise":
         require_feasible(sample.task, faults)
     joined = Found.join(found) if found else Found(thresholds, "exhaustive", exact=True)
-    joined = joined._replace(threshold=thresholds, counts=joined.counts if len(found) == len(labels) else None)
+    joined = joined._replace(threshold=thresholds, counts=joined.counts if len(found) == labels.n_parts else None)
     return joined._replace(search=search.name, exact=False) if search.smooths else joined
 
 
-def _separate_problem(sample: Sample, objective: Objective, labels: MatrixCells, label: int) -> Problem:
+def _separate_problem(sample: Sample, objective: Objective, labels: Cells, label: int) -> Problem:
     """The choice of one label's threshold, judged on that label alone."""
-    cells, objective = labels.cells(label), objective.of_label(label)
+    cells, objective = labels.part(label), objective.of_label(label)
     if not objective.metric.is_black_box:
         return Problem(cells, objective)
     truth = dense(sample.truth[:, [label]]).ravel()
@@ -150,18 +152,19 @@ def _separate_problem(sample: Sample, objective: Objective, labels: MatrixCells,
     return Problem(cells, objective, call=call)
 
 
-def _tune_jointly(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
+def _tune_jointly(sample: Sample, plan: Plan, labels: Cells) -> Found:
     """Dinkelbach's method for a ratio, and else coordinate ascent from the shared threshold."""
     shared = tune_shared_threshold(sample, replace(plan, objective=Objective(plan.metric)))
     is_micro = plan.metric.average == "micro" and not plan.metric.is_black_box
     is_ratio = is_micro and plan.search.sweeps and is_bounded_ratio(plan.objective)
-    never = np.zeros(len(labels), dtype=bool)
+    never = np.zeros(labels.n_parts, dtype=bool)
     if is_ratio or plan.objective.constraints:
-        parts = Parts(Tallies.of(labels), plan.search.expected_for_parts(labels) if is_ratio else None)
-        never = _apply_constraints(parts, plan)
+        expected = expected_tally(labels, plan.search) if is_ratio else None
+        sweep = Sweep(Tally.of(labels), plan.objective, expected=expected)
+        allowed, never = _apply_constraints(sweep, plan)
     if is_ratio:
-        cuts, n_rounds, is_exact = parts.maximise(plan.objective, parts.best)
-        thresholds = np.where(never, np.inf, parts.thresholds(cuts, shared.threshold))
+        cuts, n_rounds, is_exact = maximise_pooled(sweep, functools.partial(most_gain, sweep, allowed))
+        thresholds = np.where(never, np.inf, thresholds_of_rule(sweep.tally, cuts, shared.threshold))
         return Found(thresholds, shared.search, is_exact, n_iter=n_rounds)
     of_counts = _MicroCoordinates if is_micro else _InstanceCoordinates
     start = np.where(never, np.inf, shared.threshold)
@@ -171,32 +174,35 @@ def _tune_jointly(sample: Sample, plan: Plan, labels: MatrixCells) -> Found:
     return Found(rule.thresholds, shared.search, False, converged and shared.converged, n_rounds)
 
 
-def _apply_constraints(parts: Parts, plan: Plan) -> Array:
-    """Rule out the cuts that miss a label's targets. Returns which labels have none left, and so are never given."""
-    constraints, faults = plan.threshold_objective.constraints, {}
-    if (allowed := allowed_cuts(parts.tallies, parts.observed, constraints)) is not None:
-        parts.allowed = allowed
-    for label in np.flatnonzero(~np.logical_or.reduceat(parts.allowed, parts.starts)).tolist():
-        run = parts.run(label)
-        faults[label] = InfeasibleError(
-            constraints.of_label(label).test(methodcaller("of_counts", parts.observed[run])).why_not()
-        )
-        parts.allowed[run.stop - 1] = True
+def _apply_constraints(sweep: Sweep, plan: Plan) -> tuple[Array, Array]:
+    """Mark the cuts that meet their label's targets, and the labels that have none, and so are never given."""
+    tally = sweep.tally
+    constraints = plan.threshold_objective.constraints
+    allowed = np.ones(len(sweep.errors), dtype=bool)
+    if constraints:
+        allowed = allowed_for_labels(tally, sweep.observed, constraints, range(tally.n_parts))
+    never = ~np.logical_or.reduceat(allowed, tally.first_cuts)
+
     if plan.on_infeasible == "raise":
+        faults = {}
+        for label in np.flatnonzero(never).tolist():
+            test = constraints.of_label(label).test(methodcaller("of_counts", sweep.observed[tally.cuts_of(label)]))
+            faults[label] = InfeasibleError(test.why_not())
         require_feasible(plan.task, faults)
-    return np.isin(plan.task.classes, [*faults])
+    allowed[tally.last_cuts[never]] = True
+    return allowed, never
 
 
 class _LabelCoordinates(ABC):
     """A threshold per label, for an average that ties the labels together."""
 
-    def __init__(self, sample: Sample, plan: Plan, labels: MatrixCells, start: Array) -> None:
+    def __init__(self, sample: Sample, plan: Plan, labels: Cells, start: Array) -> None:
         self.sample, self.plan, self.labels = sample, plan, labels
         self.objective = replace(plan.objective, constraints=plan.objective.constraints.for_one_label())
         self.thresholds = start
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return self.labels.n_parts
 
     def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
         """Search one label's threshold."""
@@ -219,20 +225,20 @@ class _LabelCoordinates(ABC):
 
 
 class _MicroCoordinates(_LabelCoordinates):
-    def __init__(self, sample: Sample, plan: Plan, labels: MatrixCells, start: Array) -> None:
+    def __init__(self, sample: Sample, plan: Plan, labels: Cells, start: Array) -> None:
         super().__init__(sample, plan, labels, start)
-        self.counts = np.array([tuple(labels.cells(label).count(start[label])) for label in range(len(labels))])
+        self.counts = np.array([tuple(labels.part(label).count(start[label])) for label in range(labels.n_parts)])
 
     def _problem(self, label: int) -> Problem:
         others = total(Confusion(*np.delete(self.counts, label, axis=0).T))
-        return Problem(self.labels.cells(label), self.objective, others)
+        return Problem(self.labels.part(label), self.objective, others)
 
     def _move(self, label: int, threshold: float) -> None:
-        self.counts[label] = tuple(self.labels.cells(label).count(threshold))
+        self.counts[label] = tuple(self.labels.part(label).count(threshold))
 
 
 class _InstanceCoordinates(_LabelCoordinates):
-    def __init__(self, sample: Sample, plan: Plan, labels: MatrixCells, start: Array) -> None:
+    def __init__(self, sample: Sample, plan: Plan, labels: Cells, start: Array) -> None:
         super().__init__(sample, plan, labels, start)
         decided = give_labels(sample.scores, start, 0)
         self.counts = np.array(tuple(count_rows(sample, decided)))
@@ -240,18 +246,18 @@ class _InstanceCoordinates(_LabelCoordinates):
         self.sums = self._terms(self.counts, slice(None)).sum(axis=1)
 
     def _problem(self, label: int) -> Problem:
-        cells, rows = self.labels.cells(label), self.labels.rows_of(label)
+        cells, rows = self.labels.part(label), self.labels.rows_of(label)
         now, switch = self.counts[:, rows], _switch_on(cells.truth)
         off = now - switch * flag(cells.scores, self.thresholds[label])
         terms_off = self._terms(off, rows)
         start = self.sums + (terms_off - self._terms(now, rows)).sum(axis=1)
         gains = self._terms(off + switch, rows) - terms_off
         return Problem(
-            replace(cells, gains=tuple(gains)), self.objective, summed=(self.objective.metric,), starts=start
+            replace(cells, gains=tuple(gains)), self.objective, summed=(self.objective.metric,), initial_sums=start
         )
 
     def _move(self, label: int, threshold: float) -> None:
-        cells, rows = self.labels.cells(label), self.labels.rows_of(label)
+        cells, rows = self.labels.part(label), self.labels.rows_of(label)
         change = 1.0 * flag(cells.scores, threshold) - flag(cells.scores, self.thresholds[label])
         before = self._terms(self.counts[:, rows], rows)
         self.counts[:, rows] += _switch_on(cells.truth) * change
@@ -270,7 +276,7 @@ class _BlackBoxCoordinates(_LabelCoordinates):
             decided = give_labels(sample.scores, thresholds, 0)
             return self.plan.metric.on_sample(sample, decided)
 
-        return Problem(self.labels.cells(label), self.objective, call=value)
+        return Problem(self.labels.part(label), self.objective, call=value)
 
 
 def _switch_on(truth: Array) -> Array:

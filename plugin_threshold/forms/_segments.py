@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._counts.cells import Cells
 from .._counts.confusion import Confusion
-from .._counts.matrix import MatrixCells
-from .._counts.tallies import Tallies
+from .._counts.tally import Tally
 from .._errors import InfeasibleError, either
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
@@ -20,8 +20,9 @@ from ..metrics._base import BaseMetric
 from ..metrics._constraints import Constraint
 from ..metrics._objective import Objective, make_objective
 from ..search._problem import Found
-from ..search._ratio import Parts
 from ..search._segments import search_segments
+from ..search._smooth import expected_tally
+from ..search._sweep import Sweep
 from ._base import Form, Plan, Rule, require_counts, require_sweep
 from ._binary import Binary
 from ._words import as_condition, name_of_score, reaching, score_is, short_threshold, show_number
@@ -100,19 +101,18 @@ class Segments(Binary):
         if sample.segments is None or sample.task.segments is None:
             remedy = either("Pass segments=, or form=Segments(column) to an estimator.", "Pass --segment.")
             raise ValueError(f"The form 'segments' needs the segment of each row. {remedy}")
-        names, shared = sample.task.segments, self._shared_threshold(sample, plan)
-        # A part of the rows may lack some segments.
+        names = sample.task.segments
+        shared = self._shared_threshold(sample, plan)
+
+        # Each segment is a part. A resample of the rows may lack some.
         sizes = np.bincount(sample.segments, minlength=len(names))
-        present, order = (
-            np.flatnonzero(sizes),
-            np.argsort(sample.segments.astype(np.min_scalar_type(len(names))), kind="stable"),
-        )
-        columns = (
-            None if column is None else column.take(order) for column in (sample.scores, sample.truth, sample.weight)
-        )
-        cells = MatrixCells(*columns, np.r_[0, sizes[present].cumsum()], Confusion(*np.zeros((4, len(present)))))  # type: ignore[call-arg, arg-type]
-        parts = Parts(Tallies.of(cells), plan.search.expected_for_parts(cells))
-        found = search_segments(parts, names[present].tolist(), plan.objective, plan.search, shared)
+        present = np.flatnonzero(sizes)
+        order = np.argsort(sample.segments.astype(np.min_scalar_type(len(names))), kind="stable")
+        cells = Cells(sample.scores, sample.truth, sample.weight).at(order)
+        cells = replace(cells, starts=np.r_[0, sizes[present].cumsum()], fixed=Confusion(*np.zeros((4, len(present)))))
+
+        sweep = Sweep(Tally.of(cells), plan.objective, expected=expected_tally(cells, plan.search))
+        found = search_segments(sweep, names[present].tolist(), plan.search, shared)
         thresholds = np.full(len(names), shared)
         thresholds[present] = found.threshold
         return found._replace(threshold=thresholds, fields={"segments": names, "shared_threshold": shared})

@@ -17,9 +17,8 @@ from ._constraints import BoundedMetric, Constraint, ConstraintTest
 from ._expression import Values
 from ._guarantee import GuaranteeTest, check_guarantee, row_weights
 from ._metric import Metric
+from ._ties import TIE, best_candidate
 
-# Values this close are equal: the same number can round differently along two routes.
-TIE = 1e-12
 _LAST_RESORT = -1e300
 # With classes of equal size, a term that depends only on how many are flagged cancels out.
 _PROBES = {
@@ -132,12 +131,16 @@ class Objective:
         """The index of the best allowed candidate."""
         best = best_candidate(utility, errors, allowed, self.tolerance)
         if best is None:
-            raise ValueError(
-                f"The metric {self.metric.name} is undefined at every threshold"
-                f"{' that meets the constraints' if self.constraints else ''}. "
-                "Check it for a division by zero on these labels."
-            )
+            raise self.undefined_error()
         return best
+
+    def undefined_error(self) -> ValueError:
+        """The error for a metric that has a value at no allowed threshold."""
+        where = " that meets the constraints" if self.constraints else ""
+        return ValueError(
+            f"The metric {self.metric.name} is undefined at every threshold{where}. "
+            "Check it for a division by zero on these labels."
+        )
 
     def tolerance(self, utility: Numbers) -> Numbers:
         """How far below `utility` another one still counts as equal."""
@@ -261,18 +264,6 @@ class Objective:
                 return self.sign * self.metric.of_decisions(truth, decided)
         except Exception:  # It may need the real rows. A real fault shows again on those.
             return np.nan
-
-
-def best_candidate(
-    utility: Array, errors: Array, allowed: Array | None, tolerance: Callable[[Numbers], Numbers]
-) -> int | None:
-    """The one tie rule: the highest utility, then the fewest errors, then the last. None if none has a utility."""
-    utility = utility if allowed is None else np.where(allowed, utility, -np.inf)
-    top = utility.max()
-    if top == -np.inf:
-        return None
-    tied = np.flatnonzero(utility >= top - tolerance(top))
-    return int(tied[errors[tied] <= errors[tied].min() + TIE * errors.max()][-1])
 
 
 def make_objective(

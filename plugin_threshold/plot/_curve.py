@@ -9,6 +9,7 @@ from .._assessment.tuned import TunedRuleOnSample
 from .._counts.binned import wide_cuts
 from .._counts.cells import Cells
 from .._counts.cuts import just_above
+from .._counts.tally import Tally
 from .._rule.rule import DecisionRule
 from .._tuning.tune import value_of
 from .._types import Array
@@ -16,7 +17,8 @@ from ..metrics._averaged_metric import AveragedMetric, average_metric
 from ..metrics._expression import Values
 from ..metrics._metric import Metric
 from ..metrics._objective import Objective
-from ..search._problem import Problem, Sweep
+from ..search._problem import Problem
+from ..search._sweep import Sweep
 from ._axis import Axis, choose_axis
 
 # Enough for a step of the curve to be no wider than about a pixel, and few enough for a small SVG.
@@ -37,7 +39,7 @@ class Curve:
         self.sign = 1.0 if tuned.plan.direction == "higher" else -1.0
         self.average = str(rates["recall"].average)
         self._cells = problem.cells
-        sweep, metric = Sweep(problem), problem.objective.metric
+        sweep, metric = Sweep.of(problem), problem.objective.metric
         scores, self.counts = sweep.tally.scores, sweep.counts
         self.edges = np.concatenate([scores, just_above(scores[-1:])], dtype=np.float64)
         # Rows that did not tune the rule may have no threshold that meets the constraints.
@@ -91,7 +93,7 @@ class Curve:
         """Some of the thresholds, so that each step between them, or to a mark, has none or `fewest` of each class."""
         cuts = np.unique(np.searchsorted(self.edges[:-1], self.sign * thresholds))
         marked = np.searchsorted(self.edges[:-1], self.sign * np.array(marks))
-        tally = Cells(self._cells.scores, self._cells.truth).tally()
+        tally = Tally.of(Cells(self._cells.scores, self._cells.truth))
         sizes = np.column_stack([tally.negatives, tally.positives])  # (distinct scores, 2)
         return self.sign * self.edges[wide_cuts(sizes, cuts, marked, fewest)]
 

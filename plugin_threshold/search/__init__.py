@@ -19,7 +19,7 @@ def read_search(search: SearchLike, *, constrained: bool = False) -> Search:
         check_choice("search", search, tuple(SEARCHES))
         search = SEARCHES[search]()
     search.check()
-    if constrained and not search.honours_constraints:
+    if constrained and not search.sweeps:
         raise ValueError(
             f"{search.name.capitalize()} search cannot honour constraints. "
             f"Use {argument('search', 'exhaustive')} or 'auto'."

@@ -2,18 +2,13 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar, Self, TypeAlias
 
-import numpy as np
-
-from .._counts.cells import Cells, Tally
-from .._counts.matrix import MatrixCells
-from .._counts.tallies import Tallies
+from .._calibration.smoothed import Smoothed
+from .._counts.cells import Cells
 from .._errors import check_choice
 from .._inputs.sample import Sample
 from .._stored import Stored
-from .._types import Array
 from ..metrics._objective import Objective
 from ._problem import Found, Problem
 
@@ -43,52 +38,31 @@ class HasOptions(Stored):
 
 
 class Search(HasOptions, ABC):
-    """A way to choose one threshold. Only `name` and `find` are required.
-
-    The other methods are optional, and none is part of the public interface.
-    """
+    """A way to choose one threshold. Only `name` and `find` are required, and no method is public."""
 
     name: ClassVar[str]
-    # Whether `find` keeps to the thresholds that `Sweep.allowed` gives. If not, constraints are refused.
-    honours_constraints: ClassVar[bool] = False
-    # Whether it gives the answer of the pruned search, which also runs on memory-mapped files and on Dask.
-    works_in_blocks: ClassVar[bool] = False
+    # Whether it compares every threshold. Only such a search takes constraints, or serves a form with several.
+    sweeps: ClassVar[bool] = False
+    # Whether `smooth` gives a curve.
+    smooths: ClassVar[bool] = False
     # The online algorithm that takes its place on a stream, if there is one.
     on_stream: ClassVar[str | None] = None
-    # Whether it compares every threshold, which lets a form search several at once. It `smooths` if it compares them on
-    # expected counts.
-    sweeps: ClassVar[bool] = False
-    smooths: ClassVar[bool] = False
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it finds the best threshold of the observed rows, as the search over blocks of rows does."""
+        return self.sweeps and not self.smooths
 
     @abstractmethod
     def find(self, problem: Problem) -> Found:
         """Choose the threshold of one problem, which has at least one cell."""
 
     def for_sample(self, sample: Sample, objective: Objective, *, per_label: bool) -> "Search":
-        """The search to run on these rows."""
+        """Give the search to run on these rows."""
         return self
 
-    def find_for_labels(self, labels: MatrixCells, objective: Objective, shared: Callable[[], float]) -> Array:
-        """Each label's own threshold for a metric of its counts, in one pass. `shared` gives the best for all labels.
-
-        A label with NaN is then searched by itself: with `find`, or exactly if this search `smooths`.
-        """
-        return np.full(len(labels), np.nan)
-
-    def find_for_resamples(self, tallies: Tallies, objective: Objective) -> Array:
-        """The threshold of each resample, or NaN if it has none. Only a search that `sweeps` needs this."""
-        raise NotImplementedError
-
-    def for_classes(self, sample: Sample) -> tuple["Search", Array | None]:
-        """The search for one class's weight, and any probabilities of the classes to use in place of the labels."""
-        return self, None
-
-    def expected(self, cells: Cells) -> Tally | None:
-        """Any tally to use in place of the observed one."""
-        return None
-
-    def expected_for_parts(self, parts: MatrixCells) -> Tallies | None:
-        """The same for several segments, which may borrow from each other."""
+    def smooth(self, cells: Cells, *, binned: bool) -> Smoothed | None:
+        """Fit a curve to each part of some cells, if this search judges a threshold by expected counts."""
         return None
 
 

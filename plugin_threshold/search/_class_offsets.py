@@ -182,7 +182,7 @@ class ClassOffsets:
         cells = Cells(
             cells.scores, cells.truth, cells.weight, gains=tuple(gain if gain.any() else None for gain in gains)
         )
-        return Problem(cells, self.objective, summed=(metric,), starts=at_start.sum(axis=1))
+        return Problem(cells, self.objective, summed=(metric,), initial_sums=at_start.sum(axis=1))
 
     def _outcomes(self, rows: Array, classes: Array | int) -> tuple[Array, Array]:
         """How much of each row's weight is right, and how much is wrong, if it is given a class."""

@@ -1,48 +1,25 @@
-"""The two-step plug-in with exhaustive search.
+"""The best threshold of the observed rows.
 
-Koyejo, Natarajan, Ravikumar and Dhillon, "Consistent Binary Classification with Generalized Performance Metrics",
-NeurIPS 2014, Algorithm 1. For nearly any metric of the confusion matrix, the best classifier predicts positive where
-P(y = 1 | x) reaches some threshold. So:
-
-1. Estimate P(y = 1 | x) on one part of the rows, and score the others. An estimator does this, in
-   `_estimators/held_out.py`. `find_threshold` is given the scores.
-2. Choose the threshold with the best metric on those held-out scores. That is `sweep_every_threshold`.
-
-On many rows, `_pruned` finds the same threshold faster. A metric that can only be called is searched coarse to fine.
+That is the answer of `plug_in`, which on many rows `_pruned` finds faster. A metric that can only be called is searched
+coarse to fine.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 
 from .._counts.confusion import Confusion
 from .._counts.cuts import threshold_of_cut
-from .._counts.matrix import MatrixCells, blocks_of_runs
-from .._counts.tallies import Tallies
 from .._errors import InfeasibleError, check_count
 from .._progress import progress
 from .._types import Array
-from ..metrics._objective import Objective
+from ..metrics._ties import NO_CUT
 from ._base import Search
-from ._problem import Found, Problem, Sweep
+from ._plug_in import plug_in
+from ._problem import Found, Problem
 from ._pruned.search import can_prune, find_pruned
-from ._sweeps import sweep_each
+from ._sweep import Sweep
 
 # Below this, sorting everything takes less time than ruling most of it out.
 _CELLS_TO_PRUNE = 8192
-# From this many cells, the fixed cost of a search for each label no longer matters.
-_CELLS_TO_SEARCH_ALONE = 2048
-
-
-def sweep_every_threshold(problem: Problem) -> Found:
-    """Step 2. This defines the right answer, which every faster way must return."""
-    # Sort the scores, and count the confusion matrix at every threshold between two of them.
-    sweep = Sweep(problem)
-    # Evaluate the metric and the constraints at each.
-    utility, allowed = sweep.utility(), sweep.allowed()
-    # Take the best. Among equals it has the fewest errors, and then is the highest.
-    best = problem.objective.best(utility, sweep.errors, allowed)
-    return sweep.found(best, ExhaustiveSearch.name, exact=True)
 
 
 class ExhaustiveSearch(Search):
@@ -61,8 +38,6 @@ class ExhaustiveSearch(Search):
     __module__ = "plugin_threshold.search"
 
     name = "exhaustive"
-    honours_constraints = True
-    works_in_blocks = True
     sweeps = True
     on_stream = "summary"
 
@@ -84,20 +59,22 @@ class ExhaustiveSearch(Search):
                     raise
         return sweep_every_threshold(problem)
 
-    def find_for_labels(self, labels: MatrixCells, objective: Objective, shared: Callable[[], float]) -> Array:
-        if len(labels.scores) >= _CELLS_TO_SEARCH_ALONE * len(labels):
-            return super().find_for_labels(labels, objective, shared)
-        blocks = progress(blocks_of_runs(labels.starts), "block of labels")
-        return np.concatenate([sweep_each(Tallies.of(labels.between(*each)), objective, each[0]) for each in blocks])
 
-    def find_for_resamples(self, tallies: Tallies, objective: Objective) -> Array:
-        return sweep_each(tallies, objective)
+def sweep_every_threshold(problem: Problem) -> Found:
+    """Sort all cells, and take the best cut. This defines the right answer, which every faster way must return."""
+    sweep = Sweep.of(problem)
+    (cut,) = plug_in(sweep)
+    if cut == NO_CUT:
+        sweep.require_allowed()
+        raise problem.objective.undefined_error()
+    return sweep.found(cut, ExhaustiveSearch.name, exact=True)
 
 
 def _coarse_to_fine(problem: Problem, max_calls: int) -> Found:
     """Try a coarse grid of cuts, then keep halving the gaps beside the best ones."""
-    sweep = Sweep(problem)
-    allowed, utility = sweep.allowed(), np.full(len(sweep.errors), -np.inf)
+    sweep = Sweep.of(problem)
+    allowed = sweep.require_allowed()
+    utility = np.full(len(sweep.errors), -np.inf)
     cuts = np.arange(len(utility)) if allowed is None else np.flatnonzero(allowed)
     tried = np.empty(0, dtype=np.intp)  # positions in `cuts`
     pending = np.arange(len(cuts)) if len(cuts) <= max_calls else _coarse_grid(sweep.counts[cuts], max_calls // 4)

@@ -14,17 +14,20 @@ import numpy as np
 from .._counts.cells import Cells
 from .._counts.confusion import Confusion, remainder
 from .._counts.cuts import count_reached, flag, run_starts, threshold_of_cut
+from .._counts.tally import Tally
 from .._inputs.sample import Sample
 from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._matrix import MatrixMetric
 from ..metrics._named import LOSSES
-from ..metrics._objective import Objective, best_candidate
+from ..metrics._objective import Objective
+from ..metrics._ties import best_candidate
 from ._base import Search
 from ._coordinate_ascent import ascend
 from ._exhaustive import ExhaustiveSearch
 from ._problem import Found, Problem
 from ._ratio import dinkelbach
+from ._smooth import expected_tally
 
 # With many scores, bounds on blocks of this many cuts rule most of them out.
 _BLOCK = 64
@@ -182,11 +185,11 @@ def _expected_below(sample: Sample, search: Search) -> Array | None:
     """From a smooth curve for the chance of reaching each grade, if the search gives any."""
     present = np.flatnonzero(np.bincount(sample.truth)) if search.smooths else np.arange(0)
     cells = [Cells(sample.scores, sample.truth >= grade, sample.weight) for grade in present[1:]]
-    if not any(tallies := [*map(search.expected, cells)]):
+    if not any(tallies := [expected_tally(each, search) for each in cells]):
         return None
     shares = []
     for each, tally in zip(cells, tallies, strict=True):
-        tally = tally or each.tally()
+        tally = tally or Tally.of(each)
         shares.append(tally.positives / (weight := tally.positives + tally.negatives))
     chances = np.zeros((len(weight) + 1, len(sample.task.classes)))
     chances[1:, present] = np.diff(np.sort(shares, axis=0), axis=0, prepend=0, append=1)[::-1].T

@@ -18,7 +18,8 @@ from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import BoundedMetric
 from ..metrics._expression import Values, counts_in
-from ..metrics._objective import Objective, best_candidate
+from ..metrics._objective import Objective
+from ..metrics._ties import best_candidate
 from ._pruned.bounds import bounds_at_corners
 from ._pruned.intervals import Bounds
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._counts.cells import Cells, Tally
+from .._counts.cells import Cells
 from .._counts.confusion import Confusion
-from .._counts.cuts import flag, threshold_of_cut, thresholds_of_cuts
+from .._counts.cuts import flag
 from .._types import Array, Numbers
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._expression import Values
@@ -57,8 +57,8 @@ class Problem:
 
     - From the cells' confusion matrix, by default. `others` are the counts of other labels, which the objective's
       metric sees and the constraints do not.
-    - From sums, if it is in `summed`: an average over rows, labels or classes. `starts` has the terms of these averages
-      when no cell is flagged, and the cells' `gains` what flagging each adds, from the highest score down.
+    - From sums, if it is in `summed`: an average over rows, labels or classes. `initial_sums` has the terms of these
+      averages when no cell is flagged, and the cells' `gains` what flagging each adds, from the highest score down.
     - From `call`, for a function of labels. It takes a threshold, and may be slow.
     """
 
@@ -66,7 +66,7 @@ class Problem:
     objective: Objective
     others: Confusion | None = None
     summed: tuple[AveragedMetric, ...] = ()
-    starts: Sequence[float] | Array = ()
+    initial_sums: Sequence[float] | Array = ()
     call: Callable[[float], float] | None = None
 
     def __post_init__(self) -> None:
@@ -87,8 +87,8 @@ class Problem:
         return metric.of_counts(self.with_others(metric, counts))
 
     def terms_of(self, metric: AveragedMetric) -> range:
-        """Which of the starts and gains belong to a summed metric."""
-        n_terms, position = len(self.starts) // len(self.summed), self.summed.index(metric)
+        """Which of the initial sums and gains belong to a summed metric."""
+        n_terms, position = len(self.initial_sums) // len(self.summed), self.summed.index(metric)
         return range(position * n_terms, (position + 1) * n_terms)
 
     def with_others(self, metric: AveragedMetric, counts: Confusion) -> Confusion:
@@ -106,37 +106,5 @@ class Problem:
         if not self.summed:
             return float(self.utility_of(self.cells.count(threshold)))
         flagged = flag(self.cells.scores, threshold)
-        sums = [s if g is None else s + g @ flagged for s, g in zip(self.starts, self.cells.gains, strict=True)]
+        sums = [s if g is None else s + g @ flagged for s, g in zip(self.initial_sums, self.cells.gains, strict=True)]
         return float(self.objective.utility(self.values(self.objective.metric, Confusion(), sums)))
-
-
-class Sweep:
-    """A problem at every cut of a tally, which by default is that of its own cells."""
-
-    def __init__(self, problem: Problem, tally: Tally | None = None) -> None:
-        self.problem, self.objective = problem, problem.objective
-        self.tally = problem.cells.tally() if tally is None else tally
-        self.counts = self.tally.counts()
-        self.errors = self.counts.fp + self.counts.fn
-        self.sums = [start + gained for start, gained in zip(problem.starts, self.tally.gained(), strict=True)]
-
-    def values(self, metric: AveragedMetric) -> Values:
-        """A metric's value at every cut."""
-        if not metric.is_black_box:
-            return self.problem.values(metric, self.counts, self.sums)
-        assert self.problem.call is not None
-        value = np.array([self.problem.call(threshold) for threshold in thresholds_of_cuts(self.tally.scores)])
-        return Values(value, np.zeros(len(value), dtype=bool))
-
-    def utility(self) -> Array:
-        """The utility of every cut."""
-        return self.objective.utility(self.values(self.objective.metric))
-
-    def allowed(self) -> Array | None:
-        """Which cuts meet the constraints, or None if there are no constraints. Some cut must."""
-        return self.objective.constraints.allowed(self.values)
-
-    def found(self, cut: int, search: str, *, exact: bool) -> Found:
-        """The result of choosing a cut."""
-        counts = self.counts[cut] if self.problem.is_of_counts else None
-        return Found(threshold_of_cut(self.tally.scores, cut), search, exact, counts=counts)

@@ -19,13 +19,14 @@ from .._errors import InfeasibleError, listed
 from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._averages import across_segments
-from ..metrics._constraints import ConstraintTest
+from ..metrics._constraints import BoundedMetric, ConstraintTest
 from ..metrics._expression import Values
-from ..metrics._objective import Constraints, Objective, best_candidate
+from ..metrics._ties import best_candidate
 from ._base import Search
 from ._coordinate_ascent import ascend
 from ._problem import Found
-from ._ratio import Parts
+from ._ratio import gain_toward, maximise_pooled, most_gain, thresholds_of_rule
+from ._sweep import Sweep
 from ._windows import Windows
 
 _MOST_TO_ENUMERATE = 100_000
@@ -33,116 +34,158 @@ _ANGLES, _HALVINGS = 9, 8
 _NEVER = -1e100
 
 
-def search_segments(
-    parts: Parts, names: Sequence[object], objective: Objective, search: Search, shared: float
-) -> Found:
-    """The thresholds. `shared` is the best one for all segments."""
+def search_segments(sweep: Sweep, names: Sequence[object], search: Search, shared: float) -> Found:
+    """Find the thresholds of the sweep's parts. `shared` is the best one for all segments."""
+    objective = sweep.objective
+
     # Step 1.
-    _rule_out_cuts(parts, names, objective.constraints)
+    allowed = _allowed_in_each(sweep, names)
     spreads = [metric for metric in objective.constraints.metrics if metric.across in ("gap", "ratio")]
-    values = [metric.of_counts(parts.observed) for metric in spreads]
-    for metric, (value, undefined) in zip(spreads, values, strict=True):
-        parts.allowed &= ~undefined & np.isfinite(value) & (metric.across == "gap" or value > 0)
-        if len(lacking := np.flatnonzero(~np.logical_or.reduceat(parts.allowed, parts.starts))):
-            raise InfeasibleError(
-                f"{metric.constraint.text!r} cannot be met, because {metric.name} has no usable value in the segment "
-                f"{listed([names[index] for index in lacking.tolist()])}. "
-                "Merge such segments with others, or collect more rows."
-            )
-    windows = Windows(parts, [m.constraint for m in spreads], [each.value for each in values]) if spreads else None
-    best = parts.best if windows is None else windows.best
+    values = [_values_of_spread(sweep, allowed, metric, names) for metric in spreads]
+    best: Callable[[Array], Array] = functools.partial(most_gain, sweep, allowed)
+    if spreads:
+        best = Windows(sweep, allowed, [metric.constraint for metric in spreads], values).best
+
     # Step 2.
     if objective.metric.across == "macro":
-        rule, n_rounds, exact = best(_gain_of_each(parts, objective)), 1, parts.counts is parts.observed
+        rule = best(_gain_of_each(sweep, allowed))
+        n_rounds = 1
+        is_exact = sweep.is_exact
     else:
-        rule, n_rounds, exact = parts.maximise(objective, best)
+        rule, n_rounds, is_exact = maximise_pooled(sweep, best)
+
     # Step 3.
-    ascent = _Ascent(parts, objective, rule)
-    if not (exact and ascent.test().met.all()):
-        exact = ascent.try_combinations(ascent.try_trade_offs(best, parts.cuts_at(shared)))
-        n_rounds += 0 if exact else ascend(ascent, search)[0]
-    if not (test := ascent.test()).met.all():
-        reached = ", ".join(f"{c.name} = {v.value[0]:.4g}" for c, v in zip(test.constraints, test.values, strict=True))
-        raise InfeasibleError(
-            f"The search found no thresholds that meet {' and '.join(repr(c.text) for c in test.constraints)}. "
-            f"The nearest rule that it found has {reached}. Relax a target, or merge small segments."
-        )
-    is_observed = parts.counts is parts.observed
-    name = "exhaustive" if is_observed else search.name
-    return Found(parts.thresholds(ascent.rule, shared), name, exact and is_observed, n_iter=n_rounds)
+    ascent = _Ascent(sweep, allowed, rule)
+    if not (is_exact and ascent.test().met.all()):
+        gain = ascent.try_trade_offs(best, sweep.tally.cuts_at(shared))
+        is_exact = ascent.try_combinations(gain)
+        if not is_exact:
+            n_rounds += ascend(ascent, search)[0]
+    _require_met(ascent.test())
+
+    thresholds = thresholds_of_rule(sweep.tally, ascent.rule, shared)
+    name = "exhaustive" if sweep.is_exact else search.name
+    return Found(thresholds, name, is_exact and sweep.is_exact, n_iter=n_rounds)
 
 
-def _rule_out_cuts(parts: Parts, names: Sequence[object], constraints: Constraints) -> None:
-    """Apply the constraints that bind each segment, and name every segment that cannot meet them."""
+def _allowed_in_each(sweep: Sweep, names: Sequence[object]) -> Array:
+    """Mark the cuts that meet the constraints on each segment, and name every segment that has none."""
+    constraints = sweep.objective.constraints
     each = constraints.among(metric for metric in constraints.metrics if metric.across == "each")
+    allowed = np.ones(len(sweep.errors), dtype=bool)
+    if not each:
+        return allowed
     faults = {}
-    for part, name in enumerate(names if each else ()):
-        counts = parts.observed[parts.run(part)]
-        test = each.test(methodcaller("of_counts", counts))
-        parts.allowed[parts.run(part)] = test.met
+    for part, name in enumerate(names):
+        cuts = sweep.tally.cuts_of(part)
+        test = each.test(methodcaller("of_counts", sweep.observed[cuts]))
+        allowed[cuts] = test.met
         if not test.met.any():
             faults[name] = test.why_not()
     if faults:
         (first, reason), *others = faults.items()
         also = f" The target is also out of reach for {listed([name for name, _ in others], 100)}." if others else ""
         raise InfeasibleError(f"For the segment {first!r}: {reason}{also}")
+    return allowed
 
 
-def _gain_of_each(parts: Parts, objective: Objective) -> Array:
-    """A segment that has no value at any cut still needs one."""
-    utility = objective.utility(objective.metric.of_counts(parts.counts))
-    is_real = parts.allowed & (utility > _NEVER)
-    has_value = np.repeat(np.logical_or.reduceat(is_real, parts.starts), parts.sizes)
-    parts.allowed &= is_real | ~has_value
-    return np.where(is_real, utility, 0.0)
+def _values_of_spread(sweep: Sweep, allowed: Array, metric: BoundedMetric, names: Sequence[object]) -> Array:
+    """Evaluate the metric of a gap or a ratio at every cut, and take the cuts where it has no value from `allowed`."""
+    value, undefined = metric.of_counts(sweep.observed)
+    allowed &= ~undefined & np.isfinite(value)
+    if metric.across == "ratio":
+        allowed &= value > 0
+    lacking = np.flatnonzero(~np.logical_or.reduceat(allowed, sweep.tally.first_cuts))
+    if len(lacking):
+        raise InfeasibleError(
+            f"{metric.constraint.text!r} cannot be met, because {metric.name} has no usable value in the segment "
+            f"{listed([names[index] for index in lacking.tolist()])}. "
+            "Merge such segments with others, or collect more rows."
+        )
+    return value
+
+
+def _gain_of_each(sweep: Sweep, allowed: Array) -> Array:
+    """Rate each cut by its own segment's metric, and take the cuts where that has no value from `allowed`."""
+    utility = sweep.utility()
+    has_value = allowed & (utility > _NEVER)
+    # A segment that has no value at any cut still needs one.
+    segment_has_value = np.logical_or.reduceat(has_value, sweep.tally.first_cuts)
+    allowed &= has_value | ~sweep.tally.at_cuts(segment_has_value)
+    return np.where(has_value, utility, 0.0)
+
+
+def _require_met(test: ConstraintTest) -> None:
+    if test.met.all():
+        return
+    targets = " and ".join(repr(constraint.text) for constraint in test.constraints)
+    reached = ", ".join(f"{c.name} = {v.value[0]:.4g}" for c, v in zip(test.constraints, test.values, strict=True))
+    raise InfeasibleError(
+        f"The search found no thresholds that meet {targets}. "
+        f"The nearest rule that it found has {reached}. Relax a target, or merge small segments."
+    )
 
 
 class _Ascent:
-    """A rule that moves to meet the constraints first, and then to gain."""
+    """A rule that moves among the `allowed` cuts: to meet the constraints first, and then to gain."""
 
-    def __init__(self, parts: Parts, objective: Objective, rule: Array) -> None:
-        self.parts, self.objective, self.rule = parts, objective, rule
-        self.metrics = [metric for metric in objective.constraints.metrics if metric.across != "each"]
+    def __init__(self, sweep: Sweep, allowed: Array, rule: Array) -> None:
+        self.sweep = sweep
+        self.allowed = allowed
+        self.rule = rule
+        self.objective = sweep.objective
+        self.metrics = [metric for metric in self.objective.constraints.metrics if metric.across != "each"]
 
     def __len__(self) -> int:
-        return len(self.parts)
+        return self.sweep.tally.n_parts
 
     def test(self) -> ConstraintTest:
-        """The constraints that tie the segments together, at the rule."""
-        return self._test(lambda metric: metric.of_parts(self.parts.observed[self.rule[None]]))
+        """Test the rule against the constraints that tie the segments together."""
+        return self._test(lambda metric: metric.of_parts(self.sweep.observed[self.rule[None]]))
 
     def try_trade_offs(self, best: Callable[[Array], Array], shared: Array) -> Array:
         """Take the best of the shared threshold and of some linear trade-offs. Returns the best one's gains."""
-        angles, width = np.linspace(0, np.pi / 2, _ANGLES), np.pi / 2 / (_ANGLES - 1)
-        others, rule_at = (
-            [self.rule, *[shared] * bool(self.parts.allowed[shared].all())],
-            functools.cache(lambda angle: best(self.parts.toward(angle))),
-        )
+        rule_at = functools.cache(lambda angle: best(gain_toward(self.sweep, angle)))
+        rules = [self.rule]
+        if self.allowed[shared].all():
+            rules.append(shared)
+
+        # Each round looks between the best angle and its neighbours.
+        angles = np.linspace(0, np.pi / 2, _ANGLES)
+        width = np.pi / 2 / (_ANGLES - 1)
         for _ in range(_HALVINGS):
             angle = angles[self._take_best(np.array([*map(rule_at, angles)]))]
-            others, width = [*others, self.rule], width / 2
+            rules.append(self.rule)
+            width /= 2
             angles = np.unique(np.clip([angle - width, angle, angle + width], 0, np.pi / 2))
-        self._take_best(np.array(others))
-        return self.parts.toward(angle)
+        self._take_best(np.array(rules))
+        return gain_toward(self.sweep, angle)
 
     def try_combinations(self, gain: Array) -> bool:
         """Combine as many cuts as there is room for, from those whose gain is nearest to the rule's. True if all."""
-        parts, cuts = self.parts, np.flatnonzero(self.parts.allowed)
-        distance = np.abs(gain - np.repeat(gain[self.rule], parts.sizes))
-        distance[self.rule], room = -1, _MOST_TO_ENUMERATE / len(parts)
-        chosen: list[list[int]] = [[] for _ in range(len(parts))]
+        tally = self.sweep.tally
+        distance = np.abs(gain - tally.at_cuts(gain[self.rule]))
+        distance[self.rule] = -1
+        cuts = np.flatnonzero(self.allowed)
+
+        room = _MOST_TO_ENUMERATE / len(self)
+        chosen: list[list[int]] = [[] for _ in range(len(self))]
         for cut in cuts[np.argsort(distance[cuts], kind="stable")]:
-            own = chosen[parts.starts.searchsorted(cut, "right") - 1]
-            if own and (room := room * len(own) / (len(own) + 1)) < 1:
-                break
+            own = chosen[tally.first_cuts.searchsorted(cut, "right") - 1]
+            if own:
+                # One more cut for this segment multiplies the number of combinations.
+                room = room * len(own) / (len(own) + 1)
+                if room < 1:
+                    break
             own.append(cut)
         self._take_best(np.array([*itertools.product(*map(sorted, chosen))]))
         return sum(map(len, chosen)) == len(cuts)
 
     def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
         """Try every cut of one segment."""
-        parts, run = self.parts, self.parts.run(index)
-        cuts, others = run.start + np.flatnonzero(parts.allowed[run]), np.delete(self.rule, index)
+        own_cuts = self.sweep.tally.cuts_of(index)
+        cuts = own_cuts.start + np.flatnonzero(self.allowed[own_cuts])
+        others = np.delete(self.rule, index)
 
         def along(metric: AveragedMetric, counts: Confusion) -> Values:
             own, rest = counts[cuts], counts[others]
@@ -156,7 +199,7 @@ class _Ascent:
 
         utility, nearest = self._judge(along)
         now = cuts.searchsorted(self.rule[index])
-        best = self._choose(utility, parts.counts.fp[cuts] + parts.counts.fn[cuts], nearest)
+        best = self._choose(utility, self.sweep.errors[cuts], nearest)
         if nearest[now] and not utility[best] - self.objective.tolerance(utility[best]) > utility[now]:
             return False
         self.rule = np.insert(others, index, cuts[best])
@@ -164,14 +207,14 @@ class _Ascent:
 
     def _take_best(self, rules: Array) -> int:
         utility, nearest = self._judge(lambda metric, counts: metric.of_parts(counts[rules]))
-        best = self._choose(utility, (self.parts.counts.fp[rules] + self.parts.counts.fn[rules]).sum(axis=1), nearest)
+        best = self._choose(utility, self.sweep.errors[rules].sum(axis=1), nearest)
         self.rule = rules[best]
         return best
 
     def _judge(self, evaluate: Callable[[AveragedMetric, Confusion], Values]) -> tuple[Array, Array]:
         """The utility of some rules, and which of them meet the constraints or come nearest."""
-        utility = np.maximum(self.objective.utility(evaluate(self.objective.metric, self.parts.counts)), _NEVER)
-        nearest = self._test(lambda metric: evaluate(metric, self.parts.observed)).nearest()
+        utility = np.maximum(self.objective.utility(evaluate(self.objective.metric, self.sweep.counts)), _NEVER)
+        nearest = self._test(lambda metric: evaluate(metric, self.sweep.observed)).nearest()
         return utility, np.broadcast_to(nearest, utility.shape)
 
     def _choose(self, utility: Array, errors: Array, nearest: Array) -> int:

@@ -11,7 +11,8 @@ import numpy as np
 
 from .._types import Array
 from ..metrics._constraints import Constraint
-from ._ratio import Parts
+from ._ratio import most_gain
+from ._sweep import Sweep
 
 # Lets a gap of exactly the bound count, however the subtraction rounds.
 _ROUNDING = 5e-13
@@ -24,9 +25,14 @@ class Windows:
     constraint had to be left out for that reason.
     """
 
-    def __init__(self, parts: Parts, constraints: Sequence[Constraint], values: Sequence[Array]) -> None:
-        self.parts, self.cuts = parts, np.flatnonzero(parts.allowed)
-        segment = np.repeat(np.arange(len(parts)), parts.sizes)[self.cuts]
+    def __init__(
+        self, sweep: Sweep, allowed: Array, constraints: Sequence[Constraint], values: Sequence[Array]
+    ) -> None:
+        self.sweep = sweep
+        self.allowed = allowed
+        self.n_segments = sweep.tally.n_parts
+        self.cuts = np.flatnonzero(allowed)
+        segment = sweep.tally.at_cuts(np.arange(self.n_segments))[self.cuts]
         columns = [(constraint, each[self.cuts]) for constraint, each in zip(constraints, values, strict=True)]
         ordered = [(c, turned) for c, each in columns if (turned := _ascending(each, segment)) is not None]
         if not ordered:
@@ -48,7 +54,7 @@ class Windows:
         table = _RangeMaxima(np.maximum.reduceat(gain[self.cuts], self.runs), self.longest)
         # Boxes of positions, by window and box.
         low, high = np.zeros((len(self.keys), 1), np.intp), np.array([[len(ends) - 1] for ends in self.ends])
-        top, position, tie = -np.inf, None, 1e-12 * len(self.parts) * np.abs(table.levels[0]).max()
+        top, position, tie = -np.inf, None, 1e-12 * self.n_segments * np.abs(table.levels[0]).max()
         while low.size:
             middle = (low + high) // 2
             totals = table.of(*self._inside(middle, middle)).sum(axis=0)
@@ -62,17 +68,17 @@ class Windows:
                 np.hstack([np.where(is_widest, middle, high), high]),
             )
         if position is None:
-            return self.parts.best(gain)
+            return most_gain(self.sweep, self.allowed, gain)
         allowed, edges = np.zeros(len(gain), dtype=bool), np.append(self.runs, len(self.cuts))
         for first, stop in zip(*(edges[end[:, 0]] for end in self._inside(position, position)), strict=True):
             allowed[self.cuts[first:stop]] = True
-        return self.parts.best(gain, allowed)
+        return most_gain(self.sweep, allowed, gain)
 
     def _inside(self, low: Array, high: Array) -> tuple[Array, Array]:
         """By segment and box, the range of runs that some position from `low` to `high` lets in."""
         firsts, stops = [], []
         for keys, ends, first, last in zip(self.keys, self.ends, low, high, strict=True):
-            offsets = np.arange(len(self.parts))[:, None] * len(ends)
+            offsets = np.arange(self.n_segments)[:, None] * len(ends)
             firsts.append(keys.searchsorted(offsets + first))
             stops.append(keys.searchsorted(offsets + ends[last]))
         return np.max(firsts, axis=0), np.min(stops, axis=0)

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold._counts.cuts import ordinals
+from plugin_threshold._counts.tally import Tally
 from tests.search import large_cases
 
 cases = large_cases.cases(st.sampled_from([2, 50, 3000]))
@@ -12,7 +13,7 @@ cases = large_cases.cases(st.sampled_from([2, 50, 3000]))
 @given(case=cases)
 def test_a_tally_has_the_weight_at_each_distinct_score(case):
     y, scores, weight = case
-    tally = Cells(scores, y, weight).tally()
+    tally = Tally.of(Cells(scores, y, weight))
     distinct, index = np.unique(scores, return_inverse=True)
     np.testing.assert_array_equal(tally.scores, distinct)
     for found, side in ((tally.positives, y), (tally.negatives, ~y)):

@@ -13,8 +13,9 @@ from sklearn.metrics import f1_score
 from plugin_threshold import InfeasibleError, assess_threshold, find_threshold
 from plugin_threshold._assessment import resampling
 from plugin_threshold._calibration import bins
-from plugin_threshold._counts import matrix
+from plugin_threshold._counts import tally
 from plugin_threshold._counts.cells import Cells
+from plugin_threshold._counts.tally import Tally
 from plugin_threshold.search import _class_offsets, _exhaustive
 from tests import oracle
 
@@ -65,7 +66,7 @@ def test_blocks_of_labels(seed, search, constraints, confidence, block):
     options["on_infeasible"] = "never"
     whole = outcome(y, scores, "f1_macro", **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(matrix, "_BLOCK_CELLS", block)
+        patch.setattr(tally, "_ENTRIES_IN_A_BLOCK", block)
         assert whole == outcome(y, scores, "f1_macro", **options)
 
 
@@ -131,7 +132,7 @@ def test_bins_hold_their_rows_whether_those_are_repeated_or_weighted(seed, digit
     )
     repeated, weighted = (
         bins.bin_cells(Cells(scores.repeat(times), truth.repeat(times))),
-        bins.bin_tally(Cells(scores, truth, 1.0 * times).tally()),
+        bins.bin_tally(Tally.of(Cells(scores, truth, 1.0 * times))),
     )
     assert all(
         np.array_equal(getattr(repeated, name), getattr(weighted, name))

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._counts.cells import Cells, Tally
+from ..._counts.cells import Cells
 from ..._counts.confusion import Confusion
 from ..._counts.cuts import threshold_of_cut
+from ..._counts.tally import Tally
 from ..._types import Array
 from .grid import Ranges
 
@@ -34,7 +35,7 @@ class Bins(NamedTuple):
     @classmethod
     def of_each_score(cls, cells: Cells) -> "Bins":
         """A bin for each distinct score."""
-        tally = cells.tally()
+        tally = Tally.of(cells)
         sums = np.zeros((3 + 2 * len(cells.gains), len(tally.scores)))
         sums[0], sums[1], sums[2] = len(cells.scores) / len(tally.scores), tally.negatives, tally.positives
         for term, gain in enumerate(tally.gains):

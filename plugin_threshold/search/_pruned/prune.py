@@ -12,7 +12,8 @@ from ...metrics._constraints import Constraint, ConstraintTest
 from ...metrics._expression import Values
 from ...metrics._guarantee import GuaranteeTest
 from ...metrics._objective import Objective
-from .._problem import Problem, Sweep
+from .._problem import Problem
+from .._sweep import Sweep
 from .bins import Bins
 from .bounds import bounds_of_counts, bounds_of_mean
 from .intervals import Bounds, Interval
@@ -28,8 +29,10 @@ _BELOW_AND_ABOVE = np.array([[0], [1]])
 class BinnedSweep(Sweep):
     """A problem at the cuts between some bins, with bounds inside them. Cut i flags the bins from i up."""
 
+    problem: Problem
+
     def __init__(self, problem: Problem, bins: Bins) -> None:
-        super().__init__(problem, bins.tally(problem.cells.fixed))
+        super().__init__(bins.tally(problem.cells.fixed), problem.objective, problem)
         self.bins = bins
 
     def bounds(self, metric: AveragedMetric, bins: Array) -> Bounds:

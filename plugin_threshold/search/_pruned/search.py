@@ -88,7 +88,7 @@ def narrow(problem: Problem, bins: Bins, dtype: np.dtype[Any], limits: Limits) -
         bins = bins._replace(is_open=bins.low < bins.high)
     sweep = BinnedSweep(problem, (yield from _resolve(after(prune_bins), after(prune_bins)(bins), limits)))
     values = sweep.values(problem.objective.metric)
-    cut = problem.objective.best(problem.objective.utility(values), sweep.errors, sweep.allowed())
+    cut = problem.objective.best(problem.objective.utility(values), sweep.errors, sweep.require_allowed())
     threshold = sweep.bins.threshold(cut, dtype)
     return Found(threshold, "exhaustive", exact=True, counts=sweep.counts[cut], value=float(values.value[cut]))
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from plugin_threshold import Metric, find_threshold
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold._counts.confusion import Confusion
+from plugin_threshold._counts.tally import Tally
 from plugin_threshold._tuning.options import prepare
 from plugin_threshold.search import _exhaustive
 from plugin_threshold.search._exhaustive import sweep_every_threshold
@@ -96,8 +97,8 @@ def test_a_metric_of_the_other_class_gets_the_answer_of_the_sweep(case, name, li
 @pytest.fixture
 def sorted_sizes(monkeypatch):
     """How many cells each sort of the search takes."""
-    sizes, tally = [], Cells.tally
-    monkeypatch.setattr(Cells, "tally", lambda cells, *order: sizes.append(len(cells.scores)) or tally(cells, *order))
+    sizes, tally = [], Tally.of
+    monkeypatch.setattr(Tally, "of", lambda cells: sizes.append(len(cells.scores)) or tally(cells))
     return sizes
 
 
