@@ -47,7 +47,7 @@ def test_labels(seed, metric, constraints, dtype, scale, is_sparse):
     options = {"constraints": constraints, "sample_weight": weight, "on_infeasible": "never" if seed % 2 else "raise"}
     together = outcome(y, scores, metric, **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_exhaustive, "_CELLS_TO_SEARCH_ALONE", 0)
+        patch.setattr("plugin_threshold.search._labels._CELLS_TO_SEARCH_ALONE", 0)
         assert together == outcome(y, scores, metric, **options)
 
 

@@ -1,12 +1,13 @@
-"""Splitting delimited text into rows and cells, which Arrow does."""
+"""Splitting delimited text into rows and cells. Arrow reads regular rows fast, and `csv` any others."""
 
+import csv
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..libraries import pa, pa_csv
-from .base import Cells, check_width
-from .lines import MARK, count_breaks, split_lines
+from .base import Cells
+from .lines import MARK, split_lines
 
 _OPENED = r'"(?:[^"]++|"")*+'
 
@@ -16,7 +17,12 @@ class Record(NamedTuple):
 
     text: str
     n_lines: int
-    n_cells: int
+    cells: list[str]
+
+    @property
+    def n_cells(self) -> int:
+        """The number of cells."""
+        return len(self.cells)
 
 
 class Dialect:
@@ -58,30 +64,14 @@ class Dialect:
 
     def records(self, text: str) -> Iterator[Record]:
         """The rows, however many cells each has."""
-        # Asked for one column, Arrow hands over every wider row whole.
-        wide: dict[int, tuple[str, int]] = {}
-
-        def keep(row: Any) -> str:
-            wide[row.number] = row.text, row.actual_columns
-            return "skip"
-
-        narrow = self._read(text.encode(errors="replace"), 1, {0: pa.string()}, on_other_width=keep)[0].to_pylist()
-        lines, single, first = split_lines(text), iter(narrow), 0
-        for number in range(1, len(wide) + len(narrow) + 1):
-            content, n_cells = wide.get(number) or (next(single), 1)
-            own = lines[first : first + count_breaks(content) + 1]
-            yield Record("".join(own), len(own), n_cells)
-            first += len(own)
-
-    def rows(self, name: str, records: list[Record]) -> list[list[str]]:
-        """The cells of a few rows, as far as they are complete."""
-        width = max((record.n_cells for record in records), default=1)
-        check_width(name, width)
-        text = "".join(f"{self.padded(record, width)}\n" for record in records)
-        types = dict.fromkeys(range(width), pa.string())
-        columns = self._read(text.encode(errors="replace"), width, types, on_other_width=lambda _: "skip")
-        rows = zip(*(column.to_pylist() for column in columns.values()), strict=True)
-        return [list(cells[: record.n_cells]) for cells, record in zip(rows, records, strict=False)]
+        lines = split_lines(text)
+        # The limit on a row's length is checked as the text is read.
+        csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+        reader = csv.reader(lines, delimiter=self.delimiter)
+        first = 0
+        for cells in reader:
+            yield Record("".join(lines[first : reader.line_num]), reader.line_num - first, cells or [""])
+            first = reader.line_num
 
     def columns(self, text: str, width: int, types: Mapping[int, Any], n_threads: int = 1) -> dict[int, Cells] | None:
         """Some columns of rows that all have `width` cells. None if a row or a cell does not fit.
@@ -102,7 +92,6 @@ class Dialect:
         data: bytes,
         width: int,
         types: Mapping[int, Any],
-        on_other_width: Callable[[Any], str] | None = None,
         n_threads: int = 1,
     ) -> dict[int, Cells]:
         if not data:
@@ -120,7 +109,7 @@ class Dialect:
                 block_size=len(data) // n_threads + 1,
                 column_names=list(map(str, range(width))),
             ),
-            pa_csv.ParseOptions(**split, invalid_row_handler=on_other_width),
+            pa_csv.ParseOptions(**split),
             pa_csv.ConvertOptions(column_types=named, include_columns=named, null_values=["", "NA"]),
         )
         return {at: column.combine_chunks() for at, column in zip(types, table.columns, strict=True)}

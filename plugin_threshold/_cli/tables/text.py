@@ -74,7 +74,7 @@ class TextTable(Table):
         if count_breaks(header) > 1 and self._count_rows_in(header):
             raise self._stray_quotes(start + 1, count_breaks(header))
         self.may_group_with_points = head.delimiter == ";"
-        self._header = self._dialect.padded(Record(header, 1, len(names)), len(self.header)) if header else None
+        self._header = self._dialect.padded(Record(header, 1, names), len(self.header)) if header else None
         self._newline = (header or lines[0])[len((header or lines[0]).rstrip("\r\n")) :] or "\n"
         self._body_start = len(self._titles + header)
 
@@ -245,7 +245,8 @@ def _split_head(name: str, text: str, requests: Requests, options: ReadOptions) 
     def split(delimiter: str) -> _Head:
         dialect = Dialect(delimiter, spaced=True)
         records = list(dialect.records(dialect.standardise(text)))
-        rows = dialect.rows(name, records)
+        check_width(name, max((record.n_cells for record in records), default=1))
+        rows = [record.cells for record in records]
         return _Head(delimiter, records, rows, likeliest_header(name, rows, requests, options))
 
     def width(head: _Head) -> int:

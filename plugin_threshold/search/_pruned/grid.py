@@ -91,23 +91,13 @@ class Ranges:
 
     def _last_to_start(self, scores: Array) -> Array:
         later = self.low[1:]
-        if len(scores) < max(_FEW_SCORES, 4 * len(later)):
+        if len(later) > _FEW_RANGES or len(scores) < _FEW_SCORES:
             return later.searchsorted(scores, "right")
-        if len(later) <= _FEW_RANGES:
-            passed = np.zeros(len(scores), dtype=np.uint8)
-            for start in later.tolist():
-                passed += scores >= start
-            return passed.astype(np.intp)
-        # On a finer grid, most cells hold the start of at most one range, which one comparison settles.
-        grid = Grid.over(later[0], later[-1], 8 * len(later), scores.dtype)
-        starting = np.bincount(grid.bin_of(later), minlength=grid.size)
-        cells = grid.bin_of(scores).astype(np.intp)
-        ranges = (starting.cumsum() - starting).take(cells)
-        ranges += scores >= np.append(later, np.inf).take(ranges)
-        if starting.max() > 1:
-            crowded = (starting > 1).take(cells).nonzero()[0]
-            ranges[crowded] = later.searchsorted(scores.take(crowded), "right")
-        return ranges
+        # A few comparisons of all scores are faster than a binary search for each.
+        n_passed = np.zeros(len(scores), dtype=np.uint8)
+        for start in later.tolist():
+            n_passed += scores >= start
+        return n_passed.astype(np.intp)
 
 
 def _widened(scores: Array) -> Array:
