@@ -19,11 +19,10 @@ from ._counts.confusion import Confusion
 from ._inputs.labels import Task
 from ._types import Array
 from .metrics._averaged_metric import average_metric
-from .metrics._expression import operations_in
 from .metrics._metric import MetricLike, get_metric
 from .metrics._objective import Objective
+from .metrics._properties import is_same_shape
 from .metrics._recognise import recognise
-from .search._ratio import TNR, TPR, on_grid
 
 # By count and by move: from fn to tp, from fp to tn, and then back.
 _MOVES = np.array([[1.0, -1, 0, 0], [0, 0, -1, 1], [-1, 1, 0, 0], [0, 0, 1, -1]])
@@ -82,23 +81,9 @@ def utility_of(objective: Objective) -> Callable[[Confusion], Array]:
     return lambda counts: objective.utility(objective.metric.of_counts(counts))
 
 
-def is_kinked(objective: Objective) -> bool:
-    """Whether the metric has a minimum, a maximum or an absolute value in it."""
-    return bool(operations_in(objective.metric.base._term()) & {"min", "max", "abs"})
-
-
-def is_concave(objective: Objective) -> bool:
-    """Whether the metric is concave in the true positive and true negative rates, as far as a grid shows."""
-    ends = on_grid(objective)
-    middles = on_grid(objective, (TPR + TPR[:, None]) / 2, (TNR + TNR[:, None]) / 2)
-    return bool(np.isfinite(ends).all() and (middles >= (ends + ends[:, None]) / 2 - 1e-9 * np.ptp(ends)).all())
-
-
 def is_same_metric(objective: Objective, name: str) -> bool:
     """Whether the metric is a named one, but for a positive factor and an added constant."""
-    other = Objective(average_metric(get_metric(name), objective.metric.task))
-    ours, theirs = on_grid(objective), on_grid(other)
-    return bool(np.isfinite(ours).all() and np.ptp(ours) > 0 and np.corrcoef(ours, theirs)[0, 1] > 1 - 1e-12)
+    return is_same_shape(objective.metric, average_metric(get_metric(name), objective.metric.task))
 
 
 def require(is_fit: bool, objective: Objective, method: str, needs: str) -> None:

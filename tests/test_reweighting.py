@@ -10,13 +10,11 @@ from plugin_threshold._counts.confusion import Confusion
 from plugin_threshold._inputs.labels import TWO_CLASSES
 from plugin_threshold._reweighting import (
     class_weights,
-    is_concave,
-    is_kinked,
     is_same_metric,
     objective_of_counts,
     utility_of,
 )
-from plugin_threshold.search._ratio import is_linear_fractional
+from plugin_threshold.metrics._properties import is_concave, is_kinked, is_linear_fractional
 from tests import oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore:The optimum of .* is trivial")
@@ -52,8 +50,8 @@ def test_the_means_of_rates_have_their_known_slopes(counts):
 
 
 def test_near_a_kink_both_classes_keep_some_weight():
-    assert is_kinked(objective("eer"))
-    assert not is_kinked(objective("mcc"))
+    assert is_kinked(objective("eer").metric)
+    assert not is_kinked(objective("mcc").metric)
     positive, negative = weights("eer", (69, 30, 31, 70), kinked=True)
     assert 1 < positive / negative < 1.3
 
@@ -76,7 +74,10 @@ def test_where_a_metric_is_flat_the_classes_are_balanced():
     ],
 )
 def test_the_families_are_told_apart(metric, concave, fractional):
-    assert (is_concave(objective(metric)), is_linear_fractional(objective(metric))) == (concave, fractional)
+    assert (is_concave(objective(metric).metric), is_linear_fractional(objective(metric).metric)) == (
+        concave,
+        fractional,
+    )
 
 
 def test_a_metric_is_known_however_it_is_written():

@@ -27,6 +27,7 @@ from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._guarantee import row_weights
 from ..metrics._metric import MetricLike, in_order_of_labels
+from ..metrics._properties import is_total, needs_no_labels
 from ..search import read_search
 from ..search._base import SearchLike
 from .drift import Drift, cautions, describe, on_target
@@ -163,7 +164,7 @@ def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_s
     of_decisions = {
         index: _of_decisions(metric, new_decisions, level, random_state)
         for index, metric in enumerate(constraints.metrics)
-        if _needs_no_labels(metric)
+        if needs_no_labels(metric)
     }
     changed = mixture.rate_changed or not mixture.fits
     moved = np.abs(np.cumsum(shares["new"] - shares["labelled"])).max()
@@ -336,20 +337,11 @@ def _as_counts(metric: AveragedMetric, sizes: Array) -> Confusion:
     return confusion_of(np.repeat(sizes[:n_decisions] / 2, 2, axis=0))
 
 
-def _needs_no_labels(metric: AveragedMetric) -> bool:
-    """Whether a metric depends only on the decisions, as the flag rate does."""
-    n_counts = 4 if metric.task.undecided is None else 6
-    # Each pair of counts with one decision has the same sum in both columns.
-    counts = np.array([[7.0, 1], [3, 9], [2, 16], [19, 5], [5, 13], [11, 3]])[:n_counts]
-    first, second = metric.of_counts(confusion_of(counts)).value
-    return bool(math.isclose(first, second))
-
-
 def _of_decisions(metric: AveragedMetric, decided: Array, level: float, random_state: Any) -> Estimate:
     """Such a metric on the new rows. A count is known exactly, and a rate has the interval of a share of rows."""
     sizes = np.array([np.count_nonzero(decided == code) for code in (1, 0, -1)], dtype=np.float64)
     value = float(metric.of_counts(_as_counts(metric, sizes[:, None])).value[0])
-    if metric.is_total:
+    if is_total(metric):
         return Estimate(value, value, value)
     shares = np.random.default_rng(seed_from(random_state)).dirichlet(sizes + 0.5, _DRAWS).T
     values = metric.of_counts(_as_counts(metric, shares)).value

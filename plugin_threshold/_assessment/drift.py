@@ -13,6 +13,7 @@ from .._rule.rule import DecisionRule
 from .._stored import Stored
 from .._types import Array
 from ..metrics._constraints import Constraint
+from ..metrics._properties import is_total
 from .findings import Estimate, Status, status_of
 from .mixture import Mixture
 from .sentences import ENOUGH_RARE_ROWS, formatter, show_range, too_few_rows
@@ -101,7 +102,7 @@ def describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
             "Check that the model and its inputs are the same. Then label some new rows, and assess the rule on them.",
         ]
     estimate, metric = Estimate(drift.estimate, *drift.interval), tuned.plan.metric
-    show, per = formatter(estimate), f" per {n_new:,} rows" * metric.is_total
+    show, per = formatter(estimate), f" per {n_new:,} rows" * is_total(metric)
     rates = show_range(Estimate(drift.positive_rate, *drift.positive_rate_interval), drift.level, _as_percent)
     is_new = drift.rule is not drift.old_rule
     if drift.changed:

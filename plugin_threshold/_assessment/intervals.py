@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from .._counts.confusion import Confusion, confusion_of, total
+from .._counts.confusion import Confusion, total
 from .._counts.effective import effective_counts
 from .._counts.outcomes import count_sample
 from .._inputs.sample import Sample
@@ -17,6 +17,7 @@ from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._averages import Agreement
 from ..metrics._expression import Values
+from ..metrics._properties import trials_of
 from .findings import Estimate
 from .resampling import Bootstrap, cross_decisions, resampled_rules
 from .tuned import TunedRuleOnSample
@@ -27,7 +28,6 @@ _CROSSED_WIDENING = 1.1
 # Between two similar rules the rows' luck cancels out. With exact thresholds, which follow single labels, that
 # dependence can be all that is left. Each of two rows then helps to decide the other, which doubles the variance.
 _BOTH_EXACT_WIDENING = 2**0.5
-_SOME_COUNTS = np.array([[7.0, 310], [3, 47], [2, 130], [19, 1700], [5, 23], [11, 61]])
 
 
 class Evaluator:
@@ -73,7 +73,7 @@ class Evaluator:
         """
         counts = [count_sample(self.sample, decided) for decided in self.decisions]
         values = mean_where_defined([metric.of_counts(each) for each in counts]).tolist()
-        if self._has_trials and (cells := _cells_of_trials(metric, counts[0])) is not None:
+        if self._has_trials and (cells := trials_of(metric, len(counts[0]._counts()))) is not None:
             trials = cells @ np.array(counts[0]._counts())
             return [self._wilson(*pair, self._tail / n_looks) for pair in zip(values, trials, strict=True)]
         draws = self._bootstrap.part_values(metric, self.decisions).T
@@ -160,20 +160,8 @@ def _trials(metric: AveragedMetric, counts: Confusion) -> float | None:
             return float(np.sum(counts.ap))
         if metric.shown_average != "micro" or metric.name not in ("precision", "recall"):
             return None
-    cells = _cells_of_trials(metric, counts)
+    cells = trials_of(metric, len(counts._counts()))
     return None if cells is None else float(cells @ total(counts)._counts())
-
-
-def _cells_of_trials(metric: AveragedMetric, counts: Confusion) -> Array | None:
-    """Which counts make up the denominator, if the metric is a proportion, however its formula is written."""
-    n_cells = len(counts._counts())
-    # One row in one cell gives a proportion of 1 or 0 if the row is a trial, and else 0 / 0.
-    value, undefined = metric.of_counts(confusion_of(np.eye(n_cells)))
-    trials, hits, probes = ~undefined, ~undefined & (value == 1), _SOME_COUNTS[:n_cells]
-    is_share = trials.any() and np.allclose(
-        metric.of_counts(confusion_of(probes)).value, hits @ probes / (trials @ probes)
-    )
-    return trials if is_share else None
 
 
 def _for_few(n_groups: float, level: float) -> float:

@@ -11,6 +11,7 @@ from .._errors import either
 from .._inputs.sample import Sample
 from .._tuning.tune import value_of
 from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._properties import is_total
 from .findings import Estimate, Findings, Target, Verdict
 from .tuned import TunedRuleOnSample
 
@@ -96,10 +97,10 @@ def per_rows(tuned: TunedRuleOnSample, metric: AveragedMetric) -> str:
     sample, n_rows = tuned.sample, tuned.n_rows
     if metric.is_black_box:
         twice, n_rows = sample.take(np.tile(np.arange(len(sample)), 2)), tuned.stands_for or len(sample)
-        is_total = not np.isclose(value_of(tuned.rule, sample, metric), value_of(tuned.rule, twice, metric), atol=0)
+        grows = not np.isclose(value_of(tuned.rule, sample, metric), value_of(tuned.rule, twice, metric), atol=0)
     else:
-        is_total = metric.is_total
-    if not is_total:
+        grows = is_total(metric)
+    if not grows:
         return ""
     weight = n_rows if sample.weight is None else float(sample.weight.sum())
     return f" per {n_rows:,} rows" + ("" if math.isclose(weight, n_rows) else f" of total weight {weight:,.10g}")

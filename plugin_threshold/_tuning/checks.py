@@ -1,14 +1,13 @@
 """Checks around a search: whether there is anything to tune for, and signs that the result is not what was meant."""
 
-import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import Confusion, flipped, total
+from .._counts.confusion import total
 from .._errors import either, listed, warn
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from ..forms._base import Plan
-from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._properties import needs_one_class
 
 
 def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult, *, may_be_rounded: bool = True) -> None:
@@ -40,7 +39,7 @@ def is_tunable(sample: Sample, plan: Plan) -> bool:
     if len(truth) == 0 or truth.min() != truth.max():
         return len(truth) > 0
     metrics = plan.objective.metrics
-    return len(metrics) > 1 and all(_needs_one_class(metric, bool(truth[0])) for metric in metrics)
+    return len(metrics) > 1 and all(needs_one_class(metric, bool(truth[0])) for metric in metrics)
 
 
 def require_tunable(sample: Sample, plan: Plan) -> None:
@@ -58,14 +57,3 @@ def require_tunable(sample: Sample, plan: Plan) -> None:
         f"The rows that count (held out, and with a weight above zero) hold only one class, "
         f"{sample.task.decode(sample.truth[:1]).tolist()[0]!r}. A threshold needs rows of both classes.{other_way}"
     )
-
-
-def _needs_one_class(metric: AveragedMetric, positive: bool) -> bool:
-    """Whether a metric stays the same when rows of the other class join this one's, or take the place of some."""
-    if metric.is_black_box:
-        return False
-    # Three rows in ten are flagged, of either class.
-    other, own = np.array([0.0, 1, 0.5]), np.array([1.0, 1, 0.5])
-    counts = Confusion(3 * other, 3 * own, 7 * other, 7 * own)
-    value, undefined = metric.of_counts(flipped(counts) if positive else counts)
-    return not undefined.any() and bool(np.isclose(value[1:], value[0]).any())

@@ -26,12 +26,13 @@ from .._inputs.sample import Sample
 from .._progress import progress
 from .._types import Array, Matrix
 from ..metrics._objective import Objective
+from ..metrics._properties import is_bounded_ratio
 from ..search._base import Search
 from ..search._coordinate_ascent import ascend
 from ..search._exhaustive import ExhaustiveSearch
 from ..search._labels import search_labels
 from ..search._problem import Found, Problem
-from ..search._ratio import is_bounded_ratio, maximise_pooled, most_gain, thresholds_of_rule
+from ..search._ratio import maximise_pooled, most_gain, thresholds_of_rule
 from ..search._smooth import expected_tally
 from ..search._sweep import Sweep, allowed_for_labels
 from ._base import Plan, Rule
@@ -156,7 +157,7 @@ def _tune_jointly(sample: Sample, plan: Plan, labels: Cells) -> Found:
     """Dinkelbach's method for a ratio, and else coordinate ascent from the shared threshold."""
     shared = tune_shared_threshold(sample, replace(plan, objective=Objective(plan.metric)))
     is_micro = plan.metric.average == "micro" and not plan.metric.is_black_box
-    is_ratio = is_micro and plan.search.sweeps and is_bounded_ratio(plan.objective)
+    is_ratio = is_micro and plan.search.sweeps and is_bounded_ratio(plan.metric)
     never = np.zeros(labels.n_parts, dtype=bool)
     if is_ratio or plan.objective.constraints:
         expected = expected_tally(labels, plan.search) if is_ratio else None

@@ -28,7 +28,6 @@ from scipy.special import expit
 from .._counts.confusion import Confusion
 from .._reweighting import (
     class_weights,
-    is_kinked,
     is_same_metric,
     require,
     running_rate,
@@ -37,7 +36,7 @@ from .._reweighting import (
 )
 from .._types import Array
 from ..metrics._objective import Objective
-from ..search._ratio import is_linear_fractional
+from ..metrics._properties import is_kinked, is_linear_fractional
 
 _DUAL_STEP = 0.1
 _FIRST_STAGE = 100
@@ -121,7 +120,7 @@ class Stamp(Method):
 
     def start(self, objective: Objective) -> None:
         needs = "a ratio of two linear functions of the counts, such as F1 or Jaccard"
-        require(is_linear_fractional(objective), objective, "stamp", needs)
+        require(is_linear_fractional(objective.metric), objective, "stamp", needs)
         self._reweigh(objective, np.zeros(4))
 
     def step(self, objective: Objective, margins: Array, truth: Array) -> Array | None:
@@ -150,7 +149,7 @@ class Running(Method):
     uses_adagrad = True
 
     def start(self, objective: Objective) -> None:
-        self.kinked = is_kinked(objective)
+        self.kinked = is_kinked(objective.metric)
         self._reweigh(objective, np.zeros(4))
 
     def step(self, objective: Objective, margins: Array, truth: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import Confusion, confusion_of, flipped
+from .._counts.confusion import Confusion, flipped
 from .._counts.outcomes import count_rows, count_sample
 from .._errors import argument, check_choice, either
 from .._inputs.labels import TWO_CLASSES, Task
@@ -115,14 +115,6 @@ class AveragedMetric:
         return averages.Pooled(self._of_matrix)
 
     @cached_property
-    def is_total(self) -> bool:
-        """Whether a metric of the counts changes with the number of rows, as a cost does and a rate does not."""
-        if self.is_black_box or self.average == "instance":
-            return False
-        once, twice = self.base._values(confusion_of(np.outer(self._uneven_counts, [1, 2]))).value
-        return not np.isclose(once, twice, rtol=1e-9, atol=0, equal_nan=True)
-
-    @cached_property
     def judges_other_class(self) -> bool:
         """Whether the metric has a positive class of its own, which is not the task's."""
         own = self.base.pos_label
@@ -172,24 +164,9 @@ class AveragedMetric:
         """The value of the counts that `count_sample` gives."""
         return self.of_counts(counts) if self.task.kind == "binary" and self.across is None else self.of_parts(counts)
 
-    def treats_classes_alike(self) -> bool:
-        """Whether it makes no difference which of two classes is the positive one."""
-        if self.is_black_box or self.task.kind != "binary":
-            return self.base._style == "scorer" or self.task.kind != "binary"
-        if self.name == "mean_cost":  # A cost matrix names its classes.
-            return True
-        counts = confusion_of(self._uneven_counts)
-        return bool(np.isclose(self.of_counts(counts).value, self.of_counts(flipped(counts)).value, atol=0))
-
     def for_one_label(self) -> Self:
         """The same metric on a single label of a multilabel task."""
         return replace(self, task=TWO_CLASSES, average="binary", is_label=True)
-
-    @property
-    def _uneven_counts(self) -> Array:
-        """Made-up counts that all differ: tp, fp, fn and tn, and any undecided positives and negatives."""
-        counts = np.array([7.0, 3, 2, 19, 5, 11])
-        return counts[:4] if self.task.undecided is None else counts
 
     @property
     def _is_of_all_classes(self) -> bool:

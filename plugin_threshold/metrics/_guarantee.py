@@ -18,8 +18,9 @@ from .._errors import argument, either
 from .._inputs.labels import Task
 from .._types import Array
 from ._constraints import Constraint, ConstraintTest
+from ._properties import UNEVEN_COUNTS
 
-_PROBES = Confusion(*np.array([[7.0, 2, 310], [3, 11, 47], [2, 5, 130], [19, 13, 1700]]))
+_SOME_COUNTS = Confusion(*UNEVEN_COUNTS[:4])
 
 
 class Rate(NamedTuple):
@@ -57,9 +58,9 @@ def rate_of(constraint: Constraint) -> Rate:
     """The rate that a constraint bounds, however its formula is written."""
     if constraint.metric.name == "abstain_rate":
         return Rate("pn", "n", "rows")
-    values = constraint.metric._values(_PROBES).value
+    values = constraint.metric._values(_SOME_COUNTS).value
     for rate in _RATES:
-        if np.allclose(values, getattr(_PROBES, rate.hits) / getattr(_PROBES, rate.trials), rtol=1e-12):
+        if np.allclose(values, getattr(_SOME_COUNTS, rate.hits) / getattr(_SOME_COUNTS, rate.trials), rtol=1e-12):
             return rate
     raise _not_a_rate(constraint)
 

@@ -35,6 +35,7 @@ from ._expression import COUNTS, counts_in
 from ._formula import MAX_LENGTH, parse
 from ._matrix import MatrixMetric
 from ._named import KNOWN_NAMES, LOSSES, WEIGHTED_KAPPAS, look_up, suggest_name
+from ._properties import treats_classes_alike
 
 
 class Metric(Stored, BaseMetric):
@@ -285,7 +286,7 @@ def _evaluate_labels(
     weight = read_weights(sample_weight, truth.shape[0])
     averaged = average_metric(metric, task, average)
     is_guessed = pos_label is None and task.kind == "binary" and conventional_positive(task.classes) is None
-    if is_guessed and not averaged.treats_classes_alike():
+    if is_guessed and not treats_classes_alike(averaged):
         require_rare_positive(task, truth.sum(), len(truth))
     refuse_padding(task)
     if (unknown := task.unknown_cells(y_true)) is not None and averaged.is_black_box:

@@ -1,6 +1,5 @@
 """What a search maximises, and under which constraints."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,28 +16,17 @@ from ._constraints import BoundedMetric, Constraint, ConstraintTest
 from ._expression import Values
 from ._guarantee import GuaranteeTest, check_guarantee, row_weights
 from ._metric import Metric
+from ._properties import (
+    extreme_utilities,
+    growth,
+    is_total,
+    lead_of_right_over_wrong,
+    treats_classes_alike,
+    trivial_optimum,
+)
 from ._ties import TIE, best_candidate
 
 _LAST_RESORT = -1e300
-# With classes of equal size, a term that depends only on how many are flagged cancels out.
-_PROBES = {
-    "right": (20, 0, 0, 20),
-    "wrong": (0, 20, 20, 0),
-    "mostly right": (19, 1, 1, 19),
-    "mostly wrong": (1, 19, 19, 1),
-    "everybody": (20, 20, 0, 0),
-    "nobody": (0, 0, 20, 20),
-    "one positive": (1, 0, 19, 20),
-    "all but one negative": (20, 19, 0, 1),
-}
-_PROBE_COUNTS = np.array(list(_PROBES.values()), dtype=np.float64).T
-_TRIVIAL = {
-    "everybody": "flagging every row",
-    "nobody": "flagging no row",
-    "one positive": "flagging only the surest row",
-    "all but one negative": "flagging all rows but the surest negative",
-}
-
 
 Evaluate = Callable[[AveragedMetric], Values]
 
@@ -77,7 +65,7 @@ class Constraints:
         """The same for rows with these weights, so that their scale does not decide what counts as rounding."""
         if not self.metrics or weight is None:
             return self
-        units = (replace(m.constraint, unit=_growth(m, float(np.mean(weight)))) for m in self.metrics)
+        units = (replace(m.constraint, unit=growth(m, float(np.mean(weight)))) for m in self.metrics)
         return replace(self, metrics=tuple(replace(m, constraint=c) for m, c in zip(self.metrics, units, strict=True)))
 
     def for_one_label(self) -> "Constraints":
@@ -94,7 +82,7 @@ class Constraints:
 
     def on_totals(self) -> list[Constraint]:
         """The constraints such as ``pp <= 500``, whose meaning depends on the number of rows."""
-        return [metric.constraint for metric in self.metrics if metric.is_total and metric.constraint.bound != 0]
+        return [metric.constraint for metric in self.metrics if is_total(metric) and metric.constraint.bound != 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +140,7 @@ class Objective:
         if weight is None:
             return self
         typical = float(np.mean(weight))
-        return replace(self, constraints=self.constraints.for_weight(typical), growth=_growth(self.metric, typical))
+        return replace(self, constraints=self.constraints.for_weight(typical), growth=growth(self.metric, typical))
 
     def for_rows(self, truth: Matrix, weight: Array | None) -> "Objective":
         """The same for the rows of a sample. It refuses weights that void a guarantee."""
@@ -184,21 +172,12 @@ class Objective:
 
     def trivial_optimum(self) -> str | None:
         """How to reach the metric's best value without a model, if that is possible. Constraints are not considered."""
-        if self.metric.task.kind == "multiclass" or self.metric.task.undecided is not None:
-            return None
-        probed = self._probed
-        suspects = [how for how in _TRIVIAL if probed[how] >= probed["right"]]
-        # What is best for even classes may not be for others, as when twice as many flags as positives are wanted.
-        for n_negative in (20, 80):
-            suspects = self._unbeaten(suspects, n_negative) if suspects else []
-        return _TRIVIAL[suspects[0]] if suspects else None
+        return trivial_optimum(self.metric, self._extremes)
 
     def check_direction(self) -> None:
         """Refuse a metric that rewards errors."""
-        utility, metric = self._probed, self.metric.base
-        pairs = (("right", "wrong"), ("mostly right", "mostly wrong"))
-        gaps = [utility[good] - utility[bad] for good, bad in pairs if not np.isnan(utility[good] - utility[bad])]
-        if gaps and gaps[0] < -self.tolerance(self._shift):
+        if lead_of_right_over_wrong(self._extremes) < -self.tolerance(self._shift):
+            metric = self.metric.base
             raise ValueError(
                 f"The metric {metric.name} rates all-wrong predictions above all-right ones. {_how_to_turn(metric)}"
             )
@@ -207,29 +186,7 @@ class Objective:
         """Whether it makes no difference which of two classes is the positive one."""
         if self.metric.is_black_box and self.constraints:
             return False
-        return all(metric.treats_classes_alike() for metric in self.metrics)
-
-    def _unbeaten(self, probes: list[str], n_negative: int) -> list[str]:
-        """The trivial probes that no other predictions beat, on 20 positives and so many negatives."""
-        steps = np.linspace(0, 1, 6 if self.metric.is_black_box else 81)
-        others = [(20 * recall, n_negative * fpr) for recall in steps for fpr in steps]
-        trivial = {"everybody": (20, n_negative), "nobody": (0, 0), "one positive": (1, 0)}
-        trivial["all but one negative"] = (20, n_negative - 1)
-        tp, fp = np.array([*(trivial[probe] for probe in probes), *others], dtype=np.float64).T
-        utilities = self._utilities(Confusion(tp, fp, 20 - tp, n_negative - fp))
-        defined = utilities[~np.isnan(utilities)]
-        # A function that needs the real rows may give one value for all made-up ones.
-        if len(defined) == 0 or (self.metric.is_black_box and defined.min() == defined.max()):
-            return []
-        return [probe for probe, utility in zip(probes, utilities, strict=False) if utility >= defined.max() - 1e-9]
-
-    def _utilities(self, counts: Confusion) -> Array:
-        """The utility of each of some made-up confusion matrices; NaN where it is undefined or cannot be had."""
-        if self.metric.is_black_box:
-            table = np.round(np.column_stack([*counts])).astype(int)
-            return np.array([self._probe_black_box(row) for row in table])
-        values = self.metric.of_counts(counts)
-        return np.where(values.undefined, np.nan, self.sign * values.value)
+        return all(map(treats_classes_alike, self.metrics))
 
     @cached_property
     def _shift(self) -> float:
@@ -239,31 +196,12 @@ class Objective:
     @cached_property
     def _unit(self) -> float:
         """The size of the metric's values, up to 1. It sets the tolerance near zero."""
-        sizes = [abs(utility - self._shift) for utility in self._probed.values() if np.isfinite(utility)]
+        sizes = [abs(utility - self._shift) for utility in self._extremes.values() if np.isfinite(utility)]
         return min(1.0, max(sizes, default=0.0))
 
     @cached_property
-    def _probed(self) -> dict[str, float]:
-        """The utility of some extreme predictions; NaN where it is undefined or cannot be had."""
-        if self.metric.of_matrix is not None and self.metric.of_matrix.costs is None:
-            return dict.fromkeys(_PROBES, 0.0) | {"right": 1.0}  # a kappa needs no probing
-        return dict(zip(_PROBES, self._utilities(Confusion(*_PROBE_COUNTS)).tolist(), strict=True))
-
-    def _probe_black_box(self, counts: Array) -> float:
-        task = self.metric.task
-        # In sorted order, all the flags would form one run, which a metric of events takes for one flag.
-        outcomes = np.random.default_rng(0).permutation(np.repeat(np.arange(4), counts))
-        truth = np.array([True, False, True, False])[outcomes]
-        decided = np.array([True, True, False, False])[outcomes]
-        if task.kind == "multilabel":
-            truth, decided = (np.tile(flags[:, None], len(task.classes)) for flags in (truth, decided))
-        elif task.kind == "multiclass":
-            truth, decided = truth.astype(int), decided.astype(int)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return self.sign * self.metric.of_decisions(truth, decided)
-        except Exception:  # It may need the real rows. A real fault shows again on those.
-            return np.nan
+    def _extremes(self) -> dict[str, float]:
+        return extreme_utilities(self.metric)
 
 
 def make_objective(
@@ -296,21 +234,6 @@ def make_constraints(
         for metric, constraint in zip(averaged, constraints, strict=True)
     )
     return Constraints(tuple(bounded), confidence)
-
-
-def _growth(metric: AveragedMetric, weight: float) -> float:
-    """By how much a metric's values grow when every row has this weight."""
-    if metric.average == "instance" or not 0 < weight < np.inf:
-        return 1.0
-    if metric.is_black_box:
-        return min(1.0, weight) ** 2
-    if not metric.is_total:
-        return 1.0
-    shift, sizes = metric.base._affine().shift, []
-    for factor in (1.0, weight):
-        value, undefined = metric.of_counts(Confusion(*(factor * _PROBE_COUNTS)))
-        sizes.append(float(np.abs(value - shift).max(where=np.isfinite(value) & ~undefined, initial=0.0)))
-    return min(sizes[1] / sizes[0], max(1.0, weight) ** 4) if sizes[0] else 1.0
 
 
 def _how_to_turn(metric: BaseMetric) -> str:

@@ -17,14 +17,13 @@ import numpy as np
 from .._counts.confusion import Confusion, total
 from .._counts.tally import Tally
 from .._types import Array, Numbers
-from ..metrics._expression import operations_in
 from ..metrics._objective import Objective
+from ..metrics._properties import is_bounded_ratio
 from ..metrics._ties import best_in_each_part
 from ._sweep import Sweep
 
 Rule = TypeVar("Rule")
 
-TPR, TNR = (rates.ravel() for rates in np.meshgrid(np.linspace(0.05, 0.95, 7), np.linspace(0.1, 0.9, 7)))
 _STEP = 1e-5
 # Slopes are differences, which are good to about ten digits.
 _PRECISION_OF_SLOPES = 1e-9
@@ -47,33 +46,6 @@ def dinkelbach(
             return (other if is_as_good else rule), n_rounds
         rule = other
         reached = new
-
-
-def on_grid(objective: Objective, tpr: Array = TPR, tnr: Array = TNR) -> Array:
-    """The utility at some pairs of rates."""
-    return objective.utility(
-        objective.metric.of_counts(Confusion(230 * tpr, 770 * (1 - tnr), 230 * (1 - tpr), 770 * tnr))
-    )
-
-
-def is_linear_fractional(objective: Objective) -> bool:
-    """Whether the metric is one linear function of the counts, divided by another that keeps its sign."""
-    term = objective.metric.base._term()
-    if term is None or not operations_in(term) <= {"+", "-", "*", "/", "neg"}:
-        return False
-    values, terms = on_grid(objective), np.column_stack([np.ones_like(TPR), TPR, TNR])
-    if not np.isfinite(values).all():
-        return False
-    values = (values - values.mean()) / (np.ptp(values) or 1.0)
-    _, sizes, solutions = np.linalg.svd(np.hstack([terms, values[:, None] * terms]), full_matrices=False)
-    at_corners = np.array([[1, 0, 0], [1, 0, 1], [1, 1, 0], [1, 1, 1]]) @ solutions[-1, 3:]
-    return bool(sizes[-1] < 1e-9 and (at_corners.min() > -1e-9 or at_corners.max() < 1e-9))
-
-
-def is_bounded_ratio(objective: Objective) -> bool:
-    """Whether Dinkelbach's method suits the metric. With a ratio such as tp / fp, step 2 would end where fp is 0."""
-    near_corners = on_grid(objective, *np.array([[0, 0, 1, 1], [0, 1, 0, 1]]).clip(1e-9, 1 - 1e-9))
-    return is_linear_fractional(objective) and near_corners.max() <= 1e4 * np.abs(on_grid(objective)).max()
 
 
 # From here on, a rule is one cut of a sweep for each of several labels or segments.
@@ -121,7 +93,7 @@ def maximise_pooled(sweep: Sweep, best: Callable[[Array], Array]) -> tuple[Array
     rule, n_rounds = dinkelbach(start, utility_of, best_on_tangent, objective)
     # A tangent says nothing where the metric divides by zero.
     is_defined = not objective.metric.of_counts(total(sweep.counts[rule])).undefined
-    return rule, n_rounds, is_defined and sweep.is_exact and is_bounded_ratio(objective)
+    return rule, n_rounds, is_defined and sweep.is_exact and is_bounded_ratio(objective.metric)
 
 
 def thresholds_of_rule(tally: Tally, rule: Array, shared: float) -> Array:

@@ -30,15 +30,13 @@ from .._inputs.labels import TWO_CLASSES
 from .._reweighting import (
     batches_since_reweighing,
     class_weights,
-    is_concave,
-    is_kinked,
     objective_of_counts,
     require,
     running_rate,
 )
 from ..metrics._expression import Expression, Term
 from ..metrics._metric import MetricLike
-from ..search._ratio import is_linear_fractional
+from ..metrics._properties import is_concave, is_kinked, is_linear_fractional
 from ._batch import require_plain_columns
 from ._weighted import OWN, TOTALS, WEIGHTS, WeightedLoss, margins_of
 
@@ -103,12 +101,12 @@ class ReweightedLoss(WeightedLoss):
             )
         if method == "duple":
             needs = "a metric that is concave in the two rates, such as 'q_mean'; 'dame' takes F-beta"
-            require(is_concave(objective), objective, method, needs)
+            require(is_concave(objective.metric), objective, method, needs)
         elif method == "dame":
             needs = "a ratio of two linear functions of the counts, such as F1 or Jaccard"
-            require(is_linear_fractional(objective), objective, method, needs)
+            require(is_linear_fractional(objective.metric), objective, method, needs)
         self._metric, self._method = objective.metric.base, method
-        self._kinked = is_kinked(objective)
+        self._kinked = is_kinked(objective.metric)
 
     def extra_repr(self) -> str:
         """The metric and the method, for ``print(loss)``."""
