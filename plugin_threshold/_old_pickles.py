@@ -16,6 +16,11 @@ from ._stored import UPGRADES, State, find
 # When a class that a file in tests/stored names leaves its module, or is deleted, it gets a line here.
 MOVED = {
     "_assessment.case.Case": "_old_pickles.Attributes",
+    "_assessment.compare.Standing": "_evidence.findings.Standing",
+    "_assessment.findings.Estimate": "_evidence.findings.Estimate",
+    "_assessment.findings.Findings": "_evidence.findings.Findings",
+    "_assessment.findings.Target": "_evidence.findings.Target",
+    "_assessment.tuned.TunedRuleOnSample": "_old_pickles.Attributes",
     "_estimators.calibration.Calibration": "_calibration.probabilities.Calibration",
     "_estimators.learning.OnlinePerLabelClassifier": "_estimators.per_label.PerLabelClassifier",
     "_estimators.per_label.OnlinePerLabelClassifier": "_estimators.per_label.PerLabelClassifier",
@@ -26,6 +31,8 @@ MOVED = {
     "_tuning.plan.Plan": "_old_pickles.Attributes",
     "metrics._measure.Measure": "_old_pickles.Attributes",
     "metrics._measure._recall": "_old_pickles.Attributes",
+    "plot._axis.Axis": "_pictures.axis.Axis",
+    "plot._scores.Spread": "_pictures.scores.Spread",
 }
 _OLD_MODULES = {f"{__package__}.{path.rpartition('.')[0]}" for path in MOVED}
 
@@ -158,7 +165,7 @@ def _upgrade_assessment(state: State) -> State:
 
 
 def _upgrade_rule_on_sample(pickled: Any) -> Any:
-    from ._assessment.tuned import TunedRuleOnSample
+    from ._evidence.tuned import TunedRuleOnSample
     from ._tuning.options import read_options
     from ._tuning.tune import verify_scorer
 
@@ -189,7 +196,7 @@ def _options_of_first_release(plan: Any) -> State:
 
 def _targets_of_first_release(tuned: Any, findings: Any) -> tuple[Any, ...]:
     """Release 0.1.0 stored only the estimates, and none for the constraints on each label."""
-    from ._assessment.findings import Target, status_of
+    from ._evidence.findings import Target, status_of
 
     pairs = zip(tuned.plan.objective.constraints, findings.constraints, strict=False)
     return tuple(

@@ -15,7 +15,7 @@ from benchmarks.common import BINARY_SETS, MODELS, held_out_scores, load, parser
 from benchmarks.new_data.rare_labels import MODELS as LABEL_MODELS
 from benchmarks.new_data.rare_labels import scores_of
 from plugin_threshold import InfeasibleError, Metric, assess_rule, assess_threshold, find_threshold, get_metric
-from plugin_threshold._assessment import intervals
+from plugin_threshold._evidence import intervals
 
 METRICS = ("f1", "mcc", "balanced_accuracy")
 FACTORS = (1.0, 1.05, 1.1, 1.15, 1.25)

@@ -15,7 +15,7 @@ from benchmarks.new_data.regret import METRICS, curve_of, value_at
 from plugin_threshold import find_threshold
 from plugin_threshold._calibration import smoothed
 from plugin_threshold._calibration.curves import PRIORS, fit_curves, weights_of
-from plugin_threshold._calibration.evidence import effective_counts_of
+from plugin_threshold._calibration.effective_rows import effective_counts_of
 from plugin_threshold._counts.cells import Cells
 
 SPREADS = ("slope_spread", "level_spread", "wave_spread")

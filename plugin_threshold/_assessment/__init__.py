@@ -1,1 +1,1 @@
-"""What to expect from a tuned rule on new data, and whether tuning helped."""
+"""The public assessments, comparisons and checks for drift, and the functions that make them."""

@@ -10,6 +10,10 @@ from scipy import sparse
 
 from .._counts.outcomes import count_sample
 from .._errors import check_share, noting_warnings
+from .._evidence.findings import Estimate, Findings, Target, status_of
+from .._evidence.intervals import Evaluator, evaluator_of, threshold_range
+from .._evidence.resampling import seed_from, using_jobs
+from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
 from .._inputs.sample import Sample
 from .._progress import verbosely
 from .._rule.rule import DecisionRule
@@ -23,10 +27,6 @@ from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
 from ..search._base import SearchLike
 from .assessment import Assessment
-from .findings import Estimate, Findings, Target, status_of
-from .intervals import Evaluator, evaluator_of, threshold_range
-from .resampling import seed_from, using_jobs
-from .tuned import TunedRuleOnSample, rule_on_sample
 
 _MOST_CONSTANT_CELLS = 5e6
 # A smaller loss of accuracy is not worth a sentence.

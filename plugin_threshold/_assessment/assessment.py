@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from .._evidence.findings import Findings
+from .._evidence.intervals import evaluator_of, threshold_range
+from .._evidence.sentences import describe, judge
+from .._evidence.table import metric_table
+from .._evidence.tuned import TunedRuleOnSample
+from .._report.assessment import page_of_assessment
+from .._report.page import Page, render_for_notebook, render_page
 from .._stored import State, Stored
 from .._types import Matrix
-from .findings import Findings
-from .intervals import evaluator_of, threshold_range
-from .sentences import describe, judge
-from .table import metric_table
-from .tuned import TunedRuleOnSample
 
 _OF_ROWS = ("_tuned", "_findings", "_seed", "_decisions")
 
@@ -122,14 +124,10 @@ class Assessment(Stored):
 
         `source` says where the rows came from, such as a file and its columns, and is shown beside the date.
         """
-        from .._report import render_page
-
-        return render_page(self, source)
+        return render_page(self._page, source)
 
     def _repr_html_(self) -> str | None:
-        from .._report import render_for_notebook
-
-        return render_for_notebook(self)
+        return render_for_notebook(self._page)
 
     def __repr__(self) -> str:
         return "\n".join(self._sentences)
@@ -139,11 +137,9 @@ class Assessment(Stored):
         return self._table_of(None)
 
     @cached_property
-    def _page(self) -> Any:
+    def _page(self) -> Page:
         """The report, with numbers in place of its pictures."""
-        from .._report import page_of_assessment
-
-        return page_of_assessment(self)
+        return page_of_assessment(self._tuned, self._findings, self.level, self._default_table, self.targets)
 
     def _table_of(self, metrics: Any) -> dict[str, list[Any]]:
         evaluator = evaluator_of(self._tuned, self.level, self._seed, self._decisions)

@@ -14,6 +14,11 @@ from .._counts.confusion import Confusion, confusion_of
 from .._counts.effective import effective_counts
 from .._counts.outcomes import outcome_codes
 from .._errors import InfeasibleError, argument, check_share, either, noting_warnings, warn
+from .._evidence.findings import Estimate, status_of
+from .._evidence.mixture import Mixture, bin_edges, design_effect, fit_mixture, shifted_shares
+from .._evidence.resampling import cross_decisions, seed_from
+from .._evidence.sentences import ENOUGH_RARE_ROWS
+from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
 from .._inputs.arrays import read_scores
 from .._inputs.labels import Task, read_labels
 from .._inputs.sample import Sample
@@ -31,12 +36,7 @@ from ..metrics._properties import is_total, needs_no_labels
 from ..search import read_search
 from ..search._base import SearchLike
 from .drift import Drift, cautions, describe, on_target
-from .findings import Estimate, status_of
 from .given import RuleLike, given_rule_on_sample, judging_plan, read_rule, sample_for
-from .mixture import Mixture, bin_edges, design_effect, fit_mixture, shifted_shares
-from .resampling import cross_decisions, seed_from
-from .sentences import ENOUGH_RARE_ROWS
-from .tuned import TunedRuleOnSample, rule_on_sample
 
 _FEWEST_NEW_ROWS = 20
 _FEWEST_OF_A_CLASS = 5

@@ -3,15 +3,24 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._counts.table import is_table
 from .._errors import InfeasibleError, ReversedScores, argument, check_share, noting_warnings
+from .._evidence.findings import NO_RULE, Estimate, Standing
+from .._evidence.intervals import Evaluator, evaluator_of
+from .._evidence.resampling import seed_from, using_jobs
+from .._evidence.sentences import ENOUGH_RARE_ROWS, formatter, on_target, per_rows, show_level, show_range, too_few_rows
+from .._evidence.tuned import TunedRuleOnSample, as_rows
 from .._inputs.names import column_names, require_same_order
 from .._inputs.sample import Sample
+from .._pictures.findings import comparison_height, plot_comparison
 from .._progress import progress, verbosely
+from .._report.markup import decision, paragraph, section
+from .._report.page import Figure, Page, Part, render_for_notebook, render_page
+from .._report.tables import models
 from .._rule.result import ThresholdResult
 from .._stored import Stored
 from .._tuning.options import options_among, prepare
@@ -21,25 +30,16 @@ from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
 from ..search._base import SearchLike
 from .assess import evaluate_targets
-from .findings import Estimate
-from .intervals import Evaluator, evaluator_of
-from .resampling import seed_from, using_jobs
-from .sentences import ENOUGH_RARE_ROWS, formatter, on_target, per_rows, show_range, too_few_rows
-from .tuned import TunedRuleOnSample, as_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_CAPTION = (
+    " Grey bars are each model's own interval. A blue line is the interval of its distance from the leader, "
+    "which allows for both being judged on the same rows. "
+    "A model is clearly behind if that line does not reach the dotted one."
+)
 _UNKNOWN = Estimate(math.nan, math.nan, math.nan)
-
-
-class Standing(NamedTuple):
-    """How one model did. `behind` is the best model's lead over it, and `fault` says why it cannot be the best."""
-
-    name: Any
-    estimate: Estimate
-    behind: Estimate
-    fault: str | None = None
 
 
 class Comparison(Stored):
@@ -93,23 +93,34 @@ class Comparison(Stored):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each model's estimate, and its distance from the best, on `ax` or in a new figure. Return the axes."""
-        from ..plot._evidence import plot_comparison
-
-        return plot_comparison(self, ax)
+        return plot_comparison(ax, self._standings, self.metric, self.level, is_loss=self._is_loss)
 
     def to_html(self, source: str | None = None) -> str:
         """One self-contained page, as from :meth:`Assessment.to_html`."""
-        from .._report import render_page
-
-        return render_page(self, source)
+        return render_page(self._page(), source)
 
     def _repr_html_(self) -> str | None:
-        from .._report import render_for_notebook
-
-        return render_for_notebook(self)
+        return render_for_notebook(self._page())
 
     def __repr__(self) -> str:
         return "\n".join([self._conclusion(), *self.warnings, *map(self._on_model, self._standings), self._method()])
+
+    def _page(self) -> Page:
+        tone = "good" if self.clearly_best and not self.warnings else "doubtful"
+        if self._standings[0].fault:
+            tone = "bad"
+        height = comparison_height(self._standings)
+        picture = Figure(self.plot, height, f"The {self.metric}{self._per} to expect", _CAPTION)
+        note = f"{self._method()} In small print are {show_level(self.level)} intervals."
+        rules = "".join(paragraph(f"{name}: {rule}") for name, rule in self._rules.items())
+        parts: list[Part] = [
+            *(paragraph(sentence, "warning") for sentence in self.warnings),
+            decision(self._rules[self.best], f"That is the rule for {self.best!r}."),
+            picture,
+            section("Each model", note, models(self._standings, self.metric)),
+            section("Each rule", "Tuned on all rows.", rules),
+        ]
+        return Page(tone, self._conclusion(), f"Models compared by {self.metric}", f"{self._n_rows:,} rows", parts)
 
     def _conclusion(self) -> str:
         if self._standings[0].fault is not None:
@@ -242,7 +253,7 @@ def compare(
     standings = [
         Standing(name, estimates[name], _behind(evaluator, best.plan, decisions[name]), faults[name]) for name in order
     ]
-    standings += [Standing(name, _UNKNOWN, _UNKNOWN, "cannot meet the targets") for name in refusals]
+    standings += [Standing(name, _UNKNOWN, _UNKNOWN, NO_RULE) for name in refusals]
     doubts = [too_few_rows(best.sample, evaluator.n_rare)] if evaluator.n_rare < ENOUGH_RARE_ROWS else []
     unclear = (target for target in targets[order[0]] if target.status == "unclear" and best.confidence is None)
     doubts += (f"For the model {order[0]!r}: {on_target(best, target, level)}" for target in unclear)

@@ -3,23 +3,31 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._counts.effective import effective_counts
 from .._errors import either
+from .._evidence.findings import Estimate, Status, status_of
+from .._evidence.mixture import Mixture
+from .._evidence.sentences import ENOUGH_RARE_ROWS, formatter, show_range, too_few_rows
+from .._evidence.tuned import TunedRuleOnSample
+from .._pictures.findings import plot_drift
+from .._report.markup import paragraph
+from .._report.page import Figure, Page, Part, render_page
 from .._rule.rule import DecisionRule
 from .._stored import Stored
 from .._types import Array
 from ..metrics._constraints import Constraint
 from ..metrics._properties import is_total
-from .findings import Estimate, Status, status_of
-from .mixture import Mixture
-from .sentences import ENOUGH_RARE_ROWS, formatter, show_range, too_few_rows
-from .tuned import TunedRuleOnSample
 
 _MANY_OUTSIDE = 0.25
+_CAPTION = (
+    " If only the positive rate has changed, each dot lies at the top of its blue bar. With many rows, "
+    "small gaps count too."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,9 +90,16 @@ class Drift(Stored):
 
     def to_html(self, source: str | None = None) -> str:
         """One self-contained page, as from :meth:`Assessment.to_html`, with a picture of the old and the new scores."""
-        from .._report import render_page
-
-        return render_page(self, source)
+        conclusion, *others = (sentence for sentence in self._sentences if sentence not in self.warnings)
+        tone = "doubtful" if self.changed or self.warnings else "good"
+        if "missed" in self.targets.values() or not self.mix_explains:
+            tone = "bad"
+        parts: list[Part] = [
+            *(paragraph(sentence, "warning") for sentence in self.warnings),
+            *map(paragraph, others),
+            Figure(partial(plot_drift, self._shares), 3.7, "The scores before and now", _CAPTION),
+        ]
+        return render_page(Page(tone, conclusion, "Check for drift", "", parts), source)
 
     def __repr__(self) -> str:
         return "\n".join(self._sentences)

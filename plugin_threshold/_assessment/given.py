@@ -12,6 +12,7 @@ import numpy as np
 from .._counts.confusion import Confusion, total
 from .._counts.outcomes import count_sample
 from .._errors import argument, check_share, either, noting_warnings
+from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
 from .._inputs.ignored import without_ignored
 from .._inputs.labels import Task, read_groups
 from .._inputs.names import require_same_order
@@ -30,7 +31,6 @@ from ..metrics._metric import Metric, MetricLike, in_order_of_labels
 from ..metrics._record import metric_from_record
 from .assess import assess
 from .assessment import Assessment
-from .tuned import TunedRuleOnSample, rule_on_sample
 
 RuleLike: TypeAlias = DecisionRule | ThresholdResult | float | str | os.PathLike[str]
 

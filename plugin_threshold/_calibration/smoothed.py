@@ -9,7 +9,7 @@ from .._counts.cells import Cells
 from .._counts.tally import Tally
 from .._types import Array
 from .curves import PRIORS, SHARED_PRIORS, fit_curves, weights_of
-from .evidence import EffectiveCounts, counts_of_rows, effective_counts_of
+from .effective_rows import EffectiveCounts, counts_of_rows, effective_counts_of
 
 # In standard deviations. Chance alone rarely takes the labels so far from the curve.
 _MAX_DEVIATION = 4.0

@@ -10,11 +10,11 @@ from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.check_drift import drift_of
 from .._assessment.drift import Drift
-from .._assessment.findings import Estimate
 from .._assessment.given import given_rule_on_sample, judging_plan, rule_of_threshold
-from .._assessment.sentences import formatter, judge, show_level
-from .._assessment.tuned import TunedRuleOnSample
 from .._errors import noting_warnings
+from .._evidence.findings import Estimate
+from .._evidence.sentences import formatter, judge, show_level
+from .._evidence.tuned import TunedRuleOnSample
 from .._inputs.names import class_key
 from .._inputs.sample import Sample, pair_rows
 from .._inputs.scores import task_scores

@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> None:
 def _report(sample: Sample, plan: Plan, result: ThresholdResult, warnings: list[str], level: float, source: str) -> str:
     # Most runs need not wait for these imports.
     from .._assessment.assess import assess
-    from .._assessment.tuned import rule_on_sample
+    from .._evidence.tuned import rule_on_sample
 
     tuned = rule_on_sample(sample, plan, result, "auto", warnings, tuned_on_sample=True)
     return assess(tuned, level, SEED).to_html(source)

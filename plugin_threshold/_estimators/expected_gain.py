@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.given import given_rule_on_sample
-from .._assessment.resampling import as_heavy_as, deal, seed_from
 from .._calibration.probabilities import CALIBRATIONS, Calibration, calibrate
 from .._counts.cells import Cells
 from .._counts.cuts import flag
 from .._errors import check_choice, check_share
+from .._evidence.resampling import as_heavy_as, deal, seed_from
 from .._inputs.labels import read_groups
 from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, pair_rows, require_same_length

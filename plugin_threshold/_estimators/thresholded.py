@@ -10,9 +10,9 @@ from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.check_drift import drift_of
 from .._assessment.drift import Drift
-from .._assessment.resampling import using_jobs
-from .._assessment.tuned import TunedRuleOnSample, rule_on_sample
 from .._errors import check_share, noting_warnings
+from .._evidence.resampling import using_jobs
+from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
 from .._inputs.labels import Task, read_groups, read_vector
 from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, count_rows, encode_segments, make_sample

@@ -8,10 +8,9 @@ from functools import partial
 from html import escape
 from typing import TYPE_CHECKING
 
-from ..plot._data import PlotData
-from ..plot._display import DRAWINGS
-from ..plot._drawing import height_for
-from ..plot._style import ACCENT, add_legend
+from .._pictures.data import PlotData
+from .._pictures.drawing import DRAWINGS, height_for
+from .._pictures.style import ACCENT, add_legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

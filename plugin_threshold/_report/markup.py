@@ -56,3 +56,8 @@ def _cell(cell: Cell, tag: str, scope: str = "") -> str:
 
 def _class(tone: str) -> str:
     return f' class="pt-{tone}"' if tone else ""
+
+
+def decision(rule: str, remarks: str) -> str:
+    """A rule in words, which stands out, and remarks on it."""
+    return f'<p class="pt-decision"><strong>{escape(rule)}</strong> {escape(remarks)}</p>'

@@ -7,19 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .._assessment.assessment import Assessment
-from .._assessment.compare import Comparison
-from .._assessment.findings import Estimate
-from .._assessment.sentences import formatter, per_rows, show_level
-from .._assessment.table import table_metric
-from .._assessment.tuned import TunedRuleOnSample
 from .._counts.confusion import Confusion, total
+from .._evidence.findings import Estimate, Standing
+from .._evidence.sentences import formatter, per_rows, show_level
+from .._evidence.table import table_metric
+from .._evidence.tuned import TunedRuleOnSample
+from .._pictures.curve import Curve
+from .._pictures.data import PlotData, counts_of, untuned_counts
+from .._pictures.drawing import commonest_first
+from .._pictures.style import show_threshold, show_value
 from ..forms._words import show_number
 from ..metrics._metric import Metric
-from ..plot._curve import Curve
-from ..plot._data import PlotData, counts_of, untuned_counts
-from ..plot._drawing import commonest_first
-from ..plot._style import show_threshold, show_value
 from .markup import Cell, folded, row, section, table
 
 # The alternatives catch about these shares of the positives that a threshold can reach.
@@ -51,9 +49,9 @@ _TERMS = {
 _FOR_EACH_PART = ("sensitivity", "specificity", "ppv", "precision", "recall", "f1")
 
 
-def estimates(assessment: Assessment) -> str:
-    """The metric and the usual rates to expect, with their intervals: for all rows, and for each part."""
-    tuned, columns, level = assessment._tuned, assessment.table(), show_level(assessment.level)
+def estimates(tuned: TunedRuleOnSample, own: Estimate, columns: dict[str, list[Any]], coverage: float) -> str:
+    """The rule's `own` metric and the `columns` of an assessment's table: for all rows, and for each part."""
+    level = show_level(coverage)
     part, by_part = tuned.plan.form.part, defaultdict[Any, dict[str, Estimate]](dict)
     parts = columns.get("label") or columns.get("segment") or [None] * len(columns["metric"])
     for name, which, *numbers in zip(
@@ -61,7 +59,7 @@ def estimates(assessment: Assessment) -> str:
     ):
         by_part[which][name] = Estimate(*numbers)
     per = per_rows(tuned, tuned.plan.metric).strip()
-    rows = [row([Cell(tuned.metric_name, per, "name"), *_estimate_cells(assessment._findings.estimate)], "chosen")]
+    rows = [row([Cell(tuned.metric_name, per, "name"), *_estimate_cells(own)], "chosen")]
     for name, estimate in by_part.pop(None).items():
         metric, (term, meaning) = table_metric(tuned.plan, Metric(name)), _TERMS.get(name, (name, ""))
         if metric.full_name != tuned.metric_name:
@@ -73,22 +71,28 @@ def estimates(assessment: Assessment) -> str:
         return html
     names = [name for name in next(iter(by_part.values())) if name in _FOR_EACH_PART]
     rows = [
-        row([Cell(str(which), tone="name"), *(Cell(*(c.text for c in _estimate_cells(own[name]))) for name in names)])
-        for which, own in islice(by_part.items(), _LABELS_LISTED)
+        row(
+            [
+                Cell(str(which), tone="name"),
+                *(Cell(*(c.text for c in _estimate_cells(of_part[name]))) for name in names),
+            ]
+        )
+        for which, of_part in islice(by_part.items(), _LABELS_LISTED)
     ]
     head = [Cell(str(part).capitalize()), *(Cell(_TERMS.get(name, (name,))[0]) for name in names)]
     return html + folded(f"For each {part}, with {level} intervals", table(head, rows), is_open=len(rows) <= 6)
 
 
-def standings(comparison: Comparison) -> str:
-    """Each model's estimate, and how far it is behind the best."""
-    show, rows = formatter(comparison._standings[0].estimate), []
-    for each in comparison._standings:
-        is_best = each.name == comparison.best
+def models(standings: list[Standing], metric: str) -> str:
+    """Each model's estimate, and how far it is behind the best, which is the first."""
+    show = formatter(standings[0].estimate)
+    rows = []
+    for each in standings:
+        is_best = each is standings[0]
         value, behind = (Cell(*(c.text for c in _estimate_cells(e, show))) for e in (each.estimate, each.behind))
         cells = [Cell(str(each.name), each.fault or "", "name"), value, Cell("") if is_best else behind]
         rows.append(row(cells, "chosen" if is_best else ""))
-    return table([Cell("Model"), _metric_column(comparison.metric), Cell("Behind the leader")], rows)
+    return table([Cell("Model"), _metric_column(metric), Cell("Behind the leader")], rows)
 
 
 def _estimate_cells(estimate: Estimate, show: Callable[[float], str] | None = None) -> list[Cell]:

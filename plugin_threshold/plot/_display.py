@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, Any, Self
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._assessment.tuned import TunedRuleOnSample, rule_on_sample
 from .._errors import check_choice, check_share, import_optional
 from .._estimators.base import Wrapper
 from .._estimators.thresholded import ThresholdedClassifier
+from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
 from .._inputs.models import transformed, unwrap
+from .._pictures.curve import curve_of
+from .._pictures.data import PlotData, plot_data
+from .._pictures.drawing import DRAWINGS, height_for
+from .._pictures.style import add_legend, new_axes
 from .._stored import State, Stored
 from .._tuning.options import options_among, prepare
 from .._tuning.tune import tune
@@ -18,20 +22,9 @@ from ..forms._base import FormLike
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
 from ..search._base import SearchLike
-from ._curve import curve_of
-from ._data import PlotData, plot_data
-from ._drawing import draw_labels, draw_metric, draw_precision_recall, draw_scores, height_for
-from ._style import add_legend, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-DRAWINGS = {
-    "metric": draw_metric,
-    "precision_recall": draw_precision_recall,
-    "labels": draw_labels,
-    "scores": draw_scores,
-}
 
 
 class ThresholdDisplay(Stored, PlotData):

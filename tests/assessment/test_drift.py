@@ -10,8 +10,8 @@ from sklearn.metrics import f1_score, matthews_corrcoef, precision_score, recall
 
 from plugin_threshold import DecisionRule, check_drift, find_threshold
 from plugin_threshold._assessment.check_drift import drift_of
-from plugin_threshold._assessment.mixture import _fit_at, design_effect
-from plugin_threshold._assessment.tuned import rule_on_sample
+from plugin_threshold._evidence.mixture import _fit_at, design_effect
+from plugin_threshold._evidence.tuned import rule_on_sample
 from plugin_threshold._tuning.options import prepare
 from plugin_threshold._tuning.tune import tune
 

@@ -12,7 +12,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as skm
 
 from plugin_threshold import DecisionRule, Metric, assess_rule, assess_threshold, find_threshold
-from plugin_threshold._assessment import resampling
+from plugin_threshold._evidence import resampling
 from tests import oracle
 from tests.stored.store_forms import CASES
 

@@ -191,7 +191,7 @@ def test_matplotlib_is_needed_only_to_draw():
     script = """
 import sys
 sys.modules["matplotlib"] = None
-import plugin_threshold._report
+import plugin_threshold._assessment.assessment
 from plugin_threshold.plot import ThresholdDisplay
 ThresholdDisplay.from_predictions([0, 1], [0.2, 0.8])
 """

@@ -14,9 +14,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score, multilabel_confusion_matrix
 
 from plugin_threshold import ThresholdedClassifier, assess_rule, assess_threshold
-from plugin_threshold._assessment import intervals, resampling
+from plugin_threshold._evidence import intervals, resampling
+from plugin_threshold._pictures import data
 from plugin_threshold._report import page, tables
-from plugin_threshold.plot import _data
 from tests.plot.cases import binary, every_kind, multiclass, multilabel
 
 matplotlib = pytest.importorskip("matplotlib")
@@ -30,7 +30,7 @@ def _resample_little(monkeypatch):
     """Intervals take most of the time, and are tested elsewhere."""
     monkeypatch.setattr(intervals, "resampled_rules", lambda *_: [])
     monkeypatch.setattr(resampling, "_CELL_BUDGET", 0)
-    monkeypatch.setattr(_data, "_BAND_BUDGET", 0)
+    monkeypatch.setattr(data, "_BAND_BUDGET", 0)
 
 
 @pytest.fixture

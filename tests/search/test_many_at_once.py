@@ -11,11 +11,11 @@ from scipy.special import expit, softmax
 from sklearn.metrics import f1_score
 
 from plugin_threshold import InfeasibleError, assess_threshold, find_threshold
-from plugin_threshold._assessment import resampling
 from plugin_threshold._calibration import bins
 from plugin_threshold._counts import tally
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold._counts.tally import Tally
+from plugin_threshold._evidence import resampling
 from plugin_threshold.search import _class_offsets, _exhaustive
 from tests import oracle
 

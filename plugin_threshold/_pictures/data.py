@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._assessment.findings import Estimate
-from .._assessment.resampling import Bootstrap, seed_from
-from .._assessment.sentences import formatter
-from .._assessment.table import names_of_parts
-from .._assessment.tuned import TunedRuleOnSample
 from .._counts.binned import FEWEST_IN_A_BIN
 from .._counts.confusion import Confusion
 from .._counts.outcomes import count_sample
+from .._evidence.findings import Estimate
+from .._evidence.resampling import Bootstrap, seed_from
+from .._evidence.sentences import formatter
+from .._evidence.table import names_of_parts
+from .._evidence.tuned import TunedRuleOnSample
 from .._rule.rule import DecisionRule, make_rule
 from .._tuning.tune import value_of
 from .._types import Array
@@ -21,10 +21,10 @@ from ..forms._words import show_number
 from ..metrics._averages import Mean
 from ..metrics._base import BaseMetric, choose_stand_in
 from ..metrics._metric import Metric
-from ._axis import Axis
-from ._curve import Curve
-from ._scores import Spread, spread_of
-from ._style import show_value
+from .axis import Axis
+from .curve import Curve
+from .scores import Spread, spread_of
+from .style import show_value
 
 # About how many cells the band may go through, in all of its thresholds.
 _BAND_BUDGET = 5e6

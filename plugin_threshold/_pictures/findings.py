@@ -4,49 +4,60 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._assessment.compare import Comparison
-from .._assessment.drift import Drift
-from .._assessment.sentences import formatter, show_level
-from ._style import ACCENT, CHOSEN, DEFAULT, GREY, add_legend, name_rows, new_axes, style_axes, wrap
+from .._evidence.findings import NO_RULE, Standing
+from .._evidence.sentences import formatter, show_level
+from .._types import Array
+from .style import ACCENT, CHOSEN, DEFAULT, GREY, add_legend, name_rows, new_axes, style_axes, wrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def comparison_height(comparison: Comparison) -> float:
+def comparison_height(standings: list[Standing]) -> float:
     """The height in inches that leaves room for every model."""
-    return 1.6 + 0.45 * len(comparison._standings)
+    return 1.6 + 0.45 * len(standings)
 
 
-def plot_comparison(comparison: Comparison, ax: "Axes | None") -> "Axes":
+def plot_comparison(
+    ax: "Axes | None", standings: list[Standing], metric: str, level: float, *, is_loss: bool
+) -> "Axes":
     """Each model's estimate and interval, and the paired interval that decides whether it is behind the best."""
-    ax = new_axes(comparison_height(comparison)) if ax is None else ax
-    best, level = comparison._standings[0], show_level(comparison.level)
-    show, sign = formatter(best.estimate), -1 if comparison._is_loss else 1
+    if ax is None:
+        ax = new_axes(comparison_height(standings))
+    best = standings[0]
+    show = formatter(best.estimate)
+    sign = -1 if is_loss else 1
     ax.axvline(best.estimate.value, color=ACCENT, lw=1, ls=(0, (2, 2)))
     beside: dict[str, Any] = {"xytext": (6, 0), "textcoords": "offset points", "annotation_clip": False, "va": "center"}
-    for row, each in enumerate(comparison._standings):
+    for row, each in enumerate(standings):
         value, low, high = each.estimate
-        ax.plot([low, high], [row, row], color=GREY, alpha=0.3, lw=9, solid_capstyle="butt", label=f"{level} interval")
+        ax.plot(
+            [low, high],
+            [row, row],
+            color=GREY,
+            alpha=0.3,
+            lw=9,
+            solid_capstyle="butt",
+            label=f"{show_level(level)} interval",
+        )
         if each is not best:
             ends = best.estimate.value - sign * np.array(each.behind[1:])
             ax.plot(ends, [row, row], color=ACCENT, lw=2, label="Paired with the leader")
         ax.plot(value, row, **(CHOSEN | {"color": ACCENT} if each is best else DEFAULT))
-        text = "no rule" if each.name not in comparison.results else show(value) + " ✗" * bool(each.fault)
+        text = "no rule" if each.fault == NO_RULE else show(value) + " ✗" * bool(each.fault)
         ax.annotate(text, (1, row), xycoords=ax.get_yaxis_transform(), **beside)
-    name_rows(ax, range(len(comparison._standings)), (str(each.name) for each in comparison._standings))
-    ax.set_ylim(len(comparison._standings) - 0.5, -0.5)
+    name_rows(ax, range(len(standings)), (str(each.name) for each in standings))
+    ax.set_ylim(len(standings) - 0.5, -0.5)
     ax.locator_params(axis="x", nbins=4)
-    style_axes(ax, wrap(comparison.metric + " (less is better)" * comparison._is_loss, 36), "", "x")
+    style_axes(ax, wrap(metric + " (less is better)" * is_loss, 36), "", "x")
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
     add_legend(ax, above=True)
     return ax
 
 
-def plot_drift(drift: Drift, ax: "Axes") -> "Axes":
+def plot_drift(shares: dict[str, Array], ax: "Axes") -> "Axes":
     """The share of rows in each band of scores: of the labelled rows, of the new ones, and of the best mixture."""
-    shares = drift._shares
     bands = np.arange(len(shares["new"]))
     ax.bar(bands - 0.2, shares["labelled"], 0.4, color=GREY, alpha=0.55, label="Labelled rows")
     ax.bar(bands + 0.2, shares["new"], 0.4, color=ACCENT, label="New rows")

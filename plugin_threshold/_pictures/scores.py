@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._assessment.tuned import TunedRuleOnSample
+from .._evidence.tuned import TunedRuleOnSample
 from .._types import Array
 from ..forms._words import show_number
-from ._style import GREY, LITERAL, name_rows, shorten, style_axes, wrap
+from .style import GREY, LITERAL, name_rows, shorten, style_axes, wrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

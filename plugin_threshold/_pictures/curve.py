@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._assessment.tuned import TunedRuleOnSample
 from .._counts.binned import wide_cuts
 from .._counts.cells import Cells
 from .._counts.cuts import just_above
 from .._counts.tally import Tally
+from .._evidence.tuned import TunedRuleOnSample
 from .._rule.rule import DecisionRule
 from .._tuning.tune import value_of
 from .._types import Array
@@ -19,7 +19,7 @@ from ..metrics._metric import Metric
 from ..metrics._objective import Objective
 from ..search._problem import Problem
 from ..search._sweep import Sweep
-from ._axis import Axis, choose_axis
+from .axis import Axis, choose_axis
 
 # Enough for a step of the curve to be no wider than about a pixel, and few enough for a small SVG.
 _POINTS = 300

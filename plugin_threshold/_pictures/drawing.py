@@ -7,9 +7,9 @@ import numpy as np
 
 from .._types import Array
 from ..forms._words import show_number
-from ._data import PlotData
-from ._scores import draw_spread
-from ._style import CHOSEN, DEFAULT, GREEN, GREY, name_rows, style_axes, wrap
+from .data import PlotData
+from .scores import draw_spread
+from .style import CHOSEN, DEFAULT, GREEN, GREY, name_rows, style_axes, wrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -209,3 +209,11 @@ def _set_log_axis(ax: "Axes") -> None:
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     ax.xaxis.set_major_formatter("{x:,g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
+
+
+DRAWINGS = {
+    "metric": draw_metric,
+    "precision_recall": draw_precision_recall,
+    "labels": draw_labels,
+    "scores": draw_scores,
+}

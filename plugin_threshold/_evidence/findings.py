@@ -9,6 +9,8 @@ from ..metrics._expression import Values
 
 Status = Literal["met", "missed", "unclear"]
 Verdict = Literal["good", "doubtful", "bad"]
+# The fault of a model for which no rule was found.
+NO_RULE = "cannot meet the targets"
 
 
 class Estimate(NamedTuple):
@@ -49,6 +51,15 @@ class Findings(NamedTuple):
     loses_to_constant: bool = False
     trade: tuple[float, float, int] | None = None
     is_one_sided: bool = False
+
+
+class Standing(NamedTuple):
+    """How one model did. `behind` is the best model's lead over it, and `fault` says why it cannot be the best."""
+
+    name: Any
+    estimate: Estimate
+    behind: Estimate
+    fault: str | None = None
 
 
 def status_of(constraint: Constraint, estimate: Estimate, undefined: Any = False) -> Status:

@@ -1,0 +1,76 @@
+"""An assessment's page: the verdict, the rule, the targets and the estimates, then the pictures and the details."""
+
+from html import escape
+from typing import Any
+
+from .._evidence.findings import Findings
+from .._evidence.sentences import describe, judge, on_target
+from .._evidence.tuned import TunedRuleOnSample
+from .._pictures.curve import curve_of
+from .._pictures.data import plot_data
+from .markup import badged, decision, paragraph, section
+from .page import Page, Part, Pictures
+from .tables import alternatives, confusion, each_class, each_label, estimates
+
+
+def page_of_assessment(
+    tuned: TunedRuleOnSample, findings: Findings, level: float, table: dict[str, list[Any]], statuses: dict[str, str]
+) -> Page:
+    """Make the page, given the default `table` and the `statuses` of the targets. This needs no matplotlib."""
+    curve = curve_of(tuned)
+    sentences = describe(tuned, findings, level)
+    data = plot_data(tuned, curve, level, random_state=0)
+    data._expected = findings.estimate
+    parts: list[Part] = [
+        *(paragraph(sentence, "warning") for sentence in sentences.warnings),
+        decision(sentences.decision, " ".join(sentences.remarks)),
+        *map(paragraph, [sentences.expectation, *sentences.on_gain]),
+        _targets(tuned, findings, level, statuses),
+        section(
+            "What to expect",
+            "On new rows like these. The true value is likely to lie in its interval.",
+            estimates(tuned, findings.estimate, table, level),
+        ),
+        Pictures(data, _describe_rows(tuned)),
+        confusion(tuned),
+        "" if data._spread is None else each_class(tuned),
+        "" if curve is None else alternatives(curve, data),
+        "" if data.labels is None else each_label(tuned, data),
+        f"<footer>{_describe_search(tuned)}</footer>",
+    ]
+    verdict, reason = judge(tuned, findings, statuses.values())
+    title = f"{'Rule' if tuned.words else tuned.rule._form.title} for {tuned.metric_name}"
+    return Page(verdict, reason, title, f"{tuned.n_rows:,} rows", parts)
+
+
+def _targets(tuned: TunedRuleOnSample, findings: Findings, level: float, statuses: dict[str, str]) -> str:
+    sentences = {target.number: on_target(tuned, target, level) for target in findings.targets}
+    rows = []
+    for number, constraint in enumerate(tuned.plan.objective.constraints):
+        status = statuses[text := constraint.written or constraint.text]
+        tone = {"met": "good", "unclear": "doubtful", "missed": "bad"}[status]
+        if status == "unclear" and tuned.confidence is not None:
+            tone, status = "good", "guaranteed"
+        rows.append(badged(tone, status.capitalize(), sentences.get(number, f"The target {text}.")))
+    note = "A target is met or missed only if its whole interval lies on one side of it."
+    return section("Targets", note, "\n".join(rows)) if rows else ""
+
+
+def _describe_rows(tuned: TunedRuleOnSample) -> str:
+    rows = f"the {tuned.n_rows:,} rows"
+    if tuned.stands_for is not None:
+        rows = f"{len(tuned.sample):,} rows that stand for {rows}"
+    caution = (
+        "that tuned the rule, so it looks a little better here than it will on new rows"
+        if tuned.tuned_on_sample
+        else "that were assessed"
+    )
+    return f"The pictures, and the tables below them, are for {rows} {caution}."
+
+
+def _describe_search(tuned: TunedRuleOnSample) -> str:
+    result, is_single = tuned.result, tuned.rule._form.is_single and not tuned.words
+    exact = f"The exact threshold is <code>{result.threshold!r}</code>. " if is_single else ""
+    if not tuned.plan.tunes:
+        return f"{exact}Assessed by plugin_threshold."
+    return f"{exact}Found by plugin_threshold, with the {escape(result.search)} search."
