@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import ClassifierChain
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -29,7 +30,7 @@ from ..forms._base import Plan
 from ..metrics._metric import Metric
 from ..search._base import HasOptions
 from .responses import model_scores, positive_column
-from .routing import route_score
+from .routing import make_router, route_score
 
 
 def model_has(method: str) -> Any:
@@ -38,7 +39,10 @@ def model_has(method: str) -> Any:
 
 
 class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """A classifier around `estimator`, to which X is passed untouched."""
+    """A classifier around `estimator`, to which X is passed untouched.
+
+    It predicts by applying its `rule_` to the model's scores. A subclass that decides in another way overrides that.
+    """
 
     estimator: Any
     estimator_: Any
@@ -47,6 +51,10 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     # The options that methods need after `fit`, which keeps them in `_fitted_with`.
     _DESCRIBED: ClassVar[tuple[str, ...]] = ()
     _KINDS: ClassVar[tuple[Kind, ...]] = ("binary",)
+    # Some models' `predict_proba` returns margins.
+    _has_probabilities = True
+    # Whether the rule takes the negative class's margin, as the model gives it.
+    _is_turned: bool
 
     @property
     def n_features_in_(self) -> int:
@@ -58,47 +66,23 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """The names of the features that the fitted model saw."""
         return self.estimator_.feature_names_in_
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "estimator_")
+    def predict(self, X: Any) -> Matrix:
+        """The tuned rule's label for each row of `X`, or a 0/1 matrix that is sparse if the model's scores are."""
+        scores, rule = self._scores_and_rule(X)
+        decided = rule._decide(scores, self._segments(X))
+        return rule._task.decode(decided)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = "multiclass" in self._KINDS
-        tags.classifier_tags.multi_label = "multilabel" in self._KINDS
-        if hasattr(self.estimator, "__sklearn_tags__"):
-            tags.input_tags = get_tags(self.estimator).input_tags
-        return tags
+    def decision_function(self, X: Any) -> Matrix:
+        """The margin of each score over the threshold, in logits for probabilities.
 
-    def _copy_options(self) -> dict[str, Any]:
-        """The options as they are now, since `set_params` must not change what a fitted estimator says of itself."""
-        options = {name: getattr(self, name) for name in self._DESCRIBED}
-        return {
-            name: copy.copy(o) if isinstance(o, Metric | HasOptions | list | dict) else o for name, o in options.items()
-        }
-
-    def _read_target(self, y: Any, instead: str = "", **options: Any) -> tuple[Task, Matrix]:
-        """The task and the encoded labels, or what to do `instead`. A frozen model may know further classes."""
-        if not hasattr(self.estimator, "fit") or isinstance(self.estimator, type):
-            raise TypeError(f"estimator must be a classifier object, with a fit method; got {self.estimator!r}.")
-        is_frozen = isinstance(self.estimator, FrozenEstimator)
-        if is_frozen:
-            check_is_fitted(self.estimator)
-        options["pos_label"] = getattr(self, "pos_label", None) if is_frozen else None
-        has_order = ordered_categories(y) is not None and isinstance(read_form(options.get("form", "auto")), Grades)
-        if is_frozen and hasattr(self.estimator, "classes_") and not is_label_matrix(y) and not has_order:
-            task = read_task(self.estimator.classes_, "the frozen model's classes_", options)[0]
-            truth = task.encode(y, "y")
-        else:
-            task, truth = read_task(y, "y", options)
-        warn_if_column_vector(task, y)
-        refuse_padding(task)
-        if instead and task.kind not in self._KINDS:
-            raise ValueError(f"Only binary classification is supported, but the labels are {task.kind}. {instead}")
-        return task, truth
-
-
-class TunedForMetric(Wrapper):
-    """A wrapper that is tuned for a metric, and leaves its model's probabilities as they are."""
+        It is positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1, and is ranked as the model's scores
+        are. There is a column for each of several labels. Several classes get a column each, with the weighted scores.
+        """
+        rule, columns = self._rule_and_columns(X)
+        are_probabilities = self._has_probabilities and rule.response_method == "predict_proba" and not rule.difference
+        as_logits = are_probabilities and rule.direction == "higher"
+        upright = rule._upright(self._segments(X))
+        return rule._form.margins(upright, upright_scores(columns, rule.direction), as_logits=as_logits)
 
     @available_if(model_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
@@ -147,62 +131,79 @@ class TunedForMetric(Wrapper):
         sample = pair_rows(replace(sample, unknown=plan.task.unknown_cells(y)), weight)
         return score_under_targets(sample, plan, rule)
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """The routing of metadata to the model, the splitter and a scorer."""
+        return make_router(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimator_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = "multiclass" in self._KINDS
+        tags.classifier_tags.multi_label = "multilabel" in self._KINDS
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
     @property
     def _fitted_pos_label(self) -> Any:
         task = self._tuned_plan().task
         return task.pos_label if task.kind == "binary" else None
 
-    def _scores_and_rule(self, X: Any) -> tuple[Matrix, DecisionRule]:
-        """Scores in the shape of the task, and the rule that turns them into the predictions."""
+    def _tuned_plan(self) -> Plan:
+        """Make the plan of the last fit."""
         raise NotImplementedError
 
     def _segments(self, X: Any) -> Array | None:
-        """The encoded segment of each row, if the rule has segments."""
+        """Encode the segment of each row, if the rule has segments."""
         return None
 
-    def _tuned_plan(self) -> Plan:
-        """The plan of the last fit."""
-        raise NotImplementedError
-
-
-class AppliesRule(TunedForMetric):
-    """A wrapper that predicts by applying a rule to its model's scores."""
-
-    # Some models' `predict_proba` returns margins.
-    _has_probabilities = True
-    # Whether the rule takes the negative class's margin, as the model gives it.
-    _is_turned: bool
-
-    @property
-    def rule_(self) -> DecisionRule:
-        """The deployable rule."""
-        raise NotImplementedError
-
-    def predict(self, X: Any) -> Matrix:
-        """The tuned rule's label for each row of `X`, or a 0/1 matrix that is sparse if the model's scores are."""
-        scores, rule = self._scores_and_rule(X)
-        return rule._task.decode(rule._decide(scores, self._segments(X)))
-
-    def decision_function(self, X: Any) -> Matrix:
-        """The margin of each score over the threshold, in logits for probabilities.
-
-        It is positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1, and is ranked as the model's scores
-        are. There is a column for each of several labels. Several classes get a column each, with the weighted scores.
-        """
-        rule, scores = self._rule_and_columns(X)
-        as_logits = self._has_probabilities and rule.response_method == "predict_proba" and not rule.difference
-        upright, as_logits = rule._upright(self._segments(X)), as_logits and rule.direction == "higher"
-        return rule._form.margins(upright, upright_scores(scores, rule.direction), as_logits=as_logits)
-
     def _scores_and_rule(self, X: Any) -> tuple[Matrix, DecisionRule]:
+        """Get scores in the shape of the task, and the rule that turns them into the predictions."""
         rule, columns = self._rule_and_columns(X)
         return task_scores(rule._task, columns), rule
 
     def _rule_and_columns(self, X: Any) -> tuple[DecisionRule, Matrix]:
+        """Get the rule, and the model's scores as the rule takes them."""
         check_is_fitted(self)
         rule = self.rule_
-        scores = model_scores(self.estimator_, X, str(rule.response_method), rule._task)
-        return rule, -scores if self._is_turned else scores
+        columns = model_scores(self.estimator_, X, str(rule.response_method), rule._task)
+        return rule, -columns if self._is_turned else columns
+
+    def _copy_options(self) -> dict[str, Any]:
+        """Copy the options, since `set_params` must not change what a fitted estimator says of itself."""
+        options = {}
+        for name in self._DESCRIBED:
+            value = getattr(self, name)
+            is_mutable = isinstance(value, Metric | HasOptions | list | dict)
+            options[name] = copy.copy(value) if is_mutable else value
+        return options
+
+    def _read_target(self, y: Any, instead: str = "", **options: Any) -> tuple[Task, Matrix]:
+        """Find the task and encode the labels. For a task that is not served, say what to do `instead`."""
+        if not hasattr(self.estimator, "fit") or isinstance(self.estimator, type):
+            raise TypeError(f"estimator must be a classifier object, with a fit method; got {self.estimator!r}.")
+        if isinstance(self.estimator, FrozenEstimator):
+            options["pos_label"] = getattr(self, "pos_label", None)
+            task, truth = _read_target_of_frozen(self.estimator, y, options)
+        else:
+            task, truth = read_task(y, "y", options)
+        warn_if_column_vector(task, y)
+        refuse_padding(task)
+        if instead and task.kind not in self._KINDS:
+            raise ValueError(f"Only binary classification is supported, but the labels are {task.kind}. {instead}")
+        return task, truth
+
+
+def _read_target_of_frozen(model: FrozenEstimator, y: Any, options: dict[str, Any]) -> tuple[Task, Matrix]:
+    """A frozen model may know further classes, so the task is its own, unless the labels bring an order of grades."""
+    check_is_fitted(model)
+    has_order = ordered_categories(y) is not None and isinstance(read_form(options.get("form", "auto")), Grades)
+    if not hasattr(model, "classes_") or is_label_matrix(y) or has_order:
+        return read_task(y, "y", options)
+    task, _ = read_task(model.classes_, "the frozen model's classes_", options)
+    return task, task.encode(y, "y")
 
 
 def classes_of(task: Task, model: Any) -> Array:

@@ -24,17 +24,17 @@ from ..forms._base import Plan
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
 from ..search._costs import search_costs
-from .base import TunedForMetric, model_has
+from .base import Wrapper, model_has
 from .fitting import TrainingData, fit_copy, run_fits, training_data
 from .folds import Fold, make_folds, once_each, without_small_folds
-from .held_out import CrossValidated, held_out_rows
+from .held_out import held_out_rows
 from .routing import route_fit, weight_parameter
 
 # Under metadata routing, a name of their own keeps the costs from reaching a scaler or a scorer.
 _ALIAS = "cost_weight"
 
 
-class CostWeightedClassifier(TunedForMetric, CrossValidated):
+class CostWeightedClassifier(Wrapper):
     """A binary classifier fitted with the class costs that are best for a metric.
 
     For each candidate δ the model is fitted with weight 1 − δ on positives and δ on negatives, and its

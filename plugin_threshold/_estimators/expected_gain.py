@@ -29,16 +29,16 @@ from ..forms._base import Plan
 from ..forms._thresholds import is_any_stuck
 from ..metrics._constraints import ConstraintsLike, read_constraints
 from ..metrics._objective import Constraints, make_constraints
-from .base import check_rows_or_none
+from .base import Wrapper, check_rows_or_none
 from .folds import once_each
 from .gains import GainRule, Gains, by_outcome, constrained_rule, read_gains, total_gain, within_budget
-from .held_out import HoldsOutScores
+from .held_out import hold_out
 from .kept import keep_excerpt, open_kept, without_rows
 from .responses import are_probabilities, model_scores, own_threshold
 from .routing import route_fit
 
 
-class ExpectedGainClassifier(HoldsOutScores):
+class ExpectedGainClassifier(Wrapper):
     """A classifier of two classes for gains and costs that differ from row to row.
 
     It calibrates the model's scores on held-out rows, and flags a row when that is expected to gain
@@ -182,7 +182,7 @@ class ExpectedGainClassifier(HoldsOutScores):
             check_guess(task, int(truth.sum()), len(truth), None)
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         routed = routed._replace(metric=vars(amounts))
-        fitted, sample, of_log_odds = self._hold_out(X, task, truth, routed, constraints)
+        fitted, sample, of_log_odds = hold_out(self, X, task, truth, routed, constraints)
         method = fitted.method
         if of_log_odds is not None:
             # No calibration could give the tied rows different probabilities.
@@ -234,7 +234,7 @@ class ExpectedGainClassifier(HoldsOutScores):
         margins, _ = self._margins(X, gains)
         return margins if self._task.positive else np.where(margins == 0, np.finfo(np.float64).tiny, -margins)
 
-    def score(
+    def score(  # type: ignore[override]
         self, X: Any, y: Any, sample_weight: Any = None, *, budget: int | None = None, gains: Any = None
     ) -> float:
         """The total gain that the predictions realise on given rows.

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.metadata_routing import MetadataRouter
 
 from .._errors import check_choice, check_count
 from .._inputs.arrays import read_weights
@@ -16,30 +15,16 @@ from .._inputs.labels import Task
 from .._inputs.sample import Sample, make_sample, take_params
 from .._types import Array, Matrix
 from ..metrics._objective import Constraints
-from .base import Wrapper
 from .fitting import training_data
 from .folds import Fold, make_folds, without_small_folds
 from .log_odds import has_sure_errors
-from .refit import Fitted, Scored, fit_folds, score_rows
+from .refit import Fitted, Options, Scored, fit_folds, score_rows
 from .responses import check_response_method, response_method_of
-from .routing import Routed, make_router
+from .routing import Routed
 
 _GUARANTEE_SHARE = 0.3
 # Makes the held-out sample, given its scores.
 _SampleOf = Callable[[Matrix], Sample]
-
-
-class CrossValidated(Wrapper):
-    """A wrapper that fits its model on the folds of `cv`."""
-
-    cv: Any
-    n_jobs: int | None
-    random_state: Any
-    verbose: int
-
-    def get_metadata_routing(self) -> MetadataRouter:
-        """The routing of metadata to the model, the splitter and a scorer."""
-        return make_router(self)
 
 
 class HeldOut(NamedTuple):
@@ -53,70 +38,93 @@ class HeldOut(NamedTuple):
     of_log_odds: Sample | None
 
 
-class HoldsOutScores(CrossValidated):
-    """A wrapper that learns from its model's held-out scores."""
+def hold_out(
+    options: Options, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints, **by_row: Any
+) -> HeldOut:
+    """Fit an estimator's model and score the held-out rows. `by_row` may have their `segments` and `unknown` cells."""
+    check_response_method(options.response_method)
+    check_choice("refit", options.refit, ("auto", True, False))
+    check_count("verbose", options.verbose, 0)
+    if isinstance(options.estimator, FrozenEstimator):
+        return _score_all_rows(options, X, task, truth, routed, by_row)
+    return _cross_fit(options, X, task, truth, routed, constraints, by_row)
 
-    refit: bool | str
-    response_method: str
 
-    def _hold_out(
-        self, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints, **by_row: Matrix | None
-    ) -> HeldOut:
-        """Fit the model and score the held-out rows. `by_row` may have their `segments` and their `unknown` cells."""
-        check_response_method(self.response_method)
-        check_choice("refit", self.refit, ("auto", True, False))
-        check_count("verbose", self.verbose, 0)
-        if not isinstance(self.estimator, FrozenEstimator):
-            return self._cross_fit(X, task, truth, routed, constraints, by_row)
-        method = response_method_of(self.estimator, self.response_method, graded=task.graded)
-        scored = score_rows(self.estimator, X, method, self.response_method, task)
-        further: dict[str, Any] = {"metric_params": routed.metric, "groups": routed.groups, **by_row}
-        sample_of: _SampleOf = partial(make_sample, task, truth, sample_weight=routed.weight, to_tune=True, **further)
-        return _with_samples(Fitted(self.estimator, method, [], [scored], is_refit=False, doubt=0.0), sample_of)
+def _score_all_rows(
+    options: Options, X: Any, task: Task, truth: Matrix, routed: Routed, by_row: dict[str, Any]
+) -> HeldOut:
+    model = options.estimator
+    method = response_method_of(model, options.response_method, graded=task.graded)
+    scored = score_rows(model, X, method, options.response_method, task)
+    sample_of: _SampleOf = partial(
+        make_sample,
+        task,
+        truth,
+        sample_weight=routed.weight,
+        metric_params=routed.metric,
+        groups=routed.groups,
+        to_tune=True,
+        **by_row,
+    )
+    return _with_samples(Fitted(model, method, [], [scored], is_refit=False, doubt=0.0), sample_of)
 
-    def _refits(self, *, needed: bool, guaranteed: bool) -> bool:
-        """Whether to refit. It is `needed` where no one split's model could predict for new rows."""
-        refit = needed if self.refit == "auto" else bool(self.refit)
-        if guaranteed and (needed or refit):
-            raise ValueError(
-                "confidence holds only for the very model whose scores were tuned, so it allows neither several "
-                "folds nor a refit. Pass cv=0.3 and refit='auto', or a FrozenEstimator with rows that it never saw."
-            )
-        if needed and not refit:
-            raise ValueError(
-                "refit=False keeps the model of a single split, but cv gives several, or X is a kernel "
-                "that such a model could not take. Pass cv=0.3, or refit=True."
-            )
-        return refit
 
-    def _cross_fit(
-        self, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints, by_row: dict[str, Any]
-    ) -> HeldOut:
-        n_rows = truth.shape[0]
-        guaranteed = constraints.confidence is not None
-        data = replace(training_data(self.estimator, X, task, truth, routed.model), unknown=by_row.get("unknown"))
-        cv = _GUARANTEE_SHARE if self.cv is None and guaranteed else self.cv
-        y = task.decode(truth) if task.graded else data.y
-        groups = routed.groups
-        folds = make_folds(cv, data.X, y, task, truth, self.random_state, routed.splitter, groups)
-        refit = self._refits(needed=len(folds) > 1 or data.pairwise, guaranteed=guaranteed)
-        folds = without_small_folds(folds, task, truth)
-        weight = read_weights(routed.weight, n_rows)
-        fitted = fit_folds(self, data, truth, weight, folds, refit=refit, has_targets=bool(constraints))
+def _cross_fit(
+    options: Options,
+    X: Any,
+    task: Task,
+    truth: Matrix,
+    routed: Routed,
+    constraints: Constraints,
+    by_row: dict[str, Any],
+) -> HeldOut:
+    n_rows = truth.shape[0]
+    data = training_data(options.estimator, X, task, truth, routed.model)
+    data = replace(data, unknown=by_row.get("unknown"))
 
-        rows, held_weight = held_out_rows(fitted.folds, weight, constraints, n_rows)
-        sample_of: _SampleOf = partial(
-            make_sample,
-            task,
-            truth[rows],
-            sample_weight=held_weight,
-            row_ids=rows if np.bincount(rows).max() > 1 else None,
-            metric_params=take_params(routed.metric, rows, n_rows),
-            groups=None if groups is None else groups[rows],
-            to_tune=True,
-            **{name: values[rows] for name, values in by_row.items() if values is not None},
+    # Split the rows. A guarantee needs the very model that was tuned, so by default it takes one split.
+    is_guaranteed = constraints.confidence is not None
+    cv = _GUARANTEE_SHARE if options.cv is None and is_guaranteed else options.cv
+    y = task.decode(truth) if task.graded else data.y
+    folds = make_folds(cv, data.X, y, task, truth, options.random_state, routed.splitter, routed.groups)
+    refit = _refits(options.refit, is_needed=len(folds) > 1 or data.pairwise, is_guaranteed=is_guaranteed)
+    folds = without_small_folds(folds, task, truth)
+
+    # Fit the models, and choose the one that will predict.
+    weight = read_weights(routed.weight, n_rows)
+    fitted = fit_folds(options, data, truth, weight, folds, refit=refit, has_targets=bool(constraints))
+
+    # Pool the held-out rows of the folds that count.
+    rows, held_weight = held_out_rows(fitted.folds, weight, constraints, n_rows)
+    has_repeats = np.bincount(rows).max() > 1
+    sample_of: _SampleOf = partial(
+        make_sample,
+        task,
+        truth[rows],
+        sample_weight=held_weight,
+        row_ids=rows if has_repeats else None,
+        metric_params=take_params(routed.metric, rows, n_rows),
+        groups=None if routed.groups is None else routed.groups[rows],
+        to_tune=True,
+        **{name: values[rows] for name, values in by_row.items() if values is not None},
+    )
+    return _with_samples(fitted, sample_of)
+
+
+def _refits(wanted: bool | str, *, is_needed: bool, is_guaranteed: bool) -> bool:
+    """Say whether to refit. That `is_needed` where no one split's model could predict for new rows."""
+    refit = is_needed if wanted == "auto" else bool(wanted)
+    if is_guaranteed and (is_needed or refit):
+        raise ValueError(
+            "confidence holds only for the very model whose scores were tuned, so it allows neither several "
+            "folds nor a refit. Pass cv=0.3 and refit='auto', or a FrozenEstimator with rows that it never saw."
         )
-        return _with_samples(fitted, sample_of)
+    if is_needed and not refit:
+        raise ValueError(
+            "refit=False keeps the model of a single split, but cv gives several, or X is a kernel "
+            "that such a model could not take. Pass cv=0.3, or refit=True."
+        )
+    return refit
 
 
 def held_out_rows(

@@ -23,7 +23,7 @@ from ..forms._base import Plan
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike, get_metric
 from ..search._base import SearchLike
-from .base import AppliesRule, classes_of
+from .base import Wrapper, classes_of
 from .fitting import first_partial_fit, partial_fit_model, takes_weights, training_data
 from .responses import check_response_method, is_margin_of_negatives, model_scores, response_method_of, scores_if_ready
 
@@ -32,7 +32,7 @@ _FORGETTING_POWER = 3.0
 _FEWEST_BATCHES, _LARGEST_BATCH = 50, 1000
 
 
-class OnlineThresholdedClassifier(AppliesRule):
+class OnlineThresholdedClassifier(Wrapper):
     """A classifier that learns from a stream, with the decision threshold that is best for a metric.
 
     Each batch is scored before the model learns from it, so every row tunes the threshold as held-out

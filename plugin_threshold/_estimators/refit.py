@@ -36,6 +36,8 @@ class Options(Protocol):
     """What an estimator says of its fits."""
 
     estimator: Any
+    cv: Any
+    random_state: Any
     refit: bool | str
     response_method: str
     n_jobs: int | None

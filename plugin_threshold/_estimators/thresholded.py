@@ -29,16 +29,16 @@ from ..forms._base import FormLike, Plan
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike, in_order_of_labels
 from ..search._base import SearchLike
-from .base import AppliesRule, check_rows_or_none, classes_of
+from .base import Wrapper, check_rows_or_none, classes_of
 from .folds import once_each
-from .held_out import HeldOut, HoldsOutScores
+from .held_out import HeldOut, hold_out
 from .kept import NO_ROWS, Kept, are_counts, keep_excerpt, open_kept, without_rows
 from .log_odds import gains_from_log_odds, warn_if_still_rounded
 from .responses import are_probabilities, is_margin_of_negatives, own_threshold, segments_of
 from .routing import route_fit
 
 
-class ThresholdedClassifier(AppliesRule, HoldsOutScores):
+class ThresholdedClassifier(Wrapper):
     """A classifier with the decision threshold that is best for a metric.
 
     The model is fitted on some rows and scores the others, and the threshold is tuned on those
@@ -213,7 +213,7 @@ class ThresholdedClassifier(AppliesRule, HoldsOutScores):
             truth = positives_to_fit(plan.task, truth, plan.objective)
             routed = route_fit(self, X, y, sample_weight, groups, fit_params)
             by_row = {"segments": _raw_segments(X, options["form"]), "unknown": task.unknown_cells(y)}
-            held_out = self._hold_out(X, plan.task, truth, routed, plan.objective.constraints, **by_row)
+            held_out = hold_out(self, X, plan.task, truth, routed, plan.objective.constraints, **by_row)
             method, result, sample = self._tune_on(held_out, plan)
         fitted = held_out.fitted
         result.rule.response_method = method
