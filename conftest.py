@@ -1,8 +1,11 @@
 """Which tests run: those of the extras that are installed and, in CI's second run, those that have not passed yet."""
 
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
+
+import pytest
 
 # The docstring examples of an optional part need its extra.
 _NEEDS = {
@@ -15,6 +18,14 @@ _NEEDS = {
 }
 
 collect_ignore = [f"plugin_threshold/{part}" for part, package in _NEEDS.items() if find_spec(package) is None]
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    """Figures that one test leaves open would make matplotlib warn in a later one."""
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")
 
 
 def pytest_collection_modifyitems(config, items):
