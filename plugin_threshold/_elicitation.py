@@ -21,18 +21,16 @@ from ._counts.cells import Cells
 from ._counts.confusion import Confusion, total
 from ._counts.cuts import run_starts
 from ._counts.tally import Tally
-from ._errors import argument, check_choice, check_count, either, warn
-from ._inputs.labels import read_labels
-from ._inputs.names import require_same_order
-from ._inputs.sample import Sample
-from ._inputs.scores import DIRECTIONS
+from ._errors import argument, check_count, either, warn
+from ._inputs.options import Options
+from ._inputs.sample import Inputs
 from ._rule.result import ThresholdResult
 from ._rule.rule import DecisionRule
 from ._stored import Stored
 from ._tuning.checks import warn_if_doubtful
 from ._tuning.direction import check_direction
-from ._tuning.options import check_positive_class, read_options, read_sample
-from ._tuning.positive import choose_positive
+from ._tuning.planning import make_plan
+from ._tuning.read import read_for_tuning, read_task
 from ._tuning.tune import find_rule, make_result
 from ._types import Array
 from .forms._base import Plan
@@ -106,12 +104,8 @@ def elicit_metric(
     """
     if not callable(ask):
         raise TypeError(f"ask must be a function of two confusion matrices; got {ask!r}.")
-    task, truth = read_labels(y_true)
-    require_same_order(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-    require_two_classes(task.kind)
-    sample = read_sample(choose_positive(task, pos_label), truth, y_score, sample_weight, None)
-    check_positive_class(sample, y_score, None, direction)
-    dialogue = Dialogue(sample, max_questions, direction)
+    inputs = Inputs(y_true, y_score, sample_weight)
+    dialogue = Dialogue(inputs, Options(direction=direction, pos_label=pos_label), max_questions)
     try:
         while (question := dialogue.question()) is not None:
             if not isinstance(answer := ask(*question), bool | np.bool_):
@@ -130,15 +124,21 @@ def elicit_metric(
 class Dialogue:
     """The questions and answers so far. Each of `answers` is a pair's index, and whether its first corner won."""
 
-    def __init__(self, sample: Sample, max_questions: int, direction: str | None) -> None:
+    def __init__(self, inputs: Inputs, options: Options, max_questions: int) -> None:
         check_count("max_questions", max_questions, 1)
-        check_choice("direction", direction, (None, *DIRECTIONS))
+        kind = read_task(inputs.y_true, "y_true", options).task.kind
+        if kind != "binary":
+            raise ValueError(
+                f"The questions are about two classes, but the labels are {kind}. Take one against the rest."
+            )
+        sample, plan = read_for_tuning(inputs, options)
         if sample.truth.all() or not sample.truth.any():
             raise ValueError("The rows that count hold only one class. Choosing a threshold needs rows of both.")
-        if direction is None:
+        if options.direction is None:
             check_direction(sample)
-        self.sample, self.max_questions = sample, max_questions
-        self.direction = direction or "higher"
+        self.sample = sample
+        self.max_questions = max_questions
+        self.direction = plan.direction
         self.answers: list[tuple[int, bool]] = []
         self.corners = hull_corners(Cells(sample.upright(self.direction).scores, sample.truth, sample.weight))
         # By metric and corner.
@@ -180,9 +180,8 @@ class Dialogue:
 
     def result(self) -> tuple[Plan, ThresholdResult]:
         """The best threshold for the formula."""
-        plan = read_options(
-            self.sample.task, self.formula(), direction=self.direction, pos_label=self.sample.task.pos_label
-        )
+        task = self.sample.task
+        plan = make_plan(task, Options(self.formula(), direction=self.direction, pos_label=task.pos_label))
         return plan, make_result(self.sample, plan, find_rule(self.sample, plan))
 
     def warn_if_doubtful(self) -> None:
@@ -214,12 +213,6 @@ class Dialogue:
         """Step 2."""
         chances = (self._chances[:, pair] if first else 1 - self._chances[:, pair] for pair, first in self.answers)
         return softmax(sum(map(np.log, chances), self._log_prior))
-
-
-def require_two_classes(kind: str) -> None:
-    """Refuse other labels."""
-    if kind != "binary":
-        raise ValueError(f"The questions are about two classes, but the labels are {kind}. Take one against the rest.")
 
 
 def hull_corners(cells: Cells) -> Confusion:

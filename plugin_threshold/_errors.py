@@ -68,9 +68,11 @@ def either(in_python: str, in_command: str) -> str:
 
 
 def argument(name: str, *value: Any) -> str:
-    """An argument and any value, as the user writes them: ``pos_label='a'`` or ``--pos-label 'a'``."""
+    """Spell an argument and any value as the user writes them: ``pos_label='a'`` or ``--pos-label 'a'``."""
     flag = "--" + name.replace("_", "-")
-    return either(f"{name}={value[0]!r}", f"{flag} {value[0]!r}") if value else either(name, flag)
+    if not value:
+        return either(name, flag)
+    return either(f"{name}={value[0]!r}", f"{flag} {value[0]!r}")
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -101,8 +103,9 @@ def noting_warnings(about: str = "") -> Iterator[list[str]]:
 
 
 def nearest_name(typed: str, known: Iterable[str]) -> str | None:
-    """The known name that is nearest to what was typed, if it is near."""
-    return next(iter(difflib.get_close_matches(typed.lower(), list(known), n=1, cutoff=0.75)), None)
+    """Find the known name that is nearest to what was typed, if it is near."""
+    matches = difflib.get_close_matches(typed.lower(), list(known), n=1, cutoff=0.75)
+    return matches[0] if matches else None
 
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
@@ -112,15 +115,26 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
 
 
 def listed(values: Sequence[Any], most: int = 12) -> str:
-    """The first few of some values, for a message."""
-    return ", ".join(map(repr, values[:most])) + (f" and {len(values) - most:,} more" if len(values) > most else "")
+    """List the first few of some values, for a message."""
+    text = ", ".join(repr(value) for value in values[:most])
+    if len(values) > most:
+        text += f" and {len(values) - most:,} more"
+    return text
+
+
+def plural(number: int) -> str:
+    """Give the ending of a noun, for so many of them."""
+    return "" if number == 1 else "s"
 
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     """Refuse an option that is not one of `choices`."""
-    if not isinstance(value, str | numbers.Integral | None) or value not in choices:
-        hint = did_you_mean(value, (c for c in choices if isinstance(c, str))) if isinstance(value, str) else ""
-        raise ValueError(f"{argument(name)} must be one of {', '.join(map(repr, choices))}; got {value!r}.{hint}")
+    if isinstance(value, str | numbers.Integral | None) and value in choices:
+        return
+    hint = ""
+    if isinstance(value, str):
+        hint = did_you_mean(value, [choice for choice in choices if isinstance(choice, str)])
+    raise ValueError(f"{argument(name)} must be one of {', '.join(map(repr, choices))}; got {value!r}.{hint}")
 
 
 def check_share(name: str, value: Any) -> None:

@@ -1,14 +1,17 @@
 """Finding a threshold from scores alone, in memory or out of it."""
 
 import contextlib
+from dataclasses import replace
 from typing import Any
 
 from ._errors import NeedsAllRows
+from ._inputs.options import Options
+from ._inputs.sample import Inputs
 from ._out_of_core.blocks import MappedBlocks, is_large_file
 from ._out_of_core.tune import tune_blocks
 from ._progress import verbosely
 from ._rule.result import ThresholdResult
-from ._tuning.options import options_among, prepare
+from ._tuning.read import read_for_tuning
 from ._tuning.tune import tune
 from .forms._base import FormLike
 from .metrics._constraints import ConstraintsLike
@@ -121,18 +124,47 @@ def find_threshold(
     >>> result.predict([0.3, 0.4])
     array([0, 1])
     """
-    options = options_among(locals())
+    inputs = Inputs(y_true, y_score, sample_weight, groups, segments)
+    options = Options(
+        metric=metric,
+        average=average,
+        per_label=per_label,
+        form=form,
+        search=search,
+        constraints=constraints,
+        confidence=confidence,
+        direction=direction,
+        min_labels=min_labels,
+        max_labels=max_labels,
+        on_infeasible=on_infeasible,
+        ignore_label=ignore_label,
+        pos_label=pos_label,
+    )
     with verbosely(verbose, "Tuning"):
-        in_blocks = options | {"search": "exhaustive" if search is None else search}
         if any(hasattr(type(column), "__dask_graph__") for column in (y_true, y_score, sample_weight)):
             from ._out_of_core.dask import tune_partitions
 
-            in_blocks["form"] = form if segments is None else "segments"
-            return tune_partitions(y_true, y_score, metric, sample_weight, in_blocks)
-        is_plain = form == "auto" and confidence is None and segments is None and ignore_label is None
-        is_large = is_large_file(y_true, y_score, sample_weight)
-        if is_large and is_plain and read_search(in_blocks["search"]).is_exact:
+            return tune_partitions(inputs, _for_blocks(inputs, options))
+        if _suits_blocks_of_a_file(inputs, options):
             # Whatever cannot be done block by block is done on the whole arrays.
             with contextlib.suppress(NeedsAllRows):
-                return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), y_true, y_score, metric, in_blocks)
-        return tune(*prepare(y_true, y_score, metric, sample_weight, groups, segments, **options))
+                return tune_blocks(MappedBlocks(y_true, y_score, sample_weight), inputs, _for_blocks(inputs, options))
+        sample, plan = read_for_tuning(inputs, options)
+        return tune(sample, plan)
+
+
+def _suits_blocks_of_a_file(inputs: Inputs, options: Options) -> bool:
+    if not is_large_file(inputs.y_true, inputs.y_score, inputs.sample_weight):
+        return False
+    options = _for_blocks(inputs, options)
+    is_plain = options.form == "auto" and options.confidence is None and options.ignore_label is None
+    return is_plain and read_search(options.search).is_exact
+
+
+def _for_blocks(inputs: Inputs, options: Options) -> Options:
+    """Fill in the search, which on blocks of rows is the exhaustive one, and the form that any segments stand for."""
+    if options.search is None:
+        options = replace(options, search="exhaustive")
+    if inputs.segments is not None:
+        options = replace(options, form="segments")
+    return options

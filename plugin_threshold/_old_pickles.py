@@ -166,12 +166,14 @@ def _upgrade_assessment(state: State) -> State:
 
 def _upgrade_rule_on_sample(pickled: Any) -> Any:
     from ._evidence.tuned import TunedRuleOnSample
-    from ._tuning.options import read_options
+    from ._inputs.options import Options
+    from ._tuning.planning import make_plan
     from ._tuning.tune import verify_scorer
 
     old = vars(pickled)
-    options = old.get("options") or _options_of_first_release(old["plan"])
-    plan = read_options(old["sample"].task, **options)
+    options = dict(old.get("options") or _options_of_first_release(old["plan"]))
+    tunes = options.pop("tunes", True)
+    plan = make_plan(old["sample"].task, Options(**options), tunes=tunes)
     plan = verify_scorer(old["sample"], plan, old["result"].rule)
     fields = {name: value for name, value in old.items() if name in TunedRuleOnSample.__dataclass_fields__}
     fields["plan"] = plan

@@ -14,12 +14,13 @@ from .._evidence.findings import Estimate, Findings, Target, status_of
 from .._evidence.intervals import Evaluator, evaluator_of, threshold_range
 from .._evidence.resampling import seed_from, using_jobs
 from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
-from .._inputs.sample import Sample
+from .._inputs.options import Options
+from .._inputs.sample import Inputs, Sample
 from .._progress import verbosely
 from .._rule.rule import DecisionRule
 from .._tuning.checks import is_tunable
 from .._tuning.direction import reversed_auc
-from .._tuning.options import options_among, prepare
+from .._tuning.read import read_for_tuning
 from .._tuning.tune import bound_labels, check_constraints, tune, value_of
 from .._types import Matrix
 from ..forms._base import FormLike, Plan
@@ -105,9 +106,25 @@ def assess_threshold(
     True
     """
     check_share("level", level)
+    inputs = Inputs(y_true, y_score, sample_weight, groups, segments)
+    options = Options(
+        metric=metric,
+        average=average,
+        per_label=per_label,
+        form=form,
+        search=search,
+        constraints=constraints,
+        confidence=confidence,
+        direction=direction,
+        min_labels=min_labels,
+        max_labels=max_labels,
+        on_infeasible=on_infeasible,
+        ignore_label=ignore_label,
+        pos_label=pos_label,
+    )
     with verbosely(verbose, "Assessing"), using_jobs(n_jobs):
         with noting_warnings() as noted:
-            sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, segments, **options_among(locals()))
+            sample, plan = read_for_tuning(inputs, options)
             result = tune(sample, plan)
         tuned = rule_on_sample(sample, plan, result, baseline_threshold, noted, tuned_on_sample=True)
         return assess(tuned, level, random_state)

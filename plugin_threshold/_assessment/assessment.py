@@ -61,6 +61,8 @@ class Assessment(Stored):
     targets: dict[str, str]
     warnings: list[str]
     verdict: str
+    _reason: str
+    _metric_name: str
     _sentences: tuple[str, ...]
 
     def __init__(
@@ -157,7 +159,7 @@ class Assessment(Stored):
 
 
 def conclusions(tuned: TunedRuleOnSample, findings: Findings, level: float) -> State:
-    """An assessment's `targets`, `warnings`, `verdict` and `_sentences`."""
+    """Work out the attributes of an assessment that put its findings into words."""
     # A constraint that binds only labels which are never given has no finding.
     statuses = {target.number: target.status for target in findings.targets}
     otherwise = "missed" if tuned.result.infeasible else "unclear"
@@ -166,10 +168,12 @@ def conclusions(tuned: TunedRuleOnSample, findings: Findings, level: float) -> S
         for number, constraint in enumerate(tuned.plan.objective.constraints)
     }
     sentences = describe(tuned, findings, level)
-    verdict, _ = judge(tuned, findings, targets.values())
+    verdict, reason = judge(tuned, findings, targets.values())
     return {
         "targets": targets,
         "warnings": [*sentences.missed, *sentences.warnings],
         "verdict": verdict,
+        "_reason": reason,
+        "_metric_name": tuned.metric_name,
         "_sentences": sentences.lines(),
     }

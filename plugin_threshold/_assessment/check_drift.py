@@ -20,23 +20,25 @@ from .._evidence.resampling import cross_decisions, seed_from
 from .._evidence.sentences import ENOUGH_RARE_ROWS
 from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
 from .._inputs.arrays import read_scores
-from .._inputs.labels import Task, read_labels
-from .._inputs.sample import Sample
+from .._inputs.labels import Task
+from .._inputs.options import Options
+from .._inputs.sample import Inputs, Sample
 from .._rule.rule import DecisionRule, record_goal
 from .._tuning.direction import check_direction
-from .._tuning.options import prepare, read_options
+from .._tuning.given import RuleLike, read_for_rule, read_rule
+from .._tuning.planning import make_plan
+from .._tuning.read import read_for_tuning, read_task
 from .._tuning.tune import tune, value_of
 from .._types import Array
 from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._guarantee import row_weights
-from ..metrics._metric import MetricLike, in_order_of_labels
+from ..metrics._metric import MetricLike
 from ..metrics._properties import is_total, needs_no_labels
-from ..search import read_search
 from ..search._base import SearchLike
 from .drift import Drift, cautions, describe, on_target
-from .given import RuleLike, given_rule_on_sample, judging_plan, read_rule, sample_for
+from .given import given_rule_on_sample
 
 _FEWEST_NEW_ROWS = 20
 _FEWEST_OF_A_CLASS = 5
@@ -115,34 +117,39 @@ def check_drift(
     True
     """
     check_share("level", level)
+    inputs = Inputs(y_true, y_score, sample_weight, groups)
+    options = Options(metric, search=search, constraints=constraints, direction=direction, pos_label=pos_label)
     with noting_warnings() as noted:
         if rule is None or isinstance(rule, numbers.Real):
-            _require_two_classes(read_labels(y_true, "y_true", None, None)[0])
+            _require_two_classes(read_task(y_true, "y_true", options).task)
         if rule is None:
-            options = {"search": search, "constraints": constraints, "direction": direction, "pos_label": pos_label}
-            sample, plan = prepare(
-                y_true, y_score, "f1" if metric is None else metric, sample_weight, groups, **options
-            )
-            n_new = len(_read_new(new_score))
-            if plan.objective.constraints.on_totals():
-                sample = replace(sample, weight=_weight(sample) * n_new / _weight(sample).sum())
-            tuned = rule_on_sample(sample, plan, tune(sample, plan), None, tuned_on_sample=True)
+            tuned = _tune_on_labelled_rows(inputs, options, new_score)
         else:
-            has_direction = direction is not None or not isinstance(rule, numbers.Real)
-            rule = read_rule(rule, y_true, y_score, sample_weight, direction, pos_label)
-            _require_two_classes(rule._task, rule)
-            metric = None if metric is None else in_order_of_labels(metric, y_true)
-            plan = judging_plan(rule, metric, "auto", constraints, may_retune=True)
-            searcher = read_search(search, constrained=bool(plan.objective.constraints))
-            plan = replace(plan, search=searcher, options={**plan.options, "search": search})
-            plan.form.check_plan(plan)
-            sample = sample_for(rule, plan, y_true, y_score, sample_weight, groups)
-            if not has_direction:
-                check_direction(sample)
-            tuned = given_rule_on_sample(rule, sample, plan, None)
+            tuned = _given_rule_on_labelled_rows(rule, inputs, options)
         _read_new(new_score)
         new_scores = tuned.rule._read_scores(new_score)
     return drift_of(replace(tuned, warnings=(*noted, *tuned.warnings)), new_scores, level, random_state)
+
+
+def _tune_on_labelled_rows(inputs: Inputs, options: Options, new_score: Any) -> TunedRuleOnSample:
+    if options.metric is None:
+        options = replace(options, metric="f1")
+    sample, plan = read_for_tuning(inputs, options)
+    n_new = len(_read_new(new_score))
+    if plan.objective.constraints.on_totals():
+        # A limit on a count is for the new rows.
+        weight = sample.weights()
+        sample = replace(sample, weight=weight * n_new / weight.sum())
+    return rule_on_sample(sample, plan, tune(sample, plan), None, tuned_on_sample=True)
+
+
+def _given_rule_on_labelled_rows(given: RuleLike, inputs: Inputs, options: Options) -> TunedRuleOnSample:
+    rule = read_rule(given, inputs, options)
+    _require_two_classes(rule._task, rule)
+    rule, sample, plan = read_for_rule(rule, inputs, options)
+    if options.direction is None and isinstance(given, numbers.Real):
+        check_direction(sample)
+    return given_rule_on_sample(rule, sample, plan, None)
 
 
 def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_state: Any, doubt: float = 0.0) -> Drift:
@@ -217,6 +224,7 @@ def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_s
         old_rule=old_rule,
         warnings=[*dict.fromkeys([*missed, *tuned.warnings, *noted, *cautions(tuned, new_scores, mixture)])],
         level=level,
+        _metric_name=tuned.metric_name,
         _shares=shares | {"mix": mixture.shares},
     )
     others = [sentence for status, sentence in targets if status != "missed"]
@@ -257,7 +265,7 @@ def _require_weights(tuned: TunedRuleOnSample) -> None:
     if not tuned.plan.metric.is_black_box:
         return
     try:
-        value_of(tuned.rule, replace(tuned.sample, weight=_weight(tuned.sample)), tuned.plan.metric)
+        value_of(tuned.rule, replace(tuned.sample, weight=tuned.sample.weights()), tuned.plan.metric)
     except (TypeError, ValueError) as error:
         raise ValueError(
             "The classes are weighted to the new positive rate, but the metric fails with weights. "
@@ -275,13 +283,9 @@ def _read_new(new_score: Any) -> Array:
     return scores
 
 
-def _weight(sample: Sample) -> Array:
-    return np.ones(len(sample)) if sample.weight is None else sample.weight
-
-
 def _count_in_bins(sample: Sample, new_scores: Array) -> tuple[Array, dict[str, Array]]:
     """The independent negatives, positives and new rows that each bin is worth, and what a picture needs."""
-    weight, examples = _weight(sample), replace(sample, groups=None).units()
+    weight, examples = sample.weights(), replace(sample, groups=None).units()
     sizes = effective_counts(sample.truth, sample.weight, examples)
     edges = bin_edges(sample.scores, sample.truth, weight, sizes)
     n_bins = len(edges) + 1
@@ -297,7 +301,7 @@ def _count_in_bins(sample: Sample, new_scores: Array) -> tuple[Array, dict[str, 
 def _at_rate(sample: Sample, rate: float, n_rows: int) -> Sample:
     """The labelled rows, weighted to stand for so many rows with this positive rate."""
     factors = n_rows * np.array([1 - rate, rate]) / np.bincount(sample.truth, sample.weight)
-    return replace(sample, weight=_weight(sample) * factors[sample.truth.astype(np.intp)])
+    return replace(sample, weight=sample.weights() * factors[sample.truth.astype(np.intp)])
 
 
 def _draw_counts(
@@ -321,7 +325,7 @@ def _value(metric: AveragedMetric, now: Sample, decisions: Sequence[Array]) -> f
 def _estimate(metric: AveragedMetric, now: Sample, decisions: Sequence[Array], draws: Array, level: float) -> Estimate:
     if metric.is_black_box:
         codes = outcome_codes(now, decisions[0])[0]
-        part = _weight(now) / np.bincount(codes, now.weight)[codes]
+        part = now.weights() / np.bincount(codes, now.weight)[codes]
         drawn = (replace(now, weight=part * counts[codes]) for counts in draws.T[:_BLACK_BOX_DRAWS])
         values = np.array([metric.on_sample(each, decisions[0]) for each in drawn])
     else:
@@ -361,7 +365,7 @@ def _has_both_classes(mixture: Mixture, old_rate: float) -> bool:
 
 def _can_retune(plan: Plan, rule: DecisionRule) -> bool:
     has_unknown_targets = rule.metric is not None and rule.constraints is None
-    if has_unknown_targets and not plan.tunes and plan.options["constraints"] is None:
+    if has_unknown_targets and not plan.tunes and plan.options.constraints is None:
         warn(
             "The rule is left alone, because it does not record whether it was tuned for any targets. Pass them as "
             + either("constraints, or constraints=[] if it had none.", "--constraint, or tune it again.")
@@ -384,8 +388,8 @@ def _retune(
         try:
             row_weights([*constraints], now.truth, now.weight)
         except ValueError:
-            options: dict[str, Any] = {**plan.options, "confidence": None}
-            plan, is_void = read_options(now.task, **options), True
+            plan = make_plan(now.task, replace(plan.options, confidence=None), tunes=plan.tunes)
+            is_void = True
     try:
         found = tune(now, plan).rule
     except InfeasibleError as error:

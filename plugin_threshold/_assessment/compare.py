@@ -15,7 +15,8 @@ from .._evidence.resampling import seed_from, using_jobs
 from .._evidence.sentences import ENOUGH_RARE_ROWS, formatter, on_target, per_rows, show_level, show_range, too_few_rows
 from .._evidence.tuned import TunedRuleOnSample, as_rows
 from .._inputs.names import column_names, require_same_order
-from .._inputs.sample import Sample
+from .._inputs.options import Options
+from .._inputs.sample import Inputs, Sample
 from .._pictures.findings import comparison_height, plot_comparison
 from .._progress import progress, verbosely
 from .._report.markup import decision, paragraph, section
@@ -23,7 +24,7 @@ from .._report.page import Figure, Page, Part, render_for_notebook, render_page
 from .._report.tables import models
 from .._rule.result import ThresholdResult
 from .._stored import Stored
-from .._tuning.options import options_among, prepare
+from .._tuning.read import read_for_tuning
 from .._tuning.tune import tune, verify_scorer
 from ..forms._base import FormLike, Plan
 from ..metrics._constraints import ConstraintsLike
@@ -214,7 +215,21 @@ def compare_models(
     >>> comparison.best, comparison.clearly_best
     ('exact', True)
     """
-    options = options_among(locals())
+    options = Options(
+        metric=metric,
+        average=average,
+        per_label=per_label,
+        form=form,
+        search=search,
+        constraints=constraints,
+        confidence=confidence,
+        direction=direction,
+        min_labels=min_labels,
+        max_labels=max_labels,
+        on_infeasible=on_infeasible,
+        ignore_label=ignore_label,
+        pos_label=pos_label,
+    )
     check_share("level", level)
     prepared = {}
     with noting_warnings() as noted:
@@ -222,14 +237,14 @@ def compare_models(
         require_same_order(**{f"The model {name!r}": scores for name, scores in by_name.items()})
         for name, scores in by_name.items():
             try:
-                prepared[name] = prepare(y_true, scores, metric, sample_weight, groups, segments, **options)
+                prepared[name] = read_for_tuning(Inputs(y_true, scores, sample_weight, groups, segments), options)
             except ValueError as error:
                 raise ValueError(f"For the model {name!r}: {error}") from error
     with verbosely(verbose, "Comparing"), using_jobs(n_jobs):
-        return compare(prepared, level, random_state, noted)
+        return _compare(prepared, level, random_state, noted)
 
 
-def compare(
+def _compare(
     prepared: Mapping[Any, tuple[Sample, Plan]], level: float, random_state: Any, noted: list[str]
 ) -> Comparison:
     """Compare samples that differ only in their scores. `noted` are the warnings of reading them."""
@@ -261,7 +276,7 @@ def compare(
 
 
 def _behind(best: Evaluator, plan: Plan, decisions: Any) -> Estimate:
-    is_exact = not plan.search.for_sample(best.sample, plan.objective, per_label=plan.form.per_label).smooths
+    is_exact = not plan.search_for(best.sample).smooths
     return (
         Estimate(0.0, 0.0, 0.0)
         if decisions is best.decisions

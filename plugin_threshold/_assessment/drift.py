@@ -87,6 +87,7 @@ class Drift(Stored):
     level: float
     _shares: dict[str, Array]
     _sentences: tuple[str, ...] = ()
+    _metric_name: str = ""
 
     def to_html(self, source: str | None = None) -> str:
         """One self-contained page, as from :meth:`Assessment.to_html`, with a picture of the old and the new scores."""
@@ -189,7 +190,7 @@ def cautions(tuned: TunedRuleOnSample, new_scores: Array, mixture: Mixture) -> I
     if sizes.min() < ENOUGH_RARE_ROWS:
         yield too_few_rows(sample, sizes.min())
     # An excerpt has a weight for each class, and that does stand for rows.
-    weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+    weight = sample.weights()
     parts = [weight] if tuned.stands_for is None else [weight[sample.truth], weight[~sample.truth]]
     if (mixture.rate_changed or not mixture.fits) and any(np.ptp(part) for part in parts):
         yield (

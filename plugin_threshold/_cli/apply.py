@@ -10,7 +10,7 @@ from .._inputs.names import plain
 from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
 from .._types import Array
-from .arguments import read_options
+from .arguments import reading_options
 from .columns import SegmentReader, account_for_gaps
 from .libraries import pa
 from .messages import counted, in_terms_of_flags, quote
@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
     # The input closes first, so that the output can take its place on any system.
     with (
         open_output(arguments.output) as output,
-        open_table(arguments.file, requests, read_options(arguments)) as table,
+        open_table(arguments.file, requests, reading_options(arguments)) as table,
     ):
         require_workbook(arguments.sheet, table)
         if len(set(columns := table.chosen["score"])) < len(columns):

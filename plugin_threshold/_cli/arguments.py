@@ -228,7 +228,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 
-def read_options(arguments: argparse.Namespace) -> ReadOptions:
+def reading_options(arguments: argparse.Namespace) -> ReadOptions:
     """The flags that settle what a file leaves open."""
     return ReadOptions(*(getattr(arguments, name) for name in ReadOptions._fields))
 

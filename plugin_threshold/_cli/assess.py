@@ -1,29 +1,25 @@
 """``assess``: what a saved rule reaches on a file, or whether it still suits a file with no labels."""
 
+import math
 from argparse import Namespace
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
-from .._assessment.check_drift import drift_of
+from .._assessment.check_drift import check_drift
 from .._assessment.drift import Drift
-from .._assessment.given import given_rule_on_sample, judging_plan, rule_of_threshold
-from .._errors import noting_warnings
+from .._assessment.given import assess_rule
 from .._evidence.findings import Estimate
-from .._evidence.sentences import formatter, judge, show_level
-from .._evidence.tuned import TunedRuleOnSample
+from .._evidence.sentences import formatter, show_level
 from .._inputs.names import class_key
-from .._inputs.sample import Sample, pair_rows
-from .._inputs.scores import task_scores
+from .._inputs.options import Options
 from .._rule.rule import DecisionRule
-from .._tuning.direction import check_direction
-from ..search import read_search
+from .._tuning.given import read_rule, recorded_metric
+from ..metrics._metric import Metric
 from .messages import in_terms_of_flags
-from .options import check_goal, constraints_of, metric_of, sample_of, task_of
-from .results import SEED, as_json, as_records, result_files
+from .options import check_flags, constraints_of, goal_arguments, metric_of, pos_label_of
+from .results import as_json, as_records, result_files
 from .rows import Rows, read_rows, read_scores
 from .saved_rule import check_segment_flag
 
@@ -31,114 +27,154 @@ RULE_IS_BAD = 3
 LABELS_NEEDED = 4
 _OF_ASSESSMENT = ("verdict", "estimate", "interval", "baseline", "gain", "gain_interval", "threshold")
 _OF_DRIFT = (
-    *("changed", "mix_explains", "positive_rate", "positive_rate_interval", "old_positive_rate"),
-    *("estimate", "interval", "new_estimate"),
+    "changed",
+    "mix_explains",
+    "positive_rate",
+    "positive_rate_interval",
+    "old_positive_rate",
+    "estimate",
+    "interval",
+    "new_estimate",
 )
+_OF_BOTH = ("targets", "warnings", "level")
 _LINES_OF_TABLE = 100
 
 
 def run(arguments: Namespace) -> int:
     """Assess, write the files that were asked for, and print the result. Return the exit status."""
-    check_goal(arguments)
+    check_flags(arguments)
     if arguments.save and not arguments.reference:
         raise ValueError("--save writes the rule for a new positive rate, so it goes with --reference. Leave it out.")
     if arguments.minimize and arguments.metric is None:
         raise ValueError("--minimize goes with --metric. The rule's own metric needs neither.")
-    result: Assessment | Drift
-    with result_files(arguments) as files:
-        rule, rows = _read(Namespace(**vars(arguments) | {"file": arguments.reference or arguments.file}))
+    if arguments.reference:
+        return _check_drift(arguments)
+    return _assess(arguments)
+
+
+def _assess(arguments: Namespace) -> int:
+    with result_files(arguments) as (_, report_file):
+        rule, rows = _read_rule_and_rows(arguments)
         with in_terms_of_flags():
-            tuned, source = _on_rows(arguments, rule, rows), rows.source
-        counted = {"n_rows": len(rows.truth), "n_skipped": rows.n_skipped}
-        if arguments.reference:
-            scores, name = read_scores(arguments, rule)
-            counted["n_new_rows"] = len(scores)
-            source = f"{len(scores):,} rows of {name}, against {len(rows.truth):,} of {source}"
-        with in_terms_of_flags():
-            if arguments.reference:
-                tuned = replace(tuned, plan=replace(tuned.plan, search=read_search("auto")))
-                result = drift_of(tuned, scores, arguments.level, SEED)
-            else:
-                result = assess(tuned, arguments.level, SEED)
-            _write(result, source, *files)
+            assessment = assess_rule(
+                rule,
+                rows.labels,
+                rows.scores,
+                _metric_if_named(arguments),
+                **goal_arguments(arguments, rows),
+                sample_weight=rows.weight,
+                groups=rows.groups,
+                segments=rows.segments,
+                level=arguments.level,
+            )
+            if report_file:
+                report_file.write_text(assessment.to_html(rows.source), encoding="utf-8")
+
     if arguments.json:
-        print(as_json(_fields(result) | {"metric": tuned.metric_name} | counted))
+        fields = {name: getattr(assessment, name) for name in (*_OF_ASSESSMENT, *_OF_BOTH)}
+        fields["table"] = as_records(assessment.table())
+        print(as_json(fields | _on_rows(assessment, rows)))
     else:
-        print(result if isinstance(result, Drift) else _in_words(result))
-    return _exit_status(result)
+        print(f"{assessment.verdict.capitalize()}. {assessment._reason}\n{assessment}\n")
+        print(_table_as_text(assessment))
+    is_bad = assessment.verdict == "bad" or "missed" in assessment.targets.values()
+    return RULE_IS_BAD if is_bad else 0
 
 
-def _exit_status(result: Assessment | Drift) -> int:
-    if "missed" in result.targets.values():
+def _check_drift(arguments: Namespace) -> int:
+    with result_files(arguments) as (rule_file, report_file):
+        of_reference = Namespace(**vars(arguments) | {"file": arguments.reference})
+        rule, rows = _read_rule_and_rows(of_reference)
+        new_scores, new_file = read_scores(arguments, rule)
+        threshold = _bare_threshold(arguments.rule)
+        with in_terms_of_flags():
+            metric = _metric_if_named(arguments)
+            if arguments.average != "auto":
+                metric = Metric(metric or recorded_metric(rule)[0], average=arguments.average)
+            drift = check_drift(
+                rows.labels,
+                rows.scores,
+                new_scores,
+                metric,
+                rule=rule if threshold is None else threshold,
+                constraints=constraints_of(arguments.constraint, rule._task),
+                direction=arguments.direction,
+                sample_weight=rows.weight,
+                pos_label=rule.pos_label,
+                groups=rows.groups,
+                level=arguments.level,
+            )
+            if report_file:
+                source = f"{len(new_scores):,} rows of {new_file}, against {rows.n_rows:,} of {rows.source}"
+                report_file.write_text(drift.to_html(source), encoding="utf-8")
+        if rule_file:
+            drift.rule.save(rule_file)
+
+    if arguments.json:
+        fields = {name: getattr(drift, name) for name in (*_OF_DRIFT, *_OF_BOTH)}
+        fields["threshold"] = drift.rule.threshold
+        fields["old_threshold"] = drift.old_rule.threshold
+        print(as_json(fields | _on_rows(drift, rows) | {"n_new_rows": len(new_scores)}))
+    else:
+        print(drift)
+    if "missed" in drift.targets.values():
         return RULE_IS_BAD
-    if isinstance(result, Drift):
-        return 0 if result.mix_explains else LABELS_NEEDED
-    return RULE_IS_BAD if result.verdict == "bad" else 0
+    return 0 if drift.mix_explains else LABELS_NEEDED
 
 
-def _read(arguments: Namespace) -> tuple[DecisionRule, Rows]:
-    """The rule and the labelled rows. A bare threshold takes its classes from those."""
-    threshold = None
+def _bare_threshold(text: str) -> float | None:
+    """Read the RULE argument as a number, unless it is none or names a file."""
     with suppress(ValueError):
-        threshold = None if Path(arguments.rule).exists() else float(arguments.rule.replace("%", "e-2"))
+        if not Path(text).exists():
+            return float(text.replace("%", "e-2"))
+    return None
+
+
+def _read_rule_and_rows(arguments: Namespace) -> tuple[DecisionRule, Rows]:
+    """Read the rule and the labelled rows. A bare threshold takes its classes from those."""
+    threshold = _bare_threshold(arguments.rule)
     if threshold is not None:
         rows = read_rows(arguments)
+        options = Options(direction=arguments.direction, pos_label=pos_label_of(arguments, rows.labels.task))
         with in_terms_of_flags():
-            sample = sample_of(rows, task_of(arguments, rows), None, arguments.direction)
-            if arguments.reference and arguments.direction is None:
-                check_direction(sample)
-        rule = rule_of_threshold(threshold, sample.task, arguments.direction)
+            rule = read_rule(threshold, rows.inputs, options)
         check_segment_flag(rule, arguments.segment)
         return rule, rows
+
     rule = DecisionRule.load(arguments.rule)
-    for flag, own in (("direction", rule.direction), ("pos_label", rule.pos_label)):
-        if (given := getattr(arguments, flag)) is not None and class_key(given) != class_key(own):
+    for flag in ("direction", "pos_label"):
+        given = getattr(arguments, flag)
+        own = getattr(rule, flag)
+        if given is not None and class_key(given) != class_key(own):
             raise ValueError(f"--{flag.replace('_', '-')} is {given!r}, but the rule's is {own!r}. Leave it out.")
     check_segment_flag(rule, arguments.segment)
     return rule, read_rows(arguments, rule)
 
 
-def _on_rows(arguments: Namespace, rule: DecisionRule, rows: Rows) -> TunedRuleOnSample:
-    metric = None if arguments.metric is None and arguments.costs is None else metric_of(arguments)
-    with noting_warnings() as noted:
-        constraints = constraints_of(arguments.constraint, rule._task)
-        ignore_label = arguments.ignore_label if rule.kind == "multilabel" else None
-        plan = judging_plan(
-            rule, metric, arguments.average, constraints, ignore_label, may_retune=bool(arguments.reference)
-        )
-        scores = task_scores(plan.task, rows.scores)
-        segments = rule._encode_segments(rows.segments, len(scores))
-    sample = Sample(plan.task, rows.truth, scores, groups=rows.groups, segments=segments, unknown=rows.unknown)
-    return given_rule_on_sample(rule, pair_rows(sample, rows.weight), plan, "auto", noted)
+def _metric_if_named(arguments: Namespace) -> Metric | None:
+    if arguments.metric is None and arguments.costs is None:
+        return None
+    return metric_of(arguments)
 
 
-def _write(result: Assessment | Drift, source: str, rule_file: Path | None, report_file: Path | None) -> None:
-    if report_file:
-        report_file.write_text(result.to_html(source), encoding="utf-8")
-    if rule_file and isinstance(result, Drift):
-        result.rule.save(rule_file)
+def _on_rows(result: Assessment | Drift, rows: Rows) -> dict[str, Any]:
+    return {"metric": result._metric_name, "n_rows": rows.n_rows, "n_skipped": rows.n_skipped}
 
 
-def _fields(result: Assessment | Drift) -> dict[str, Any]:
-    names = (*(_OF_DRIFT if isinstance(result, Drift) else _OF_ASSESSMENT), "targets", "warnings", "level")
-    fields = {name: getattr(result, name) for name in names}
-    if isinstance(result, Drift):
-        return fields | {"threshold": result.rule.threshold, "old_threshold": result.old_rule.threshold}
-    return fields | {"table": as_records(result.table())}
+def _table_as_text(assessment: Assessment) -> str:
+    lines = [("metric", "estimate", f"{show_level(assessment.level)} interval")]
+    for record in as_records(assessment.table()):
+        estimate = Estimate(record["estimate"], record["low"], record["high"])
+        show = formatter(estimate)
+        part = record.get("label", record.get("segment"))
+        name = record["metric"] if part is None else f"{part!r}: {record['metric']}"
+        interval = "" if math.isnan(estimate.low) else f"{show(estimate.low)} to {show(estimate.high)}"
+        lines.append((name, show(estimate.value), interval))
 
-
-def _in_words(assessment: Assessment) -> str:
-    """The verdict, the sentences and the table."""
-    verdict, reason = judge(assessment._tuned, assessment._findings, assessment.targets.values())
-    lines = [["metric", "estimate", f"{show_level(assessment.level)} interval"]]
-    for name, *numbers in zip(*assessment.table().values(), strict=True):
-        estimate, part = Estimate(*numbers[:3]), next(iter(numbers[3:]), None)
-        value, low, high = map(formatter(estimate), estimate)
-        lines.append(
-            [name if part is None else f"{part!r}: {name}", value, "" if low == "undefined" else f"{low} to {high}"]
-        )
-    shown, n_more = lines[:_LINES_OF_TABLE], len(lines) - _LINES_OF_TABLE
-    first, second = (max(len(line[column]) for line in shown) for column in (0, 1))
-    table = [f"{name:{first}}  {value:>{second}}  {interval}".rstrip() for name, value, interval in shown]
-    table += [f"and {n_more:,} more lines, which --json gives"] if n_more > 0 else []
-    return "\n".join([f"{verdict.capitalize()}. {reason}", str(assessment), "", *table])
+    shown = lines[:_LINES_OF_TABLE]
+    name_width = max(len(name) for name, _, _ in shown)
+    value_width = max(len(value) for _, value, _ in shown)
+    table = [f"{name:{name_width}}  {value:>{value_width}}  {interval}".rstrip() for name, value, interval in shown]
+    if len(lines) > len(shown):
+        table.append(f"and {len(lines) - len(shown):,} more lines, which --json gives")
+    return "\n".join(table)

@@ -7,13 +7,14 @@ from argparse import Namespace
 from contextlib import ExitStack
 
 from .._counts.confusion import Confusion
-from .._elicitation import Dialogue, require_two_classes
+from .._elicitation import Dialogue
 from .._files import replacing
+from .._inputs.options import Options
 from .messages import counted, in_terms_of_flags, quote, say
-from .options import sample_of, task_of
+from .options import pos_label_of
 from .overwriting import check_results
 from .rows import read_rows
-from .summary import as_fields, in_words
+from .summary import Summary
 
 
 def run(arguments: Namespace) -> None:
@@ -26,9 +27,8 @@ def run(arguments: Namespace) -> None:
         rule_file = None if arguments.save is None else outputs.enter_context(replacing(arguments.save))
         rows = read_rows(arguments)
         with in_terms_of_flags():
-            require_two_classes(rows.task.kind)
-            sample = sample_of(rows, task_of(arguments, rows), None, arguments.direction)
-            dialogue = Dialogue(sample, arguments.max_questions, arguments.direction)
+            options = Options(direction=arguments.direction, pos_label=pos_label_of(arguments, rows.labels.task))
+            dialogue = Dialogue(rows.inputs, options, arguments.max_questions)
         for answer in arguments.answers:
             if dialogue.question() is None:
                 raise ValueError("--answers has more answers than there are questions. Check the file and the flags.")
@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> None:
             _ask(dialogue)
             if not dialogue.answers and not dialogue.is_settled:
                 raise ValueError("No question was answered, so there is no rule.")
-            plan, result = dialogue.result()
+            _, result = dialogue.result()
             if rule_file:
                 result.rule.save(rule_file)
         except BaseException:
@@ -48,12 +48,13 @@ def run(arguments: Namespace) -> None:
         dialogue.warn_if_doubtful()
     if not dialogue.is_settled:
         _say_how_to_resume(dialogue)
+    summary = Summary(rows, result, Options(formula))
     if arguments.json:
         own = {"metric": formula, "n_questions": n_questions, "converged": dialogue.is_settled}
-        print(json.dumps(as_fields(rows, sample, plan, result) | own))
+        print(json.dumps(summary.as_fields() | own))
     else:
         print(f'After {counted(n_questions, "answer")}, your metric is --metric "{formula}"')
-        print(in_words(rows, sample, plan, result, metric_name="metric"))
+        print(summary.in_words(metric_name="metric"))
 
 
 def _ask(dialogue: Dialogue) -> None:

@@ -2,27 +2,33 @@
 
 from argparse import Namespace
 
-from .._assessment.compare import compare
-from .._errors import noting_warnings
+from .._assessment.compare import compare_models
 from .messages import in_terms_of_flags
-from .options import check_goal, prepare_rows
-from .results import SEED, as_json, as_records, result_files
+from .options import check_flags, tuning_arguments
+from .results import as_json, as_records, result_files
 from .rows import read_rows
+
+_FIELDS = ("best", "clearly_best", "metric", "level", "warnings")
 
 
 def run(arguments: Namespace) -> None:
     """Compare, write the files that were asked for, and print the result."""
-    check_goal(arguments)
+    check_flags(arguments)
     with result_files(arguments) as (rule_file, report_file):
         rows = read_rows(arguments, of_models=True)
-        with in_terms_of_flags(), noting_warnings() as noted:
-            columns = zip(rows.score_names, rows.scores.T, strict=True)
-            prepared = {name: prepare_rows(arguments, rows._replace(scores=scores)) for name, scores in columns}
-            comparison = compare(prepared, arguments.level, SEED, [*noted])
+        scores = dict(zip(rows.score_names, rows.scores.T, strict=True))
+        with in_terms_of_flags():
+            comparison = compare_models(rows.labels, scores, **tuning_arguments(arguments, rows), level=arguments.level)
             if report_file:
                 report_file.write_text(comparison.to_html(rows.source), encoding="utf-8")
         if rule_file:
             comparison.results[comparison.best].rule.save(rule_file)
-    fields = {name: getattr(comparison, name) for name in ("best", "clearly_best", "metric", "level", "warnings")}
-    fields |= {"table": as_records(comparison.table()), "n_rows": len(rows.truth), "n_skipped": rows.n_skipped}
-    print(as_json(fields) if arguments.json else comparison)
+
+    if arguments.json:
+        fields = {name: getattr(comparison, name) for name in _FIELDS}
+        fields["table"] = as_records(comparison.table())
+        fields["n_rows"] = rows.n_rows
+        fields["n_skipped"] = rows.n_skipped
+        print(as_json(fields))
+    else:
+        print(comparison)

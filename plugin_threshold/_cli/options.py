@@ -1,4 +1,4 @@
-"""From the flags to the library's options."""
+"""From the flags to the arguments of the library's functions."""
 
 from argparse import Namespace
 from typing import Any
@@ -6,20 +6,19 @@ from typing import Any
 from .._errors import argument, check_share
 from .._inputs.labels import Task
 from .._inputs.names import class_key, plain
-from .._inputs.sample import Sample, make_sample
-from .._inputs.scores import require_positive_column
-from .._tuning.options import form_for_segments, make_plan
-from .._tuning.positive import check_guess_on_sample, choose_positive
+from .._tuning.read import form_for_segments
 from ..forms import Abstain, Relative
-from ..forms._base import FormLike, Plan
+from ..forms._base import FormLike
 from ..metrics import Metric, cost_matrix
 from ..metrics._constraints import ConstraintsLike, check_syntax
-from ..metrics._objective import Objective
 from .messages import in_terms_of_flags
 from .rows import Rows
 
+# The flags that only one form takes.
+_FORM_OF_FLAG = {"order": "grades", "abstain_label": "abstain", "power": "relative"}
 
-def check_goal(arguments: Namespace) -> None:
+
+def check_flags(arguments: Namespace) -> None:
     """Refuse whatever can be checked without the file, since reading that may take a while."""
     with in_terms_of_flags():
         metric_of(arguments)
@@ -28,28 +27,40 @@ def check_goal(arguments: Namespace) -> None:
         check_share("level", arguments.level)
 
 
-def prepare_rows(arguments: Namespace, rows: Rows) -> tuple[Sample, Plan]:
-    """The sample to tune on, and the plan."""
-    plan = make_plan(rows.task, metric_of(arguments), form=form_of(arguments), **_options(arguments, rows.task))
-    return sample_of(rows, plan.task, plan.objective, arguments.direction), plan
+def tuning_arguments(arguments: Namespace, rows: Rows) -> dict[str, Any]:
+    """Give the arguments of `find_threshold` that follow the labels and the scores."""
+    task = rows.labels.task
+    return {
+        **goal_arguments(arguments, rows),
+        "metric": metric_of(arguments),
+        "per_label": "auto" if arguments.per_label is None else arguments.per_label,
+        "form": form_of(arguments),
+        "search": arguments.search,
+        "confidence": arguments.confidence,
+        "direction": arguments.direction,
+        "min_labels": arguments.min_labels,
+        "max_labels": arguments.max_labels,
+        "on_infeasible": arguments.on_infeasible,
+        "pos_label": pos_label_of(arguments, task),
+        "sample_weight": rows.weight,
+        "groups": rows.groups,
+        "segments": rows.segments,
+    }
 
 
-def sample_of(rows: Rows, task: Task, objective: Objective | None, direction: str | None) -> Sample:
-    """The sample that settles a new rule's classes and columns. It refuses a positive class that is in doubt."""
-    by_row: dict[str, Any] = {"groups": rows.groups, "segments": rows.segments, "unknown": rows.unknown}
-    sample = make_sample(task, rows.truth, rows.scores, rows.weight, to_tune=True, **by_row)
-    check_guess_on_sample(sample, objective if rows.scores.ndim == 2 else None)
-    require_positive_column(task, rows.score_name, direction)
-    return sample
-
-
-def task_of(arguments: Namespace, rows: Rows) -> Task:
-    """The rows' task, for a command that has no metric to name the positive class."""
-    return choose_positive(rows.task, _pos_label(arguments, rows.task))
+def goal_arguments(arguments: Namespace, rows: Rows) -> dict[str, Any]:
+    """Give the arguments that judge any rule, new or saved, beside the metric."""
+    task = rows.labels.task
+    return {
+        "average": arguments.average,
+        "constraints": constraints_of(arguments.constraint, task),
+        # Rows with an ignored class are gone already.
+        "ignore_label": arguments.ignore_label if task.kind == "multilabel" else None,
+    }
 
 
 def metric_of(arguments: Namespace) -> Metric:
-    """The metric that the flags name."""
+    """Make the metric that the flags name."""
     if arguments.costs is None:
         text = "f1" if arguments.metric is None else arguments.metric
         return Metric(text, greater_is_better=False if arguments.minimize else None)
@@ -59,42 +70,36 @@ def metric_of(arguments: Namespace) -> Metric:
 
 
 def form_of(arguments: Namespace) -> FormLike:
-    """The form with its options."""
-    for flag, form in (("order", "grades"), ("abstain_label", "abstain"), ("power", "relative")):
-        if getattr(arguments, flag) is not None and arguments.form != form:
-            raise ValueError(f"{argument(flag)} goes with --form {form}. Add that, or leave it out.")
-    label = arguments.abstain_label
-    label = key if label is not None and isinstance(key := class_key(label), int) else label
-    named = {"abstain": Abstain(label), "relative": Relative(arguments.power)}.get(arguments.form, arguments.form)
-    return named if arguments.segment is None else form_for_segments(named)
+    """Make the form with its options."""
+    for flag, name in _FORM_OF_FLAG.items():
+        if getattr(arguments, flag) is not None and arguments.form != name:
+            raise ValueError(f"{argument(flag)} goes with --form {name}. Add that, or leave it out.")
+    form = arguments.form
+    if form == "abstain":
+        label = arguments.abstain_label
+        is_number = label is not None and isinstance(class_key(label), int)
+        form = Abstain(class_key(label) if is_number else label)
+    elif form == "relative":
+        form = Relative(arguments.power)
+    return form if arguments.segment is None else form_for_segments(form)
 
 
 def constraints_of(texts: list[str] | None, task: Task | None) -> ConstraintsLike:
-    """A target for one label starts with its name and a colon. The others then serve the remaining labels."""
-    if not any(":" in text for text in texts or ()):
+    """Read the targets. One for a single label starts with its name and a colon, and the others serve the rest."""
+    if texts is None or not any(":" in text for text in texts):
         return texts
-    names = {plain(name): name for name in (task and task.label_names) or ()}
+    label_names = None if task is None else task.label_names
+    spelling = {plain(name): name for name in label_names or ()}
     by_label: dict[str, list[str]] = {}
-    for label, _, target in (text.rpartition(":") for text in texts or ()):
-        by_label.setdefault(names.get(plain(label), label.strip() or "*"), []).append(target)
+    for text in texts:
+        label, _, target = text.rpartition(":")
+        key = spelling.get(plain(label), label.strip() or "*")
+        by_label.setdefault(key, []).append(target)
     return by_label
 
 
-def _options(arguments: Namespace, task: Task) -> dict[str, Any]:
-    return {
-        "average": arguments.average,
-        "per_label": "auto" if arguments.per_label is None else arguments.per_label,
-        "search": arguments.search,
-        "constraints": constraints_of(arguments.constraint, task),
-        "confidence": arguments.confidence,
-        **{name: getattr(arguments, name) for name in ("direction", "min_labels", "max_labels", "on_infeasible")},
-        "ignore_label": arguments.ignore_label if task.kind == "multilabel" else None,
-        "pos_label": _pos_label(arguments, task),
-    }
-
-
-def _pos_label(arguments: Namespace, task: Task) -> Any:
-    """The class that --pos-label names, as the file spells it."""
+def pos_label_of(arguments: Namespace, task: Task) -> Any:
+    """Give the class that --pos-label names, as the file spells it."""
     if arguments.pos_label is not None and task.kind == "binary":
         return task.pos_label
     return arguments.pos_label

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .._inputs.names import class_key, plain
 from .._rule.rule import DecisionRule
-from .arguments import read_options
+from .arguments import reading_options
 from .columns import as_names
 from .messages import quote, quote_all
 from .names import are_made_up
@@ -76,7 +76,7 @@ def _require_earlier_output(arguments: Namespace, table: Table, new_names: Seque
     is_foreign = _would_lose("--output", output, "is not an earlier output with these scores and decisions")
     options = ReadOptions()
     if keeps_format(output, table):
-        options = read_options(arguments)._replace(sheet=None)
+        options = reading_options(arguments)._replace(sheet=None)
     written = [plain(name) for name in (*table.header, *new_names)]
     try:
         # Notes on how the old file is laid out would only confuse.

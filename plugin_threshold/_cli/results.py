@@ -14,9 +14,6 @@ from .._errors import import_optional
 from .._files import replacing
 from .overwriting import check_results
 
-# The same file gives the same intervals.
-SEED = 0
-
 
 @contextmanager
 def result_files(arguments: Namespace) -> Iterator[list[Path | None]]:

@@ -2,55 +2,58 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from typing import Any, NamedTuple
+from contextlib import ExitStack
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
-from .._inputs.ignored import with_column_classes
-from .._inputs.labels import Task
-from .._inputs.names import class_key
-from .._inputs.scores import task_scores, with_unseen_classes
+from .._inputs.labels import Labels
+from .._inputs.sample import Inputs
+from .._inputs.scores import require_positive_column
 from .._rule.rule import DecisionRule
-from .._types import Array, Matrix
-from ..forms import Grades
-from .arguments import read_options
+from .._types import Array
+from .arguments import reading_options
 from .columns import MISSED_CASES, ColumnReader, GroupReader, SegmentReader, account_for_gaps, as_names
 from .join import join_ids
 from .labels import LabelReader
 from .libraries import pa
 from .messages import in_terms_of_flags, quote, quote_all, say
-from .names import Header, are_made_up, match_scores, pair_scores
+from .names import Header, are_made_up
 from .numbers import NumberReader, WeightReader
-from .saved_rule import outcomes, score_order
+from .saved_rule import score_order
 from .tables.base import Cells, Column, Table
 from .tables.files import open_table, require_workbook
+from .targets import labels_for_rule, labels_of_file
 from .totals import Totals
 
 _FURTHER = ("weight", "group", "segment")
+# The readers of the columns that each flag names.
+_Readers: TypeAlias = dict[str, list[Any]]
 
 
 class Rows(NamedTuple):
-    """Encoded labels, and the columns of scores in their order. `n_skipped` rows were left out."""
+    """The columns of a file. The scores are in the order of the classes or labels. `n_skipped` rows were left out."""
 
-    task: Task
-    truth: Array
+    labels: Labels
     scores: Array
-    score_names: list[str]
-    percent: bool
     weight: Array | None
     groups: Array | None
-    n_skipped: int
     segments: Array | None
-    unknown: Matrix | None
     label_names: list[str]
+    score_names: list[str]
+    percent: bool
+    n_skipped: int
     file: str
 
     @property
-    def score_name(self) -> str | None:
-        """The name of the column of scores, if there is just one."""
-        return self.score_names[0] if len(self.score_names) == 1 else None
+    def n_rows(self) -> int:
+        """The number of rows that were kept."""
+        return len(self.scores)
+
+    @property
+    def inputs(self) -> Inputs:
+        """The columns as the library takes them."""
+        return Inputs(self.labels, self.scores, self.weight, self.groups, self.segments)
 
     @property
     def source(self) -> str:
@@ -60,111 +63,100 @@ class Rows(NamedTuple):
 
 def read_rows(arguments: Namespace, rule: DecisionRule | None = None, *, of_models: bool = False) -> Rows:
     """Read the columns that the flags name, as any `rule` takes them. With `of_models`, each score is a model's own."""
-    skip = arguments.missing == "skip"
-    with ExitStack() as stack:
-        tables = _open_tables(arguments, stack)
-        readers = _make_readers(
-            tables, arguments.decimal, graded=rule._task.kind == "multiclass" if rule else arguments.form == "grades"
-        )
-        everyone = [reader for role in readers.values() for reader in role]
-        of_table = [[reader for reader in everyone if reader.column.file == table.name] for table in tables]
-        totals = Totals(readers["score"][0].column)
-        ids = [_read_table(table, own, totals) for table, own in zip(tables, of_table, strict=True)]
-    n_read = sum(len(own[0].values) for own in of_table)
-    if len(tables) == 2:
-        pairs = join_ids([table.name for table in tables], ids, skip=skip)
-        for own, rows in zip(of_table, pairs, strict=True):
-            _keep(own, rows)
-        n_read -= len(pairs[0])
-    labels, scores = readers["label"], readers["score"]
-    names = [reader.column.name for reader in scores]
-    if of_models and (len(labels) > 1 or len(scores) < 2):
+    has_classes = arguments.form == "grades" if rule is None else rule.kind == "multiclass"
+    readers, totals, n_read, file = _read_files(arguments, graded=has_classes)
+    label_readers = readers["label"]
+    score_readers = readers["score"]
+    names = [reader.column.name for reader in score_readers]
+    if of_models and (len(label_readers) > 1 or len(score_readers) < 2):
         raise ValueError("compare takes one --label, and a --score column for each of two or more models.")
     if not of_models and (rule is None or rule.kind == "multilabel"):
-        _settle_tags(labels, names, forced=arguments.tags)
-    for reader in labels:
-        reader.ignored = arguments.ignore_label
-    if arguments.ignore_label is not None and len(labels) == 1:
-        _keep(everyone, ~labels[0].unknown())
-        if len(labels[0].values) == 0:
-            raise ValueError("Every label is that of --ignore-label, so no row is left. Check it.")
-    lacks_scores = any(reader.first_gap() and reader.missing().any() for reader in scores)
-    _leave_out_gaps(everyone, skip=skip, caution=MISSED_CASES if lacks_scores else "")
+        _settle_tags(label_readers, names, forced=arguments.tags)
+
+    _leave_out_rows(readers, arguments)
     # A row of totals mostly lacks its label or its partner, so it is among any rows that were left out.
-    if len(scores[0].values) == totals.n_rows:
+    if len(score_readers[0].values) == totals.n_rows:
         totals.refuse()
-    if rule is not None and (rule.kind == "multilabel") != (len(labels) > 1 or labels[0].as_tags):
-        wanted = (
-            "a --label column for each label, or one of tags" if rule.kind == "multilabel" else "one --label column"
-        )
-        raise ValueError(f"This rule is {rule.kind}, so it needs {wanted}. Check that it is the right rule.")
-    if rule is not None and rule.kind != "multilabel":
-        task, order = rule._task, score_order(rule, names, arguments.score)
-        truth = labels[0].index_among(task.classes)
-        truth = truth == task.positive if task.kind == "binary" else truth
-    elif arguments.form == "grades" and len(labels) == 1 and (of_models or len(scores) == 1):
-        task, truth, order = *_grades(labels[0], arguments.order), list(range(len(scores)))
-    elif of_models:
-        task, truth, order = *_two_classes(labels[0], arguments.pos_label), list(range(len(scores)))
-    elif len(labels) > 1:
-        task, truth, order = _several_labels(labels, names, [*arguments.label, *arguments.score])
-    elif labels[0].as_tags:
-        tags, truth = labels[0].tags(names)
-        task, order = Task("multilabel", np.arange(len(tags)), label_names=tuple(tags)), list(range(len(tags)))
+
+    # Encode the labels, and put the scores in their order.
+    if rule is None:
+        labels, order = labels_of_file(label_readers, score_readers, arguments, of_models=of_models)
     else:
-        task, truth, order = _classes(labels[0], scores, arguments)
-    unknown = None
-    if arguments.ignore_label is not None and len(labels) > 1:
-        unknown = np.column_stack([reader.unknown() for reader in labels])
-    if rule is not None and rule.kind == "multilabel":
-        own = _order_of_labels(rule, task.label_names or ())
-        task, truth, order = rule._task, truth[:, own], [order[index] for index in own]
-        unknown = None if unknown is None else unknown[:, own]
-    columns = [scores[index].values for index in order]
-    weight, groups = (readers[role][0].values if readers[role] else None for role in ("weight", "group"))
+        labels, order = labels_for_rule(rule, label_readers, score_readers, arguments)
+    columns = [score_readers[index].values for index in order]
+    if rule is None and len(columns) == 1:
+        with in_terms_of_flags():
+            require_positive_column(labels.task, names[order[0]], arguments.direction)
+
     return Rows(
-        task,
-        truth,
-        columns[0] if len(columns) == 1 else np.column_stack(columns),
-        [names[index] for index in order],
-        all(reader.is_percent for reader in scores),
-        weight,
-        groups,
-        n_read - len(truth),
-        readers["segment"][0].names() if readers["segment"] else None,
-        None if unknown is None else sparse.csr_array(unknown),
-        [reader.column.name for reader in labels],
-        " and ".join(table.name for table in tables),
+        labels=labels,
+        scores=columns[0] if len(columns) == 1 else np.column_stack(columns),
+        weight=readers["weight"][0].values if readers["weight"] else None,
+        groups=readers["group"][0].values if readers["group"] else None,
+        segments=readers["segment"][0].names() if readers["segment"] else None,
+        label_names=[reader.column.name for reader in label_readers],
+        score_names=[names[index] for index in order],
+        percent=all(reader.is_percent for reader in score_readers),
+        n_skipped=n_read - labels.shape[0],
+        file=file,
     )
 
 
 def read_scores(arguments: Namespace, rule: DecisionRule) -> tuple[Array, str]:
-    """The scores of a file with no labels, as a rule takes them, and the name of the file."""
-    with open_table(arguments.file, {"score": arguments.score}, read_options(arguments)) as table:
+    """Read the columns of scores that a rule takes from a file with no labels. Also returns the name of the file."""
+    with open_table(arguments.file, {"score": arguments.score}, reading_options(arguments)) as table:
         readers = [NumberReader(table, column, arguments.decimal) for column in table.chosen["score"]]
         totals = Totals(readers[0].column)
         _read_table(table, readers, totals)
     totals.refuse()
     _leave_out_gaps(readers, skip=arguments.missing == "skip", caution=MISSED_CASES)
     order = score_order(rule, [reader.column.name for reader in readers], arguments.score)
-    scores = np.column_stack([readers[index].values for index in order])
-    return task_scores(rule._task, scores), table.name
+    return np.column_stack([readers[index].values for index in order]), table.name
 
 
-def _order_of_labels(rule: DecisionRule, names: Sequence[str]) -> list[int]:
-    """For each of a rule's labels, its place in the file. Those with no names go in the order given."""
-    order = match_scores(rule.label_names, names) if rule.label_names else list(range(len(names)))
-    if order is None or len(names) != rule.n_labels:
-        raise ValueError(
-            f"The rule's labels are {quote_all(outcomes(rule))}, but the file's are {quote_all(names)}. "
-            "Name a --label and a --score for each of the rule's."
-        )
-    return order
+def _read_files(arguments: Namespace, *, graded: bool) -> tuple[_Readers, Totals, int, str]:
+    """Read the file, and join any file of labels to it. Also returns the number of rows read, and the files' names."""
+    with ExitStack() as stack:
+        tables = _open_tables(arguments, stack)
+        readers = _make_readers(tables, arguments.decimal, graded=graded)
+        totals = Totals(readers["score"][0].column)
+        readers_of_table = []
+        ids = []
+        for table in tables:
+            own = [reader for reader in _all_of(readers) if reader.column.file == table.name]
+            readers_of_table.append(own)
+            ids.append(_read_table(table, own, totals))
+
+    files = [table.name for table in tables]
+    n_read = sum(len(own[0].values) for own in readers_of_table)
+    if len(tables) == 2:
+        pairs = join_ids(files, ids, skip=arguments.missing == "skip")
+        for own, rows in zip(readers_of_table, pairs, strict=True):
+            _keep(own, rows)
+        n_read -= len(pairs[0])
+    return readers, totals, n_read, " and ".join(files)
+
+
+def _all_of(readers: _Readers) -> list[ColumnReader]:
+    return [reader for of_flag in readers.values() for reader in of_flag]
+
+
+def _leave_out_rows(readers: _Readers, arguments: Namespace) -> None:
+    """Leave out the rows whose only label is ignored, and then those that lack a value."""
+    labels = readers["label"]
+    for reader in labels:
+        reader.ignored = arguments.ignore_label
+    if arguments.ignore_label is not None and len(labels) == 1:
+        _keep(_all_of(readers), ~labels[0].unknown())
+        if len(labels[0].values) == 0:
+            raise ValueError("Every label is that of --ignore-label, so no row is left. Check it.")
+    lacks_scores = any(reader.first_gap() and reader.missing().any() for reader in readers["score"])
+    _leave_out_gaps(_all_of(readers), skip=arguments.missing == "skip", caution=MISSED_CASES if lacks_scores else "")
 
 
 def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
     """The file, and any file of labels. Weights, groups and segments may be in either."""
-    options = read_options(arguments)
+    options = reading_options(arguments)
     further = {role: [name] for role in _FURTHER if (name := getattr(arguments, role)) is not None}
     scores, labels = {"score": arguments.score}, {"label": arguments.label}
     if (arguments.label_file is None) != (arguments.id is None):
@@ -185,7 +177,7 @@ def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
     return tables
 
 
-def _make_readers(tables: Sequence[Table], decimal: str | None, *, graded: bool) -> dict[str, list[Any]]:
+def _make_readers(tables: Sequence[Table], decimal: str | None, *, graded: bool) -> _Readers:
     """A reader for each column, by the flag that names it."""
     chosen = {
         role: [(table, column) for table in tables for column in table.chosen.get(role, [])]
@@ -256,66 +248,3 @@ def _leave_out_gaps(readers: Sequence[ColumnReader], *, skip: bool, caution: str
         if missing.all():
             raise ValueError("Every row lacks a value, so none is left. Check the columns that you named.")
         _keep(readers, ~missing)
-
-
-def _several_labels(
-    labels: Sequence[LabelReader], scores: Sequence[str], requests: Sequence[str]
-) -> tuple[Task, Array, list[int]]:
-    names = tuple(reader.column.name for reader in labels)
-    order = pair_scores(names, scores, requests)
-    truth = np.column_stack([reader.presence() for reader in labels])
-    return Task("multilabel", np.arange(len(names)), label_names=names), truth, order
-
-
-def _classes(label: LabelReader, scores: Sequence[NumberReader], arguments: Namespace) -> tuple[Task, Array, list[int]]:
-    """Two classes with one score, or any number of classes with a score each."""
-    names = [reader.column.name for reader in scores]
-    if len(scores) <= 2:
-        task, truth = _two_classes(label, arguments.pos_label)
-        order = [0] if len(scores) == 1 else match_scores(_as_text(task.classes), names)
-        if order is None:
-            raise ValueError(
-                "One --label takes one --score, that of the positive class, or a column for each class that is named "
-                f"after it. But the classes are {quote_all(task.classes.tolist())}, and the scores {quote_all(names)}."
-            )
-        return task, truth, order
-    classes, truth = label.classes()
-    with in_terms_of_flags():
-        frame = pa.table([reader.values for reader in scores], names=names)
-        task, truth = with_unseen_classes(Task("multiclass", classes), truth, frame)
-        ignored = None if arguments.ignore_label is None else class_key(arguments.ignore_label)
-        task, truth = with_column_classes(task, truth, frame, ignored)
-    return task, truth, pair_scores(_as_text(task.classes), names, arguments.score)
-
-
-def _grades(label: LabelReader, order: str | None) -> tuple[Task, Array]:
-    """The names in --order match the labels as those match each other, whatever their case."""
-    classes, codes = label.classes()
-    grades: Any = None
-    if order is not None:
-        spelling = {class_key(each): each for each in classes.tolist()}
-        is_numeric = classes.dtype.kind == "i"
-        grades = [spelling.get(class_key(n), class_key(n) if is_numeric else n.strip()) for n in order.split(",")]
-    elif classes.dtype.kind == "U":
-        with suppress(ValueError):  # grades such as 2.5 are text until here
-            classes = np.char.replace(classes, ",", ".").astype(np.float64)
-    with in_terms_of_flags():
-        return Grades(grades).read_labels(classes[codes], f"The column {quote(label.column.name)}", None, None)
-
-
-def _two_classes(label: LabelReader, pos_label: str | None) -> tuple[Task, Array]:
-    classes, is_second = label.two_classes(pos_label)
-    keys = [class_key(each) for each in classes.tolist()]
-    if pos_label is not None and class_key(pos_label) not in keys:
-        raise ValueError(
-            f"--pos-label {quote(pos_label)} is not in the column {quote(label.column.name)}, "
-            f"which holds {quote_all(classes.tolist())}. Name one of those."
-        )
-    positive = 1 if pos_label is None else keys.index(class_key(pos_label))
-    # The positive class was chosen whatever the case, but a rule sorts its classes by code point.
-    task = Task("binary", np.sort(classes)).with_pos_label(classes.tolist()[positive])
-    return task, is_second if positive else ~is_second
-
-
-def _as_text(classes: Array) -> list[str]:
-    return list(map(str, classes.tolist()))

@@ -2,117 +2,152 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._counts.confusion import total
-from .._inputs.sample import Sample
+from .._inputs.options import Options
 from .._inputs.scores import task_scores
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
+from .._tuning.given import read_for_rule
 from .._tuning.tune import check_constraints, untuned_rule, value_of
 from .._types import Array
-from ..forms._base import Plan
-from ..metrics._constraints import Constraint, ConstraintTest
+from ..metrics._constraints import Constraint
 from .messages import counted
 from .rows import Rows
 
-_COUNTS = ("tp", "fp", "fn", "tn")
-_FURTHER = ("direction", "form", "form_options", "segments", "shared_threshold", "costs")
+_FIELDS_OF_KIND = {
+    "binary": ("pos_label",),
+    "multilabel": ("label_names",),
+    "multiclass": ("classes", "class_weights", "class_offsets"),
+}
+# What only some rules have.
+_FURTHER_FIELDS = ("direction", "form", "form_options", "segments", "shared_threshold", "costs")
 
 
-def as_fields(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult) -> dict[str, Any]:
-    """The result as the fields of one JSON object."""
-    rule, default = result.rule, untuned_rule(sample, plan, "auto")
-    names = {
-        "binary": ["pos_label"],
-        "multilabel": ["label_names"],
-        "multiclass": ["classes", "class_weights", "class_offsets"],
-    }
-    # What only some rules have.
-    further = {name: value for name, value in rule._fields().items() if name in _FURTHER and value is not None}
-    further |= {"infeasible": result.infeasible} if plan.on_infeasible == "never" else {}
-    counts = _COUNTS + ("up", "un") * (sample.task.undecided is not None)
+class _Reached(NamedTuple):
+    """The value of a constraint's metric, or that of each label, and whether it meets the constraint."""
 
-    def judged(each: DecisionRule, value: float) -> dict[str, Any]:
-        targets = {c.written.strip(): _finite(reached) for c, reached, _ in _targets(sample, plan, each)}
-        content = {"threshold": each._fields()["threshold"], "value": None if np.isnan(value) else value}
-        return content | ({"targets": targets} if targets else {})
-
-    return {
-        **judged(rule, result.value),
-        "metric": rule.metric,
-        **{name: np.asarray(getattr(rule, name)).tolist() for name in names[rule.kind]},
-        **further,
-        "confusion": {name: np.asarray(getattr(result.confusion, name)).tolist() for name in counts},
-        "n_rows": len(rows.truth),
-        "n_skipped": rows.n_skipped,
-        "search": result.search,
-        "exact": bool(result.exact),
-        "default": None if default is None else judged(default, value_of(default, sample, plan.metric)),
-    }
+    constraint: Constraint
+    value: Array
+    is_met: bool
 
 
-def in_words(rows: Rows, sample: Sample, plan: Plan, result: ThresholdResult, metric_name: str) -> str:
-    """The rule, and how it and the default one do on these rows."""
-    rule, objective = result.rule, plan.objective
-    # These are the scores of all rows, including any of weight zero.
-    scores, shown = task_scores(rule._task, rows.scores), copy.copy(rule)
-    numbers, shown.shared_threshold = rule._short_numbers(scores), rule._short_shared(scores)
-    lines = [*rule._form.describe_columns(shown, numbers, rows.score_names, percent=rows.percent)]
-    lines += rule._form.remarks(rule, None)
-    quality = "the best possible" if result.exact else f"by the {result.search} search"
-    if objective.constraints:
-        quality += " with " + " and ".join(constraint.written.strip() for constraint in objective.constraints)
-    if objective.constraints.confidence is not None:
-        quality += f", at {100 * objective.constraints.confidence:g}% confidence"
-    lines.append(f"{metric_name} = {result.value:.6g} on these {counted(len(rows.truth), 'row')}, {quality}.")
-    lines += (
-        f"Target {c.written.strip()}: {_weakest(plan, c, reached)}." for c, reached, _ in _targets(sample, plan, rule)
-    )
-    tp, fp, fn, tn = (f"{count:,.12g}" for count in total(result.confusion))
-    unit, (up, un) = (
-        "" if sample.weight is None else ", by weight",
-        (np.sum(getattr(result.confusion, n)) for n in ("up", "un")),
-    )
-    if sample.task.undecided is not None:
-        unit = f"; undecided {up if plan.form.part else up + un:,.12g}{unit}"
-    if plan.form.part == "class":
-        lines.append(f"Right {tp}; wrong {fn}{unit}.")
-    else:
-        lines.append(f"True positives {tp}; false positives {fp}; false negatives {fn}; true negatives {tn}{unit}.")
-    return "\n".join([*lines, _of_default(sample, plan, metric_name)])
+class Summary:
+    """A tuned rule and the default one, on the rows of a file. `goal` has the metric and the constraints."""
 
+    def __init__(self, rows: Rows, result: ThresholdResult, goal: Options) -> None:
+        self.rows = rows
+        self.result = result
+        inputs = rows.inputs._replace(groups=None)
+        self.rule, self.sample, self.plan = read_for_rule(result.rule, inputs, replace(goal, direction=None))
+        self.default = untuned_rule(self.sample, self.plan, "auto")
 
-def _of_default(sample: Sample, plan: Plan, metric_name: str) -> str:
-    if (rule := untuned_rule(sample, plan, "auto")) is None:
-        scale = "on the scale of the grades" if sample.task.graded else "probabilities"
-        return f"The scores are not {scale}, so there is no default threshold to compare with."
-    name, value = rule._form.name_baseline(rule, sample.scores), value_of(rule, sample, plan.metric)
-    missed = [f"{c.text} ({_weakest(plan, c, reached)})" for c, reached, met in _targets(sample, plan, rule) if not met]
-    misses = f", and misses {' and '.join(missed)}" if missed else ""
-    return f"Without tuning, {name} gives {metric_name} = {value:.6g}{misses}."
+    def as_fields(self, *, lists_infeasible: bool = False) -> dict[str, Any]:
+        """Give the result as the fields of one JSON object."""
+        result = self.result
+        fields = self._judge(self.rule, result.value)
+        fields["metric"] = self.rule.metric
+        for name in _FIELDS_OF_KIND[self.rule.kind]:
+            fields[name] = np.asarray(getattr(self.rule, name)).tolist()
+        for name, value in self.rule._fields().items():
+            if name in _FURTHER_FIELDS and value is not None:
+                fields[name] = value
+        if lists_infeasible:
+            fields["infeasible"] = result.infeasible
+        fields["confusion"] = {name: np.asarray(count).tolist() for name, count in vars(result.confusion).items()}
+        fields["n_rows"] = self.rows.n_rows
+        fields["n_skipped"] = self.rows.n_skipped
+        fields["search"] = result.search
+        fields["exact"] = result.exact
+        fields["default"] = None
+        if self.default is not None:
+            fields["default"] = self._judge(self.default, value_of(self.default, self.sample, self.plan.metric))
+        return fields
 
+    def in_words(self, metric_name: str) -> str:
+        """Say what the rule is, and how it and the default one do on these rows."""
+        lines = [*self._on_rule(), self._on_value(metric_name)]
+        for reached in self._targets(self.rule):
+            lines.append(f"Target {reached.constraint.written.strip()}: {self._on_weakest(reached)}.")
+        lines.append(self._on_counts())
+        lines.append(self._on_default(metric_name))
+        return "\n".join(lines)
 
-def _targets(sample: Sample, plan: Plan, rule: DecisionRule) -> Iterator[tuple[Constraint, Array, bool]]:
-    """Each constraint, the value that its metric reaches (one, or one per label), and whether that meets it."""
-    if plan.objective.constraints:
-        test = check_constraints(sample, plan, rule._on(sample), rule)
-        for constraint, values in zip(test.constraints, test.values, strict=True):
-            yield constraint, np.asarray(values.value), bool(ConstraintTest([constraint], [values]).met.all())
+    def _judge(self, rule: DecisionRule, value: float) -> dict[str, Any]:
+        fields = {"threshold": rule._fields()["threshold"], "value": None if np.isnan(value) else value}
+        for constraint, reached, _ in self._targets(rule):
+            finite = np.where(np.isfinite(reached), reached, np.array(None))
+            fields.setdefault("targets", {})[constraint.written.strip()] = finite.tolist()
+        return fields
 
+    def _targets(self, rule: DecisionRule) -> Iterator[_Reached]:
+        if not self.plan.objective.constraints:
+            return
+        test = check_constraints(self.sample, self.plan, rule._on(self.sample), rule)
+        for constraint, values, holds in zip(test.constraints, test.values, test.each, strict=True):
+            yield _Reached(constraint, np.asarray(values.value), bool(np.all(holds)))
 
-def _weakest(plan: Plan, constraint: Constraint, reached: Array) -> str:
-    weakest = reached.min() if constraint.at_least else reached.max()
-    if plan.form.per_label and not np.isfinite(reached).any():
-        return "no label that is given has this target"
-    is_several = constraint.across == "each" or (
-        plan.form.per_label and len(constraint.labels or plan.task.classes) > 1
-    )
-    name = constraint.metric.name if constraint.across == "each" else constraint.name
-    return f"{name} = {weakest:.6g}" + f" for the weakest {plan.form.part}" * is_several
+    def _on_rule(self) -> list[str]:
+        # The numbers must decide all rows of the file alike, including any of weight zero.
+        scores = task_scores(self.rule._task, self.rows.scores)
+        shown = copy.copy(self.rule)
+        shown.shared_threshold = self.rule._short_shared(scores)
+        numbers = self.rule._short_numbers(scores)
+        lines = self.rule._form.describe_columns(shown, numbers, self.rows.score_names, percent=self.rows.percent)
+        return [*lines, *self.rule._form.remarks(self.rule, None)]
 
+    def _on_value(self, metric_name: str) -> str:
+        quality = "the best possible" if self.result.exact else f"by the {self.result.search} search"
+        if self.plan.objective.constraints:
+            quality += " with " + " and ".join(
+                constraint.written.strip() for constraint in self.plan.objective.constraints
+            )
+        if self.rule.confidence is not None:
+            quality += f", at {100 * self.rule.confidence:g}% confidence"
+        return f"{metric_name} = {self.result.value:.6g} on these {counted(self.rows.n_rows, 'row')}, {quality}."
 
-def _finite(values: Array) -> Any:
-    return np.where(np.isfinite(values), values, np.array(None)).tolist()
+    def _on_counts(self) -> str:
+        counts = total(self.result.confusion)
+        has_classes = self.rule.kind == "multiclass"
+        if has_classes:
+            text = f"Right {counts.tp:,.12g}; wrong {counts.fn:,.12g}"
+        else:
+            text = f"True positives {counts.tp:,.12g}; false positives {counts.fp:,.12g}; "
+            text += f"false negatives {counts.fn:,.12g}; true negatives {counts.tn:,.12g}"
+        if self.sample.task.undecided is not None:
+            # Among several classes, each row is a positive of exactly one.
+            n_undecided = counts.up if has_classes else counts.up + counts.un
+            text += f"; undecided {n_undecided:,.12g}"
+        if self.sample.weight is not None:
+            text += ", by weight"
+        return f"{text}."
+
+    def _on_default(self, metric_name: str) -> str:
+        if self.default is None:
+            scale = "on the scale of the grades" if self.sample.task.graded else "probabilities"
+            return f"The scores are not {scale}, so there is no default threshold to compare with."
+        name = self.default._form.name_baseline(self.default, self.sample.scores)
+        value = value_of(self.default, self.sample, self.plan.metric)
+        text = f"Without tuning, {name} gives {metric_name} = {value:.6g}"
+        missed = [reached for reached in self._targets(self.default) if not reached.is_met]
+        if missed:
+            text += ", and misses " + " and ".join(
+                f"{each.constraint.text} ({self._on_weakest(each)})" for each in missed
+            )
+        return f"{text}."
+
+    def _on_weakest(self, reached: _Reached) -> str:
+        constraint = reached.constraint
+        form = self.plan.form
+        if form.per_label and not np.isfinite(reached.value).any():
+            return "no label that is given has this target"
+        weakest = reached.value.min() if constraint.at_least else reached.value.max()
+        if constraint.across == "each":
+            return f"{constraint.metric.name} = {weakest:.6g} for the weakest segment"
+        if form.per_label and len(constraint.labels or self.plan.task.classes) > 1:
+            return f"{constraint.name} = {weakest:.6g} for the weakest label"
+        return f"{constraint.name} = {weakest:.6g}"

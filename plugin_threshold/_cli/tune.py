@@ -3,42 +3,35 @@
 import json
 from argparse import Namespace
 
-from .._errors import noting_warnings
-from .._inputs.sample import Sample
-from .._rule.result import ThresholdResult
-from .._tuning.tune import tune
-from ..forms._base import Plan
+from .._find import find_threshold
+from .._inputs.options import Options
 from .messages import in_terms_of_flags
-from .options import check_goal, prepare_rows
-from .results import SEED, result_files
+from .options import check_flags, goal_arguments, metric_of, tuning_arguments
+from .results import result_files
 from .rows import read_rows
-from .summary import as_fields, in_words
+from .summary import Summary
 
 
 def run(arguments: Namespace) -> None:
     """Tune, write the files that were asked for, and print the result."""
-    check_goal(arguments)
+    check_flags(arguments)
     with result_files(arguments) as (rule_file, report_file):
         rows = read_rows(arguments)
-        with in_terms_of_flags(), noting_warnings() as noted:
-            sample, plan = prepare_rows(arguments, rows)
-            result = tune(sample, plan)
+        with in_terms_of_flags():
+            options = tuning_arguments(arguments, rows)
             if report_file:
-                report_file.write_text(
-                    _report(sample, plan, result, noted, arguments.level, rows.source), encoding="utf-8"
-                )
+                from .._assessment.assess import assess_threshold  # slow to import
+
+                assessment = assess_threshold(rows.labels, rows.scores, **options, level=arguments.level)
+                report_file.write_text(assessment.to_html(rows.source), encoding="utf-8")
+                result = assessment.result
+            else:
+                result = find_threshold(rows.labels, rows.scores, **options)
         if rule_file:
             result.rule.save(rule_file)
+
+    summary = Summary(rows, result, Options(metric_of(arguments), **goal_arguments(arguments, rows)))
     if arguments.json:
-        print(json.dumps(as_fields(rows, sample, plan, result)))
+        print(json.dumps(summary.as_fields(lists_infeasible=arguments.on_infeasible == "never")))
     else:
-        print(in_words(rows, sample, plan, result, str(result.rule.metric)))
-
-
-def _report(sample: Sample, plan: Plan, result: ThresholdResult, warnings: list[str], level: float, source: str) -> str:
-    # Most runs need not wait for these imports.
-    from .._assessment.assess import assess
-    from .._evidence.tuned import rule_on_sample
-
-    tuned = rule_on_sample(sample, plan, result, "auto", warnings, tuned_on_sample=True)
-    return assess(tuned, level, SEED).to_html(source)
+        print(summary.in_words(str(result.rule.metric)))

@@ -15,18 +15,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._inputs.arrays import as_array
 from .._inputs.ignored import refuse_padding
-from .._inputs.labels import Task, is_label_matrix, ordered_categories, warn_if_column_vector
+from .._inputs.labels import Labels, Task, encode_labels, is_label_matrix, ordered_categories, warn_if_column_vector
 from .._inputs.models import unwrap
 from .._inputs.names import require_same_order
-from .._inputs.sample import Sample, pair_rows, require_same_length
+from .._inputs.options import Options
+from .._inputs.sample import Sample, make_sample, require_same_length
 from .._inputs.scores import task_scores, upright_scores
 from .._rule.rule import DecisionRule
 from .._stored import Stored
-from .._tuning.options import read_task
+from .._tuning.read import read_task
 from .._tuning.score import score_under_targets
 from .._types import Array, Kind, Matrix
 from ..forms import Grades, read_form
-from ..forms._base import Plan
+from ..forms._base import FormLike, Plan
 from ..metrics._metric import Metric
 from ..search._base import HasOptions
 from .responses import model_scores, positive_column
@@ -95,9 +96,15 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return as_array(output) @ (np.asarray(known)[:, None] == self.classes_)
         if not isinstance(output, list) or self.classes_.ndim == 1:
             return output
+
         # In a list of one block per label, each needs the two columns of `classes_`.
-        lone = {i: positive_column(block, self.estimator_, i) for i, block in enumerate(output) if block.shape[1] == 1}
-        return [np.column_stack([1 - lone[i], lone[i]]) if i in lone else block for i, block in enumerate(output)]
+        blocks = []
+        for label, block in enumerate(output):
+            if block.shape[1] == 1:
+                positive = positive_column(block, self.estimator_, label)
+                block = np.column_stack([1 - positive, positive])
+            blocks.append(block)
+        return blocks
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """The tuned metric on given rows, negated for a loss so that more is better.
@@ -124,11 +131,8 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         scores, rule = self._scores_and_rule(X)
         plan = self._tuned_plan()
         require_same_order(X=X, y=y, sample_weight=sample_weight, **params)
-        truth = plan.task.encode(y, "y")
-        require_same_length(X=scores, y=truth)
         metric_params, weight = route_score(self, sample_weight, params)
-        sample = Sample(plan.task, truth, scores, metric_params=metric_params, segments=self._segments(X))
-        sample = pair_rows(replace(sample, unknown=plan.task.unknown_cells(y)), weight)
+        sample = self._sample_to_judge(plan.task, X, y, scores, weight, metric_params=metric_params)
         return score_under_targets(sample, plan, rule)
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -159,6 +163,23 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Encode the segment of each row, if the rule has segments."""
         return None
 
+    def _sample_to_judge(
+        self,
+        task: Task,
+        X: Any,
+        y: Any,
+        scores: Matrix,
+        sample_weight: Any,
+        groups: Any = None,
+        metric_params: dict[str, Any] | None = None,
+    ) -> Sample:
+        """Make the sample of some labelled rows, given the fitted model's scores for them."""
+        labels = encode_labels(task, y, "y")
+        require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        require_same_length(X=scores, y=labels)
+        segments = self._segments(X)
+        return make_sample(labels, scores, sample_weight, groups=groups, segments=segments, metric_params=metric_params)
+
     def _scores_and_rule(self, X: Any) -> tuple[Matrix, DecisionRule]:
         """Get scores in the shape of the task, and the rule that turns them into the predictions."""
         rule, columns = self._rule_and_columns(X)
@@ -180,30 +201,32 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             options[name] = copy.copy(value) if is_mutable else value
         return options
 
-    def _read_target(self, y: Any, instead: str = "", **options: Any) -> tuple[Task, Matrix]:
+    def _read_target(self, y: Any, instead: str = "", *, form: FormLike = "auto", ignore_label: Any = None) -> Labels:
         """Find the task and encode the labels. For a task that is not served, say what to do `instead`."""
         if not hasattr(self.estimator, "fit") or isinstance(self.estimator, type):
             raise TypeError(f"estimator must be a classifier object, with a fit method; got {self.estimator!r}.")
+        options = Options(form=form, ignore_label=ignore_label)
         if isinstance(self.estimator, FrozenEstimator):
-            options["pos_label"] = getattr(self, "pos_label", None)
-            task, truth = _read_target_of_frozen(self.estimator, y, options)
+            options = replace(options, pos_label=getattr(self, "pos_label", None))
+            labels = _read_target_of_frozen(self.estimator, y, options)
         else:
-            task, truth = read_task(y, "y", options)
+            labels = read_task(y, "y", options)
+        task = labels.task
         warn_if_column_vector(task, y)
         refuse_padding(task)
         if instead and task.kind not in self._KINDS:
             raise ValueError(f"Only binary classification is supported, but the labels are {task.kind}. {instead}")
-        return task, truth
+        return labels
 
 
-def _read_target_of_frozen(model: FrozenEstimator, y: Any, options: dict[str, Any]) -> tuple[Task, Matrix]:
+def _read_target_of_frozen(model: FrozenEstimator, y: Any, options: Options) -> Labels:
     """A frozen model may know further classes, so the task is its own, unless the labels bring an order of grades."""
     check_is_fitted(model)
-    has_order = ordered_categories(y) is not None and isinstance(read_form(options.get("form", "auto")), Grades)
+    has_order = ordered_categories(y) is not None and isinstance(read_form(options.form), Grades)
     if not hasattr(model, "classes_") or is_label_matrix(y) or has_order:
         return read_task(y, "y", options)
-    task, _ = read_task(model.classes_, "the frozen model's classes_", options)
-    return task, task.encode(y, "y")
+    task = read_task(model.classes_, "the frozen model's classes_", options).task
+    return encode_labels(task, y, "y")
 
 
 def classes_of(task: Task, model: Any) -> Array:

@@ -15,10 +15,12 @@ from .._errors import check_count, warn
 from .._inputs.arrays import read_weights
 from .._inputs.labels import Task
 from .._inputs.models import unwrap
+from .._inputs.options import Options
 from .._inputs.sample import take_params
 from .._rule.rule import DecisionRule
-from .._tuning.options import make_plan, read_options
-from .._tuning.positive import positives_to_fit
+from .._tuning.planning import make_plan
+from .._tuning.positive import check_estimators_guess
+from .._tuning.read import plan_for_labels
 from .._types import Array
 from ..forms._base import Plan
 from ..metrics._constraints import ConstraintsLike
@@ -149,11 +151,13 @@ class CostWeightedClassifier(Wrapper):
         """
         check_count("n_candidates", self.n_candidates, 3)
         check_count("verbose", self.verbose, 0)
-        task, truth = self._read_target(y, "Wrap this classifier in OneVsRestClassifier, or use ThresholdedClassifier.")
+        labels = self._read_target(y, "Wrap this classifier in OneVsRestClassifier, or use ThresholdedClassifier.")
         model = costed_model(self.estimator)
         options = self._copy_options()
-        plan = make_plan(task, **options)
-        task, truth = plan.task, positives_to_fit(plan.task, truth, plan.objective)
+        plan = plan_for_labels(labels, y, Options(**options))
+        task = plan.task
+        truth = labels.for_task(task).truth
+        check_estimators_guess(task, truth, plan.objective)
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         data = training_data(self.estimator, X, task, truth, routed.model)
         folds = make_folds(self.cv, data.X, data.y, task, truth, self.random_state, routed.splitter, routed.groups)
@@ -200,7 +204,7 @@ class CostWeightedClassifier(Wrapper):
 
     def _tuned_plan(self) -> Plan:
         task = Task("binary", self.classes_).with_pos_label(self._pos_label)
-        return read_options(task, **self._fitted_with)
+        return make_plan(task, Options(**self._fitted_with))
 
 
 @dataclass(frozen=True, eq=False)

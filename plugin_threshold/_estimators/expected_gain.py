@@ -14,15 +14,14 @@ from .._counts.cells import Cells
 from .._counts.cuts import flag
 from .._errors import check_choice, check_share
 from .._evidence.resampling import as_heavy_as, deal, seed_from
-from .._inputs.labels import read_groups
-from .._inputs.names import require_same_order
-from .._inputs.sample import Sample, pair_rows, require_same_length
+from .._inputs.options import Options
+from .._inputs.sample import Sample
 from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
 from .._stored import State
 from .._tuning.checks import warn_of_rounding
-from .._tuning.options import read_options
-from .._tuning.positive import check_guess, choose_positive, mark_positive
+from .._tuning.planning import make_plan
+from .._tuning.positive import check_guess, choose_positive
 from .._tuning.score import score_under_targets
 from .._types import Array
 from ..forms._base import Plan
@@ -171,10 +170,11 @@ class ExpectedGainClassifier(Wrapper):
             The fitted classifier. A failed call leaves it as it was.
         """
         check_choice("calibration", self.calibration, CALIBRATIONS)
-        task, truth = self._read_target(y, "Gains belong to one yes-or-no decision: fit one class against the rest.")
-        task = choose_positive(task, self.pos_label)
+        labels = self._read_target(y, "Gains belong to one yes-or-no decision: fit one class against the rest.")
+        task = choose_positive(labels.task, self.pos_label)
+        labels = labels.for_task(task)
+        truth = labels.truth
         constraints = make_constraints(task, None, read_constraints(self.constraints))
-        truth = mark_positive(task, truth)
         amounts = read_gains(self.gains, gains, X, len(truth))
         amounts.require_unscaled()
         amounts.check_direction()
@@ -182,7 +182,7 @@ class ExpectedGainClassifier(Wrapper):
             check_guess(task, int(truth.sum()), len(truth), None)
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         routed = routed._replace(metric=vars(amounts))
-        fitted, sample, of_log_odds = hold_out(self, X, task, truth, routed, constraints)
+        fitted, sample, of_log_odds = hold_out(self, X, labels, routed, constraints)
         method = fitted.method
         if of_log_odds is not None:
             # No calibration could give the tied rows different probabilities.
@@ -319,20 +319,15 @@ class ExpectedGainClassifier(Wrapper):
         return state
 
     def _plan(self, constraints: ConstraintsLike) -> Plan:
-        return read_options(
-            self._task, total_gain, constraints=constraints, pos_label=self._task.pos_label, tunes=False
-        )
+        options = Options(total_gain, constraints=constraints, pos_label=self._task.pos_label)
+        return make_plan(self._task, options, tunes=False)
 
     def _on_rows(self, X: Any, y: Any, weight: Any, groups: Any, budget: int | None, gains: Any) -> Sample:
-        """The model's scores, with the gains and the `margins` of each row."""
-        (margins, amounts), truth = self._margins(X, gains), self._task.encode(y, "y")
-        require_same_order(X=X, y=y, sample_weight=weight, groups=groups)
-        require_same_length(X=margins, y=truth)
-        by_row = vars(amounts) | {"margins": np.where(within_budget(margins, budget), margins, np.minimum(margins, 0))}
-        sample = Sample(
-            self._task, truth, self._scores(X), metric_params=by_row, groups=read_groups(groups, len(truth))
-        )
-        return pair_rows(sample, weight)
+        """Make the sample of the model's scores, with the gains and the `margins` of each row."""
+        margins, amounts = self._margins(X, gains)
+        margins = np.where(within_budget(margins, budget), margins, np.minimum(margins, 0))
+        by_row = vars(amounts) | {"margins": margins}
+        return self._sample_to_judge(self._task, X, y, self._scores(X), weight, groups, by_row)
 
     def _cross_validated(self, constraints: Constraints) -> tuple[Sample, int | None]:
         """The same for the held-out rows, and how many rows they stand for if they are an excerpt."""

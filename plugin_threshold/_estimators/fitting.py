@@ -17,7 +17,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._inputs.arrays import dense
 from .._inputs.labels import Task
 from .._inputs.models import unwrap
-from .._inputs.sample import count_rows, take_params
+from .._inputs.sample import length_of, take_params
 from .._types import Array, Matrix
 from .per_label import PerLabelClassifier
 from .responses import predicts_numbers
@@ -42,7 +42,7 @@ class TrainingData:
 
     def take(self, rows: Array) -> "TrainingData":
         """The data at some rows."""
-        params = take_params(self.params, rows, count_rows(self.y) or 0)
+        params = take_params(self.params, rows, length_of(self.y) or 0)
         unknown = None if self.unknown is None else self.unknown[rows]
         return replace(
             self, X=self.features(rows, rows), y=_safe_indexing(self.y, rows), params=params, unknown=unknown
@@ -55,9 +55,9 @@ def training_data(model: Any, X: Any, task: Task, truth: Matrix, params: dict[st
         X = X if X.format in ("csr", "csc") else X.tocsr()
     elif not hasattr(X, "__getitem__") and hasattr(X, "__array__"):
         X = np.asarray(X)
-    if count_rows(X) != truth.shape[0]:
+    if length_of(X) != truth.shape[0]:
         raise ValueError(
-            f"X has {count_rows(X) or 'no'} rows but y has {truth.shape[0]}, an inconsistent number of samples. "
+            f"X has {length_of(X) or 'no'} rows but y has {truth.shape[0]}, an inconsistent number of samples. "
             "Pass an array, frame or list with one row for each label."
         )
     pairwise = get_tags(model).input_tags.pairwise

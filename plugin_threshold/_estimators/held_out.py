@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +10,14 @@ from sklearn.frozen import FrozenEstimator
 
 from .._errors import check_choice, check_count
 from .._inputs.arrays import read_weights
-from .._inputs.labels import Task
-from .._inputs.sample import Sample, make_sample, take_params
+from .._inputs.labels import Labels
+from .._inputs.sample import Sample, sample_to_tune, take_params
 from .._types import Array, Matrix
 from ..metrics._objective import Constraints
 from .fitting import training_data
 from .folds import Fold, make_folds, without_small_folds
 from .log_odds import has_sure_errors
-from .refit import Fitted, Options, Scored, fit_folds, score_rows
+from .refit import Fitted, Scored, Settings, fit_folds, score_rows
 from .responses import check_response_method, response_method_of
 from .routing import Routed
 
@@ -39,75 +38,69 @@ class HeldOut(NamedTuple):
 
 
 def hold_out(
-    options: Options, X: Any, task: Task, truth: Matrix, routed: Routed, constraints: Constraints, **by_row: Any
+    settings: Settings, X: Any, labels: Labels, routed: Routed, constraints: Constraints, segments: Array | None = None
 ) -> HeldOut:
-    """Fit an estimator's model and score the held-out rows. `by_row` may have their `segments` and `unknown` cells."""
-    check_response_method(options.response_method)
-    check_choice("refit", options.refit, ("auto", True, False))
-    check_count("verbose", options.verbose, 0)
-    if isinstance(options.estimator, FrozenEstimator):
-        return _score_all_rows(options, X, task, truth, routed, by_row)
-    return _cross_fit(options, X, task, truth, routed, constraints, by_row)
+    """Fit an estimator's model, and score the held-out rows. `segments` are the names of each row's."""
+    check_response_method(settings.response_method)
+    check_choice("refit", settings.refit, ("auto", True, False))
+    check_count("verbose", settings.verbose, 0)
+    if isinstance(settings.estimator, FrozenEstimator):
+        return _score_all_rows(settings, X, labels, routed, segments)
+    return _cross_fit(settings, X, labels, routed, constraints, segments)
 
 
-def _score_all_rows(
-    options: Options, X: Any, task: Task, truth: Matrix, routed: Routed, by_row: dict[str, Any]
-) -> HeldOut:
-    model = options.estimator
-    method = response_method_of(model, options.response_method, graded=task.graded)
-    scored = score_rows(model, X, method, options.response_method, task)
-    sample_of: _SampleOf = partial(
-        make_sample,
-        task,
-        truth,
-        sample_weight=routed.weight,
-        metric_params=routed.metric,
-        groups=routed.groups,
-        to_tune=True,
-        **by_row,
-    )
-    return _with_samples(Fitted(model, method, [], [scored], is_refit=False, doubt=0.0), sample_of)
+def _score_all_rows(settings: Settings, X: Any, labels: Labels, routed: Routed, segments: Array | None) -> HeldOut:
+    model = settings.estimator
+    method = response_method_of(model, settings.response_method, graded=labels.task.graded)
+    scored = score_rows(model, X, method, settings.response_method, labels.task)
+    fitted = Fitted(model, method, [], [scored], is_refit=False, doubt=0.0)
+
+    def sample_of(scores: Matrix) -> Sample:
+        return sample_to_tune(
+            labels, scores, routed.weight, groups=routed.groups, segments=segments, metric_params=routed.metric
+        )
+
+    return _with_samples(fitted, sample_of)
 
 
 def _cross_fit(
-    options: Options,
-    X: Any,
-    task: Task,
-    truth: Matrix,
-    routed: Routed,
-    constraints: Constraints,
-    by_row: dict[str, Any],
+    settings: Settings, X: Any, labels: Labels, routed: Routed, constraints: Constraints, segments: Array | None
 ) -> HeldOut:
+    task = labels.task
+    truth = labels.truth
     n_rows = truth.shape[0]
-    data = training_data(options.estimator, X, task, truth, routed.model)
-    data = replace(data, unknown=by_row.get("unknown"))
+    data = training_data(settings.estimator, X, task, truth, routed.model)
+    data = replace(data, unknown=labels.unknown)
 
     # Split the rows. A guarantee needs the very model that was tuned, so by default it takes one split.
     is_guaranteed = constraints.confidence is not None
-    cv = _GUARANTEE_SHARE if options.cv is None and is_guaranteed else options.cv
+    cv = settings.cv
+    if cv is None and is_guaranteed:
+        cv = _GUARANTEE_SHARE
     y = task.decode(truth) if task.graded else data.y
-    folds = make_folds(cv, data.X, y, task, truth, options.random_state, routed.splitter, routed.groups)
-    refit = _refits(options.refit, is_needed=len(folds) > 1 or data.pairwise, is_guaranteed=is_guaranteed)
+    folds = make_folds(cv, data.X, y, task, truth, settings.random_state, routed.splitter, routed.groups)
+    refit = _refits(settings.refit, is_needed=len(folds) > 1 or data.pairwise, is_guaranteed=is_guaranteed)
     folds = without_small_folds(folds, task, truth)
 
     # Fit the models, and choose the one that will predict.
     weight = read_weights(routed.weight, n_rows)
-    fitted = fit_folds(options, data, truth, weight, folds, refit=refit, has_targets=bool(constraints))
+    fitted = fit_folds(settings, data, truth, weight, folds, refit=refit, has_targets=bool(constraints))
 
     # Pool the held-out rows of the folds that count.
     rows, held_weight = held_out_rows(fitted.folds, weight, constraints, n_rows)
     has_repeats = np.bincount(rows).max() > 1
-    sample_of: _SampleOf = partial(
-        make_sample,
-        task,
-        truth[rows],
-        sample_weight=held_weight,
-        row_ids=rows if has_repeats else None,
-        metric_params=take_params(routed.metric, rows, n_rows),
-        groups=None if routed.groups is None else routed.groups[rows],
-        to_tune=True,
-        **{name: values[rows] for name, values in by_row.items() if values is not None},
-    )
+
+    def sample_of(scores: Matrix) -> Sample:
+        return sample_to_tune(
+            labels.take(rows),
+            scores,
+            held_weight,
+            groups=None if routed.groups is None else routed.groups[rows],
+            segments=None if segments is None else segments[rows],
+            metric_params=take_params(routed.metric, rows, n_rows),
+            row_ids=rows if has_repeats else None,
+        )
+
     return _with_samples(fitted, sample_of)
 
 

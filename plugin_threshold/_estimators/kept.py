@@ -7,7 +7,7 @@ import numpy as np
 
 from .._counts.binned import count_in_bins
 from .._inputs.labels import Task
-from .._inputs.sample import Sample, count_rows
+from .._inputs.sample import Sample, length_of
 from .._rule.rule import DecisionRule
 from .._types import Array
 
@@ -117,7 +117,7 @@ def _shared_params(sample: Sample) -> dict[str, dict[str, Any]]:
     of_each_row = {}
     of_all_rows = {}
     for name, values in sample.metric_params.items():
-        if count_rows(values) == len(sample):
+        if length_of(values) == len(sample):
             of_each_row[name] = np.asarray(values)[:1].copy()
         else:
             of_all_rows[name] = values

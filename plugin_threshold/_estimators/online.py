@@ -17,7 +17,7 @@ from .._inputs.names import require_same_order
 from .._inputs.sample import require_same_length, take_params
 from .._online.stream import Stream, is_weightless, known_task, options_of, usual_task
 from .._rule.rule import DecisionRule
-from .._tuning.positive import check_estimators_guess, positives_to_fit
+from .._tuning.positive import check_estimators_guess
 from .._types import Matrix
 from ..forms._base import Plan
 from ..metrics._constraints import ConstraintsLike
@@ -195,9 +195,12 @@ class OnlineThresholdedClassifier(Wrapper):
             The fitted classifier. A failed call leaves it as it was.
         """
         check_choice("shuffle", self.shuffle, (True, False))
-        task, truth = self._read_target(y)
-        stream, model, n_rows = self._open(task), None, truth.shape[0]
-        task, truth = stream.plan.task, positives_to_fit(stream.plan.task, truth, stream.plan.objective)
+        labels = self._read_target(y)
+        stream = self._open(labels.task)
+        task = stream.plan.task
+        truth = labels.for_task(task).truth
+        check_estimators_guess(task, truth, stream.plan.objective)
+        n_rows = truth.shape[0]
         require_same_order(X=X, y=y, sample_weight=sample_weight)
         weight = read_weights(sample_weight, n_rows)
         data = training_data(self.estimator, X, task, truth, self._model_params("fit", weight, params))
@@ -205,6 +208,7 @@ class OnlineThresholdedClassifier(Wrapper):
         if self.shuffle:
             counted = check_random_state(self.random_state).permutation(counted)
         size = self.batch_size or min(-(-len(counted) // _FEWEST_BATCHES), _LARGEST_BATCH)
+        model = None
         for rows in np.split(counted, range(size, len(counted), size)):
             batch = data.features(rows, rows), truth[rows], None if weight is None else weight[rows]
             model = self._learn(model, stream, *batch, take_params(data.params, rows, n_rows))
@@ -236,7 +240,10 @@ class OnlineThresholdedClassifier(Wrapper):
         return router if self._is_frozen else router.add(estimator=self.estimator, method_mapping=calls)
 
     def _tuned_plan(self) -> Plan:
-        return replace(self._stream.plan, direction="lower") if self._is_turned else self._stream.plan
+        plan = self._stream.plan
+        if self._is_turned:
+            return replace(plan, options=replace(plan.options, direction="lower"))
+        return plan
 
     def _adopt(self, model: Any, stream: Stream, X: Any, *, is_first: bool) -> None:
         """Take a model and a stream that have learnt from `X`."""

@@ -32,7 +32,7 @@ _SIMILAR_ORDER = 0.8
 _SHARE_WITH_TARGETS = 0.75
 
 
-class Options(Protocol):
+class Settings(Protocol):
     """What an estimator says of its fits."""
 
     estimator: Any
@@ -94,7 +94,7 @@ class _Matched(NamedTuple):
 
 
 def fit_folds(
-    options: Options,
+    settings: Settings,
     data: TrainingData,
     truth: Matrix,
     weight: Array | None,
@@ -109,7 +109,7 @@ def fit_folds(
     compares = refit and min(shares) < _NEARLY_ALL
     common = _common_rows(data.task, truth, weight) if compares else np.arange(0)
     spare = _spare_fold(folds, data.task, truth)
-    fits = _fit_each(options, data, [*folds, None] if refit else [*folds], common, spare)
+    fits = _fit_each(settings, data, [*folds, None] if refit else [*folds], common, spare)
     final = fits[-1]
     of_folds = fits[: len(folds)]
     if any(fit.common is None or sparse.issparse(fit.common.scores) for fit in fits):
@@ -123,7 +123,7 @@ def fit_folds(
     is_off_scale = matched.gap > (_GAP_WITH_TARGETS if has_targets else _GAP_WITHOUT_TARGETS)
     is_unchecked = has_targets and max(shares) < _SHARE_WITH_TARGETS and not matched.follows
     # A fold's model cannot take a kernel over all rows.
-    may_keep_a_fold = options.refit == "auto" and not data.pairwise
+    may_keep_a_fold = settings.refit == "auto" and not data.pairwise
     if may_keep_a_fold and (is_off_scale or is_unchecked):
         return _keep_a_fold(of_folds, folds, spare, data.task, truth)
     return Fitted(final.model, final.method, folds, matched.held_out, is_refit=True, doubt=matched.doubt)
@@ -159,17 +159,19 @@ def _spare_fold(folds: list[Fold], task: Task, truth: Matrix) -> int:
     return max(range(len(folds)), key=merit)
 
 
-def _fit_each(options: Options, data: TrainingData, folds: list[Fold | None], common: Array, spare: int) -> list[_Fit]:
+def _fit_each(
+    settings: Settings, data: TrainingData, folds: list[Fold | None], common: Array, spare: int
+) -> list[_Fit]:
     """Fit on each fold, where None stands for all rows. That model is kept, and so is that of the `spare` fold."""
     # With one split, the jobs go to the model's labels instead.
     has_one_split = sum(fold is not None for fold in folds) == 1
-    outer_jobs = None if has_one_split else options.n_jobs
-    inner_jobs = options.n_jobs if has_one_split else None
+    outer_jobs = None if has_one_split else settings.n_jobs
+    inner_jobs = settings.n_jobs if has_one_split else None
     jobs = [
-        (options.estimator, data, fold, options.response_method, inner_jobs, fold is None or index == spare, common)
+        (settings.estimator, data, fold, settings.response_method, inner_jobs, fold is None or index == spare, common)
         for index, fold in enumerate(folds)
     ]
-    fits = run_fits(_fit_and_score, jobs, outer_jobs, options.verbose)
+    fits = run_fits(_fit_and_score, jobs, outer_jobs, settings.verbose)
     if len({fit.method for fit in fits}) > 1:
         raise ValueError("Only some of the fitted models have predict_proba. Name a response_method that all have.")
     return fits

@@ -7,15 +7,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._errors import InfeasibleError, did_you_mean, warn
+from .._inputs.options import OPTION_NAMES
 from .._stored import Stored
-from .._tuning.options import OPTIONS
 from ..forms import read_form
 from ..metrics._constraints import ConstraintsLike, check_syntax
 from ..metrics._metric import MetricLike, get_metric
 from ..search import read_search
 from .thresholded import ThresholdedClassifier
 
-_OPTIONS = (*OPTIONS, "response_method")
+_OPTIONS = (*OPTION_NAMES, "response_method")
 
 
 def threshold_scorer(metric: MetricLike = "f1", *, constraints: ConstraintsLike = None, **options: Any) -> Any:

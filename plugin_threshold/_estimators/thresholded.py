@@ -13,21 +13,22 @@ from .._assessment.drift import Drift
 from .._errors import check_share, noting_warnings
 from .._evidence.resampling import using_jobs
 from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
-from .._inputs.labels import Task, read_groups, read_vector
-from .._inputs.names import require_same_order
-from .._inputs.sample import Sample, count_rows, encode_segments, make_sample
+from .._inputs.labels import Task, read_vector
+from .._inputs.options import OPTION_NAMES, Options
+from .._inputs.sample import Sample, encode_segments, length_of
 from .._progress import verbosely
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._stored import State
-from .._tuning.options import OPTIONS, make_plan, read_options
-from .._tuning.positive import positives_to_fit
+from .._tuning.planning import make_plan
+from .._tuning.positive import check_estimators_guess
+from .._tuning.read import plan_for_labels
 from .._tuning.tune import scale_for, tune, value_of
 from .._types import Array
 from ..forms import Segments, read_form
 from ..forms._base import FormLike, Plan
 from ..metrics._constraints import ConstraintsLike
-from ..metrics._metric import MetricLike, in_order_of_labels
+from ..metrics._metric import MetricLike
 from ..search._base import SearchLike
 from .base import Wrapper, check_rows_or_none, classes_of
 from .folds import once_each
@@ -134,7 +135,7 @@ class ThresholdedClassifier(Wrapper):
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
-    _DESCRIBED = ("metric", *OPTIONS)
+    _DESCRIBED = OPTION_NAMES
     _KINDS = ("binary", "multiclass", "multilabel")
 
     def __init__(
@@ -207,16 +208,18 @@ class ThresholdedClassifier(Wrapper):
         """
         options = self._copy_options()
         with noting_warnings() as noted, verbosely(self.verbose, "Fitting"):
-            task, truth = self._read_target(y, form=self.form, ignore_label=self.ignore_label)
-            options["metric"] = options["metric"] if task.graded else in_order_of_labels(options["metric"], y)
-            plan = make_plan(task, **options)
-            truth = positives_to_fit(plan.task, truth, plan.objective)
+            labels = self._read_target(y, form=self.form, ignore_label=self.ignore_label)
+            plan = plan_for_labels(labels, y, Options(**options))
+            labels = labels.for_task(plan.task)
+            check_estimators_guess(plan.task, labels.truth, plan.objective)
             routed = route_fit(self, X, y, sample_weight, groups, fit_params)
-            by_row = {"segments": _raw_segments(X, options["form"]), "unknown": task.unknown_cells(y)}
-            held_out = hold_out(self, X, plan.task, truth, routed, plan.objective.constraints, **by_row)
+            held_out = hold_out(self, X, labels, routed, plan.objective.constraints, _raw_segments(X, self.form))
             method, result, sample = self._tune_on(held_out, plan)
+        options["metric"] = plan.options.metric
         fitted = held_out.fitted
         result.rule.response_method = method
+
+        # The rule takes the model's scores as they come, which may be the margins of the negative class.
         is_turned = is_margin_of_negatives(fitted.model, method, sample.task, lambda: fitted.held_out[0].scores)
         if is_turned:
             sample = replace(sample, scores=-sample.scores)
@@ -233,7 +236,7 @@ class ThresholdedClassifier(Wrapper):
         self._doubt = fitted.doubt
         self.estimator_ = fitted.model
         self.refitted_ = fitted.is_refit
-        self.classes_ = classes_of(task, fitted.model)
+        self.classes_ = classes_of(plan.task, fitted.model)
         self.result_ = result
         self.best_score_ = plan.objective.sign * result.value
         return self
@@ -333,7 +336,7 @@ class ThresholdedClassifier(Wrapper):
         return method, result, sample
 
     def _tuned_plan(self) -> Plan:
-        return read_options(self.rule_._task, **self._fitted_with)
+        return make_plan(self.rule_._task, Options(**self._fitted_with))
 
     def _segments(self, X: Any) -> Array | None:
         segments = _raw_segments(X, self._fitted_with["form"])
@@ -349,8 +352,7 @@ class ThresholdedClassifier(Wrapper):
         """The fitted rule on given rows, or else on the held-out rows that were kept."""
         check_rows_or_none(X, y, sample_weight=sample_weight, groups=groups)
         task = replace(self.rule_._task, ignore_label=self._fitted_with["ignore_label"])
-        # `fit` has already given the warnings about these options.
-        plan = read_options(task, **self._fitted_with)
+        plan = self._tuned_plan()
         with noting_warnings() as noted:
             rows = self._kept_rows(task, plan) if X is None else self._given_rows(task, X, y, sample_weight, groups)
         untuned = own_threshold(self.rule_.response_method, task)
@@ -380,18 +382,8 @@ class ThresholdedClassifier(Wrapper):
                 "fit was given groups, but these rows have none, so the intervals would be too narrow. Pass "
                 "groups, or groups=range(len(y)) if the rows are independent."
             )
-        _, scores = self._rule_and_columns(X)
-        truth = task.encode(y, "y")
-        require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups)
-        sample = make_sample(
-            task,
-            truth,
-            scores,
-            sample_weight,
-            groups=read_groups(groups, truth.shape[0]),
-            segments=_raw_segments(X, self._fitted_with["form"]),
-            unknown=task.unknown_cells(y),
-        )
+        scores, _ = self._scores_and_rule(X)
+        sample = self._sample_to_judge(task, X, y, scores, sample_weight, groups)
         return Kept(sample, None, None)
 
 
@@ -400,8 +392,8 @@ def _raw_segments(X: Any, form: FormLike) -> Array | None:
     if not isinstance(named := read_form(form), Segments):
         return None
     segments = read_vector(segments_of(X, named.column), "segments")
-    if len(segments) != count_rows(X):
+    if len(segments) != length_of(X):
         raise ValueError(
-            f"The function gave {len(segments)} segments for {count_rows(X)} rows. Return one for each row."
+            f"The function gave {len(segments)} segments for {length_of(X)} rows. Return one for each row."
         )
     return segments

@@ -66,7 +66,7 @@ class Bootstrap:
         n_examples, n_columns = examples.max() + 1, len(sample.task.classes)
         n_buckets = min(n_examples, _MAX_BUCKETS, max(100, 1_000_000 // n_columns))
         self.bucket = random.permutation(n_examples)[examples] % n_buckets
-        self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        self.weight = sample.weights()
         self.draws = random.exponential(size=(min(_DRAWS, max(200, 2_000_000 // n_columns)), n_buckets))
         self.draws /= self.draws.mean(axis=1, keepdims=True)
         # By class, by a rule's decision, and by that of the rule which it is compared with.
@@ -197,7 +197,7 @@ def _affordable(sample: Sample, plan: Plan, rule: DecisionRule, *, least: int, m
     if plan.metric.is_black_box and plan.metric.of_matrix is None:
         return least
     # Each threshold costs about as much as 2,000 more cells, and ten times that if it has a smooth curve to fit.
-    smooths = plan.search.for_sample(sample, plan.objective, per_label=plan.form.per_label).smooths
+    smooths = plan.search_for(sample).smooths
     each = 20_000 if smooths and plan.form.part else 2000
     cells = plan.form.rounds * (sample.scores.size + each * np.size(rule._numbers()))
     return int(np.clip(_CELL_BUDGET / cells, least, most))
@@ -230,7 +230,7 @@ class _Retuner:
 
     def __init__(self, sample: Sample, plan: Plan) -> None:
         self.sample, self.plan, constraints = sample, plan, plan.objective.constraints
-        self.search = plan.search.for_sample(sample, plan.objective, per_label=plan.form.per_label)
+        self.search = plan.search_for(sample)
         is_simple = sample.task.kind == "binary" and plan.form.is_single and not plan.metric.is_black_box
         is_simple &= self.search.sweeps and constraints.confidence is None and not constraints.on_totals()
         is_simple &= not self.search.smooths or (sample.weight is None and sample.row_ids is None)

@@ -9,6 +9,7 @@ from .._types import Array, Matrix
 from .arrays import as_array, read_scores, shape_of
 from .labels import Task, is_ignored, is_label_matrix
 from .names import column_labels, label_text, match_names, require_same_order
+from .sample import Inputs
 
 # PyTorch's mark for a row with no label, and that of segmentation masks.
 _PADDING = -100
@@ -16,20 +17,21 @@ _USUAL_MARKS = (_PADDING, 255)
 _CLEAR_GAIN_IN_ACCURACY = 0.2
 
 
-def without_ignored(ignore_label: Any, y_true: Any, **others: Any) -> tuple[list[Any], Any]:
-    """The labels and each of the other inputs, checked to be in one order, less the rows that have `ignore_label`.
+def without_ignored(inputs: Inputs, ignore_label: Any) -> tuple[Inputs, Any]:
+    """Check that the inputs are in one order, and drop the rows that have `ignore_label`.
 
     A label matrix keeps its rows. So this also returns the `ignore_label` that is left for its cells, or else None.
     """
-    require_same_order(y_true=y_true, **others)
-    if ignore_label is None or is_label_matrix(y_true):
-        return [y_true, *others.values()], ignore_label
-    labels = as_array(y_true).ravel()
+    by_name = inputs._asdict()
+    require_same_order(**by_name)
+    if ignore_label is None or is_label_matrix(inputs.y_true):
+        return inputs, ignore_label
+    labels = as_array(inputs.y_true).ravel()
     kept = np.flatnonzero(~is_ignored(labels, ignore_label))
     if len(kept) == 0:
         raise ValueError(f"Every label is {argument('ignore_label', ignore_label)}, which leaves no rows. Check it.")
-    inputs = {"y_true": y_true, **others}
-    return [_take(name, values, kept, len(labels)) for name, values in inputs.items()], None
+    columns = [_take(name, values, kept, len(labels)) for name, values in by_name.items()]
+    return Inputs(*columns), None
 
 
 def refuse_padding(task: Task) -> None:

@@ -146,6 +146,41 @@ class Task:
 TWO_CLASSES = Task("binary", np.arange(2))
 
 
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Labels that have been read: their task, their codes as by `Task.encode`, and any cells that are `unknown`.
+
+    They can stand for `y_true` anywhere, and are then not read again. That is how the command passes a file's.
+    """
+
+    task: Task
+    truth: Matrix
+    unknown: Matrix | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(n_rows,), or (n_rows, n_labels)."""
+        return self.truth.shape
+
+    def for_task(self, task: Task) -> "Labels":
+        """Encode the same labels for a task that may have the other positive class."""
+        has_other_positive = task.kind == "binary" and task.positive != self.task.positive
+        truth = ~self.truth if has_other_positive else self.truth
+        return Labels(task, truth, self.unknown)
+
+    def take(self, rows: Array) -> "Labels":
+        """Take the labels of some rows."""
+        unknown = None if self.unknown is None else self.unknown[rows]
+        return Labels(self.task, self.truth[rows], unknown)
+
+
+def encode_labels(task: Task, y: Any, name: str = "y_true") -> Labels:
+    """Read labels whose task is known already."""
+    if isinstance(y, Labels):
+        return y.for_task(task)
+    return Labels(task, task.encode(y, name), task.unknown_cells(y))
+
+
 def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_label: Any = None) -> tuple[Task, Matrix]:
     """The task that `y` poses, and `y` encoded as by `Task.encode`.
 

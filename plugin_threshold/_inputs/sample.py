@@ -2,17 +2,27 @@
 
 import zlib
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._errors import listed, warn
+from .._errors import listed, plural, warn
 from .._types import Array, Matrix
-from .arrays import narrow_type, read_weights
-from .labels import Task, number_labels, read_vector
+from .arrays import dense, narrow_type, read_weights
+from .labels import Labels, Task, number_labels, read_groups, read_vector
 from .names import class_key
 from .scores import choose_difference, read_columns, task_scores
+
+
+class Inputs(NamedTuple):
+    """The user's arguments that have an entry for each row, as they were given."""
+
+    y_true: Any
+    y_score: Any
+    sample_weight: Any = None
+    groups: Any = None
+    segments: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +48,10 @@ class Sample:
     def __len__(self) -> int:
         return int(self.truth.shape[0])
 
+    def weights(self) -> Array:
+        """Give the weight of each row, which is 1 where there are no weights."""
+        return np.ones(len(self)) if self.weight is None else self.weight
+
     def units(self) -> Array:
         """For each row, the number of the independent unit that it is part of: its group, or else its example."""
         ids = self.row_ids if self.groups is None else self.groups
@@ -46,7 +60,7 @@ class Sample:
     def has_amounts(self) -> bool:
         """Whether a row has a number of its own: a weight unlike others' in its class, or a metric's argument."""
         for values in self.metric_params.values():
-            if count_rows(values) == len(self) and (np.asarray(values) != np.asarray(values)[0]).any():
+            if length_of(values) == len(self) and (np.asarray(values) != np.asarray(values)[0]).any():
                 return True
         if self.weight is None:
             return False
@@ -73,35 +87,60 @@ class Sample:
 
 
 def make_sample(
-    task: Task,
-    truth: Matrix,
-    y_score: Any,
+    labels: Labels,
+    scores: Matrix,
     sample_weight: Any = None,
     *,
-    row_ids: Array | None = None,
+    groups: Any = None,
+    segments: Array | None = None,
     metric_params: dict[str, Any] | None = None,
-    groups: Array | None = None,
-    segments: Any = None,
-    unknown: Matrix | None = None,
-    to_tune: bool = False,
+    row_ids: Array | None = None,
 ) -> Sample:
-    """Check scores and weights against encoded labels, and drop the rows of weight zero.
-
-    `to_tune` says that no rule exists yet, so these rows settle how two columns are read, and the segments.
-    """
-    columns = read_columns(task, y_score)
-    if to_tune and columns.shape[0]:
-        task = replace(choose_difference(task, columns), score_type=narrow_type(y_score))
-    scores = task_scores(task, columns)
+    """Pair labels with checked scores and encoded segments. Check the weights, and keep only the rows that count."""
+    truth = labels.truth
     require_same_length(y_true=truth, y_score=scores)
-    sample = Sample(task, truth, scores, None, row_ids, metric_params or {}, groups, unknown=unknown)
+    n_rows = truth.shape[0]
+    groups = read_groups(groups, n_rows)
+    weight = read_weights(sample_weight, n_rows)
+
+    # The labels take the layout of the scores.
+    if sparse.issparse(scores) and not sparse.issparse(truth):
+        truth = sparse.csr_array(truth)
+    elif not sparse.issparse(scores):
+        truth = dense(truth)
+    sample = Sample(labels.task, truth, scores, weight, row_ids, metric_params or {}, groups, segments, labels.unknown)
+
+    # A row counts if it has some weight, and some label that is known.
+    counts = np.True_ if weight is None else weight > 0
+    if labels.unknown is not None:
+        n_unknown = np.diff(labels.unknown.indptr)
+        counts = counts & (n_unknown < labels.unknown.shape[1])
+    if counts.all():
+        return sample
+    return sample.take(np.flatnonzero(counts))
+
+
+def sample_to_tune(
+    labels: Labels, y_score: Any, sample_weight: Any = None, *, segments: Any = None, **by_row: Any
+) -> Sample:
+    """Make the sample for a new rule. Its rows settle how two columns of scores are read, and which segments there are.
+
+    `by_row` are the other arguments of `make_sample`.
+    """
+    task = labels.task
+    columns = read_columns(task, y_score)
+    if columns.shape[0]:
+        task = choose_difference(task, columns)
+        task = replace(task, score_type=narrow_type(y_score))
+    labels = replace(labels, task=task)
+    scores = task_scores(task, columns)
     if segments is None:
-        return pair_rows(sample, sample_weight)
-    if not to_tune:
-        return pair_rows(replace(sample, segments=encode_segments(task, segments, len(sample))), sample_weight)
-    names, codes = read_segments(segments, len(sample))
-    sample = pair_rows(replace(sample, segments=codes), sample_weight)
+        return make_sample(labels, scores, sample_weight, **by_row)
+
+    names, codes = read_segments(segments, labels.shape[0])
+    sample = make_sample(labels, scores, sample_weight, segments=codes, **by_row)
     if len(sample) < len(codes):
+        # A segment may have lost all its rows.
         kept, codes = np.unique(np.asarray(sample.segments), return_inverse=True)
         names = names[kept]
     return replace(sample, task=replace(task, segments=names), segments=codes)
@@ -131,10 +170,16 @@ def encode_segments(task: Task, segments: Any, n_rows: int, *, has_shared: bool 
 
 
 def match_segments(known: Array, names: Array) -> Array:
-    """The index of each name among the known ones: as it is spelt, or else as classes match, so that north is North."""
-    exact = {name: place for place, name in enumerate(known.tolist())}
-    loose = {class_key(name): place for name, place in exact.items()}
-    return np.array([exact.get(name, loose.get(class_key(name), len(known))) for name in names.tolist()], np.intp)
+    """Find each name among the known ones: as it is spelt, or else as classes match, so that north is North."""
+    by_name = {name: place for place, name in enumerate(known.tolist())}
+    by_key = {class_key(name): place for name, place in by_name.items()}
+    places = []
+    for name in names.tolist():
+        if name in by_name:
+            places.append(by_name[name])
+        else:
+            places.append(by_key.get(class_key(name), len(known)))
+    return np.array(places, np.intp)
 
 
 def check_unseen_segments(known: Array, unseen: list[Any], *, any_seen: bool, has_shared: bool) -> None:
@@ -150,24 +195,12 @@ def check_unseen_segments(known: Array, unseen: list[Any], *, any_seen: bool, ha
             "in one batch with rows of known segments, or by the rule's shared_threshold."
         )
     warn(
-        f"Tuning never saw the segment{'s' * (len(unseen) > 1)} {listed(unseen)}, so such rows take the best "
+        f"Tuning never saw the segment{plural(len(unseen))} {listed(unseen)}, so such rows take the best "
         f"shared threshold. The rule's segments are {listed(known.tolist())}."
     )
 
 
-def pair_rows(sample: Sample, sample_weight: Any) -> Sample:
-    """The sample with checked weights, with labels in the layout of the scores, and with only the rows that count."""
-    truth, weight = sample.truth, read_weights(sample_weight, len(sample))
-    if sparse.issparse(truth) != sparse.issparse(sample.scores):
-        truth = truth.toarray() if sparse.issparse(truth) else sparse.csr_array(truth)
-    sample = replace(sample, truth=truth, weight=weight)
-    counts = np.True_ if weight is None else weight > 0
-    if sample.unknown is not None:
-        counts = counts & (np.diff(sample.unknown.indptr) < sample.unknown.shape[1])
-    return sample if counts.all() else sample.take(np.flatnonzero(counts))
-
-
-def count_rows(values: Any) -> int | None:
+def length_of(values: Any) -> int | None:
     """How many rows an array, frame or list has; None for anything else."""
     if hasattr(values, "shape"):
         return int(values.shape[0]) if len(values.shape) else None
@@ -176,9 +209,11 @@ def count_rows(values: Any) -> int | None:
 
 def require_same_length(**pair: Any) -> None:
     """Refuse two inputs with different numbers of rows, where both can be counted."""
-    (first, ours), (second, theirs) = ((name, count_rows(values)) for name, values in pair.items())
-    if None not in (ours, theirs) and ours != theirs:
-        raise ValueError(f"{first} has {ours} rows but {second} has {theirs}. They must have the same length.")
+    first, second = pair
+    n_first = length_of(pair[first])
+    n_second = length_of(pair[second])
+    if None not in (n_first, n_second) and n_first != n_second:
+        raise ValueError(f"{first} has {n_first} rows but {second} has {n_second}. They must have the same length.")
 
 
 def take_params(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:
@@ -188,7 +223,7 @@ def take_params(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, A
     from sklearn.utils import _safe_indexing  # slow to import
 
     return {
-        name: _safe_indexing(value, rows) if count_rows(value) == n_rows else value for name, value in params.items()
+        name: _safe_indexing(value, rows) if length_of(value) == n_rows else value for name, value in params.items()
     }
 
 
@@ -214,13 +249,28 @@ def _stride(n_rows: int, most: int) -> int:
 
 
 def one_row_per_group(sample: Sample) -> Array:
-    """A random row of each group. These are independent, as the tests behind `confidence` need."""
-    scores, truth = (np.asarray(v.sum(axis=1) if v.ndim == 2 else v, np.float64) for v in (sample.scores, sample.truth))
-    units = sample.units()
-    order, sizes = np.lexsort((truth, scores, units)), np.bincount(units)
-    # The scores give the seed, and the order of the groups. So the result depends neither on the order of the rows
-    # nor on the names of the groups, and different data get different draws.
+    """Draw a random row of each group. These are independent, as the tests behind `confidence` need.
+
+    The scores give the seed, and the order of the groups. So the result depends neither on the order of the rows nor
+    on the names of the groups, and different data get different draws.
+    """
+    scores = _row_sums(sample.scores)
+    truth = _row_sums(sample.truth)
+    groups = sample.units()
+
+    # Sort the rows within each group, and then the groups.
+    rows = np.lexsort((truth, scores, groups))
+    sizes = np.bincount(groups)
     starts = np.cumsum(sizes) - sizes
-    turns = np.lexsort((sizes, *(np.add.reduceat(values[order], starts) for values in (truth, scores))))
+    truth_sums = np.add.reduceat(truth[rows], starts)
+    score_sums = np.add.reduceat(scores[rows], starts)
+    order = np.lexsort((sizes, truth_sums, score_sums))
+
     random = np.random.default_rng(zlib.crc32(np.sort(scores).tobytes()))
-    return order[starts[turns] + random.integers(sizes[turns])]
+    return rows[starts[order] + random.integers(sizes[order])]
+
+
+def _row_sums(values: Matrix) -> Array:
+    if values.ndim == 2:
+        values = values.sum(axis=1)
+    return np.asarray(values, np.float64)

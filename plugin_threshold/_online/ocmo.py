@@ -130,7 +130,7 @@ def _predict_and_count(state: OCMOState, sample: Sample, plan: Plan, forgetting:
         # On a short batch, one call is several times faster than counting each outcome.
         counts = np.bincount(3 - sample.truth - 2 * flag(sample.scores, state.threshold), weight, 4)
     else:
-        decided = give_labels(sample.scores, state.threshold, 0 if plan.form.per_label else plan.min_labels)
+        decided = give_labels(sample.scores, state.threshold, 0 if plan.form.per_label else plan.options.min_labels)
         counts = np.array(tuple(count_decisions(sample.truth, decided, weight)))
         counts = counts if plan.form.per_label else counts.sum(axis=1)
     return replace(state, n_rows=n_rows, counts=state.counts * forgetting.share(state.n_rows, n_rows) + counts)

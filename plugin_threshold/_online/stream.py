@@ -1,7 +1,6 @@
 """A threshold kept current, for `OnlineThreshold` and the online estimator alike."""
 
 import numbers
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +8,13 @@ import numpy as np
 
 from .._errors import check_choice, warn
 from .._inputs.arrays import as_array, narrow_type
-from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector
-from .._inputs.sample import Sample, make_sample
-from .._inputs.scores import are_in_step, has_two_columns, read_columns
+from .._inputs.labels import Labels, Task, distinct_labels, is_label_matrix, read_labels, read_vector
+from .._inputs.options import Options
+from .._inputs.sample import Sample, make_sample, require_same_length, sample_to_tune
+from .._inputs.scores import are_in_step, has_two_columns, read_columns, task_scores
 from .._rule.rule import DecisionRule, make_rule, record_goal
 from .._tuning.checks import warn_of_rounding
-from .._tuning.options import make_plan, read_options
+from .._tuning.planning import check_goal, make_plan
 from .._tuning.tune import in_users_units
 from .._types import Matrix
 from ..forms._base import Plan
@@ -44,7 +44,7 @@ class Stream:
 
     def __init__(self, task: Task, options: dict[str, Any], *, power: float = 0.0) -> None:
         self.options = options
-        self._plan = _online_plan(task, options, make_plan)
+        self._plan = _online_plan(task, options, is_new=True)
         self.start = make_rule(self._plan, 0.5)
         half_life, is_ocmo = options["half_life"], self._plan.search.on_stream == "ocmo"
         # OCMO counts its own decisions, and the early ones were made at poor thresholds.
@@ -61,7 +61,7 @@ class Stream:
     def plan(self) -> Plan:
         """The options, checked against the task."""
         if self._plan is None:
-            self._plan = _online_plan(self.start._task, self.options, read_options)
+            self._plan = _online_plan(self.start._task, self.options, is_new=False)
         return self._plan
 
     @property
@@ -95,10 +95,14 @@ class Stream:
                 "This stream follows the positive class's column alone, but here the other column matters too, as "
                 "with two logits. Start a new stream with such scores, to follow their difference."
             )
+        labels = Labels(task, truth)
         if is_weightless(sample_weight, truth.shape[0]):
-            make_sample(task, truth, scores)
+            require_same_length(y_true=truth, y_score=task_scores(task, scores))
             return None
-        sample = make_sample(task, truth, scores, sample_weight, to_tune=is_first)
+        if is_first:
+            sample = sample_to_tune(labels, scores, sample_weight)
+        else:
+            sample = make_sample(labels, task_scores(task, scores), sample_weight)
         return replace(sample, task=replace(sample.task, score_type=narrow_type(y_score)))
 
     def after(self, sample: Sample | None) -> SummaryState | OCMOState:
@@ -180,7 +184,8 @@ def check_online_options(search: Any, half_life: Any) -> None:
         raise ValueError(f"half_life must be a number of rows, at least 1, or None; got {half_life!r}.")
 
 
-def _online_plan(task: Task, options: dict[str, Any], make: Callable[..., Plan]) -> Plan:
+def _online_plan(task: Task, options: dict[str, Any], *, is_new: bool) -> Plan:
+    """Make the plan, and refuse what a stream cannot do. The goal is checked only if it `is_new`, since that warns."""
     options = dict(options)
     search = options.pop("search")
     check_online_options(search, options.pop("half_life"))
@@ -190,7 +195,11 @@ def _online_plan(task: Task, options: dict[str, Any], make: Callable[..., Plan])
             "Pass one class against the rest, or use ThresholdedClassifier."
         )
     read_constraints(options["constraints"])  # refuses those by label and across segments
-    plan = make(task, search="exhaustive" if search == "auto" else search, **options)
+    if search == "auto":
+        search = "exhaustive"
+    plan = make_plan(task, Options(search=search, **options))
+    if is_new:
+        check_goal(plan)
     average = plan.metric.average
     if plan.metric.is_black_box:
         raise ValueError(

@@ -171,7 +171,7 @@ def _exact_summaries(sample: Sample, plan: Plan) -> list[Summary]:
         assert problem is not None
         return [Summary.of(Sweep.of(problem))]
     # As in a batch, thresholds per label are chosen without min_labels, which would couple them.
-    min_labels = 0 if plan.form.per_label else plan.min_labels
+    min_labels = 0 if plan.form.per_label else plan.options.min_labels
     labels = matrix_cells(sample.truth, sample.scores, sample.weight, min_labels, by_label=True)
     return [Summary.of(Sweep(Tally.of(labels.part(label)), plan.objective)) for label in range(labels.n_parts)]
 

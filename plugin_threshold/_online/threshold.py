@@ -12,7 +12,7 @@ from .._rule.rule import DecisionRule
 from .._rule.scale import Scale
 from .._stored import Stored
 from .._tuning.direction import check_direction
-from .._tuning.options import check_positive_class
+from .._tuning.positive import check_positive_class
 from .._tuning.tune import scale_for
 from .._types import Matrix
 from ..metrics._constraints import ConstraintsLike, read_constraints

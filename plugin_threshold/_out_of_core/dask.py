@@ -9,10 +9,12 @@ import numpy as np
 
 from .._errors import NeedsAllRows, import_optional
 from .._inputs.names import dask_shuffles
+from .._inputs.options import Options
+from .._inputs.sample import Inputs
 from .._rule.result import ThresholdResult
 from ..forms import read_form
 from ..metrics._constraints import check_syntax
-from ..metrics._metric import MetricLike, get_metric
+from ..metrics._metric import get_metric
 from ..search import read_search
 from .blocks import Block, Misaligned, rows_per_piece, slice_rows
 from .tune import tune_blocks
@@ -23,34 +25,36 @@ _NAMES = ("y_true", "y_score", "sample_weight")
 _MERGED_AT_ONCE = 8
 
 
-def tune_partitions(
-    y_true: Any, y_score: Any, metric: MetricLike, sample_weight: Any, options: dict[str, Any]
-) -> ThresholdResult:
+def tune_partitions(inputs: Inputs, options: Options) -> ThresholdResult:
     """Find the rule, where at least one of the inputs is a Dask collection. Rows are matched by position."""
     # Report a typing mistake before the data are read.
-    get_metric(metric)
-    check_syntax(options["constraints"])
-    search = options["search"]
-    columns = [_checked(column, name) for column, name in zip((y_true, y_score, sample_weight), _NAMES, strict=True)]
+    get_metric(options.metric)
+    check_syntax(options.constraints)
+    columns = [_checked(getattr(inputs, name), name) for name in _NAMES]
     try:
-        if search != "auto" and not read_search(search).is_exact:
-            raise NeedsAllRows(f"search={search!r} is not the exhaustive search")
-        if (form := read_form(options["form"])) is not None:
-            raise NeedsAllRows(f"a rule of the form {form.name!r} is not tuned from sums over the rows")
-        if options["ignore_label"] is not None:
-            raise NeedsAllRows("ignore_label is read only in memory")
-        if options["confidence"] is not None:
-            raise NeedsAllRows("confidence tests every threshold in turn")
+        _require_options_for_blocks(options)
         _require_one_order(columns)
         try:
-            return tune_blocks(_Partitions(_side_by_side(columns)), y_true, y_score, metric, options)
+            return tune_blocks(_Partitions(_side_by_side(columns)), inputs, options)
         except Misaligned:
-            return tune_blocks(_Partitions(_realigned(columns)), y_true, y_score, metric, options)
+            return tune_blocks(_Partitions(_realigned(columns)), inputs, options)
     except NeedsAllRows as error:
         raise ValueError(
             f"This cannot run on Dask input, because {error}. Change that, or call .compute() on the inputs "
             "and pass the results."
         ) from None
+
+
+def _require_options_for_blocks(options: Options) -> None:
+    if options.search != "auto" and not read_search(options.search).is_exact:
+        raise NeedsAllRows(f"search={options.search!r} is not the exhaustive search")
+    form = read_form(options.form)
+    if form is not None:
+        raise NeedsAllRows(f"a rule of the form {form.name!r} is not tuned from sums over the rows")
+    if options.ignore_label is not None:
+        raise NeedsAllRows("ignore_label is read only in memory")
+    if options.confidence is not None:
+        raise NeedsAllRows("confidence tests every threshold in turn")
 
 
 class _Partitions:

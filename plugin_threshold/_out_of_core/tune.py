@@ -15,7 +15,8 @@ from .._errors import InfeasibleError, NeedsAllRows
 from .._inputs.arrays import check_largest_weight, narrow_type, read_scores, read_weight_values
 from .._inputs.labels import Task, read_label_matrix, read_labels, read_vector
 from .._inputs.names import column_labels, reordering_error
-from .._inputs.sample import Sample
+from .._inputs.options import Options
+from .._inputs.sample import Inputs, Sample
 from .._inputs.scores import (
     choose_difference,
     column_order,
@@ -27,30 +28,28 @@ from .._inputs.scores import (
 )
 from .._rule.result import ThresholdResult
 from .._tuning.checks import require_tunable, warn_if_doubtful
-from .._tuning.options import make_plan
+from .._tuning.planning import check_goal, make_plan
 from .._tuning.positive import check_guess
 from .._tuning.tune import in_users_units, make_result, require_upright, verify_scorer
 from .._types import Array
 from ..forms._base import Plan
 from ..forms._per_label import require_feasible
-from ..metrics._metric import MetricLike
 from ..search._problem import Found, Problem
 from ..search._pruned.passes import Pass
 from ..search._pruned.search import Limits, can_prune, first_pass, narrow
 from .blocks import Block, Blocks, BlockStats, check_block
 
 
-def tune_blocks(
-    blocks: Blocks, y_true: Any, y_score: Any, metric: MetricLike, options: dict[str, Any]
-) -> ThresholdResult:
-    """Find the rule for the rows of `blocks`. `y_true` and `y_score` only give the names of the columns."""
+def tune_blocks(blocks: Blocks, inputs: Inputs, options: Options) -> ThresholdResult:
+    """Find the rule for the rows of `blocks`. The `inputs` only give the names of the columns."""
+    y_score = inputs.y_score
     stats = blocks.fold(check_block, BlockStats.merge)
     if stats.fault is not None:
         raise stats.fault
     for name, gap in stats.index_gaps.items():
         if gap == 0:
             raise reordering_error("y_true", name)
-    reader, subsample = _plan(stats, column_labels(y_true), column_labels(y_score), metric, options)
+    reader, subsample = _plan(stats, inputs, options)
     plan = reader.plan
     require_positive_column(plan.task, name_of_column(y_score), plan.direction)
     require_upright(subsample, plan)
@@ -91,23 +90,24 @@ class _Reader:
         return problems
 
 
-def _plan(
-    stats: BlockStats,
-    label_names: tuple[str, ...] | None,
-    score_names: tuple[str, ...] | None,
-    metric: MetricLike,
-    options: dict[str, Any],
-) -> tuple[_Reader, Sample]:
+def _plan(stats: BlockStats, inputs: Inputs, options: Options) -> tuple[_Reader, Sample]:
     """Make the checks that need all rows, on a subsample that shows whatever they look for."""
     columns = zip(*stats.subsamples.values(), strict=True) if stats.n_rows else [[[]]] * 4
     _, labels, scores, weight = map(np.concatenate, columns)
-    task: Task = read_labels(labels, pos_label=options.get("pos_label"))[0]
-    plan = make_plan(replace(task, label_names=label_names) if task.kind == "multilabel" else task, metric, **options)
+
+    task, _ = read_labels(labels, pos_label=options.pos_label)
+    if task.kind == "multilabel":
+        task = replace(task, label_names=column_labels(inputs.y_true))
+    plan = make_plan(task, options)
+    check_goal(plan)
     check_largest_weight(stats.largest_weight)
     plan = replace(plan, objective=plan.objective.for_weight(weight))
+
+    score_names = column_labels(inputs.y_score)
     task = choose_difference(plan.task, order_columns(plan.task, scores, score_names))
     reader = _Reader(plan, task, column_order(task, score_names), scores.dtype)
     subsample = reader.sample(labels, scores, weight)
+
     objective = plan.objective if has_two_columns(task, scores) else None
     check_guess(task, stats.sizes.get(task.pos_label, 0), stats.n_rows, objective)
     require_tunable(subsample, plan)

@@ -186,7 +186,7 @@ def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
         numbers = np.append(numbers, rule.shared_threshold)[: len(names)]
         data._numbers = np.append(data._numbers, rule._short_shared(tuned.sample.scores) or 0.0)[: len(names)]
     labels = {"label": np.array([str(name) for name in names], dtype=object), "positives": counts.ap}
-    labels[name_of_column(rule)] = np.full(len(names), numbers)
+    labels[name_of_numbers_column(rule)] = np.full(len(names), numbers)
     stand_in = choose_stand_in(metric, metric._sign, is_part=True)
     labels["value"] = np.where(counts.n > 0, metric._values(counts, stand_in).value, np.nan)
     if (before := untuned_counts(tuned)) is not None:
@@ -194,7 +194,7 @@ def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
     data.labels, data._label_metric = labels, metric.name
 
 
-def name_of_column(rule: DecisionRule) -> str:
+def name_of_numbers_column(rule: DecisionRule) -> str:
     """What the tuned number of each part is called: "threshold", "class_weight" or "class_offset"."""
     return ("" if rule.threshold is not None else "class_") + rule._form.name_of_numbers()
 

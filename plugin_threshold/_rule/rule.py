@@ -393,8 +393,12 @@ def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
     """The rule for a plan's task, with a threshold or other numbers."""
     task = plan.task
     if task.kind == "multilabel":
-        fields |= {"n_labels": len(task.classes), "label_names": task.label_names, "min_labels": plan.min_labels}
-        fields |= {"max_labels": plan.max_labels}
+        fields |= {
+            "n_labels": len(task.classes),
+            "label_names": task.label_names,
+            "min_labels": plan.options.min_labels,
+        }
+        fields |= {"max_labels": plan.options.max_labels}
     else:
         fields |= {"classes": task.classes, "pos_label": task.pos_label if task.kind == "binary" else None}
     fields.setdefault("form", "auto" if plan.form.name == "auto" else plan.form.in_rule(task.classes))
@@ -404,8 +408,8 @@ def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
 def record_goal(rule: DecisionRule, plan: Plan) -> None:
     """Note on a rule all that it was tuned for."""
     rule.metric = plan.metric.full_name
-    rule.metric_options = record_metric(plan.metric.base, plan.options.get("average", "auto"))
-    rule.constraints = record_constraints(plan.options.get("constraints"))
+    rule.metric_options = record_metric(plan.metric.base, plan.options.average)
+    rule.constraints = record_constraints(plan.options.constraints)
     rule.confidence = plan.objective.constraints.confidence
 
 

@@ -7,23 +7,17 @@ from typing import Any
 import numpy as np
 
 from .._counts.cuts import round_up_to, thresholds_of_cuts
-from .._errors import check_choice
-from .._inputs.ignored import with_column_classes, without_ignored
-from .._inputs.labels import read_labels
-from .._inputs.scores import DIRECTIONS, with_unseen_classes
-from .._rule.rule import check_max_labels
+from .._counts.tally import Tally
+from .._inputs.options import Options
+from .._inputs.sample import Inputs, Sample, sample_to_tune
 from .._types import Array
-from ..forms import implied_form
-from ..forms._base import Plan, require_counts
-from ..metrics._averaged_metric import average_metric
+from ..forms._base import Plan
 from ..metrics._metric import Metric, MetricLike, get_metric
-from ..metrics._objective import Objective
-from ..metrics._recognise import recognise
-from ..search._exhaustive import ExhaustiveSearch
 from ..search._sweep import Sweep
 from .direction import check_direction
-from .options import check_min_labels, check_positive_class, read_sample
-from .positive import choose_positive, refuse_conflict
+from .planning import make_plan, refuse_conflict_in
+from .positive import check_positive_class, choose_positive
+from .read import read_targets
 
 
 def threshold_curve(
@@ -67,58 +61,69 @@ def threshold_curve(
     array([1. , 1. , 0.5, 0. ])
     """
     named = named_metrics(metrics)
-    rows = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight}
-    (y_true, y_score, sample_weight), ignore_label = without_ignored(ignore_label, **rows)
-    task, truth = with_unseen_classes(*read_labels(y_true, "y_true", pos_label, ignore_label), y_score)
-    task, truth = with_column_classes(task, truth, y_score, None)
-    task = choose_positive(task, pos_label, *named.values())
-    check_choice("direction", direction, (None, *DIRECTIONS))
-    check_min_labels(task, min_labels)
-    check_max_labels(task, min_labels, max_labels)
-    sample = read_sample(task, truth, y_score, sample_weight, None, unknown=task.unknown_cells(y_true))
-    form = implied_form(task.kind)
-    if not form.is_single:
-        raise ValueError("Several classes have weights and no threshold to sweep. Pass one class against the rest.")
-    metrics_of_task = {}
-    for name, given in named.items():
-        native = recognise(given, sample.task)
-        refuse_conflict(sample.task, given, native, pos_label)
-        metrics_of_task[name] = average_metric(native or given, sample.task, average)
-        check_positive_class(sample, y_score, Objective(metrics_of_task[name]), direction)
+    inputs = Inputs(y_true, y_score, sample_weight)
+    options = Options(
+        average=average,
+        per_label=False,
+        direction=direction,
+        min_labels=min_labels,
+        max_labels=max_labels,
+        ignore_label=ignore_label,
+        pos_label=pos_label,
+    )
+    sample, plans = _read_for_curves(inputs, options, named)
     if direction is None:
         check_direction(sample)
     sample = sample.upright(direction or "higher")
-    curves: dict[str, Array] = {}
-    sweep = None
-    for name, metric in metrics_of_task.items():
-        plan = Plan(Objective(metric), ExhaustiveSearch(), form, int(min_labels), max_labels=max_labels)
-        if ignore_label is not None:
-            require_counts(plan, "it cannot leave out the cells that have ignore_label")
-        problem = form.problem(sample, plan)
+
+    values = {}
+    tally = None
+    for name, plan in plans.items():
+        problem = plan.form.problem(sample, plan)
         assert problem is not None
-        # Without gains, the sorted scores of the last metric serve again.
-        if sweep is None or problem.summed:
-            sweep = Sweep.of(problem)
+        if tally is None or problem.summed:
+            tally = Tally.of(problem.cells)
         else:
-            sweep = Sweep(replace(sweep.tally, gains=()), problem.objective, problem)
-        if not curves:
-            curves["threshold"] = thresholds_of_cuts(sweep.tally.scores)
-            if sample.task.score_type and not sample.task.difference:
-                curves["threshold"] = round_up_to(sample.task.score_type, curves["threshold"])
-        curves[name] = np.array(sweep.values(metric).value)
+            # This metric has no gains of its own, so the sorted scores of the last one serve again.
+            tally = replace(tally, gains=())
+        values[name] = np.array(Sweep(tally, problem.objective, problem).values(plan.metric).value)
+
+    assert tally is not None
+    thresholds = thresholds_of_cuts(tally.scores)
+    if sample.task.score_type and not sample.task.difference:
+        thresholds = round_up_to(sample.task.score_type, thresholds)
     if direction == "lower":
-        curves = {name: (0.0 - values if name == "threshold" else values)[::-1] for name, values in curves.items()}
-    return curves
+        thresholds = 0.0 - thresholds[::-1]
+        values = {name: curve[::-1] for name, curve in values.items()}
+    return {"threshold": thresholds, **values}
+
+
+def _read_for_curves(inputs: Inputs, options: Options, metrics: dict[str, Metric]) -> tuple[Sample, dict[str, Plan]]:
+    """Take the steps of `read_for_tuning`, with a plan for each metric. They all share one positive class."""
+    labels, inputs, options = read_targets(inputs, options)
+    task = choose_positive(labels.task, options.pos_label, *metrics.values())
+    sample = sample_to_tune(labels.for_task(task), inputs.y_score, inputs.sample_weight)
+    if task.kind == "multiclass":
+        raise ValueError("Several classes have weights and no threshold to sweep. Pass one class against the rest.")
+    pos_label = task.pos_label if task.kind == "binary" else None
+    plans = {}
+    for name, metric in metrics.items():
+        plan = make_plan(task, replace(options, metric=metric, pos_label=pos_label), tunes=False)
+        refuse_conflict_in(plan, options.pos_label)
+        check_positive_class(sample, inputs.y_score, plan.objective, options.direction)
+        plans[name] = plan
+    return sample, plans
 
 
 def named_metrics(metrics: Any) -> dict[str, Metric]:
-    """One metric, a list or a dict of them, each under its name."""
+    """Read one metric, a list or a dict of them, and give each under its name."""
+    if isinstance(metrics, str) or callable(metrics):
+        metrics = [metrics]
     if isinstance(metrics, Mapping):
-        pairs = [(name, get_metric(spec)) for name, spec in metrics.items()]
+        pairs = list(metrics.items())
     else:
-        specs = [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
-        pairs = [(_name_of(spec), get_metric(spec)) for spec in specs]
-    named = dict(pairs)
+        pairs = [(_name_of(spec), spec) for spec in metrics]
+    named = {name: get_metric(spec) for name, spec in pairs}
     if not named or len(named) < len(pairs) or "threshold" in named:
         raise ValueError(
             f"metrics needs at least one metric, with different names other than 'threshold'; got "

@@ -7,8 +7,9 @@ import numpy as np
 from .._counts.confusion import Confusion
 from .._counts.cuts import flag, run_starts, sum_below, sum_from, threshold_of_cut
 from .._inputs.arrays import as_array, read_weights
-from .._inputs.labels import Task, read_label_matrix
+from .._inputs.labels import Labels, Task, read_label_matrix
 from .._inputs.names import require_same_order
+from .._inputs.options import Options
 from .._inputs.sample import make_sample
 from .._types import Array
 from ..forms._base import Plan
@@ -16,7 +17,7 @@ from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._expression import Values
 from ..metrics._metric import MetricLike
-from .options import make_plan
+from .planning import check_goal, make_plan
 from .tune import tune
 
 _BLOCK_CELLS = 1 << 20
@@ -58,11 +59,12 @@ def point_estimate(
         raise ValueError(f"samples must have shape (n_draws, ...), with at least one decision; got {draws.shape}.")
     truth = read_label_matrix(draws.reshape(len(draws), -1), "samples")
     task = Task("multilabel", np.arange(truth.shape[1]))
-    plan = make_plan(task, metric, average="instance", constraints=constraints)
+    plan = make_plan(task, Options(metric, average="instance", constraints=constraints))
+    check_goal(plan)
     weight = read_weights(sample_weight, len(truth))
     marginals = truth.mean(axis=0) if weight is None else _weighted_marginals(truth, weight)
     if plan.metric.is_black_box:
-        sample = make_sample(task, truth, np.broadcast_to(marginals, truth.shape), weight)
+        sample = make_sample(Labels(task, truth), np.broadcast_to(marginals, truth.shape), weight)
         threshold = tune(sample, plan).threshold
     else:
         threshold = _best_threshold(truth, marginals, np.ones(len(truth)) if weight is None else weight, plan)

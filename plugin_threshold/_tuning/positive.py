@@ -9,8 +9,10 @@ from typing import Any
 
 from .._counts.table import expanded
 from .._errors import argument
-from .._inputs.labels import Task, conventional_positive, is_clearly_rarer, require_rare_positive, two_classes
+from .._inputs.arrays import shape_of
+from .._inputs.labels import Task, conventional_positive, is_clearly_rarer, require_rare_positive
 from .._inputs.sample import Sample
+from .._inputs.scores import name_of_column, require_positive_column
 from .._types import Matrix
 from ..metrics._base import BaseMetric
 from ..metrics._objective import Objective
@@ -22,10 +24,13 @@ _FEWEST_IN_BATCH = 50
 
 
 def choose_positive(task: Task, pos_label: Any, *metrics: BaseMetric) -> Task:
-    """The task with `pos_label` as its positive class, else a metric's own class, else the one that it has."""
-    if pos_label is None and task.kind == "binary":
-        pos_label = next((own for metric in metrics if (own := own_pos_label(metric, task)) is not None), None)
-    is_guessed = task.kind == "binary" and pos_label is None and conventional_positive(task.classes) is None
+    """Make `pos_label` the positive class, or else the first class that a metric names. Without either it stays."""
+    if task.kind != "binary":
+        return task.with_pos_label(pos_label)
+    for metric in metrics:
+        if pos_label is None:
+            pos_label = own_pos_label(metric, task)
+    is_guessed = pos_label is None and conventional_positive(task.classes) is None
     return replace(task.with_pos_label(pos_label), guessed=is_guessed)
 
 
@@ -34,19 +39,29 @@ def refuse_conflict(task: Task, metric: BaseMetric, named: BaseMetric | None, po
     if pos_label is None or task.kind != "binary":
         return
     own = own_pos_label(metric, task)
-    unsaid = own if takes_one_by_default(metric) else named.pos_label if named and own is None else None
-    if unsaid not in (None, task.pos_label):
+    if takes_one_by_default(metric):
+        judged = own
+    elif named is not None and own is None:
+        judged = named.pos_label
+    else:
+        return
+    if judged not in (None, task.pos_label):
         raise ValueError(
-            f"{argument('pos_label', task.pos_label)} conflicts with the scorer, which judges the class {unsaid!r}. "
+            f"{argument('pos_label', task.pos_label)} conflicts with the scorer, which judges the class {judged!r}. "
             f"Pass {argument('pos_label', task.pos_label)} to make_scorer too, or name the metric, as in metric='f1'."
         )
 
 
-def mark_positive(task: Task, truth: Matrix) -> Matrix:
-    """Encode labels for a task whose positive class may have been changed since `read_labels` encoded them."""
-    if task.kind == "binary" and task.positive != two_classes(task.classes).positive:
-        return ~truth
-    return truth
+def check_positive_class(sample: Sample, y_score: Any, objective: Objective | None, direction: str | None) -> None:
+    """Refuse a doubtful guess at the positive class, and a column that is named after the other class."""
+    if sample.task.kind != "binary":
+        return
+    if sample.task.guessed:
+        # Only in a table of counts do the weights say how common a class is.
+        rows = expanded(sample)
+        has_two_columns = shape_of(y_score)[1:] == (2,)
+        check_guess(sample.task, int(rows.truth.sum()), len(rows), objective if has_two_columns else None)
+    require_positive_column(sample.task, name_of_column(y_score), direction)
 
 
 def check_guess(task: Task, n_positive: float, n_rows: float, objective: Objective | None) -> None:
@@ -56,21 +71,6 @@ def check_guess(task: Task, n_positive: float, n_rows: float, objective: Objecti
     """
     if task.guessed and (objective is None or not objective.treats_classes_alike()):
         require_rare_positive(task, n_positive, n_rows)
-
-
-def check_guess_on_sample(sample: Sample, objective: Objective | None) -> None:
-    """Call `check_guess` for a sample. Only in a table of counts do the weights say how common a class is."""
-    if not sample.task.guessed:
-        return
-    rows = expanded(sample)
-    check_guess(sample.task, int(rows.truth.sum()), len(rows), objective)
-
-
-def positives_to_fit(task: Task, truth: Matrix, objective: Objective) -> Matrix:
-    """Mark the positive class for an estimator's `fit`, and check any guess at it."""
-    truth = mark_positive(task, truth)
-    check_estimators_guess(task, truth, objective)
-    return truth
 
 
 def check_estimators_guess(task: Task, truth: Matrix, objective: Objective, *, is_batch: bool = False) -> None:

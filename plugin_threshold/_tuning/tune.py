@@ -60,7 +60,7 @@ def tune(sample: Sample, plan: Plan, *, may_be_rounded: bool = True) -> Threshol
 
 def require_upright(sample: Sample, plan: Plan, counts: Confusion | None = None) -> None:
     """Refuse scores that clearly run the wrong way, unless the user gave a direction. `counts` are a tuned rule's."""
-    if plan.checks_direction:
+    if plan.options.direction is None:
         check_direction(sample, counts, may_be_lower=plan.form.takes_direction)
 
 
@@ -75,7 +75,7 @@ def find_rule(sample: Sample, plan: Plan) -> Found:
             )
         except InfeasibleError as error:
             raise InfeasibleError(f"Only one row of each of the {len(rows):,} groups counts. {error}") from None
-    search = plan.search.for_sample(sample, objective, per_label=plan.form.per_label)
+    search = plan.search_for(sample)
     found = plan.form.tune(sample.upright(plan.direction), replace(plan, objective=objective, search=search))
     return in_users_units(found, plan, sample.task)
 
@@ -97,7 +97,7 @@ def in_users_units(found: Found, plan: Plan, task: Task) -> Found:
 
 def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
     """The public result: the rule, with its value and counts on the sample."""
-    if found.threshold is not None and plan.on_infeasible == "raise" and not np.isfinite(found.threshold).all():
+    if found.threshold is not None and plan.options.on_infeasible == "raise" and not np.isfinite(found.threshold).all():
         raise ValueError(
             "The best rule predicts no positives, but no float lies above the highest score. Rescale the scores."
         )

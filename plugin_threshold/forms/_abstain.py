@@ -75,7 +75,7 @@ class Abstain(Bands):
     def for_kind(self, kind: Kind) -> Form:
         return _AbstainAmongClasses(self.label) if kind == "multiclass" else self
 
-    def prepare(self, task: Task) -> Task:
+    def extend_task(self, task: Task) -> Task:
         return replace(task, undecided=_undecided_label(self.label, task.classes))
 
     def check_plan(self, plan: Plan) -> None:
@@ -105,7 +105,7 @@ class Abstain(Bands):
         return Abstain(_undecided_label(self.label, np.asarray(classes)))
 
     def task_of(self, rule: Rule, task: Task) -> Task:
-        return self.prepare(task)
+        return self.extend_task(task)
 
     def decisions(self, rule: Rule) -> Array:
         return np.array([0, -1, 1])
@@ -137,8 +137,8 @@ class _AbstainAmongClasses(Form):
     def __init__(self, label: Any = None) -> None:
         self.label = label
 
-    def prepare(self, task: Task) -> Task:
-        return Abstain(self.label).prepare(task)
+    def extend_task(self, task: Task) -> Task:
+        return Abstain(self.label).extend_task(task)
 
     def check_plan(self, plan: Plan) -> None:
         require_counts(plan, "an undecided row has no label")
@@ -180,7 +180,7 @@ class _AbstainAmongClasses(Form):
             raise ValueError(f"A rule that abstains among several classes has one threshold; got {rule.threshold}.")
 
     def task_of(self, rule: Rule, task: Task) -> Task:
-        return self.prepare(task)
+        return self.extend_task(task)
 
     def decide(self, rule: Rule, scores: Array) -> Array:
         return np.where(flag(scores.max(axis=1), rule.threshold), scores.argmax(axis=1), -1)
@@ -245,7 +245,7 @@ def _pooled_counts(kept: Confusion, n_classes: int) -> Confusion:
 
 def _average_of_classes(metric: AveragedMetric, sample: Sample, predicted: Array, rank: Array) -> Values:
     """The value at every cut, given the rank of each row's top score."""
-    weight, sums = np.ones(len(sample)) if sample.weight is None else sample.weight, 0.0
+    weight, sums = sample.weights(), 0.0
     everyone = np.bincount(rank, weight)
     for index in range(len(sample.task.classes)):
         is_own, is_chosen = sample.truth == index, predicted == index

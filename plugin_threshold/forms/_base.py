@@ -3,14 +3,15 @@
 import copy
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
 from .._errors import NeedsAllRows, argument
 from .._inputs.labels import Task, read_labels
+from .._inputs.options import Options
 from .._inputs.sample import Sample
 from .._inputs.scores import task_scores
 from .._types import Array, Kind, Matrix
@@ -54,18 +55,16 @@ class Rule(Protocol):
 class Plan:
     """What to tune, and how: the user's `options`, checked against the labels.
 
-    Where a scorer was recognised as a named metric, `as_given` is the objective that calls the scorer.
+    Where a scorer was recognised as a named metric, `as_given` is the objective that calls the scorer. Unless it
+    `tunes`, the plan only judges a rule that was given.
     """
 
     objective: Objective
     search: Search
     form: "Form"
-    min_labels: int = 0
+    options: Options
     as_given: Objective | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)
-    direction: str = "higher"
-    max_labels: int | None = None
-    on_infeasible: str = "raise"
+    tunes: bool = True
 
     @property
     def metric(self) -> AveragedMetric:
@@ -78,14 +77,9 @@ class Plan:
         return self.objective.metric.task
 
     @property
-    def tunes(self) -> bool:
-        """False where the plan only judges a rule that was given."""
-        return bool(self.options.get("tunes", True))
-
-    @property
-    def checks_direction(self) -> bool:
-        """Whether the user left it open which way the scores run."""
-        return self.options.get("direction", "higher") is None
+    def direction(self) -> str:
+        """Whether "higher" or "lower" scores mean yes."""
+        return self.options.direction or "higher"
 
     @property
     def threshold_objective(self) -> Objective:
@@ -96,6 +90,10 @@ class Plan:
     def reads_counts(self) -> bool:
         """Whether the metric was given as a function of tp, fp, fn and tn, and so takes any weights."""
         return self.as_given is None and not self.metric.is_black_box
+
+    def search_for(self, sample: Sample) -> Search:
+        """Choose the search that runs on these rows."""
+        return self.search.for_sample(sample, self.objective, per_label=self.form.per_label)
 
 
 class Form(HasOptions, ABC):
@@ -146,7 +144,7 @@ class Form(HasOptions, ABC):
         """The form that does the work, if this one stands for several."""
         return self
 
-    def prepare(self, task: Task) -> Task:
+    def extend_task(self, task: Task) -> Task:
         """The task, with whatever this form adds to it."""
         return task
 

@@ -116,7 +116,7 @@ class _Offsets:
 
     def __init__(self, sample: Sample, objective: Objective, metric: MatrixMetric, membership: Array) -> None:
         self.objective, self.metric, self.costs = objective, metric, metric.costs_for(membership.shape[1])
-        self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        self.weight = sample.weights()
         self.expected, self.actual = _expected_costs(sample.scores, self.costs), self.weight @ membership
         # By row and prediction.
         self.incurred = self.weight[:, None] * (membership @ self.costs)

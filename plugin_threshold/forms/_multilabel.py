@@ -56,7 +56,9 @@ def pool_labels(sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ())
             )
 
         def call(threshold: float) -> float:
-            return metric.on_sample(sample, give_labels(sample.scores, threshold, plan.min_labels, plan.max_labels))
+            return metric.on_sample(
+                sample, give_labels(sample.scores, threshold, plan.options.min_labels, plan.options.max_labels)
+            )
 
         return Problem(cells, objective, call=call)
     if metric.average == "micro":
@@ -72,8 +74,10 @@ def pool_labels(sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ())
 
 def group_cells(sample: Sample, plan: Plan, *, by_label: bool) -> Cells:
     """The cells that a threshold decides, by label or by row."""
-    limits: dict[str, Any] = {"max_labels": plan.max_labels, "unknown": sample.unknown}
-    return matrix_cells(sample.truth, sample.scores, sample.weight, plan.min_labels, by_label=by_label, **limits)
+    limits: dict[str, Any] = {"max_labels": plan.options.max_labels, "unknown": sample.unknown}
+    return matrix_cells(
+        sample.truth, sample.scores, sample.weight, plan.options.min_labels, by_label=by_label, **limits
+    )
 
 
 def find_or_skip(search: Search, problem: Problem, sample: Sample) -> Found:
@@ -228,9 +232,9 @@ class SharedThreshold(Form):
             raise NeedsAllRows(
                 f"per_label={self.per_label} with the {average} average ties the labels' thresholds together"
             )
-        if (plan.max_labels and self.per_label) or plan.on_infeasible != "raise":
+        if (plan.options.max_labels and self.per_label) or plan.options.on_infeasible != "raise":
             raise NeedsAllRows("max_labels with a threshold per label, and on_infeasible, need the rule's decisions")
-        if plan.min_labels and plan.min_labels == plan.max_labels:
+        if plan.options.min_labels and plan.options.min_labels == plan.options.max_labels:
             raise NeedsAllRows("min_labels and max_labels leave no threshold to search")
-        if plan.min_labels and (self.per_label or plan.min_labels == len(plan.task.classes)):
-            raise NeedsAllRows(f"min_labels={plan.min_labels} leaves no shared threshold to search")
+        if plan.options.min_labels and (self.per_label or plan.options.min_labels == len(plan.task.classes)):
+            raise NeedsAllRows(f"min_labels={plan.options.min_labels} leaves no shared threshold to search")

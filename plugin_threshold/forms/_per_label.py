@@ -58,9 +58,11 @@ class ThresholdPerLabel(SharedThreshold):
     title = "Thresholds"
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
-        if plan.min_labels or plan.max_labels:
+        if plan.options.min_labels or plan.options.max_labels:
             # Limits on a row couple the labels, so their thresholds are chosen without them.
-            return self.tune(sample, replace(plan, min_labels=0, max_labels=None))._replace(exact=False, counts=None)
+            return self.tune(
+                sample, replace(plan, options=replace(plan.options, min_labels=0, max_labels=None))
+            )._replace(exact=False, counts=None)
         require_scores(sample)
         labels = group_cells(sample, plan, by_label=True)
         return (_tune_separately if plan.metric.is_mean_of_labels else _tune_jointly)(sample, plan, labels)
@@ -131,7 +133,7 @@ def _tune_separately(sample: Sample, plan: Plan, labels: Cells) -> Found:
             thresholds[label] = without_scores if is_empty[label] else found[-1].threshold
         except InfeasibleError as error:
             faults[label], thresholds[label] = error, np.inf
-    if plan.on_infeasible == "raise":
+    if plan.options.on_infeasible == "raise":
         require_feasible(sample.task, faults)
     joined = Found.join(found) if found else Found(thresholds, "exhaustive", exact=True)
     joined = joined._replace(threshold=thresholds, counts=joined.counts if len(found) == labels.n_parts else None)
@@ -184,7 +186,7 @@ def _apply_constraints(sweep: Sweep, plan: Plan) -> tuple[Array, Array]:
         allowed = allowed_for_labels(tally, sweep.observed, constraints, range(tally.n_parts))
     never = ~np.logical_or.reduceat(allowed, tally.first_cuts)
 
-    if plan.on_infeasible == "raise":
+    if plan.options.on_infeasible == "raise":
         faults = {}
         for label in np.flatnonzero(never).tolist():
             test = constraints.of_label(label).test(methodcaller("of_counts", sweep.observed[tally.cuts_of(label)]))
@@ -243,7 +245,7 @@ class _InstanceCoordinates(_LabelCoordinates):
         super().__init__(sample, plan, labels, start)
         decided = give_labels(sample.scores, start, 0)
         self.counts = np.array(tuple(count_rows(sample, decided)))
-        self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        self.weight = sample.weights()
         self.sums = self._terms(self.counts, slice(None)).sum(axis=1)
 
     def _problem(self, label: int) -> Problem:

@@ -76,7 +76,7 @@ class Relative(SharedThreshold):
             except InfeasibleError as error:
                 failure = failure or error
                 continue
-            decided = give_labels(ratios.scores, found.threshold, plan.min_labels, plan.max_labels)
+            decided = give_labels(ratios.scores, found.threshold, plan.options.min_labels, plan.options.max_labels)
             utility = np.nan_to_num(plan.metric.sign * plan.metric.on_sample(sample, decided), nan=-np.inf)
             if not rated or utility - plan.objective.tolerance(utility) > rated[-1][0]:
                 threshold = _clear_of(found.threshold, stored_values(ratios.scores)) if power else found.threshold

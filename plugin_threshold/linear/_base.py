@@ -8,12 +8,20 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._inputs.arrays import read_weights
-from .._inputs.labels import Task, distinct_labels, is_label_matrix, read_labels, read_vector, warn_if_column_vector
+from .._inputs.labels import (
+    Labels,
+    Task,
+    distinct_labels,
+    is_label_matrix,
+    read_labels,
+    read_vector,
+    warn_if_column_vector,
+)
 from .._inputs.names import require_same_order
 from .._inputs.sample import require_same_length
 from .._reweighting import objective_of_counts
 from .._stored import Stored
-from .._tuning.positive import check_estimators_guess, choose_positive, mark_positive, refuse_conflict
+from .._tuning.positive import check_estimators_guess, choose_positive, refuse_conflict
 from .._types import Array, Matrix
 from ..metrics._averaged_metric import average_metric
 from ..metrics._metric import MetricLike, get_metric
@@ -76,9 +84,8 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         require_same_order(X=X, y=y)
         objective = objective_of_counts(metric, choose_positive(task, self.pos_label, metric), type(self).__name__)
         refuse_conflict(objective.metric.task, metric, objective.metric.base, self.pos_label)
-        task = objective.metric.task
-        truth = mark_positive(task, truth)
-        check_estimators_guess(task, truth, objective, is_batch=is_batch)
+        truth = Labels(task, truth).for_task(objective.metric.task).truth
+        check_estimators_guess(objective.metric.task, truth, objective, is_batch=is_batch)
         return features, truth, objective
 
     def _keep(self, X: Any, task: Task, coef: Array, intercept: float) -> None:

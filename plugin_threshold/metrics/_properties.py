@@ -7,6 +7,7 @@ import numpy as np
 from .._counts.confusion import Confusion, confusion_of, flipped
 from .._types import Array
 from ._averaged_metric import AveragedMetric
+from ._base import BaseMetric
 from ._expression import operations_in
 
 # Three sets (columns) of tp, fp, fn, tn, and undecided positives and negatives. No two simple metrics agree on them.
@@ -128,6 +129,15 @@ def lead_of_right_over_wrong(extremes: dict[str, float]) -> float:
     """Find how much better right predictions are rated than wrong ones, given the `extreme_utilities`."""
     lead = extremes["right"] - extremes["wrong"]
     return extremes["mostly right"] - extremes["mostly wrong"] if np.isnan(lead) else lead
+
+
+def rises_with_accuracy(metric: BaseMetric) -> bool | None:
+    """Say whether a formula is higher for mostly right predictions than for mostly wrong ones. None for a tie."""
+    counts = np.column_stack([_EXTREMES["mostly right"], _EXTREMES["mostly wrong"]]).astype(np.float64)
+    right, wrong = metric._values(Confusion(*counts)).value
+    if not abs(right - wrong) > 1e-9 * abs(right):
+        return None
+    return bool(right > wrong)
 
 
 def trivial_optimum(metric: AveragedMetric, extremes: dict[str, float]) -> str | None:

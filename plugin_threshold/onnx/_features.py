@@ -10,7 +10,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from .._inputs.models import unwrap
 from .._inputs.names import column_names
-from .._inputs.sample import count_rows
+from .._inputs.sample import length_of
 from .._types import Array
 
 OUTPUTS = ("label", "label_score")
@@ -32,7 +32,7 @@ def read_features(X_sample: Any, *, by_column: bool, used: Collection[str] | Non
 
     `used` names the columns that the model reads, or is None for all.
     """
-    if not count_rows(X_sample):
+    if not length_of(X_sample):
         raise ValueError("X_sample must hold at least one row of features, such as X[:1000].")
     names = column_names(X_sample) or ()
     unused = set() if used is None else set(names).difference(used)

@@ -11,12 +11,14 @@ from .._estimators.base import Wrapper
 from .._estimators.thresholded import ThresholdedClassifier
 from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
 from .._inputs.models import transformed, unwrap
+from .._inputs.options import Options
+from .._inputs.sample import Inputs
 from .._pictures.curve import curve_of
 from .._pictures.data import PlotData, plot_data
 from .._pictures.drawing import DRAWINGS, height_for
 from .._pictures.style import add_legend, new_axes
 from .._stored import State, Stored
-from .._tuning.options import options_among, prepare
+from .._tuning.read import read_for_tuning
 from .._tuning.tune import tune
 from ..forms._base import FormLike
 from ..metrics._constraints import ConstraintsLike
@@ -168,7 +170,23 @@ class ThresholdDisplay(Stored, PlotData):
             As for :meth:`plot`.
         """
         _check_options(kind, level)
-        sample, plan = prepare(y_true, y_score, metric, sample_weight, groups, segments, **options_among(locals()))
+        inputs = Inputs(y_true, y_score, sample_weight, groups, segments)
+        options = Options(
+            metric=metric,
+            average=average,
+            per_label=per_label,
+            form=form,
+            search=search,
+            constraints=constraints,
+            confidence=confidence,
+            direction=direction,
+            min_labels=min_labels,
+            max_labels=max_labels,
+            on_infeasible=on_infeasible,
+            ignore_label=ignore_label,
+            pos_label=pos_label,
+        )
+        sample, plan = read_for_tuning(inputs, options)
         tuned = rule_on_sample(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
         return cls._of_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
 

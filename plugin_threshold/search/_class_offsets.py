@@ -46,7 +46,7 @@ class ClassOffsets:
     def __init__(self, sample: Sample, objective: Objective, probabilities: Array | None) -> None:
         self.sample, self.objective, self.probabilities = sample, objective, probabilities
         self.are_probabilities = bool(sample.scores.min() >= 0 and sample.scores.max() <= 1)
-        self.weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        self.weight = sample.weights()
         self.offsets, self.search_name = np.zeros(sample.scores.shape[1]), ""
         self.sizes = np.bincount(sample.truth, minlength=len(self))
         self.support = (

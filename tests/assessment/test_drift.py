@@ -12,7 +12,9 @@ from plugin_threshold import DecisionRule, check_drift, find_threshold
 from plugin_threshold._assessment.check_drift import drift_of
 from plugin_threshold._evidence.mixture import _fit_at, design_effect
 from plugin_threshold._evidence.tuned import rule_on_sample
-from plugin_threshold._tuning.options import prepare
+from plugin_threshold._inputs.options import Options
+from plugin_threshold._inputs.sample import Inputs
+from plugin_threshold._tuning.read import read_for_tuning
 from plugin_threshold._tuning.tune import tune
 
 GAP = 2.0
@@ -38,7 +40,7 @@ def weights_for(rate, n_rows=1):
 
 
 def tuned_with(metric, **options):
-    sample, plan = prepare(Y, SCORES, metric, None, **options)
+    sample, plan = read_for_tuning(Inputs(Y, SCORES), Options(metric, **options))
     return rule_on_sample(sample, plan, tune(sample, plan), None, tuned_on_sample=True)
 
 

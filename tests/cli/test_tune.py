@@ -102,7 +102,7 @@ def test_a_failed_report_leaves_no_rule_either(command, monkeypatch):
     def fail(*_):
         raise OSError("The disk is full.")
 
-    monkeypatch.setattr("plugin_threshold._cli.tune._report", fail)
+    monkeypatch.setattr("plugin_threshold.Assessment.to_html", fail)
     assert "disk is full" in command.error(*BINARY, "--save", "rule.json", "--report", "report.html")
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
     assert command(*BINARY).status == 0

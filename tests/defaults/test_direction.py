@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 from plugin_threshold import OnlineThreshold, ThresholdedClassifier, assess_rule, compare_models, find_threshold
-from plugin_threshold._inputs.labels import read_labels
+from plugin_threshold._inputs.labels import Labels, read_labels
 from plugin_threshold._inputs.sample import make_sample
 from plugin_threshold._tuning.direction import reversed_auc
 from tests.defaults.cases import FUNCTIONS, LABEL_S, LABEL_Y, S, X, Y
@@ -124,5 +124,5 @@ def test_noise_is_hardly_ever_taken_for_reversed(draw):
     random, n_refused = np.random.default_rng(0), 0
     for _ in range(1000):
         y, scores, further = draw(random)
-        n_refused += reversed_auc(make_sample(*read_labels(y), scores, **further)) is not None
+        n_refused += reversed_auc(make_sample(Labels(*read_labels(y)), scores, **further)) is not None
     assert n_refused <= 1

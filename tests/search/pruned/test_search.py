@@ -7,7 +7,9 @@ from plugin_threshold import Metric, find_threshold
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold._counts.confusion import Confusion
 from plugin_threshold._counts.tally import Tally
-from plugin_threshold._tuning.options import prepare
+from plugin_threshold._inputs.options import Options
+from plugin_threshold._inputs.sample import Inputs
+from plugin_threshold._tuning.read import read_for_tuning
 from plugin_threshold.search import _exhaustive
 from plugin_threshold.search._exhaustive import sweep_every_threshold
 from plugin_threshold.search._problem import Problem
@@ -22,6 +24,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:The optimum of", "ignore:The sco
 # Limits this small make a few hundred cells take every turn that a billion would.
 limits = st.builds(Limits, st.sampled_from([2, 8, 64]), st.sampled_from([0, 10, 100]), st.sampled_from([8, 200]))
 thorough = settings(max_examples=4 * settings.default.max_examples)
+
+
+def prepare(y, scores, metric, weight, **options):
+    return read_for_tuning(Inputs(y, scores, weight), Options(metric, **options))
 
 
 def problem_of(sample, plan):

@@ -1,0 +1,79 @@
+"""The way in for a new rule: from the user's `Inputs` and `Options` to a checked `Sample` and `Plan`.
+
+`given.py` does the same for a rule that exists already.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from .._inputs.ignored import with_column_classes, without_ignored
+from .._inputs.labels import Labels, read_labels
+from .._inputs.options import Options
+from .._inputs.sample import Inputs, Sample, sample_to_tune
+from .._inputs.scores import with_unseen_classes
+from ..forms import read_form
+from ..forms._base import FormLike, Plan
+from ..metrics._metric import in_order_of_labels
+from .planning import check_goal, make_plan
+from .positive import check_positive_class
+
+
+def read_for_tuning(inputs: Inputs, options: Options) -> tuple[Sample, Plan]:
+    """Check everything that a new rule is tuned from."""
+    if inputs.segments is not None:
+        options = replace(options, form=form_for_segments(options.form))
+    labels, inputs, options = read_targets(inputs, options)
+    plan = plan_for_labels(labels, inputs.y_true, options)
+    labels = labels.for_task(plan.task)
+    sample = sample_to_tune(
+        labels, inputs.y_score, inputs.sample_weight, groups=inputs.groups, segments=inputs.segments
+    )
+    check_positive_class(sample, inputs.y_score, plan.objective, plan.direction)
+    return sample, plan
+
+
+def read_targets(inputs: Inputs, options: Options) -> tuple[Labels, Inputs, Options]:
+    """Drop the rows that have `ignore_label`, and read the labels of the others.
+
+    Returns those, and what is left of the inputs and the options.
+    """
+    ignored = options.ignore_label
+    inputs, ignore_label = without_ignored(inputs, ignored)
+    options = replace(options, ignore_label=ignore_label)
+    if isinstance(inputs.y_true, Labels):
+        return inputs.y_true, inputs, options
+    labels = read_task(inputs.y_true, "y_true", options)
+
+    # The columns of the scores may show classes that no row has.
+    task, truth = with_unseen_classes(labels.task, labels.truth, inputs.y_score)
+    task, truth = with_column_classes(task, truth, inputs.y_score, ignored)
+    return Labels(task, truth, labels.unknown), inputs, options
+
+
+def read_task(y: Any, name: str, options: Options) -> Labels:
+    """Find the task that some labels pose, and encode them."""
+    if isinstance(y, Labels):
+        return y
+    form = read_form(options.form)
+    read = read_labels if form is None else form.read_labels
+    task, truth = read(y, name, options.pos_label, options.ignore_label)
+    return Labels(task, truth, task.unknown_cells(y))
+
+
+def plan_for_labels(labels: Labels, y: Any, options: Options) -> Plan:
+    """Make the plan for some labels, and check its goal. `y` are the labels as given, which may have an order."""
+    if not labels.task.graded:
+        options = replace(options, metric=in_order_of_labels(options.metric, y))
+    plan = make_plan(labels.task, options)
+    check_goal(plan)
+    return plan
+
+
+def form_for_segments(form: FormLike) -> FormLike:
+    """Choose the form for rows that come with segments."""
+    named = read_form(form)
+    if named is None:
+        return "segments"
+    if not named.segmented:
+        raise ValueError(f"The form {named.name!r} takes no segments. Tune it on each segment's rows in turn.")
+    return form
