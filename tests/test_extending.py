@@ -16,9 +16,9 @@ from plugin_threshold import DecisionRule, ThresholdedClassifier, assess_thresho
 from plugin_threshold._counts.cells import Cells
 from plugin_threshold.forms import FORMS
 from plugin_threshold.forms._base import Form
-from plugin_threshold.forms._multilabel import pool_labels
 from plugin_threshold.search import SEARCHES
 from plugin_threshold.search._base import Search
+from plugin_threshold.search._multilabel import pool_labels
 from plugin_threshold.search._problem import Found, Problem
 
 
@@ -65,7 +65,7 @@ class Lowest(Form):
     kind = "multilabel"
 
     def tune(self, sample, plan):
-        return plan.search.find(pool_labels(replace(sample, scores=-sample.scores), plan))
+        return plan.search.find(pool_labels(replace(sample, scores=-sample.scores), plan.objective))
 
     def decide(self, rule, scores):
         return -scores >= rule.threshold

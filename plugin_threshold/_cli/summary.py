@@ -12,10 +12,12 @@ from .._inputs.options import Options
 from .._inputs.scores import task_scores
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
+from .._tuning.baseline import name_baseline, untuned_rule
 from .._tuning.given import read_for_rule
-from .._tuning.tune import check_constraints, untuned_rule, value_of
+from .._tuning.tune import check_constraints, value_of
 from .._types import Array
 from ..metrics._constraints import Constraint
+from .conditions import rule_in_columns
 from .messages import counted
 from .rows import Rows
 
@@ -97,7 +99,7 @@ class Summary:
         shown = copy.copy(self.rule)
         shown.shared_threshold = self.rule._short_shared(scores)
         numbers = self.rule._short_numbers(scores)
-        lines = self.rule._form.describe_columns(shown, numbers, self.rows.score_names, percent=self.rows.percent)
+        lines = rule_in_columns(shown, numbers, self.rows.score_names, percent=self.rows.percent)
         return [*lines, *self.rule._form.remarks(self.rule, None)]
 
     def _on_value(self, metric_name: str) -> str:
@@ -130,7 +132,7 @@ class Summary:
         if self.default is None:
             scale = "on the scale of the grades" if self.sample.task.graded else "probabilities"
             return f"The scores are not {scale}, so there is no default threshold to compare with."
-        name = self.default._form.name_baseline(self.default, self.sample.scores)
+        name = name_baseline(self.default, self.sample.scores)
         value = value_of(self.default, self.sample, self.plan.metric)
         text = f"Without tuning, {name} gives {metric_name} = {value:.6g}"
         missed = [reached for reached in self._targets(self.default) if not reached.is_met]

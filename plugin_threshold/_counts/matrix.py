@@ -1,45 +1,91 @@
-"""The cells of a label matrix, with a part for each row or each label."""
+"""A label matrix: its cells, with a part for each row or each label, and the labels that a threshold gives."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._types import Array, Matrix
+from .._inputs.sample import Sample
+from .._types import Array, Matrix, Numbers
 from .cells import Cells
 from .confusion import Confusion, count_decisions, remainder
+from .cuts import flag
 from .outcomes import without_unknown
-from .sparse import best_in_row, select_stored, stored_scores, truth_at_stored
+from .sparse import best_in_row, select_stored, stored_scores, stored_values, truth_at_stored
 
 _BLOCK_CELLS = 1 << 15
 
 
-def matrix_cells(
-    truth: Matrix,
-    scores: Matrix,
-    weight: Array | None,
-    min_labels: int,
-    *,
-    by_label: bool,
-    max_labels: int | None = None,
-    unknown: Matrix | None = None,
-) -> Cells:
-    """Group the cells of a label matrix. `weight` is per row, and reaches each of its cells."""
-    if not sparse.issparse(scores) and min_labels == 0 and max_labels is None and unknown is None:
-        return _group_dense(truth, scores, weight, by_label)
-    truth, scores = sparse.csr_array(truth), stored_scores(scores)
-    forced = best_in_row(scores, min_labels)
-    granted = select_stored(scores, forced)
-    free = ~forced if max_labels is None else best_in_row(scores, max_labels) & ~forced
+class LabelLimits(NamedTuple):
+    """The fewest and the most labels that a row gets."""
+
+    fewest: int = 0
+    most: int | None = None
+
+
+NO_LIMITS = LabelLimits()
+
+
+def give_labels(scores: Matrix, threshold: Numbers, limits: LabelLimits = NO_LIMITS) -> Matrix:
+    """Give the labels that reach a shared threshold or their own, within the limits on their number."""
+    passed = flag(stored_values(scores), thresholds_at_stored(threshold, scores))
+    return limit_labels(scores, passed, limits)
+
+
+def thresholds_at_stored(threshold: Numbers, scores: Matrix) -> Numbers:
+    """Shape a shared threshold, or one for each label, so that it broadcasts against the stored scores."""
+    if np.ndim(threshold) and sparse.issparse(scores):
+        return threshold[scores.indices]
+    return threshold
+
+
+def limit_labels(scores: Matrix, passed: Array, limits: LabelLimits) -> Matrix:
+    """Keep each row's best of the stored scores that `passed`, and add its best others until it has the fewest."""
+    if not sparse.issparse(scores) and limits == NO_LIMITS:
+        return passed
+    stored = stored_scores(scores)
+    passed = passed.ravel()
+    if limits.most is not None:
+        passed = best_in_row(stored, limits.most, among=passed)
+    if limits.fewest:
+        n_given = np.diff(select_stored(stored, passed).indptr)
+        passed |= best_in_row(stored, np.maximum(limits.fewest - n_given, 0), among=~passed)
+    if sparse.issparse(scores):
+        return select_stored(stored, passed)
+    return passed.reshape(scores.shape)
+
+
+def matrix_cells(sample: Sample, limits: LabelLimits = NO_LIMITS, *, by_label: bool) -> Cells:
+    """Group the cells that a threshold decides, by label or by row. A row's weight reaches each of its cells."""
+    weight = sample.weight
+    unknown = sample.unknown
+    if not sparse.issparse(sample.scores) and limits == NO_LIMITS and unknown is None:
+        return _group_dense(sample.truth, sample.scores, weight, by_label)
+    truth = sparse.csr_array(sample.truth)
+    scores = stored_scores(sample.scores)
+
+    # A row's best few labels are always given, and those beyond its most never are. A threshold decides the others.
+    is_forced = best_in_row(scores, limits.fewest)
+    forced = select_stored(scores, is_forced)
+    is_free = ~is_forced
+    if limits.most is not None:
+        is_free &= best_in_row(scores, limits.most)
     if unknown is not None:
-        free, granted = free & ~truth_at_stored(unknown, scores), granted > unknown
-    if not free.all():
-        scores = select_stored(scores, free, scores.data)
+        is_free &= ~truth_at_stored(unknown, scores)
+        forced = forced > unknown
+    if not is_free.all():
+        scores = select_stored(scores, is_free, scores.data)
     hits = truth_at_stored(truth, scores)
-    # Whatever is neither granted nor scored stays negative.
+
+    # Count the cells that no threshold moves. Whatever is neither forced nor scored stays negative.
     axis = 0 if by_label else 1
-    along = weight if by_label else None
-    start = without_unknown(count_decisions(truth, granted, along, axis), unknown, along, axis)
-    movable = count_decisions(truth, select_stored(scores, np.ones(scores.nnz, dtype=bool)), along, axis)
-    fixed = Confusion(start.tp, start.fp, remainder(start.fn, movable.tp), remainder(start.tn, movable.fp))
+    summed_weight = weight if by_label else None
+    at_start = count_decisions(truth, forced, summed_weight, axis)
+    at_start = without_unknown(at_start, unknown, summed_weight, axis)
+    all_free = select_stored(scores, np.ones(scores.nnz, dtype=bool))
+    free = count_decisions(truth, all_free, summed_weight, axis)
+    fixed = Confusion(at_start.tp, at_start.fp, remainder(at_start.fn, free.tp), remainder(at_start.tn, free.fp))
+
     if by_label:
         by_column = scores.tocsc()
         hits = sparse.csr_array((hits, scores.indices, scores.indptr), shape=scores.shape).tocsc().data
@@ -52,14 +98,15 @@ def matrix_cells(
 
 
 def _group_dense(truth: Array, scores: Array, weight: Array | None, by_label: bool) -> Cells:
-    n_rows, n_labels = scores.shape
+    n_labels = scores.shape[1]
     if weight is not None:
         weight = np.tile(weight, n_labels) if by_label else np.repeat(weight, n_labels)
     if by_label:
-        truth, scores = _transposed(truth), _transposed(scores)
-    n_parts, size = (n_labels, n_rows) if by_label else (n_rows, n_labels)
+        truth = _transposed(truth)
+        scores = _transposed(scores)
+    n_parts, part_size = scores.shape
     nothing = Confusion(*np.zeros((4, n_parts)))
-    return Cells(scores.ravel(), truth.ravel(), weight, nothing, starts=np.arange(n_parts + 1) * size)
+    return Cells(scores.ravel(), truth.ravel(), weight, nothing, starts=np.arange(n_parts + 1) * part_size)
 
 
 def _transposed(matrix: Array) -> Array:

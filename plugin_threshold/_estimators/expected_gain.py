@@ -19,13 +19,12 @@ from .._inputs.sample import Sample
 from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
 from .._stored import State
-from .._tuning.checks import warn_of_rounding
 from .._tuning.planning import make_plan
 from .._tuning.positive import check_guess, choose_positive
+from .._tuning.saturation import is_saturated_at, warn_of_rounding
 from .._tuning.score import score_under_targets
 from .._types import Array
 from ..forms._base import Plan
-from ..forms._thresholds import is_any_stuck
 from ..metrics._constraints import ConstraintsLike, read_constraints
 from ..metrics._objective import Constraints, make_constraints
 from .base import Wrapper, check_rows_or_none
@@ -188,7 +187,7 @@ class ExpectedGainClassifier(Wrapper):
             # No calibration could give the tied rows different probabilities.
             method = "log_odds"
             sample = of_log_odds
-        elif self.response_method != "auto" and is_any_stuck(sample, 1.0):
+        elif self.response_method != "auto" and is_saturated_at(sample, 1.0):
             warn_of_rounding()
         of_probabilities = are_probabilities(method, sample.task, sample.scores)
         calibration, rule = _learn(sample, self.calibration, constraints, method, of_probabilities=of_probabilities)

@@ -19,10 +19,10 @@ from .._inputs.models import transformed, unwrap
 from .._inputs.sample import Sample
 from .._inputs.scores import LOGIT_RANGE
 from .._rule.rule import DecisionRule
+from .._tuning.saturation import FEWEST_ROUNDED, TAIL, has_saturated_scores
 from .._tuning.tune import best_utility
 from .._types import Array, Matrix
 from ..forms._base import Plan
-from ..forms._thresholds import FEWEST_ROUNDED, TAIL
 
 # A margin is the log odds if it gives the model's probability to within this, which allows for float32.
 _SAME = 1e-6
@@ -120,7 +120,7 @@ def warn_if_still_rounded(sample: Sample, rule: DecisionRule) -> None:
         return
     scores = np.clip(expit(sample.scores), np.finfo(np.float64).tiny, np.nextafter(1, 0))
     scores = np.where(np.abs(sample.scores) == -LOGIT_RANGE[0], sample.scores > 0, scores)
-    if rule._form.is_stuck(replace(sample, scores=scores), expit(rule.threshold)):
+    if has_saturated_scores(rule._form, replace(sample, scores=scores), expit(rule.threshold)):
         warn(
             "This model gives only probabilities, and many are rounded to exactly 0 or 1, so their log odds are tied "
             "too. No threshold can tell those rows apart. Use a model that has decision_function or predict_log_proba."

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._errors import either
 from .._inputs.sample import Sample
+from .._tuning.baseline import name_baseline
 from .._tuning.tune import value_of
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._properties import is_total
@@ -137,7 +138,7 @@ def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float, show: C
 def _name_baseline(tuned: TunedRuleOnSample) -> str:
     if tuned.baseline is None:
         return "the model's own threshold"
-    return tuned.baseline._form.name_baseline(tuned.baseline, tuned.sample.scores)
+    return name_baseline(tuned.baseline, tuned.sample.scores)
 
 
 def _on_trade(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:

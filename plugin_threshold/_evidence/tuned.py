@@ -11,7 +11,8 @@ from .._counts.table import is_table, rows_of_table
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
-from .._tuning.tune import untuned_rule, verify_scorer
+from .._tuning.baseline import untuned_rule
+from .._tuning.tune import verify_scorer
 from .._types import Array, Matrix
 from ..forms._base import Plan
 

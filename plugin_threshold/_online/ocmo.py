@@ -18,13 +18,12 @@ import numpy as np
 
 from .._counts.confusion import Confusion, count_decisions
 from .._counts.cuts import flag
-from .._counts.matrix import matrix_cells
+from .._counts.matrix import NO_LIMITS, give_labels, matrix_cells
 from .._counts.sparse import stored_values
 from .._errors import warn
 from .._inputs.sample import Sample
 from .._types import Array, Numbers
 from ..forms._base import Plan
-from ..forms._multilabel import give_labels
 from ..search._gradient import calibrated_slope
 from ..search._problem import Found
 from .forgetting import Forgetting
@@ -88,7 +87,7 @@ class OCMOState:
         n_before, truth, scores = self.n_rows - len(sample), sample.truth, sample.scores
         weight = forgetting.weigh(sample.weight, n_before, self.n_rows)
         if sample.task.kind == "multilabel":
-            cells = matrix_cells(truth, scores, weight, 0, by_label=False)
+            cells = matrix_cells(replace(sample, weight=weight), by_label=False)
             truth, scores, weight = cells.truth, cells.scores, cells.weight
         residual = (truth - scores.astype(np.float64)) * (1.0 if weight is None else weight)
         bins = np.minimum((scores * _N_BINS).astype(np.intp), _N_BINS - 1)
@@ -130,7 +129,8 @@ def _predict_and_count(state: OCMOState, sample: Sample, plan: Plan, forgetting:
         # On a short batch, one call is several times faster than counting each outcome.
         counts = np.bincount(3 - sample.truth - 2 * flag(sample.scores, state.threshold), weight, 4)
     else:
-        decided = give_labels(sample.scores, state.threshold, 0 if plan.form.per_label else plan.options.min_labels)
+        limits = NO_LIMITS if plan.form.per_label else plan.label_limits
+        decided = give_labels(sample.scores, state.threshold, limits)
         counts = np.array(tuple(count_decisions(sample.truth, decided, weight)))
         counts = counts if plan.form.per_label else counts.sum(axis=1)
     return replace(state, n_rows=n_rows, counts=state.counts * forgetting.share(state.n_rows, n_rows) + counts)

@@ -13,8 +13,8 @@ from .._inputs.options import Options
 from .._inputs.sample import Sample, make_sample, require_same_length, sample_to_tune
 from .._inputs.scores import are_in_step, has_two_columns, read_columns, task_scores
 from .._rule.rule import DecisionRule, make_rule, record_goal
-from .._tuning.checks import warn_of_rounding
 from .._tuning.planning import check_goal, make_plan
+from .._tuning.saturation import warn_of_rounding
 from .._tuning.tune import in_users_units
 from .._types import Matrix
 from ..forms._base import Plan

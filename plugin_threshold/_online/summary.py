@@ -9,13 +9,13 @@ from scipy import sparse
 
 from .._counts.confusion import Confusion
 from .._counts.cuts import run_starts, threshold_of_cut
-from .._counts.matrix import matrix_cells
+from .._counts.matrix import NO_LIMITS, matrix_cells
 from .._counts.sparse import stored_scores
 from .._counts.tally import Tally
 from .._inputs.sample import Sample
+from .._tuning.saturation import is_near_0_or_1, is_stuck_on_rounding
 from .._types import Array, Matrix
 from ..forms._base import Plan
-from ..forms._thresholds import is_near_0_or_1, is_stuck_on_rounding
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintTest
 from ..metrics._expression import Values
@@ -171,8 +171,8 @@ def _exact_summaries(sample: Sample, plan: Plan) -> list[Summary]:
         assert problem is not None
         return [Summary.of(Sweep.of(problem))]
     # As in a batch, thresholds per label are chosen without min_labels, which would couple them.
-    min_labels = 0 if plan.form.per_label else plan.options.min_labels
-    labels = matrix_cells(sample.truth, sample.scores, sample.weight, min_labels, by_label=True)
+    limits = NO_LIMITS if plan.form.per_label else plan.label_limits
+    labels = matrix_cells(sample, limits, by_label=True)
     return [Summary.of(Sweep(Tally.of(labels.part(label)), plan.objective)) for label in range(labels.n_parts)]
 
 

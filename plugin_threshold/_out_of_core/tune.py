@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counts.confusion import Confusion
+from .._counts.matrix import matrix_cells
 from .._errors import InfeasibleError, NeedsAllRows
 from .._inputs.arrays import check_largest_weight, narrow_type, read_scores, read_weight_values
 from .._inputs.labels import Task, read_label_matrix, read_labels, read_vector
@@ -33,7 +34,7 @@ from .._tuning.positive import check_guess
 from .._tuning.tune import in_users_units, make_result, require_upright, verify_scorer
 from .._types import Array
 from ..forms._base import Plan
-from ..forms._per_label import require_feasible
+from ..search._per_label import label_problem, require_feasible
 from ..search._problem import Found, Problem
 from ..search._pruned.passes import Pass
 from ..search._pruned.search import Limits, can_prune, first_pass, narrow
@@ -84,10 +85,40 @@ class _Reader:
         return sample if sample.weight is None or sample.weight.all() else sample.take(np.flatnonzero(sample.weight))
 
     def problems(self, sample: Sample) -> list[Problem]:
-        problems = self.plan.form.problems_in_blocks(sample.upright(self.plan.direction), self.plan)
+        problems = _independent_problems(sample.upright(self.plan.direction), self.plan)
         if not can_prune(problems[0]):
             raise NeedsAllRows("the metric is not plain arithmetic on the confusion counts")
         return problems
+
+
+def _independent_problems(sample: Sample, plan: Plan) -> list[Problem]:
+    """Pose the problems whose thresholds are the rule, for some of the rows."""
+    if plan.task.kind == "multiclass":
+        raise NeedsAllRows(f"a rule of the form {plan.form.name!r} is not tuned from sums over the rows")
+    if plan.task.kind == "multilabel":
+        _require_independent_labels(plan)
+    if plan.form.per_label:
+        labels = matrix_cells(sample, by_label=True)
+        objective = plan.threshold_objective
+        return [label_problem(sample, objective, labels, label) for label in range(labels.n_parts)]
+    problem = plan.form.problem(sample, plan)
+    assert problem is not None
+    return [problem]
+
+
+def _require_independent_labels(plan: Plan) -> None:
+    """Refuse the searches of a label matrix whose state is not a sum over the rows."""
+    average = plan.metric.average
+    per_label = plan.form.per_label
+    fewest, most = plan.label_limits
+    if average is not None and per_label != plan.metric.is_mean_of_labels:
+        raise NeedsAllRows(f"per_label={per_label} with the {average} average ties the labels' thresholds together")
+    if (most and per_label) or plan.options.on_infeasible != "raise":
+        raise NeedsAllRows("max_labels with a threshold per label, and on_infeasible, need the rule's decisions")
+    if fewest and fewest == most:
+        raise NeedsAllRows("min_labels and max_labels leave no threshold to search")
+    if fewest and (per_label or fewest == len(plan.task.classes)):
+        raise NeedsAllRows(f"min_labels={fewest} leaves no shared threshold to search")
 
 
 def _plan(stats: BlockStats, inputs: Inputs, options: Options) -> tuple[_Reader, Sample]:

@@ -196,7 +196,7 @@ def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
 
 def name_of_numbers_column(rule: DecisionRule) -> str:
     """What the tuned number of each part is called: "threshold", "class_weight" or "class_offset"."""
-    return ("" if rule.threshold is not None else "class_") + rule._form.name_of_numbers()
+    return ("" if rule.threshold is not None else "class_") + rule._form.number_name
 
 
 def _metric_of_one_label(tuned: TunedRuleOnSample) -> BaseMetric:

@@ -6,6 +6,8 @@ import numpy as np
 
 from .._evidence.tuned import TunedRuleOnSample
 from .._types import Array
+from ..forms._abstain import AbstainAmongClasses
+from ..forms._bands import Bands
 from ..forms._words import show_number
 from .style import GREY, LITERAL, name_rows, shorten, style_axes, wrap
 
@@ -30,18 +32,21 @@ class Spread(NamedTuple):
 
 def spread_of(tuned: TunedRuleOnSample, fewest_rows: int) -> Spread | None:
     """The numbers to draw, if the rule cuts one score into zones. In a bar of fewer rows, each has the mean weight."""
-    sample, task = tuned.sample, tuned.sample.task
-    if (zones := tuned.rule._form.zones(tuned.rule)) is None:
-        return None
-    if task.has_one_score:
-        scores, kinds = sample.scores, sample.truth
+    sample = tuned.sample
+    task = sample.task
+    form = tuned.rule._form
+    if isinstance(form, Bands):
+        zones = form.zones(tuned.rule)
+        scores = sample.scores
+        kinds = sample.truth
         names = task.classes.tolist() if task.graded else [task.neg_label, task.pos_label]
+    elif isinstance(form, AbstainAmongClasses):
+        zones = [task.undecided, "the top class"]
+        scores = sample.scores.max(axis=1)
+        kinds = sample.scores.argmax(axis=1) == sample.truth
+        names = ["wrong", "right"]
     else:
-        scores, kinds, names = (
-            sample.scores.max(axis=1),
-            sample.scores.argmax(axis=1) == sample.truth,
-            ["wrong", "right"],
-        )
+        return None
     thresholds = np.atleast_1d(tuned.numbers)
     # A few outlying scores go into the end bins, and do not squash the rest.
     ends = np.r_[np.quantile(scores.astype(np.float64), [0.002, 0.998]), thresholds]

@@ -3,6 +3,8 @@
 from html import escape
 from typing import Any
 
+import numpy as np
+
 from .._evidence.findings import Findings
 from .._evidence.sentences import describe, judge, on_target
 from .._evidence.tuned import TunedRuleOnSample
@@ -39,8 +41,17 @@ def page_of_assessment(
         f"<footer>{_describe_search(tuned)}</footer>",
     ]
     verdict, reason = judge(tuned, findings, statuses.values())
-    title = f"{'Rule' if tuned.words else tuned.rule._form.title} for {tuned.metric_name}"
+    title = f"{_name_of_rule(tuned)} for {tuned.metric_name}"
     return Page(verdict, reason, title, f"{tuned.n_rows:,} rows", parts)
+
+
+def _name_of_rule(tuned: TunedRuleOnSample) -> str:
+    rule = tuned.rule
+    if tuned.words or rule.costs is not None:
+        return "Rule"
+    if rule.threshold is None:
+        return "Class weights"
+    return "Thresholds" if np.ndim(rule.threshold) else "Threshold"
 
 
 def _targets(tuned: TunedRuleOnSample, findings: Findings, level: float, statuses: dict[str, str]) -> str:

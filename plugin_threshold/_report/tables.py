@@ -225,7 +225,7 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
                 ]
             )
         )
-    heading = tuned.rule._form.name_of_numbers().capitalize()
+    heading = tuned.rule._form.number_name.capitalize()
     columns = [Cell(part), Cell(heading), _metric_column(data._label_metric), Cell("Missed"), Cell("False alarms")]
     columns += map(Cell, compared)
     html = table(columns, rows[:_LABELS_IN_SIGHT])

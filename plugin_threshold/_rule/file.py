@@ -26,7 +26,7 @@ RECORDS = ("response_method", "metric", "metric_options", "constraints", "confid
 def as_content(form: Form, fields: dict[str, Any]) -> dict[str, Any]:
     """The content of a file, with the fields that apply to a form of rule."""
     given = {name: json.loads(_as_json(name, value)) for name, value in fields.items() if value is not None}
-    if "min_labels" not in form.required_fields:
+    if form.kind != "multilabel":
         del given["min_labels"]
     about = {name: given.pop(name) for name in RECORDS if name in given}
     return {"format_version": FORMAT_VERSION, "kind": form.kind, **given, "about": about}
@@ -48,39 +48,31 @@ def read_file(path: str | os.PathLike[str]) -> Any:
 
 
 def from_content(given: Any, build: Callable[..., Any], path: str | os.PathLike[str]) -> Any:
-    """Check some content, and build a rule from its fields. Messages say that it is from `path`."""
+    """Check some content, and `build` a rule from its fields. Messages say that it is from `path`."""
     content = dict(given) if isinstance(given, Mapping) else {}
+
+    # Check what every file has.
     version = content.pop("format_version", None)
-    if type(version) is not int or version < 1:
-        raise _damaged(path, "it has no valid format_version")
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format_version {version}, which is newer than this release reads "
-            f"({FORMAT_VERSION}). Upgrade plugin_threshold."
-        )
+    _check_version(version, path)
     kind = content.pop("kind", None)
     if kind not in get_args(Kind):
         raise _damaged(path, f"its kind is {kind!r}, not one of {', '.join(get_args(Kind))}")
     about = content.pop("about", {}) if version >= 3 else {}
     if not isinstance(about, dict):
         raise _damaged(path, "its field 'about' is not an object")
-    if unknown := [name for name in content if name not in _fields_of(version)]:
-        raise _damaged(path, f"it has the unknown field {unknown[0]!r} for format_version {version}")
+    for name in content:
+        if name not in _fields_of(version):
+            raise _damaged(path, f"it has the unknown field {name!r} for format_version {version}")
+    form_name = content.get("form", "auto")
+    if isinstance(form_name, str) and form_name not in ("auto", *FORMS):
+        raise ValueError(
+            f"{path} has a rule of the form {form_name!r}, which this release lacks. Upgrade plugin_threshold."
+        )
+
     # A later release may record more, which no reader needs.
     content |= {name: about[name] for name in RECORDS if name in about}
-    name, options = content.pop("form", "auto"), content.pop("form_options", {})
-    if isinstance(name, str) and name not in ("auto", *FORMS):
-        raise ValueError(f"{path} has a rule of the form {name!r}, which this release lacks. Upgrade plugin_threshold.")
     try:
-        if not isinstance(options, dict) or (options and name == "auto"):
-            raise ValueError("form_options must be an object, beside the name of a form")
-        if (form := read_form(name)) is not None:
-            content["form"] = form.set_params(**options)
-        if missing := [
-            name for name in (form or implied_form(kind)).for_kind(kind).required_fields if content.get(name) is None
-        ]:
-            raise ValueError(f"the field {missing[0]!r} is missing")
-        rule = build(**content)
+        rule = build(**_with_form(content, kind))
     except (ValueError, TypeError) as error:
         raise _damaged(path, str(error).rstrip(".")) from None
     if rule.kind != kind:
@@ -91,6 +83,43 @@ def from_content(given: Any, build: Callable[..., Any], path: str | os.PathLike[
     return rule
 
 
+def _check_version(version: Any, path: str | os.PathLike[str]) -> None:
+    if type(version) is not int or version < 1:
+        raise _damaged(path, "it has no valid format_version")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format_version {version}, which is newer than this release reads "
+            f"({FORMAT_VERSION}). Upgrade plugin_threshold."
+        )
+
+
+def _with_form(content: dict[str, Any], kind: Kind) -> dict[str, Any]:
+    """Put a form object in place of its name and its options, and check that no field is missing."""
+    fields = dict(content)
+    name = fields.pop("form", "auto")
+    options = fields.pop("form_options", {})
+    if not isinstance(options, dict) or (options and name == "auto"):
+        raise ValueError("form_options must be an object, beside the name of a form")
+    form = read_form(name)
+    if form is not None:
+        fields["form"] = form.set_params(**options)
+    for required in _required_fields((form or implied_form(kind)).for_kind(kind)):
+        if fields.get(required) is None:
+            raise ValueError(f"the field {required!r} is missing")
+    return fields
+
+
+def _required_fields(form: Form) -> tuple[str, ...]:
+    """List the fields without which a file would still load, but decide differently."""
+    if form.kind == "multilabel":
+        return "n_labels", "min_labels"
+    if form.kind == "multiclass":
+        return ("classes", "threshold") if form.name == "grades" else ("classes",)
+    if form.segmented:
+        return "classes", "pos_label", "segments"
+    return "classes", "pos_label"
+
+
 def _as_json(key: str, value: Any) -> str:
     try:
         # `item` gives the Python number of a NumPy one.
@@ -99,10 +128,14 @@ def _as_json(key: str, value: Any) -> str:
         raise ValueError(f"The {key} {value!r} cannot be written as JSON. Use text, numbers or booleans.") from error
 
 
-def _fields_of(version: int) -> tuple[str, ...]:
-    """The fields that a file may have, beside its version, its kind and "about"."""
-    deciding = (*_NUMBERS, *_LABEL_FIELDS, *(_SINCE_FORMAT_2 + _FORM_FIELDS if version >= 2 else ()))
-    return deciding if version >= 3 else (*deciding, "response_method", "metric")
+def _fields_of(version: int) -> list[str]:
+    """List the fields that a file may have, beside its version, its kind and "about"."""
+    names = [*_NUMBERS, *_LABEL_FIELDS]
+    if version >= 2:
+        names += [*_SINCE_FORMAT_2, *_FORM_FIELDS]
+    if version < 3:
+        names += ["response_method", "metric"]
+    return names
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

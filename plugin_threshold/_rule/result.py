@@ -69,7 +69,7 @@ class ThresholdResult(Stored):
         return self.rule.predict(y_score, segments=segments)
 
     def __repr__(self) -> str:
-        name = "threshold" if self.threshold is not None else f"class_{self.rule._form.name_of_numbers()}s"
+        name = "threshold" if self.threshold is not None else f"class_{self.rule._form.number_name}s"
         numbers = self.rule._numbers()
         shown = (
             np.array2string(numbers, floatmode="unique", threshold=12, separator=", ")

@@ -176,7 +176,7 @@ class DecisionRule(Stored):
         check_max_labels(self._task, self.min_labels, max_labels)
         self.max_labels = None if max_labels is None else int(max_labels)
         self._refuse_strays()
-        self._form.settle(self)
+        self._form.validate(self)
 
     @property
     def kind(self) -> Kind:
@@ -237,7 +237,7 @@ class DecisionRule(Stored):
             The expression, which is NULL where a value that it reads is NULL, NaN or infinite. A multilabel rule gives
             one for each label, under the label's name or index.
         """
-        return rule_to_sql(self._form, self._upright(), self.direction == "lower", score, segment, dialect)
+        return rule_to_sql(self._form, self._upright(), score, segment, dialect, lower=self.direction == "lower")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "DecisionRule":
@@ -263,8 +263,10 @@ class DecisionRule(Stored):
     @property
     def _task(self) -> Task:
         classes = np.arange(self.n_labels) if self.n_labels else self.classes
-        task = Task(self.kind, classes, label_names=self.label_names, difference=self.difference)
-        return self._form.task_of(self, task.with_pos_label(self.pos_label))
+        task = Task(
+            self.kind, classes, label_names=self.label_names, difference=self.difference, segments=self.segments
+        )
+        return self._form.extend_task(task.with_pos_label(self.pos_label))
 
     def _read_scores(self, y_score: Any) -> Matrix:
         """Checked scores in the shape of the task, from the columns that the rule takes."""

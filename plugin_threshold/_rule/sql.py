@@ -1,173 +1,162 @@
-"""A rule as a SQL expression. The forms build it from the parts here, and sqlglot writes each dialect."""
+"""Each form of rule as a SQL expression."""
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._errors import listed
 from .._inputs.scores import column_order
-from .._types import Array
+from ..forms import Abstain, Grades, Relative, Segments
+from ..forms._abstain import AbstainAmongClasses
+from ..forms._bands import Bands
 from ..forms._base import Form, Rule
-from .dialect import Dialect
-from .sql_segments import are_numbers, segment_tests
+from ..forms._binary import Binary
+from ..forms._multiclass import ClassWeights, LeastCost
+from ..forms._multilabel import SharedThreshold, ThresholdPerLabel
+from .sql_builder import Sql
 
-# Up to this many values, their largest can be written without GREATEST. That text grows with their square.
-_MOST_WITHOUT_GREATEST = 10
+# An expression that compares each of a row's scores with every other grows with the square of their number.
+_MOST_COMPARED = 30
 
 
-def rule_to_sql(form: Form, rule: Rule, lower: bool, score: Any, segment: Any, dialect: str | None) -> Any:
-    """The expression, or one for each label. `rule` is upright, and `lower` says that the real one was turned round."""
+def rule_to_sql(form: Form, rule: Rule, score: Any, segment: Any, dialect: str | None, *, lower: bool) -> Any:
+    """Write the expression, or one for each label. `rule` is upright, and `lower` says that the real one is not."""
     if (segment is None) != (rule.segments is None):
         raise ValueError("Pass segment, the name of the column of segments, for a rule that has segments and no other.")
     sql = Sql(rule, _columns_in_order(rule, score), segment, dialect, lower=lower)
-    written = form.to_sql(sql, rule)
-    if rule._task.kind != "multilabel":
+    if type(form) not in _WRITERS:
+        raise ValueError(f"A rule of the form {form.name!r} cannot be written in SQL. Deploy it with rule.save.")
+    written = _WRITERS[type(form)](sql, form, rule)
+    if form.kind != "multilabel":
         return sql.finish(written)
-    return dict(zip(rule.label_names or range(len(written)), map(sql.finish, written), strict=True))
+    labels = rule.label_names or range(len(written))
+    return {label: sql.finish(decision) for label, decision in zip(labels, written, strict=True)}
 
 
 def _columns_in_order(rule: Rule, score: Any) -> list[str]:
-    names, task = [score] if isinstance(score, str) or np.ndim(score) != 1 else [*score], rule._task
-    sizes = (1,) if task.graded else (1, 2) if task.kind == "binary" else (len(task.classes),)
-    if (
-        not all(isinstance(name, str) and name for name in names)
-        or len(set(names)) not in sizes
-        or len(set(names)) < len(names)
-    ):
-        wanted = "one column" if sizes[0] == 1 else f"{sizes[0]} different columns, one for each label or class"
+    """Check the names of the score columns, and put them in the order of the rule's classes or labels."""
+    task = rule._task
+    names = list(score) if np.ndim(score) == 1 else [score]
+    if task.has_one_score:
+        sizes = [1] if task.graded else [1, 2]
+        wanted = "one column"
+    else:
+        sizes = [len(task.classes)]
+        wanted = f"{len(task.classes)} different columns, one for each label or class"
+    are_names = all(isinstance(name, str) and name for name in names)
+    if not are_names or len(set(names)) < len(names) or len(names) not in sizes:
         raise ValueError(f"score must name {wanted}; got {score!r}.")
     order = column_order(task, tuple(names)) if len(names) > 1 else None
     return names if order is None else [names[index] for index in order]
 
 
-class Sql:
-    """What a form builds its expression from. `score` is that of two classes or of grades, and `scores` has all."""
+def _two_classes(sql: Sql, form: Binary, rule: Rule) -> Any:
+    return _at_threshold(sql, rule, rule.threshold)
 
-    def __init__(self, rule: Rule, names: list[str], segment: Any, dialect: str | None, *, lower: bool) -> None:
-        if not isinstance(segment, str | None) or segment == "":
-            raise ValueError(f"segment must name a column; got {segment!r}.")
-        self._dialect = Dialect(dialect)
-        self._exp = self._dialect.exp
-        self._lower = lower
-        self._takes_negatives = True
-        self._segment = None if segment is None else self._dialect.column(segment)
-        self._segment_names = [] if rule.segments is None else rule.segments.tolist()
-        self.scores = [self._dialect.as_double(self._dialect.column(name)) for name in names]
-        self.score = self.scores[0]
-        task = rule._task
-        if task.kind == "binary" and len(names) == 2:
-            self.score = self.scores[task.positive]
-            if task.difference:
-                self.score = self.score - self.scores[1 - task.positive]
 
-    def number(self, value: float) -> Any:
-        """A float."""
-        return self._dialect.number(value)
+def _at_threshold(sql: Sql, rule: Rule, threshold: float) -> Any:
+    negative, positive = sql.labels(rule._task.decode(np.array([False, True])))
+    return sql.case([(sql.reaches(sql.score, threshold), positive)], negative)
 
-    def labels(self, labels: Array) -> list[Any]:
-        """Literals of one type, as a column needs."""
-        values = labels.tolist()
-        if not all(isinstance(value, str | int | float) for value in values):
-            raise ValueError(f"SQL has no literal for the labels {listed(values)}. Use text, numbers or booleans.")
-        if self._exp.true().sql(self._dialect.name) != "TRUE":  # SQL Server has bits in place of booleans
-            values = [int(value) if isinstance(value, bool) else value for value in values]
-        if any(isinstance(value, str) for value in values):
-            return [self._dialect.text(str(value)) for value in values]
-        return [self.number(x) if isinstance(x, float) and np.isfinite(x) else self._exp.convert(x) for x in values]
 
-    def segment_tests(self) -> list[tuple[Any, int]]:
-        """Conditions, each with the index of a segment. A row is in the segment of the first that holds."""
-        return segment_tests(self._dialect, self._segment, self._segment_names)
+def _segments(sql: Sql, form: Segments, rule: Rule) -> Any:
+    branches = [(test, _at_threshold(sql, rule, rule.threshold[index])) for test, index in sql.segment_tests()]
+    # Without a shared threshold, a segment that the rule lacks gives NULL.
+    if rule.shared_threshold is None:
+        return sql.case(branches, None)
+    return sql.case(branches, _at_threshold(sql, rule, rule.shared_threshold))
 
-    def reaches(self, score: Any, threshold: Any) -> Any:
-        """Whether a score reaches an upright threshold, which is a number or an expression."""
-        if not isinstance(threshold, float):
-            return score >= threshold
-        if threshold == np.inf:
-            return self._exp.convert(1).eq(0)
-        return score <= self.number(0.0 - threshold) if self._lower else score >= self.number(threshold)
 
-    def outranks(self, score: Any, other: Any, *, on_tie: bool) -> Any:
-        """Whether one label's score is better than another's."""
-        score, other = (other, score) if self._lower else (score, other)
-        return score >= other if on_tie else score > other
+def _bands(sql: Sql, form: Bands, rule: Rule) -> Any:
+    lowest, *others = sql.labels(rule._task.decode(form.decisions(rule)))
+    branches = [
+        (sql.reaches(sql.score, threshold), label) for threshold, label in zip(rule.threshold, others, strict=True)
+    ]
+    # The highest threshold is tested first.
+    return sql.case(branches[::-1], lowest)
 
-    def case(self, branches: Sequence[tuple[Any, Any]], default: Any) -> Any:
-        """The value of the first branch whose condition holds."""
-        case = self._exp.case()
-        for condition, value in branches:
-            case.when(condition, value, copy=False)  # or each branch would copy all those before it
-        return case.else_(self._exp.convert(default), copy=False)
 
-    def count(self, conditions: Sequence[Any]) -> Any:
-        """How many conditions hold."""
-        return functools.reduce(
-            operator.add, (self.case([(each, "1")], 0) for each in conditions), self._exp.convert(0)
-        )
+def _top_class_or_undecided(sql: Sql, form: AbstainAmongClasses, rule: Rule) -> Any:
+    decisions = np.append(np.arange(len(rule.classes)), -1)
+    *classes, undecided = sql.labels(rule._task.decode(decisions))
+    is_sure = sql.reaches(sql.greatest(sql.scores), rule.threshold)
+    return sql.case([(is_sure, sql.argmax(sql.scores, classes))], undecided)
 
-    def call(self, name: str, *operands: Any) -> Any:
-        """A function of expressions and numbers."""
-        return self._exp.func(name, *(self.number(x) if isinstance(x, int | float) else x for x in operands))
 
-    def greatest(self, values: Sequence[Any]) -> Any:
-        """The largest of some values."""
-        self.require_few(len(values), 100)
-        if len(values) == 1:
-            return values[0]
-        # SQLite has no GREATEST. Older sqlglot writes it anyway, and newer repeats each value for every other.
-        if self._dialect.name == "sqlite":
-            return self._exp.Anonymous(this="MAX", expressions=[value.copy() for value in values])
-        if self._dialect.name is None and len(values) <= _MOST_WITHOUT_GREATEST:
-            branches = []
-            for index, value in enumerate(values[:-1]):
-                beats_the_rest = self._exp.and_(*(value >= other for other in values[index + 1 :]))
-                branches.append((beats_the_rest, value.copy()))
-            return self.case(branches, values[-1].copy())
-        return self.call("GREATEST", *values)
+def _class_weights(sql: Sql, form: ClassWeights, rule: Rule) -> Any:
+    if rule.class_weights is None:
+        adjusted = [score + sql.number(offset) for score, offset in zip(sql.scores, rule.class_offsets, strict=True)]
+    else:
+        adjusted = [score * sql.number(weight) for score, weight in zip(sql.scores, rule.class_weights, strict=True)]
+    return sql.argmax(adjusted, sql.labels(rule.classes))
 
-    def argmax(self, values: Sequence[Any], labels: Sequence[Any]) -> Any:
-        """The label of the largest value, the first on a tie."""
-        return self.case(
-            [(values[i] >= self.greatest(values[i + 1 :]), labels[i]) for i in range(len(values) - 1)], labels[-1]
-        )
 
-    def require_few(self, n_columns: int, most: int) -> None:
-        """Refuse an expression that databases would find too large."""
-        if n_columns > most:
-            raise ValueError(
-                f"This rule compares {n_columns:,} scores of a row with each other, and SQL can do that for {most} at "
-                "most. Deploy it as a rule file, or through ONNX."
-            )
+def _least_cost(sql: Sql, form: LeastCost, rule: Rule) -> Any:
+    sql.require_few(len(rule.classes), _MOST_COMPARED)
+    adjusted = []
+    for costs, offset in zip(rule.costs.T, rule.class_offsets, strict=True):
+        terms = [score * sql.number(cost) for score, cost in zip(sql.scores, costs, strict=True)]
+        adjusted.append(sql.number(offset) - functools.reduce(operator.add, terms))
+    return sql.argmax(adjusted, sql.labels(rule.classes))
 
-    def rule_out_negatives(self) -> None:
-        """Give NULL for a negative score too."""
-        self._takes_negatives = False
 
-    def finish(self, decision: Any) -> str:
-        """The text. It gives NULL where `predict` would refuse a value that it reads."""
-        columns = list(dict.fromkeys(decision.find_all(self._exp.Column, bfs=False)))
-        # These come first, since a database may stop at the first condition that does not hold.
-        conditions = [self._dialect.fail_if_read_as_text(column) for column in columns if self._may_be_misread(column)]
-        for column in columns:
-            conditions += self._value_checks(column)
-        if conditions:
-            decision = self._exp.case().when(self._exp.and_(*conditions), decision, copy=False)
-        return decision.sql(self._dialect.name)
+def _labels(sql: Sql, form: SharedThreshold, rule: Rule) -> list[Any]:
+    thresholds = np.broadcast_to(rule.threshold, len(sql.scores)).tolist()
+    passed = [sql.reaches(score, threshold) for score, threshold in zip(sql.scores, thresholds, strict=True)]
+    return _within_limits(sql, rule, passed)
 
-    def _may_be_misread(self, column: Any) -> bool:
-        # A column "S" that holds the sizes S, M and L rightly has its own name for a value.
-        holds_own_name = column == self._segment and column.name in self._segment_names
-        return self._dialect.may_be_read_as_text(column) and not holds_own_name
 
-    def _value_checks(self, column: Any) -> list[Any]:
-        if column == self._segment:
-            if are_numbers(self._segment_names):
-                return [self._dialect.is_finite(column)]
-            return [column.is_(self._exp.null()).not_()]
-        checks = [self._dialect.is_finite(column), *self._dialect.number_checks(column)]
-        if not self._takes_negatives:
-            checks.append(self._dialect.as_double(column) >= 0)
-        return checks
+def _relative(sql: Sql, form: Relative, rule: Rule) -> list[Any]:
+    sql.rule_out_negatives()
+    # A row of zeros takes 1 as its top score.
+    top = sql.call("COALESCE", sql.call("NULLIF", sql.greatest(sql.scores), 0.0), 1.0)
+    if form.power == 0:
+        threshold = rule.threshold
+    elif form.power == 1:
+        threshold = top * sql.number(rule.threshold)
+    elif form.power == 0.5:
+        threshold = sql.call("SQRT", top) * sql.number(rule.threshold)
+    else:
+        threshold = sql.call("POWER", top, form.power) * sql.number(rule.threshold)
+    return _within_limits(sql, rule, [sql.reaches(score, threshold) for score in sql.scores])
+
+
+def _within_limits(sql: Sql, rule: Rule, passed: list[Any]) -> list[Any]:
+    """Write each label's 0 or 1, given the condition that it reaches its threshold."""
+    if not rule.min_labels and rule.max_labels is None:
+        return [sql.case([(condition, "1")], 0) for condition in passed]
+    sql.require_few(len(passed), _MOST_COMPARED)
+    written = []
+    for label, score in enumerate(sql.scores):
+        others = [other for other in range(len(passed)) if other != label]
+        is_better = {other: sql.outranks(sql.scores[other], score, on_tie=other < label) for other in others}
+
+        # A label that has passed is kept, unless too many better ones have too.
+        is_kept = passed[label]
+        if rule.max_labels is not None:
+            n_ahead = sql.count([passed[other] & is_better[other] for other in others])
+            is_kept = is_kept & (n_ahead < rule.max_labels)
+        branches = [(is_kept, "1")]
+
+        # Any other is added, unless enough have passed or are better.
+        if rule.min_labels:
+            n_ahead = sql.count([passed[other] | is_better[other] for other in others])
+            branches.append((n_ahead < rule.min_labels, "1"))
+        written.append(sql.case(branches, 0))
+    return written
+
+
+_WRITERS: dict[type[Form], Callable[[Sql, Any, Rule], Any]] = {
+    Binary: _two_classes,
+    Segments: _segments,
+    Grades: _bands,
+    Abstain: _bands,
+    AbstainAmongClasses: _top_class_or_undecided,
+    ClassWeights: _class_weights,
+    LeastCost: _least_cost,
+    SharedThreshold: _labels,
+    ThresholdPerLabel: _labels,
+    Relative: _relative,
+}

@@ -8,11 +8,12 @@ from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from ..forms._base import Plan
 from ..metrics._properties import needs_one_class
+from .saturation import has_saturated_scores, warn_of_rounding
 
 
 def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult, *, may_be_rounded: bool = True) -> None:
     """Warn of scores that keep a rule from doing well."""
-    if may_be_rounded and plan.form.is_stuck(sample, result.threshold):
+    if may_be_rounded and has_saturated_scores(plan.form, sample, result.threshold):
         warn_of_rounding()
     if sample.unknown is not None and (never := sample.task.labels_at(sample.unknown.sum(axis=0) == len(sample))):
         warn(f"No row has a known label for {listed(never)}, so their scores had no part in tuning. Label some rows.")
@@ -21,14 +22,6 @@ def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult, *, may
             "The best rule leaves every row undecided. Give undecided rows a cost, as in 'fp + fn + 0.2 * (up + un)', "
             "or a budget, as in 'abstain_rate <= 0.1', or relax the targets."
         )
-
-
-def warn_of_rounding() -> None:
-    """Warn that a threshold is stuck beside probabilities that were rounded to 0 or 1."""
-    warn(
-        "Many probabilities are rounded to exactly 0 or 1, and no threshold can tell those rows apart. "
-        "Threshold the model's log odds instead: an estimator takes response_method='log_odds'."
-    )
 
 
 def is_tunable(sample: Sample, plan: Plan) -> bool:

@@ -1,7 +1,6 @@
 """Running a plan on a sample. Every search for a `DecisionRule` on rows in memory comes through `tune`."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +19,9 @@ from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import Constraint, ConstraintTest
 from ..metrics._expression import Values
 from ..search._problem import Found
-from .checks import require_tunable, warn_if_doubtful, warn_of_rounding
+from .checks import require_tunable, warn_if_doubtful
 from .direction import check_direction
+from .saturation import has_saturated_scores, warn_of_rounding
 
 _ROWS_TO_SEE_SCALE = 500
 
@@ -34,7 +34,7 @@ def tune(sample: Sample, plan: Plan, *, may_be_rounded: bool = True) -> Threshol
         result = make_result(sample, plan, find_rule(sample, plan))
     except InfeasibleError:
         require_upright(sample, plan)
-        if may_be_rounded and any(plan.form.is_stuck(sample, end) for end in (0.0, 1.0)):
+        if may_be_rounded and any(has_saturated_scores(plan.form, sample, end) for end in (0.0, 1.0)):
             warn_of_rounding()
         raise
     require_upright(sample, plan, result.confusion)
@@ -124,12 +124,6 @@ def scale_for(rule: DecisionRule, sample: Sample) -> Scale | None:
     """The scale that a rule records of its tuning rows. Some of each class show it."""
     some = some_of_each_class(sample, _ROWS_TO_SEE_SCALE)
     return scale_of(some, rule._on(some))
-
-
-def untuned_rule(sample: Sample, plan: Plan, baseline_threshold: Any) -> DecisionRule | None:
-    """The rule that a `baseline_threshold` stands for, if it is known."""
-    fields = None if baseline_threshold is None else plan.form.baseline(sample, baseline_threshold)
-    return None if fields is None else make_rule(plan, **{"form": "auto", **fields})
 
 
 def value_of(rule: DecisionRule, sample: Sample, metric: AveragedMetric) -> float:

@@ -6,10 +6,8 @@ from ._abstain import Abstain
 from ._base import Form, FormLike
 from ._binary import Binary
 from ._grades import Grades
-from ._least_cost import LeastCost
-from ._multiclass import ClassWeights
-from ._multilabel import SharedThreshold
-from ._per_label import ThresholdPerLabel
+from ._multiclass import ClassWeights, LeastCost
+from ._multilabel import SharedThreshold, ThresholdPerLabel
 from ._relative import Relative
 from ._segments import Segments
 

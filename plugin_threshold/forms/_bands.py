@@ -1,15 +1,22 @@
 """What grades and the undecided zone share: ascending thresholds, which cut one score into bands."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._counts.cuts import count_reached
 from .._types import Array
 from ._base import Form, Rule
-from ._words import name_of_score, score_is, short_threshold, show_number
+from ._words import in_a_sentence, short_threshold, show_number, the_score_is
+
+
+class Band(NamedTuple):
+    """A label, the threshold that its scores reach, and the next one. The thresholds are text, or None at the ends."""
+
+    label: Any
+    start: str | None
+    end: str | None
 
 
 class Bands(Form):
@@ -19,14 +26,17 @@ class Bands(Form):
     def decisions(self, rule: Rule) -> Array:
         """The encoded decision of each band."""
 
-    def settle(self, rule: Rule) -> None:
-        n_wanted, threshold = len(self.decisions(rule)) - 1, np.atleast_1d(rule.threshold)
-        if rule.threshold is None or len(threshold) != n_wanted:
+    def validate(self, rule: Rule) -> None:
+        n_wanted = len(self.decisions(rule)) - 1
+        thresholds = np.atleast_1d(rule.threshold)
+        if rule.threshold is None or len(thresholds) != n_wanted:
             raise ValueError(f"This rule of the form {self.name!r} needs {n_wanted} thresholds; got {rule.threshold}.")
-        steps = np.diff(threshold)
-        if (steps < 0).any() and (rule.direction == "higher" or (steps > 0).any()):
-            raise ValueError(f"The thresholds must be in ascending order; got {threshold.tolist()}.")
-        rule.threshold = np.sort(threshold)
+        steps = np.diff(thresholds)
+        # Where low scores mean yes, the thresholds may also come in the order in which they are reached.
+        descend_rightly = rule.direction == "lower" and not (steps > 0).any()
+        if (steps < 0).any() and not descend_rightly:
+            raise ValueError(f"The thresholds must be in ascending order; got {thresholds.tolist()}.")
+        rule.threshold = np.sort(thresholds)
 
     def mirror(self, threshold: Any) -> Array:
         return 0.0 - threshold[::-1]
@@ -38,40 +48,25 @@ class Bands(Form):
         return np.sort([short_threshold(threshold, scores) for threshold in rule.threshold.tolist()])
 
     def zones(self, rule: Rule) -> list[Any]:
+        """Give the label of each band, from low scores to high ones."""
         labels = rule._task.decode(self.decisions(rule)).tolist()
         return labels if rule.direction == "higher" else labels[::-1]
 
     def describe(self, rule: Rule, numbers: Array) -> str:
-        (label, _, end), *others = self._used(rule, numbers)
-        before, reaching = ("below {}", "from {}") if rule.direction == "higher" else ("above {}", "at {} or less")
-        subject = "the difference of the scores is" if rule.difference else f"the {score_is(rule.response_method)}"
-        parts = [f"{label!r} when {subject} {before.format(end)}"]
-        parts += (f"{label!r} {reaching.format(start)}" for label, start, _ in others)
-        return f"Predict {', '.join(parts[:-1])}, and {parts[-1]}."
+        first, *others = self.used_bands(rule, numbers)
+        if rule.direction == "higher":
+            parts = [f"{first.label!r} when {the_score_is(rule)} below {first.end}"]
+            parts += [f"{band.label!r} from {band.start}" for band in others]
+        else:
+            parts = [f"{first.label!r} when {the_score_is(rule)} above {first.end}"]
+            parts += [f"{band.label!r} at {band.start} or less" for band in others]
+        return f"Predict {in_a_sentence(parts)}."
 
-    def describe_columns(self, rule: Rule, numbers: Array, columns: Sequence[str], *, percent: bool) -> list[str]:
-        name, signs = name_of_score(rule, columns), (">=", "<") if rule.direction == "higher" else ("<=", ">")
-        lines = []
-        for label, *ends in self._used(rule, numbers):
-            conditions = (f"{name} {sign} {end}" for sign, end in zip(signs, ends, strict=True) if end is not None)
-            lines.append(f"Decide {label!r} where {' and '.join(conditions)}")
-        return lines
-
-    def to_onnx(self, graph: Any, rule: Rule, scores: str, adjust: Callable[[Any], Array]) -> str:
-        thresholds = np.concatenate([adjust(threshold).ravel() for threshold in rule.threshold])
-        reached = graph.cast(
-            graph.add("GreaterOrEqual", graph.add("Unsqueeze", scores, np.array([1])), thresholds), np.int64
-        )
-        band = graph.add("ReduceSum", reached, np.array([1]), keepdims=0)
-        return graph.labels(rule._task.decode(self.decisions(rule)), band)
-
-    def to_sql(self, sql: Any, rule: Rule) -> Any:
-        first, *others = sql.labels(rule._task.decode(self.decisions(rule)))
-        reached = [sql.reaches(sql.score, threshold) for threshold in rule.threshold]
-        return sql.case([*zip(reached, others, strict=True)][::-1], first)
-
-    def _used(self, rule: Rule, numbers: Array) -> Iterator[tuple[Any, str | None, str | None]]:
-        """Each band that some score can be in: its label, the threshold that it reaches, and the next."""
-        ends = [None, *map(show_number, numbers if rule.direction == "higher" else numbers[::-1]), None]
-        bands = zip(rule._task.decode(self.decisions(rule)).tolist(), ends, ends[1:], strict=False)
-        return (band for band in bands if band[1] != band[2])
+    def used_bands(self, rule: Rule, numbers: Array) -> list[Band]:
+        """List the bands that some score can be in, from the one that reaches no threshold."""
+        if rule.direction == "lower":
+            numbers = numbers[::-1]
+        edges = [show_number(number) for number in numbers]
+        labels = rule._task.decode(self.decisions(rule)).tolist()
+        bands = map(Band, labels, [None, *edges], [*edges, None])
+        return [band for band in bands if band.start != band.end]

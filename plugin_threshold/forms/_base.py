@@ -1,15 +1,15 @@
 """What a form of rule is. To add one, subclass `Form`, and list it in `FORMS`."""
 
 import copy
-import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
-from .._errors import NeedsAllRows, argument
+from .._counts.matrix import LabelLimits
+from .._errors import argument
 from .._inputs.labels import Task, read_labels
 from .._inputs.options import Options
 from .._inputs.sample import Sample
@@ -21,7 +21,6 @@ from ..metrics._constraints import Constraint
 from ..metrics._objective import Objective, make_objective
 from ..search._base import HasOptions, Search
 from ..search._problem import Found, Problem
-from ._words import show_number
 
 
 class Rule(Protocol):
@@ -47,8 +46,6 @@ class Rule(Protocol):
     def _task(self) -> Task: ...
 
     def _decide(self, scores: Matrix) -> Matrix: ...
-
-    def _short_numbers(self, scores: Matrix) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +79,11 @@ class Plan:
         return self.options.direction or "higher"
 
     @property
+    def label_limits(self) -> LabelLimits:
+        """The fewest and the most labels that a row gets."""
+        return LabelLimits(int(self.options.min_labels), self.options.max_labels)
+
+    @property
     def threshold_objective(self) -> Objective:
         """The objective as one threshold sees it. With a threshold per label, it is that of one label."""
         return self.objective.for_one_label() if self.form.per_label else self.objective
@@ -97,11 +99,10 @@ class Plan:
 
 
 class Form(HasOptions, ABC):
-    """A kind of rule: how it is tuned, decides, gives margins, is described, stored and exported.
+    """A kind of rule: the options that it takes, the search that tunes it, how it decides, and how it is described.
 
-    A form must have `name`, `kind`, `tune`, `decide` and `describe`. Where it leaves out another method, that feature
-    is simpler or is refused. Scores are checked and in the shape of the task, and decisions are encoded as by
-    `Task.encode`. None of these methods is part of the public interface.
+    A form must have `name`, `kind`, `tune`, `decide` and `describe`. Scores are checked and in the shape of the task,
+    and decisions are encoded as by `Task.encode`. None of these methods is part of the public interface.
 
     Only the wording knows of `direction`. Every other method gets upright scores and rules, in which higher means yes.
     """
@@ -110,48 +111,46 @@ class Form(HasOptions, ABC):
     name: ClassVar[str] = "auto"
     # The labels that it predicts.
     kind: ClassVar[Kind]
-    # Whether the rule is one threshold, and whether it is one for each label.
+    # Whether the rule is one threshold.
     is_single: ClassVar[bool] = False
+    # Whether it has a threshold for each label.
     per_label: ClassVar[bool] = False
-    # Whether each row has a segment, and whether low scores may stand for yes.
+    # Whether each row has a segment.
     segmented: ClassVar[bool] = False
+    # Whether low scores may stand for yes.
     takes_direction: ClassVar[bool] = True
     # Whether its thresholds are compared with the scores themselves.
     cuts_scores: ClassVar[bool] = True
-    # What a report calls the rule.
-    title: ClassVar[str] = "Thresholds"
+    # What one of its tuned numbers is called.
+    number_name: ClassVar[str] = "threshold"
     # About how many times tuning goes through the scores.
     rounds: ClassVar[int] = 1
 
     @property
     def part(self) -> str | None:
         """What has counts of its own: each "label", "class" or "segment", or with two classes nothing."""
+        if self.segmented:
+            return "segment"
         return {"multilabel": "label", "multiclass": "class"}.get(self.kind)
 
-    @property
-    def required_fields(self) -> tuple[str, ...]:
-        """The fields without which a rule file would still load, but decide differently."""
-        others = {"multilabel": ("n_labels", "min_labels"), "multiclass": ("classes",)}
-        return others.get(self.kind, ("classes", "pos_label"))
-
-    # Reading the options
+    # Making a plan
 
     def read_labels(self, y: Any, name: str, pos_label: Any, ignore_label: Any) -> tuple[Task, Matrix]:
-        """The task that some labels pose, and those labels encoded."""
+        """Find the task that some labels pose, and encode them."""
         return read_labels(y, name, pos_label, ignore_label)
 
     def for_kind(self, kind: Kind) -> "Form":
-        """The form that does the work, if this one stands for several."""
+        """Choose the form that does the work, if this one stands for several."""
         return self
 
     def extend_task(self, task: Task) -> Task:
-        """The task, with whatever this form adds to it."""
+        """Add to a task whatever this form brings, such as the label of undecided rows."""
         return task
 
     def objective(
         self, metric: BaseMetric, task: Task, average: str, constraints: Sequence[Constraint], confidence: float | None
     ) -> Objective:
-        """The metric with its average, and its constraints."""
+        """Settle the metric's average, and attach the constraints."""
         return make_objective(average_metric(metric, task, average), constraints, confidence)
 
     def check_plan(self, plan: Plan) -> None:
@@ -161,141 +160,86 @@ class Form(HasOptions, ABC):
 
     @abstractmethod
     def tune(self, sample: Sample, plan: Plan) -> Found:
-        """Find the rule, by calling `plan.search.find` for each threshold."""
+        """Find the rule's numbers, by `plan.search` or by a function of `search/` that uses it."""
 
     def problem(self, sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ()) -> Problem | None:
-        """The choice of a single threshold, if there is one for curves to show. `also` are further metrics for them."""
+        """Pose the choice of a single threshold, if a curve can show one. `also` are further metrics for that curve."""
         return None
-
-    def problems_in_blocks(self, sample: Sample, plan: Plan) -> list[Problem]:
-        """The independent problems whose thresholds are the rule, for some of the rows."""
-        raise NeedsAllRows(f"a rule of the form {self.name!r} is not tuned from sums over the rows")
-
-    def baseline(self, sample: Sample, threshold: Any) -> dict[str, Any] | None:
-        """The fields of the untuned rule for a `baseline_threshold` other than None, if that rule is known."""
-        task, scores, is_auto = sample.task, sample.scores, isinstance(threshold, str) and threshold == "auto"
-        if task.kind == "multiclass":
-            if not is_auto:
-                raise ValueError("Several classes are compared with their largest score. Leave baseline_threshold out.")
-            return {"class_offsets": np.zeros(len(task.classes))}
-        if is_auto:
-            if task.difference:
-                return {"threshold": 0.0}
-            return {"threshold": 0.5} if scores.min() >= 0 and scores.max() <= 1 else None
-        is_per_label = task.kind == "multilabel" and np.shape(threshold) == task.classes.shape
-        if not is_per_label and not (isinstance(threshold, numbers.Real) and np.isfinite(float(threshold))):
-            raise ValueError(
-                f"baseline_threshold must be 'auto', a finite number, or one per label; got {threshold!r}."
-            )
-        return {"threshold": threshold}
-
-    def is_stuck(self, sample: Sample, threshold: Any) -> bool:
-        """Whether probabilities that were rounded to 0 or 1 hold the rule back."""
-        return False
 
     # Making a rule
 
-    def count_classes(self, rule: Rule) -> int:
-        """How many classes a rule with these numbers has. It may also refuse the numbers."""
-        return 2 if self.kind == "binary" else np.size(rule.classes)
-
     def read_classes(self, rule: Rule, classes: Any) -> Array:
-        """The classes of a rule, checked."""
-        n_classes = self.count_classes(rule)
-        array = np.arange(n_classes) if classes is None else np.array(classes)
-        try:
-            in_order = array.shape == (n_classes,) and bool((array[:-1] < array[1:]).all())
-        except TypeError:
-            in_order = False
-        mixed = array.dtype.kind == "U" and in_order and not all(isinstance(label, str) for label in classes)
-        if mixed or not in_order:
-            raise ValueError(
-                f"classes must be {n_classes} different labels of one type, in ascending order; got {classes!r}. "
-                "To choose the positive one of two, pass pos_label."
-            )
-        return array
+        """Check the classes that a rule is given."""
+        return sorted_classes(classes, 2 if self.kind == "binary" else np.size(classes))
 
     def in_rule(self, classes: Array | None) -> "Form":
-        """The form as a rule with these classes keeps it. Its options must be JSON values."""
+        """Copy the form as a rule with these classes keeps it. Its options must be JSON values."""
         return copy.copy(self)
 
-    def settle(self, rule: Rule) -> None:
+    def validate(self, rule: Rule) -> None:
         """Refuse a new rule's numbers if they do not fit the form, or put them in order."""
 
-    def task_of(self, rule: Rule, task: Task) -> Task:
-        """The task of a rule, given what its classes alone say."""
-        return task
-
     def mirror(self, threshold: Any) -> Any:
-        """The thresholds that decide negated scores as these do the scores."""
+        """Give the thresholds that decide negated scores as these do the scores."""
         return 0.0 - threshold
 
     # Deciding
 
     @abstractmethod
     def decide(self, rule: Rule, scores: Matrix) -> Matrix:
-        """The decisions: True for a positive row or a given label, and for several classes the index of the class."""
+        """Give True for a positive row or a given label, and for several classes the index of the class."""
 
     def margins(self, rule: Rule, columns: Matrix, *, as_logits: bool) -> Matrix:
-        """An estimator's `decision_function`, from the model's columns. Probabilities are compared `as_logits`."""
-        decided = self.decide(rule, task_scores(rule._task, columns))
+        """Give an estimator's `decision_function`, from the model's columns. Probabilities are compared `as_logits`."""
+        task = rule._task
+        decided = self.decide(rule, task_scores(task, columns))
         if self.kind == "multiclass":
             return np.eye(len(rule.classes))[decided]
-        return np.where(decided == (rule._task.positive if self.kind == "binary" else 1), 1.0, -1.0)
+        # The margin is that of the second class, which may be the negative one.
+        margins = np.where(decided, 1.0, -1.0)
+        return margins if task.positive else -margins
 
     def needs_probabilities(self, rule: Rule) -> bool:
-        """Whether a negative score shows that the scores are of the wrong kind."""
+        """Say whether a negative score shows that the scores are of the wrong kind."""
         return rule.response_method == "predict_proba" and not rule.difference
 
-    # Wording
+    # Describing
 
     def numbers(self, rule: Rule) -> Any:
-        """What was tuned: a float or an array."""
+        """Give what was tuned: a float or an array."""
         return rule.threshold
 
-    def name_of_numbers(self) -> str:
-        """What one of those numbers is called."""
-        return "threshold"
-
-    def zones(self, rule: Rule) -> list[Any] | None:
-        """If the thresholds cut one score into bands, the decision in each, from low scores to high ones."""
-        return None
-
     def short_numbers(self, rule: Rule, scores: Matrix) -> Any:
-        """The numbers to print, which decide these scores as the real ones do."""
+        """Give the numbers to print, which decide these scores as the real ones do."""
         return self.numbers(rule)
 
     @abstractmethod
     def describe(self, rule: Rule, numbers: Any) -> str:
-        """A sentence that says what the rule does, given its short numbers."""
-
-    def describe_columns(self, rule: Rule, numbers: Any, columns: Sequence[str], *, percent: bool) -> list[str]:
-        """The same for the named columns of a file."""
-        return [self.describe(rule, numbers)]
+        """Say in a sentence what the rule does, given its short numbers."""
 
     def remarks(self, rule: Rule, scores: Matrix | None) -> list[str]:
-        """Further sentences about the rule, and about what it does to any scores."""
+        """Give further sentences about the rule, and about what it does to any scores."""
         return []
 
-    def name_baseline(self, rule: Rule, scores: Matrix) -> str:
-        """How a sentence names an untuned rule of this form."""
-        if self.is_single:
-            return f"the threshold {show_number(rule._short_numbers(scores))}"
-        return "the given thresholds"
 
-    # Exporting. `graph` is an `onnx._graph.Graph`, and tensors are known by their names.
-
-    def scores_to_onnx(self, graph: Any, rule: Rule, model_scores: str, columns: list[int]) -> str:
-        """The scores that the rule takes, given the model's column for each of the rule's classes."""
-        return model_scores
-
-    def to_onnx(self, graph: Any, rule: Rule, scores: str, adjust: Callable[[Any], Array]) -> str:
-        """The labels. `adjust` moves thresholds so that the graph's rounding changes no decision."""
-        raise ValueError(f"A rule of the form {self.name!r} cannot be exported to ONNX. Deploy it with rule_.save.")
-
-    def to_sql(self, sql: Any, rule: Rule) -> Any:
-        """A CASE expression, or a list with one for each label. `sql` is a `_rule.sql.Sql`."""
-        raise ValueError(f"A rule of the form {self.name!r} cannot be written in SQL. Deploy it with rule.save.")
+def sorted_classes(classes: Any, n_classes: int) -> Array:
+    """Check that there are so many classes, of one type and in ascending order. By default they count from 0."""
+    if classes is None:
+        return np.arange(n_classes)
+    array = np.array(classes)
+    try:
+        is_valid = array.shape == (n_classes,) and bool((array[:-1] < array[1:]).all())
+    except TypeError:
+        is_valid = False
+    if is_valid and array.dtype.kind == "U":
+        # NumPy turns numbers that stand beside text into text.
+        is_valid = all(isinstance(label, str) for label in classes)
+    if not is_valid:
+        raise ValueError(
+            f"classes must be {n_classes} different labels of one type, in ascending order; got {classes!r}. "
+            "To choose the positive one of two, pass pos_label."
+        )
+    return array
 
 
 def require_direction(form: Form, direction: str) -> None:

@@ -1,7 +1,6 @@
 """Two classes: a row is positive when its score reaches one threshold."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
 from ..search._problem import Found, Problem
 from ._base import Form, Plan, Rule
-from ._thresholds import is_any_stuck, signed_distance
-from ._words import as_condition, name_of_score, reaching, score_is, short_threshold
+from ._margins import signed_distance
+from ._words import reaching, short_threshold, the_score_is
 
 
 class Binary(Form):
@@ -22,23 +21,19 @@ class Binary(Form):
 
     kind = "binary"
     is_single = True
-    title = "Threshold"
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
         return plan.search.find(self.problem(sample, plan))
 
     def problem(self, sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ()) -> Problem:
+        cells = Cells(sample.scores, sample.truth, sample.weight)
+        if not plan.metric.is_black_box:
+            return Problem(cells, plan.objective)
+
         def call(threshold: float) -> float:
             return plan.metric.on_sample(sample, flag(sample.scores, threshold))
 
-        cells = Cells(sample.scores, sample.truth, sample.weight)
-        return Problem(cells, plan.objective, call=call if plan.metric.is_black_box else None)
-
-    def problems_in_blocks(self, sample: Sample, plan: Plan) -> list[Problem]:
-        return [self.problem(sample, plan)]
-
-    def is_stuck(self, sample: Sample, threshold: Any) -> bool:
-        return is_any_stuck(sample, threshold)
+        return Problem(cells, plan.objective, call=call)
 
     def decide(self, rule: Rule, scores: Array) -> Array:
         return flag(scores, rule.threshold)
@@ -57,30 +52,17 @@ class Binary(Form):
         return short_threshold(rule.threshold, scores)
 
     def describe(self, rule: Rule, numbers: float) -> str:
-        subject = f"the {score_is(rule.response_method)}"
+        subject = the_score_is(rule)
         if rule.difference:
             subject = f"its score minus that of {rule._task.neg_label!r} is"
         return f"Predict {rule.pos_label!r} when {subject} {reaching(rule, numbers)}."
-
-    def describe_columns(self, rule: Rule, numbers: float, columns: Sequence[str], *, percent: bool) -> list[str]:
-        condition = as_condition(rule, name_of_score(rule, columns), numbers, percent=percent)
-        return [f"Decide {rule.pos_label!r} where {condition}, and else {rule._task.neg_label!r}."]
 
     def remarks(self, rule: Rule, scores: Array | None) -> list[str]:
         if scores is None:
             return []
         decided = rule._decide(scores)
-        return ["That is every row here."] if decided.all() else [] if decided.any() else ["That is no row here."]
-
-    def scores_to_onnx(self, graph: Any, rule: Rule, model_scores: str, columns: list[int]) -> str:
-        positive = rule._task.positive
-        own = graph.columns(model_scores, columns[positive])
-        return graph.add("Sub", own, graph.columns(model_scores, columns[1 - positive])) if rule.difference else own
-
-    def to_onnx(self, graph: Any, rule: Rule, scores: str, adjust: Callable[[Any], Array]) -> str:
-        passed = graph.cast(graph.add("GreaterOrEqual", scores, adjust(rule.threshold)), np.int64)
-        return graph.labels(rule._task.decode(np.array([False, True])), passed)
-
-    def to_sql(self, sql: Any, rule: Rule) -> Any:
-        negative, positive = sql.labels(rule._task.decode(np.array([False, True])))
-        return sql.case([(sql.reaches(sql.score, rule.threshold), positive)], negative)
+        if decided.all():
+            return ["That is every row here."]
+        if not decided.any():
+            return ["That is no row here."]
+        return []

@@ -15,20 +15,25 @@ _ROUNDINGS = (decimal.ROUND_HALF_EVEN, decimal.ROUND_FLOOR, decimal.ROUND_CEILIN
 
 
 def short_threshold(threshold: float, scores: Array) -> float:
-    """The threshold rounded as far as it can be without reaching a score: 0.15, not 0.15000000000000002."""
+    """Round a threshold as far as it can be without reaching a score: 0.15, not 0.15000000000000002."""
     if np.isinf(threshold) or rounded(threshold, DIGITS[0]) == threshold:
         return threshold
+
     # Rounding moves it by under 1%, so only the scores near it matter.
-    scores = scores[flag(scores, threshold - abs(threshold) / 50) & ~flag(scores, threshold + abs(threshold) / 50)]
-    flagged = flag(scores, threshold)
-    below, above = scores.max(where=~flagged, initial=-np.inf), scores.min(where=flagged, initial=np.inf)
+    reach = abs(threshold) / 50
+    near = scores[flag(scores, threshold - reach) & ~flag(scores, threshold + reach)]
+    flagged = flag(near, threshold)
+    below = near.max(where=~flagged, initial=-np.inf)
+    above = near.min(where=flagged, initial=np.inf)
+
     for digits in DIGITS:
         for rounding in _ROUNDINGS:
             short = rounded(threshold, digits, rounding)
+            # A reader may compare in the scores' own precision.
             with np.errstate(over="ignore", under="ignore"):
-                # A reader may compare in the scores' own precision.
-                if short == threshold or (float(below) < short < float(above) and below < scores.dtype.type(short)):
-                    return short
+                is_between = float(below) < short < float(above) and below < scores.dtype.type(short)
+            if short == threshold or is_between:
+                return short
     return threshold
 
 
@@ -42,23 +47,23 @@ def rounded(number: float, digits: int, rounding: str = decimal.ROUND_HALF_EVEN)
     return float(decimal.Context(prec=digits, rounding=rounding).create_decimal(repr(number)))
 
 
-def as_condition(rule: Any, column: str, threshold: float, *, percent: bool) -> str:
-    """The comparison of a named column with a threshold."""
-    sign = ">=" if rule.direction == "higher" else "<="
-    return f"{column} {sign} {threshold!r}" + (f" ({decimal.Decimal(repr(threshold)).scaleb(2):f}%)" if percent else "")
-
-
 def reaching(rule: Any, threshold: float) -> str:
     """The scores that reach a threshold."""
     return f"{show_number(threshold)} or {'more' if rule.direction == 'higher' else 'less'}"
 
 
-def name_of_score(rule: Any, columns: Sequence[str]) -> str:
-    """A rule's one score, in terms of the named columns of a file."""
-    own, other = columns[::-1] if len(columns) == 2 and rule._task.positive else (columns[0], columns[-1])
-    return f"{own} - {other}" if rule.difference else own
+def score_is(rule: Any) -> str:
+    """Name a rule's score as the subject of a sentence, without its article."""
+    return "log odds are" if rule.response_method == "log_odds" else "score is"
 
 
-def score_is(response_method: str | None) -> str:
-    """How a sentence names the score."""
-    return "log odds are" if response_method == "log_odds" else "score is"
+def the_score_is(rule: Any) -> str:
+    """Name what a rule of two classes or of grades compares, as the subject of a sentence."""
+    return "the difference of the scores is" if rule.difference else f"the {score_is(rule)}"
+
+
+def in_a_sentence(parts: Sequence[str]) -> str:
+    """Join some parts as "a, b, and c"."""
+    if len(parts) == 1:
+        return parts[0]
+    return f"{', '.join(parts[:-1])}, and {parts[-1]}"

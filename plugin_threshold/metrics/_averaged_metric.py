@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,7 +16,7 @@ from .._counts.outcomes import count_rows, count_sample
 from .._errors import argument, check_choice, either
 from .._inputs.labels import TWO_CLASSES, Task
 from .._inputs.sample import Sample
-from .._types import Array, Matrix
+from .._types import Array, Matrix, Numbers
 from . import _averages as averages
 from ._base import BaseMetric, StandIn, choose_stand_in
 from ._callables import call_scorer
@@ -143,6 +144,13 @@ class AveragedMetric:
             return self._of_segments(counts)
         terms = self.combine.terms(counts, 1.0 if weight is None else weight)
         return self.combine.finish([np.sum(term, axis=-1) for term in terms])
+
+    def of_sums(self, sums: Sequence[Numbers]) -> Values:
+        """Evaluate it given the sum of each of its terms over the labels, classes or rows."""
+        if self.of_matrix is None:
+            return self.combine.finish(sums)
+        value = self.of_matrix.of_sums(*sums)
+        return Values(value, np.zeros(np.shape(value), dtype=bool))
 
     def of_decisions(
         self, truth: Matrix, decided: Matrix, weight: Array | None = None, params: dict[str, Any] | None = None

@@ -79,16 +79,23 @@ class MatrixMetric:
         return costs if self.costs is not None else costs - (1 - value) * (actual @ costs) / actual.sum()
 
     def value(self, cost: Numbers, actual: Array, predicted: Array) -> Numbers:
-        """The value, given the total cost and the classes' sizes along the last axis."""
+        """Evaluate the metric, given the total cost, and the classes' sizes along the last axis."""
         n = actual.sum(axis=-1)
+        by_chance = (actual @ self.costs_for(actual.shape[-1]) * predicted).sum(axis=-1) / n
+        return self.of_sums(cost, by_chance, n)
+
+    def of_sums(self, cost: Numbers, by_chance: Numbers, n: Numbers) -> Numbers:
+        """Evaluate it given the total cost, that of the same predictions in a random order, and the rows' weight."""
         if self.costs is not None:
             return cost / n
-        by_chance = (actual @ self.costs_for(actual.shape[-1]) * predicted).sum(axis=-1) / n
         return 1 - np.divide(cost, by_chance, out=np.ones(np.shape(cost)), where=by_chance > 0)
 
     def formula_for_two(self, positive: int) -> str:
-        """The same metric over the counts of two classes."""
+        """Write the metric over the counts of two classes."""
         if self.costs is None:
             return "kappa"
-        (tn, fp), (fn, tp) = (self.costs_for(2) if positive else self.costs_for(2)[::-1, ::-1]).tolist()
+        costs = self.costs_for(2)
+        if positive == 0:
+            costs = costs[::-1, ::-1]
+        (tn, fp), (fn, tp) = costs.tolist()
         return f"({tp!r} * tp + {fp!r} * fp + {fn!r} * fn + {tn!r} * tn) / n"

@@ -9,6 +9,7 @@ import numpy as np
 from .._counts.confusion import Confusion
 from .._errors import check_share, either, warn
 from .._inputs.labels import Task
+from .._inputs.sample import Sample
 from .._types import Array, Matrix, Numbers
 from ._averaged_metric import AveragedMetric, average_metric
 from ._base import BaseMetric
@@ -52,21 +53,39 @@ class Constraints:
     def test(self, evaluate: Evaluate) -> ConstraintTest:
         """Test some candidates, given a way to evaluate a metric on all of them."""
         if self.confidence is None or not self.metrics:
-            return ConstraintTest([*self], [evaluate(metric) for metric in self.metrics])
-        counts = (evaluate(replace(self.metrics[0], base=Metric(name))).value for name in ("tp", "fp", "fn", "tn"))
-        rows = (np.round(count / weight) for count, weight in zip(counts, self.row_weights * 2, strict=True))
-        return GuaranteeTest([*self], Confusion(*rows), self.confidence)
+            return ConstraintTest(list(self), [evaluate(metric) for metric in self.metrics])
+
+        def count_rows(name: str, row_weight: float) -> Array:
+            count = replace(self.metrics[0], base=Metric(name))
+            return np.round(evaluate(count).value / row_weight)
+
+        positive, negative = self.row_weights
+        rows = Confusion(
+            tp=count_rows("tp", positive),
+            fp=count_rows("fp", negative),
+            fn=count_rows("fn", positive),
+            tn=count_rows("tn", negative),
+        )
+        return GuaranteeTest(list(self), rows, self.confidence)
+
+    def test_counts(self, counts: Confusion) -> ConstraintTest:
+        """Test some candidates, given one confusion matrix for each."""
+        return self.test(lambda metric: metric.of_counts(counts))
 
     def allowed(self, evaluate: Evaluate) -> Array | None:
         """Which candidates meet the constraints, or None if there are no constraints. Some candidate must."""
         return self.test(evaluate).require() if self.metrics else None
 
     def for_weight(self, weight: Numbers) -> "Constraints":
-        """The same for rows with these weights, so that their scale does not decide what counts as rounding."""
+        """Adapt them to rows with these weights, so that their scale does not decide what counts as rounding."""
         if not self.metrics or weight is None:
             return self
-        units = (replace(m.constraint, unit=growth(m, float(np.mean(weight)))) for m in self.metrics)
-        return replace(self, metrics=tuple(replace(m, constraint=c) for m, c in zip(self.metrics, units, strict=True)))
+        typical = float(np.mean(weight))
+        metrics = []
+        for metric in self.metrics:
+            constraint = replace(metric.constraint, unit=growth(metric, typical))
+            metrics.append(replace(metric, constraint=constraint))
+        return self.among(metrics)
 
     def for_one_label(self) -> "Constraints":
         """The same on a single label of a multilabel task."""
@@ -115,6 +134,11 @@ class Objective:
         # A label with no positives may be undefined at every threshold, and still needs one.
         return np.where(never & values.undefined, _LAST_RESORT, utility) if self.is_part else utility
 
+    def utility_on(self, sample: Sample, decided: Matrix) -> float:
+        """Give the signed value of some decisions, or minus infinity if they have none."""
+        value = self.metric.on_sample(sample, decided)
+        return -np.inf if np.isnan(value) else self.sign * value
+
     def best(self, utility: Array, errors: Array, allowed: Array | None) -> int:
         """The index of the best allowed candidate."""
         best = best_candidate(utility, errors, allowed, self.tolerance)
@@ -134,6 +158,10 @@ class Objective:
         """How far below `utility` another one still counts as equal."""
         # An added constant must not create ties, except through the digits that it takes up.
         return TIE * (np.maximum(np.abs(utility - self._shift), self._unit * self.growth) + abs(self._shift) / 100)
+
+    def is_gain(self, utility: float, before: float) -> bool:
+        """Say whether a utility is higher than another, by more than a tie."""
+        return bool(utility - self.tolerance(utility) > before)
 
     def for_weight(self, weight: Numbers) -> "Objective":
         """The same for rows with these weights, so that their scale does not decide which values tie."""

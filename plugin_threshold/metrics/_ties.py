@@ -16,6 +16,11 @@ _ONE_PART = np.zeros(1, np.intp)
 Tolerance = Callable[[Numbers], Numbers]
 
 
+def within(distance: float) -> Tolerance:
+    """Make the tolerance that is the same for every utility."""
+    return lambda top: distance
+
+
 def best_in_each_part(
     utility: Array, errors: Array | None, allowed: Array | None, firsts: Array, tolerance: Tolerance
 ) -> Array:

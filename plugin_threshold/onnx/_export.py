@@ -16,6 +16,7 @@ from .._rule.rule import DecisionRule
 from .._rule.spellings import usual_spellings
 from .._types import Array
 from ..forms import Segments
+from ._decisions import decisions_of_rule, scores_of_rule
 from ._features import Features, as_labels, as_tensor, picks_columns, read_features, used_columns
 from ._graph import ML, Graph, run
 from ._models import Scorer
@@ -93,7 +94,7 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     if column is not None:
         graph.segments = _encoded_segments(graph, transformed, column, rule.segments)
     adjust: Any = np.asarray if scorer.is_exact else functools.partial(graph_thresholds, rule, ours, theirs)
-    decision = rule._form.to_onnx(graph, rule._upright(), scores, adjust)
+    decision = decisions_of_rule(graph, rule._upright(), scores, adjust)
     exported = graph.finish({"label": (decision, labels), **score_output})
     exported.doc_string = repr(rule)
     _check_labels(run(exported, list(features.tensors.values()))[0], labels, has_close_scores)
@@ -179,7 +180,7 @@ def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule)
             f"The model was trained without the class {missing[0]!r}, so it has no score for it. "
             "Fit again with refit=True, or leave that class out."
         )
-    return rule._form.scores_to_onnx(graph, rule, scores, [*map(known.index, classes)])
+    return scores_of_rule(graph, rule, scores, [*map(known.index, classes)])
 
 
 def _close_rows(theirs: Array, ours: Array) -> Array:

@@ -12,7 +12,6 @@ Each candidate needs a model fit, so we search δ coarse to fine. `_estimators/c
 """
 
 from collections.abc import Callable
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ def search_costs(
         logits = np.array(sorted(tried))
         utility, *columns = np.array([tried[point] for point in logits]).T
         counts = Confusion(*columns)
-        test = objective.constraints.test(methodcaller("of_counts", counts))
+        test = objective.constraints.test_counts(counts)
         best = _best(objective, logits, utility, counts, np.broadcast_to(test.nearest(), len(logits)))
         # The next round tries a point on either side of the best.
         candidates = _beside(logits, best, counts)[: n_candidates - len(tried)]

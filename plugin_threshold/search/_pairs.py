@@ -9,70 +9,115 @@ Among pairs of equal value we take the one with the fewest undecided rows, and t
 """
 
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._counts.cells import Cells
 from .._counts.confusion import Confusion, ConfusionWithUndecided
+from .._counts.cuts import threshold_of_cut
+from .._counts.tally import Tally
 from .._errors import InfeasibleError
+from .._inputs.sample import Sample
 from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import BoundedMetric
 from ..metrics._expression import Values, counts_in
-from ..metrics._objective import Objective
-from ..metrics._ties import best_candidate
+from ..metrics._objective import Constraints, Objective
+from ..metrics._ties import TIE, best_candidate, within
+from ._base import Search
+from ._problem import Found
 from ._pruned.bounds import bounds_at_corners
 from ._pruned.intervals import Bounds
+from ._smooth import expected_tally
 
 _MOST_BOXES = 50_000
 # For each of 16 corners, which end of a box its tp, fp, fn and tn are at.
-_CORNERS = np.indices((2, 2, 2, 2)).reshape(4, 16)
+_TP_END, _FP_END, _FN_END, _TN_END = np.indices((2, 2, 2, 2)).reshape(4, 16)
+# Boxes have the shape (side, end, box). These name the sides and the ends.
+_LOWER, _UPPER = 0, 1
+_FIRST, _LAST = 0, 1
 
 
-def search_pairs(observed: Confusion, expected: Confusion, objective: Objective) -> tuple[int, int, bool]:
-    """The lower and the upper cut, and whether no pair is better. The counts are those of one threshold at each cut."""
-    constraints = objective.constraints
-    # Step 1.
-    one_sided = constraints.among(metric for metric in constraints.metrics if not all(sides_of(metric)))
-    test, allowed = one_sided.test(lambda metric: metric.of_counts(observed)), np.ones((2, len(observed.tp)), bool)
-    for metric, holds in zip(one_sided.metrics, test.each, strict=True):
-        allowed[int(sides_of(metric)[1])] &= holds
-    if not allowed.any(axis=1).all():
-        raise InfeasibleError(test.why_not())
-    # Step 2.
-    two_sided = [metric for metric in constraints.metrics if all(sides_of(metric))]
-    search = _Search(observed, expected, objective, two_sided, *map(np.flatnonzero, allowed))
-    if search.pair is None:
-        raise _failure(search, observed, objective)
-    return *search.pair, search.is_exact
-
-
-def sides_of(metric: AveragedMetric) -> tuple[bool, bool]:
+class Sides(NamedTuple):
     """Whether a metric depends on the lower threshold, and whether on the upper one."""
+
+    lower: bool
+    upper: bool
+
+
+def search_pairs(sample: Sample, objective: Objective, search: Search) -> Found:
+    """Find the lower and the upper threshold."""
+    cells = Cells(sample.scores, sample.truth, sample.weight)
+    tally = Tally.of(cells)
+    observed = tally.counts()
+    smoothed = expected_tally(cells, search)
+    expected = observed if smoothed is None else smoothed.counts()
+
+    # Step 1.
+    lows, highs = _allowed_on_each_side(observed, objective.constraints)
+
+    # Step 2.
+    two_sided = [metric for metric in objective.constraints.metrics if all(sides_of(metric))]
+    best = _PairSearch(observed, expected, objective, two_sided, lows, highs).run()
+    if best.pair is None:
+        raise _failure(best)
+
+    thresholds = np.array([threshold_of_cut(tally.scores, cut) for cut in best.pair])
+    if smoothed is None:
+        return Found(thresholds, "exhaustive", best.is_exact)
+    return Found(thresholds, search.name, exact=False)
+
+
+def sides_of(metric: AveragedMetric) -> Sides:
+    """Find which thresholds a metric depends on."""
     term = metric.base._term()
     if term is None or metric.averages_two_classes or metric.judges_other_class:
-        return True, True
+        return Sides(lower=True, upper=True)
     names = counts_in(term)
-    return bool(names & {"fn", "tn", "pn", "up", "un"}), bool(names & {"tp", "fp", "pp", "up", "un"})
+    return Sides(lower=bool(names & {"fn", "tn", "pn", "up", "un"}), upper=bool(names & {"tp", "fp", "pp", "up", "un"}))
 
 
-def _failure(search: "_Search", observed: Confusion, objective: Objective) -> ValueError:
+def _allowed_on_each_side(observed: Confusion, constraints: Constraints) -> tuple[Array, Array]:
+    """Find the lower cuts and the upper cuts that meet the constraints on their own side."""
+    one_sided = constraints.among(metric for metric in constraints.metrics if not all(sides_of(metric)))
+    test = one_sided.test_counts(observed)
+    allowed = np.ones((2, len(observed.tp)), dtype=bool)
+    for metric, holds in zip(one_sided.metrics, test.each, strict=True):
+        side = _UPPER if sides_of(metric).upper else _LOWER
+        allowed[side] &= holds
+    if not allowed.any(axis=1).all():
+        raise InfeasibleError(test.why_not())
+    return np.flatnonzero(allowed[_LOWER]), np.flatnonzero(allowed[_UPPER])
+
+
+def _failure(failed: "_PairSearch") -> ValueError:
+    """Make the error for a search that found no pair. It says what each constraint can reach."""
+    objective = failed.objective
     if not objective.constraints:
         return ValueError(f"The metric {objective.metric.name} is undefined at every pair of thresholds.")
-    reasons = []
-    if search.lows[0] > search.highs[-1]:
-        reasons.append("Each side's target can be met alone, but then the lower threshold lies above the upper one.")
-    for metric in search.constraints:
-        others = [other for other in search.constraints if other is not metric]
-        alone = _Search(observed, observed, replace(objective, metric=metric), others, search.lows, search.highs)
-        if alone.pair is not None:
-            word, value = "highest" if metric.sign > 0 else "lowest", metric.sign * alone.utility
-            reasons.append(f"The {word} {metric.name} reachable while the other constraints hold is {value:.6g}.")
     wanted = " and ".join(repr(constraint.text) for constraint in objective.constraints)
-    return InfeasibleError(" ".join([f"No pair of thresholds meets {wanted}.", *reasons, "Relax a target."]))
+    sentences = [f"No pair of thresholds meets {wanted}."]
+    if failed.lows[0] > failed.highs[-1]:
+        sentences.append("Each side's target can be met alone, but then the lower threshold lies above the upper one.")
+    for metric in failed.constraints:
+        others = [other for other in failed.constraints if other is not metric]
+        for_metric = replace(objective, metric=metric)
+        best = _PairSearch(failed.observed, failed.observed, for_metric, others, failed.lows, failed.highs).run()
+        if best.pair is not None:
+            word = "highest" if metric.sign > 0 else "lowest"
+            value = metric.sign * best.utility
+            sentences.append(f"The {word} {metric.name} reachable while the other constraints hold is {value:.6g}.")
+    sentences.append("Relax a target.")
+    return InfeasibleError(" ".join(sentences))
 
 
-class _Search:
-    """Finds the best `pair` of a cut among `lows` and one among `highs`, under constraints on both."""
+class _PairSearch:
+    """Finds the best `pair` of a cut among `lows` and one among `highs`, under `constraints` on both.
+
+    The counts are those of a single threshold at each cut. A box is a range of indices into `lows`, and one into
+    `highs`.
+    """
 
     def __init__(
         self,
@@ -83,86 +128,134 @@ class _Search:
         lows: Array,
         highs: Array,
     ) -> None:
-        self.observed, self.expected, self.objective, self.constraints = observed, expected, objective, constraints
-        self.lows, self.highs, self.unflagged = lows, highs, observed.pn
+        self.observed = observed
+        self.expected = expected
+        self.objective = objective
+        self.constraints = constraints
+        self.lows = lows
+        self.highs = highs
+        self.unflagged = observed.pn
+        self.sides = sides_of(objective.metric)
         self.pair: tuple[int, int] | None = None
-        self.utility, self.is_exact = -np.inf, True
-        sides, last = sides_of(objective.metric), len(observed.tp) - 1
-        # The narrowest zone for each cut settles most ties.
-        if sides[1] or not sides[0]:
-            self._try(lows[np.maximum(lows.searchsorted(highs, "right") - 1, 0)], highs)
+        self.utility = -np.inf
+        self.is_exact = True
+
+    def run(self) -> Self:
+        """Search all pairs."""
+        self._try_narrowest_zones()
+        boxes = self._first_boxes()
+        while boxes.size:
+            self._try(*self._middles(boxes))
+            has_more_pairs = (boxes[:, _FIRST] < boxes[:, _LAST]).any(axis=0)
+            boxes = self._promising(boxes[..., has_more_pairs])
+            boxes = self._split(boxes)
+        return self
+
+    def _try_narrowest_zones(self) -> None:
+        """Pair each cut of the side that matters with the nearest of the other. That settles most ties."""
+        if self.sides.upper or not self.sides.lower:
+            nearest = np.maximum(self.lows.searchsorted(self.highs, "right") - 1, 0)
+            self._try(self.lows[nearest], self.highs)
         else:
-            self._try(lows, highs[np.minimum(highs.searchsorted(lows), len(highs) - 1)])
+            nearest = np.minimum(self.highs.searchsorted(self.lows), len(self.highs) - 1)
+            self._try(self.lows, self.highs[nearest])
+
+    def _first_boxes(self) -> Array:
+        """Make the box of all pairs, unless those that are left to try are none."""
+        lows = self.lows
+        highs = self.highs
         box = np.array([[[0], [len(lows) - 1]], [[0], [len(highs) - 1]]])
-        if any(self._bounds(metric, observed, box).doubtful.any() for metric in (objective.metric, *constraints)):
+        metrics = (self.objective.metric, *self.constraints)
+        if any(self._bounds(metric, self.observed, box).doubtful.any() for metric in metrics):
             # With nothing on one side a metric may divide by zero, and no box at that edge would have a bound.
-            box[0, 0], box[1, 1] = lows[0] == 0, len(highs) - 1 - (highs[-1] == last)
             self._try(np.full(len(highs), lows[0]), highs)
             self._try(lows, np.full(len(lows), highs[-1]))
-        self._branch_and_bound(box[..., (box[:, 0] <= box[:, 1]).all(axis=0)], np.array(sides)[:, None])
+            if lows[0] == 0:
+                box[_LOWER, _FIRST] += 1
+            if highs[-1] == len(self.unflagged) - 1:
+                box[_UPPER, _LAST] -= 1
+        has_pairs = (box[:, _FIRST] <= box[:, _LAST]).all(axis=0)
+        return box[..., has_pairs]
 
-    def _branch_and_bound(self, boxes: Array, matters: Array) -> None:
-        """Boxes have the shape (side, end, box), and index `lows` and `highs`."""
-        while boxes.size:
-            middles = boxes.sum(axis=1) // 2
-            self._try(self.lows[middles[0]], self.highs[middles[1]])
-            boxes = self._promising(boxes[..., (boxes[:, 0] < boxes[:, 1]).any(axis=0)])
-            for side in (0, 1):
-                # The sides that the objective depends on are split first.
-                is_wide = boxes[:, 0] < boxes[:, 1]
-                split = is_wide[side] & (matters[side] | ~(is_wide & matters).any(axis=0))
-                upper = boxes[..., split]
-                upper[side, 0] = upper[side].sum(axis=0) // 2 + 1
-                boxes[side, 1, split] = upper[side, 0] - 1
-                boxes = np.concatenate([boxes, upper], axis=2)
+    def _middles(self, boxes: Array) -> tuple[Array, Array]:
+        """Give the pair of cuts in the middle of each box."""
+        middles = boxes.sum(axis=1) // 2
+        return self.lows[middles[_LOWER]], self.highs[middles[_UPPER]]
 
-    def _promising(self, boxes: Array) -> Array:
-        boxes = boxes[..., self.lows[boxes[0, 0]] <= self.highs[boxes[1, 1]]]
-        for metric in self.constraints:
-            boxes = boxes[..., metric.constraint.holds(Values(self._hope(metric, self.observed, boxes), np.False_))]
-        hope = self.objective.sign * self._hope(self.objective.metric, self.expected, boxes)
-        if self.pair is not None:
-            tie, least = (
-                self.objective.tolerance(self.utility),
-                self._undecided(self.lows[boxes[0, 1]], self.highs[boxes[1, 0]]),
-            )
-            may_win = (hope > self.utility + tie) | (
-                (hope >= self.utility - tie) & (least < self._undecided(*self.pair))
-            )
-            boxes, hope = boxes[..., may_win], hope[may_win]
-        if len(hope) > _MOST_BOXES:
-            self.is_exact, middles = False, boxes.sum(axis=1) // 2
-            boxes = boxes[..., np.argsort(-self._utility(self.lows[middles[0]], self.highs[middles[1]]))[:_MOST_BOXES]]
+    def _split(self, boxes: Array) -> Array:
+        """Halve the boxes. The sides that the objective depends on are split first."""
+        matters = np.array(self.sides)[:, None]
+        for side in (_LOWER, _UPPER):
+            is_wide = boxes[:, _FIRST] < boxes[:, _LAST]
+            has_turn = matters[side] | ~(is_wide & matters).any(axis=0)
+            is_split = is_wide[side] & has_turn
+            second_halves = boxes[..., is_split]
+            middles = second_halves[side].sum(axis=0) // 2
+            second_halves[side, _FIRST] = middles + 1
+            boxes[side, _LAST, is_split] = middles
+            boxes = np.concatenate([boxes, second_halves], axis=2)
         return boxes
 
-    def _hope(self, metric: AveragedMetric, counts: Confusion, boxes: Array) -> Array:
-        """The best value that a metric may have in each box."""
+    def _promising(self, boxes: Array) -> Array:
+        """Keep the boxes that may hold an allowed pair which beats the best so far."""
+        is_in_order = self.lows[boxes[_LOWER, _FIRST]] <= self.highs[boxes[_UPPER, _LAST]]
+        boxes = boxes[..., is_in_order]
+        for metric in self.constraints:
+            bound = self._optimistic_bound(metric, self.observed, boxes)
+            boxes = boxes[..., metric.constraint.holds(Values(bound, np.False_))]
+
+        if self.pair is not None:
+            ceiling = self.objective.sign * self._optimistic_bound(self.objective.metric, self.expected, boxes)
+            tolerance = self.objective.tolerance(self.utility)
+            fewest_undecided = self._undecided(self.lows[boxes[_LOWER, _LAST]], self.highs[boxes[_UPPER, _FIRST]])
+            may_beat = ceiling > self.utility + tolerance
+            may_win_a_tie = (ceiling >= self.utility - tolerance) & (fewest_undecided < self._undecided(*self.pair))
+            boxes = boxes[..., may_beat | may_win_a_tie]
+
+        if boxes.shape[2] > _MOST_BOXES:
+            self.is_exact = False
+            by_utility = np.argsort(-self._utility(*self._middles(boxes)))
+            boxes = boxes[..., by_utility[:_MOST_BOXES]]
+        return boxes
+
+    def _optimistic_bound(self, metric: AveragedMetric, counts: Confusion, boxes: Array) -> Array:
+        """Give the best value that a metric may have in each box."""
         bounds = self._bounds(metric, counts, boxes)
         return np.broadcast_to(bounds.high if metric.sign > 0 else bounds.low, boxes.shape[2])
 
     def _bounds(self, metric: AveragedMetric, counts: Confusion, boxes: Array) -> Bounds:
         if metric.base._term() is None:
-            return Bounds(-np.inf, np.inf, np.False_, np.False_)
-        below, above = counts[self.lows[boxes[0]]], counts[self.highs[boxes[1]]]
-        tp, fp, fn, tn = (ends[at] for ends, at in zip((above.tp, above.fp, below.fn, below.tn), _CORNERS, strict=True))
-        corners = ConfusionWithUndecided(tp, fp, fn, tn, counts.tp[0] - tp - fn, counts.fp[0] - fp - tn)
+            return Bounds(-np.inf, np.inf, void=np.False_, doubtful=np.False_)
+        at_lows = counts[self.lows[boxes[_LOWER]]]  # (end, box)
+        at_highs = counts[self.highs[boxes[_UPPER]]]
+        tp = at_highs.tp[_TP_END]  # (corner, box)
+        fp = at_highs.fp[_FP_END]
+        fn = at_lows.fn[_FN_END]
+        tn = at_lows.tn[_TN_END]
+        corners = ConfusionWithUndecided(tp, fp, fn, tn, up=counts.tp[0] - tp - fn, un=counts.fp[0] - fp - tn)
         return bounds_at_corners(metric, corners)
 
     def _try(self, lows: Array, highs: Array) -> None:
         """Keep the best of some pairs and the best so far."""
         if self.pair is not None:
-            lows, highs = np.append(lows, self.pair[0]), np.append(highs, self.pair[1])
+            lows = np.append(lows, self.pair[0])
+            highs = np.append(highs, self.pair[1])
         utility = self._utility(lows, highs)
-        if (top := utility.max()) > -np.inf:
-            tied = np.flatnonzero(utility >= top - self.objective.tolerance(top))
-            lows, highs = lows[tied], highs[tied]
-            errors, slack = self.expected.fp[highs] + self.expected.fn[lows], 1e-12 * self.unflagged[-1]
-            best = best_candidate(-self._undecided(lows, highs), errors, None, lambda _: slack)
-            self.pair, self.utility = (int(lows[best]), int(highs[best])), float(utility[tied[best]])
+        top = utility.max()
+        if top == -np.inf:
+            return
+        tied = np.flatnonzero(utility >= top - self.objective.tolerance(top))
+        lows = lows[tied]
+        highs = highs[tied]
+        errors = self.expected.fp[highs] + self.expected.fn[lows]
+        best = best_candidate(-self._undecided(lows, highs), errors, None, within(TIE * self.unflagged[-1]))
+        self.pair = int(lows[best]), int(highs[best])
+        self.utility = float(utility[tied[best]])
 
     def _utility(self, lows: Array, highs: Array) -> Array:
-        """Minus infinity for a pair that is out of order, or misses a constraint."""
-        allowed, counts = lows <= highs, _counts_of(self.expected, lows, highs)
+        """Rate some pairs, with minus infinity for one that is out of order or misses a constraint."""
+        allowed = lows <= highs
+        counts = _counts_of(self.expected, lows, highs)
         if self.constraints:
             observed = counts if self.expected is self.observed else _counts_of(self.observed, lows, highs)
             for metric in self.constraints:
@@ -174,7 +267,9 @@ class _Search:
 
 
 def _counts_of(counts: Confusion, lows: Array, highs: Array) -> ConfusionWithUndecided:
-    fn, tn = counts.fn[lows], counts.tn[lows]
+    """Count the outcomes of some pairs, given the counts of a single threshold at each cut."""
+    fn = counts.fn[lows]
+    tn = counts.tn[lows]
     return ConfusionWithUndecided(
-        counts.tp[highs], counts.fp[highs], fn, tn, counts.fn[highs] - fn, counts.tn[highs] - tn
+        counts.tp[highs], counts.fp[highs], fn, tn, up=counts.fn[highs] - fn, un=counts.tn[highs] - tn
     )

@@ -70,7 +70,7 @@ class Problem:
     call: Callable[[float], float] | None = None
 
     def __post_init__(self) -> None:
-        if self.call is None and self.objective.metric.is_black_box:
+        if self.is_of_counts and self.objective.metric.is_black_box:
             raise ValueError(
                 "This form of rule cannot be tuned for a function of labels. Write the metric as a formula."
             )
@@ -83,7 +83,7 @@ class Problem:
     def values(self, metric: AveragedMetric, counts: Confusion, sums: Sequence[Numbers] = ()) -> Values:
         """A metric's values, given the cells' counts and the sums of all terms."""
         if metric in self.summed:
-            return metric.combine.finish([sums[term] for term in self.terms_of(metric)])
+            return metric.of_sums([sums[term] for term in self.terms_of(metric)])
         return metric.of_counts(self.with_others(metric, counts))
 
     def terms_of(self, metric: AveragedMetric) -> range:

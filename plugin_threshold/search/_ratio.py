@@ -22,7 +22,7 @@ from ..metrics._properties import is_bounded_ratio
 from ..metrics._ties import best_in_each_part
 from ._sweep import Sweep
 
-Rule = TypeVar("Rule")
+_Rule = TypeVar("_Rule")
 
 _STEP = 1e-5
 # Slopes are differences, which are good to about ten digits.
@@ -30,8 +30,8 @@ _PRECISION_OF_SLOPES = 1e-9
 
 
 def dinkelbach(
-    rule: Rule, utility: Callable[[Rule], float], best_on_tangent: Callable[[Rule], Rule], objective: Objective
-) -> tuple[Rule, int]:
+    rule: _Rule, utility: Callable[[_Rule], float], best_on_tangent: Callable[[_Rule], _Rule], objective: Objective
+) -> tuple[_Rule, int]:
     """The last rule, and the number of rounds."""
     reached = utility(rule)
     n_rounds = 0

@@ -10,22 +10,27 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from operator import methodcaller
+from dataclasses import replace
 
 import numpy as np
 
+from .._counts.cells import Cells
 from .._counts.confusion import Confusion, total
+from .._counts.tally import Tally
 from .._errors import InfeasibleError, listed
+from .._inputs.sample import Sample
 from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._averages import across_segments
 from ..metrics._constraints import BoundedMetric, ConstraintTest
 from ..metrics._expression import Values
+from ..metrics._objective import Objective
 from ..metrics._ties import best_candidate
 from ._base import Search
 from ._coordinate_ascent import ascend
-from ._problem import Found
+from ._problem import Found, Problem
 from ._ratio import gain_toward, maximise_pooled, most_gain, thresholds_of_rule
+from ._smooth import expected_tally
 from ._sweep import Sweep
 from ._windows import Windows
 
@@ -34,7 +39,39 @@ _ANGLES, _HALVINGS = 9, 8
 _NEVER = -1e100
 
 
-def search_segments(sweep: Sweep, names: Sequence[object], search: Search, shared: float) -> Found:
+def search_segments(sample: Sample, objective: Objective, search: Search) -> Found:
+    """Find a threshold for each of the task's segments, and the shared one for any other."""
+    names = sample.task.segments
+    assert names is not None
+    assert sample.segments is not None
+    cells = Cells(sample.scores, sample.truth, sample.weight)
+    shared = _shared_threshold(cells, objective, search)
+
+    # Each segment is a part. A resample of the rows may lack some.
+    sizes = np.bincount(sample.segments, minlength=len(names))
+    present = np.flatnonzero(sizes)
+    order = np.argsort(sample.segments.astype(np.min_scalar_type(len(names))), kind="stable")
+    starts = np.append(0, sizes[present].cumsum())
+    cells = replace(cells.at(order), starts=starts, fixed=Confusion(*np.zeros((4, len(present)))))
+
+    sweep = Sweep(Tally.of(cells), objective, expected=expected_tally(cells, search))
+    found = _search_parts(sweep, names[present].tolist(), search, shared)
+    thresholds = np.full(len(names), shared)
+    thresholds[present] = found.threshold
+    return found._replace(threshold=thresholds, fields={"segments": names, "shared_threshold": shared})
+
+
+def _shared_threshold(cells: Cells, objective: Objective, search: Search) -> float:
+    """Find the best threshold for all segments. It meets the targets on the pooled rows, if one threshold can."""
+    constraints = objective.constraints
+    pooled = constraints.among(metric for metric in constraints.metrics if metric.across in ("pooled", "each"))
+    try:
+        return search.find(Problem(cells, replace(objective, constraints=pooled))).threshold
+    except InfeasibleError:
+        return search.find(Problem(cells, replace(objective, constraints=constraints.among([])))).threshold
+
+
+def _search_parts(sweep: Sweep, names: Sequence[object], search: Search, shared: float) -> Found:
     """Find the thresholds of the sweep's parts. `shared` is the best one for all segments."""
     objective = sweep.objective
 
@@ -78,7 +115,7 @@ def _allowed_in_each(sweep: Sweep, names: Sequence[object]) -> Array:
     faults = {}
     for part, name in enumerate(names):
         cuts = sweep.tally.cuts_of(part)
-        test = each.test(methodcaller("of_counts", sweep.observed[cuts]))
+        test = each.test_counts(sweep.observed[cuts])
         allowed[cuts] = test.met
         if not test.met.any():
             faults[name] = test.why_not()
@@ -187,20 +224,10 @@ class _Ascent:
         cuts = own_cuts.start + np.flatnonzero(self.allowed[own_cuts])
         others = np.delete(self.rule, index)
 
-        def along(metric: AveragedMetric, counts: Confusion) -> Values:
-            own, rest = counts[cuts], counts[others]
-            if metric.across == "pooled":
-                return metric.of_counts(own + total(rest))
-            (value, undefined), (fixed, lacks) = metric.of_counts(own), metric.of_counts(rest)
-            if metric.across == "macro":
-                return Values(np.nan_to_num(value) + np.nansum(fixed), np.zeros(len(cuts), dtype=bool))
-            low, high = np.minimum(value, fixed.min(initial=np.inf)), np.maximum(value, fixed.max(initial=-np.inf))
-            return across_segments(str(metric.across), low, high, undefined | lacks.any(), sign=metric.sign)
-
-        utility, nearest = self._judge(along)
+        utility, is_nearest = self._judge(lambda metric, counts: _with_others(metric, counts[cuts], counts[others]))
         now = cuts.searchsorted(self.rule[index])
-        best = self._choose(utility, self.sweep.errors[cuts], nearest)
-        if nearest[now] and not utility[best] - self.objective.tolerance(utility[best]) > utility[now]:
+        best = self._choose(utility, self.sweep.errors[cuts], is_nearest)
+        if is_nearest[now] and not self.objective.is_gain(utility[best], utility[now]):
             return False
         self.rule = np.insert(others, index, cuts[best])
         return True
@@ -222,3 +249,18 @@ class _Ascent:
 
     def _test(self, evaluate: Callable[[AveragedMetric], Values]) -> ConstraintTest:
         return ConstraintTest([metric.constraint for metric in self.metrics], [*map(evaluate, self.metrics)])
+
+
+def _with_others(metric: AveragedMetric, own: Confusion, others: Confusion) -> Values:
+    """Evaluate a metric across the segments, at each of some cuts of one while the `others` stay."""
+    if metric.across == "pooled":
+        return metric.of_counts(own + total(others))
+    of_own = metric.of_counts(own)
+    of_others = metric.of_counts(others)
+    if metric.across == "macro":
+        # The sum ranks the cuts as the mean does.
+        return Values(np.nan_to_num(of_own.value) + np.nansum(of_others.value), np.zeros(len(own.tp), dtype=bool))
+    low = np.minimum(of_own.value, of_others.value.min(initial=np.inf))
+    high = np.maximum(of_own.value, of_others.value.max(initial=-np.inf))
+    undefined = of_own.undefined | of_others.undefined.any()
+    return across_segments(str(metric.across), low, high, undefined, sign=metric.sign)

@@ -112,7 +112,7 @@ def class_probabilities(sample: Sample, search: Search) -> Array | None:
 
     # Each class gets a curve against the rest.
     is_of_class = sample.truth[:, None] == np.arange(scores.shape[1])
-    classes = matrix_cells(is_of_class, scores, sample.weight, 0, by_label=True)
+    classes = matrix_cells(Sample(sample.task, is_of_class, scores, sample.weight), by_label=True)
     smoothed = search.smooth(classes, binned=True)
     if smoothed is None or not smoothed.is_reliable.all():
         return None

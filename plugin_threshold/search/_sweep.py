@@ -1,7 +1,5 @@
 """An objective at every cut of a tally."""
 
-from operator import methodcaller
-
 import numpy as np
 
 from .._counts.confusion import Confusion
@@ -49,9 +47,8 @@ class Sweep:
         counts = self.counts if metric is self.objective.metric else self.observed
         if self.problem is None:
             return metric.of_counts(counts)
-        if not metric.is_black_box:
+        if not metric.is_black_box or self.problem.call is None:
             return self.problem.values(metric, counts, self.sums)
-        assert self.problem.call is not None
         value = np.array([self.problem.call(threshold) for threshold in thresholds_of_cuts(self.tally.scores)])
         return Values(value, np.zeros(len(value), dtype=bool))
 
@@ -93,10 +90,10 @@ def allowed_for_labels(tally: Tally, counts: Confusion, constraints: Constraints
         # A guarantee tests the cuts of one label in turn.
         for part, label in enumerate(labels):
             cuts = tally.cuts_of(part)
-            allowed[cuts] = constraints.of_label(label).test(methodcaller("of_counts", counts[cuts])).met
+            allowed[cuts] = constraints.of_label(label).test_counts(counts[cuts]).met
         return allowed
 
-    test = constraints.test(methodcaller("of_counts", counts))
+    test = constraints.test_counts(counts)
     for constraint, holds in zip(constraints, test.each, strict=True):
         if constraint.labels is not None:
             is_free = ~np.isin(labels, [*constraint.labels])

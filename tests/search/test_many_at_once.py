@@ -47,7 +47,7 @@ def test_labels(seed, metric, constraints, dtype, scale, is_sparse):
     options = {"constraints": constraints, "sample_weight": weight, "on_infeasible": "never" if seed % 2 else "raise"}
     together = outcome(y, scores, metric, **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("plugin_threshold.search._labels._CELLS_TO_SEARCH_ALONE", 0)
+        patch.setattr("plugin_threshold.search._per_label._CELLS_TO_SEARCH_ALONE", 0)
         assert together == outcome(y, scores, metric, **options)
 
 
@@ -155,17 +155,17 @@ def test_many_classes_keep_their_two_best_and_their_value(monkeypatch, weighted)
     y, logits = np.minimum(random.geometric(0.08, 2000), 30) - 1, random.normal(size=(2000, 30))
     logits[np.arange(2000), y] += 2
     scores, weight = softmax(2 * logits - np.arange(30) / 5, axis=1), random.random(2000) if weighted else None
-    improve = _class_offsets.ClassOffsets.improve
+    improve = _class_offsets._Ascent.improve
 
     def checked(self, *arguments, **options):
         moved = improve(self, *arguments, **options)
-        order = np.argsort(-(self.logits + self.offsets), axis=1, kind="stable")
-        assert np.array_equal(self.best.T, order[:, :2])
+        order = np.argsort(-(self.ratings + self.offsets), axis=1, kind="stable")
+        assert np.array_equal(self.top.T, order[:, :2])
         assert self.utility == pytest.approx(f1_score(y, order[:, 0], average="macro", sample_weight=weight))
         return moved
 
     with monkeypatch.context() as patch:
-        patch.setattr(_class_offsets.ClassOffsets, "improve", checked)
+        patch.setattr(_class_offsets._Ascent, "improve", checked)
         near = find_threshold(y, scores, "f1_macro", sample_weight=weight).value
     monkeypatch.setattr(_class_offsets, "_FEWEST_IN_REACH", 2000)
     assert near == pytest.approx(find_threshold(y, scores, "f1_macro", sample_weight=weight).value, abs=0.003)
