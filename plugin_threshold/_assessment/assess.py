@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._counts.outcomes import count_sample
 from .._errors import check_share, noting_warnings
-from .._evidence.findings import Estimate, Findings, Target, status_of
+from .._evidence.findings import UNKNOWN, Estimate, Findings, Target, status_of
 from .._evidence.intervals import Evaluator, evaluator_of, threshold_range
 from .._evidence.resampling import seed_from, using_jobs
 from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
@@ -24,7 +24,7 @@ from .._tuning.read import read_for_tuning
 from .._tuning.tune import bound_labels, check_constraints, tune, value_of
 from .._types import Matrix
 from ..forms._base import FormLike, Plan
-from ..metrics._constraints import ConstraintsLike
+from ..metrics._constraints import BoundedMetric, ConstraintsLike
 from ..metrics._metric import MetricLike
 from ..search._base import SearchLike
 from .assessment import Assessment
@@ -32,6 +32,7 @@ from .assessment import Assessment
 _MOST_CONSTANT_CELLS = 5e6
 # A smaller loss of accuracy is not worth a sentence.
 _LEAST_TRADE = 0.002
+_WORST_FIRST = ("missed", "unclear", "met")
 
 
 def assess_threshold(
@@ -133,96 +134,151 @@ def assess_threshold(
 def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessment:
     """Assess a rule on the rows that tuned it, or on new ones."""
     tuned.require_rows()
-    sample, plan, rule, seed = tuned.sample, tuned.plan, tuned.rule, seed_from(random_state)
-    evaluator, metric, untuned = evaluator_of(tuned, level, seed), plan.metric, tuned.untuned_decisions()
-    # What an excerpt misses of the whole is known, and is the same for every rule near this one.
-    shift = 0.0 if tuned.stands_for is None else tuned.result.value - value_of(rule, sample, metric)
-    targets = tuple(evaluate_targets(evaluator, plan, rule))
-    # A given rule may be asked for its recall, which flagging every row would beat.
+    seed = seed_from(random_state)
+    evaluator = evaluator_of(tuned, level, seed)
+    findings = _find(tuned, evaluator, level, seed)
+
+    sample = tuned.sample
+    if not findings.beats_constant:
+        auc = reversed_auc(sample.upright(tuned.plan.direction))
+        if auc is not None:
+            cause = (
+                f"The scores run the wrong way for this rule (ROC AUC about {auc:.2f}). Check whose scores they are."
+            )
+            tuned = replace(tuned, warnings=(*tuned.warnings, cause))
+
+    # Tables, pictures and ranges are worked out later, when the caller may have changed these arrays.
+    copies = {name: copy.deepcopy(getattr(sample, name)) for name in ("truth", "scores", "weight", "groups")}
+    tuned = replace(tuned, sample=replace(sample, **copies))
+    return Assessment(tuned, findings, level, seed, evaluator.decisions)
+
+
+def _find(tuned: TunedRuleOnSample, evaluator: Evaluator, level: float, seed: int) -> Findings:
+    sample = tuned.sample
+    plan = tuned.plan
+    metric = plan.metric
+
+    # The metric and the targets. What an excerpt misses of the whole is known, and is the same for any near rule.
+    shift = 0.0
+    if tuned.stands_for is not None:
+        shift = tuned.result.value - value_of(tuned.rule, sample, metric)
+    estimate = evaluator.estimate(metric)
+    targets = tuple(evaluate_targets(evaluator, plan, tuned.rule))
+
+    # The lead over ignoring the scores. A given rule may be asked for its recall, which flagging every row would beat.
     is_one_sided = not plan.tunes and (plan.objective.trivial_optimum() is not None or not is_tunable(sample, plan))
     constants = [] if is_one_sided else _best_constants(evaluator, plan, tuned.budget)
-    over_constants = [evaluator.lead(metric, [other]) for other in constants]
+    leads = [evaluator.lead(metric, [constant]) for constant in constants]
+
     findings = Findings(
-        estimate=Estimate(*(end + shift for end in evaluator.estimate(metric))),
-        baseline=None if untuned is None else evaluator.value(metric, [untuned]) + shift,
-        gain=None if untuned is None else evaluator.lead(metric, [untuned]),
+        estimate=Estimate(estimate.value + shift, estimate.low + shift, estimate.high + shift),
+        baseline=None,
+        gain=None,
         # Only a single threshold's range is put into words, so that of several waits until it is asked for.
         thresholds=threshold_range(tuned, level, seed) if plan.form.is_single else None,
         constraints=tuple(target.estimate for target in targets),
-        baseline_meets_constraints=untuned is None or bool(check_constraints(sample, plan, untuned).met.all()),
-        beats_constant=all(lead.low > 0 for lead in over_constants),
+        baseline_meets_constraints=True,
+        beats_constant=all(lead.low > 0 for lead in leads),
         n_rare=evaluator.n_rare,
         targets=targets,
-        loses_to_constant=any(lead.high < 0 for lead in over_constants),
-        trade=None if untuned is None else _trade(evaluator, untuned),
+        loses_to_constant=any(lead.high < 0 for lead in leads),
         is_one_sided=is_one_sided,
     )
-    if not findings.beats_constant and (auc := reversed_auc(sample.upright(plan.direction))) is not None:
-        cause = f"The scores run the wrong way for this rule (ROC AUC about {auc:.2f}). Check whose scores they are."
-        tuned = replace(tuned, warnings=(*tuned.warnings, cause))
-    # Tables, pictures and ranges are worked out later, when the caller may have changed these arrays.
-    own = {name: copy.deepcopy(getattr(sample, name)) for name in ("truth", "scores", "weight", "groups")}
-    return Assessment(replace(tuned, sample=replace(sample, **own)), findings, level, seed, evaluator.decisions)
+
+    # The gain over the untuned rule.
+    untuned = tuned.untuned_decisions()
+    if untuned is None:
+        return findings
+    return findings._replace(
+        baseline=evaluator.value(metric, [untuned]) + shift,
+        gain=evaluator.lead(metric, [untuned]),
+        baseline_meets_constraints=bool(check_constraints(sample, plan, untuned).met.all()),
+        trade=_trade(evaluator, untuned),
+    )
 
 
 def evaluate_targets(evaluator: Evaluator, plan: Plan, rule: DecisionRule) -> Iterator[Target]:
-    """How each constraint fares. One that binds only labels which are never given is left out."""
-    for number, metric in enumerate(plan.threshold_objective.constraints.metrics):
-        constraint = metric.constraint
-        tests = (check_constraints(evaluator.sample, plan, decided) for decided in evaluator.decisions)
-        repeats = np.array([test.values[number].undefined for test in tests])
-        undefined = np.asarray(repeats.any(axis=0))
-        if not plan.form.per_label:
-            estimate = Estimate(np.nan, np.nan, np.nan) if repeats.all() else evaluator.estimate(metric)
-            yield Target(number, status_of(constraint, estimate, undefined), estimate)
-            continue
-        labels = np.flatnonzero(bound_labels(constraint, plan.task, rule)).tolist()
-        # Among many labels, some would look missed by chance alone.
-        usual, wider, each = evaluator.of_parts(metric), evaluator.of_parts(metric, max(len(labels), 1)), []
-        for label in labels:
-            status = status_of(constraint, usual[label], undefined[label])
-            status = status_of(constraint, wider[label]) if status == "missed" else status
-            each.append(Target(number, status, usual[label], label))
-        each.sort(key=lambda t: (("missed", "unclear", "met").index(t.status), metric.sign * t.estimate.value))
-        yield from each[:1]
+    """Say how each constraint fares. One that binds only labels which are never given is left out."""
+    metrics = plan.threshold_objective.constraints.metrics
+    tests = [check_constraints(evaluator.sample, plan, decided) for decided in evaluator.decisions] if metrics else []
+    for number, metric in enumerate(metrics):
+        undefined = np.array([test.values[number].undefined for test in tests])  # by repeat, and by any label
+        if plan.form.per_label:
+            labels = np.flatnonzero(bound_labels(metric.constraint, plan.task, rule)).tolist()
+            if labels:
+                yield _weakest_label(evaluator, number, metric, labels, undefined.any(axis=0))
+        else:
+            estimate = UNKNOWN if undefined.all() else evaluator.estimate(metric)
+            yield Target(number, status_of(metric.constraint, estimate, undefined.any()), estimate)
+
+
+def _weakest_label(
+    evaluator: Evaluator, number: int, metric: BoundedMetric, labels: list[int], undefined: Any
+) -> Target:
+    """Judge a target on each of some labels, and keep the one that fares worst."""
+    estimates = evaluator.of_parts(metric)
+    # Among many labels, some would look missed by chance alone.
+    wider = evaluator.of_parts(metric, n_looks=len(labels))
+    targets = []
+    for label in labels:
+        status = status_of(metric.constraint, estimates[label], undefined[label])
+        if status == "missed":
+            status = status_of(metric.constraint, wider[label])
+        targets.append(Target(number, status, estimates[label], label))
+    return min(targets, key=lambda target: (_WORST_FIRST.index(target.status), metric.sign * target.estimate.value))
 
 
 def _trade(evaluator: Evaluator, untuned: Matrix) -> tuple[float, float, int] | None:
-    """For a rule of several classes that is less often right than the untuned one, as `Findings.trade`."""
+    """Work out `Findings.trade`, for a rule of several classes that is less often right than the untuned one."""
     sample = evaluator.sample
     if sample.task.kind != "multiclass" or sample.task.undecided is not None:
         return None
     before = count_sample(sample, untuned)
     right = np.mean([count_sample(sample, decided).tp for decided in evaluator.decisions], axis=0)
-    rise = (right - before.tp) / np.where(before.ap > 0, before.ap, 1.0)
-    was, now = (float(np.sum(tp) / np.sum(before.ap)) for tp in (before.tp, right))
-    return (was, now, int(rise.argmax())) if now < was - _LEAST_TRADE and rise.max() > 0 else None
+    rise_in_recall = (right - before.tp) / np.where(before.ap > 0, before.ap, 1.0)
+    accuracy_before = float(before.tp.sum() / before.ap.sum())
+    accuracy = float(right.sum() / before.ap.sum())
+    if accuracy < accuracy_before - _LEAST_TRADE and rise_in_recall.max() > 0:
+        return accuracy_before, accuracy, int(rise_in_recall.argmax())
+    return None
 
 
 def _best_constants(evaluator: Evaluator, plan: Plan, budget: int | None) -> list[Matrix]:
-    """The two best ways to give every row the same decision that meet the constraints, and so need no scores."""
-    sample, metric = evaluator.sample, plan.metric
-    rated: list[tuple[float, Matrix]] = []
-    for decided in (each for each in _constants(sample) if budget is None or each.sum() <= budget):
+    """Find the two best ways to give every row the same decision that meet the constraints, and so need no scores."""
+    sample = evaluator.sample
+    metric = plan.metric
+    best: list[tuple[float, Matrix]] = []
+    for decided in _constants(sample):
+        if budget is not None and decided.sum() > budget:
+            continue
         if sample.task.kind == "binary" and not metric.is_black_box:
             utility = float(plan.objective.utility(metric.of_all(count_sample(sample, decided))))
         else:
-            utility = plan.objective.sign * evaluator.value(metric, [decided])
+            utility = plan.objective.utility_on(sample, decided)
         if utility > -np.inf and check_constraints(sample, plan, decided).met.all():
-            rated = sorted([*rated, (utility, decided)], key=lambda pair: -pair[0])[:2]
-    return [decided for _, decided in rated]
+            best.append((utility, decided))
+            best.sort(key=lambda pair: -pair[0])
+            del best[2:]
+    return [decided for _, decided in best]
 
 
 def _constants(sample: Sample) -> Iterator[Matrix]:
-    """Each class for every row, or the commonest 0, 1, 2, 4, ... labels."""
-    n_rows, n_classes = len(sample), len(sample.task.classes)
+    """Give every row each class in turn, or the commonest 0, 1, 2, 4, ... labels."""
+    n_rows = len(sample)
+    n_classes = len(sample.task.classes)
     if sample.task.kind != "multilabel":
-        yield from (np.full(n_rows, index, dtype=sample.truth.dtype) for index in range(n_classes))
-        yield from [np.full(n_rows, -1)] * (sample.task.undecided is not None)
+        for index in range(n_classes):
+            yield np.full(n_rows, index, dtype=sample.truth.dtype)
+        if sample.task.undecided is not None:
+            yield np.full(n_rows, -1)
         return
-    rank = np.argsort(np.argsort(-np.asarray(sample.truth.sum(axis=0)), kind="stable"))
-    for size in sorted({0, n_classes, *(2 ** np.arange(n_classes.bit_length())).tolist()}):
+
+    commonest_first = np.argsort(-np.asarray(sample.truth.sum(axis=0)), kind="stable")
+    rank = np.argsort(commonest_first)
+    powers_of_two = [2**power for power in range(n_classes.bit_length())]
+    for n_given in sorted({0, *powers_of_two, n_classes}):
+        one_row = (rank < n_given)[None]
         if not sparse.issparse(sample.truth):
-            yield np.tile(rank < size, (n_rows, 1))
-        elif size * n_rows <= _MOST_CONSTANT_CELLS:
-            yield sparse.csr_array((rank < size)[None])[np.zeros(n_rows, np.intp)]
+            yield np.tile(one_row, (n_rows, 1))
+        elif n_given * n_rows <= _MOST_CONSTANT_CELLS:
+            yield sparse.csr_array(one_row)[np.zeros(n_rows, np.intp)]

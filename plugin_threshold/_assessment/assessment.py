@@ -164,7 +164,7 @@ def conclusions(tuned: TunedRuleOnSample, findings: Findings, level: float) -> S
     statuses = {target.number: target.status for target in findings.targets}
     otherwise = "missed" if tuned.result.infeasible else "unclear"
     targets = {
-        constraint.written or constraint.text: statuses.get(number, otherwise)
+        constraint.key: statuses.get(number, otherwise)
         for number, constraint in enumerate(tuned.plan.objective.constraints)
     }
     sentences = describe(tuned, findings, level)

@@ -3,19 +3,17 @@
 import copy
 import math
 import numbers
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import Confusion, confusion_of
-from .._counts.effective import effective_counts
-from .._counts.outcomes import outcome_codes
 from .._errors import InfeasibleError, argument, check_share, either, noting_warnings, warn
-from .._evidence.findings import Estimate, status_of
-from .._evidence.mixture import Mixture, bin_edges, design_effect, fit_mixture, shifted_shares
+from .._evidence.findings import UNKNOWN, Estimate, status_of
+from .._evidence.intervals import honest_decisions, mean_value
+from .._evidence.mixture import Mixture, fit_mixture, shifted_shares
+from .._evidence.new_rate import at_rate, count_for_mixture, draw_counts, estimate_at_rate, estimate_without_labels
 from .._evidence.resampling import cross_decisions, seed_from
 from .._evidence.sentences import ENOUGH_RARE_ROWS
 from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
@@ -31,19 +29,16 @@ from .._tuning.read import read_for_tuning, read_task
 from .._tuning.tune import tune, value_of
 from .._types import Array
 from ..forms._base import Plan
-from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._guarantee import row_weights
 from ..metrics._metric import MetricLike
-from ..metrics._properties import is_total, needs_no_labels
+from ..metrics._properties import needs_no_labels
 from ..search._base import SearchLike
-from .drift import Drift, cautions, describe, on_target
+from .drift import Drift, cautions, describe, on_new_rows
 from .given import given_rule_on_sample
 
 _FEWEST_NEW_ROWS = 20
 _FEWEST_OF_A_CLASS = 5
-_DRAWS = 4000
-_BLACK_BOX_DRAWS = 200
 _OTHER_MODELS = (
     "The new scores differ from the held-out ones. But those came from the folds' models, which alone can cause a "
     "change of this size. Pass labelled rows that the model has not seen as X and y, or fit with cv=0.3."
@@ -152,97 +147,130 @@ def _given_rule_on_labelled_rows(given: RuleLike, inputs: Inputs, options: Optio
     return given_rule_on_sample(rule, sample, plan, None)
 
 
+class _Outlook(NamedTuple):
+    """At the new `rate`: the old rule's `estimates` of the metric and of each constraint, and the rule to use."""
+
+    rate: float
+    estimates: list[Estimate]
+    rule: DecisionRule
+    new_estimate: float
+
+
 def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_state: Any, doubt: float = 0.0) -> Drift:
     """Compare checked new scores with the rows of a rule, and tune it again with its plan if the rate has changed.
 
     Where other models gave the rule's scores, `doubt` is the share of rows that this alone may move past a threshold.
     """
-    sample, plan, old_rule = tuned.sample, tuned.plan, tuned.rule
-    _require_two_classes(sample.task, old_rule)
-    _require_enough(sample, n_new := len(new_scores))
+    sample = tuned.sample
+    n_new = len(new_scores)
+    _require_two_classes(sample.task, tuned.rule)
+    _require_enough(sample, n_new)
     _require_weights(tuned)
-    old_rate = float(np.average(sample.truth, weights=sample.weight))
-    counts, shares = _count_in_bins(sample, new_scores)
-    mixture = fit_mixture(counts, shifted_shares(shares["edges"], shares["labelled"], new_scores), old_rate, level)
 
-    rate, retuned, constraints = mixture.best, None, plan.objective.constraints
-    estimate, *bounded = [Estimate(np.nan, np.nan, np.nan)] * len(plan.objective.metrics)
-    new_decisions = old_rule._decide(new_scores)
-    of_decisions = {
-        index: _of_decisions(metric, new_decisions, level, random_state)
-        for index, metric in enumerate(constraints.metrics)
+    # Fit the new scores as a mixture of the two classes.
+    old_rate = float(np.average(sample.truth, weights=sample.weight))
+    counts, shares = count_for_mixture(sample, new_scores)
+    shifted = shifted_shares(shares["edges"], shares["labelled"], new_scores)
+    mixture = fit_mixture(counts, shifted, old_rate, level)
+
+    # Some targets, such as a flag rate, can be judged on the new rows themselves.
+    constraints = tuned.plan.objective.constraints
+    new_decisions = tuned.rule._decide(new_scores)
+    measured = {
+        metric: estimate_without_labels(metric, new_decisions, level, random_state)
+        for metric in constraints.metrics
         if needs_no_labels(metric)
     }
-    changed = mixture.rate_changed or not mixture.fits
-    moved = np.abs(np.cumsum(shares["new"] - shares["labelled"])).max()
-    is_in_doubt = changed and moved < doubt
-    if is_in_doubt:
-        # A target that is missed without any labels must be reported all the same.
-        if not any(status_of(constraints.metrics[i].constraint, each) == "missed" for i, each in of_decisions.items()):
-            raise ValueError(_OTHER_MODELS)
-        changed = False
-        mixture = mixture._replace(rate_changed=False, fits=True, may_be_shift=False)
-    with noting_warnings() as noted:
-        if is_in_doubt:
-            warn(_OTHER_MODELS)
-        if mixture.fits:
-            random = np.random.default_rng(seed_from(random_state))
-            rate = float(np.clip(mixture.quantile(0.5), mixture.low, mixture.high))
-            now = _at_rate(sample, rate, n_new)
-            # As in an assessment, rows that tuned the rule are decided by rules that were tuned without them.
-            crossed = tuned.needs_cross_validation
-            decisions = cross_decisions(sample, plan, old_rule, random) if crossed else [old_rule._on(sample)]
-            draws = _draw_counts(now, decisions, counts[:2].sum(axis=1), mixture, random)
-            estimate, *bounded = (_estimate(metric, now, decisions, draws, level) for metric in plan.objective.metrics)
-            # Balanced accuracy, for one, is best at the same threshold whatever the rate.
-            is_same = not constraints and math.isclose(_value(plan.metric, sample, decisions), estimate.value)
-            if (
-                mixture.rate_changed
-                and _has_both_classes(mixture, old_rate)
-                and _can_retune(plan, old_rule)
-                and not is_same
-            ):
-                retuned = _retune(now, plan, old_rule, random)
-    rule, new_estimate = retuned or (old_rule, estimate.value)
 
-    bounded = [of_decisions.get(index, each) for index, each in enumerate(bounded)]
-    statuses = {c.written or c.text: status_of(c, each) for c, each in zip(constraints, bounded, strict=True)}
-    known = [(c, each) for c, each in zip(constraints, bounded, strict=True) if not math.isnan(each.value)]
-    targets = [on_target(*pair, level) for pair in known]
-    missed = [sentence for status, sentence in targets if status == "missed"]
+    with noting_warnings() as noted:
+        largest_move = np.abs(np.cumsum(shares["new"] - shares["labelled"])).max()
+        if mixture.has_changed and largest_move < doubt:
+            # A target that is missed without any labels must be reported all the same.
+            if all(status_of(metric.constraint, estimate) != "missed" for metric, estimate in measured.items()):
+                raise ValueError(_OTHER_MODELS)
+            warn(_OTHER_MODELS)
+            mixture = mixture._replace(rate_changed=False, fits=True, may_be_shift=False)
+        if mixture.fits:
+            outlook = _follow_rate(tuned, mixture, old_rate, counts[:2].sum(axis=1), n_new, level, random_state)
+        else:
+            outlook = _Outlook(mixture.best, [UNKNOWN] * len(tuned.plan.objective.metrics), tuned.rule, np.nan)
+
+    # Judge the targets.
+    estimate, *of_constraints = outlook.estimates
+    statuses: dict[str, str] = {}
+    on_missed: list[str] = []
+    on_others: list[str] = []
+    for metric, by_mixture in zip(constraints.metrics, of_constraints, strict=True):
+        reached = measured.get(metric, by_mixture)
+        status = status_of(metric.constraint, reached)
+        statuses[metric.constraint.key] = status
+        if not math.isnan(reached.value):
+            sentences = on_missed if status == "missed" else on_others
+            sentences.append(on_new_rows(metric.constraint, status, reached, level))
+
+    warnings = [*on_missed, *tuned.warnings, *noted, *cautions(tuned, new_scores, mixture)]
     drift = Drift(
-        changed=changed,
+        changed=mixture.has_changed,
         mix_explains=mixture.fits,
-        positive_rate=rate,
+        positive_rate=outlook.rate,
         positive_rate_interval=(mixture.low, mixture.high),
         old_positive_rate=old_rate,
         estimate=estimate.value,
         interval=(estimate.low, estimate.high),
-        targets={**statuses},
-        rule=rule,
-        new_estimate=new_estimate,
-        old_rule=old_rule,
-        warnings=[*dict.fromkeys([*missed, *tuned.warnings, *noted, *cautions(tuned, new_scores, mixture)])],
+        targets=statuses,
+        rule=outlook.rule,
+        new_estimate=outlook.new_estimate,
+        old_rule=tuned.rule,
+        warnings=list(dict.fromkeys(warnings)),
         level=level,
         _metric_name=tuned.metric_name,
         _shares=shares | {"mix": mixture.shares},
     )
-    others = [sentence for status, sentence in targets if status != "missed"]
-    return replace(drift, _sentences=(*describe(drift, tuned, n_new), *others, *drift.warnings))
+    return replace(drift, _sentences=(*describe(drift, tuned, n_new), *on_others, *drift.warnings))
+
+
+def _follow_rate(
+    tuned: TunedRuleOnSample,
+    mixture: Mixture,
+    old_rate: float,
+    class_sizes: Array,
+    n_new: int,
+    level: float,
+    random_state: Any,
+) -> _Outlook:
+    """Weight the labelled rows to the new rate, judge the old rule on them, and tune a new one if need be."""
+    plan = tuned.plan
+    random = np.random.default_rng(seed_from(random_state))
+    rate = float(np.clip(mixture.quantile(0.5), mixture.low, mixture.high))
+    now = at_rate(tuned.sample, rate, n_new)
+
+    decisions = honest_decisions(tuned, random)
+    draws = draw_counts(now, decisions, class_sizes, mixture, random)
+    estimates = [estimate_at_rate(metric, now, decisions, draws, level) for metric in plan.objective.metrics]
+    unchanged = _Outlook(rate, estimates, tuned.rule, estimates[0].value)
+    if not (mixture.rate_changed and _has_both_classes(mixture, old_rate) and _can_retune(plan, tuned.rule)):
+        return unchanged
+
+    # Balanced accuracy, for one, is best at the same threshold whatever the rate.
+    at_old_rate = mean_value(plan.metric, tuned.sample, decisions)
+    if not plan.objective.constraints and math.isclose(at_old_rate, estimates[0].value):
+        return unchanged
+    retuned = _retune(now, plan, tuned.rule, random)
+    return unchanged if retuned is None else _Outlook(rate, estimates, *retuned)
 
 
 def _require_two_classes(task: Task, rule: DecisionRule | None = None) -> None:
     if task.kind == "multilabel":
-        what, step = "a label matrix", "Check each label's column on its own."
+        refusal = "a label matrix. Check each label's column on its own."
     elif task.graded:
-        what, step = "grades", "Check one threshold at a time, with the grades above it as the positive class."
+        refusal = "grades. Check one threshold at a time, with the grades above it as the positive class."
     elif task.kind == "multiclass":
-        what, step = f"{len(task.classes)} classes", "Check one class against the rest, with that class's score."
+        refusal = f"{len(task.classes)} classes. Check one class against the rest, with that class's score."
     elif rule is not None and rule.segments is not None:
-        what, step = "segments, which each have their own", "Check each segment's rows with that segment's threshold."
+        refusal = "segments, which each have their own. Check each segment's rows with that segment's threshold."
     else:
         return
-    raise ValueError(f"The check for drift follows one positive rate of two classes, so it cannot serve {what}. {step}")
+    raise ValueError(f"The check for drift follows one positive rate of two classes, so it cannot serve {refusal}")
 
 
 def _require_enough(sample: Sample, n_new: int) -> None:
@@ -283,84 +311,17 @@ def _read_new(new_score: Any) -> Array:
     return scores
 
 
-def _count_in_bins(sample: Sample, new_scores: Array) -> tuple[Array, dict[str, Array]]:
-    """The independent negatives, positives and new rows that each bin is worth, and what a picture needs."""
-    weight, examples = sample.weights(), replace(sample, groups=None).units()
-    sizes = effective_counts(sample.truth, sample.weight, examples)
-    edges = bin_edges(sample.scores, sample.truth, weight, sizes)
-    n_bins = len(edges) + 1
-    cells = edges.searchsorted(sample.scores, "right") + n_bins * sample.truth
-    labelled = np.bincount(cells, weight, 2 * n_bins).reshape(2, n_bins)
-    new = np.bincount(edges.searchsorted(new_scores, "right"), minlength=n_bins)
-    counts = np.vstack([labelled * (sizes / labelled.sum(axis=1))[:, None], new])
-    if sample.groups is not None:
-        counts /= design_effect(cells, weight, examples, sample.units())
-    return counts, {"edges": edges, "labelled": labelled.sum(axis=0) / labelled.sum(), "new": new / new.sum()}
-
-
-def _at_rate(sample: Sample, rate: float, n_rows: int) -> Sample:
-    """The labelled rows, weighted to stand for so many rows with this positive rate."""
-    factors = n_rows * np.array([1 - rate, rate]) / np.bincount(sample.truth, sample.weight)
-    return replace(sample, weight=sample.weights() * factors[sample.truth.astype(np.intp)])
-
-
-def _draw_counts(
-    now: Sample, decisions: Sequence[Array], sizes: Array, mixture: Mixture, random: np.random.Generator
-) -> Array:
-    """Draws (columns) of the confusion counts, from draws of the rate and of how each class is decided."""
-    counts = np.mean([np.bincount(outcome_codes(now, each)[0], now.weight, 6) for each in decisions], axis=0)
-    # A row for flagged, unflagged and any undecided rows, with the positives first.
-    counts = counts.reshape(3, 2)[: 2 if now.task.undecided is None else 3]
-    rates = mixture.quantile(random.random(_DRAWS))
-    # Half a made-up row keeps an outcome that happens to be empty from looking impossible.
-    rows = random.gamma(counts / counts.sum(axis=0) * sizes[::-1] + 0.5, size=(_DRAWS, *counts.shape))
-    shares = rows / rows.sum(axis=1, keepdims=True) * np.column_stack([rates, 1 - rates])[:, None]
-    return counts.sum() * shares.reshape(_DRAWS, -1).T
-
-
-def _value(metric: AveragedMetric, now: Sample, decisions: Sequence[Array]) -> float:
-    return float(np.mean([metric.on_sample(now, decided) for decided in decisions]))
-
-
-def _estimate(metric: AveragedMetric, now: Sample, decisions: Sequence[Array], draws: Array, level: float) -> Estimate:
-    if metric.is_black_box:
-        codes = outcome_codes(now, decisions[0])[0]
-        part = now.weights() / np.bincount(codes, now.weight)[codes]
-        drawn = (replace(now, weight=part * counts[codes]) for counts in draws.T[:_BLACK_BOX_DRAWS])
-        values = np.array([metric.on_sample(each, decisions[0]) for each in drawn])
-    else:
-        values = metric.of_counts(confusion_of(draws)).value
-    value = _value(metric, now, decisions)
-    low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], method="nearest")
-    return Estimate(value, float(min(low, value)), float(max(high, value)))
-
-
-def _as_counts(metric: AveragedMetric, sizes: Array) -> Confusion:
-    """Counts for so many flagged, unflagged and undecided rows, along the first axis. Half of each are positive."""
-    n_decisions = 2 if metric.task.undecided is None else 3
-    return confusion_of(np.repeat(sizes[:n_decisions] / 2, 2, axis=0))
-
-
-def _of_decisions(metric: AveragedMetric, decided: Array, level: float, random_state: Any) -> Estimate:
-    """Such a metric on the new rows. A count is known exactly, and a rate has the interval of a share of rows."""
-    sizes = np.array([np.count_nonzero(decided == code) for code in (1, 0, -1)], dtype=np.float64)
-    value = float(metric.of_counts(_as_counts(metric, sizes[:, None])).value[0])
-    if is_total(metric):
-        return Estimate(value, value, value)
-    shares = np.random.default_rng(seed_from(random_state)).dirichlet(sizes + 0.5, _DRAWS).T
-    values = metric.of_counts(_as_counts(metric, shares)).value
-    low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2])
-    return Estimate(value, float(min(low, value)), float(max(high, value)))
-
-
 def _has_both_classes(mixture: Mixture, old_rate: float) -> bool:
     """Warn if the rarer class may have taken over, which is also how scores look that were all moved its way."""
-    if is_doubtful := (mixture.high > 0.99 and old_rate < 0.5) or (mixture.low < 0.01 and old_rate > 0.5):
+    may_be_all_positive = old_rate < 0.5 and mixture.high > 0.99
+    may_be_all_negative = old_rate > 0.5 and mixture.low < 0.01
+    if may_be_all_positive or may_be_all_negative:
         warn(
             "Nearly all the new rows may belong to the class that was the rarer one. A change in the model or its "
             "inputs is the likelier cause, so the rule is left alone. Check those, and label some new rows."
         )
-    return not is_doubtful
+        return False
+    return True
 
 
 def _can_retune(plan: Plan, rule: DecisionRule) -> bool:
@@ -371,7 +332,8 @@ def _can_retune(plan: Plan, rule: DecisionRule) -> bool:
             + either("constraints, or constraints=[] if it had none.", "--constraint, or tune it again.")
         )
         return False
-    if how := None if plan.objective.constraints else plan.objective.trivial_optimum():
+    how = None if plan.objective.constraints else plan.objective.trivial_optimum()
+    if how is not None:
         warn(
             f"The rule is left alone, because the optimum of {plan.metric.name} alone is trivial: {how} reaches it. "
             f"The rule has no targets, so pass any as {either('constraints', '--constraint')}."
@@ -405,4 +367,4 @@ def _retune(
     record_goal(rule, plan)
     if np.array_equal(rule._on(now), old_rule._on(now)):
         return None
-    return rule, _value(plan.metric, now, cross_decisions(now, plan, rule, random))
+    return rule, mean_value(plan.metric, now, cross_decisions(now, plan, rule, random))

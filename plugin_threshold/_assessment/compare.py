@@ -1,18 +1,25 @@
 """Comparing models, each at its own best threshold."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._counts.table import is_table
 from .._errors import InfeasibleError, ReversedScores, argument, check_share, noting_warnings
-from .._evidence.findings import NO_RULE, Estimate, Standing
-from .._evidence.intervals import Evaluator, evaluator_of
+from .._evidence.findings import NO_RULE, UNKNOWN, Estimate, Standing, Target
+from .._evidence.intervals import evaluator_of
 from .._evidence.resampling import seed_from, using_jobs
-from .._evidence.sentences import ENOUGH_RARE_ROWS, formatter, on_target, per_rows, show_level, show_range, too_few_rows
+from .._evidence.sentences import (
+    ENOUGH_RARE_ROWS,
+    about,
+    formatter,
+    on_target,
+    per_rows,
+    show_level,
+    too_few_rows,
+)
 from .._evidence.tuned import TunedRuleOnSample, as_rows
 from .._inputs.names import column_names, require_same_order
 from .._inputs.options import Options
@@ -26,6 +33,7 @@ from .._rule.result import ThresholdResult
 from .._stored import Stored
 from .._tuning.read import read_for_tuning
 from .._tuning.tune import tune, verify_scorer
+from .._types import Matrix
 from ..forms._base import FormLike, Plan
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
@@ -40,7 +48,6 @@ _CAPTION = (
     "which allows for both being judged on the same rows. "
     "A model is clearly behind if that line does not reach the dotted one."
 )
-_UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
 class Comparison(Stored):
@@ -69,17 +76,26 @@ class Comparison(Stored):
     def __init__(
         self, standings: list[Standing], tuned: dict[Any, TunedRuleOnSample], level: float, doubts: list[str]
     ) -> None:
-        first, self._standings, self.level = standings[0], standings, level
-        best, rivals = tuned[first.name], [other for other in standings[1:] if other.fault is None]
-        self.best, self.metric, self._n_rows = first.name, best.metric_name, best.n_rows
-        self.clearly_best = first.fault is None and all(other.behind.low > 0 for other in rivals)
+        leader, *others = standings
+        best = tuned[leader.name]
+        self.best = leader.name
+        self.clearly_best = leader.fault is None and all(other.fault or other.behind.low > 0 for other in others)
         self.results: dict[Any, ThresholdResult] = {name: each.result for name, each in tuned.items()}
-        self.warnings = [*dict.fromkeys(warning for each in tuned.values() for warning in each.warnings)]
-        self.warnings += doubts
+        self.metric = best.metric_name
+        self.level = level
+        of_tuning = [warning for each in tuned.values() for warning in each.warnings]
+        self.warnings = [*dict.fromkeys(of_tuning), *doubts]
+
+        self._standings = standings
+        self._n_rows = best.n_rows
         self._targets = " and ".join(constraint.text for constraint in best.plan.objective.constraints)
-        ranked = {each.name: tuned[each.name] for each in standings if each.name in tuned}
-        self._rules = {name: each.rule._form.describe(each.rule, each.numbers) for name, each in ranked.items()}
-        self._per, self._is_loss = per_rows(best, best.plan.metric), best.plan.metric.sign < 0
+        self._per = per_rows(best, best.plan.metric)
+        self._is_loss = best.plan.metric.sign < 0
+        self._rules = {}
+        for standing in standings:
+            if standing.name in tuned:
+                each = tuned[standing.name]
+                self._rules[standing.name] = each.rule._form.describe(each.rule, each.numbers)
 
     def table(self) -> dict[str, list[Any]]:
         """A row for each model, the best first, as columns that are ready for ``pandas.DataFrame``.
@@ -124,25 +140,28 @@ class Comparison(Stored):
         return Page(tone, self._conclusion(), f"Models compared by {self.metric}", f"{self._n_rows:,} rows", parts)
 
     def _conclusion(self) -> str:
-        if self._standings[0].fault is not None:
+        leader, *others = self._standings
+        rivals = [other for other in others if other.fault is None]
+        if leader.fault is not None:
             return "No model meets the targets on new rows."
+        if not rivals:
+            return f"{self.best!r} is the only model that can meet the targets."
         if self.clearly_best:
-            is_alone = all(other.fault for other in self._standings[1:])
-            return f"{self.best!r} is {'the only model that can meet the targets' if is_alone else 'clearly best'}."
-        close = [repr(other.name) for other in self._standings[1:] if other.fault is None and not other.behind.low > 0]
+            return f"{self.best!r} is clearly best."
+        close = [repr(rival.name) for rival in rivals if not rival.behind.low > 0]
         return f"No model is clearly best: {self.best!r} leads, but {' and '.join(close)} may be as good."
 
-    def _on_model(self, each: Standing) -> str:
-        if each.name not in self.results:
-            return f"{each.name!r} {each.fault}."
+    def _on_model(self, standing: Standing) -> str:
+        if standing.name not in self.results:
+            return f"{standing.name!r} {standing.fault}."
         show = formatter(self._standings[0].estimate)
-        text = f"{each.name!r}: expect {self.metric} of about {show(each.estimate.value)}{self._per} "
-        text += f"({show_range(each.estimate, self.level, show)})"
-        if each.fault is not None or each.name == self.best:
-            return text + (f", but it {each.fault}." if each.fault else ".")
-        return (
-            f"{text}, which is {show(each.behind.value)} behind ({show(each.behind.low)} to {show(each.behind.high)})."
-        )
+        text = f"{standing.name!r}: expect {self.metric} of {about(standing.estimate, self.level, self._per, show)}"
+        if standing.fault is not None:
+            return f"{text}, but it {standing.fault}."
+        if standing.name == self.best:
+            return f"{text}."
+        behind = standing.behind
+        return f"{text}, which is {show(behind.value)} behind ({show(behind.low)} to {show(behind.high)})."
 
     def _method(self) -> str:
         kept = f" for the target {self._targets}" if self._targets else ""
@@ -244,44 +263,56 @@ def compare_models(
         return _compare(prepared, level, random_state, noted)
 
 
+class _Judged(NamedTuple):
+    """How one model's rule does under cross-validation."""
+
+    decisions: Sequence[Matrix]
+    estimate: Estimate
+    targets: list[Target]
+    fault: str | None
+
+
 def _compare(
     prepared: Mapping[Any, tuple[Sample, Plan]], level: float, random_state: Any, noted: list[str]
 ) -> Comparison:
     """Compare samples that differ only in their scores. `noted` are the warnings of reading them."""
     tuned, refusals = _tune_each(prepared, noted)
-    seed, faults = seed_from(random_state), {}
-    decisions, estimates, targets = {}, {}, {}
-    for name, each in progress(tuned.items(), "model"):
-        each.require_rows()
-        evaluator = evaluator_of(each, level, seed)
-        decisions[name], estimates[name] = evaluator.decisions, evaluator.estimate(each.plan.metric)
-        targets[name] = [*evaluate_targets(evaluator, each.plan, each.rule)]
-        missed = [target for target in targets[name] if target.status == "missed"]
-        constraints = [*each.plan.objective.constraints]
-        faults[name] = f"misses the target {constraints[missed[0].number].text} on new rows" if missed else None
-    sign = each.plan.metric.sign
-    order = sorted(
-        tuned, key=lambda name: (bool(faults[name]), np.nan_to_num(-sign * estimates[name].value, nan=np.inf))
-    )
-    best = tuned[order[0]]
-    evaluator = evaluator_of(best, level, seed, decisions[order[0]])
-    standings = [
-        Standing(name, estimates[name], _behind(evaluator, best.plan, decisions[name]), faults[name]) for name in order
-    ]
-    standings += [Standing(name, _UNKNOWN, _UNKNOWN, NO_RULE) for name in refusals]
-    doubts = [too_few_rows(best.sample, evaluator.n_rare)] if evaluator.n_rare < ENOUGH_RARE_ROWS else []
-    unclear = (target for target in targets[order[0]] if target.status == "unclear" and best.confidence is None)
-    doubts += (f"For the model {order[0]!r}: {on_target(best, target, level)}" for target in unclear)
+    # One seed gives all models the same folds and the same resamples.
+    seed = seed_from(random_state)
+    judged = {name: _judge(each, level, seed) for name, each in progress(tuned.items(), "model")}
+
+    # Models that miss a target come after the others.
+    def place_of(name: Any) -> tuple[bool, float]:
+        loss = -tuned[name].plan.metric.sign * judged[name].estimate.value
+        return judged[name].fault is not None, np.nan_to_num(loss, nan=np.inf)
+
+    leader, *others = sorted(tuned, key=place_of)
+    best = tuned[leader]
+    evaluator = evaluator_of(best, level, seed, judged[leader].decisions)
+    are_exact = not best.plan.search_for(best.sample).smooths
+    standings = [Standing(leader, judged[leader].estimate, Estimate(0.0, 0.0, 0.0), judged[leader].fault)]
+    for name in others:
+        behind = evaluator.lead(best.plan.metric, judged[name].decisions, both_exact=are_exact)
+        standings.append(Standing(name, judged[name].estimate, behind, judged[name].fault))
+    standings += [Standing(name, UNKNOWN, UNKNOWN, NO_RULE) for name in refusals]
+
+    doubts = []
+    if evaluator.n_rare < ENOUGH_RARE_ROWS:
+        doubts.append(too_few_rows(best.sample, evaluator.n_rare))
+    for target in judged[leader].targets:
+        if target.status == "unclear" and best.confidence is None:
+            doubts.append(f"For the model {leader!r}: {on_target(best, target, level)}")
     return Comparison(standings, tuned, level, doubts)
 
 
-def _behind(best: Evaluator, plan: Plan, decisions: Any) -> Estimate:
-    is_exact = not plan.search_for(best.sample).smooths
-    return (
-        Estimate(0.0, 0.0, 0.0)
-        if decisions is best.decisions
-        else best.lead(plan.metric, decisions, both_exact=is_exact)
-    )
+def _judge(tuned: TunedRuleOnSample, level: float, seed: int) -> _Judged:
+    tuned.require_rows()
+    evaluator = evaluator_of(tuned, level, seed)
+    targets = list(evaluate_targets(evaluator, tuned.plan, tuned.rule))
+    constraints = list(tuned.plan.objective.constraints)
+    missed = [constraints[target.number] for target in targets if target.status == "missed"]
+    fault = f"misses the target {missed[0].text} on new rows" if missed else None
+    return _Judged(evaluator.decisions, evaluator.estimate(tuned.plan.metric), targets, fault)
 
 
 def _tune_each(
@@ -303,8 +334,12 @@ def _tune_each(
                     f"are, pass {argument('direction', 'higher')}."
                 ) from None
         plan = verify_scorer(sample, plan, result.rule)
-        rows, warnings = as_rows(sample, [*noted, *own]) if is_counted else (sample, [*noted, *own])
-        tuned[name] = TunedRuleOnSample(rows, plan, result, None, True, warnings=tuple(warnings))
+        warnings: Sequence[str] = [*noted, *own]
+        if is_counted:
+            sample, warnings = as_rows(sample, warnings)
+        tuned[name] = TunedRuleOnSample(
+            sample, plan, result, baseline=None, tuned_on_sample=True, warnings=tuple(warnings)
+        )
     if not tuned:
         raise InfeasibleError(" ".join(f"For the model {name!r}: {error}" for name, error in refusals.items()))
     if len({tuple(each.sample.task.classes.tolist()) for each in tuned.values()}) > 1:

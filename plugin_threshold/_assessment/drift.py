@@ -4,15 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from .._counts.effective import effective_counts
 from .._errors import either
-from .._evidence.findings import Estimate, Status, status_of
+from .._evidence.findings import Estimate, Status
 from .._evidence.mixture import Mixture
-from .._evidence.sentences import ENOUGH_RARE_ROWS, formatter, show_range, too_few_rows
+from .._evidence.sentences import ENOUGH_RARE_ROWS, about, formatter, too_few_rows
 from .._evidence.tuned import TunedRuleOnSample
 from .._pictures.findings import plot_drift
 from .._report.markup import paragraph
@@ -107,8 +106,7 @@ class Drift(Stored):
 
 
 def describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
-    """The findings in words, with the conclusion first."""
-    rate, old = _as_percent(drift.positive_rate), _as_percent(drift.old_positive_rate)
+    """Put the findings into words, with the conclusion first."""
     if not drift.mix_explains:
         return [
             "The scores have changed, and a new positive rate does not explain it. New labels are needed to tell how "
@@ -117,50 +115,55 @@ def describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
             "new rows cannot be trusted.",
             "Check that the model and its inputs are the same. Then label some new rows, and assess the rule on them.",
         ]
-    estimate, metric = Estimate(drift.estimate, *drift.interval), tuned.plan.metric
-    show, per = formatter(estimate), f" per {n_new:,} rows" * is_total(metric)
-    rates = show_range(Estimate(drift.positive_rate, *drift.positive_rate_interval), drift.level, _as_percent)
-    is_new = drift.rule is not drift.old_rule
-    if drift.changed:
-        way = "risen" if drift.positive_rate > drift.old_positive_rate else "fallen"
-        verdict = f"The scores have changed, and a new positive rate explains it: the rate has {way}."
-        is_better = drift.targets or metric.sign * (drift.new_estimate - drift.estimate) > 0
-        advice = " Use the new rule." if is_better else " There is a new rule, but it may do no better."
-        verdict += advice if is_new else " The rule stays as it is."
-    else:
-        verdict = "The scores have not clearly changed, so the rule stays as it is."
+    metric = tuned.plan.metric
+    form = drift.old_rule._form
+    has_new_rule = drift.rule is not drift.old_rule
+    rate = Estimate(drift.positive_rate, *drift.positive_rate_interval)
+    estimate = Estimate(drift.estimate, *drift.interval)
+    per = f" per {n_new:,} rows" if is_total(metric) else ""
+    subject = "The old rule" if has_new_rule else "The rule"
     lines = [
-        verdict,
-        f"The positive rate of the {n_new:,} new rows is about {rate} ({rates}). "
-        f"It was {old} in the {tuned.n_rows:,} labelled rows.",
-        f"{'The old rule' if is_new else 'The rule'} now reaches {metric.full_name} of about {show(estimate.value)}"
-        f"{per} ({show_range(estimate, drift.level)}). {_in_words(drift.old_rule, tuned.numbers)}",
+        _conclusion(drift, metric.sign),
+        f"The positive rate of the {n_new:,} new rows is {about(rate, drift.level, show=_as_percent)}. "
+        f"It was {_as_percent(drift.old_positive_rate)} in the {tuned.n_rows:,} labelled rows.",
+        f"{subject} now reaches {metric.full_name} of {about(estimate, drift.level, per)}. "
+        f"{form.describe(drift.old_rule, tuned.numbers)}",
     ]
-    if is_new:
+    if has_new_rule:
+        line = f"The new rule should reach about {formatter(estimate)(drift.new_estimate)}{per}"
+        if drift.targets:
+            line += ", and is tuned to meet the targets"
         numbers = drift.rule._short_numbers(tuned.sample.scores)
-        kept = ", and is tuned to meet the targets" if drift.targets else ""
-        lines.append(
-            f"The new rule should reach about {show(drift.new_estimate)}{per}{kept}. {_in_words(drift.rule, numbers)}"
-        )
+        lines.append(f"{line}. {form.describe(drift.rule, numbers)}")
     return lines
 
 
-def _in_words(rule: DecisionRule, numbers: Any) -> str:
-    return rule._form.describe(rule, numbers)
+def _conclusion(drift: Drift, sign: float) -> str:
+    if not drift.changed:
+        return "The scores have not clearly changed, so the rule stays as it is."
+    way = "risen" if drift.positive_rate > drift.old_positive_rate else "fallen"
+    if drift.rule is drift.old_rule:
+        advice = "The rule stays as it is."
+    elif drift.targets or sign * (drift.new_estimate - drift.estimate) > 0:
+        advice = "Use the new rule."
+    else:
+        advice = "There is a new rule, but it may do no better."
+    return f"The scores have changed, and a new positive rate explains it: the rate has {way}. {advice}"
 
 
 def _as_percent(share: float) -> str:
-    """With two digits of the smaller class's share."""
+    """Write a share with two digits of the smaller class's."""
     smaller = min(share, 1 - share)
-    return f"{share:.{max(0, -1 - math.floor(math.log10(smaller))) if smaller > 1e-6 else 0}%}"
+    decimals = 0
+    if smaller > 1e-6:
+        decimals = max(0, -1 - math.floor(math.log10(smaller)))
+    return f"{share:.{decimals}%}"
 
 
-def on_target(constraint: Constraint, estimate: Estimate, level: float) -> tuple[Status, str]:
-    """How the old rule fares on a target, and a sentence that says so."""
-    status = status_of(constraint, estimate)
-    outlook = {"met": "meets", "missed": "misses", "unclear": "may or may not meet"}[status]
-    expectation = f"expect about {formatter(estimate)(estimate.value)} ({show_range(estimate, level)})"
-    return status, f"On the new rows the old rule {outlook} the target {constraint.text}: {expectation}."
+def on_new_rows(constraint: Constraint, status: Status, estimate: Estimate, level: float) -> str:
+    """Say how the old rule fares on a target."""
+    verb = {"met": "meets", "missed": "misses", "unclear": "may or may not meet"}[status]
+    return f"On the new rows the old rule {verb} the target {constraint.text}: expect {about(estimate, level)}."
 
 
 def cautions(tuned: TunedRuleOnSample, new_scores: Array, mixture: Mixture) -> Iterator[str]:
@@ -192,7 +195,7 @@ def cautions(tuned: TunedRuleOnSample, new_scores: Array, mixture: Mixture) -> I
     # An excerpt has a weight for each class, and that does stand for rows.
     weight = sample.weights()
     parts = [weight] if tuned.stands_for is None else [weight[sample.truth], weight[~sample.truth]]
-    if (mixture.rate_changed or not mixture.fits) and any(np.ptp(part) for part in parts):
+    if mixture.has_changed and any(np.ptp(part) for part in parts):
         yield (
             "The labelled rows have weights and the new rows have none. If the weights are amounts or costs, and not "
             f"numbers of rows, that alone can look like a change. Then leave out {either('sample_weight', '--weight')}."

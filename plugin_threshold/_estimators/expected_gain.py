@@ -13,7 +13,7 @@ from .._calibration.probabilities import CALIBRATIONS, Calibration, calibrate
 from .._counts.cells import Cells
 from .._counts.cuts import flag
 from .._errors import check_choice, check_share
-from .._evidence.resampling import as_heavy_as, deal, seed_from
+from .._evidence.resampling import cross_validate, rescale_weights, seed_from
 from .._inputs.options import Options
 from .._inputs.sample import Sample
 from .._inputs.scores import task_scores
@@ -191,11 +191,18 @@ class ExpectedGainClassifier(Wrapper):
             warn_of_rounding()
         of_probabilities = are_probabilities(method, sample.task, sample.scores)
         calibration, rule = _learn(sample, self.calibration, constraints, method, of_probabilities=of_probabilities)
-        (self.bonus_, self.threshold_), self._held_out = rule, keep_excerpt(sample, None)
-        self.estimator_, self.classes_, self.calibration_ = fitted.model, task.classes, calibration.method
+
+        self._task = sample.task
+        self._method = method
+        self._calibration = calibration
+        self._held_out = keep_excerpt(sample, None)
+        self._outcomes_from_calls = tuple(by_outcome(gains))
+        self._fitted_with = self._copy_options()
+        self.estimator_ = fitted.model
         self.refitted_ = fitted.is_refit
-        self._task, self._method, self._calibration = sample.task, method, calibration
-        self._outcomes_from_calls, self._fitted_with = tuple(by_outcome(gains)), self._copy_options()
+        self.classes_ = task.classes
+        self.calibration_ = calibration.method
+        self.bonus_, self.threshold_ = rule
         return self
 
     def predict(self, X: Any, budget: int | None = None, *, gains: Any = None) -> Array:
@@ -300,16 +307,29 @@ class ExpectedGainClassifier(Wrapper):
         if X is None:
             sample, stands_for = self._cross_validated(plan.objective.constraints)
         else:
-            sample, stands_for = self._on_rows(X, y, sample_weight, groups, budget, gains), None
+            sample = self._on_rows(X, y, sample_weight, groups, budget, gains)
+            stands_for = None
+
+        # The model's own threshold keeps to the budget too, by its highest scores.
+        is_flagged = flag(sample.scores, own_threshold(self._method, self._task))
+        priority = 1 + sample.scores - sample.scores.min()
+        own_decisions = within_budget(np.where(is_flagged, priority, 0), budget)
+
+        rule, on_margins = _as_threshold_rule(sample)
+        tuned = given_rule_on_sample(rule, on_margins, plan, None)
+        tuned = replace(
+            tuned, words=self._describe(budget), own_decisions=own_decisions, budget=budget, stands_for=stands_for
+        )
+        return assess(tuned, level, self.random_state)
+
+    def _describe(self, budget: int | None) -> str:
         words = f"Predict {self._task.pos_label!r} where the expected gain of doing so"
-        words += f", plus {self.bonus_:.3g} times the probability," if self.bonus_ else ""
-        words += f" is above {self.threshold_:z.3g}" + ("." if budget is None else f", on at most {budget:,} rows.")
-        # The model's own threshold keeps to the budget too.
-        own = flag(sample.scores, own_threshold(self._method, self._task))
-        own = within_budget(np.where(own, 1 + sample.scores - sample.scores.min(), 0), budget)
-        tuned = given_rule_on_sample(*_as_threshold_rule(sample), plan, None)
-        tuned = replace(tuned, words=words, own_decisions=own, budget=budget)
-        return assess(replace(tuned, stands_for=stands_for), level, self.random_state)
+        if self.bonus_:
+            words += f", plus {self.bonus_:.3g} times the probability,"
+        words += f" is above {self.threshold_:z.3g}"
+        if budget is not None:
+            words += f", on at most {budget:,} rows"
+        return f"{words}."
 
     def _state_to_pickle(self) -> State:
         state = super()._state_to_pickle()
@@ -329,20 +349,27 @@ class ExpectedGainClassifier(Wrapper):
         return self._sample_to_judge(self._task, X, y, self._scores(X), weight, groups, by_row)
 
     def _cross_validated(self, constraints: Constraints) -> tuple[Sample, int | None]:
-        """The same for the held-out rows, and how many rows they stand for if they are an excerpt."""
+        """Make that sample of the held-out rows, and say how many rows they stand for if they are an excerpt."""
         sample, stands_for, _ = open_kept(self._task, self._held_out)
-        margins, fold = np.empty(len(sample)), deal(sample, np.random.default_rng(seed_from(self.random_state))) % 10
-        options: dict[str, Any] = {"of_probabilities": self._calibration.of_probabilities}
-        for index in np.unique(fold):
-            own, others = (sample.take(np.flatnonzero(rows)) for rows in (fold == index, fold != index))
-            others = as_heavy_as(sample, others) if constraints.on_totals() else others
+        of_probabilities = self._calibration.of_probabilities
+
+        def fit(rows: Array) -> tuple[Calibration, GainRule]:
+            training = sample.take(rows)
+            if constraints.on_totals():
+                training = rescale_weights(training, sample)
             try:
-                calibration, rule = _learn(others, self.calibration_, constraints, self._method, **options)
+                return _learn(training, self.calibration_, constraints, self._method, of_probabilities=of_probabilities)
             except ValueError:  # these folds lack a class, or cannot meet the constraints
-                calibration, rule = self._calibration, GainRule(self.bonus_, self.threshold_)
-            margins[fold == index] = rule.margins(Gains(**own.metric_params), calibration.probability(own.scores))
-        by_row, weight = sample.metric_params | {"margins": margins}, once_each(sample.row_ids, sample.weight)
-        return replace(sample, metric_params=by_row, weight=weight), stands_for
+                return self._calibration, GainRule(self.bonus_, self.threshold_)
+
+        def margins_of(fitted: tuple[Calibration, GainRule], held_out: Sample) -> Array:
+            calibration, rule = fitted
+            return rule.margins(Gains(**held_out.metric_params), calibration.probability(held_out.scores))
+
+        random = np.random.default_rng(seed_from(self.random_state))
+        (margins,) = cross_validate(sample, lambda folds, _: map(fit, folds), margins_of, random)
+        by_row = sample.metric_params | {"margins": margins}
+        return replace(sample, metric_params=by_row, weight=once_each(sample.row_ids, sample.weight)), stands_for
 
     @property
     def _fitted_pos_label(self) -> Any:

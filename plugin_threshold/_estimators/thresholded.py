@@ -362,7 +362,7 @@ class ThresholdedClassifier(Wrapper):
 
     def _kept_rows(self, task: Task, plan: Plan) -> Kept:
         kept = open_kept(task, self._held_out)
-        if not plan.metric.is_black_box or plan.metric.of_matrix is not None:
+        if not plan.metric.needs_calls:
             return kept
         if kept.stands_for is not None:
             raise ValueError(

@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._types import Array
 from ..metrics._constraints import Constraint
 from ..metrics._expression import Values
 
@@ -19,6 +20,18 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+    @classmethod
+    def from_draws(cls, value: float, draws: Array, tail: float) -> "Estimate":
+        """Put the percentile interval of some draws around a value. Undefined draws are left out."""
+        draws = draws[~np.isnan(draws)]
+        if np.isnan(value) or len(draws) == 0:
+            return cls(value, np.nan, np.nan)
+        low, high = percentile_interval(draws, tail)
+        return cls(value, float(min(low, value)), float(max(high, value)))
+
+
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
 class Target(NamedTuple):
@@ -60,6 +73,13 @@ class Standing(NamedTuple):
     estimate: Estimate
     behind: Estimate
     fault: str | None = None
+
+
+def percentile_interval(draws: Any, tail: float) -> Array:
+    """Find the ends that leave a share `tail` of the draws on either side. The draws run along the first axis."""
+    # Nothing lies between a number and infinity.
+    method: Any = "linear" if np.isfinite(draws).all() else "nearest"
+    return np.quantile(draws, [tail, 1 - tail], axis=0, method=method)
 
 
 def status_of(constraint: Constraint, estimate: Estimate, undefined: Any = False) -> Status:

@@ -18,15 +18,16 @@ from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._averages import Agreement
 from ..metrics._expression import Values
 from ..metrics._properties import trials_of
-from .findings import Estimate
-from .resampling import Bootstrap, cross_decisions, resampled_rules
+from .bootstrap import Bootstrap
+from .findings import Estimate, percentile_interval
+from .resampling import cross_decisions, resampled_rules
 from .tuned import TunedRuleOnSample
 
 # A cross-validated decision depends on the labels of the other folds, which reweighting rows cannot see. This factor
 # was set on simulated scores, and is checked on real ones: see benchmarks/evidence/coverage.py.
 _CROSSED_WIDENING = 1.1
-# Between two similar rules the rows' luck cancels out. With exact thresholds, which follow single labels, that
-# dependence can be all that is left. Each of two rows then helps to decide the other, which doubles the variance.
+# Sampling error cancels in a paired difference. With exact thresholds, which follow single labels, that dependence can
+# be all that is left. Each of two rows then helps to decide the other, which doubles the variance.
 _BOTH_EXACT_WIDENING = 2**0.5
 
 
@@ -39,64 +40,89 @@ class Evaluator:
     def __init__(
         self, sample: Sample, plan: Plan, decisions: Sequence[Matrix], level: float, seed: int, *, crossed: bool
     ) -> None:
-        self.sample, self.decisions, self.n_rare = sample, decisions, _count_rare(sample, plan)
+        self.sample = sample
+        self.decisions = decisions
+        self.n_rare = _count_rare(sample, plan)
         self._bootstrap = Bootstrap(sample, np.random.default_rng(seed))
-        widening = _CROSSED_WIDENING if crossed else 1.0
-        widening *= 1.0 if sample.groups is None else _for_few(self.n_rare, level)
-        self._tail = float(ndtr(widening * ndtri((1 - level) / 2)))
-        self._row_weight = 1.0 if sample.weight is None else float(sample.weight[0])
-        is_even = sample.weight is None or np.ptp(sample.weight) == 0
-        self._has_trials = bool(is_even and not crossed and sample.units().max() + 1 == len(sample))
         self._draws: dict[AveragedMetric, Array] = {}
 
+        # An interval is widened by taking a smaller tail.
+        widening = _CROSSED_WIDENING if crossed else 1.0
+        if sample.groups is not None:
+            widening *= _widening_for_few_groups(self.n_rare, level)
+        self._tail = _widened((1 - level) / 2, widening)
+
+        # Independent rows of equal weight, decided by a fixed rule, are binomial trials.
+        has_equal_weights = sample.weight is None or np.ptp(sample.weight) == 0
+        are_independent = sample.units().max() + 1 == len(sample)
+        self._has_trials = bool(has_equal_weights and are_independent and not crossed)
+        self._row_weight = 1.0 if sample.weight is None else float(sample.weight[0])
+
     def value(self, metric: AveragedMetric, decisions: Sequence[Matrix] | None = None) -> float:
-        """The metric of these decisions, or of others."""
-        return float(np.mean([metric.on_sample(self.sample, decided) for decided in decisions or self.decisions]))
+        """Evaluate the metric on these decisions, or on others."""
+        return mean_value(metric, self.sample, decisions or self.decisions)
 
     def estimate(self, metric: AveragedMetric) -> Estimate:
-        """The metric with its interval: Wilson's for a proportion of independent rows, and else the bootstrap's."""
+        """Estimate the metric. The interval is Wilson's for a proportion of trials, and else the bootstrap's."""
         value = self.value(metric)
-        if self._has_trials and (trials := _trials(metric, count_sample(self.sample, self.decisions[0]))):
-            return self._wilson(value, trials, self._tail)
-        estimate = self._around(value, self._draws_of(metric), self._tail)
+        if self._has_trials:
+            trials = _trials(metric, count_sample(self.sample, self.decisions[0]))
+            if trials:
+                return _wilson(value, trials / self._row_weight, self._tail)
+        estimate = Estimate.from_draws(value, self._draws_of(metric), self._tail)
         if metric.across not in ("gap", "ratio", "each"):
             return estimate
+
         # Resampling adds noise, which makes the worst segment look worse. So that end comes from the segments' own.
-        hope = self._best_across_segments(metric)
-        is_high = metric.across == "ratio" or (metric.across == "each" and metric.sign > 0)
-        return estimate._replace(high=max(hope, value)) if is_high else estimate._replace(low=min(hope, value))
+        optimistic = self._optimistic_bound(metric)
+        if metric.across == "ratio" or (metric.across == "each" and metric.sign > 0):
+            return estimate._replace(high=max(optimistic, value))
+        return estimate._replace(low=min(optimistic, value))
 
     def of_parts(self, metric: AveragedMetric, n_looks: int = 1) -> list[Estimate]:
-        """A metric of one confusion matrix for each label, class or segment. It is NaN where it is undefined.
+        """Estimate a metric of one confusion matrix for each label, class or segment. It is NaN where it is undefined.
 
         The intervals are widened if they are `n_looks` of several that are searched for a fault.
         """
+        tail = self._tail / n_looks
         counts = [count_sample(self.sample, decided) for decided in self.decisions]
         values = mean_where_defined([metric.of_counts(each) for each in counts]).tolist()
-        if self._has_trials and (cells := trials_of(metric, len(counts[0]._counts()))) is not None:
-            trials = cells @ np.array(counts[0]._counts())
-            return [self._wilson(*pair, self._tail / n_looks) for pair in zip(values, trials, strict=True)]
-        draws = self._bootstrap.part_values(metric, self.decisions).T
-        return [self._around(*pair, self._tail / n_looks) for pair in zip(values, draws, strict=True)]
+        if self._has_trials:
+            table = np.array(counts[0]._counts())  # (4 or 6, n_parts)
+            is_trial = trials_of(metric, len(table))
+            if is_trial is not None:
+                n_trials = is_trial @ table / self._row_weight
+                return [_wilson(value, n, tail) for value, n in zip(values, n_trials, strict=True)]
+        draws = self._bootstrap.part_values(metric, self.decisions)
+        return [Estimate.from_draws(value, own, tail) for value, own in zip(values, draws.T, strict=True)]
 
     def lead(self, metric: AveragedMetric, other: Sequence[Matrix], *, both_exact: bool = False) -> Estimate:
-        """How much better these decisions are than others for the same rows. Positive is better, for a loss too."""
-        tail = ndtr(ndtri(self._tail) * _BOTH_EXACT_WIDENING / _CROSSED_WIDENING) if both_exact else self._tail
+        """Estimate how much better these decisions are than others for the same rows. Positive is always better."""
+        tail = self._tail
+        if both_exact:
+            tail = _widened(tail, _BOTH_EXACT_WIDENING / _CROSSED_WIDENING)
         value = self.value(metric) - self.value(metric, other)
         draws = self._draws_of(metric) - self._bootstrap.values(metric, other, as_rival=True)
-        return self._around(metric.sign * value, metric.sign * draws, tail)
+        return Estimate.from_draws(metric.sign * value, metric.sign * draws, tail)
 
-    def _best_across_segments(self, metric: AveragedMetric) -> float:
-        """The smallest gap, the largest ratio or the best worst segment that the rows allow."""
+    def _optimistic_bound(self, metric: AveragedMetric) -> float:
+        """Find the smallest gap, the largest ratio or the best worst segment that the rows allow."""
         n_segments = len(count_sample(self.sample, self.decisions[0]).tp)
-        n_looks = n_segments if metric.across == "each" else max(1, n_segments * (n_segments - 1) // 2)
-        parts = np.array(self.of_parts(replace(metric, across=None), n_looks))
-        parts = parts[np.isfinite(parts).all(axis=1)]
+        n_pairs = max(1, n_segments * (n_segments - 1) // 2)
+        n_looks = n_segments if metric.across == "each" else n_pairs
+        estimates = np.array(self.of_parts(replace(metric, across=None), n_looks))
+        estimates = estimates[np.isfinite(estimates).all(axis=1)]
+        if metric.across == "ratio":
+            # A ratio is a gap between logarithms.
+            estimates = np.log(estimates.clip(1e-12))
+        value, low, high = estimates.T
         if metric.across == "each":
-            return float(parts[:, 2].min(initial=np.inf) if metric.sign > 0 else parts[:, 1].max(initial=-np.inf))
-        value, low, high = (parts if metric.across == "gap" else np.log(parts.clip(1e-12))).T
-        # Newcombe's interval for a difference, of every pair.
-        gap = (value[:, None] - value - np.hypot((value - low)[:, None], high - value)).max(initial=0.0)
+            return float(high.min(initial=np.inf) if metric.sign > 0 else low.max(initial=-np.inf))
+
+        # The lower end of Newcombe's interval for a difference, of every pair.
+        differences = value[:, None] - value
+        margins = np.hypot((value - low)[:, None], high - value)
+        gap = (differences - margins).max(initial=0.0)
         return float(gap if metric.across == "gap" else np.exp(-gap))
 
     def _draws_of(self, metric: AveragedMetric) -> Array:
@@ -104,50 +130,77 @@ class Evaluator:
             self._draws[metric] = self._bootstrap.values(metric, self.decisions)
         return self._draws[metric]
 
-    def _around(self, value: float, draws: Array, tail: float) -> Estimate:
-        draws = draws[~np.isnan(draws)]
-        if np.isnan(value) or not len(draws):
-            return Estimate(value, np.nan, np.nan)
-        low, high = np.quantile(draws, [tail, 1 - tail], method="linear" if np.isfinite(draws).all() else "nearest")
-        return Estimate(value, float(min(low, value)), float(max(high, value)))
-
-    def _wilson(self, share: float, weight: float, tail: float) -> Estimate:
-        n, z = weight / self._row_weight, -ndtri(tail)
-        if n == 0:
-            return Estimate(share, np.nan, np.nan)
-        middle, half = (n * share + z**2 / 2) / (n + z**2), z * np.sqrt(n * share * (1 - share) + z**2 / 4) / (n + z**2)
-        return Estimate(share, float(middle - half) if share > 0 else 0.0, float(middle + half) if share < 1 else 1.0)
-
 
 def evaluator_of(
     tuned: TunedRuleOnSample, level: float, seed: int, decisions: Sequence[Matrix] | None = None
 ) -> Evaluator:
-    """The evaluator of a rule. On the rows that tuned it, the search is cross-validated, if it was not yet."""
-    sample, plan, rule, crossed = tuned.sample, tuned.plan, tuned.rule, tuned.needs_cross_validation
+    """Make the evaluator of a rule. On the rows that tuned it, the search is cross-validated, if it was not yet."""
     if decisions is None:
-        random = np.random.default_rng([seed, 1])
-        decisions = cross_decisions(sample, plan, rule, random) if crossed else [rule._on(sample)]
-    return Evaluator(sample, plan, decisions, level, seed, crossed=crossed)
+        decisions = honest_decisions(tuned, np.random.default_rng([seed, 1]))
+    return Evaluator(tuned.sample, tuned.plan, decisions, level, seed, crossed=tuned.needs_cross_validation)
+
+
+def honest_decisions(tuned: TunedRuleOnSample, random: np.random.Generator) -> list[Matrix]:
+    """Decide the rows by the rule or, if it fits their noise, by rules that were tuned without them."""
+    if tuned.needs_cross_validation:
+        return cross_decisions(tuned.sample, tuned.plan, tuned.rule, random)
+    return [tuned.rule._on(tuned.sample)]
 
 
 def threshold_range(tuned: TunedRuleOnSample, level: float, seed: int) -> tuple[Any, Any]:
-    """The range of the thresholds that other samples would give. That of a rule's own rows holds the rule."""
-    rule, random = tuned.rule, np.random.default_rng([seed, 2])
-    others = resampled_rules(tuned.sample, tuned.plan, rule, random) if tuned.can_retune else []
+    """Find the range of the thresholds that other samples would give. That of a rule's own rows holds the rule."""
+    rule = tuned.rule
+    others = []
+    if tuned.can_retune:
+        others = resampled_rules(tuned.sample, tuned.plan, rule, np.random.default_rng([seed, 2]))
     # Thresholds for another power of a relative rule cannot be compared.
-    numbers = [other._numbers() for other in others if repr(other.form) == repr(rule.form)] or [rule._numbers()]
-    method: Any = "linear" if np.isfinite(numbers).all() else "nearest"
-    low, high = np.quantile(numbers, [(1 - level) / 2, (1 + level) / 2], axis=0, method=method)
+    numbers = [other._numbers() for other in others if repr(other.form) == repr(rule.form)]
+    low, high = percentile_interval(numbers or [rule._numbers()], (1 - level) / 2)
     if tuned.tuned_on_sample:
-        low, high = np.minimum(low, rule._numbers()), np.maximum(high, rule._numbers())
-    return (low, high) if np.ndim(low) else (float(low), float(high))
+        low = np.minimum(low, rule._numbers())
+        high = np.maximum(high, rule._numbers())
+    if np.ndim(low):
+        return low, high
+    return float(low), float(high)
+
+
+def mean_value(metric: AveragedMetric, sample: Sample, decisions: Sequence[Matrix]) -> float:
+    """Average a metric over some sets of decisions for the same rows."""
+    return float(np.mean([metric.on_sample(sample, decided) for decided in decisions]))
 
 
 def mean_where_defined(repeats: Sequence[Values]) -> Array:
-    """The mean over some repeats of the values that are defined, and NaN if none is."""
-    value, undefined = (np.array(part) for part in zip(*repeats, strict=True))
+    """Average the values that are defined over some repeats. The mean is NaN if none is."""
+    values = np.array([repeat.value for repeat in repeats])
+    undefined = np.array([repeat.undefined for repeat in repeats])
     with np.errstate(invalid="ignore"):
-        return np.where(undefined, 0.0, value).sum(axis=0) / (~undefined).sum(axis=0)
+        return np.where(undefined, 0.0, values).sum(axis=0) / (~undefined).sum(axis=0)
+
+
+def _wilson(share: float, n_trials: float, tail: float) -> Estimate:
+    """Give Wilson's score interval for a proportion."""
+    if n_trials == 0:
+        return Estimate(share, np.nan, np.nan)
+    z = -ndtri(tail)
+    middle = (n_trials * share + z**2 / 2) / (n_trials + z**2)
+    half_width = z * np.sqrt(n_trials * share * (1 - share) + z**2 / 4) / (n_trials + z**2)
+    # Rounding must not move an end off 0 or 1.
+    low = float(middle - half_width) if share > 0 else 0.0
+    high = float(middle + half_width) if share < 1 else 1.0
+    return Estimate(share, low, high)
+
+
+def _widened(tail: float, factor: float) -> float:
+    """Give the tail of a normal interval that is so many times as wide."""
+    return float(ndtr(factor * ndtri(tail)))
+
+
+def _widening_for_few_groups(n_groups: float, level: float) -> float:
+    """The spread of a few groups is itself uncertain, and resampling them understates it: Student's correction."""
+    n = max(n_groups, 3.0)
+    upper = (1 + level) / 2
+    student_over_normal = stdtrit(n - 1, upper) / ndtri(upper)
+    return float(student_over_normal * np.sqrt((n + 1) / (n - 1)))
 
 
 def _trials(metric: AveragedMetric, counts: Confusion) -> float | None:
@@ -162,12 +215,6 @@ def _trials(metric: AveragedMetric, counts: Confusion) -> float | None:
             return None
     cells = trials_of(metric, len(counts._counts()))
     return None if cells is None else float(cells @ total(counts)._counts())
-
-
-def _for_few(n_groups: float, level: float) -> float:
-    """The spread of a few groups is itself uncertain, and resampling them understates it: Student's correction."""
-    n, end = max(n_groups, 3.0), (1 + level) / 2
-    return float(stdtrit(n - 1, end) / ndtri(end) * np.sqrt((n + 1) / (n - 1)))
 
 
 def _count_rare(sample: Sample, plan: Plan) -> float:

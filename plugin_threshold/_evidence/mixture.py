@@ -44,6 +44,11 @@ class Mixture(NamedTuple):
     rates: Array
     belief: Array
 
+    @property
+    def has_changed(self) -> bool:
+        """Whether the new scores differ from the labelled ones, by a new rate or in any other way."""
+        return self.rate_changed or not self.fits
+
     def quantile(self, share: float | Array) -> Array:
         """The posterior's quantiles. They follow the best fit where it is sharp, and the old rate where it is loose."""
         return np.asarray(np.interp(share, self.belief, self.rates))

@@ -39,29 +39,31 @@ class Sentences(NamedTuple):
 
 def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sentences:
     """Put the findings into words."""
-    result, estimate, form = tuned.result, findings.estimate, tuned.rule._form
-    name, show, per = tuned.metric_name, formatter(estimate), per_rows(tuned, tuned.plan.metric)
-    expectation = f"On new data, expect {name} of about {show(estimate.value)}{per} ({show_range(estimate, level)})."
-    if tuned.tuned_on_sample:
-        expectation += f" It was {show(result.value)} on the {tuned.n_rows:,} rows that tuned it."
-    else:
-        expectation += f" This was measured on {tuned.n_rows:,} rows."
-    if tuned.sample.groups is not None:
-        expectation += " The interval is for new groups."
-    missed = [on_target(tuned, target, level) for target in findings.targets if target.status == "missed"]
-    others = [on_target(tuned, target, level) for target in findings.targets if target.status != "missed"]
+    form = tuned.rule._form
+    # What a rule does to an excerpt says nothing of all the rows.
+    all_scores = tuned.sample.scores if tuned.stands_for is None else None
+    on_gain = _on_gain(tuned, findings, level)
     return Sentences(
-        missed,
-        tuned.words or form.describe(tuned.rule, tuned.numbers),
-        [
-            *form.remarks(tuned.rule, tuned.sample.scores if tuned.stands_for is None else None),
-            *_on_other_samples(tuned, findings),
-        ],
-        [*tuned.warnings, *_cautions(tuned, findings)],
-        expectation,
-        others,
-        [*_on_trade(tuned, findings), *filter(None, [_on_gain(tuned, findings, level, show)])],
+        missed=[on_target(tuned, target, level) for target in findings.targets if target.status == "missed"],
+        decision=tuned.words or form.describe(tuned.rule, tuned.numbers),
+        remarks=[*form.remarks(tuned.rule, all_scores), *_on_other_samples(tuned, findings)],
+        warnings=[*tuned.warnings, *_cautions(tuned, findings)],
+        expectation=_on_estimate(tuned, findings.estimate, level),
+        other_targets=[on_target(tuned, target, level) for target in findings.targets if target.status != "missed"],
+        on_gain=_on_trade(tuned, findings) + ([on_gain] if on_gain else []),
     )
+
+
+def _on_estimate(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> str:
+    expected = about(estimate, level, per_rows(tuned, tuned.plan.metric))
+    text = f"On new data, expect {tuned.metric_name} of {expected}."
+    if tuned.tuned_on_sample:
+        text += f" It was {formatter(estimate)(tuned.result.value)} on the {tuned.n_rows:,} rows that tuned it."
+    else:
+        text += f" This was measured on {tuned.n_rows:,} rows."
+    if tuned.sample.groups is not None:
+        text += " The interval is for new groups."
+    return text
 
 
 def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
@@ -70,66 +72,90 @@ def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]
     low, high = findings.thresholds
     if math.isclose(low, high, rel_tol=1e-12):
         return []
-    # The range of a rule's own rows holds the rule as it is printed.
-    ends = (min(low, tuned.numbers), max(high, tuned.numbers)) if tuned.tuned_on_sample else (low, high)
-    _, lowest, highest = _tell_apart(tuned.numbers, *ends)
+    if tuned.tuned_on_sample:
+        # The range of a rule's own rows holds the rule as it is printed.
+        low = min(low, tuned.numbers)
+        high = max(high, tuned.numbers)
+    _, lowest, highest = _tell_apart(tuned.numbers, low, high)
     return [f"Other samples like this one would give thresholds from {lowest} to {highest}."]
 
 
 def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
-    """How a target fares."""
-    metric, value = tuned.plan.objective.constraints.metrics[target.number], target.estimate
-    text, per = metric.constraint.text, per_rows(tuned, metric)
-    which = ", the weakest" * (len(metric.constraint.labels or tuned.plan.task.classes) > 1)
-    where = "" if target.label is None else f" for {tuned.plan.task.describe_label(target.label)}{which}"
-    if math.isnan(value.value):
+    """Say how a target fares."""
+    task = tuned.plan.task
+    metric = tuned.plan.objective.constraints.metrics[target.number]
+    text = metric.constraint.text
+    where = ""
+    if target.label is not None:
+        where = f" for {task.describe_label(target.label)}"
+        if len(metric.constraint.labels or task.classes) > 1:
+            where += ", the weakest"
+    if math.isnan(target.estimate.value):
         return f"The target {text} cannot be judged{where}, because its metric is undefined on these rows."
-    expectation = f"expect about {formatter(value)(value.value)}{per}{where} ({show_range(value, level)})"
+
+    expected = about(target.estimate, level, per_rows(tuned, metric) + where)
     if target.status == "missed":
-        return f"The target {text} is missed: {expectation}."
-    outlook = "It is met." if target.status == "met" else "It may or may not be met."
-    if target.status == "unclear" and tuned.confidence is not None:
+        return f"The target {text} is missed: expect {expected}."
+    if target.status == "met":
+        outlook = "It is met."
+    elif tuned.confidence is None:
+        outlook = "It may or may not be met."
+    else:
         outlook = f"It is guaranteed with {show_level(tuned.confidence)} confidence."
-    return f"For the target {text}, {expectation}. {outlook}"
+    return f"For the target {text}, expect {expected}. {outlook}"
 
 
 def per_rows(tuned: TunedRuleOnSample, metric: AveragedMetric) -> str:
-    """For a total, such as a cost, how many rows it is of."""
-    sample, n_rows = tuned.sample, tuned.n_rows
+    """Say of how many rows a total, such as a cost, is. Any other metric gets no words."""
+    sample = tuned.sample
+    n_rows = tuned.n_rows
     if metric.is_black_box:
-        twice, n_rows = sample.take(np.tile(np.arange(len(sample)), 2)), tuned.stands_for or len(sample)
+        # A function of labels sees repeated rows as they are, and shows itself a total by growing with them.
+        n_rows = tuned.stands_for or len(sample)
+        twice = sample.take(np.tile(np.arange(len(sample)), 2))
         grows = not np.isclose(value_of(tuned.rule, sample, metric), value_of(tuned.rule, twice, metric), atol=0)
     else:
         grows = is_total(metric)
     if not grows:
         return ""
-    weight = n_rows if sample.weight is None else float(sample.weight.sum())
-    return f" per {n_rows:,} rows" + ("" if math.isclose(weight, n_rows) else f" of total weight {weight:,.10g}")
+    text = f" per {n_rows:,} rows"
+    if sample.weight is not None and not math.isclose(sample.weight.sum(), n_rows):
+        text += f" of total weight {sample.weight.sum():,.10g}"
+    return text
 
 
-def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float, show: Callable[[float], str]) -> str | None:
-    baseline, gain, is_given = findings.baseline, findings.gain, not tuned.plan.tunes
-    if baseline is None or gain is None:
+def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float) -> str | None:
+    gain = findings.gain
+    is_given = not tuned.plan.tunes
+    if findings.baseline is None or gain is None:
+        if is_given:
+            return None
         how = either(" Pass baseline_threshold to assess_threshold to compare.", "")
-        return None if is_given else f"No gain is reported, because the model's own threshold is unknown.{how}"
-    own = _name_baseline(tuned)
-    interval = f"{show_level(level)} interval of the gain {show(gain.low)} to {show(gain.high)}"
+        return f"No gain is reported, because the model's own threshold is unknown.{how}"
+    show = formatter(findings.estimate)
+    untuned = _name_baseline(tuned)
+    gives = f"{untuned} gives {show(findings.baseline)}"
+
+    # In these cases the gain is not what matters.
+    opening = f"By comparison, {gives}" if is_given else f"Untuned, {gives}"
     is_missed = any(target.status == "missed" for target in findings.targets)
-    gives = f"{'By comparison' if is_given else 'Untuned'}, {own} gives {show(baseline)}"
     if not findings.baseline_meets_constraints:
-        return f"{gives}, but it does not meet the target{' either' * is_missed}."
+        ending = " either" if is_missed else ""
+        return f"{opening}, but it does not meet the target{ending}."
     if is_missed:
-        return f"{gives}, and it does meet the target on these rows."
+        return f"{opening}, and it does meet the target on these rows."
     if findings.is_one_sided:
-        return f"{gives}."
+        return f"{opening}."
     if math.isnan(gain.value):
-        return f"No gain is reported, because the metric is undefined for {own} or for the rule."
+        return f"No gain is reported, because the metric is undefined for {untuned} or for the rule."
     if gain.low > 0 and not findings.beats_constant:
         verb = "does" if findings.loses_to_constant else "may"
-        return f"{gives}. The rule beats that, but so {verb} ignoring the scores."
-    subject, gives = "The rule" if is_given else "Tuning", f"{own} gives {show(baseline)}"
+        return f"{opening}. The rule beats that, but so {verb} ignoring the scores."
+
+    subject = "The rule" if is_given else "Tuning"
     if gain.low > 0:
         return f"{subject} helped: {gives}, so the gain is {show(gain.value)} ({show_range(gain, level, show)})."
+    interval = f"{show_level(level)} interval of the gain {show(gain.low)} to {show(gain.high)}"
     if gain.value <= 0:
         return f"{subject} did not help: {gives}, which is at least as good ({interval})."
     return f"{subject} did not clearly help: {gives}, and the difference may be chance ({interval})."
@@ -153,61 +179,92 @@ def _on_trade(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
 
 
 def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str]) -> tuple[Verdict, str]:
-    """The verdict and its main reason, given the status of each target."""
+    """Give the verdict and its main reason, from the status of each target."""
     # A baseline that misses a target is no alternative, however good its metric.
     gain = findings.gain if findings.baseline_meets_constraints and not findings.is_one_sided else None
-    own, has_few = _name_baseline(tuned), findings.n_rare < ENOUGH_RARE_ROWS
-    sure = None if tuned.confidence is None else f", with {show_level(tuned.confidence)} confidence"
-    targets = "its target" if len(statuses) == 1 else "one of its targets"
-    reasons: list[tuple[bool, Verdict, str]] = [
-        ("missed" in statuses, "bad", f"The rule misses {targets}."),
-        (findings.loses_to_constant, "bad", "The rule does worse than ignoring the scores."),
-        (gain is not None and gain.high < 0 and not statuses, "bad", f"The rule does worse than {own}."),
-        (has_few, "doubtful", "There are too few rows to judge the rule."),
-        (not findings.beats_constant, "doubtful", "The rule is not clearly better than ignoring the scores."),
-        (findings.is_one_sided and not statuses, "doubtful", "One kind of error is not enough to judge the rule."),
-        (bool(tuned.warnings), "doubtful", "The rule comes with a warning, so check that first."),
-        ("unclear" in statuses and sure is None, "doubtful", f"The rule may or may not meet {targets}."),
-        (gain is not None and gain.high < 0, "doubtful", f"The rule meets its targets, but {own} does better."),
-        (
-            bool(statuses),
-            "good",
-            f"The rule meets {'its target' if len(statuses) == 1 else 'all its targets'}{sure or ''}.",
-        ),
-        (gain is None, "good", "The rule is clearly better than ignoring the scores."),
-        (gain is not None and gain.low > 0, "good", f"The rule is clearly better than {own}."),
-        (True, "doubtful", f"The rule is not clearly better than {own}."),
-    ]
-    return next((verdict, reason) for holds, verdict, reason in reasons if holds)
+    is_worse = gain is not None and gain.high < 0
+    untuned = _name_baseline(tuned)
+    a_target = "its target" if len(statuses) == 1 else "one of its targets"
+
+    if "missed" in statuses:
+        return "bad", f"The rule misses {a_target}."
+    if findings.loses_to_constant:
+        return "bad", "The rule does worse than ignoring the scores."
+    if is_worse and not statuses:
+        return "bad", f"The rule does worse than {untuned}."
+
+    if findings.n_rare < ENOUGH_RARE_ROWS:
+        return "doubtful", "There are too few rows to judge the rule."
+    if not findings.beats_constant:
+        return "doubtful", "The rule is not clearly better than ignoring the scores."
+    if findings.is_one_sided and not statuses:
+        return "doubtful", "One kind of error is not enough to judge the rule."
+    if tuned.warnings:
+        return "doubtful", "The rule comes with a warning, so check that first."
+    if "unclear" in statuses and tuned.confidence is None:
+        return "doubtful", f"The rule may or may not meet {a_target}."
+    if is_worse:
+        return "doubtful", f"The rule meets its targets, but {untuned} does better."
+
+    if statuses:
+        targets = "its target" if len(statuses) == 1 else "all its targets"
+        if tuned.confidence is not None:
+            targets += f", with {show_level(tuned.confidence)} confidence"
+        return "good", f"The rule meets {targets}."
+    if gain is None:
+        return "good", "The rule is clearly better than ignoring the scores."
+    if gain.low > 0:
+        return "good", f"The rule is clearly better than {untuned}."
+    return "doubtful", f"The rule is not clearly better than {untuned}."
 
 
 def too_few_rows(sample: Sample, n_rare: float) -> str:
-    """The warning for a sample whose rarest class has only this effective size."""
-    rare = "rows with a label" if sample.task.kind == "multilabel" else "rows of the rarest class"
-    if sample.task.kind == "binary":
-        rare = "positives" if 2 * sample.truth.sum() <= len(sample) else "negatives"
-        rare = "rows" if n_rare and sample.truth.min() == sample.truth.max() else rare
-    rare = "rows outside the commonest grade" if sample.task.graded else rare
-    rare = rare if sample.groups is None else f"groups that have {rare}"
-    count = f"{n_rare:.0f}" if sample.weight is None and sample.groups is None else f"in effect {n_rare:.0f}"
+    """Word the warning for a sample whose rarest class has only this effective size."""
+    rare = _name_rare_rows(sample, n_rare)
+    if sample.groups is not None:
+        rare = f"groups that have {rare}"
+    count = f"{n_rare:.0f}"
+    if sample.weight is not None or sample.groups is not None:
+        count = f"in effect {count}"
     return f"There are too few {rare} ({count}) to tell with confidence. Collect {ENOUGH_RARE_ROWS} or more."
 
 
+def _name_rare_rows(sample: Sample, n_rare: float) -> str:
+    if sample.task.graded:
+        return "rows outside the commonest grade"
+    if sample.task.kind == "multilabel":
+        return "rows with a label"
+    if sample.task.kind == "multiclass":
+        return "rows of the rarest class"
+    # A limit on false alarms needs only one class, and then `n_rare` counts that.
+    if n_rare and sample.truth.min() == sample.truth.max():
+        return "rows"
+    return "positives" if 2 * sample.truth.sum() <= len(sample) else "negatives"
+
+
 def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
-    sample = tuned.sample
-    cautions = [too_few_rows(sample, findings.n_rare)] if findings.n_rare < ENOUGH_RARE_ROWS else []
+    task = tuned.sample.task
+    cautions = []
+    if findings.n_rare < ENOUGH_RARE_ROWS:
+        cautions.append(too_few_rows(tuned.sample, findings.n_rare))
     if findings.is_one_sided and not tuned.plan.objective.constraints:
         cautions.append(
             f"Here {tuned.metric_name} shows only one kind of error. The rule has no targets, so pass any "
             f"as {either('constraints', '--constraint')}, or judge it by a metric such as f1 on rows of both classes."
         )
     if not findings.beats_constant:
-        same = (
-            "labels" if sample.task.kind == "multilabel" else "class" if sample.task.undecided is None else "decision"
-        )
+        outcome = "labels" if task.kind == "multilabel" else "class"
+        if task.undecided is not None:
+            outcome = "decision"
         how = "worse" if findings.loses_to_constant else "not clearly better"
-        cautions.append(f"The rule is {how} than ignoring the scores and giving every row the same {same}.")
+        cautions.append(f"The rule is {how} than ignoring the scores and giving every row the same {outcome}.")
     return cautions
+
+
+def about(estimate: Estimate, level: float, unit: str = "", show: Callable[[float], str] | None = None) -> str:
+    """Word an estimate, as in "about 0.712 (95% interval 0.655 to 0.760)". Any `unit` follows the value."""
+    show = show or formatter(estimate)
+    return f"about {show(estimate.value)}{unit} ({show_range(estimate, level, show)})"
 
 
 def show_range(estimate: Estimate, level: float, show: Callable[[float], str] | None = None) -> str:
@@ -217,16 +274,21 @@ def show_range(estimate: Estimate, level: float, show: Callable[[float], str] | 
 
 
 def formatter(estimate: Estimate) -> Callable[[float], str]:
-    """The one format of a quantity: three decimals for a rate, and else about two digits of the interval's width."""
-    width, size = estimate.high - estimate.low, max(map(abs, estimate))
+    """Choose the one format of a quantity: three decimals for a rate, and else two digits of the interval's width."""
+    width = estimate.high - estimate.low
+    size = max(abs(number) for number in estimate)
     is_rate = size <= 1 and (size >= 0.01 or estimate.value == 0)
-    decimals = max(0, 1 - math.floor(math.log10(width))) if 0 < width < math.inf and not is_rate else 3
+    decimals = 3
+    if 0 < width < math.inf and not is_rate:
+        decimals = max(0, 1 - math.floor(math.log10(width)))
     return partial(_show, decimals=decimals)
 
 
 def _show(number: float, decimals: int) -> str:
-    if not math.isfinite(number):
-        return "undefined" if math.isnan(number) else "infinity" if number > 0 else "minus infinity"
+    if math.isnan(number):
+        return "undefined"
+    if math.isinf(number):
+        return "infinity" if number > 0 else "minus infinity"
     return f"{number:z,.{decimals}f}" if decimals <= 9 else f"{number:z.3g}"
 
 

@@ -12,13 +12,18 @@ from ..forms._base import Plan, require_counts
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._metric import Metric
 from ..metrics._recognise import recognise
-from .findings import Estimate
+from .findings import UNKNOWN, Estimate
 from .intervals import Evaluator, mean_where_defined
 from .tuned import TunedRuleOnSample
 
 _OF_TWO_CLASSES = (
-    *("sensitivity", "specificity", "ppv", "npv"),
-    *("positive_likelihood_ratio", "negative_likelihood_ratio", "flag_rate"),
+    "sensitivity",
+    "specificity",
+    "ppv",
+    "npv",
+    "positive_likelihood_ratio",
+    "negative_likelihood_ratio",
+    "flag_rate",
 )
 _OF_SEVERAL = ("precision", "recall", "f1")
 
@@ -30,19 +35,22 @@ class _AsMeasured(AveragedMetric):
 
 
 def metric_table(tuned: TunedRuleOnSample, evaluator: Evaluator, metrics: Any) -> dict[str, list[Any]]:
-    """The columns of `Assessment.table`."""
-    task, part = tuned.plan.task, tuned.plan.form.part
+    """Work out the columns of `Assessment.table`."""
+    task = tuned.plan.task
     if metrics is None:
-        metrics = (_OF_TWO_CLASSES if task.kind == "binary" else _OF_SEVERAL) + ("abstain_rate",) * (
-            task.undecided is not None
-        )
+        metrics = list(_OF_TWO_CLASSES if task.kind == "binary" else _OF_SEVERAL)
+        if task.undecided is not None:
+            metrics.append("abstain_rate")
     named = {name: table_metric(tuned.plan, given) for name, given in named_metrics(metrics).items()}
+
+    # The rows for all parts together come first.
     rows: list[tuple[Any, ...]] = [(name, *_overall(evaluator, metric), None) for name, metric in named.items()]
-    if part is not None:
+    columns = ["metric", "estimate", "low", "high"]
+    if tuned.plan.form.part is not None:
+        columns.append("segment" if tuned.plan.form.segmented else "label")
         by_metric = {name: _of_parts(evaluator, metric) for name, metric in named.items() if not metric.is_black_box}
-        for index, label in enumerate(names_of_parts(tuned.sample)):
-            rows += [(name, *estimates[index], label) for name, estimates in by_metric.items()]
-    columns = ["metric", "estimate", "low", "high", *{None: [], "segment": ["segment"]}.get(part, ["label"])]
+        for index, part in enumerate(names_of_parts(tuned.sample)):
+            rows += [(name, *estimates[index], part) for name, estimates in by_metric.items()]
     return {name: [row[index] for row in rows] for index, name in enumerate(columns)}
 
 
@@ -74,7 +82,7 @@ def _overall(evaluator: Evaluator, metric: AveragedMetric) -> Estimate:
     if isinstance(metric, _AsMeasured) and not metric.is_black_box:
         values = [metric.of_all(count_sample(evaluator.sample, decided)) for decided in evaluator.decisions]
         if math.isnan(mean_where_defined(values)):
-            return Estimate(math.nan, math.nan, math.nan)
+            return UNKNOWN
     return evaluator.estimate(metric)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from .._counts.binned import FEWEST_IN_A_BIN
 from .._counts.confusion import Confusion
 from .._counts.outcomes import count_sample
-from .._evidence.findings import Estimate
-from .._evidence.resampling import Bootstrap, seed_from
+from .._evidence.bootstrap import Bootstrap
+from .._evidence.findings import Estimate, percentile_interval
+from .._evidence.resampling import seed_from
 from .._evidence.sentences import formatter
 from .._evidence.table import names_of_parts
 from .._evidence.tuned import TunedRuleOnSample
@@ -152,30 +153,44 @@ def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
 def _band(
     tuned: TunedRuleOnSample, curve: dict[str, Array], marks: list[float], level: float, seed: Any
 ) -> tuple[Array, Array]:
-    """The bootstrap interval at some thresholds. Between them, its distance from the curve is interpolated."""
-    sample, thresholds, value = tuned.sample, curve["threshold"], curve["value"]
+    """Find the bootstrap interval at some thresholds. Between them, its distance from the curve is interpolated."""
+    sample = tuned.sample
+    thresholds = curve["threshold"]
+    value = curve["value"]
     bootstrap = Bootstrap(sample, np.random.default_rng(seed_from(seed)))
-    cost = sample.scores.size + len(bootstrap.draws) * len(sample.task.classes)
-    n_points = int(np.clip(_BAND_BUDGET / cost, 10, 40))
-    # They are closer together at the ends, where few rows are left and the width changes fast.
-    spread = np.round((len(thresholds) - 1) * np.sin(np.linspace(0, np.pi / 2, n_points)) ** 2)
-    points, ends = [], []
-    for point in np.union1d(
-        spread,
-        [max(len(thresholds) - 2, 0) if tuned.plan.direction == "higher" else 1, *np.searchsorted(thresholds, marks)],
-    ).astype(np.intp):
-        form = tuned.rule.form if tuned.rule._form.is_single else "auto"
+    cost_per_point = sample.scores.size + len(bootstrap.draws) * len(sample.task.classes)
+    n_points = int(np.clip(_BAND_BUDGET / cost_per_point, 10, 40))
+    form = tuned.rule.form if tuned.rule._form.is_single else "auto"
+
+    points = []
+    intervals = []
+    for point in _points_of_band(thresholds, marks, n_points, tuned.plan.direction):
         decided = make_rule(tuned.plan, thresholds[point], form=form)._on(sample)
         draws = bootstrap.values(tuned.plan.metric, [decided])
-        if np.isfinite(value[point]) and np.isfinite(draws).any():
+        draws = draws[np.isfinite(draws)]
+        if np.isfinite(value[point]) and len(draws):
             points.append(point)
-            ends.append(np.quantile(draws[np.isfinite(draws)], [(1 - level) / 2, (1 + level) / 2]))
+            intervals.append(percentile_interval(draws, (1 - level) / 2))
     if not points:
         return value, value
+
+    lows, highs = np.transpose(intervals)
+    everywhere = np.arange(len(value))
+    below = np.minimum(np.interp(everywhere, points, lows - value[points]), 0)
+    above = np.maximum(np.interp(everywhere, points, highs - value[points]), 0)
     # Clipping keeps the band of a rate from passing 0 or 1 between those thresholds.
-    reach = min(np.min(ends), np.nanmin(value)), max(np.max(ends), np.nanmax(value))
-    below, above = (np.interp(np.arange(len(value)), points, end - value[points]) for end in np.transpose(ends))
-    return np.clip(value + np.minimum(below, 0), *reach), np.clip(value + np.maximum(above, 0), *reach)
+    floor = min(lows.min(), np.nanmin(value))
+    ceiling = max(highs.max(), np.nanmax(value))
+    return np.clip(value + below, floor, ceiling), np.clip(value + above, floor, ceiling)
+
+
+def _points_of_band(thresholds: Array, marks: list[float], n_points: int, direction: str) -> Array:
+    """Choose the indices of about so many thresholds, with the marks and the last one that flags any row."""
+    last = len(thresholds) - 1
+    # They are closer together at the ends, where few rows are left and the width changes fast.
+    spread = np.round(last * np.sin(np.linspace(0, np.pi / 2, n_points)) ** 2)
+    flags_fewest = max(last - 1, 0) if direction == "higher" else 1
+    return np.union1d(spread, [flags_fewest, *np.searchsorted(thresholds, marks)]).astype(np.intp)
 
 
 def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:

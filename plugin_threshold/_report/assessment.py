@@ -58,11 +58,11 @@ def _targets(tuned: TunedRuleOnSample, findings: Findings, level: float, statuse
     sentences = {target.number: on_target(tuned, target, level) for target in findings.targets}
     rows = []
     for number, constraint in enumerate(tuned.plan.objective.constraints):
-        status = statuses[text := constraint.written or constraint.text]
+        status = statuses[constraint.key]
         tone = {"met": "good", "unclear": "doubtful", "missed": "bad"}[status]
         if status == "unclear" and tuned.confidence is not None:
             tone, status = "good", "guaranteed"
-        rows.append(badged(tone, status.capitalize(), sentences.get(number, f"The target {text}.")))
+        rows.append(badged(tone, status.capitalize(), sentences.get(number, f"The target {constraint.key}.")))
     note = "A target is met or missed only if its whole interval lies on one side of it."
     return section("Targets", note, "\n".join(rows)) if rows else ""
 

@@ -91,6 +91,11 @@ class AveragedMetric:
         """The definition, if it is a metric of the whole confusion matrix of several classes."""
         return self.base.definition if isinstance(self.base.definition, MatrixMetric) else None
 
+    @property
+    def needs_calls(self) -> bool:
+        """Whether it is the user's own function of labels, which can only be called."""
+        return self.is_black_box and self.of_matrix is None
+
     @cached_property
     def stand_in(self) -> StandIn:
         """What the metric is worth where it divides by zero."""

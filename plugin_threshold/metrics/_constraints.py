@@ -46,6 +46,11 @@ class Constraint:
         """What is bounded."""
         return self.metric.name if self.across is None else f"{self.across}({self.metric.name})"
 
+    @property
+    def key(self) -> str:
+        """The text under which a result lists it."""
+        return self.written or self.text
+
     def binds(self, label: int) -> bool:
         """Whether it applies to a label."""
         return self.labels is None or label in self.labels

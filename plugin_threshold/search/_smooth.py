@@ -64,7 +64,7 @@ class SmoothSearch(Search):
         return observed.found(cut, SmoothSearch.name, exact=False)
 
     def for_sample(self, sample: Sample, objective: Objective, *, per_label: bool) -> Search:
-        if objective.metric.is_black_box and objective.metric.of_matrix is None:
+        if objective.metric.needs_calls:
             return ExhaustiveSearch()
         search = copy.copy(self)
         search._repeats = _count_repeats(sample)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.metrics import f1_score, make_scorer
 
-from plugin_threshold import find_threshold, threshold_curve
+from plugin_threshold import Metric, find_threshold, threshold_curve
 from tests import oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore:The optimum of")
@@ -49,8 +49,12 @@ def test_cuts_per_label_equal_brute_force(average, case, name):
     flagged = np.column_stack([oracle.best_binary(name, y, s, weight)[0] for y, s in zip(Y.T, scores.T, strict=True)])
     result = find_threshold(Y, scores, name, average=average, search="exhaustive", sample_weight=weight)
     np.testing.assert_array_equal(scores >= result.threshold, flagged)
-    assert result.value == pytest.approx(oracle.averaged(name, average, Y, flagged, weight) or 0, abs=1e-12)
     assert result.exact
+    expected = oracle.averaged(name, average, Y, flagged, weight)
+    # Where every label divides by zero, the value is the metric's `zero_division`, whatever that is.
+    marked = Metric(name, zero_division=-7)(Y, flagged, sample_weight=weight, average=average)
+    assert (marked == pytest.approx(-7)) == (expected is None)
+    assert result.value == pytest.approx(0 if expected is None else expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("average", ["micro", "instance"])

@@ -85,7 +85,12 @@ def test_what_is_called_exact_equals_brute_force(monkeypatch, enumerates, metric
     assert all(TESTS[text](parts) for text in constraints)
     assert result.value == pytest.approx(utility(metric, average, parts))
     assert result.exact or not must_be_exact
-    assert result.value == pytest.approx(max(values)) or not result.exact
+    if result.exact:
+        assert result.value == pytest.approx(max(values))
+    # Any other rule is at least as good as each threshold that all segments could share.
+    for shared in (parts_of(scores >= t) for t in [*np.unique(scores), 9]):
+        if all(TESTS[text](shared) for text in constraints):
+            assert result.value >= utility(metric, average, shared) - 1e-9
 
 
 @pytest.mark.parametrize(
