@@ -39,7 +39,8 @@ from .metrics._metric import Metric
 _MOST_CORNERS = 30
 # How often an answer is wrong, and the difference in the metric below which it is mostly a guess. Both that and
 # the regret are for metrics on the scale of `_values_at`.
-_ERROR_RATE, _BLUR = 0.1, 0.005
+_ERROR_RATE = 0.1
+_BLUR = 0.005
 _SMALL_REGRET = 0.003
 
 
@@ -108,7 +109,8 @@ def elicit_metric(
     dialogue = Dialogue(inputs, Options(direction=direction, pos_label=pos_label), max_questions)
     try:
         while (question := dialogue.question()) is not None:
-            if not isinstance(answer := ask(*question), bool | np.bool_):
+            answer = ask(*question)
+            if not isinstance(answer, bool | np.bool_):
                 raise TypeError(f"ask must return True if the user prefers a, and else False; got {answer!r}.")
             dialogue.answer(bool(answer))
     except BaseException as error:
@@ -116,7 +118,8 @@ def elicit_metric(
             error.add_note(f"After {len(dialogue.answers)} answers, the best guess is metric={dialogue.formula()!r}.")
         raise
     dialogue.warn_if_doubtful()
-    result, metric = dialogue.result()[1], Metric(dialogue.formula())
+    result = dialogue.result()[1]
+    metric = Metric(dialogue.formula())
     metric.pos_label = pos_label
     return ElicitedMetric(metric, result.rule, result.confusion, len(dialogue.answers), dialogue.is_settled)
 
@@ -172,7 +175,8 @@ class Dialogue:
 
     def formula(self) -> str:
         """The likeliest metric among those that choose the corner with the least expected regret."""
-        belief, candidates = self._belief(), np.unique(self._choices)
+        belief = self._belief()
+        candidates = np.unique(self._choices)
         corner = candidates[(belief @ self._regrets)[candidates].argmin()]
         # Among equally likely ones, the most nearly linear is the simplest.
         best = np.argmax((self._choices == corner) * belief * (1 - 1e-6 * np.abs(self._k)))
@@ -194,7 +198,10 @@ class Dialogue:
                 f"If you have a fixed target or budget, tune with {either('constraints=', '--constraint')} instead."
             )
         if not self.is_settled:
-            more = f" Raise {argument('max_questions')} to go on." if len(self.answers) >= self.max_questions else ""
+            if len(self.answers) >= self.max_questions:
+                more = f" Raise {argument('max_questions')} to go on."
+            else:
+                more = ""
             warn(f"The answers so far do not settle the threshold, so this rule is only a best guess.{more}")
 
     def _most_telling(self) -> int:
@@ -234,7 +241,8 @@ def _grid_of_metrics(corners: Confusion) -> tuple[Array, Array, Array]:
     The shares reach far enough to choose every corner, and to cover the F-betas however rare a class is. The third
     array is the logarithm of the prior.
     """
-    ap, an = corners.ap[0], corners.an[0]
+    ap = corners.ap[0]
+    an = corners.an[0]
     # The logits of w at which two neighbouring corners tie, and those at which a miss costs 1/20 or 20 false alarms.
     ties = np.log(np.diff(corners.fp) / an) - np.log(np.diff(corners.tp) / ap)
     needed = np.r_[-4, 4, ties, np.log(ap / an) - 3, np.log(ap / an) + 3].clip(-25, 25)
@@ -247,15 +255,18 @@ def _grid_of_metrics(corners: Confusion) -> tuple[Array, Array, Array]:
 
 def _values_at(w: Array, k: Array, corners: Confusion) -> Array:
     """Each metric is stretched, if need be, so that flagging every row or none falls at least 1/2 short of perfect."""
-    fnr, fpr = np.r_[corners.fn / corners.ap, 0, 1], np.r_[corners.fp / corners.an, 1, 0]
-    loss, gain = w * fnr + (1 - w) * fpr, np.where(k > 0, w * (1 - fnr), (1 - w) * (1 - fpr))
+    fnr = np.r_[corners.fn / corners.ap, 0, 1]
+    fpr = np.r_[corners.fp / corners.an, 1, 0]
+    loss = w * fnr + (1 - w) * fpr
+    gain = np.where(k > 0, w * (1 - fnr), (1 - w) * (1 - fpr))
     shortfall = loss / (1 - np.abs(k) + np.abs(k) * (loss + 2 * gain))
     return -shortfall[:, :-2] / np.minimum(1, 2 * shortfall[:, -2:].min(axis=1, keepdims=True))
 
 
 def _formula(w: float, k: float, counts: Confusion) -> str:
     """The same value in counts, where a false positive costs 1."""
-    miss, bend = w / (1 - w) * counts.an / counts.ap, abs(k)
+    miss = w / (1 - w) * counts.an / counts.ap
+    bend = abs(k)
     below = {"tp": 2 * miss * max(k, 0), "fp": bend, "fn": bend * miss, "tn": 2 * max(-k, 0)}
     below["n"] = (1 - bend) * counts.an / counts.n / (1 - w)
     terms = (name if factor == 1 else f"{factor:.4g} * {name}" for name, factor in below.items() if factor)

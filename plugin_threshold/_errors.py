@@ -47,7 +47,7 @@ class RowError(ValueError):
         return RowError, self._parts
 
     def after_rows(self, n_rows: int) -> "RowError":
-        """The same error, where so many rows came before."""
+        """Renumber the error, where so many rows came before."""
         before, row, after = self._parts
         return RowError(before, row + n_rows, after)
 
@@ -81,9 +81,11 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     for noted in _NOTED.get():
         if message not in noted:
             noted.append(message)
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
 
 
@@ -94,7 +96,8 @@ def noting_warnings(about: str = "") -> Iterator[list[str]]:
     Each starts with `about`, which can say whose they are.
     """
     noted: list[str] = []
-    token, subject = _NOTED.set((*_NOTED.get(), noted)), _ABOUT.set(_ABOUT.get() + about)
+    token = _NOTED.set((*_NOTED.get(), noted))
+    subject = _ABOUT.set(_ABOUT.get() + about)
     try:
         yield noted
     finally:

@@ -18,9 +18,11 @@ _SECONDS_BETWEEN_LINES = 2.0
 
 
 def progress(items: Iterable[_Item], what: str, total: int | None = None) -> Iterable[_Item]:
-    """The same items, with a sign of how far the loop has come if anyone has asked."""
+    """Pass on the items, with a sign of how far the loop has come if anyone has asked."""
     show = _SHOW.get()
-    return items if show is None else show(items, what, len(items) if isinstance(items, Sized) else total)
+    if show is None:
+        return items
+    return show(items, what, len(items) if isinstance(items, Sized) else total)
 
 
 @contextmanager
@@ -56,9 +58,11 @@ class _Lines:
 
     def __call__(self, items: Iterable[_Item], what: str, total: int | None) -> Iterator[_Item]:
         depth = len(self._places)
+        of_total = f" of {total:,}" if total else ""
         try:
             for number, item in enumerate(items, 1):
-                self._places[depth:] = [f"{what} {number:,}" + (f" of {total:,}" if total else "")]
+                # This takes the place of the last item, and of the loops inside that.
+                self._places[depth:] = [f"{what} {number:,}{of_total}"]
                 if time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
                     self.write(", ".join(self._places))
                 yield item

@@ -40,7 +40,8 @@ def class_weights(utility: Callable[[Confusion], Any], counts: Confusion, xp: Mo
         size = xp.stack([xp.minimum(counts.tp, counts.fn)] * 2 + [xp.minimum(counts.fp, counts.tn)] * 2) / 2 + size
     values = utility(Confusion(*(count + move for count, move in zip(counts, 0.5 + size * moves, strict=True))))
     slopes = xp.nan_to_num(values[::2] - values[1::2], posinf=0.0).clip(0)
-    slopes = slopes / size[::2] if kinked else slopes
+    if kinked:
+        slopes = slopes / size[::2]
     shares = xp.stack([counts.ap + 1, counts.an + 1]) / (counts.n + 2)
     # Where the metric is flat, both classes count alike.
     slopes = xp.where(slopes.sum(0) > 0, slopes, 1 / shares)

@@ -18,10 +18,10 @@ from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample
 from .._progress import verbosely
 from .._rule.rule import DecisionRule
-from .._tuning.checks import is_tunable
+from .._tuning.checks import bound_labels, check_constraints, is_tunable
 from .._tuning.direction import reversed_auc
 from .._tuning.read import read_for_tuning
-from .._tuning.tune import bound_labels, check_constraints, tune, value_of
+from .._tuning.tune import tune, value_of
 from .._types import Matrix
 from ..forms._base import FormLike, Plan
 from ..metrics._constraints import BoundedMetric, ConstraintsLike
@@ -200,7 +200,10 @@ def _find(tuned: TunedRuleOnSample, evaluator: Evaluator, level: float, seed: in
 def evaluate_targets(evaluator: Evaluator, plan: Plan, rule: DecisionRule) -> Iterator[Target]:
     """Say how each constraint fares. One that binds only labels which are never given is left out."""
     metrics = plan.threshold_objective.constraints.metrics
-    tests = [check_constraints(evaluator.sample, plan, decided) for decided in evaluator.decisions] if metrics else []
+    if metrics:
+        tests = [check_constraints(evaluator.sample, plan, decided) for decided in evaluator.decisions]
+    else:
+        tests = []
     for number, metric in enumerate(metrics):
         undefined = np.array([test.values[number].undefined for test in tests])  # by repeat, and by any label
         if plan.form.per_label:

@@ -256,7 +256,9 @@ def _follow_rate(
     if not plan.objective.constraints and math.isclose(at_old_rate, estimates[0].value):
         return unchanged
     retuned = _retune(now, plan, tuned.rule, random)
-    return unchanged if retuned is None else _Outlook(rate, estimates, *retuned)
+    if retuned is None:
+        return unchanged
+    return _Outlook(rate, estimates, *retuned)
 
 
 def _require_two_classes(task: Task, rule: DecisionRule | None = None) -> None:
@@ -279,7 +281,8 @@ def _require_enough(sample: Sample, n_new: int) -> None:
             f"There are too few new rows ({n_new}) to see a change. Collect at least {_FEWEST_NEW_ROWS}, "
             "and better some hundreds."
         )
-    if (sizes := np.bincount(sample.truth, minlength=2)).min() < _FEWEST_OF_A_CLASS:
+    sizes = np.bincount(sample.truth, minlength=2)
+    if sizes.min() < _FEWEST_OF_A_CLASS:
         label = sample.task.pos_label if sizes.argmin() else sample.task.neg_label
         raise ValueError(
             f"There are too few labelled rows of the class {label!r} ({sizes.min()}) to show how it scores. "
@@ -345,7 +348,8 @@ def _retune(
     now: Sample, plan: Plan, old_rule: DecisionRule, random: np.random.Generator
 ) -> tuple[DecisionRule, float] | None:
     """The rule for the weighted rows, and the value to expect of it. None if the old rule is to stay."""
-    constraints, is_void = plan.objective.constraints, False
+    constraints = plan.objective.constraints
+    is_void = False
     if constraints.confidence is not None:
         try:
             row_weights([*constraints], now.truth, now.weight)

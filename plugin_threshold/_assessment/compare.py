@@ -319,7 +319,9 @@ def _tune_each(
     prepared: Mapping[Any, tuple[Sample, Plan]], noted: list[str]
 ) -> tuple[dict[Any, TunedRuleOnSample], dict[Any, InfeasibleError]]:
     """The rule of each model, or else why it has none."""
-    tuned, refusals, is_counted = {}, {}, _is_joint_table([*prepared.values()])
+    tuned = {}
+    refusals = {}
+    is_counted = _is_joint_table([*prepared.values()])
     for name, (sample, plan) in progress(prepared.items(), "model"):
         with noting_warnings(about=f"For the model {name!r}: ") as own:
             try:

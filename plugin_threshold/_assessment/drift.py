@@ -168,7 +168,8 @@ def on_new_rows(constraint: Constraint, status: Status, estimate: Estimate, leve
 
 def cautions(tuned: TunedRuleOnSample, new_scores: Array, mixture: Mixture) -> Iterator[str]:
     """The reasons to doubt the findings."""
-    sample, scores = tuned.sample, tuned.sample.scores
+    sample = tuned.sample
+    scores = tuned.sample.scores
     is_outside = (new_scores < scores.min()) | (new_scores > scores.max())
     if not mixture.fits and is_outside.mean() > _MANY_OUTSIDE:
         yield (
@@ -194,7 +195,10 @@ def cautions(tuned: TunedRuleOnSample, new_scores: Array, mixture: Mixture) -> I
         yield too_few_rows(sample, sizes.min())
     # An excerpt has a weight for each class, and that does stand for rows.
     weight = sample.weights()
-    parts = [weight] if tuned.stands_for is None else [weight[sample.truth], weight[~sample.truth]]
+    if tuned.stands_for is None:
+        parts = [weight]
+    else:
+        parts = [weight[sample.truth], weight[~sample.truth]]
     if mixture.has_changed and any(np.ptp(part) for part in parts):
         yield (
             "The labelled rows have weights and the new rows have none. If the weights are amounts or costs, and not "

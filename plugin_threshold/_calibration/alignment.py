@@ -44,7 +44,9 @@ class FoldScores(NamedTuple):
 
     def column(self, index: int) -> "FoldScores":
         """The scores of one column."""
-        held_out, own, final = (_columns(scores)[:, index] for scores in (self.held_out, self.own, self.final))
+        held_out = _columns(self.held_out)[:, index]
+        own = _columns(self.own)[:, index]
+        final = _columns(self.final)[:, index]
         return FoldScores(held_out, own, final, self.was_trained)
 
 
@@ -135,7 +137,9 @@ def _quantile_map(fold: FoldScores, are_probabilities: bool) -> Callable[[Array]
     def to_final(scores: Array) -> Array:
         moved = np.interp(scores, own_knots, final_knots)
         # Probabilities that were rounded to 0 or 1 must still be known as such.
-        return np.where(np.isin(scores, (0, 1)), scores, moved) if are_probabilities else moved
+        if are_probabilities:
+            return np.where(np.isin(scores, (0, 1)), scores, moved)
+        return moved
 
     return to_final
 

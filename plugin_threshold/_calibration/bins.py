@@ -26,7 +26,9 @@ class _Class(NamedTuple):
     running: Array | None = None
 
     def weight_below(self, places: Array) -> Array:
-        return places.astype(np.float64) if self.running is None else self.running[places]
+        if self.running is None:
+            return places.astype(np.float64)
+        return self.running[places]
 
     def landmarks(self) -> Array:
         if len(self.scores) == 0:
@@ -43,10 +45,12 @@ def bin_cells(cells: Cells) -> Tally:
     n_positives = np.count_nonzero(cells.truth)
     classes = []
     for label, size in ((True, n_positives), (False, len(cells.scores) - n_positives)):
-        own, done = np.empty(size, cells.scores.dtype), 0
+        own = np.empty(size, cells.scores.dtype)
+        done = 0
         for piece in cells.pieces(_CHUNK):
             found = piece.scores.compress(piece.truth == label)
-            own[done : done + len(found)], done = found, done + len(found)
+            own[done : done + len(found)] = found
+            done = done + len(found)
         own.sort()
         classes.append(_Class(own))
     # A few of the scores are usually enough to show that there are many different ones.
@@ -73,7 +77,10 @@ def _distinct(ordered: Array) -> Array:
 
 def _bins(classes: list[_Class], landmarks: list[Array], fixed: Confusion) -> Tally:
     alone = np.unique(np.concatenate(landmarks))
-    bounds, weights, lows, highs = np.stack([alone, just_above(alone)], axis=1).ravel(), [], [], []
+    bounds = np.stack([alone, just_above(alone)], axis=1).ravel()
+    weights = []
+    lows = []
+    highs = []
     for each in classes:
         edges = each.scores.searchsorted(bounds)
         weights.append(np.diff(each.weight_below(edges)))
@@ -81,6 +88,7 @@ def _bins(classes: list[_Class], landmarks: list[Array], fixed: Confusion) -> Ta
             has_any = edges[1:] > edges[:-1]
             lows.append(np.where(has_any, each.scores.take(edges[:-1], mode="clip"), np.inf))
             highs.append(np.where(has_any, each.scores.take(edges[1:] - 1, mode="clip"), -np.inf))
-    low, high = np.minimum(lows[0], lows[-1]), np.maximum(highs[0], highs[-1])
+    low = np.minimum(lows[0], lows[-1])
+    high = np.maximum(highs[0], highs[-1])
     kept = low <= high
     return Tally(low[kept], weights[0][kept], weights[1][kept], fixed, (), high[kept])

@@ -87,10 +87,13 @@ def weights_of(priors: Sequence[Prior]) -> Array:
 
 def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None) -> Fits:
     """Fit every prior to each part's independent rows. No part is empty. `shared` is a logit for each entry."""
-    firsts, lasts, size = rows.starts[:-1], rows.starts[1:] - 1, rows.positives + rows.negatives
+    firsts = rows.starts[:-1]
+    lasts = rows.starts[1:] - 1
+    size = rows.positives + rows.negatives
     ranks = _normal_ranks(rows, size)
     bins = _bin_starts(rows, ranks)
-    bin_size, hits = np.add.reduceat(size, bins), np.add.reduceat(rows.positives, bins)
+    bin_size = np.add.reduceat(size, bins)
+    hits = np.add.reduceat(rows.positives, bins)
 
     def in_bins(values: Array) -> Array:
         return np.add.reduceat(values * size, bins) / bin_size
@@ -106,14 +109,16 @@ def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None
     axes |= {n: in_bins(np.clip(g, -_LARGEST_LOGIT, _LARGEST_LOGIT)) for n, g in guesses.items() if g is not None}
 
     starts = bins.searchsorted(rows.starts)
-    logits, evidence = np.zeros((len(priors), len(bins))), np.zeros((rows.n_parts, len(priors)))
+    logits = np.zeros((len(priors), len(bins)))
+    evidence = np.zeros((rows.n_parts, len(priors)))
     for parts, at, is_real in progress([*_blocks(starts)], "block of curves"):
         usable = are_probabilities[parts, None] | [prior.axis != "own" for prior in priors]
         block = {name: axis[at] for name, axis in axes.items()}
         found, evidence[parts] = _fit_block(priors, block, hits[at] * is_real, bin_size[at] * is_real, usable)
         logits[:, at[is_real]] = found.transpose(1, 0, 2)[:, is_real]
 
-    knots, part_of_knot = axes["rank"], np.repeat(np.arange(rows.n_parts), np.diff(starts))
+    knots = axes["rank"]
+    part_of_knot = np.repeat(np.arange(rows.n_parts), np.diff(starts))
     ranks = ranks.clip(rows.at_entries(knots[starts[:-1]]), rows.at_entries(knots[starts[1:] - 1]))
     ranks += _RANKS_APART * rows.at_entries(np.arange(rows.n_parts))
     return Fits(ranks, knots + _RANKS_APART * part_of_knot, part_of_knot, logits, evidence)
@@ -124,7 +129,8 @@ def _normal_ranks(rows: Tally, size: Array) -> Array:
     above, below = rows.sum_both_ways(size)
     cut = np.arange(len(size)) + rows.at_entries(np.arange(rows.n_parts))
     # From both ends, so that the outermost ranks stay finite.
-    below, above = below[cut] + size / 2, above[cut + 1] + size / 2
+    below = below[cut] + size / 2
+    above = above[cut + 1] + size / 2
     return np.sign(above - below) * ndtri(np.maximum(np.minimum(below, above) / (below + above), 1e-12))
 
 
@@ -146,7 +152,8 @@ def _bin_starts(rows: Tally, ranks: Array) -> Array:
 def _blocks(starts: Array) -> Iterator[tuple[Array, Array, Array]]:
     """Parts with about as many bins, a few at a time: the parts, their bins as rows, and which are not padding."""
     sizes = np.diff(starts)
-    order, done = np.argsort(-sizes, kind="stable"), 0
+    order = np.argsort(-sizes, kind="stable")
+    done = 0
     while done < len(order):
         columns = np.arange(sizes[order[done]])
         parts = order[done : done + _BINS_IN_A_BLOCK // (len(columns) + len(_FREQUENCIES))]
@@ -164,19 +171,27 @@ def _fit_block(
         for name, axis in axes.items()
     }
     waves = {name: _waves(axes[name]) for name in ("rank", "score")}
-    logits, evidence = np.zeros((*usable.shape, size.shape[1])), np.full(usable.shape, -np.inf)
+    logits = np.zeros((*usable.shape, size.shape[1]))
+    evidence = np.full(usable.shape, -np.inf)
     for n_waves in {prior.n_waves for prior in priors}:
         chosen = usable & [prior.n_waves == n_waves for prior in priors]
         index, part = np.nonzero(chosen.T)
         # Each design is scaled by its prior's spreads, and each offset is its prior's mean.
-        design, offset = np.empty((len(part), 2 + n_waves, size.shape[1])), np.empty((len(part), size.shape[1]))
+        design = np.empty((len(part), 2 + n_waves, size.shape[1]))
+        offset = np.empty((len(part), size.shape[1]))
         for number, prior in enumerate(priors):
-            run, own = slice(*index.searchsorted([number, number + 1])), chosen[:, number]
+            run = slice(*index.searchsorted([number, number + 1]))
+            own = chosen[:, number]
             if run.start < run.stop:
-                slope, wave = slopes[prior.axis][own], waves.get(prior.axis, waves["rank"])[own, :n_waves]
-                design[run, 0], design[run, 1] = prior.level_spread, prior.slope_spread * slope
+                slope = slopes[prior.axis][own]
+                wave = waves.get(prior.axis, waves["rank"])[own, :n_waves]
+                design[run, 0] = prior.level_spread
+                design[run, 1] = prior.slope_spread * slope
                 np.multiply(wave, prior.wave_spread / _FREQUENCIES[:n_waves, None] ** prior.decay, out=design[run, 2:])
-                offset[run] = base[own] + prior.slope * slope if prior.axis in waves else axes[prior.axis][own]
+                if prior.axis in waves:
+                    offset[run] = base[own] + prior.slope * slope
+                else:
+                    offset[run] = axes[prior.axis][own]
         logits[part, index], evidence[part, index] = _fit_logistic(design, offset, hits[part], size[part])
     return logits, evidence
 
@@ -211,12 +226,17 @@ def _fit_logistic(design: Array, offset: Array, positives: Array, rows: Array) -
     # Starting from the data, and not from the prior, is safe however wrong the prior is.
     overall = positives.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True)
     logits = logit(np.clip((positives + 0.5 * overall) / (rows + 0.5), 1e-6, 1 - 1e-6))
-    beta, hessians = np.zeros(design.shape[:2]), np.empty((len(design), design.shape[1], design.shape[1]))
-    active, prior = np.arange(len(design)), np.eye(design.shape[1])
+    beta = np.zeros(design.shape[:2])
+    hessians = np.empty((len(design), design.shape[1], design.shape[1]))
+    active = np.arange(len(design))
+    prior = np.eye(design.shape[1])
     for step in range(_MAX_STEPS):
-        now, mean, size = logits[active], offset[active], rows[active]
+        now = logits[active]
+        mean = offset[active]
+        size = rows[active]
         rate = expit(now)
-        variance, residual = size * rate * (1 - rate), positives[active] - size * rate
+        variance = size * rate * (1 - rate)
+        residual = positives[active] - size * rate
         hessians[active] = hessian = (design * variance[:, None]) @ design.transpose(0, 2, 1) + prior
         target = np.linalg.solve(hessian, design @ (variance * (now - mean) + residual)[..., None])[..., 0]
         change = mean + (target[:, None] @ design)[:, 0] - now
@@ -225,7 +245,8 @@ def _fit_logistic(design: Array, offset: Array, positives: Array, rows: Array) -
         beta[active] += share * (target - beta[active])
         logits[active] = now + share * change
         if step and not (goes_on := length[:, 0] >= _SETTLED).all():
-            active, design = active[goes_on], design[goes_on]
+            active = active[goes_on]
+            design = design[goes_on]
             if not len(active):
                 break
     likelihood = (positives * logits - rows * np.logaddexp(0, logits)).sum(axis=1)

@@ -68,7 +68,8 @@ def _weigh(cells: Cells, *, binned: bool) -> _WeightedPart:
         return _WeightedPart(tally, tally, (1.0, 1.0), are_counts=True, is_reliable=True)
     units = units_of(cells, None)
     if units.are_counts:
-        tally = bin_tally(tally) if binned else tally
+        if binned:
+            tally = bin_tally(tally)
         return _WeightedPart(tally, tally, units[:2], are_counts=True, is_reliable=True)
     cells = _cap_amounts(cells)
     capped = Tally.of(cells)

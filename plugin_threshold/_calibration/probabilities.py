@@ -89,7 +89,8 @@ def _folds(cells: Cells, tally: Tally, units: Units, row_ids: Array | None) -> l
     rows = Tally.of(replace(cells, weight=None))
     if units.are_counts:
         rows = Tally(tally.scores, tally.positives / units.positive, tally.negatives / units.negative)
-    random, sides = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    sides = []
     for totals, sizes in ((tally.positives, rows.positives), (tally.negatives, rows.negatives)):
         dealt = random.multinomial(np.round(sizes).astype(np.int64), [1 / _FOLDS] * _FOLDS)
         sides.append(dealt.T * totals / np.maximum(sizes, 1))
@@ -104,13 +105,15 @@ def _choose(folds: list[Tally], units: Units, may_stay: bool) -> str | None:
     rows = weight / np.array([[units.positive], [units.negative]])
     if rows.sum(axis=(0, 2)).min() < _FOLDS - 1e-6 or np.count_nonzero(rows.sum(axis=2), axis=0).min() < 2:
         return simplest
-    best, best_loss = simplest, _held_out_loss(simplest, folds[0].scores, weight, units)
+    best = simplest
+    best_loss = _held_out_loss(simplest, folds[0].scores, weight, units)
     for method in richer:
         loss = _held_out_loss(method, folds[0].scores, weight, units)
         saved = best_loss - loss
         mean = np.average(saved, weights=rows)
         if mean > np.sqrt(np.average((saved - mean) ** 2, weights=rows) / rows.sum()):
-            best, best_loss = method, loss
+            best = method
+            best_loss = loss
     return best
 
 
@@ -131,8 +134,10 @@ def _softened(tally: Tally, units: Units) -> Tally:
 
     That keeps the curves finite when the classes are separated.
     """
-    positives, negatives = tally.positives / units.positive, tally.negatives / units.negative
-    ap, an = positives.sum(), negatives.sum()
+    positives = tally.positives / units.positive
+    negatives = tally.negatives / units.negative
+    ap = positives.sum()
+    an = negatives.sum()
     moved = positives / (ap + 2) - negatives / (an + 2)
     return Tally(tally.scores, (positives - moved) / (ap + an), (negatives + moved) / (ap + an))
 
@@ -161,7 +166,9 @@ _CURVES: dict[str, Callable[[Tally], tuple[Array, Array, float]]] = {"sigmoid": 
 
 def _axis(scores: Array, of_probabilities: bool) -> Array:
     scores = scores.astype(np.float64)
-    return logit(np.clip(_require_probabilities(scores), _EDGE, 1 - _EDGE)) if of_probabilities else scores
+    if of_probabilities:
+        return logit(np.clip(_require_probabilities(scores), _EDGE, 1 - _EDGE))
+    return scores
 
 
 def _require_probabilities(scores: Array) -> Array:

@@ -28,24 +28,34 @@ def run(arguments: Namespace) -> None:
     check_output_path(arguments)
     rule = DecisionRule.load(arguments.rule)
     check_segment_flag(rule, arguments.segment)
-    requests = {"score": arguments.score} | ({} if arguments.segment is None else {"segment": [arguments.segment]})
+    requests = {"score": arguments.score}
+    if arguments.segment is not None:
+        requests["segment"] = [arguments.segment]
+
     # The input closes first, so that the output can take its place on any system.
     with (
         open_output(arguments.output) as output,
         open_table(arguments.file, requests, reading_options(arguments)) as table,
     ):
         require_workbook(arguments.sheet, table)
-        if len(set(columns := table.chosen["score"])) < len(columns):
-            raise ValueError("--score names a column twice. Give each label a column of its own.")
-        order = score_order(rule, [column.name for column in columns], arguments.score)
-        readers = [NumberReader(table, columns[index], arguments.decimal) for index in order]
-        segments = SegmentReader(table.chosen["segment"][0], rule.segments) if "segment" in requests else None
-        decider = _Decider(rule, readers, segments, skip=arguments.missing == "skip")
+        decider = _make_decider(rule, table, arguments)
         names = _new_names(rule, table, arguments.decision)
         check_output(arguments, table, names, rule)
         write_table(output, arguments.output, table, names, decider.run)
     if arguments.output != STANDARD_STREAM:
         print(f"Wrote {decider.summary()} to {arguments.output}.")
+
+
+def _make_decider(rule: DecisionRule, table: Table, arguments: Namespace) -> "_Decider":
+    columns = table.chosen["score"]
+    if len(set(columns)) < len(columns):
+        raise ValueError("--score names a column twice. Give each label a column of its own.")
+    order = score_order(rule, [column.name for column in columns], arguments.score)
+    readers = [NumberReader(table, columns[index], arguments.decimal) for index in order]
+    segments = None
+    if arguments.segment is not None:
+        segments = SegmentReader(table.chosen["segment"][0], rule.segments)
+    return _Decider(rule, readers, segments, skip=arguments.missing == "skip")
 
 
 class _Decider:
@@ -54,8 +64,11 @@ class _Decider:
     def __init__(
         self, rule: DecisionRule, readers: Sequence[NumberReader], segments: SegmentReader | None, *, skip: bool
     ) -> None:
-        self._rule, self._readers, self._skip = rule, readers, skip
-        self._segments, self._matcher = segments, SegmentMatcher(rule)
+        self._rule = rule
+        self._readers = readers
+        self._skip = skip
+        self._segments = segments
+        self._matcher = SegmentMatcher(rule)
         self._n_rows = self._n_flagged = self._n_missing = self._n_undecided = 0
 
     def run(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, list[Cells]]]:
@@ -74,34 +87,50 @@ class _Decider:
                 decided = self._decide(chunk, scores[~missing], segments, missing)
                 yield from waiting
                 waiting = [(chunk, decided)]
-        if gaps := [gap for reader in (*self._readers, self._segments) if reader and (gap := reader.first_gap())]:
+
+        first_gaps = [reader.first_gap() for reader in (*self._readers, self._segments) if reader is not None]
+        gaps = [gap for gap in first_gaps if gap is not None]
+        if gaps:
             account_for_gaps(gaps, self._n_missing, skip=self._skip, effect="get a blank decision")
         self._matcher.check()
         yield from waiting
 
     def summary(self) -> str:
-        flagged = [f"{self._n_flagged:,} of them {self._rule.pos_label!r}"] if self._rule.kind == "binary" else []
-        flagged += [f"{self._n_undecided:,} undecided"] if self._rule._task.undecided is not None else []
-        details = flagged + ([f"{self._n_missing:,} with no decision"] if self._n_missing else [])
-        return counted(self._n_rows, "row") + (f", {' and '.join(details)}," if details else "")
+        details = []
+        if self._rule.kind == "binary":
+            details.append(f"{self._n_flagged:,} of them {self._rule.pos_label!r}")
+        if self._rule._task.undecided is not None:
+            details.append(f"{self._n_undecided:,} undecided")
+        if self._n_missing:
+            details.append(f"{self._n_missing:,} with no decision")
+        rows = counted(self._n_rows, "row")
+        return f"{rows}, {' and '.join(details)}," if details else rows
 
     def _decide(self, chunk: Chunk, columns: Array, segments: Array | None, missing: Array) -> list[Cells]:
+        """Make the new columns of a chunk. The `columns` of scores and the `segments` lack its `missing` rows."""
         task = self._rule._task
         scores = task_scores(task, columns)
         try:
             with in_terms_of_flags():
                 self._rule._require_scale(scores)
         except RowError as error:
-            row = chunk.rows[np.flatnonzero(~missing)[error.row]]
-            raise ValueError(f"In {self._readers[0].column.file}: {error.after_rows(row - error.row)}") from None
+            row_in_file = chunk.rows[np.flatnonzero(~missing)[error.row]]
+            raise ValueError(
+                f"In {self._readers[0].column.file}: {error.after_rows(row_in_file - error.row)}"
+            ) from None
+
         codes = self._rule._decide(scores, segments)
-        decided = task.decode(codes)
-        decided = decided.astype(str) if decided.dtype.kind == "O" and task.undecided is not None else decided
         self._n_flagged += int(np.count_nonzero(codes == 1))
         self._n_undecided += int(np.count_nonzero(codes < 0))
-        at = pa.array(np.cumsum(~missing) - 1, mask=missing)
-        kind = pa.string() if decided.dtype.kind in "OU" else None
-        return [pa.array(column, kind).take(at) for column in (decided.T if decided.ndim == 2 else [decided])]
+        decided = task.decode(codes)
+        if decided.dtype.kind == "O" and task.undecided is not None:
+            decided = decided.astype(str)  # a column cannot mix numbers and text
+
+        # Spread the decisions over all rows, with null for the missing ones.
+        places = pa.array(np.cumsum(~missing) - 1, mask=missing)
+        column_type = pa.string() if decided.dtype.kind in "OU" else None
+        by_label = decided.T if decided.ndim == 2 else [decided]
+        return [pa.array(column, column_type).take(places) for column in by_label]
 
     def _with_scores(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, Array]]:
         """Each chunk and its scores. It waits until more rows follow, so that a last row of totals is never decided."""
@@ -123,8 +152,12 @@ class _Decider:
 
 
 def _new_names(rule: DecisionRule, table: Table, name: str) -> list[str]:
-    names = [f"{name}_{label}" for label in outcomes(rule)] if rule._form.part == "label" else [name]
+    if rule._form.part == "label":
+        names = [f"{name}_{label}" for label in outcomes(rule)]
+    else:
+        names = [name]
     existing = set(map(plain, table.header))
-    if taken := [name for name in names if plain(name) in existing]:
+    taken = [name for name in names if plain(name) in existing]
+    if taken:
         raise ValueError(f"{table.name} already has a column {quote(taken[0])}. Choose another name with --decision.")
     return names

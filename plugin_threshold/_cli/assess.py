@@ -168,7 +168,10 @@ def _table_as_text(assessment: Assessment) -> str:
         show = formatter(estimate)
         part = record.get("label", record.get("segment"))
         name = record["metric"] if part is None else f"{part!r}: {record['metric']}"
-        interval = "" if math.isnan(estimate.low) else f"{show(estimate.low)} to {show(estimate.high)}"
+        if math.isnan(estimate.low):
+            interval = ""
+        else:
+            interval = f"{show(estimate.low)} to {show(estimate.high)}"
         lines.append((name, show(estimate.value), interval))
 
     shown = lines[:_LINES_OF_TABLE]

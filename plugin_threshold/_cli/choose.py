@@ -13,7 +13,7 @@ from .._inputs.options import Options
 from .messages import counted, in_terms_of_flags, quote, say
 from .options import pos_label_of
 from .overwriting import check_results
-from .rows import read_rows
+from .rows import Rows, read_rows
 from .summary import Summary
 
 
@@ -26,13 +26,7 @@ def run(arguments: Namespace) -> None:
         # A path that cannot be written should fail before the questions.
         rule_file = None if arguments.save is None else outputs.enter_context(replacing(arguments.save))
         rows = read_rows(arguments)
-        with in_terms_of_flags():
-            options = Options(direction=arguments.direction, pos_label=pos_label_of(arguments, rows.labels.task))
-            dialogue = Dialogue(rows.inputs, options, arguments.max_questions)
-        for answer in arguments.answers:
-            if dialogue.question() is None:
-                raise ValueError("--answers has more answers than there are questions. Check the file and the flags.")
-            dialogue.answer(answer == "1")
+        dialogue = _resume(arguments, rows)
         try:
             _ask(dialogue)
             if not dialogue.answers and not dialogue.is_settled:
@@ -43,11 +37,14 @@ def run(arguments: Namespace) -> None:
         except BaseException:
             _say_how_to_resume(dialogue)
             raise
-    formula, n_questions = dialogue.formula(), len(dialogue.answers)
+
     with in_terms_of_flags():
         dialogue.warn_if_doubtful()
     if not dialogue.is_settled:
         _say_how_to_resume(dialogue)
+
+    formula = dialogue.formula()
+    n_questions = len(dialogue.answers)
     summary = Summary(rows, result, Options(formula))
     if arguments.json:
         own = {"metric": formula, "n_questions": n_questions, "converged": dialogue.is_settled}
@@ -55,6 +52,18 @@ def run(arguments: Namespace) -> None:
     else:
         print(f'After {counted(n_questions, "answer")}, your metric is --metric "{formula}"')
         print(summary.in_words(metric_name="metric"))
+
+
+def _resume(arguments: Namespace, rows: Rows) -> Dialogue:
+    """Start the dialogue, and give it the answers of any earlier run."""
+    options = Options(direction=arguments.direction, pos_label=pos_label_of(arguments, rows.labels.task))
+    with in_terms_of_flags():
+        dialogue = Dialogue(rows.inputs, options, arguments.max_questions)
+    for answer in arguments.answers:
+        if dialogue.question() is None:
+            raise ValueError("--answers has more answers than there are questions. Check the file and the flags.")
+        dialogue.answer(answer == "1")
+    return dialogue
 
 
 def _ask(dialogue: Dialogue) -> None:
@@ -80,16 +89,23 @@ def _ask(dialogue: Dialogue) -> None:
 def _read_reply() -> str:
     while True:
         _show("Type 1 or 2, or u to undo, or q to stop here: ")
-        if not (line := sys.stdin.buffer.readline()):
+        line = sys.stdin.buffer.readline()
+        if not line:
             raise ValueError("The input ended before the last question, so no rule was saved.")
-        if (reply := line.decode(errors="replace").strip().lower()) in ("1", "2", "u", "q"):
+        reply = line.decode(errors="replace").strip().lower()
+        if reply in ("1", "2", "u", "q"):
             return reply
 
 
 def _in_counts(outcome: Confusion) -> str:
+    # Weighted counts get four digits of the smaller class.
     decimals = max(0, 3 - math.floor(math.log10(min(outcome.ap, outcome.an))))
-    tp, ap, fp = (f"{round(float(count), decimals):,.12g}" for count in (outcome.tp, outcome.ap, outcome.fp))
-    return f"catch {tp} of {ap} with {fp} false alarm{'' if fp == '1' else 's'}"
+
+    def show(count: float) -> str:
+        return f"{round(float(count), decimals):,.12g}"
+
+    alarms = "false alarm" if show(outcome.fp) == "1" else "false alarms"
+    return f"catch {show(outcome.tp)} of {show(outcome.ap)} with {show(outcome.fp)} {alarms}"
 
 
 def _say_how_to_resume(dialogue: Dialogue) -> None:

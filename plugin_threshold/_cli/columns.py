@@ -74,7 +74,8 @@ class ColumnReader(ABC):
 
     def finish(self) -> None:
         """Join the chunks."""
-        self.values, self._parts = np.concatenate(self._parts), []
+        self.values = np.concatenate(self._parts)
+        self._parts = []
 
 
 class GroupReader(ColumnReader):
@@ -95,7 +96,10 @@ class GroupReader(ColumnReader):
         empty = as_numpy(pc.is_in(lower, pa.array(self._marks, lower.type)))
         if self._gap is None and empty.any():
             mark = self._names[-1][int(empty.argmax())].as_py()
-            cause = f"the {self._what} is missing" if mark is None else marks_missing(mark, self._what)
+            if mark is None:
+                cause = f"the {self._what} is missing"
+            else:
+                cause = marks_missing(mark, self._what)
             self._gap = Gap(self.column, rows[int(empty.argmax())], cause)
         return empty
 
@@ -117,7 +121,8 @@ class SegmentReader(GroupReader):
 
     def take_names(self) -> Array:
         """The text of the rows that were read since the last call, for a caller that streams."""
-        names, self._names = pa.concat_arrays(self._names), []
+        names = pa.concat_arrays(self._names)
+        self._names = []
         return np.array(names.fill_null("").to_pylist(), dtype=object)
 
     def names(self) -> Array:
@@ -125,7 +130,8 @@ class SegmentReader(GroupReader):
         distinct = np.array(sorted(pa.concat_arrays(self._names).drop_null().unique().to_pylist()), dtype=object)
         used, codes = np.unique(self.values, return_inverse=True)
         names = distinct[used]
-        if len(spellings := {plain(name): name for name in names}) < len(names):
+        spellings = {plain(name): name for name in names}
+        if len(spellings) < len(names):
             name = next(name for name in names if spellings[plain(name)] != name)
             raise ValueError(
                 f"The column {quote(self.column.name)} has the segments {quote(name)} and "

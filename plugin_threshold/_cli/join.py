@@ -14,34 +14,47 @@ _EXAMPLES = 3
 
 
 def join_ids(files: Sequence[str], ids: Sequence[Sequence[Cells]], *, skip: bool) -> tuple[Array, Array]:
-    """The rows of both files that belong together, in the order of the first. An id may have several columns."""
-    separator = pa.scalar("\x1f", pa.large_string())
-    keys = [pc.binary_join_element_wise(*columns, separator) for columns in ids]
-    for file, own in zip(files, keys, strict=True):
-        counts = own.drop_null().value_counts()
-        if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
-            raise ValueError(
-                f"{file} has {counted(len(repeated), 'id')} on more than one row, such as {_examples(repeated)}. "
-                "Give --id more columns, as in --id patient,visit, or remove rows that are copies of others."
-            )
-    partners = [pc.index_in(own, other, skip_nulls=True) for own, other in (keys, keys[::-1])]
-    unmatched = [
-        f"{file} has {counted(found.null_count, 'row')} whose id is not in {other}, "
-        f"such as {_examples(own.filter(found.is_null()))}."
-        for file, other, own, found in zip(files, files[::-1], keys, partners, strict=True)
-        if found.null_count
-    ]
-    rows = np.flatnonzero(as_numpy(partners[0].is_valid()))
+    """Find the rows of both files that belong together, in the order of the first. An id may have several columns."""
+    scores_file, labels_file = files
+    scored = _unique_keys(scores_file, ids[0])
+    labelled = _unique_keys(labels_file, ids[1])
+
+    # Each row's place in the other file, or null.
+    places_of_scored = pc.index_in(scored, labelled, skip_nulls=True)
+    places_of_labelled = pc.index_in(labelled, scored, skip_nulls=True)
+    rows = np.flatnonzero(as_numpy(places_of_scored.is_valid()))
+
+    unmatched = _on_unmatched(scores_file, labels_file, scored, places_of_scored)
+    unmatched += _on_unmatched(labels_file, scores_file, labelled, places_of_labelled)
     if len(rows) == 0:
-        raise ValueError(f"{' '.join(unmatched)} No id matches. Check --id, and write the ids alike in both files.")
-    caution = f" {MISSED_CASES}" if partners[1].null_count else ""
+        raise ValueError(f"{unmatched}No id matches. Check --id, and write the ids alike in both files.")
+    caution = f" {MISSED_CASES}" if places_of_labelled.null_count else ""
     if unmatched and not skip:
-        raise ValueError(
-            f"{' '.join(unmatched)} Correct the ids, or pass --missing skip to leave those rows out.{caution}"
-        )
+        raise ValueError(f"{unmatched}Correct the ids, or pass --missing skip to leave those rows out.{caution}")
     if unmatched:
-        say("note", f"{' '.join(unmatched)} Those rows are left out.{caution}")
-    return rows, as_numpy(partners[0].drop_null())
+        say("note", f"{unmatched}Those rows are left out.{caution}")
+    return rows, as_numpy(places_of_scored.drop_null())
+
+
+def _unique_keys(file: str, columns: Sequence[Cells]) -> Cells:
+    """Join the columns of each row's id, and refuse an id that several rows have."""
+    keys = pc.binary_join_element_wise(*columns, pa.scalar("\x1f", pa.large_string()))
+    counts = keys.drop_null().value_counts()
+    repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+    if len(repeated):
+        raise ValueError(
+            f"{file} has {counted(len(repeated), 'id')} on more than one row, such as {_examples(repeated)}. "
+            "Give --id more columns, as in --id patient,visit, or remove rows that are copies of others."
+        )
+    return keys
+
+
+def _on_unmatched(file: str, other: str, keys: Cells, places: Cells) -> str:
+    """Say which rows of a file have no partner, in a sentence with a space after it, or say nothing."""
+    if not places.null_count:
+        return ""
+    examples = _examples(keys.filter(places.is_null()))
+    return f"{file} has {counted(places.null_count, 'row')} whose id is not in {other}, such as {examples}. "
 
 
 def _examples(ids: Cells) -> str:

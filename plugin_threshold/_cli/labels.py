@@ -22,7 +22,8 @@ from .tables.values import text_of
 _MOST_SPELLINGS = 100
 # A null is missing even among tags, where an empty cell is not.
 _NULL = "\\N"
-_PRESENT, _ABSENT = {1, "true", "t", "yes", "y"}, {0, "false", "f", "no", "n"}
+_PRESENT = {1, "true", "t", "yes", "y"}
+_ABSENT = {0, "false", "f", "no", "n"}
 # From the surest to the least sure, since a tag may hold a comma or a space.
 _TAG_SEPARATORS = (r"[;|]", r"[;|,]", r"[;|,\s]")
 _LIST = re.compile(r"[\[{(](.*)[]})]", re.DOTALL)
@@ -41,7 +42,8 @@ class LabelReader(ColumnReader):
 
     def __init__(self, column: Column, *, has_two_classes: bool) -> None:
         super().__init__(column)
-        self._has_two_classes, self.as_tags = has_two_classes, False
+        self._has_two_classes = has_two_classes
+        self.as_tags = False
         # The value that means unknown.
         self.ignored: str | None = None
         self._codes: dict[Any, int] = {}
@@ -54,7 +56,8 @@ class LabelReader(ColumnReader):
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         encoded = (cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells).dictionary_encode("encode")
-        indices, values = as_numpy(encoded.indices), encoded.dictionary.to_pylist()
+        indices = as_numpy(encoded.indices)
+        values = encoded.dictionary.to_pylist()
         spellings = list(map(_spelling, values))
         if not self._codes.keys() >= set(spellings):
             for spelling, first in zip(spellings, np.unique(indices, return_index=True)[1], strict=True):
@@ -67,7 +70,10 @@ class LabelReader(ColumnReader):
         """The first label that is missing."""
         for spelling, code in self._codes.items():
             if self._is_missing(spelling):
-                cause = "the label is empty" if spelling in ("", _NULL) else marks_missing(spelling, "label")
+                if spelling in ("", _NULL):
+                    cause = "the label is empty"
+                else:
+                    cause = marks_missing(spelling, "label")
                 return Gap(self.column, self._first_rows[code], cause)
         return None
 
@@ -90,7 +96,8 @@ class LabelReader(ColumnReader):
         """
         found = self._found()
         if len(found) == 1 and pos_label is not None:
-            key, seen = class_key(pos_label), found[0]
+            key = class_key(pos_label)
+            seen = found[0]
             if key != seen.key and isinstance(key, int) == isinstance(seen.key, int):
                 found.append(_Class(key, key == "true" if isinstance(seen.spelling, bool) else pos_label.strip(), 0, 0))
         if len(found) > 2:
@@ -106,19 +113,25 @@ class LabelReader(ColumnReader):
         return _as_labels(found), self._rows_of({found[1].key})
 
     def index_among(self, classes: Array) -> Array:
-        """The index of each row's class among those of a rule. Yes and true also stand for 1, and so on."""
-        index = {class_key(label): at for at, label in enumerate(classes.tolist())}
-        synonyms: list[set[Any]] = [_PRESENT, _ABSENT]
-        if len(index) == 2 and all(index.keys() & words for words in synonyms):
-            index = {word: at for words in synonyms for key, at in index.items() if key in words for word in words}
+        """Give the index of each row's class among those of a rule. Yes and true also stand for 1, and so on."""
+        index: dict[Any, int] = {class_key(label): place for place, label in enumerate(classes.tolist())}
+        present = index.keys() & _PRESENT
+        absent = index.keys() & _ABSENT
+        if len(index) == 2 and present and absent:
+            index = dict.fromkeys(_PRESENT, index[present.pop()]) | dict.fromkeys(_ABSENT, index[absent.pop()])
+
         for found in self._found():
-            if index.setdefault(found.key, index.get(str(found.key).replace(",", "."), -1)) < 0:
+            with_point = str(found.key).replace(",", ".")  # the grade 2,5 is 2.5
+            if found.key not in index and with_point not in index:
                 raise self.column.fault(
                     found.first_row,
                     f"{quote(found.spelling)} is not one of the rule's classes, {quote_all(classes.tolist())}. "
                     "Check --label, and that this is the right rule.",
                 )
-        return np.array([index.get(class_key(spelling), 0) for spelling in self._codes], np.intp)[self.values]
+            if found.key not in index:
+                index[found.key] = index[with_point]
+        of_spellings = np.array([index.get(class_key(spelling), 0) for spelling in self._codes], np.intp)
+        return of_spellings[self.values]
 
     def presence(self) -> Array:
         """Which rows have the label, for one of several label columns."""
@@ -140,7 +153,8 @@ class LabelReader(ColumnReader):
         """Any way of writing a missing value stands for all of them."""
         if self.ignored is None:
             return False
-        if (key := class_key(self.ignored)) in _PRESENT | _ABSENT:
+        key = class_key(self.ignored)
+        if key in _PRESENT | _ABSENT:
             raise ValueError(f"--ignore-label {quote(self.ignored)} means yes or no. Name what means unknown.")
         return class_key(spelling) == key or (key in MISSING and (spelling == _NULL or class_key(spelling) in MISSING))
 
@@ -156,19 +170,21 @@ class LabelReader(ColumnReader):
         return next((s for s, tags in zip(self._codes, lists, strict=True) if len(tags) > 1 or _is_list(s)), None)
 
     def tags(self, scores: Sequence[str]) -> tuple[list[str], Array]:
-        """The tag of each score column, and which rows have it."""
-        lists = self._split_tags(scores)
-        for code in set(range(len(lists))) - set(np.unique(self.values).tolist()):
-            lists[code] = []
+        """Find the tag of each score column, and mark which rows have it, in shape (n_rows, n_tags)."""
+        # The tags of each spelling that a kept row has.
+        is_kept = np.isin(np.arange(len(self._codes)), self.values)
+        lists = [tags if kept else [] for tags, kept in zip(self._split_tags(scores), is_kept, strict=True)]
         seen = _distinct(lists)
-        if not seen or (order := match_names(seen, scores)) is None:
+        order = match_names(seen, scores) if seen else None
+        if order is None:
             unknown = [tag for tag in seen if not any(plain(tag) in plain(name) for name in scores)]
             raise ValueError(
                 f"Each tag in the column {quote(self.column.name)} needs a --score column that is named after it, but "
                 f"{quote_all(unknown or seen) or 'there are no tags, and none'} do not match {quote_all(scores)}."
             )
+
         position = dict(zip(map(plain, seen), order, strict=True))
-        has_tag = np.zeros((len(lists), len(scores)), dtype=bool)
+        has_tag = np.zeros((len(lists), len(scores)), dtype=bool)  # by spelling
         for code, tags in enumerate(lists):
             has_tag[code, [position[plain(tag)] for tag in tags]] = True
             if has_tag[code].sum() < len(tags):
@@ -177,10 +193,12 @@ class LabelReader(ColumnReader):
                 )
         if has_tag[self.values].all():
             raise ValueError(f"Every row of {quote(self.column.name)} has every tag. List only the tags that it has.")
+
         # A tag that no row has is named as the others are.
         start, end = shared_affixes(list(position), list(map(plain, scores))) or ("", "")
-        named = dict(zip(order, seen, strict=True))
-        names = [named.get(at) or plain(name).removeprefix(start).removesuffix(end) for at, name in enumerate(scores)]
+        names = [plain(name).removeprefix(start).removesuffix(end) for name in scores]
+        for column, tag in zip(order, seen, strict=True):
+            names[column] = tag
         return names, has_tag[self.values]
 
     def _add(self, spelling: Any, row: int) -> None:
@@ -204,16 +222,21 @@ class LabelReader(ColumnReader):
         )
 
     def _found(self) -> list[_Class]:
-        """The classes of the rows that are kept."""
-        spellings, pieces = list(self._codes), (self.values[piece] for piece in chunks_of(self.values))
-        n_rows = np.sum([np.bincount(piece, minlength=len(spellings)) for piece in pieces], axis=0)
-        codes: dict[int | str, list[int]] = {}
+        """List the classes of the rows that are kept."""
+        spellings = list(self._codes)
+        # Counting a piece at a time spares a copy of the column in wide integers.
+        n_rows = np.zeros(len(spellings), np.intp)
+        for piece in chunks_of(self.values):
+            n_rows += np.bincount(self.values[piece], minlength=len(spellings))
+
+        codes_of_class: dict[int | str, list[int]] = {}
         for code in np.flatnonzero(n_rows).tolist():
-            codes.setdefault(class_key(spellings[code]), []).append(code)
-        return [
-            _Class(key, spellings[own[n_rows[own].argmax()]], int(n_rows[own].sum()), self._first_rows[own[0]])
-            for key, own in codes.items()
-        ]
+            codes_of_class.setdefault(class_key(spellings[code]), []).append(code)
+        found = []
+        for key, codes in codes_of_class.items():
+            commonest = codes[n_rows[codes].argmax()]
+            found.append(_Class(key, spellings[commonest], int(n_rows[codes].sum()), self._first_rows[codes[0]]))
+        return found
 
     def _split_tags(self, scores: Sequence[str]) -> list[list[str]]:
         """The tags of each spelling, by the first separators with which they match the scores."""
@@ -250,13 +273,23 @@ def _is_list(cell: Any) -> bool:
 
 
 def _tags_in(cell: str, separators: str) -> list[str]:
-    """The tags of a;b, or of a list as JSON, Python or SQL writes it."""
-    if (inside := _LIST.fullmatch(cell)) and (quoted := _QUOTED.findall(cell)):
-        with suppress(ValueError):
-            return list(map(str, json.loads(cell)))
-        return [tag for _, tag in quoted]
-    tags = (tag.strip() for tag in re.split(separators, inside[1] if inside else cell))
-    return [str(key) if isinstance(key := class_key(tag), int) else tag for tag in tags if tag]
+    """Read the tags of a;b, or of a list as JSON, Python or SQL writes it."""
+    in_brackets = _LIST.fullmatch(cell)
+    if in_brackets:
+        quoted = _QUOTED.findall(cell)
+        if quoted:
+            with suppress(ValueError):
+                return [str(tag) for tag in json.loads(cell)]
+            return [tag for _, tag in quoted]
+        cell = in_brackets[1]
+
+    tags = []
+    for text in re.split(separators, cell):
+        key = class_key(text)
+        if text.strip():
+            # The tag 1.0 is 1.
+            tags.append(str(key) if isinstance(key, int) else text.strip())
+    return tags
 
 
 def _distinct(lists: Sequence[Sequence[str]]) -> list[str]:

@@ -18,7 +18,8 @@ from .arguments import make_parser
 from .messages import say
 
 # What a shell reports for a program that these signals ended.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 _SECONDS_BEFORE_BAR = 1.0
 
 

@@ -27,7 +27,8 @@ class Header:
         """The positions of the requested columns. A request is a name, a number, a list, or a pattern with a *."""
         selected = []
         for part in (part for request in requests for part in self._parts(request)):
-            if not (matches := self._matches(part) or self._numbered(part)):
+            matches = self._matches(part) or self._numbered(part)
+            if not matches:
                 raise ValueError(
                     f"{file} has no column {quote(part)}.{did_you_mean(part, self._positions)} "
                     f"Its header seems to be: {quote_all([name for name in self.names if name.strip()])}."
@@ -45,11 +46,15 @@ class Header:
     def _numbered(self, part: str) -> list[list[int]]:
         """Columns count from 1. Where some names are numbers, the two could be confused, so only names count."""
         has_numbers = any(name.isdecimal() for name in self._positions)
-        number = int(part) if part.strip().isdecimal() and len(part) < 10 and not has_numbers else 0
+        if has_numbers or not part.strip().isdecimal() or len(part) >= 10:
+            return []
+        number = int(part)
         return [[number - 1]] if 0 < number <= len(self.names) else []
 
     def _parts(self, request: str) -> list[str]:
-        return [request] if plain(request) in self._positions else request.split(",")
+        if plain(request) in self._positions:
+            return [request]
+        return request.split(",")
 
     def _matches(self, part: str) -> list[list[int]]:
         wanted = plain(part)
@@ -75,9 +80,9 @@ def are_made_up(names: Sequence[str]) -> bool:
 
 def match_scores(labels: Sequence[str], scores: Sequence[str]) -> list[int] | None:
     """For each label, the index of the score that is named after it. Scores with no names go in the order given."""
-    return (
-        list(range(len(scores))) if are_made_up(scores) and len(labels) == len(scores) else match_names(labels, scores)
-    )
+    if are_made_up(scores) and len(labels) == len(scores):
+        return list(range(len(scores)))
+    return match_names(labels, scores)
 
 
 def pair_scores(labels: Sequence[str], scores: Sequence[str], requests: Sequence[str]) -> list[int]:
@@ -88,7 +93,8 @@ def pair_scores(labels: Sequence[str], scores: Sequence[str], requests: Sequence
         )
     in_order = list(range(len(labels)))
     by_pattern = any("*" in request for request in requests if plain(request) not in map(plain, [*labels, *scores]))
-    if (order := match_scores(labels, scores)) is not None:
+    order = match_scores(labels, scores)
+    if order is not None:
         if order != in_order and not by_pattern:
             say("note", f"Paired by name: {quote_all(labels)} go with {quote_all([scores[i] for i in order])}.")
         return order

@@ -41,7 +41,8 @@ class NumberReader(ColumnReader):
 
     def __init__(self, table: Table, column: Column, decimal: str | None) -> None:
         super().__init__(column)
-        self._table, self._mark = table, decimal
+        self._table = table
+        self._mark = decimal
         self._mark_source = "--decimal asks for"
         self._first_nonzero: tuple[int, bool] | None = None
 
@@ -62,11 +63,14 @@ class NumberReader(ColumnReader):
             raise self._not_a_number(rows[0], str(cells[0].as_py()))
         else:
             values = self._read_text(cells.cast(pa.string()), rows)
-        if not (finite := np.isfinite(values)).all():
-            index = int((np.isinf(values) if np.isinf(values).any() else ~finite).argmax())
-            if np.isinf(values[index]):
+
+        if not np.isfinite(values).all():
+            if np.isinf(values).any():
+                index = int(np.isinf(values).argmax())
                 raise self._not_a_number(rows[index], str(cells[index].as_py()))
-            self._gap = self._gap or Gap(self.column, rows[index], _why_no_number(text_of(cells[index].as_py())))
+            if self._gap is None:
+                index = int(np.isnan(values).argmax())
+                self._gap = Gap(self.column, rows[index], _why_no_number(text_of(cells[index].as_py())))
         return values
 
     def missing(self) -> Array:
@@ -106,16 +110,21 @@ class NumberReader(ColumnReader):
         return has_points and self._first_nonzero is not None and not self.is_percent
 
     def _check_mark(self, text: Cells, cells: Cells, rows: Sequence[int]) -> str:
-        """The decimal mark with which every cell is a number."""
-        valid = {mark: as_numpy(pc.match_substring_regex(text, _pattern(mark))) for mark in _MARK_NAMES}
-        if self._mark is None and (telling := valid["."] != valid[","]).any():
-            index = int(telling.argmax())
-            self._mark, self._mark_source = "." if valid["."][index] else ",", f"row {rows[index]} has"
+        """Find the decimal mark with which every cell is a number."""
+        fits = {mark: as_numpy(pc.match_substring_regex(text, _pattern(mark))) for mark in _MARK_NAMES}
+
+        # The first cell that fits only one mark settles it.
+        is_telling = fits["."] != fits[","]
+        if self._mark is None and is_telling.any():
+            index = int(is_telling.argmax())
+            self._mark = "." if fits["."][index] else ","
+            self._mark_source = f"row {rows[index]} has"
             self._table.may_group_with_points |= self._mark == ","
+
         mark = self._mark or "."
-        if not valid[mark].all():
-            index = int(valid[mark].argmin())
-            if not valid["."][index] and not valid[","][index]:
+        if not fits[mark].all():
+            index = int(fits[mark].argmin())
+            if not is_telling[index]:
                 raise self._not_a_number(rows[index], cells[index].as_py())
             raise self.column.fault(
                 rows[index],
@@ -123,15 +132,20 @@ class NumberReader(ColumnReader):
                 "Write the whole column in one way.",
             )
         if self._mark is None:
-            doubtful = as_numpy(pc.match_substring_regex(text, "[.,]" if self._table.may_group_with_points else ","))
-            if doubtful.any():
-                index = int(doubtful.argmax())
-                raise self.column.fault(
-                    rows[index],
-                    f"{quote(cells[index].as_py())} is ambiguous: its mark may start the decimals, or group "
-                    "thousands. Name the decimal mark with --decimal point or --decimal comma.",
-                )
+            self._refuse_ambiguous_marks(text, cells, rows)
         return mark
+
+    def _refuse_ambiguous_marks(self, text: Cells, cells: Cells, rows: Sequence[int]) -> None:
+        """While no cell has settled the decimal mark, 1,234 could be read in two ways."""
+        marks = "[.,]" if self._table.may_group_with_points else ","
+        is_ambiguous = as_numpy(pc.match_substring_regex(text, marks))
+        if is_ambiguous.any():
+            index = int(is_ambiguous.argmax())
+            raise self.column.fault(
+                rows[index],
+                f"{quote(cells[index].as_py())} is ambiguous: its mark may start the decimals, or group "
+                "thousands. Name the decimal mark with --decimal point or --decimal comma.",
+            )
 
     def _check_percent(self, percent: Array, nonzero: Array, cells: Cells, rows: Sequence[int]) -> None:
         """Beside 35%, a bare 0.4 could be 40% or 0.4%."""
@@ -140,7 +154,8 @@ class NumberReader(ColumnReader):
         if self._first_nonzero is None:
             self._first_nonzero = rows[nonzero[0]], bool(percent[nonzero[0]])
         first_row, expected = self._first_nonzero
-        if len(odd := nonzero[percent[nonzero] != expected]):
+        odd = nonzero[percent[nonzero] != expected]
+        if len(odd):
             has, other_has = ("no", "one") if expected else ("a", "none")
             raise self.column.fault(
                 rows[odd[0]],
@@ -167,8 +182,12 @@ class WeightReader(NumberReader):
 
 
 def _why_no_number(text: str) -> str:
-    return f"{quote(text)} is not a finite number" if text.strip() else "the cell is empty"
+    if text.strip():
+        return f"{quote(text)} is not a finite number"
+    return "the cell is empty"
 
 
 def _with_nan(floats: Cells) -> Array:
-    return floats.to_numpy(zero_copy_only=False) if floats.null_count else as_numpy(floats)
+    if floats.null_count:
+        return floats.to_numpy(zero_copy_only=False)
+    return as_numpy(floats)

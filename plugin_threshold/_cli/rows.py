@@ -158,7 +158,8 @@ def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
     """The file, and any file of labels. Weights, groups and segments may be in either."""
     options = reading_options(arguments)
     further = {role: [name] for role in _FURTHER if (name := getattr(arguments, role)) is not None}
-    scores, labels = {"score": arguments.score}, {"label": arguments.label}
+    scores = {"score": arguments.score}
+    labels = {"label": arguments.label}
     if (arguments.label_file is None) != (arguments.id is None):
         raise ValueError("--label-file and --id go together: the id says which label belongs to which score.")
     if arguments.label_file is None:

@@ -24,20 +24,26 @@ def check_segment_flag(rule: DecisionRule, name: str | None) -> None:
 
 
 def score_order(rule: DecisionRule, names: Sequence[str], requests: Sequence[str]) -> list[int]:
-    """The score columns that the rule takes, in its order."""
-    takes_one = rule._task.has_one_score
-    if rule._task.graded and len(names) > 1:
-        raise ValueError(f"Grades take one --score, but {len(names)} were named.")
-    if takes_one and len(names) == 1:
+    """Find the score columns that the rule takes, in its order."""
+    task = rule._task
+    if not task.has_one_score:
+        return pair_scores(outcomes(rule), names, requests)
+    if len(names) == 1:
         with in_terms_of_flags():
             rule._require_own_column(names[0])
         return [0]
-    if takes_one and (order := match_scores(outcomes(rule), names)) and len(names) == 2:
-        return order if rule.difference else [order[rule._task.positive]]
-    if takes_one and not (rule.difference and len(names) == 2):
-        wanted = "a --score for each class" if rule.difference else f"one --score, that of {rule.pos_label!r}"
-        raise ValueError(f"This rule takes {wanted}, but {len(names)} were named.")
-    return pair_scores(outcomes(rule), names, requests)
+    if task.graded:
+        raise ValueError(f"Grades take one --score, but {len(names)} were named.")
+
+    # Two classes may have a column each.
+    if len(names) == 2:
+        order = match_scores(outcomes(rule), names)
+        if order is not None:
+            return order if rule.difference else [order[task.positive]]
+        if rule.difference:
+            return pair_scores(outcomes(rule), names, requests)
+    wanted = "a --score for each class" if rule.difference else f"one --score, that of {rule.pos_label!r}"
+    raise ValueError(f"This rule takes {wanted}, but {len(names)} were named.")
 
 
 def outcomes(rule: DecisionRule) -> list[str]:

@@ -13,8 +13,9 @@ from .._inputs.scores import task_scores
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._tuning.baseline import name_baseline, untuned_rule
+from .._tuning.checks import check_constraints
 from .._tuning.given import read_for_rule
-from .._tuning.tune import check_constraints, value_of
+from .._tuning.tune import value_of
 from .._types import Array
 from ..metrics._constraints import Constraint
 from .conditions import rule_in_columns
@@ -103,7 +104,10 @@ class Summary:
         return [*lines, *self.rule._form.remarks(self.rule, None)]
 
     def _on_value(self, metric_name: str) -> str:
-        quality = "the best possible" if self.result.exact else f"by the {self.result.search} search"
+        if self.result.exact:
+            quality = "the best possible"
+        else:
+            quality = f"by the {self.result.search} search"
         if self.plan.objective.constraints:
             quality += " with " + " and ".join(
                 constraint.written.strip() for constraint in self.plan.objective.constraints

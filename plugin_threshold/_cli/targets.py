@@ -60,7 +60,10 @@ def labels_for_rule(
     task = rule._task
     is_multilabel = task.kind == "multilabel"
     if is_multilabel != (len(labels) > 1 or labels[0].as_tags):
-        wanted = "a --label column for each label, or one of tags" if is_multilabel else "one --label column"
+        if is_multilabel:
+            wanted = "a --label column for each label, or one of tags"
+        else:
+            wanted = "one --label column"
         raise ValueError(f"This rule is {rule.kind}, so it needs {wanted}. Check that it is the right rule.")
 
     if is_multilabel:
@@ -78,7 +81,10 @@ def labels_for_rule(
 
 def _places_of_labels(rule: DecisionRule, names: Sequence[str]) -> list[int]:
     """Find each of a rule's labels among the file's. Those with no names go in the order given."""
-    places = match_scores(rule.label_names, names) if rule.label_names else list(range(len(names)))
+    if rule.label_names:
+        places = match_scores(rule.label_names, names)
+    else:
+        places = list(range(len(names)))
     if places is None or len(names) != rule.n_labels:
         raise ValueError(
             f"The rule's labels are {quote_all(outcomes(rule))}, but the file's are {quote_all(names)}. "

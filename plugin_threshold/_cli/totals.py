@@ -67,7 +67,8 @@ class Totals:
 
     def _is_last_marked_as_totals(self) -> bool:
         """Whether the last row has the name of totals, or none at all, and its scores bear that out."""
-        last, cells = self._last, self._last_cells
+        last = self._last
+        cells = self._last_cells
         if self.n_rows < 3 or not last.scores.any():
             return False
         words = next((cell for cell in cells if any(map(str.isalpha, cell))), "")

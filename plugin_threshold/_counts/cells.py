@@ -40,15 +40,23 @@ class Cells:
         if len(pieces) == 1:
             return pieces[0]
 
-        def joined(columns: tuple[Array | None, ...]) -> Any:
+        def joined(columns: list[Array | None]) -> Any:
+            # A gain may be None in only some pieces, where it changes nothing.
             if all(column is None for column in columns):
                 return None
-            pairs = zip(columns, pieces, strict=True)
-            return np.concatenate([np.zeros(len(p.scores)) if column is None else column for column, p in pairs])
+            filled = []
+            for column, piece in zip(columns, pieces, strict=True):
+                filled.append(np.zeros(len(piece.scores)) if column is None else column)
+            return np.concatenate(filled)
 
-        columns = zip(*((piece.scores, piece.truth, piece.weight, *piece.gains) for piece in pieces), strict=True)
-        scores, truth, weight, *gains = map(joined, columns)
-        return cls(scores, truth, weight, pieces[0].fixed, tuple(gains))
+        n_gains = len(pieces[0].gains)
+        return cls(
+            scores=joined([piece.scores for piece in pieces]),
+            truth=joined([piece.truth for piece in pieces]),
+            weight=joined([piece.weight for piece in pieces]),
+            fixed=pieces[0].fixed,
+            gains=tuple(joined([piece.gains[term] for piece in pieces]) for term in range(n_gains)),
+        )
 
     @property
     def n_parts(self) -> int:

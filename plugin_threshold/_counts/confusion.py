@@ -104,12 +104,16 @@ class ConfusionWithUndecided(Confusion):
 
 def confusion_of(counts: Sequence[Numbers] | Array) -> Confusion:
     """Four counts, or six with the undecided ones."""
-    return Confusion(*counts) if len(counts) == 4 else ConfusionWithUndecided(*counts)
+    if len(counts) == 4:
+        return Confusion(*counts)
+    return ConfusionWithUndecided(*counts)
 
 
 def flipped(counts: Confusion) -> Confusion:
-    """The same decisions, with the other class as the positive one."""
-    return type(counts)(counts.tn, counts.fn, counts.fp, counts.tp, *counts._counts()[:3:-1])
+    """Count the same decisions with the other class as the positive one."""
+    if isinstance(counts, ConfusionWithUndecided):
+        return ConfusionWithUndecided(counts.tn, counts.fn, counts.fp, counts.tp, up=counts.un, un=counts.up)
+    return Confusion(counts.tn, counts.fn, counts.fp, counts.tp)
 
 
 def total(counts: Confusion) -> Confusion:
@@ -125,7 +129,9 @@ def count_decisions(truth: Matrix, flagged: Matrix, weight: Array | None = None,
     if sparse.issparse(truth) or sparse.issparse(flagged):
         return _count_sparse(sparse.csr_array(truth), sparse.csr_array(flagged), weight, axis)
     if weight is None:
-        tp, pp, ap = (_count_true(flags, axis) for flags in (truth & flagged, flagged, truth))
+        tp = _count_true(truth & flagged, axis)
+        pp = _count_true(flagged, axis)
+        ap = _count_true(truth, axis)
         return Confusion(tp, pp - tp, ap - tp, truth.shape[axis] - pp - ap + tp)
     # Each outcome is summed on its own, so that an empty one is exactly zero.
     outcomes = (truth & flagged, ~truth & flagged, truth & ~flagged, ~(truth | flagged))
@@ -135,7 +141,8 @@ def count_decisions(truth: Matrix, flagged: Matrix, weight: Array | None = None,
 def count_classes(truth: Array, predicted: Array, n_classes: int, weight: Array | None = None) -> Confusion:
     """Count each class against the rest, from class indices."""
     right = truth == predicted
-    weight = np.ones(len(truth)) if weight is None else weight
+    if weight is None:
+        weight = np.ones(len(truth))
     tp = np.bincount(truth, weight * right, n_classes)
     fp = np.bincount(predicted, weight * ~right, n_classes)
     fn = np.bincount(truth, weight * ~right, n_classes)
@@ -156,7 +163,13 @@ def _count_true(flags: Array, axis: int) -> Numbers:
 
 
 def _count_sparse(truth: Matrix, flagged: Matrix, weight: Array | None, axis: int) -> Confusion:
-    weight = np.ones(truth.shape[axis]) if weight is None else weight
-    outcomes = (truth.multiply(flagged), flagged > truth, truth > flagged)
-    tp, fp, fn = (weight @ flags if axis == 0 else flags @ weight for flags in outcomes)
+    if weight is None:
+        weight = np.ones(truth.shape[axis])
+
+    def weigh(outcome: Matrix) -> Array:
+        return weight @ outcome if axis == 0 else outcome @ weight
+
+    tp = weigh(truth.multiply(flagged))
+    fp = weigh(flagged > truth)
+    fn = weigh(truth > flagged)
     return Confusion(tp, fp, fn, remainder(weight.sum(), tp + fp + fn))

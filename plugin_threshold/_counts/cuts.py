@@ -59,11 +59,13 @@ def count_reached(scores: Array, thresholds: Array) -> Array:
 
 
 def centre_threshold(scores: Array, threshold: float) -> float:
-    """The standard threshold that makes the same decisions on `scores` as this one."""
+    """Find the standard threshold that makes the same decisions on `scores` as this one."""
     flagged = flag(scores, threshold)
-    below, above = scores[~flagged], scores[flagged]
-    neighbours = [*([below.max()] if below.size else []), *([above.min()] if above.size else [])]
-    return threshold_of_cut(np.array(neighbours), int(below.size > 0))
+    if flagged.all():
+        return float(scores.min())
+    if not flagged.any():
+        return float(just_above(scores.max()))
+    return float(threshold_between(scores[~flagged].max(), scores[flagged].min()))
 
 
 def run_starts(ordered: Array) -> Array:
@@ -99,7 +101,8 @@ def sum_both_ways(amounts: Array) -> tuple[Array, Array]:
 
 
 def ordinals(scores: Array) -> Array:
-    """Unsigned integers in the order of the scores, one apart for neighbouring doubles."""
+    """Turn scores into unsigned integers of the same order, which are one apart for neighbouring doubles."""
     bits = np.add(scores, 0.0, dtype=np.float64).view(np.int64)  # The sum turns -0.0 into 0.0.
+    # Flip the sign bit of a positive number, and every bit of a negative one.
     bits ^= (bits >> 63) | np.int64(-(2**63))
     return bits.view(np.uint64)

@@ -31,22 +31,28 @@ class Units(NamedTuple):
 
 
 def count_unit(weight: Array) -> float | None:
-    """The largest weight of which all are whole multiples, if they are counts."""
-    smallest, largest = float(weight.min()), float(weight.max())
+    """Find the largest weight of which all are whole multiples, if they are counts."""
+    smallest = float(weight.min())
+    largest = float(weight.max())
     if smallest == largest:
         return smallest
     if largest < _LARGEST_COUNT and (weight == np.round(weight)).all():
         return 1.0 if smallest == 1 else float(np.gcd.reduce(weight.astype(np.int64)))
+
+    # Counts may have been scaled, as to add up to 1.
     multiples = weight / smallest
-    return smallest if largest / smallest < 1e9 and np.abs(multiples - np.round(multiples)).max() < 1e-5 else None
+    are_whole = np.abs(multiples - np.round(multiples)).max() < 1e-5
+    return smallest if are_whole and largest / smallest < 1e9 else None
 
 
 def rows_worth(weight: Array) -> float:
-    """The number of rows that counts add up to, or Kish's effective size for amounts."""
+    """Give the number of rows that counts add up to, or Kish's effective size for amounts."""
     if len(weight) == 0:
         return 0.0
     unit = count_unit(weight)
-    return float(weight.sum() / (unit or weight @ weight / weight.sum()))
+    if unit is None:
+        unit = weight @ weight / weight.sum()
+    return float(weight.sum() / unit)
 
 
 def units_of(cells: Cells, tally: Tally | None) -> Units:
@@ -59,7 +65,8 @@ def units_of(cells: Cells, tally: Tally | None) -> Units:
     positive, negative = map(count_unit, sides)
     if positive is not None and negative is not None:
         if tally is not None:
-            positive, negative = _with_factor(positive, tally.positives), _with_factor(negative, tally.negatives)
+            positive = _with_factor(positive, tally.positives)
+            negative = _with_factor(negative, tally.negatives)
         return Units(positive, negative, True)
     # Uneven amounts are worth fewer rows (Kish). One ratio serves both classes, since each one's own is noisy.
     means = [side.mean() for side in sides]
@@ -69,18 +76,24 @@ def units_of(cells: Cells, tally: Tally | None) -> Units:
 
 
 def effective_counts(classes: Array, weight: Array | None, units: Array, n_classes: int = 2) -> Array:
-    """Kish's effective size of each class, where all its rows in one unit, such as a group, count as one."""
+    """Give Kish's effective size of each class, where all its rows in one unit, such as a group, count as one."""
     pairs, pair_of_row = np.unique(units * n_classes + classes, return_inverse=True)
-    sums = np.bincount(pair_of_row, None if weight is None else weight / weight.max()).astype(np.float64)
-    total, squares = (np.bincount(pairs % n_classes, sums**power, n_classes) for power in (1, 2))
-    return total**2 / np.where(squares > 0, squares, 1.0)
+    if weight is not None:
+        weight = weight / weight.max()  # so that the squares cannot overflow
+    pair_weights = np.bincount(pair_of_row, weight).astype(np.float64)
+    class_of_pair = pairs % n_classes
+    sums = np.bincount(class_of_pair, pair_weights, n_classes)
+    squares = np.bincount(class_of_pair, pair_weights**2, n_classes)
+    return sums**2 / np.where(squares > 0, squares, 1.0)
 
 
 def with_factors(units: Array, totals: Array, starts: Array) -> Array:
-    """The unit of each run of `totals`, times any factor that all its numbers of rows share. No run is empty."""
-    rows = np.round(totals / np.repeat(units, np.diff(starts))).clip(max=_LARGEST_COUNT).astype(np.int64)
-    has_enough = np.add.reduceat(rows > 0, starts[:-1], dtype=np.intp) >= _SCORES_TO_SEE_A_FACTOR
-    return units * np.where(has_enough, np.gcd.reduceat(rows, starts[:-1]), 1)
+    """Multiply the unit of each run of `totals` by any factor that all its numbers of rows share. No run is empty."""
+    n_rows = np.round(totals / np.repeat(units, np.diff(starts)))
+    n_rows = n_rows.clip(max=_LARGEST_COUNT).astype(np.int64)
+    factors = np.gcd.reduceat(n_rows, starts[:-1])
+    n_scores = np.add.reduceat(n_rows > 0, starts[:-1], dtype=np.intp)
+    return units * np.where(n_scores >= _SCORES_TO_SEE_A_FACTOR, factors, 1)
 
 
 def _with_factor(unit: float, totals: Array) -> float:

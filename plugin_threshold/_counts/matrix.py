@@ -113,7 +113,8 @@ def _transposed(matrix: Array) -> Array:
     """The transpose in row order. Copying it by blocks of rows that fit the cache is several times faster."""
     if matrix.flags.f_contiguous:
         return matrix.T
-    result, step = np.empty(matrix.shape[::-1], matrix.dtype), max(64, _BLOCK_CELLS // matrix.shape[1])
+    result = np.empty(matrix.shape[::-1], matrix.dtype)
+    step = max(64, _BLOCK_CELLS // matrix.shape[1])
     for start in range(0, len(matrix), step):
         result[:, start : start + step] = matrix[start : start + step].T
     return result

@@ -12,11 +12,15 @@ from .confusion import Confusion, confusion_of, count_classes, count_decisions, 
 
 def count_sample(sample: Sample, decided: Matrix) -> Confusion:
     """One confusion matrix for two classes, and else one for each class, label or segment."""
-    task, truth, weight = sample.task, sample.truth, sample.weight
+    task = sample.task
+    truth = sample.truth
+    weight = sample.weight
     if task.kind == "multilabel":
         return _count_known(sample, decided, weight, axis=0)
     if task.kind == "multiclass" and task.undecided is not None:
-        made, weight = decided >= 0, np.ones(len(truth)) if weight is None else weight
+        made = decided >= 0
+        if weight is None:
+            weight = np.ones(len(truth))
         up = np.bincount(truth, weight * ~made, len(task.classes))
         counts = count_classes(truth, np.maximum(decided, 0), len(task.classes), weight * made)
         return confusion_of([*counts, up, remainder(up.sum(), up)])
@@ -39,13 +43,15 @@ def is_plain(sample: Sample) -> bool:
 
 
 def outcome_codes(sample: Sample, decided: Array) -> tuple[Array, int]:
-    """For two classes, a number for each row that tells its count and its segment, and how many numbers there are."""
+    """For two classes, number each row by its count and its segment. Also returns how many numbers there are."""
+    # The order is tp, fp, fn, tn, up, un. The decisions are 0, 1, and -1 for undecided.
     codes = np.array([2, 0, 4]).take(decided) + ~sample.truth
     if sample.segments is None:
         return codes, 6
     assert sample.task.segments is not None
     # The segments that tuning never saw share one more place.
-    return codes + 4 * sample.segments, 4 * max(len(sample.task.segments), sample.segments.max() + 1)
+    n_segments = max(len(sample.task.segments), sample.segments.max() + 1)
+    return codes + 4 * sample.segments, 4 * n_segments
 
 
 def from_outcomes(sample: Sample, sums: Array) -> Confusion:

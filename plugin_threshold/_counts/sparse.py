@@ -31,14 +31,18 @@ def select_stored(matrix: Matrix, keep: Array, values: Array | None = None) -> M
 
 
 def best_in_row(scores: Matrix, how_many: int | Array, among: Array | None = None) -> Array:
-    """Mark the highest stored scores of each row. Ties go to the first column."""
+    """Mark the highest stored scores of each row, of any that are marked `among`. Ties go to the first column."""
     marked = np.zeros(scores.nnz, dtype=bool)
     wanted = np.broadcast_to(how_many, scores.shape[:1])
     if not wanted.any():
         return marked
     rows = stored_rows(scores)
-    eligible = wanted[rows] > 0 if among is None else among & (wanted[rows] > 0)
-    entries = np.flatnonzero(eligible)
+    is_eligible = wanted[rows] > 0
+    if among is not None:
+        is_eligible &= among
+
+    # Sort by row and then by descending score. An entry's rank is its distance from the first of its row.
+    entries = np.flatnonzero(is_eligible)
     entries = entries[np.lexsort((-scores.data[entries], rows[entries]))]
     rows = rows[entries]
     rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
@@ -47,7 +51,8 @@ def best_in_row(scores: Matrix, how_many: int | Array, among: Array | None = Non
 
 
 def truth_at_stored(truth: Matrix, scores: Matrix) -> Array:
-    """The label at each stored score."""
+    """Look up the label of each stored score."""
+    # Number the entries from 1. Multiplying by the labels then leaves the numbers of the positive ones.
     numbered = sparse.csr_array((np.arange(1, scores.nnz + 1), scores.indices, scores.indptr), shape=scores.shape)
     hits = np.zeros(scores.nnz, dtype=bool)
     hits[numbered.multiply(truth).data - 1] = True

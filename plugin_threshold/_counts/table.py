@@ -11,14 +11,20 @@ _MOST_ROWS_OF_TABLE = 1_000_000
 
 
 def is_table(sample: Sample) -> bool:
-    """Whether each row is the total for one score and label. Leaving out such a row would leave out too much."""
+    """Say whether each row is the total for one score and label. Leaving out such a row would leave out too much."""
     if sample.scores.ndim > 1 or sample.weight is None or sample.groups is not None or sample.metric_params:
         return False
-    scores, rank = np.unique(sample.scores, return_inverse=True)
-    place = rank if sample.segments is None else rank + len(scores) * sample.segments
-    is_distinct = len(np.unique(place * len(sample.task.classes) + sample.truth)) == len(sample)
-    sizes = np.unique(place, return_counts=True)[1]
-    return bool(is_distinct and np.count_nonzero(sizes > 1) >= min(10, max(2, len(sizes) / 2)))
+    # A place is a score within a segment.
+    scores, place = np.unique(sample.scores, return_inverse=True)
+    if sample.segments is not None:
+        place = place + len(scores) * sample.segments
+
+    # No place has a label twice, but many have several labels.
+    n_distinct = len(np.unique(place * len(sample.task.classes) + sample.truth))
+    _, labels_per_place = np.unique(place, return_counts=True)
+    n_with_several = np.count_nonzero(labels_per_place > 1)
+    many = min(10, max(2, len(labels_per_place) / 2))
+    return bool(n_distinct == len(sample) and n_with_several >= many)
 
 
 def expanded(sample: Sample) -> Sample:
@@ -28,11 +34,14 @@ def expanded(sample: Sample) -> Sample:
 
 
 def rows_of_table(table: Sample) -> Sample | None:
-    """The rows that a table of counts stands for, or a bounded number of heavier ones. None for other totals."""
+    """Make the rows that a table of counts stands for, or a bounded number of heavier ones. None for other totals."""
     assert table.weight is not None
-    if (unit := count_unit(table.weight)) is None:
+    unit = count_unit(table.weight)
+    if unit is None:
         return None
-    copies = np.ceil(table.weight / max(unit, table.weight.sum() / _MOST_ROWS_OF_TABLE) - 1e-6).astype(np.intp).clip(1)
-    rows = np.repeat(np.arange(len(table)), copies)
-    weight = (table.weight / copies)[rows]
+    row_weight = max(unit, table.weight.sum() / _MOST_ROWS_OF_TABLE)
+    # The small step down keeps rounding from adding a copy.
+    n_copies = np.ceil(table.weight / row_weight - 1e-6).astype(np.intp).clip(1)
+    rows = np.repeat(np.arange(len(table)), n_copies)
+    weight = (table.weight / n_copies)[rows]
     return replace(table.take(rows), weight=None if (weight == 1).all() else weight)

@@ -233,7 +233,9 @@ def classes_of(task: Task, model: Any) -> Array:
     """What `classes_` shows. scikit-learn expects each label's own classes beside a block of probabilities for each."""
     gives_blocks = task.kind == "multilabel" and isinstance(getattr(model, "classes_", None), list)
     gives_blocks = gives_blocks and not isinstance(unwrap(model).model, ClassifierChain)
-    return np.tile([0, 1], (len(task.classes), 1)) if gives_blocks else np.sort(task.classes)
+    if gives_blocks:
+        return np.tile([0, 1], (len(task.classes), 1))
+    return np.sort(task.classes)
 
 
 def _has_column_per_class(output: Any, classes: Any) -> bool:

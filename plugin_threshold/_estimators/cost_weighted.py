@@ -164,7 +164,8 @@ class CostWeightedClassifier(Wrapper):
         folds = without_small_folds(folds, task, truth)
         weight = read_weights(routed.weight, len(truth))
         rows, weight = held_out_rows(folds, weight, plan.objective.constraints, len(truth))
-        weight = once_each(rows, weight) if plan.reads_counts else weight
+        if plan.reads_counts:
+            weight = once_each(rows, weight)
         held_out = truth[rows], weight, take_params(routed.metric, rows, len(truth))
 
         def fit_and_predict(deltas: Array) -> Array:
@@ -176,9 +177,12 @@ class CostWeightedClassifier(Wrapper):
             fit_and_predict, plan.as_given or plan.objective, *held_out, self.n_candidates
         )
         self.estimator_ = model.fit(data, deltas[best])
-        self.delta_, self.best_score_ = float(deltas[best]), float(scores[best])
+        self.delta_ = float(deltas[best])
+        self.best_score_ = float(scores[best])
         self.cv_results_ = {"delta": deltas, "score": scores}
-        self.classes_, self._pos_label, self._fitted_with = task.classes, task.pos_label, options
+        self.classes_ = task.classes
+        self._pos_label = task.pos_label
+        self._fitted_with = options
         return self
 
     def predict(self, X: Any) -> Array:
@@ -226,7 +230,8 @@ class CostedModel:
 
         They are scaled to leave the total weight as it was, so that delta does not also change the regularisation.
         """
-        task, positive = data.task, data.y == data.task.pos_label
+        task = data.task
+        positive = data.y == data.task.pos_label
         given = data.params.get(self.user_weight or "")
         weight = np.ones(len(positive)) if given is None else np.asarray(given)
         costs = np.array([delta, 1 - delta])
@@ -260,7 +265,10 @@ def costed_model(estimator: Any) -> CostedModel:
         return CostedModel(model, argument, None, user_weight)
     if has_class_weight:
         return CostedModel(model, None, f"{prefix}class_weight", user_weight)
-    fault = "follows a sampler and has no class_weight" if resampled else "takes neither sample_weight nor class_weight"
+    if resampled:
+        fault = "follows a sampler and has no class_weight"
+    else:
+        fault = "takes neither sample_weight nor class_weight"
     raise TypeError(f"{type(final).__name__} {fault}, so it cannot be fitted with costs. Use ThresholdedClassifier.")
 
 

@@ -238,7 +238,9 @@ class ExpectedGainClassifier(Wrapper):
         ``classes_[1]``. Under constraints it includes `bonus_` and `threshold_`.
         """
         margins, _ = self._margins(X, gains)
-        return margins if self._task.positive else np.where(margins == 0, np.finfo(np.float64).tiny, -margins)
+        if self._task.positive:
+            return margins
+        return np.where(margins == 0, np.finfo(np.float64).tiny, -margins)
 
     def score(  # type: ignore[override]
         self, X: Any, y: Any, sample_weight: Any = None, *, budget: int | None = None, gains: Any = None
@@ -384,7 +386,8 @@ class ExpectedGainClassifier(Wrapper):
         return self._calibration.probability(scores)
 
     def _margins(self, X: Any, gains: Any) -> tuple[Array, Gains]:
-        probability, standing = self._probability(X), self.gains
+        probability = self._probability(X)
+        standing = self.gains
         # Other gains need no new fit, unless constraints were met at the old ones.
         if (self.bonus_ or self.threshold_) and by_outcome(self._fitted_with["gains"]) != by_outcome(standing):
             raise ValueError("The constraints were met at the gains of fit, but those have changed. Call fit again.")
@@ -409,8 +412,10 @@ def _learn(
 
 def _as_threshold_rule(sample: Sample) -> tuple[DecisionRule, Sample]:
     """The decisions as a threshold of 0 on the margins, which can be judged like any other."""
-    task, by_row = sample.task, dict(sample.metric_params)
-    margins, amounts = by_row.pop("margins"), np.column_stack([*by_row.values()])
+    task = sample.task
+    by_row = dict(sample.metric_params)
+    margins = by_row.pop("margins")
+    amounts = np.column_stack([*by_row.values()])
     # A margin of exactly 0 is not flagged.
     scores = np.where(margins == 0, -np.finfo(np.float64).tiny, margins)
     rule = DecisionRule(0.0, classes=task.classes, pos_label=task.pos_label, metric=total_gain.__name__)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,7 +53,8 @@ class TrainingData:
 def training_data(model: Any, X: Any, task: Task, truth: Matrix, params: dict[str, Any]) -> TrainingData:
     """Check that X has a row per label, and make it indexable without changing what it is."""
     if sparse.issparse(X):
-        X = X if X.format in ("csr", "csc") else X.tocsr()
+        if X.format not in ("csr", "csc"):
+            X = X.tocsr()
     elif not hasattr(X, "__getitem__") and hasattr(X, "__array__"):
         X = np.asarray(X)
     if length_of(X) != truth.shape[0]:
@@ -70,45 +72,64 @@ def training_data(model: Any, X: Any, task: Task, truth: Matrix, params: dict[st
 
 
 def fit_copy(model: Any, data: TrainingData, n_jobs: int | None = None) -> Any:
-    """A fitted clone. One that refuses the label matrix is fitted a label at a time, as it is if some are unknown."""
+    """Fit a clone. Two kinds of labels that a model may refuse are put to it in another way."""
+    if data.task.kind == "multilabel":
+        return _fit_label_matrix(model, data, n_jobs)
+    try:
+        return _fit_clone(model, data)
+    except (ValueError, TypeError):
+        # XGBoost refuses a gap in the classes, which a fold may have. Any other fault shows again in the second fit.
+        padded = _with_every_class(model, data)
+        if padded is None:
+            raise
+    return _fit_clone(model, padded)
+
+
+def _fit_clone(model: Any, data: TrainingData) -> Any:
+    fitted = clone(model)
+    fitted.fit(data.X, data.y, **data.params)
+    return fitted
+
+
+def _fit_label_matrix(model: Any, data: TrainingData, n_jobs: int | None) -> Any:
+    """Fit the whole matrix if the model takes it and all labels are known, and else a label at a time."""
+    per_label = PerLabelClassifier(model, n_jobs=n_jobs)
     if data.unknown is not None:
         if data.pairwise:
             raise ValueError("With ignore_label each label has its own rows, which a precomputed kernel cannot serve.")
-        return PerLabelClassifier(model, n_jobs=n_jobs).fit_known(data.X, data.y, data.unknown, data.params)
-    try:
-        fitted = clone(model)
-        fitted.fit(data.X, data.y, **data.params)
-    except (ValueError, TypeError, NotImplementedError):  # the last is from an old SciPy, on sparse labels
-        if (
-            data.task.kind == "multiclass"
-            and not predicts_numbers(model)
-            and (padded := _with_every_class(model, data)) is not None
-        ):
-            return fit_copy(model, padded)
-        # Tags cannot tell: OneVsRestClassifier declares nothing, and a chain fails only on a constant label.
-        if data.task.kind != "multilabel":
-            raise
-    else:
-        if data.task.kind != "multilabel" or not (_misread_sparse_labels(fitted) or _needs_both_values(fitted, data.y)):
+        return per_label.fit_known(data.X, data.y, data.unknown, data.params)
+
+    # Only a try can tell: OneVsRestClassifier has no tag for it, and a chain fails only on a constant label. Any other
+    # fault shows again on the first label. An old SciPy raises NotImplementedError, on sparse labels.
+    with suppress(ValueError, TypeError, NotImplementedError):
+        fitted = _fit_clone(model, data)
+        if not _misread_sparse_labels(fitted) and not _needs_both_values(fitted, data.y):
             return fitted
-    return PerLabelClassifier(model, n_jobs=n_jobs).fit(data.X, data.y, **data.params)
+    return per_label.fit(data.X, data.y, **data.params)
 
 
 def _with_every_class(model: Any, data: TrainingData) -> TrainingData | None:
-    """The data with a copied row for each class that it lacks, since XGBoost refuses a gap in the labels.
+    """Add a copied row for each of several classes that the data lack, or give None if there is nothing to add.
 
     The copies have the weight 0, where the model takes weights.
     """
-    absent, n_rows = np.setdiff1d(data.task.classes, data.y), len(data.y)
-    if len(absent) == 0 or data.pairwise:
+    if data.task.kind != "multiclass" or predicts_numbers(model) or data.pairwise:
         return None
-    padded = data.take(np.r_[np.arange(n_rows), np.zeros(len(absent), np.intp)])
-    params, name = dict(padded.params), weight_parameter(model)
+    absent = np.setdiff1d(data.task.classes, data.y)
+    if len(absent) == 0:
+        return None
+    n_rows = len(data.y)
+    padded = data.take(np.append(np.arange(n_rows), np.zeros(len(absent), np.intp)))
+
+    params = dict(padded.params)
+    name = weight_parameter(model)
     if name is not None and get_config()["enable_metadata_routing"]:
-        name = "sample_weight" if "sample_weight" in params or unwrap(model).model is model else None
+        # A Pipeline then takes weights only if the user has asked for them.
+        is_accepted = "sample_weight" in params or unwrap(model).model is model
+        name = "sample_weight" if is_accepted else None
     if name is not None:
-        params[name] = np.r_[data.params.get(name, np.ones(n_rows)), np.zeros(len(absent))]
-    return replace(padded, y=np.r_[data.y, absent], params=params)
+        params[name] = np.append(data.params.get(name, np.ones(n_rows)), np.zeros(len(absent)))
+    return replace(padded, y=np.append(data.y, absent), params=params)
 
 
 def _misread_sparse_labels(model: Any) -> bool:
@@ -140,7 +161,8 @@ def first_partial_fit(estimator: Any, X: Any, task: Task, truth: Matrix, params:
             f"{type(estimator).__name__} has no partial_fit, so it cannot learn from a stream. Use a model such as "
             "SGDClassifier, or wrap a fitted one in FrozenEstimator to keep only its threshold current."
         )
-    model, classes = clone(estimator), task.classes
+    model = clone(estimator)
+    classes = task.classes
     if task.kind == "multilabel":
         tags = get_tags(estimator)
         if tags.target_tags.multi_output:

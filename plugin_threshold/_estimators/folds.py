@@ -38,7 +38,8 @@ def make_folds(
     groups: Array | None,
 ) -> list[Fold]:
     """The folds that can train a model. `split_params` are for a splitter object, and `groups` are numbered."""
-    cv = DEFAULT_FOLDS if cv is None else cv
+    if cv is None:
+        cv = DEFAULT_FOLDS
     n_rows = truth.shape[0]
     if isinstance(cv, numbers.Integral):
         check_count("cv, as a number of folds,", cv, 2)
@@ -129,7 +130,10 @@ def _single_split(share: float, task: Task, truth: Matrix, groups: Any, random_s
         return min(tries.split(strata, groups=groups), key=imbalance)
     if task.kind != "multilabel" and sizes.min() * min(share, 1 - share) >= 1:
         return next(StratifiedShuffleSplit(1, test_size=share, random_state=random_state).split(strata, strata))
-    labels = truth if task.kind == "multilabel" else strata[:, None] == np.arange(len(sizes))
+    if task.kind == "multilabel":
+        labels = truth
+    else:
+        labels = strata[:, None] == np.arange(len(sizes))
     return _folds_of(_deal(labels, np.array([1 - share, share]), random_state), [1])[0]
 
 
@@ -149,8 +153,10 @@ def _deal(truth: Matrix, shares: Array, random_state: Any) -> Array:
 
     This is iterative stratification (Sechidis, Tsoumakas and Vlahavas, 2011), a label at a time.
     """
-    labels, random = sparse.csc_array(truth), check_random_state(random_state)
-    part, sizes = np.full(labels.shape[0], -1), np.zeros(len(shares))
+    labels = sparse.csc_array(truth)
+    random = check_random_state(random_state)
+    part = np.full(labels.shape[0], -1)
+    sizes = np.zeros(len(shares))
     by_rarity = np.argsort(np.diff(labels.indptr), kind="stable")
     members = [labels.indices[labels.indptr[label] : labels.indptr[label + 1]] for label in by_rarity]
     for rows in (*members, np.arange(len(part))):

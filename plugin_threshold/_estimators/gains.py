@@ -76,7 +76,8 @@ def total_gain(y_true: Array, y_pred: Array, *, gains: Array, sample_weight: Arr
 
 def read_gains(standing: Any, per_row: Any, X: Any, n_rows: int) -> Gains:
     """The gains of the rows of X. `per_row`, a method's argument, overrides the estimator's outcome by outcome."""
-    standing, per_row = by_outcome(standing), by_outcome(per_row)
+    standing = by_outcome(standing)
+    per_row = by_outcome(per_row)
     for outcome, gain in standing.items():
         if not (isinstance(gain, str | numbers.Real) or callable(gain)):
             raise ValueError(
@@ -106,9 +107,10 @@ def by_outcome(gains: Any) -> dict[str, Any]:
 
 
 def _columns(table: Any) -> list[Any] | None:
-    names = (
-        table.dtype.names if isinstance(table, np.ndarray) else column_names(table) or getattr(table, "columns", None)
-    )
+    if isinstance(table, np.ndarray):
+        names = table.dtype.names
+    else:
+        names = column_names(table) or getattr(table, "columns", None)
     return None if names is None else list(names)
 
 
@@ -160,23 +162,27 @@ class GainRule(NamedTuple):
 
 def constrained_rule(held_out: Cells, gains: Gains, constraints: Constraints) -> GainRule:
     """The rule of highest expected gain that meets the constraints on rows whose scores are probabilities."""
-    constraints, weight = constraints.for_weight(held_out.weight), 1.0 if held_out.weight is None else held_out.weight
+    constraints = constraints.for_weight(held_out.weight)
+    weight = 1.0 if held_out.weight is None else held_out.weight
     advantage = gains.advantage(held_out.scores)
     if constraints.test(methodcaller("of_counts", count_decisions(held_out.truth, advantage > 0, held_out.weight))).met:
         return GainRule()
     stake = float(np.average(np.abs(gains.tp - gains.fn) + np.abs(gains.tn - gains.fp), weights=held_out.weight)) or 1.0
     # Gains are compared in units of a typical row's stake, so that no scale makes them all tie.
     expected = advantage * weight / (stake * np.mean(weight))
-    best, best_gain = None, -np.inf
+    best = None
+    best_gain = -np.inf
     for bonus in (_BONUSES * stake).tolist():
         tally = Tally.of(replace(held_out, scores=GainRule(bonus).margins(gains, held_out.scores), gains=(expected,)))
-        counts, (gain,) = tally.counts(), tally.gained()
+        counts = tally.counts()
+        (gain,) = tally.gained()
         test = constraints.test(methodcaller("of_counts", counts))
         cut = best_candidate(gain, counts.fp + counts.fn, test.met, _tolerance)
         if cut is not None and gain[cut] - _tolerance(gain[cut]) > best_gain:
             # A cut flags the scores that reach its threshold, and this rule only those above its own.
             threshold = float(np.nextafter(threshold_of_cut(tally.scores, cut), -np.inf))
-            best, best_gain = GainRule(bonus, threshold), gain[cut]
+            best = GainRule(bonus, threshold)
+            best_gain = gain[cut]
     if best is None:
         # The last ranking, by probability, shows best what is reachable.
         raise InfeasibleError(test.why_not())

@@ -129,7 +129,8 @@ def held_out_rows(
     """
     rows = np.concatenate([held_out for _, held_out in folds])
     if constraints.on_totals() and len(distinct := np.unique(rows)) < n_rows:
-        weight = np.ones(n_rows) if weight is None else weight
+        if weight is None:
+            weight = np.ones(n_rows)
         held_total = weight[distinct].sum()
         weight = weight * (weight.sum() / held_total if held_total else 1.0)
     return rows, None if weight is None else weight[rows]

@@ -58,7 +58,8 @@ def without_rows(task: Task, kept: dict[str, Any] | None, rule: DecisionRule | N
     thresholds = np.array(_UNTUNED)
     if rule is not None:
         thresholds = np.append(thresholds, rule.threshold)
-        printed = rule._short_numbers(sample.scores) if printed is None else printed
+        if printed is None:
+            printed = rule._short_numbers(sample.scores)
     scores, counts = count_in_bins(sample.scores, sample.truth, thresholds)
     return {
         "scores": scores,
@@ -87,7 +88,10 @@ def are_counts(kept: dict[str, Any] | None) -> bool:
 
 
 def _draw_from_each_class(sample: Sample, limit: int) -> Sample:
-    strata = np.zeros(len(sample), np.intp) if sample.task.kind == "multilabel" else sample.truth.astype(np.intp)
+    if sample.task.kind == "multilabel":
+        strata = np.zeros(len(sample), np.intp)
+    else:
+        strata = sample.truth.astype(np.intp)
     sizes = np.bincount(strata)
     # The smallest classes go first, so that the others share what those leave.
     quotas = sizes.copy()

@@ -46,13 +46,16 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
         return _of_chain(model, X)
     if isinstance(model, MultiOutputClassifier) or (isinstance(model, OneVsRestClassifier) and _is_binary(model)):
         columns = [log_odds(part, X) for part in model.estimators_]
-        return columns[0] if len(columns) == 1 and isinstance(model, OneVsRestClassifier) else np.column_stack(columns)
+        if len(columns) == 1 and isinstance(model, OneVsRestClassifier):
+            return columns[0]
+        return np.column_stack(columns)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         output = model.predict_proba(X)
         if isinstance(output, list):
             pairs = zip(output, model.classes_, strict=True)
             return np.column_stack([_of_two_classes(np.log(block), classes) for block, classes in pairs])
-        probabilities, margins = as_array(output).astype(np.float64), _margins(model, X)
+        probabilities = as_array(output).astype(np.float64)
+        margins = _margins(model, X)
         if probabilities.min(initial=0) < -_SAME or probabilities.max(initial=0) > 1 + _SAME:
             raise ValueError(
                 f"The predict_proba of {type(model).__name__} gives no probabilities, so it has no log odds. "
@@ -61,7 +64,10 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
         classes = getattr(model, "classes_", [0, 1])
         if probabilities.ndim == 1 or probabilities.shape[1] == (n_labels or len(classes) - 1):
             return _prefer(margins, _finite(logit(probabilities)), probabilities)
-        logs = as_array(model.predict_log_proba(X)) if hasattr(model, "predict_log_proba") else np.log(probabilities)
+        if hasattr(model, "predict_log_proba"):
+            logs = as_array(model.predict_log_proba(X))
+        else:
+            logs = np.log(probabilities)
         if logs.shape[1] <= 2:
             return _prefer(margins, _of_two_classes(logs, classes), probabilities[:, -1])
         if margins is None or margins.shape != logs.shape:
@@ -74,7 +80,8 @@ def may_be_rounded(probabilities: Matrix) -> bool:
     """Whether some probabilities seem to be rounded to 0 or 1. Shares of votes reach both ends, but have no tails."""
     if sparse.issparse(probabilities):
         return False
-    lowest, highest = probabilities.min(), probabilities.max()
+    lowest = probabilities.min()
+    highest = probabilities.max()
     reaches_an_end = lowest == 0 or highest == 1
     if lowest < 0 or highest > 1 or not reaches_an_end:
         return False
@@ -95,7 +102,8 @@ def log_odds_of(probabilities: Array, task: Task) -> Array:
 
 def has_sure_errors(sample: Sample) -> bool:
     """Whether several rows have the probability 0 for their own class, or 1 for a label that they lack."""
-    scores, truth = sample.scores, sample.truth
+    scores = sample.scores
+    truth = sample.truth
     if sample.task.kind == "multiclass":
         return bool(np.count_nonzero(scores[np.arange(len(truth)), truth] == 0) >= FEWEST_ROUNDED)
     return bool(np.count_nonzero(np.where(truth, scores == 0, scores == 1)) >= FEWEST_ROUNDED)
@@ -103,7 +111,8 @@ def has_sure_errors(sample: Sample) -> bool:
 
 def gains_from_log_odds(of_probabilities: Sample, of_log_odds: Sample, plan: Plan) -> bool:
     """Whether the best rule on the log odds is clearly better than that on the probabilities."""
-    before, after = (_reachable_utility(sample, plan) for sample in (of_probabilities, of_log_odds))
+    before = _reachable_utility(of_probabilities, plan)
+    after = _reachable_utility(of_log_odds, plan)
     return after > before and not math.isclose(after, before, rel_tol=_CLEAR_GAIN)
 
 
@@ -129,11 +138,15 @@ def warn_if_still_rounded(sample: Sample, rule: DecisionRule) -> None:
 
 def _of_chain(chain: ClassifierChain, X: Any) -> Array:
     """Each model sees the features, and then the outputs of the models before it."""
-    features, columns = X if sparse.issparse(X) else as_array(X), []
+    features = X if sparse.issparse(X) else as_array(X)
+    columns = []
     for link in chain.estimators_:
         columns.append(log_odds(link, features))
         output = np.reshape(getattr(link, chain.chain_method_)(features), (len(columns[0]), -1))[:, -1:]
-        features = sparse.hstack([features, output], "csr") if sparse.issparse(X) else np.hstack([features, output])
+        if sparse.issparse(X):
+            features = sparse.hstack([features, output], "csr")
+        else:
+            features = np.hstack([features, output])
     return np.column_stack(columns)[:, np.argsort(chain.order_)]
 
 
@@ -167,7 +180,9 @@ def _margins(model: Any, X: Any) -> Array | None:
         return np.asarray(layer, dtype=np.float64)
     takes = inspect.signature(model.predict).parameters if hasattr(model, "predict") else ()
     option = next((name for name in _RAW_OUTPUTS if name in takes), None)
-    return None if option is None else as_array(model.predict(X, **{option: _RAW_OUTPUTS[option]})).astype(np.float64)
+    if option is None:
+        return None
+    return as_array(model.predict(X, **{option: _RAW_OUTPUTS[option]})).astype(np.float64)
 
 
 def _finite(logits: Array) -> Array:

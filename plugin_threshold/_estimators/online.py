@@ -29,7 +29,8 @@ from .responses import check_response_method, is_margin_of_negatives, model_scor
 
 # Row i of n counts (i / n) ** 3, so the last sixth of the stream has half of the weight.
 _FORGETTING_POWER = 3.0
-_FEWEST_BATCHES, _LARGEST_BATCH = 50, 1000
+_FEWEST_BATCHES = 50
+_LARGEST_BATCH = 1000
 
 
 class OnlineThresholdedClassifier(Wrapper):
@@ -225,7 +226,9 @@ class OnlineThresholdedClassifier(Wrapper):
     def rule_(self) -> DecisionRule:
         """The current rule. Later batches do not change it."""
         check_is_fitted(self)
-        return self._stream.rule._mirrored() if self._is_turned else self._stream.rule
+        if self._is_turned:
+            return self._stream.rule._mirrored()
+        return self._stream.rule
 
     @property
     def feasible_(self) -> bool:
@@ -237,7 +240,9 @@ class OnlineThresholdedClassifier(Wrapper):
         """The routing of metadata to the model's ``partial_fit``."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         calls = MethodMapping().add(caller="fit", callee="partial_fit").add(caller="partial_fit", callee="partial_fit")
-        return router if self._is_frozen else router.add(estimator=self.estimator, method_mapping=calls)
+        if self._is_frozen:
+            return router
+        return router.add(estimator=self.estimator, method_mapping=calls)
 
     def _tuned_plan(self) -> Plan:
         plan = self._stream.plan
@@ -288,7 +293,10 @@ class OnlineThresholdedClassifier(Wrapper):
         """The model after a batch. All checks of the batch run before anything changes."""
         task = stream.plan.task
         if model is None:
-            model = self.estimator if self._is_frozen else first_partial_fit(self.estimator, X, task, truth, params)
+            if self._is_frozen:
+                model = self.estimator
+            else:
+                model = first_partial_fit(self.estimator, X, task, truth, params)
             stream.read_scores_from(response_method_of(model, self.response_method))
             if not self._is_frozen:
                 return model

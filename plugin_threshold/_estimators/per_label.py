@@ -53,8 +53,10 @@ class PerLabelClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def fit_known(self, X: Any, y: Matrix, unknown: Matrix | None, params: dict[str, Any]) -> Self:
         """The same, where each label learns only from the rows in which it is not `unknown`."""
-        y = sparse.csc_array(y) if sparse.issparse(y) else y
-        n_positive, n_known = y.sum(axis=0), y.shape[0] - (0 if unknown is None else unknown.sum(axis=0))
+        if sparse.issparse(y):
+            y = sparse.csc_array(y)
+        n_positive = y.sum(axis=0)
+        n_known = y.shape[0] - (0 if unknown is None else unknown.sum(axis=0))
         varying = np.flatnonzero((n_positive > 0) & (n_positive < n_known))
         tags = get_tags(unwrap(self.estimator).model).target_tags
         together = tags.multi_output and len(varying) > 1 and unknown is None
@@ -71,10 +73,12 @@ class PerLabelClassifier(Stored, ClassifierMixin, BaseEstimator):
     @available_if(lambda self: hasattr(self.estimator, "partial_fit"))
     def partial_fit(self, X: Any, y: Matrix, **params: Any) -> Self:
         """Update each label's model with a batch, given as a dense or sparse 0/1 matrix."""
-        y = sparse.csc_array(y) if sparse.issparse(y) else y
+        if sparse.issparse(y):
+            y = sparse.csc_array(y)
         if not hasattr(self, "estimators_"):
             self.classes_ = np.arange(y.shape[1])
-            self.labels_, self.constants_ = list(self.classes_[:, None]), np.zeros(y.shape[1])
+            self.labels_ = list(self.classes_[:, None])
+            self.constants_ = np.zeros(y.shape[1])
             self.estimators_ = [clone(self.estimator) for _ in self.labels_]
             params = {"classes": np.arange(2), **params}
         for model, label in zip(self.estimators_, self.labels_, strict=True):
@@ -121,7 +125,8 @@ def _fit_labels(
         rows = np.flatnonzero(~dense(unknown[:, labels]))
         X, y, params = _safe_indexing(X, rows), y[rows], take_params(params, rows, len(y))
     fitted = clone(model)
-    if isinstance(chain := unwrap(fitted).model, ClassifierChain) and np.ndim(chain.order):
+    chain = unwrap(fitted).model
+    if isinstance(chain, ClassifierChain) and np.ndim(chain.order):
         chain.set_params(order=np.searchsorted(labels, [label for label in chain.order if label in labels]))
     fitted.fit(X, y if as_matrix else y.ravel(), **params)
     return fitted

@@ -52,7 +52,9 @@ class Scored(NamedTuple):
 
     def as_log_odds(self, task: Task) -> Array:
         """The log odds, which probabilities that lost no digits can give themselves."""
-        return log_odds_of(self.scores, task) if self.log_odds is None else self.log_odds
+        if self.log_odds is None:
+            return log_odds_of(self.scores, task)
+        return self.log_odds
 
 
 class Fitted(NamedTuple):

@@ -64,7 +64,10 @@ def segments_of(X: Any, column: Any) -> Any:
         return dense(_safe_indexing(np.asarray(X, dtype=object) if isinstance(X, list) else X, column, axis=1))
     except (ValueError, KeyError, IndexError, TypeError) as error:
         names = column_names(X)
-        has = f"Its columns are {listed(names)}." if names else f"It has the shape {shape_of(X)}, and no column names."
+        if names:
+            has = f"Its columns are {listed(names)}."
+        else:
+            has = f"It has the shape {shape_of(X)}, and no column names."
         raise ValueError(
             f"X has no column {column!r} to take the segments from. {has} In a Pipeline, put the steps that drop or "
             "rename columns inside ThresholdedClassifier."
@@ -80,7 +83,9 @@ def own_threshold(method: str | None, task: Task) -> float | str:
 
 def respond(model: Any, X: Any, method: str, n_labels: int | None = None) -> Any:
     """A model's scores, in the shape that it gives them."""
-    return log_odds(model, X, n_labels) if method == "log_odds" else getattr(model, method)(X)
+    if method == "log_odds":
+        return log_odds(model, X, n_labels)
+    return getattr(model, method)(X)
 
 
 def model_scores(model: Any, X: Any, method: str, task: Task) -> Matrix:
@@ -89,7 +94,8 @@ def model_scores(model: Any, X: Any, method: str, task: Task) -> Matrix:
         return read_scores(label_scores(model, X, method, len(task.classes)), f"The model's {method}")
     if method == "expected_grade":
         value = dict(zip(task.classes.tolist(), task.grade_values, strict=True))
-        if strays := [label for label in model.classes_.tolist() if label not in value]:
+        strays = [label for label in model.classes_.tolist() if label not in value]
+        if strays:
             raise ValueError(f"The model knows the class {strays[0]!r}, which is no grade here. Give all in the order.")
         return read_scores(model.predict_proba(X) @ [*map(value.get, model.classes_.tolist())], "The expected grade")
     scores = read_scores(respond(model, X, method), f"The model's {method}")
@@ -135,7 +141,9 @@ def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Matrix:
     output = as_array(output)
     if output.ndim == 3:  # labels, rows, classes
         return output[:, :, -1].T
-    return output.reshape(len(output), -1)[:, -1:] if n_labels == 1 else output
+    if n_labels == 1:
+        return output.reshape(len(output), -1)[:, -1:]
+    return output
 
 
 def are_probabilities(method: str, task: Task, scores: Matrix) -> bool:

@@ -34,7 +34,8 @@ def make_router(owner: Any) -> MetadataRouter:
         router.add(estimator=owner.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
     if is_splitter(owner.cv):
         router.add(splitter=owner.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
-    if scorer := _scorer_of(owner):
+    scorer = _scorer_of(owner)
+    if scorer:
         calls = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
         router.add(scorer=scorer, method_mapping=calls)
     return router
@@ -44,7 +45,8 @@ def route_fit(owner: Any, X: Any, y: Any, sample_weight: Any, groups: Any, param
     """Check the arguments of `fit` and share them out, by scikit-learn's requests if its routing is on."""
     require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups, **params)
     n_rows = shape_of(y)[0]
-    sample_weight, codes = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
+    sample_weight = read_weights(sample_weight, n_rows)
+    codes = read_groups(groups, n_rows)
     split_params = {} if groups is None else {"groups": read_vector(groups, "groups")}
     if not get_config()["enable_metadata_routing"]:
         if params and isinstance(owner.estimator, FrozenEstimator):
@@ -72,7 +74,10 @@ def weight_parameter(model: Any) -> str | None:
     """The argument of `model.fit` that takes row weights, with routing off."""
     inner = unwrap(model, fitted=False)
     # MultiOutputClassifier declares weights, but can pass them on only by that name.
-    final = inner.model.estimator if isinstance(inner.model, MultiOutputClassifier) else inner.model
+    if isinstance(inner.model, MultiOutputClassifier):
+        final = inner.model.estimator
+    else:
+        final = inner.model
     members = [member for _, member in getattr(inner.model, "estimators", ()) if member != "drop"]  # voting, stacking
     takes = has_fit_parameter(final, "sample_weight") or {*map(weight_parameter, members)} == {"sample_weight"}
     return f"{inner.fit_prefix}sample_weight" if takes else None
@@ -81,7 +86,8 @@ def weight_parameter(model: Any) -> str | None:
 def _model_weights(model: Any, sample_weight: Any) -> dict[str, Any]:
     if sample_weight is None or isinstance(model, FrozenEstimator):
         return {}
-    if (name := weight_parameter(model)) is None:
+    name = weight_parameter(model)
+    if name is None:
         warn(f"{type(model).__name__} takes no sample_weight, so the weights reach only the metric.")
         return {}
     return {name: sample_weight}

@@ -56,7 +56,8 @@ def threshold_scorer(metric: MetricLike = "f1", *, constraints: ConstraintsLike 
     check_syntax(constraints)
     read_search(options.get("search", "auto"))
     read_form(options.get("form", "auto"))
-    if stray := next((name for name in options if name not in _OPTIONS), None):
+    stray = next((name for name in options if name not in _OPTIONS), None)
+    if stray:
         raise TypeError(f"threshold_scorer has no option {stray!r}.{did_you_mean(stray, _OPTIONS)}")
     return ThresholdScorer(
         {"metric": metric, **({} if constraints is None else {"constraints": constraints}), **options}

@@ -251,7 +251,9 @@ class ThresholdedClassifier(Wrapper):
         """The tuned threshold or thresholds."""
         if self.result_.threshold is None:
             raise AttributeError("Several classes have class_weights_ in place of threshold_.")
-        return self.rule_._mirrored().threshold if self._is_turned else self.result_.threshold
+        if self._is_turned:
+            return self.rule_._mirrored().threshold
+        return self.result_.threshold
 
     @property
     def class_weights_(self) -> Array:
@@ -340,7 +342,9 @@ class ThresholdedClassifier(Wrapper):
 
     def _segments(self, X: Any) -> Array | None:
         segments = _raw_segments(X, self._fitted_with["form"])
-        return None if segments is None else encode_segments(self.rule_._task, segments, len(segments))
+        if segments is None:
+            return None
+        return encode_segments(self.rule_._task, segments, len(segments))
 
     def _state_to_pickle(self) -> State:
         state = super()._state_to_pickle()
@@ -354,7 +358,10 @@ class ThresholdedClassifier(Wrapper):
         task = replace(self.rule_._task, ignore_label=self._fitted_with["ignore_label"])
         plan = self._tuned_plan()
         with noting_warnings() as noted:
-            rows = self._kept_rows(task, plan) if X is None else self._given_rows(task, X, y, sample_weight, groups)
+            if X is None:
+                rows = self._kept_rows(task, plan)
+            else:
+                rows = self._given_rows(task, X, y, sample_weight, groups)
         untuned = own_threshold(self.rule_.response_method, task)
         warnings = (*self._warnings, *noted)
         tuned = rule_on_sample(rows.sample, plan, self.result_, untuned, warnings, tuned_on_sample=X is None)
@@ -389,7 +396,8 @@ class ThresholdedClassifier(Wrapper):
 
 def _raw_segments(X: Any, form: FormLike) -> Array | None:
     """The name of each row's segment, if the form has segments."""
-    if not isinstance(named := read_form(form), Segments):
+    named = read_form(form)
+    if not isinstance(named, Segments):
         return None
     segments = read_vector(segments_of(X, named.column), "segments")
     if len(segments) != length_of(X):

@@ -17,7 +17,8 @@ _BINS = 10
 # A bin at either end holds about this many labelled rows, since scores that move together show first in the tails.
 _ROWS_IN_A_TAIL = 3
 # The shares of 1 - level that the two tests may spend on false alarms. The rest is a margin for small counts.
-_FOR_RATE, _FOR_FIT = 0.3, 0.2
+_FOR_RATE = 0.3
+_FOR_FIT = 0.2
 # Before any new row is seen, the log odds of a positive are thought to move by about this much.
 _USUAL_MOVE = 1.5
 _LARGEST_LOGIT = 15.0
@@ -70,7 +71,8 @@ def bin_edges(scores: Array, truth: Array, weight: Array, sizes: Array) -> Array
 def design_effect(cells: Array, weight: Array, examples: Array, groups: Array) -> float:
     """How many times groups raise the variance of the cells' shares, in the worst direction (Rao and Scott, 1981)."""
     cells = np.unique(cells, return_inverse=True)[1]
-    by_example, by_group = (sparse.csr_array((weight, (units, cells))) for units in (examples, groups))
+    by_example = sparse.csr_array((weight, (examples, cells)))
+    by_group = sparse.csr_array((weight, (groups, cells)))
     centre = np.eye(cells.max() + 1) - np.bincount(cells, weight) / weight.sum()
     centre /= np.sqrt((by_example.T @ by_example).diagonal())
     largest = np.linalg.eigvalsh(centre.T @ (by_group.T @ by_group).toarray() @ centre)[-1]
@@ -101,11 +103,14 @@ def fit_mixture(counts: Array, shifted: Array, old_rate: float, level: float) ->
     The rows of `counts` are the independent negatives, positives and new rows in each bin. `shifted` holds the rival
     explanations of `shifted_shares`.
     """
-    n_bins, alpha = int(np.count_nonzero(counts.sum(axis=0))), 1 - level
-    old, sizes = logit(old_rate), counts.sum(axis=1)
+    n_bins = int(np.count_nonzero(counts.sum(axis=0)))
+    alpha = 1 - level
+    old = logit(old_rate)
+    sizes = counts.sum(axis=1)
     logits, deviance, shares = _profile(counts + _NEARLY_EMPTY, old, np.sqrt(1 / sizes[0] + 1 / sizes[1]))
     best = int(np.argmin(deviance + 1e-6 * np.abs(logits - old)))
-    misfit, excess = deviance[best], deviance - deviance[best]
+    misfit = deviance[best]
+    excess = deviance - deviance[best]
     strength = _deviance(counts, counts.sum(axis=0) / counts.sum()).sum() - misfit
     limit = _critical_value(alpha, n_bins, strength)
 
@@ -117,11 +122,15 @@ def fit_mixture(counts: Array, shifted: Array, old_rate: float, level: float) ->
     # The likelihood is flattened to agree with the interval. Student's tails let a sharp one overrule the prior.
     density = np.exp(-excess / 2 * chdtri(1, alpha) / limit) / (1 + ((logits - old) / _USUAL_MOVE) ** 2 / 4) ** 2.5
     belief = np.r_[0, np.cumsum(np.diff(logits) * (density[1:] + density[:-1]))]
-    rates, inside = expit(logits), np.flatnonzero(excess <= limit)
+    rates = expit(logits)
+    inside = np.flatnonzero(excess <= limit)
     ends = np.r_[0, rates, 1]
 
     # A test of every bin is slow to see a shift, which looks much like a new rate. So the two are also compared.
-    lead = _deviance_of_shift(counts, shifted, old_rate) - misfit if rate_changed and n_bins > 2 else np.inf
+    if rate_changed and n_bins > 2:
+        lead = _deviance_of_shift(counts, shifted, old_rate) - misfit
+    else:
+        lead = np.inf
     margin = chdtri(1, alpha / 2)
     fits = misfit <= chdtri(max(n_bins - 2, 1), _FOR_FIT * alpha) and lead > -margin
     return Mixture(
@@ -140,8 +149,10 @@ def fit_mixture(counts: Array, shifted: Array, old_rate: float, level: float) ->
 
 def _deviance_of_shift(counts: Array, shifted: Array, old_rate: float) -> float:
     """The least deviance of the labelled rows and the shifted new ones as one population."""
-    sizes, mix = counts.sum(axis=1), np.array([1 - old_rate, old_rate])
-    labelled, new = mix / sizes[:2] @ counts[:2] / (mix**2 / sizes[:2]).sum(), shifted * sizes[2]
+    sizes = counts.sum(axis=1)
+    mix = np.array([1 - old_rate, old_rate])
+    labelled = mix / sizes[:2] @ counts[:2] / (mix**2 / sizes[:2]).sum()
+    new = shifted * sizes[2]
     pooled = (labelled + new) / (labelled.sum() + sizes[2])
     return float((_deviance(labelled, pooled) + _deviance(new, pooled)).min())
 
@@ -197,4 +208,6 @@ def _critical_value(alpha: float, n_bins: int, strength: float) -> float:
     def missed(limit: float) -> float:
         return float(chdtrc(1, limit * room).mean() - alpha)
 
-    return np.inf if missed(strength) >= 0 else float(brentq(missed, 0, strength))
+    if missed(strength) >= 0:
+        return np.inf
+    return float(brentq(missed, 0, strength))

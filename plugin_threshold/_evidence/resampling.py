@@ -43,7 +43,9 @@ def seed_from(random_state: Any) -> int:
 
 def using_jobs(n_jobs: int | None) -> AbstractContextManager[Any]:
     """Let the searches on resamples inside use so many processes."""
-    return nullcontext() if n_jobs is None else parallel_config(n_jobs=n_jobs)
+    if n_jobs is None:
+        return nullcontext()
+    return parallel_config(n_jobs=n_jobs)
 
 
 def cross_validate(
@@ -66,7 +68,10 @@ def cross_validate(
     for split in splits:
         held_out = [np.flatnonzero(split == fold) for fold in np.unique(split)]
         parts = [predict(next(models), sample.take(rows)) for rows in held_out]
-        stacked = sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+        if sparse.issparse(parts[0]):
+            stacked = sparse.vstack(parts, format="csr")
+        else:
+            stacked = np.concatenate(parts)
         predictions.append(stacked[np.argsort(np.concatenate(held_out))])
     return predictions
 
@@ -117,7 +122,10 @@ def _affordable(sample: Sample, plan: Plan, rule: DecisionRule, *, least: int, m
     if plan.metric.needs_calls:
         return least
     # Each threshold costs about as much as 2,000 more cells, and ten times that if it has a smooth curve to fit.
-    cells_per_threshold = 20_000 if plan.search_for(sample).smooths and plan.form.part else 2000
+    if plan.search_for(sample).smooths and plan.form.part:
+        cells_per_threshold = 20_000
+    else:
+        cells_per_threshold = 2000
     cells_per_round = sample.scores.size + cells_per_threshold * np.size(rule._numbers())
     return int(np.clip(_CELL_BUDGET / (plan.form.rounds * cells_per_round), least, most))
 
@@ -183,7 +191,10 @@ class _Retuner:
         """Search each resample as a part of one tally. One that has no threshold gets NaN."""
         if not self.search.smooths:
             return _plug_in_thresholds(Tally.join(tallies), objective)
-        to_smooth = tallies if objective.constraints else [bin_tally(tally) for tally in tallies]
+        if objective.constraints:
+            to_smooth = tallies
+        else:
+            to_smooth = [bin_tally(tally) for tally in tallies]
         smoothed = smooth_each(Tally.join(to_smooth))
         thresholds = _plug_in_thresholds(smoothed.tally, objective, smoothed)
         # Where the curve is not trusted, the observed counts decide.

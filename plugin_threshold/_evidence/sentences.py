@@ -34,7 +34,7 @@ class Sentences(NamedTuple):
     def lines(self) -> tuple[str, ...]:
         """The sentences as they are printed."""
         rule = " ".join([self.decision, *self.remarks])
-        return (*self.missed, rule, *self.warnings, self.expectation, *self.other_targets, *self.on_gain)
+        return *self.missed, rule, *self.warnings, self.expectation, *self.other_targets, *self.on_gain
 
 
 def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sentences:
@@ -181,7 +181,10 @@ def _on_trade(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
 def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str]) -> tuple[Verdict, str]:
     """Give the verdict and its main reason, from the status of each target."""
     # A baseline that misses a target is no alternative, however good its metric.
-    gain = findings.gain if findings.baseline_meets_constraints and not findings.is_one_sided else None
+    if findings.baseline_meets_constraints and not findings.is_one_sided:
+        gain = findings.gain
+    else:
+        gain = None
     is_worse = gain is not None and gain.high < 0
     untuned = _name_baseline(tuned)
     a_target = "its target" if len(statuses) == 1 else "one of its targets"
@@ -239,7 +242,9 @@ def _name_rare_rows(sample: Sample, n_rare: float) -> str:
     # A limit on false alarms needs only one class, and then `n_rare` counts that.
     if n_rare and sample.truth.min() == sample.truth.max():
         return "rows"
-    return "positives" if 2 * sample.truth.sum() <= len(sample) else "negatives"
+    if 2 * sample.truth.sum() <= len(sample):
+        return "positives"
+    return "negatives"
 
 
 def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:

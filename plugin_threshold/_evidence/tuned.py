@@ -54,7 +54,9 @@ class TunedRuleOnSample:
     @property
     def metric_name(self) -> str:
         """The name of the metric that the rule is judged by."""
-        return str(self.rule.metric) if self.plan.tunes else self.plan.metric.full_name
+        if self.plan.tunes:
+            return str(self.rule.metric)
+        return self.plan.metric.full_name
 
     @property
     def can_retune(self) -> bool:
@@ -78,12 +80,16 @@ class TunedRuleOnSample:
 
     def untuned_decisions(self) -> Matrix | None:
         """The decisions that the rule's are compared with."""
-        return self.own_decisions if self.baseline is None else self.baseline._on(self.sample)
+        if self.baseline is None:
+            return self.own_decisions
+        return self.baseline._on(self.sample)
 
     @cached_property
     def numbers(self) -> Any:
         """The threshold, the thresholds or the class weights to print."""
-        return self.rule._short_numbers(self.sample.scores) if self.printed is None else self.printed
+        if self.printed is None:
+            return self.rule._short_numbers(self.sample.scores)
+        return self.printed
 
     @property
     def n_rows(self) -> int:
@@ -94,7 +100,9 @@ class TunedRuleOnSample:
     @property
     def confidence(self) -> float | None:
         """The confidence of the constraints, where these are the very rows that guaranteed them."""
-        return self.plan.objective.constraints.confidence if self.tuned_on_sample and self.stands_for is None else None
+        if self.tuned_on_sample and self.stands_for is None:
+            return self.plan.objective.constraints.confidence
+        return None
 
 
 def rule_on_sample(
@@ -117,4 +125,6 @@ def rule_on_sample(
 def as_rows(table: Sample, warnings: Sequence[str]) -> tuple[Sample, Sequence[str]]:
     """The rows that a table stands for or, if its weights are not counts, the table with one more warning."""
     rows = rows_of_table(table)
-    return (table, [*warnings, _TABLE_OF_TOTALS]) if rows is None else (rows, warnings)
+    if rows is None:
+        return table, [*warnings, _TABLE_OF_TOTALS]
+    return rows, warnings

@@ -25,8 +25,10 @@ def _solve_one(games: Games, index: int) -> tuple[Array, ...]:
     the least ``k * level + sum(above)`` with ``x <= level + above`` and ``above >= 0``.
     """
     n = games.n
-    ones, n_cells = np.arange(n + 1.0), (n + 1) * n
-    each_cell, each_count = sparse.identity(n_cells), sparse.diags(ones)
+    ones = np.arange(n + 1.0)
+    n_cells = (n + 1) * n
+    each_cell = sparse.identity(n_cells)
+    each_count = sparse.diags(ones)
     over_rows = sparse.kron(sparse.identity(n + 1), np.ones((1, n)))
     slope = sparse.kron(games.tables.slope, sparse.identity(n))
     reward = np.kron(games.reward[index], games.labels[index]).T
@@ -43,7 +45,8 @@ def _solve_one(games: Games, index: int) -> tuple[Array, ...]:
     n_inequalities = 2 * n_cells + n + 1
     starts = np.cumsum([n_cells, n + 1, n_cells, games.n_constraints])
     cost = np.zeros(rows.shape[1])
-    cost[:n_cells], cost[-1] = -np.tile(games.potentials[index], n + 1), 1
+    cost[:n_cells] = -np.tile(games.potentials[index], n + 1)
+    cost[-1] = 1
     result = linprog(
         cost,
         A_ub=rows[:n_inequalities],

@@ -19,7 +19,8 @@ MAX_ROWS = 1024
 def solve_fast(games: Games, tol: float, max_iter: int) -> Solution:
     """Play until each game's bounds are within `tol`, or for `max_iter` turns."""
     dtype = np.float32 if tol >= 1e-4 else np.float64
-    tables, (left, right) = games.tables, games.tables.factors
+    tables = games.tables
+    left, right = games.tables.factors
     adversary = _Player(games, tables.slope.T, (right.T, left.T), tables.intercept.T, games.potentials, dtype)
     predictor = _Player(games, -tables.slope, (-left, right), -tables.intercept, games.labels, dtype)
     adversary.bonus[:] = 1
@@ -65,7 +66,8 @@ class _Player:
         # offset changes no choice, but it adds up the projections' shifts, so that each starts near its answer.
         self.count_terms: Array = np.zeros((n_games, n + 1, n_terms), dtype)
         self.row_terms: Array = np.full((n_games, n_terms, n), -1, dtype)
-        self.count_terms[..., :-2], self.row_terms[:, -2] = factors[0], -favoured
+        self.count_terms[..., :-2] = factors[0]
+        self.row_terms[:, -2] = -favoured
         self.bonus, self.offset = self.count_terms[..., -2], self.count_terms[..., -1]
         self.paid_terms: Array = (np.arange(n_terms) < n_terms - 1).astype(dtype)
         self.intercept: Array = intercept.T.astype(dtype)
@@ -87,7 +89,8 @@ class _Player:
     def move(self, rival: "_Player", turn: int, reward: Array | None = None, margin: Array | None = None) -> None:
         """Answer the rival's last move. `reward` and `margin` are those of the constraints, at their prices."""
         np.matmul(self.mixer * rival.count[:, None], rival.chances, out=self.row_terms[:, :-2])
-        steepness, cost = rival.count.dot(self.steepness), rival.count.dot(self.intercept)
+        steepness = rival.count.dot(self.steepness)
+        cost = rival.count.dot(self.intercept)
         if reward is not None:
             self.bonus[:] = reward
             steepness += np.abs(reward)

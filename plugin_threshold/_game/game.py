@@ -67,9 +67,12 @@ class Games:
 
     def certify(self, adversary: Strategy, predictor: Strategy, multipliers: Array) -> Solution:
         """The bounds from the best reply to each strategy. They hold however rough the strategies are."""
-        adversary, predictor = _feasible(adversary), _feasible(predictor)
-        slope, intercept = self.tables.slope, self.tables.intercept
-        per_row, per_count = slope @ adversary.joint, adversary.by_count @ intercept.T
+        adversary = _feasible(adversary)
+        predictor = _feasible(predictor)
+        slope = self.tables.slope
+        intercept = self.tables.intercept
+        per_row = slope @ adversary.joint
+        per_count = adversary.by_count @ intercept.T
         if self.n_constraints:
             predictor = self._within_constraints(predictor)
             per_row += np.einsum("gc,gck->gk", multipliers, self.reward)[..., None] * self.labels[:, None]

@@ -85,7 +85,8 @@ class AdversarialLoss:
         n_games, n = labels.shape
         reward, margin = np.empty((2, n_games, len(self.constraints), n + 1))
         for index, (constraint, payoff) in enumerate(self.constraints):
-            tables, actual = payoff.tables(n), labels.sum(axis=1).astype(int)
+            tables = payoff.tables(n)
+            actual = labels.sum(axis=1).astype(int)
             all_right = tables.slope[actual, actual] * actual + tables.intercept[actual, actual]
             reached = payoff.sign * tables.unit * all_right
             broken = ~constraint.holds(Values(reached, np.False_))
@@ -102,7 +103,10 @@ class AdversarialLoss:
     def _check_shape(self, n: int, n_columns: int) -> None:
         limit = exact.MAX_ROWS if self.solver == "exact" else fast.MAX_ROWS
         if n > limit:
-            other = f", or solver='fast', which takes {fast.MAX_ROWS}" if self.solver == "exact" else ""
+            if self.solver == "exact":
+                other = f", or solver='fast', which takes {fast.MAX_ROWS}"
+            else:
+                other = ""
             raise ValueError(
                 f"A batch of {n} rows is past the limit of {limit} for solver={self.solver!r}, since the work "
                 f"grows at least with the square of the rows. Use smaller batches{other}."
@@ -127,7 +131,8 @@ def make_loss(
     check_count("max_iter", max_iter, 1)
     if not isinstance(tol, numbers.Real) or not 0 <= float(tol) < np.inf:
         raise ValueError(f"tol must be a finite number, at least 0; got {tol!r}.")
-    goal, bounds = _of_counts(get_metric(metric)), read_constraints(constraints)
+    goal = _of_counts(get_metric(metric))
+    bounds = read_constraints(constraints)
     payoff = Payoff(goal, 1.0 if goal.greater_is_better else -1.0, special_cases)
     bounded = tuple((bound, Payoff(_of_counts(bound.metric), 1.0 if bound.at_least else -1.0)) for bound in bounds)
     make_objective(average_metric(goal, TWO_CLASSES), bounds).check()

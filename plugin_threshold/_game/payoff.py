@@ -9,7 +9,7 @@ import numpy as np
 from .._counts.confusion import Confusion
 from .._errors import check_choice
 from .._types import Array, Numbers
-from ..metrics._base import choose_stand_in
+from ..metrics._base import choose_zero_division
 from ..metrics._expression import Values
 from ..metrics._metric import Metric
 
@@ -47,7 +47,8 @@ class Payoff:
 
     def __init__(self, metric: Metric, sign: float, special_cases: str = "auto") -> None:
         check_choice("special_cases", special_cases, SPECIAL_CASES)
-        self.metric, self.sign = metric, sign
+        self.metric = metric
+        self.sign = sign
         if special_cases == "auto":
             # A metric needs a special case exactly where it cannot score a perfect answer.
             self.positive = bool(self._values(_PROBE_SIZE, 0, 0, 0).undefined)
@@ -71,14 +72,14 @@ class Payoff:
         predicted, actual, least, most = _grid(n)
         # One row is too few for some metrics to be defined anywhere.
         perfect, nothing = self._extremes(max(n, 2))
-        stand_in = choose_stand_in(self.metric, self.sign, is_part=False)
+        at_zero_division = choose_zero_division(self.metric, self.sign, is_part=False)
 
         def payoff(tp: Array) -> Array:
             value, undefined = self._values(n, predicted, actual, tp)
-            if not stand_in.may_win or np.isnan(stand_in.value):
+            if not at_zero_division.may_win or np.isnan(at_zero_division.value):
                 value[undefined] = nothing
             else:
-                value[undefined] = self.sign * stand_in.value
+                value[undefined] = self.sign * at_zero_division.value
             for edge in [0] * self.positive + [n] * self.negative:
                 value[edge, :] = value[:, edge] = nothing
                 value[edge, edge] = perfect
@@ -86,7 +87,8 @@ class Payoff:
                 raise self._refusal("it is not a finite number for every confusion matrix")
             return value
 
-        at_least, at_most = payoff(least), payoff(most)
+        at_least = payoff(least)
+        at_most = payoff(most)
         slope = (at_most - at_least) / np.maximum(most - least, 1)
         intercept = at_least - slope * least
         for inner in (least + 1, (least + most) // 2, most - 1):
@@ -107,7 +109,8 @@ class Payoff:
         all_right = np.diagonal(defined[1])
         if np.isnan(all_right).all():
             raise self._refusal("it is undefined wherever all decisions are right")
-        perfect, worst = float(np.nanmax(all_right)), float(np.nanmin(defined))
+        perfect = float(np.nanmax(all_right))
+        worst = float(np.nanmin(defined))
         return perfect, 0.0 if worst <= 0 < perfect else worst
 
     def _values(self, n: int, predicted: Numbers, actual: Numbers, tp: Numbers) -> Values:

@@ -27,7 +27,8 @@ def as_array(values: Any) -> Array:
         return np.asarray([as_array(part) for part in values])
     if hasattr(type(values), "detach"):
         values = values.detach().cpu()
-        values = values.float() if values.is_floating_point() and values.element_size() < 4 else values
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()
     array = np.asarray(values)
     is_foreign_float = array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32)  # such as JAX's bfloat16
     return array.astype(np.float32) if is_foreign_float else array
@@ -63,13 +64,16 @@ def error_at(fault: str, faulty: Array, remedy: str, stored_in: Matrix = None) -
 
 
 def chunks_of(array: Array) -> list[tuple[slice, ...]]:
-    """Indices that cut an array into pieces that fit the cache, along the axis that is slowest in memory."""
+    """Make indices that cut an array into pieces that fit the cache, along the axis that is slowest in memory."""
     if array.size <= _CHUNK:
         return [(slice(None),)]
-    axis = 1 if array.ndim == 2 and array.strides[0] < array.strides[1] else 0
-    length = array.shape[axis]
+    is_by_column = array.ndim == 2 and array.strides[0] < array.strides[1]
+    length = array.shape[1] if is_by_column else len(array)
     step = max(1, _CHUNK * length // array.size)
-    return [(*[slice(None)] * axis, slice(start, start + step)) for start in range(0, length, step)]
+    pieces = [slice(start, start + step) for start in range(0, length, step)]
+    if is_by_column:
+        return [(slice(None), piece) for piece in pieces]
+    return [(piece,) for piece in pieces]
 
 
 def canonical_csr(matrix: Matrix) -> Matrix:
@@ -109,8 +113,10 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
 
 
 def read_weight_values(sample_weight: Any, n_rows: int) -> Array | None:
-    """The same for a part of the rows, whose weights may all be zero."""
-    return None if sample_weight is None else _weights_and_largest(sample_weight, n_rows)[0]
+    """Check the weights of a part of the rows, which may all be zero."""
+    if sample_weight is None:
+        return None
+    return _weights_and_largest(sample_weight, n_rows)[0]
 
 
 def check_largest_weight(largest: float) -> None:
@@ -132,7 +138,8 @@ def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]
         weight = np.full(n_rows, weight)
     if weight.shape != (n_rows,):
         raise ValueError(f"sample_weight must hold one weight for each of {n_rows} rows; got shape {weight.shape}.")
-    lowest, highest = weight.min(), weight.max()
+    lowest = weight.min()
+    highest = weight.max()
     if not np.isfinite(highest) or not np.isfinite(lowest):
         raise _not_finite("sample_weight", weight)
     if lowest < 0:

@@ -56,7 +56,9 @@ class Task:
     def grade_values(self) -> Array:
         """The number that a regressor learns for each grade: the grade itself if those ascend, and else its rank."""
         is_numeric = self.classes.dtype.kind in "iuf" and (self.classes[:-1] < self.classes[1:]).all()
-        return self.classes.astype(np.float64) if is_numeric else np.arange(len(self.classes), dtype=np.float64)
+        if is_numeric:
+            return self.classes.astype(np.float64)
+        return np.arange(len(self.classes), dtype=np.float64)
 
     @property
     def pos_label(self) -> Any:
@@ -69,7 +71,7 @@ class Task:
         return self.classes.tolist()[1 - self.positive]
 
     def with_pos_label(self, pos_label: Any) -> "Task":
-        """The same task with another positive class. None changes nothing."""
+        """Choose the positive class. None changes nothing."""
         if pos_label is None or (self.kind == "multilabel" and pos_label == 1):
             return self
         if self.kind != "binary":
@@ -91,30 +93,42 @@ class Task:
         codes = np.full(len(labels), -1)
         for index, label in enumerate(self.classes):
             codes[labels == label] = index
+
         may_abstain = decisions and self.undecided is not None
-        if (strays := (codes < 0) & (labels != self.undecided if may_abstain else True)).any():
+        is_stray = codes < 0
+        if may_abstain:
+            is_stray &= labels != self.undecided
+        if is_stray.any():
             remedy = f", which is not one of the classes {self.classes.tolist()}. Correct that label."
-            remedy += f" If it is a grade, tune with all of them in {either('Grades(order)', '--order')}." * self.graded
-            raise error_at(f"{name} holds {labels[strays].tolist()[0]!r}", strays, remedy)
+            if self.graded:
+                remedy += f" If it is a grade, tune with all of them in {either('Grades(order)', '--order')}."
+            raise error_at(f"{name} holds {labels[is_stray].tolist()[0]!r}", is_stray, remedy)
+
         if self.kind != "binary":
             return codes
-        return np.where(codes < 0, -1, codes == self.positive) if may_abstain else codes == self.positive
+        if may_abstain:
+            return np.where(codes < 0, -1, codes == self.positive)
+        return codes == self.positive
 
     def decode(self, codes: Matrix) -> Matrix:
-        """The original labels for encoded ones."""
+        """Turn encoded labels into the original ones."""
         if self.kind == "multilabel":
             return codes.astype(int)
-        labels = self.classes[::-1] if self.kind == "binary" and self.positive == 0 else self.classes
+        labels = self.classes
+        if self.kind == "binary" and self.positive == 0:
+            labels = labels[::-1]
         if self.undecided is not None and codes.dtype != bool:
+            # The code -1 takes the last label. NumPy would turn numbers that stand beside text into text.
             is_mixed = isinstance(self.undecided, str) != (labels.dtype.kind == "U")
             labels = np.array([*labels.tolist(), self.undecided], dtype=object if is_mixed else None)
         return labels[codes.astype(np.intp)]
 
     def unknown_cells(self, y: Any) -> Matrix | None:
-        """Which cells of a label matrix have `ignore_label`, in the order of the labels. None if there are none."""
+        """Mark the cells of a label matrix that have `ignore_label`, in the order of the labels. None if none has."""
         if self.ignore_label is None:
             return None
-        unknown = sparse.csr_array(self._in_order(split_unknown(y, self.ignore_label)[1], y, "y"))
+        _, is_unknown = split_unknown(y, self.ignore_label)
+        unknown = sparse.csr_array(self._in_order(is_unknown, y, "y"))
         return unknown if unknown.nnz else None
 
     def labels_at(self, chosen: Array) -> list[Any]:
@@ -123,7 +137,9 @@ class Task:
 
     def describe_label(self, index: int) -> str:
         """A label of a multilabel task, for a message."""
-        return f"label {self.label_names[index]!r}" if self.label_names else f"label {index}"
+        if self.label_names:
+            return f"label {self.label_names[index]!r}"
+        return f"label {index}"
 
     def _encode_matrix(self, y: Any, name: str) -> Matrix:
         if not is_label_matrix(y) or shape_of(y)[1] != len(self.classes):
@@ -133,7 +149,8 @@ class Task:
         return self._in_order(read_label_matrix(y, name, self.ignore_label), y, name)
 
     def _in_order(self, truth: Matrix, y: Any, name: str) -> Matrix:
-        names, known = column_labels(y), self.label_names
+        names = column_labels(y)
+        known = self.label_names
         if names is None or known is None or names == known:
             return truth
         if sorted(names) == sorted(known):
@@ -188,20 +205,17 @@ def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_labe
     """
     if is_label_matrix(y):
         truth = read_label_matrix(y, name, ignore_label)
-        return Task("multilabel", np.arange(truth.shape[1]), 1, column_labels(y), ignore_label=ignore_label), truth
+        task = Task("multilabel", np.arange(truth.shape[1]), label_names=column_labels(y), ignore_label=ignore_label)
+        return task, truth
     if ignore_label is not None:
         raise ValueError(f"Here ignore_label is for a label matrix, but {name} has one column. Drop those rows.")
     labels = read_vector(y, name)
-    truth = _as_flags(labels) if labels.dtype.kind in "biu" else None
-    if truth is not None and 0 < np.count_nonzero(truth) < len(truth):
-        return Task("binary", np.array([0, 1], dtype=labels.dtype)), truth
-    if labels.dtype.kind in "biuf":
-        # Two numeric classes are the common case, and need no sort.
-        low, high = labels.min(), labels.max()
-        truth = labels if labels.dtype.kind == "b" else labels == high
-        adjacent = labels.dtype.kind != "f" and int(high) - int(low) == 1
-        if low < high and (adjacent or np.count_nonzero(labels == low) + np.count_nonzero(truth) == len(labels)):
-            return Task("binary", np.array([low, high], dtype=labels.dtype)), truth
+
+    # Two numeric classes are the common case, and need no sort.
+    of_two_numbers = _read_two_numbers(labels)
+    if of_two_numbers is not None:
+        return of_two_numbers
+
     classes = distinct_labels(labels, name)
     if len(classes) == 1:
         classes = with_second_class(classes, pos_label, name)
@@ -216,10 +230,27 @@ def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_labe
     return Task("multiclass", classes), np.searchsorted(classes, labels)
 
 
+def _read_two_numbers(labels: Array) -> tuple[Task, Array] | None:
+    """Read labels that are two different numbers. Give None for any others."""
+    if labels.dtype.kind not in "biuf":
+        return None
+    flags = None if labels.dtype.kind == "f" else _as_flags(labels)
+    if flags is not None and 0 < np.count_nonzero(flags) < len(flags):
+        return Task("binary", np.array([0, 1], dtype=labels.dtype)), flags
+    low = labels.min()
+    high = labels.max()
+    is_high = labels == high
+    if low < high and np.count_nonzero(labels == low) + np.count_nonzero(is_high) == len(labels):
+        return Task("binary", np.array([low, high], dtype=labels.dtype)), is_high
+    return None
+
+
 def with_second_class(only: Array, pos_label: Any, name: str) -> Array:
-    """The two classes of rows that show `only` one: the other is `pos_label`, or the 0 that goes with 1."""
+    """Give the two classes of rows that show `only` one: the other is `pos_label`, or the 0 that goes with 1."""
     (label,) = only.tolist()
-    other = pos_label if pos_label != label else 0 if label == 1 else None
+    other = pos_label
+    if pos_label == label:
+        other = 0 if label == 1 else None
     if other is None or isinstance(other, str) != isinstance(label, str):
         raise ValueError(
             f"{name} holds only one class, {label!r}. A threshold needs rows of both classes, except for a "
@@ -290,7 +321,10 @@ def read_vector(y: Any, name: str) -> Array:
     if labels.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold class labels.")
     # NumPy turns a NaN in a list of text into the text "nan".
-    as_given = np.asarray(y, dtype=object).ravel() if labels.dtype.kind == "U" and isinstance(y, list) else labels
+    if labels.dtype.kind == "U" and isinstance(y, list):
+        as_given = np.asarray(y, dtype=object).ravel()
+    else:
+        as_given = labels
     _refuse_missing(y if np.ma.is_masked(y) else as_given, name)
     return labels
 
@@ -306,11 +340,16 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
 
 
 def number_labels(labels: Array, name: str) -> tuple[Array, Array]:
-    """The sorted distinct labels, and the index of each row's among them."""
-    if labels.dtype.kind == "i" and int(labels.max()) - int(low := labels.min()) < len(labels):
-        offsets = np.subtract(labels, low, dtype=np.intp)
-        is_present = np.bincount(offsets) > 0
-        return (np.flatnonzero(is_present) + low).astype(labels.dtype), (np.cumsum(is_present) - 1).take(offsets)
+    """Give the sorted distinct labels, and the index of each row's among them."""
+    if labels.dtype.kind == "i":
+        lowest = labels.min()
+        if int(labels.max()) - int(lowest) < len(labels):
+            # Integers in a narrow range are counted faster than they are sorted.
+            offsets = np.subtract(labels, lowest, dtype=np.intp)
+            is_present = np.bincount(offsets) > 0
+            classes = (np.flatnonzero(is_present) + lowest).astype(labels.dtype)
+            index_of_offset = np.cumsum(is_present) - 1
+            return classes, index_of_offset.take(offsets)
     classes = distinct_labels(labels, name)
     if labels.dtype.kind != "O":
         return classes, np.searchsorted(classes, labels)
@@ -377,7 +416,10 @@ def _is_missing(label: Any) -> bool:
 
 def is_ignored(labels: Array, ignore_label: Any) -> Array:
     """Which labels are `ignore_label`. NaN stands for every missing value."""
-    is_missing = np.vectorize(_is_missing, otypes=[bool])(labels) if labels.dtype.kind == "O" else labels != labels
+    if labels.dtype.kind == "O":
+        is_missing = np.vectorize(_is_missing, otypes=[bool])(labels)
+    else:
+        is_missing = labels != labels
     if _is_missing(ignore_label):
         return is_missing
     matches = np.zeros(labels.shape, dtype=bool)
@@ -386,24 +428,26 @@ def is_ignored(labels: Array, ignore_label: Any) -> Array:
 
 
 def split_unknown(y: Any, ignore_label: Any) -> tuple[Matrix, Matrix]:
-    """A label matrix with 0 in place of `ignore_label`, and where that was. NaN stands for every missing value."""
-    ignore_label = np.nan if np.ndim(ignore_label) == 0 and _is_missing(ignore_label) else ignore_label
+    """Put 0 in place of `ignore_label` in a label matrix, and mark where. NaN stands for every missing value."""
+    if np.ndim(ignore_label) == 0 and _is_missing(ignore_label):
+        ignore_label = np.nan
     if not isinstance(ignore_label, numbers.Real | str) or ignore_label in (0, 1):
         raise ValueError(f"{argument('ignore_label')} must be a value other than 0 and 1; got {ignore_label!r}.")
     matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else as_array(y)
     values = matrix.data if sparse.issparse(matrix) else matrix
-    unknown = is_ignored(values, ignore_label)
-    parts = np.where(unknown, 0, values), unknown
+    is_unknown = is_ignored(values, ignore_label)
+    known = np.where(is_unknown, 0, values)
     if not sparse.issparse(matrix):
-        return parts
-    known, marks = (sparse.csr_array((part, matrix.indices, matrix.indptr), matrix.shape, copy=True) for part in parts)
+        return known, is_unknown
+    marks = sparse.csr_array((is_unknown, matrix.indices, matrix.indptr), matrix.shape, copy=True)
     marks.eliminate_zeros()
-    return known, marks
+    return sparse.csr_array((known, matrix.indices, matrix.indptr), matrix.shape, copy=True), marks
 
 
 def read_label_matrix(y: Any, name: str, ignore_label: Any = None) -> Matrix:
     """A 0/1 matrix as booleans, dense or CSR. A cell with `ignore_label` is False."""
-    y = y if ignore_label is None else split_unknown(y, ignore_label)[0]
+    if ignore_label is not None:
+        y = split_unknown(y, ignore_label)[0]
     matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else as_array(y)
     if matrix.shape[0] == 0:
         raise ValueError(f"{name} has no rows: it is empty. Pass at least one row.")
@@ -413,7 +457,8 @@ def read_label_matrix(y: Any, name: str, ignore_label: Any = None) -> Matrix:
     truth = _as_flags(values) if values.dtype.kind in "biu" else None
     if truth is None:
         truth = values == 1
-        if (faulty := ~truth & (values != 0)).any():
+        faulty = ~truth & (values != 0)
+        if faulty.any():
             fault = f"A label matrix must hold only 0 and 1, but {name} holds {values[faulty].tolist()[0]!r}"
             remedy = ". Encode each label as a 0/1 column, for example with MultiLabelBinarizer."
             remedy += f" If that value means unknown, pass it as {argument('ignore_label')}."

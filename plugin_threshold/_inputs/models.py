@@ -27,7 +27,8 @@ def unwrap(model: Any, *, fitted: bool = True) -> Unwrapped:
         return unwrap(model.estimator) if fitted else Unwrapped([], model)
     if isinstance(model, Pipeline):
         *before, (name, last) = model.steps
-        steps, inner = [step for _, step in before if step not in (None, "passthrough")], unwrap(last, fitted=fitted)
+        steps = [step for _, step in before if step not in (None, "passthrough")]
+        inner = unwrap(last, fitted=fitted)
         active = [s.estimator if isinstance(s, FrozenEstimator) else s for s in steps if not hasattr(s, "fit_resample")]
         prefixes = f"{name}__{inner.parameter_prefix}", f"{name}__{inner.fit_prefix}"
         return Unwrapped(

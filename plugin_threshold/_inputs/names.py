@@ -25,20 +25,26 @@ _SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hash-join-transfer|inter-br
 def column_names(table: Any) -> tuple[str, ...] | None:
     """The column names of a frame, if they are all text."""
     names = _columns(table)
-    return tuple(map(str, names)) if names and all(isinstance(name, str) for name in names) else None
+    if names and all(isinstance(name, str) for name in names):
+        return tuple(map(str, names))
+    return None
 
 
 def column_labels(table: Any) -> tuple[str, ...] | None:
-    """The same for columns of labels or scores, which numbers can name too, unless they just count from 0."""
+    """Give the names of columns of labels or scores. Numbers can name those too, unless they just count from 0."""
     names = _columns(table)
     if not all(isinstance(name, numbers.Real | np.bool_) for name in names):
         return column_names(table)
-    return None if names == list(range(len(names))) else tuple(map(label_text, names))
+    if names == list(range(len(names))):
+        return None
+    return tuple(map(label_text, names))
 
 
 def label_text(label: Any) -> str:
     """A class as a column's name would spell it."""
-    return str(int(label)) if isinstance(label, float | np.floating) and float(label).is_integer() else str(label)
+    if isinstance(label, float | np.floating) and float(label).is_integer():
+        return str(int(label))
+    return str(label)
 
 
 def plain(text: str) -> str:
@@ -56,7 +62,8 @@ def class_key(label: object) -> int | str:
 def match_names(labels: Sequence[str], names: Sequence[str]) -> list[int] | None:
     """The position of each label among the names, as cat or is_cat goes with p_cat. None if one is not there."""
     for wanted, found in _spellings(labels, names):
-        if (affixes := shared_affixes(wanted, found)) is not None:
+        affixes = shared_affixes(wanted, found)
+        if affixes is not None:
             position = {name: index for index, name in enumerate(found)}
             return [position[label.join(affixes)] for label in wanted]
     return None
@@ -64,7 +71,8 @@ def match_names(labels: Sequence[str], names: Sequence[str]) -> list[int] | None
 
 def shared_affixes(labels: Sequence[str], names: Sequence[str]) -> tuple[str, str] | None:
     """The shortest start and end that turn every label into one of the names."""
-    known, longest = set(names), max(labels, key=len)
+    known = set(names)
+    longest = max(labels, key=len)
     if len(known) < len(names) or len(set(labels)) < len(labels):
         return None
     for name in sorted((name for name in names if longest in name), key=len):
@@ -104,22 +112,27 @@ def require_names_in_place(labels: Sequence[str], names: Sequence[str]) -> None:
 def is_named_for(name: str, label: str, other: str, synonyms: Sequence[str] = ()) -> bool:
     """Whether a lone column's name says that it is the score of `label`, or its `synonyms`, and not of `other`."""
     label, other = _keys([label, other])
-    words = _runs_in(name)
+    phrases = _runs_in(name)
 
-    def is_denied(word: str) -> bool:
-        return any(f"{negation}_{word}" in words for negation in _NEGATIONS)
+    def is_denied(phrase: str) -> bool:
+        return any(f"{negation}_{phrase}" in phrases for negation in _NEGATIONS)
 
-    # A short word or a synonym may mean anything, unless all that the rest of the name says is "the probability of".
-    parts = _words_in(name)
-    rest = "_".join(part for part in parts if part != "y" and not _PROBABILITY.fullmatch(part))
-    says_probability = any(_PROBABILITY.fullmatch(part) for part in parts)
-    if (says_probability and rest in (label, *synonyms)) or is_denied(other):
+    # The name says "the probability of" the label or a synonym, or it says "not" the other.
+    words = _words_in(name)
+    subject = "_".join(word for word in words if word != "y" and not _PROBABILITY.fullmatch(word))
+    says_probability = any(_PROBABILITY.fullmatch(word) for word in words)
+    if (says_probability and subject in (label, *synonyms)) or is_denied(other):
         return True
-    if len(label) <= 2 or label.isdigit():
-        return _keys([name]) == [label] and not label.isdigit()
-    names_both = other in words and other not in _word_runs(label)
-    is_part_of_other = other in words and label in _word_runs(other)
-    return label in words and not (names_both or is_part_of_other or is_denied(label))
+
+    # Otherwise a number or a short word may mean anything, unless that word is the whole name.
+    if label.isdigit():
+        return False
+    if len(label) <= 2:
+        return _keys([name]) == [label]
+
+    names_both = other in phrases and other not in _word_runs(label)
+    is_part_of_other = other in phrases and label in _word_runs(other)
+    return label in phrases and not (names_both or is_part_of_other or is_denied(label))
 
 
 def counts_from(first: int, names: Sequence[str]) -> bool:
@@ -168,9 +181,12 @@ def require_same_order(**columns: Any) -> None:
 
 
 def dask_shuffles(column: Any) -> set[str]:
-    """The names of the steps that shuffle rows on the way to a Dask collection. Other inputs have none."""
-    keys = column.__dask_graph__() if hasattr(type(column), "__dask_graph__") else ()
-    return set(filter(_SHUFFLE.search, {str(key[0] if isinstance(key, tuple) else key) for key in keys or ()}))
+    """Name the steps that shuffle rows on the way to a Dask collection. Other inputs have none."""
+    if not hasattr(type(column), "__dask_graph__"):
+        return set()
+    # A key is the name of a step, or that with the number of a partition.
+    steps = {str(key[0] if isinstance(key, tuple) else key) for key in column.__dask_graph__() or ()}
+    return {step for step in steps if _SHUFFLE.search(step)}
 
 
 def reordering_error(first: str, second: str) -> ValueError:
@@ -199,7 +215,8 @@ def _columns(table: Any) -> list[Any]:
 def _spellings(labels: Sequence[str], names: Sequence[str]) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
     """Both lists, from the strictest reading to the loosest."""
     yield labels, names
-    labels, names = _keys(labels), _keys(names)
+    labels = _keys(labels)
+    names = _keys(names)
     yield labels, names
     if len(labels) == len(names):
         yield _stems(labels), names
@@ -210,12 +227,18 @@ def _keys(names: Sequence[str]) -> list[str]:
 
 
 def _stems(names: Sequence[str]) -> list[str]:
-    """The names without the start and the end that they all share."""
-    stems = list(names)
-    for _ in ("start", "end"):
-        shared = len(list(itertools.takewhile(lambda chars: len(set(chars)) == 1, zip(*stems, strict=False))))
-        stems = [stem[shared:][::-1] for stem in stems]
-    return stems
+    """Take off the start and the end that all names share."""
+    backwards = [rest[::-1] for rest in _without_shared_start(names)]
+    return [rest[::-1] for rest in _without_shared_start(backwards)]
+
+
+def _without_shared_start(names: Sequence[str]) -> list[str]:
+    n_shared = 0
+    for letters in zip(*names, strict=False):
+        if len(set(letters)) > 1:
+            break
+        n_shared += 1
+    return [name[n_shared:] for name in names]
 
 
 def _without_shared_words(keys: Sequence[str]) -> list[str]:

@@ -55,7 +55,9 @@ class Sample:
     def units(self) -> Array:
         """For each row, the number of the independent unit that it is part of: its group, or else its example."""
         ids = self.row_ids if self.groups is None else self.groups
-        return np.arange(len(self)) if ids is None else np.unique(ids, return_inverse=True)[1]
+        if ids is None:
+            return np.arange(len(self))
+        return np.unique(ids, return_inverse=True)[1]
 
     def has_amounts(self) -> bool:
         """Whether a row has a number of its own: a weight unlike others' in its class, or a metric's argument."""
@@ -69,7 +71,9 @@ class Sample:
 
     def upright(self, direction: str) -> "Sample":
         """The sample with scores in which higher means yes."""
-        return self if direction == "higher" else replace(self, scores=-self.scores)
+        if direction == "higher":
+            return self
+        return replace(self, scores=-self.scores)
 
     def take(self, rows: Array) -> "Sample":
         """The sample at some row indices."""
@@ -234,7 +238,10 @@ def some_of_each_class(sample: Sample, most: int) -> Sample:
     """
     if sample.task.kind == "multiclass":
         return sample.take(np.arange(0, len(sample), _stride(len(sample), 2 * most)))
-    is_positive = sample.truth if sample.truth.ndim == 1 else np.asarray(sample.truth.sum(axis=1, dtype=bool), bool)
+    if sample.truth.ndim == 1:
+        is_positive = sample.truth
+    else:
+        is_positive = np.asarray(sample.truth.sum(axis=1, dtype=bool), bool)
     n_positive = int(np.count_nonzero(is_positive))
     rows = []
     for wanted, n_rows in ((True, n_positive), (False, len(sample) - n_positive)):

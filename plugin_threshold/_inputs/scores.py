@@ -51,28 +51,43 @@ def order_columns(task: Task, scores: Matrix, names: tuple[str, ...] | None) -> 
 
 
 def column_order(task: Task, names: tuple[str, ...] | None) -> list[int] | None:
-    """The column of each class or label, or None if they go by position."""
+    """Find the column of each class or label, or give None if they go by position."""
+    if names is None:
+        return None
     is_multilabel = task.kind == "multilabel"
     labels = task.label_names if is_multilabel else tuple(map(label_text, task.classes))
-    if names is None or labels is None or names == labels or (len(names) != len(labels) and not is_multilabel):
+    if labels is None or names == labels:
+        return None
+    if len(names) != len(labels) and not is_multilabel:
         return None
     if are_default(names) and set(names) != set(labels):
         return None
-    for spelling in (labels, *_other_words_for(task)):
-        if (order := match_names(spelling, names)) is not None:
+
+    spellings = [labels, *_other_words_for(task)]
+    for spelling in spellings:
+        order = match_names(spelling, names)
+        if order is not None:
             return order
-    if is_multilabel and (named := labels_named(labels, names)):
-        missing = [label for label in labels if label not in named]
-        fault = f"has no column for the label {missing[0]!r}" if missing else "does not name each label once"
-        raise ValueError(
-            f"y_score {fault}; its columns are {list(names[:10])}. "
-            "Name the columns after the labels, or pass an array to match them by position."
-        )
+
+    # The names do not settle it. Position may, unless some of them contradict it.
+    if is_multilabel:
+        _refuse_partly_named(labels, names)
     if len(names) == len(labels):
-        require_names_in_place(labels, names)
-        for words in _other_words_for(task):
-            require_names_in_place(words, names)
+        for spelling in spellings:
+            require_names_in_place(spelling, names)
     return None
+
+
+def _refuse_partly_named(labels: tuple[str, ...], names: tuple[str, ...]) -> None:
+    named = labels_named(labels, names)
+    if not named:
+        return
+    missing = [label for label in labels if label not in named]
+    fault = f"has no column for the label {missing[0]!r}" if missing else "does not name each label once"
+    raise ValueError(
+        f"y_score {fault}; its columns are {list(names[:10])}. "
+        "Name the columns after the labels, or pass an array to match them by position."
+    )
 
 
 def _other_words_for(task: Task) -> list[tuple[str, ...]]:
@@ -108,25 +123,35 @@ def task_scores(task: Task, scores: Matrix) -> Matrix:
         )
     if task.has_one_score and scores.shape[1:] in ((), (1,)):
         return scores.reshape(-1)
-    if task.graded:
-        raise ValueError(
-            f"Grades take one score for each row, but y_score has shape {scores.shape}. With a probability for each "
-            f"class, leave {argument('form')} out, or pass each row's expected grade."
-        )
-    if scores.shape[1:] != (n_columns,):
-        shapes = "(n,), (n, 1) or (n, 2)" if task.kind == "binary" else f"(n, {n_columns}), a column per class"
-        raise ValueError(
-            f"There are {n_columns} classes, {task.classes[:10].tolist()}, so y_score must have shape {shapes}; "
-            f"got {scores.shape}. Check the labels for stray classes. If these rows lack a class, pass a frame "
-            "whose columns are named after the classes."
-            + (f" For ordered classes with one score, pass {argument('form', 'grades')}." if scores.ndim == 1 else "")
-        )
+    if task.graded or scores.shape[1:] != (n_columns,):
+        raise _wrong_shape(task, scores.shape)
     if task.kind == "multiclass":
         return scores
+
+    # Two classes have a column each.
+    positive = scores[:, task.positive]
     if not task.difference:
-        return np.ascontiguousarray(scores[:, task.positive])
+        return np.ascontiguousarray(positive)
     with np.errstate(over="ignore"):
-        return np.nan_to_num(np.subtract(scores[:, task.positive], scores[:, 1 - task.positive], dtype=np.float64))
+        return np.nan_to_num(np.subtract(positive, scores[:, 1 - task.positive], dtype=np.float64))
+
+
+def _wrong_shape(task: Task, shape: tuple[int, ...]) -> ValueError:
+    if task.graded:
+        return ValueError(
+            f"Grades take one score for each row, but y_score has shape {shape}. With a probability for each "
+            f"class, leave {argument('form')} out, or pass each row's expected grade."
+        )
+    n_classes = len(task.classes)
+    wanted = "(n,), (n, 1) or (n, 2)" if task.kind == "binary" else f"(n, {n_classes}), a column per class"
+    message = (
+        f"There are {n_classes} classes, {task.classes[:10].tolist()}, so y_score must have shape {wanted}; "
+        f"got {shape}. Check the labels for stray classes. If these rows lack a class, pass a frame "
+        "whose columns are named after the classes."
+    )
+    if len(shape) == 1:
+        message += f" For ordered classes with one score, pass {argument('form', 'grades')}."
+    return ValueError(message)
 
 
 def upright_scores(scores: Matrix, direction: str) -> Matrix:
@@ -179,55 +204,67 @@ def are_in_step(scores: Array) -> bool:
 
 
 def with_unseen_classes(task: Task, truth: Matrix, y_score: Any) -> tuple[Task, Matrix]:
-    """The task and the encoded labels, with the classes that only the names of the score columns show."""
+    """Add the classes that only the names of the score columns show, and encode the labels for all of them."""
     names = column_labels(y_score)
-    if (
-        task.kind == "multilabel"
-        or task.graded
-        or names is None
-        or len(names) <= len(task.classes)
-        or are_default(names)
-    ):
+    named = None if names is None else _classes_named(task, names)
+    if names is None or named is None:
         return task, truth
-    affixes = shared_affixes([label_text(label) for label in task.classes], names)
-    if affixes is None or not all(name.startswith(affixes[0]) and name.endswith(affixes[1]) for name in names):
-        return task, truth
-    read_class = type(task.classes.tolist()[0])
-    try:
-        named = [read_class(name.removeprefix(affixes[0]).removesuffix(affixes[1])) for name in names]
-    except (ValueError, TypeError):
-        return task, truth
-    if len(set(named)) < len(named):
-        return task, truth
-    seen = np.isin(named, task.classes)
-    _require_scores_of_classes(read_scores(y_score), seen, names)
+    is_seen = np.isin(named, task.classes)
+    _require_scores_of_classes(read_scores(y_score), is_seen, names)
     classes = np.array(sorted(named), dtype=object if task.classes.dtype.kind == "O" else None)
     return Task("multiclass", classes), np.searchsorted(classes, task.decode(truth))
 
 
-def _require_scores_of_classes(scores: Array, seen: Array, names: tuple[str, ...]) -> None:
+def _classes_named(task: Task, names: tuple[str, ...]) -> list[Any] | None:
+    """Read a class from each name, if there are more of those than the task has, and all are named in one way."""
+    if task.kind == "multilabel" or task.graded or len(names) <= len(task.classes) or are_default(names):
+        return None
+    affixes = shared_affixes([label_text(label) for label in task.classes], names)
+    if affixes is None:
+        return None
+    start, end = affixes
+    if not all(name.startswith(start) and name.endswith(end) for name in names):
+        return None
+    class_type = type(task.classes.tolist()[0])
+    try:
+        named = [class_type(name.removeprefix(start).removesuffix(end)) for name in names]
+    except (ValueError, TypeError):
+        return None
+    return named if len(set(named)) == len(named) else None
+
+
+def _require_scores_of_classes(scores: Array, is_seen: Array, names: tuple[str, ...]) -> None:
     """Refuse a further column that holds something else, such as an id."""
-    without, whole = (np.abs(part.sum(axis=1) - 1).max() for part in (scores[:, seen], scores))
-    stray = without <= _ROUNDED * len(names) < whole or seen[scores.argmax(axis=1)].mean() < 0.5
-    if stray:
+
+    def add_up_to_one(columns: Array) -> bool:
+        return np.abs(columns.sum(axis=1) - 1).max() <= _ROUNDED * len(names)
+
+    spoils_probabilities = add_up_to_one(scores[:, is_seen]) and not add_up_to_one(scores)
+    is_mostly_highest = is_seen[scores.argmax(axis=1)].mean() < 0.5
+    if spoils_probabilities or is_mostly_highest:
         raise ValueError(
-            f"{either('y_score', '--score')} has a column {names[int(seen.argmin())]!r}, but no row has that "
+            f"{either('y_score', '--score')} has a column {names[int(is_seen.argmin())]!r}, but no row has that "
             "class, and the column does not look like the score of a rare one. Pass only the columns of scores, "
             "or add rows of that class."
         )
 
 
 def _add_up(scores: Array) -> bool:
-    """Whether two columns are probabilities, percentages, their logarithms, z and -z, or z and 0."""
-    first, second = scores[:, 0], scores[:, 1]
+    """Say whether two columns are probabilities, percentages, their logarithms, z and -z, or z and 0."""
+    first = scores[:, 0]
+    second = scores[:, 1]
+    lowest = float(scores.min())
+    highest = float(scores.max())
     with np.errstate(over="ignore", invalid="ignore"):
         sums = np.add(first, second, dtype=np.float64)
-        low, high, least = sums.min(), sums.max(), scores.min()
-        size = max(-float(least), float(scores.max()))
+        least_sum = sums.min()
+        largest_sum = sums.max()
         for whole in (1, 100, 0):
-            slack = whole * _ROUNDED if whole and least >= 0 else 1e-6 * size
-            if whole - slack <= low and high <= whole + slack:
+            # Probabilities and percentages may have been rounded for a file.
+            is_share = whole > 0 and lowest >= 0
+            slack = whole * _ROUNDED if is_share else 1e-6 * max(-lowest, highest)
+            if whole - slack <= least_sum and largest_sum <= whole + slack:
                 return True
-        if scores.max() <= 0 and np.abs(np.logaddexp(first, second)).max() <= _ROUNDED:
+        if highest <= 0 and np.abs(np.logaddexp(first, second)).max() <= _ROUNDED:
             return True
     return not first.any() and len(first) > 1 and bool(second.any())

@@ -40,7 +40,8 @@ _MISPLACED_SHARE = 0.2
 
 def ocmo(state: "OCMOState", sample: Sample, plan: Plan, forgetting: Forgetting) -> "OCMOState":
     """The state after more rows. Where a batch ends makes no difference."""
-    step, n_before = getattr(plan.search, "step", None) or _DEFAULT_STEP, state.n_rows
+    step = getattr(plan.search, "step", None) or _DEFAULT_STEP
+    n_before = state.n_rows
     while state.n_rows < n_before + len(sample):
         start, end = state.block
         # Step 1, for the rows of this block.
@@ -48,7 +49,8 @@ def ocmo(state: "OCMOState", sample: Sample, plan: Plan, forgetting: Forgetting)
         state = _predict_and_count(state, sample.take(rows), plan, forgetting)
         if state.n_rows == end:
             # Step 2.
-            uphill, t = _way_uphill(state, plan), forgetting.span(end)
+            uphill = _way_uphill(state, plan)
+            t = forgetting.span(end)
             # Step 3, once for each row of the block, but not beyond the peak.
             distance = np.minimum((end - start) * step / np.sqrt(max(t, 1)), np.abs(uphill))
             threshold = np.clip(state.threshold + np.sign(uphill) * distance, 0.0, 1.0)[()]
@@ -78,17 +80,24 @@ class OCMOState:
 
     def choose(self, plan: Plan, forgetting: Forgetting, start: float) -> Found:
         """The current threshold."""
-        threshold = np.broadcast_to(self.threshold, len(plan.task.classes)) if plan.form.per_label else self.threshold
+        if plan.form.per_label:
+            threshold = np.broadcast_to(self.threshold, len(plan.task.classes))
+        else:
+            threshold = self.threshold
         return Found(threshold, "ocmo", exact=False)
 
     def _check_calibration(self, sample: Sample, forgetting: Forgetting) -> "OCMOState":
         if self.residuals is None:
             return self
-        n_before, truth, scores = self.n_rows - len(sample), sample.truth, sample.scores
+        n_before = self.n_rows - len(sample)
+        truth = sample.truth
+        scores = sample.scores
         weight = forgetting.weigh(sample.weight, n_before, self.n_rows)
         if sample.task.kind == "multilabel":
             cells = matrix_cells(replace(sample, weight=weight), by_label=False)
-            truth, scores, weight = cells.truth, cells.scores, cells.weight
+            truth = cells.truth
+            scores = cells.scores
+            weight = cells.weight
         residual = (truth - scores.astype(np.float64)) * (1.0 if weight is None else weight)
         bins = np.minimum((scores * _N_BINS).astype(np.intp), _N_BINS - 1)
         share = forgetting.share(n_before, self.n_rows)
@@ -112,7 +121,8 @@ def _way_uphill(state: OCMOState, plan: Plan) -> Numbers:
 
     While the counts stand still the slope is linear in the threshold, so single steps would stop where it is zero.
     """
-    objective, counts = plan.threshold_objective, Confusion(*state.counts)
+    objective = plan.threshold_objective
+    counts = Confusion(*state.counts)
     ends = np.multiply.outer([0.0, 1.0], np.ones(np.shape(counts.tp)))
     at_zero, at_one = calibrated_slope(lambda c: objective.utility(objective.metric.of_counts(c)), counts, ends)
     with np.errstate(all="ignore"):
@@ -132,7 +142,8 @@ def _predict_and_count(state: OCMOState, sample: Sample, plan: Plan, forgetting:
         limits = NO_LIMITS if plan.form.per_label else plan.label_limits
         decided = give_labels(sample.scores, state.threshold, limits)
         counts = np.array(tuple(count_decisions(sample.truth, decided, weight)))
-        counts = counts if plan.form.per_label else counts.sum(axis=1)
+        if not plan.form.per_label:
+            counts = counts.sum(axis=1)
     return replace(state, n_rows=n_rows, counts=state.counts * forgetting.share(state.n_rows, n_rows) + counts)
 
 

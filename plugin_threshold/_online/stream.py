@@ -46,7 +46,8 @@ class Stream:
         self.options = options
         self._plan = _online_plan(task, options, is_new=True)
         self.start = make_rule(self._plan, 0.5)
-        half_life, is_ocmo = options["half_life"], self._plan.search.on_stream == "ocmo"
+        half_life = options["half_life"]
+        is_ocmo = self._plan.search.on_stream == "ocmo"
         # OCMO counts its own decisions, and the early ones were made at poor thresholds.
         self.forgetting = Forgetting(None if half_life is None else float(half_life), max(power, float(is_ocmo)))
         self.state: SummaryState | OCMOState = OCMOState() if is_ocmo else SummaryState()
@@ -86,7 +87,8 @@ class Stream:
 
     def read(self, truth: Matrix, y_score: Any, sample_weight: Any) -> Sample | None:
         """A checked batch, or None if every weight is zero. The first one settles how two columns are read."""
-        task, is_first = replace(self.plan.task, difference=self.start.difference), self.state.n_rows == 0
+        task = replace(self.plan.task, difference=self.start.difference)
+        is_first = self.state.n_rows == 0
         scores = read_columns(task, y_score)
         if not is_first and task.difference and not has_two_columns(task, scores):
             raise ValueError("This stream follows the difference of two columns of scores. Pass both columns.")
@@ -107,18 +109,17 @@ class Stream:
 
     def after(self, sample: Sample | None) -> SummaryState | OCMOState:
         """The state that a batch leads to."""
-        return (
-            self.state
-            if sample is None
-            else self.state.after(sample.upright(self.plan.direction), self.plan, self.forgetting)
-        )
+        if sample is None:
+            return self.state
+        return self.state.after(sample.upright(self.plan.direction), self.plan, self.forgetting)
 
     def adopt(self, state: SummaryState | OCMOState, task: Task | None) -> None:
         """Move on to a state that `after` returned, for a sample of this task."""
         if task is not None:
             self.start.difference = task.difference
             self.score_type = task.score_type
-        self.state, self._choice = state, None
+        self.state = state
+        self._choice = None
 
     @property
     def feasible(self) -> bool:
@@ -129,7 +130,8 @@ class Stream:
     def threshold(self) -> Any:
         """The current threshold. It comes with a warning each time that the constraints go out of reach."""
         found = self._choose()
-        threshold, unmet = found.threshold, found.unmet
+        threshold = found.threshold
+        unmet = found.unmet
         if found.is_stuck and not self._warned_of_rounding:
             self._warned_of_rounding = True
             warn_of_rounding()
@@ -150,12 +152,16 @@ class Stream:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def _choose(self) -> Found:
-        plan, start = self.plan, self.start.threshold
+        plan = self.plan
+        start = self.start.threshold
         if self._choice is None and self.state.n_rows:
             found = self.state.choose(plan, self.forgetting, self.start._upright().threshold)
             self._choice = in_users_units(found, plan, replace(self.start._task, score_type=self.score_type))
         elif self._choice is None:
-            unmet = "No scored row has arrived to check the constraints on." if plan.objective.constraints else None
+            if plan.objective.constraints:
+                unmet = "No scored row has arrived to check the constraints on."
+            else:
+                unmet = None
             threshold = np.full(len(plan.task.classes), start) if plan.form.per_label else start
             self._choice = Found(threshold, plan.search.name, exact=False, unmet=unmet)
         return self._choice

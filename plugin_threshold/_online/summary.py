@@ -72,7 +72,9 @@ class Summary:
     def faded(self, share: float) -> "Summary":
         """The summary with every weight multiplied by `share`."""
         with np.errstate(under="ignore"):
-            return self if share == 1 else Summary(self.scores, self.low * share, self.high * share)
+            if share == 1:
+                return self
+            return Summary(self.scores, self.low * share, self.high * share)
 
     def thinned(self, resolution: int) -> "Summary":
         """A summary of about ``4 * resolution`` scores at most.
@@ -85,7 +87,8 @@ class Summary:
             return self
         band, uncertainty = np.zeros((2, len(self.scores) + 1))
         for low, high in zip(self.low[:2], self.high[:2], strict=True):
-            if (mass := low[0] - low[-1]) > 0:
+            mass = low[0] - low[-1]
+            if mass > 0:
                 passed = np.clip((low[0] - (low + high) / 2) / mass, 0, 1)
                 band += np.ceil(np.arcsin(np.sqrt(passed)) * (2 * resolution / np.pi))
                 uncertainty += (high - low) / mass
@@ -97,15 +100,19 @@ class Summary:
             True
         )
         beside = np.flatnonzero(kept[:-1] | kept[1:])
-        first, last = np.append(0, beside + 1), np.append(beside, len(self.scores))
-        low, high = _widest(np.minimum, self.low, first, last), _widest(np.maximum, self.high, first, last)
+        first = np.append(0, beside + 1)
+        last = np.append(beside, len(self.scores))
+        low = _widest(np.minimum, self.low, first, last)
+        high = _widest(np.maximum, self.high, first, last)
         return Summary(self.scores[beside], low, high)
 
 
 def _widest(extreme: np.ufunc, sums: Array, first: Array, last: Array) -> Array:
     """The extreme of each sum over each run of cuts. A count only falls or only rises, so its ends tell."""
     counts = extreme(sums[:4].take(first, axis=1), sums[:4].take(last, axis=1))
-    return np.concatenate([counts, extreme.reduceat(sums[4:], first, axis=1)]) if len(sums) > 4 else counts
+    if len(sums) > 4:
+        return np.concatenate([counts, extreme.reduceat(sums[4:], first, axis=1)])
+    return counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +126,8 @@ class SummaryState:
 
     def after(self, sample: Sample, plan: Plan, forgetting: Forgetting) -> "SummaryState":
         """The state with more rows."""
-        n_rows, batch = self.n_rows + len(sample), (sample.truth, sample.scores, sample.weight)
+        n_rows = self.n_rows + len(sample)
+        batch = (sample.truth, sample.scores, sample.weight)
         if n_rows - self.n_summarised >= _MAX_WAITING_ROWS:
             summaries = replace(self, n_rows=n_rows, waiting=(*self.waiting, batch))._summarise(plan, forgetting)
             resolution = _RESOLUTION if len(summaries) == 1 else _RESOLUTION_PER_LABEL
@@ -138,11 +146,15 @@ class SummaryState:
         """Search all rows so far. This changes nothing, so when it is called has no bearing on later results."""
         summaries = self._summarise(plan, forgetting)
         if not plan.form.per_label:
-            pooled = _average_of_labels(summaries, plan.objective) if _by_label(plan) else summaries[0]
+            if _by_label(plan):
+                pooled = _average_of_labels(summaries, plan.objective)
+            else:
+                pooled = summaries[0]
             return _choose(pooled, plan.objective, start, self.n_rows)
         objective = plan.threshold_objective
         choices = [_choose(summary, objective, start, self.n_rows) for summary in summaries]
-        found, missed = Found.join(choices), [label for label, choice in enumerate(choices) if choice.unmet]
+        found = Found.join(choices)
+        missed = [label for label, choice in enumerate(choices) if choice.unmet]
         if not missed:
             return found
         others = f" (and {len(missed) - 1} more)" if len(missed) > 1 else ""
@@ -193,7 +205,8 @@ def _choose(summary: Summary, objective: Objective, start: float, n_rows: int) -
 
     If none does, it is the best of those that come nearest. With no scores, it is `start`.
     """
-    middle, metrics = summary.middle, objective.metrics
+    middle = summary.middle
+    metrics = objective.metrics
     typical = float(middle[:4, 0].sum()) / n_rows or 1.0
     objective = objective.for_weight(typical)
     if len(middle) == 4:
@@ -205,14 +218,20 @@ def _choose(summary: Summary, objective: Objective, start: float, n_rows: int) -
         extremes = [
             _extreme_averages(summary, *pair) for pair in zip(objective.constraints.metrics, terms[1:], strict=True)
         ]
-    allowed, unmet = None, None
+    allowed = None
+    unmet = None
     if objective.constraints:
         worst = [
             Values((np.min if constraint.at_least else np.max)(value, axis=0), np.any(undefined, axis=0))
             for constraint, (value, undefined) in zip(objective.constraints, extremes, strict=True)
         ]
         test = ConstraintTest([*objective.constraints], worst)
-        allowed, unmet = (test.met, None) if test.met.any() else (test.nearest(), test.why_not())
+        if test.met.any():
+            allowed = test.met
+            unmet = None
+        else:
+            allowed = test.nearest()
+            unmet = test.why_not()
     if len(summary.scores) == 0:
         return Found(start, "summary", False, unmet=unmet)
     # Like a rare label, a short stream may leave the metric undefined at every cut, and still needs one.

@@ -205,10 +205,15 @@ class OnlineThreshold(Stored):
         has_doubled = after.bit_length() > before.bit_length()
         if not has_doubled and after // _ROWS_PER_SCALE == before // _ROWS_PER_SCALE:
             return None
-        rows = stream.state.recent_rows(batch) if isinstance(stream.state, SummaryState) else batch
+        if isinstance(stream.state, SummaryState):
+            rows = stream.state.recent_rows(batch)
+        else:
+            rows = batch
         if has_doubled and self.direction is None:
             check_direction(rows, has_all_rows=False)
-        return scale_for(stream.start, rows) if len(rows) >= _FEWEST_ROWS_FOR_SCALE else None
+        if len(rows) >= _FEWEST_ROWS_FOR_SCALE:
+            return scale_for(stream.start, rows)
+        return None
 
     def _open(self, y_true: Any) -> list[Stream]:
         """The streams for a batch that arrives before both classes are known."""

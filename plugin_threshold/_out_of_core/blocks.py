@@ -40,7 +40,8 @@ class Block(NamedTuple):
         columns = [column for column in self[1:] if np.ndim(column)]
         if len({len(column) for column in columns}) > 1:
             raise Misaligned
-        n_rows, step = len(self.y_score), rows_per_piece(np.shape(self.y_score))
+        n_rows = len(self.y_score)
+        step = rows_per_piece(np.shape(self.y_score))
         for start in range(0, n_rows, step):
             yield Block(self.number + start, *(slice_rows(column, start, start + step) for column in self[1:]))
 
@@ -104,7 +105,8 @@ class BlockStats(NamedTuple):
             return later._replace(fault=later.fault.after_rows(self.n_rows))
         if later.fault is not None:
             return later
-        sizes, subsamples = dict(self.sizes), dict(self.subsamples)
+        sizes = dict(self.sizes)
+        subsamples = dict(self.subsamples)
         for kind, subsample in later.subsamples.items():
             sizes[kind] = sizes.get(kind, 0) + later.sizes[kind]
             subsamples[kind] = subsamples[kind] + subsample if kind in subsamples else subsample
@@ -121,7 +123,8 @@ def check_block(block: Block) -> BlockStats:
     for piece in block.pieces():
         try:
             labels = (read_label_matrix if is_label_matrix(piece.y_true) else read_vector)(piece.y_true, "y_true")
-            scores, weight = read_scores(piece.y_score), read_weight_values(piece.weight, len(labels))
+            scores = read_scores(piece.y_score)
+            weight = read_weight_values(piece.weight, len(labels))
             kinds = _kinds(labels)
         except NeedsAllRows:
             raise
@@ -152,7 +155,9 @@ def rows_per_piece(shape: tuple[int, ...]) -> int:
 
 def slice_rows(column: Any, start: int, stop: int) -> Any:
     """Some rows of an array, series or frame, by position. A single value stands for all rows."""
-    return getattr(column, "iloc", column)[start:stop] if np.ndim(column) else column
+    if np.ndim(column):
+        return getattr(column, "iloc", column)[start:stop]
+    return column
 
 
 def _kinds(labels: Array) -> dict[Any, Array]:
@@ -182,7 +187,8 @@ def _subsample(
         ranks = (random.exponential(size=len(chosen)) / (len(counted) - np.arange(len(chosen)))).cumsum()
     else:
         # Rows of weight zero still tell what the classes are.
-        chosen, ranks = np.array([rows.argmax()]), np.array([np.inf])
+        chosen = np.array([rows.argmax()])
+        ranks = np.array([np.inf])
     return Subsample(ranks, labels[chosen], scores[chosen], np.ones(len(chosen)) if weight is None else weight[chosen])
 
 

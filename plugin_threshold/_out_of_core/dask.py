@@ -86,17 +86,22 @@ def _checked(column: Any, name: str) -> Any:
     if not dask.is_dask_collection(column):
         if name != "sample_weight" and not np.ndim(column):
             raise ValueError(f"{name} must have one row per example; got {column!r}.")
-        return column if column is None or hasattr(column, "iloc") else np.asanyarray(column)
+        if column is None or hasattr(column, "iloc"):
+            return column
+        return np.asanyarray(column)
     if not (hasattr(type(column), "to_delayed") and getattr(column, "ndim", 0) in (1, 2)):
         raise ValueError(f"{name} must be a Dask array, series or frame in 1 or 2 dimensions; got {column!r}.")
-    return column.rechunk({1: -1}) if _is_array(column) and column.ndim == 2 and column.numblocks[1] > 1 else column
+    if _is_array(column) and column.ndim == 2 and column.numblocks[1] > 1:
+        return column.rechunk({1: -1})
+    return column
 
 
 def _require_one_order(columns: list[Any]) -> None:
     """Dask optimises a column as it becomes an array, which gives it a shuffle of its own that cannot be undone."""
     with_rows = {name: column for name, column in zip(_NAMES, columns, strict=True) if _has_rows(column)}
     arrays = {name: dask_shuffles(column) for name, column in with_rows.items() if _is_array(column)}
-    if not (shuffled := next((name for name in arrays if arrays[name]), None)):
+    shuffled = next((name for name in arrays if arrays[name]), None)
+    if not shuffled:
         return
     for name, column in with_rows.items():
         if (arrays[name] if name in arrays else dask_shuffles(column)) != arrays[shuffled]:
@@ -113,7 +118,10 @@ def _side_by_side(columns: list[Any]) -> list[Any]:
     with_rows = [column for column in columns if _has_rows(column)]
     if not all(map(dask.is_dask_collection, with_rows)) or len({column.npartitions for column in with_rows}) > 1:
         raise Misaligned
-    alone = [] if any(map(_is_array, with_rows)) else [column.optimize() for column in with_rows]
+    if any(map(_is_array, with_rows)):
+        alone = []
+    else:
+        alone = [column.optimize() for column in with_rows]
     if len({column.npartitions for column in alone}) == 1:
         # As one expression, the columns are read together and without the others of their table.
         bundled = import_optional("dask.dataframe", "dask").map_partitions(

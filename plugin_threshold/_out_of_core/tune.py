@@ -82,7 +82,9 @@ class _Reader:
         scores = read_scores(y_score).astype(self.dtype, copy=False)
         scores = task_scores(task, scores if self.order is None else scores[:, self.order])
         sample = Sample(task, truth, scores, read_weight_values(sample_weight, len(truth)))
-        return sample if sample.weight is None or sample.weight.all() else sample.take(np.flatnonzero(sample.weight))
+        if sample.weight is None or sample.weight.all():
+            return sample
+        return sample.take(np.flatnonzero(sample.weight))
 
     def problems(self, sample: Sample) -> list[Problem]:
         problems = _independent_problems(sample.upright(self.plan.direction), self.plan)
@@ -156,7 +158,9 @@ def _search(blocks: Blocks, reader: _Reader, subsample: Sample, n_rows: int) -> 
         fixed, starts, counted = first.parts[index]
         whole = replace(problem, cells=replace(problem.cells, fixed=fixed), initial_sums=starts)
         searches.append(narrow(whole, passes[index].finish(counted), problem.cells.scores.dtype, limits))
-    answers, best, faults = dict.fromkeys(passes), {}, {}
+    answers = dict.fromkeys(passes)
+    best = {}
+    faults = {}
     while True:
         passes = {}
         for index, answer in answers.items():
@@ -205,12 +209,14 @@ class _Passes(NamedTuple):
     def merge(self, first: _PassResults, second: _PassResults) -> _PassResults:
         parts = first.parts | second.parts
         for index in first.parts.keys() & second.parts.keys():
-            ours, theirs = first.parts[index], second.parts[index]
+            ours = first.parts[index]
+            theirs = second.parts[index]
             parts[index] = ours[0] + theirs[0], ours[1] + theirs[1], self.passes[index].merge(ours[2], theirs[2])
         return _PassResults((first.fingerprint + second.fingerprint) % 2**64, parts)
 
     def _of_sample(self, sample: Sample) -> _PassResults:
-        problems, parts = self.reader.problems(sample), {}
+        problems = self.reader.problems(sample)
+        parts = {}
         for index, one_pass in self.passes.items():
             cells = problems[index].cells
             parts[index] = cells.fixed, np.asarray(problems[index].initial_sums), one_pass.summarise(cells)

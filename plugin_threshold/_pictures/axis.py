@@ -81,7 +81,9 @@ class Axis(NamedTuple):
         ticks = dict(map(self._tick, range(math.ceil(first / step) * step, math.floor(last) + 1, step)))
         ticks = {tick: text for tick, text in ticks.items() if self.low <= tick <= self.high}
         digits = max(0, 2 - math.floor(math.log10(self.span)))
-        return ticks if len(ticks) > 1 else {tick: f"{tick:.{digits}f}" for tick in self.grid(7)[1::2]}
+        if len(ticks) > 1:
+            return ticks
+        return {tick: f"{tick:.{digits}f}" for tick in self.grid(7)[1::2]}
 
     def _tick(self, power: int) -> tuple[float, str]:
         if self.scale == "log" or power < 0:
@@ -93,11 +95,13 @@ class Axis(NamedTuple):
 def choose_axis(scores: Array, progress: Array, marks: list[float]) -> Axis:
     """The axis for ascending distinct scores and some thresholds, given the share of the scores at or below each."""
     first, lower, upper, last = scores[np.searchsorted(progress[:-1], [0.005, 0.1, 0.9, 0.995])]
-    everything, bulk = np.array([scores[0], scores[-1], *marks]), np.array([first, last, *marks])
+    everything = np.array([scores[0], scores[-1], *marks])
+    bulk = np.array([first, last, *marks])
     # A few outlying scores must not squash the rest.
     linear = Axis(*_with_margin(bulk if 0 < 3 * np.ptp(bulk) < np.ptp(everything) else everything))
     scale = "logit" if everything.max() <= 1 else "log"
-    room, (least, most) = _CROWDED * linear.span, _SCALES[scale].domain
+    room = _CROWDED * linear.span
+    least, most = _SCALES[scale].domain
     at_an_end = any(0 < min(mark, most - mark) < room / 2 for mark in marks)
     inner = scores[np.searchsorted(scores, least) : np.searchsorted(scores, most)]
     if everything.min() < 0 or len(inner) < 2 or not (at_an_end or upper - lower < room):
@@ -113,6 +117,7 @@ def choose_axis(scores: Array, progress: Array, marks: list[float]) -> Axis:
 
 
 def _with_margin(values: Array) -> tuple[float, float]:
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     margin = _MARGIN * (high - low if high - low > 1e-12 * abs(high) else abs(high) or 1.0)
     return low - margin, high + margin

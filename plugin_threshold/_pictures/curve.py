@@ -35,12 +35,16 @@ class Curve:
     """
 
     def __init__(self, tuned: TunedRuleOnSample, problem: Problem, rates: dict[str, AveragedMetric]) -> None:
-        self.tuned, self.objective, self._rate_metrics = tuned, problem.objective, rates.values()
+        self.tuned = tuned
+        self.objective = problem.objective
+        self._rate_metrics = rates.values()
         self.sign = 1.0 if tuned.plan.direction == "higher" else -1.0
         self.average = str(rates["recall"].average)
         self._cells = problem.cells
-        sweep, metric = Sweep.of(problem), problem.objective.metric
-        scores, self.counts = sweep.tally.scores, sweep.counts
+        sweep = Sweep.of(problem)
+        metric = problem.objective.metric
+        scores = sweep.tally.scores
+        self.counts = sweep.counts
         self.edges = np.concatenate([scores, just_above(scores[-1:])], dtype=np.float64)
         # Rows that did not tune the rule may have no threshold that meets the constraints.
         self._allowed = np.broadcast_to(self.objective.constraints.test(sweep.values).met, len(self.edges))
@@ -51,7 +55,10 @@ class Curve:
     def at(self, thresholds: Array) -> dict[str, Array]:
         """The metric, the rates and the counts at some thresholds."""
         cuts = np.searchsorted(self.edges[:-1], self.sign * thresholds)
-        values = self._called(cuts) if self._values is None else Values(*(part[cuts] for part in self._values))
+        if self._values is None:
+            values = self._called(cuts)
+        else:
+            values = Values(*(part[cuts] for part in self._values))
         rates = {name: np.where(rate.undefined[cuts], np.nan, rate.value[cuts]) for name, rate in self._rates.items()}
         return {
             "threshold": thresholds,
@@ -109,22 +116,28 @@ class Curve:
 
 def curve_of(tuned: TunedRuleOnSample) -> Curve | None:
     """The curve of a single threshold, unless the form has none or there is no score for it to move."""
-    sample, plan, metric = tuned.sample, tuned.plan, tuned.plan.metric
+    sample = tuned.sample
+    plan = tuned.plan
+    metric = tuned.plan.metric
     if sample.task.kind == "multiclass" or metric.across == "macro":
         return None
-    average = (
-        "binary" if sample.task.kind == "binary" else "micro" if metric.is_black_box else metric.average or "micro"
-    )
+    if sample.task.kind == "binary":
+        average = "binary"
+    else:
+        average = "micro" if metric.is_black_box else metric.average or "micro"
     rates = {name: average_metric(Metric(name), sample.task, average) for name in ("precision", "recall")}
     rates = {name: replace(rate, across=metric.across) for name, rate in rates.items()}
     shared = replace(plan, objective=_shared_objective(tuned))
     problem = tuned.rule._form.problem(sample.upright(plan.direction), shared, [*rates.values()])
-    return Curve(tuned, problem, rates) if problem is not None and len(problem.cells.scores) else None
+    if problem is not None and len(problem.cells.scores):
+        return Curve(tuned, problem, rates)
+    return None
 
 
 def _shared_objective(tuned: TunedRuleOnSample) -> Objective:
     """The objective, with the constraints as far as a single threshold on these rows can be held to them."""
-    objective, sample = tuned.plan.objective, tuned.sample
+    objective = tuned.plan.objective
+    sample = tuned.sample
     if tuned.plan.form.per_label or tuned.plan.form.segmented:
         return Objective(objective.metric)
     # With groups the guarantee comes from one row of each, and not from the rows that are drawn.

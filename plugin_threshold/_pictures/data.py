@@ -20,7 +20,7 @@ from .._tuning.tune import value_of
 from .._types import Array
 from ..forms._words import show_number
 from ..metrics._averages import Mean
-from ..metrics._base import BaseMetric, choose_stand_in
+from ..metrics._base import BaseMetric, choose_zero_division
 from ..metrics._metric import Metric
 from .axis import Axis
 from .curve import Curve
@@ -75,7 +75,9 @@ class PlotData:
     @property
     def _baseline_mark(self) -> float | None:
         """The default threshold, if it is a point of the curve."""
-        return self.baseline_threshold if self._marks_baseline and isinstance(self.baseline_threshold, float) else None
+        if self._marks_baseline and isinstance(self.baseline_threshold, float):
+            return self.baseline_threshold
+        return None
 
     def _show_value(self, value: float) -> str:
         """A value of the metric as text."""
@@ -93,7 +95,9 @@ class PlotData:
 
 def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None, random_state: Any) -> PlotData:
     """Compute everything that can be drawn for a tuned rule."""
-    sample, metric, baseline = tuned.sample, tuned.plan.metric, tuned.baseline
+    sample = tuned.sample
+    metric = tuned.plan.metric
+    baseline = tuned.baseline
     untuned = tuned.untuned_decisions()
     data = PlotData(
         metric=tuned.metric_name,
@@ -128,7 +132,10 @@ def counts_of(tuned: TunedRuleOnSample, rule: DecisionRule) -> Confusion:
 
 def untuned_counts(tuned: TunedRuleOnSample) -> Confusion | None:
     """The same for the decisions that the rule's are compared with."""
-    return None if (decided := tuned.untuned_decisions()) is None else count_sample(tuned.sample, decided)
+    decided = tuned.untuned_decisions()
+    if decided is None:
+        return None
+    return count_sample(tuned.sample, decided)
 
 
 def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
@@ -144,7 +151,8 @@ def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
     data._in_bins |= {"curve": {name: values[is_kept] for name, values in curve.items()}, "_is_stepped": False}
     data._average = every.average
     data._rates = every.rates_of(tuned.rule)
-    if constraints := every.objective.constraints:
+    constraints = every.objective.constraints
+    if constraints:
         level = every.objective.constraints.confidence
         confidence = "" if level is None else f" with {100 * level:g}% confidence"
         data._target = " and ".join(constraint.text for constraint in constraints) + confidence
@@ -194,19 +202,24 @@ def _points_of_band(thresholds: Array, marks: list[float], n_points: int, direct
 
 
 def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
-    task, rule, metric = tuned.sample.task, tuned.rule, _metric_of_one_label(tuned)
+    task = tuned.sample.task
+    rule = tuned.rule
+    metric = _metric_of_one_label(tuned)
     counts = counts_of(tuned, rule)
-    names, numbers = names_of_parts(tuned.sample), rule._numbers()
+    names = names_of_parts(tuned.sample)
+    numbers = rule._numbers()
     if task.segments is not None:
         numbers = np.append(numbers, rule.shared_threshold)[: len(names)]
         data._numbers = np.append(data._numbers, rule._short_shared(tuned.sample.scores) or 0.0)[: len(names)]
     labels = {"label": np.array([str(name) for name in names], dtype=object), "positives": counts.ap}
     labels[name_of_numbers_column(rule)] = np.full(len(names), numbers)
-    stand_in = choose_stand_in(metric, metric._sign, is_part=True)
-    labels["value"] = np.where(counts.n > 0, metric._values(counts, stand_in).value, np.nan)
-    if (before := untuned_counts(tuned)) is not None:
-        labels["baseline"] = np.where(counts.n > 0, metric._values(before, stand_in).value, np.nan)
-    data.labels, data._label_metric = labels, metric.name
+    at_zero_division = choose_zero_division(metric, metric._sign, is_part=True)
+    labels["value"] = np.where(counts.n > 0, metric._values(counts, at_zero_division).value, np.nan)
+    before = untuned_counts(tuned)
+    if before is not None:
+        labels["baseline"] = np.where(counts.n > 0, metric._values(before, at_zero_division).value, np.nan)
+    data.labels = labels
+    data._label_metric = metric.name
 
 
 def name_of_numbers_column(rule: DecisionRule) -> str:
@@ -220,4 +233,6 @@ def _metric_of_one_label(tuned: TunedRuleOnSample) -> BaseMetric:
     if metric.is_black_box:
         return Metric("f1" if metric.of_matrix is None else "recall")
     is_averaged = isinstance(metric.combine, Mean) and metric.base._affine().core != "balanced_accuracy"
-    return metric.base if is_averaged or tuned.plan.form.part != "class" else Metric("recall")
+    if is_averaged or tuned.plan.form.part != "class":
+        return metric.base
+    return Metric("recall")

@@ -23,7 +23,8 @@ _MOST_AS_VECTORS = 500
 def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     """The metric against the threshold, with its band, both thresholds and the region that meets the constraints."""
     assert data.curve is not None
-    is_first, axis = not ax.lines, data._axis.apply(ax)
+    is_first = not ax.lines
+    axis = data._axis.apply(ax)
     # The curve is flat beyond the lowest and the highest score.
     curve = {name: np.pad(column, 1, mode="edge") for name, column in data.curve.items()}
     x = axis.place(data.curve["threshold"])
@@ -31,7 +32,8 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     stepped: dict[str, Any] = {"drawstyle": f"steps-{step}"} if data._is_stepped else {"marker": "."}
     (line,) = ax.plot(x, curve["value"], **_LINE | stepped | style)
     # A named curve is one of several, whose legend has to stay short.
-    color, is_one_of_several = line.get_color(), "label" in style
+    color = line.get_color()
+    is_one_of_several = "label" in style
     if not data._has_one_threshold:
         ax.axhline(
             data.value,
@@ -44,7 +46,10 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
         label = f"Chosen threshold {data._show(data.threshold)} gives {data._show_value(data.value)}"
         _mark_threshold(ax, data.threshold, data.value, CHOSEN | {"color": color, "label": label})
     if data.baseline is not None and data._baseline_mark is None:
-        name = "Default thresholds give" if np.ndim(data.baseline_threshold) else "The default rule gives"
+        if np.ndim(data.baseline_threshold):
+            name = "Default thresholds give"
+        else:
+            name = "The default rule gives"
         ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"{name} {data._show_value(data.baseline)}")
     elif data.baseline is not None:
         label = f"Default threshold {data._show(data.baseline_threshold)}"
@@ -71,13 +76,14 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
 def draw_precision_recall(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     """Precision against recall, with both thresholds and the stretch that meets the constraints."""
     assert data.curve is not None
-    thresholds, precision, recall = (data.curve[name] for name in ("threshold", "precision", "recall"))
+    thresholds = data.curve["threshold"]
+    precision = data.curve["precision"]
+    recall = data.curve["recall"]
     (line,) = ax.plot(recall, precision, **_LINE | style)
-    chosen = (
-        f"A threshold per {data._part}"
-        if not data._has_one_threshold
-        else f"Chosen threshold {data._show(data.threshold)}"
-    )
+    if not data._has_one_threshold:
+        chosen = f"A threshold per {data._part}"
+    else:
+        chosen = f"Chosen threshold {data._show(data.threshold)}"
     ax.plot(*data._rates[::-1], **CHOSEN, color=line.get_color(), label=chosen)
     if data._baseline_mark is not None:
         point = np.searchsorted(thresholds, data.baseline_threshold)
@@ -130,12 +136,11 @@ def draw_labels(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     labels = {name: column[order] for name, column in data.labels.items()}
     if data._numbers is not None:
         labels[_tuned_column(labels)] = np.broadcast_to(data._numbers, len(order))[order]
-    metric, style = wrap(data._label_metric, 30), {"label": "Tuned"} | style
-    return (
-        _draw_rows(labels, metric, ax, style)
-        if len(order) <= _MOST_NAMED
-        else _draw_cloud(labels, metric, data._part, ax, style)
-    )
+    metric = wrap(data._label_metric, 30)
+    style = {"label": "Tuned"} | style
+    if len(order) <= _MOST_NAMED:
+        return _draw_rows(labels, metric, ax, style)
+    return _draw_cloud(labels, metric, data._part, ax, style)
 
 
 def draw_scores(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
@@ -159,7 +164,9 @@ def height_for(data: PlotData) -> float:
         return min(1.6 + 0.55 * len(data._spread.names), 6.0)
     assert data.labels is not None
     n_labels = len(data.labels["label"])
-    return max(2.2, 1.0 + 0.25 * n_labels) if n_labels <= _MOST_NAMED else 3.6
+    if n_labels <= _MOST_NAMED:
+        return max(2.2, 1.0 + 0.25 * n_labels)
+    return 3.6
 
 
 def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[str, Any]) -> "Line2D":
@@ -175,7 +182,8 @@ def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[st
     style_axes(ax, metric, "", "both")
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
-    heading, settings = _tuned_column(labels).removeprefix("class_").capitalize(), labels[_tuned_column(labels)]
+    heading = _tuned_column(labels).removeprefix("class_").capitalize()
+    settings = labels[_tuned_column(labels)]
     beside: dict[str, Any] = {"xytext": (6, 0), "textcoords": "offset points", "annotation_clip": False}
     for row, setting in zip(rows, settings, strict=True):
         ax.annotate(show_number(setting), (1, row), xycoords=ax.get_yaxis_transform(), va="center", **beside)
@@ -185,12 +193,14 @@ def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[st
 
 def _draw_cloud(labels: dict[str, Array], metric: str, part: str, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     seen = labels["positives"] > 0
-    positives, value = labels["positives"][seen], labels["value"][seen]
+    positives = labels["positives"][seen]
+    value = labels["value"][seen]
     dense = len(value) > _MOST_AS_VECTORS
     small: dict[str, Any] = {"ms": 2.5 if dense else 5, "mew": 0, "alpha": 0.5 if dense else 0.9, "rasterized": dense}
     (line,) = ax.plot(positives, value, **CHOSEN | small | style)
     if "baseline" in labels:
-        baseline, hollow = labels["baseline"][seen], {"mew": 0.8, "ms": 0.8 * small["ms"]}
+        baseline = labels["baseline"][seen]
+        hollow = {"mew": 0.8, "ms": 0.8 * small["ms"]}
         ax.plot(positives, baseline, **DEFAULT | small | hollow, label="Default")
         if not dense:
             ax.vlines(positives, baseline, value, color=GREY, alpha=0.35, lw=0.8)

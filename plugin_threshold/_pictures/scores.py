@@ -71,7 +71,8 @@ def spread_of(tuned: TunedRuleOnSample, fewest_rows: int) -> Spread | None:
 
 def draw_spread(spread: Spread, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     """A row for each class, scaled to its own tallest bar, so that a rare class shows too."""
-    edges, rows = spread.edges, np.arange(len(spread.names))
+    edges = spread.edges
+    rows = np.arange(len(spread.names))
     shown = wrap(f"Threshold{'s' * (len(spread.thresholds) > 1)} {', '.join(map(show_number, spread.thresholds))}", 40)
     across = np.repeat(spread.thresholds, 3), np.tile([0, len(rows), np.nan], len(spread.thresholds))
     dashed: dict[str, Any] = {"lw": 1.4, "ls": (0, (3, 2)), "label": shown, "zorder": 3}

@@ -64,7 +64,9 @@ def shorten(name: str, width: int) -> str:
     # Control characters have no glyph, and would break an SVG file.
     name = "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in name)
     tail = (width - 1) // 2
-    return name if len(name) <= width else f"{name[: width - 1 - tail]}…{name[-tail:]}"
+    if len(name) <= width:
+        return name
+    return f"{name[: width - 1 - tail]}…{name[-tail:]}"
 
 
 def wrap(text: str, width: int) -> str:

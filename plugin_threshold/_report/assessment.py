@@ -61,7 +61,8 @@ def _targets(tuned: TunedRuleOnSample, findings: Findings, level: float, statuse
         status = statuses[constraint.key]
         tone = {"met": "good", "unclear": "doubtful", "missed": "bad"}[status]
         if status == "unclear" and tuned.confidence is not None:
-            tone, status = "good", "guaranteed"
+            tone = "good"
+            status = "guaranteed"
         rows.append(badged(tone, status.capitalize(), sentences.get(number, f"The target {constraint.key}.")))
     note = "A target is met or missed only if its whole interval lies on one side of it."
     return section("Targets", note, "\n".join(rows)) if rows else ""
@@ -71,17 +72,20 @@ def _describe_rows(tuned: TunedRuleOnSample) -> str:
     rows = f"the {tuned.n_rows:,} rows"
     if tuned.stands_for is not None:
         rows = f"{len(tuned.sample):,} rows that stand for {rows}"
-    caution = (
-        "that tuned the rule, so it looks a little better here than it will on new rows"
-        if tuned.tuned_on_sample
-        else "that were assessed"
-    )
+    if tuned.tuned_on_sample:
+        caution = "that tuned the rule, so it looks a little better here than it will on new rows"
+    else:
+        caution = "that were assessed"
     return f"The pictures, and the tables below them, are for {rows} {caution}."
 
 
 def _describe_search(tuned: TunedRuleOnSample) -> str:
-    result, is_single = tuned.result, tuned.rule._form.is_single and not tuned.words
-    exact = f"The exact threshold is <code>{result.threshold!r}</code>. " if is_single else ""
+    result = tuned.result
+    is_single = tuned.rule._form.is_single and not tuned.words
+    if is_single:
+        exact = f"The exact threshold is <code>{result.threshold!r}</code>. "
+    else:
+        exact = ""
     if not tuned.plan.tunes:
         return f"{exact}Assessed by plugin_threshold."
     return f"{exact}Found by plugin_threshold, with the {escape(result.search)} search."

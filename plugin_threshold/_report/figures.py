@@ -61,8 +61,14 @@ def _captions(data: PlotData) -> dict[str, tuple[str, str]]:
     if data._spread is not None:
         return {"scores": ("The scores, and the decision in each zone", " Each row is scaled to its own tallest bar.")}
     if data.curve is not None:
-        band = "" if data.level is None else " The band shows how far it could be off, with only these rows to go by."
-        threshold = "threshold" if data.labels is None else f"threshold that all {data._part}s could share"
+        if data.level is None:
+            band = ""
+        else:
+            band = " The band shows how far it could be off, with only these rows to go by."
+        if data.labels is None:
+            threshold = "threshold"
+        else:
+            threshold = f"threshold that all {data._part}s could share"
         captions["metric"] = f"The value of {data.metric} at each {threshold}", band
         captions["precision_recall"] = (
             "Precision against recall",
@@ -88,7 +94,8 @@ def _as_url(draw: Callable[["Axes"], object], width: float, height: float) -> st
 
     with style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        picture, svg = Figure((width, height), layout="constrained"), io.StringIO()
+        picture = Figure((width, height), layout="constrained")
+        svg = io.StringIO()
         draw(picture.subplots())
         picture.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     text = svg.getvalue().replace("'DejaVu Sans', sans-serif", _FONTS)

@@ -38,7 +38,8 @@ def row(cells: Sequence[Cell], tone: str = "") -> str:
 
 def table(columns: Sequence[Cell], rows: Iterable[str]) -> str:
     """A table that scrolls by itself if it is wider than the screen."""
-    head, body = "".join(_cell(column, "th", "col") for column in columns), "\n".join(rows)
+    head = "".join(_cell(column, "th", "col") for column in columns)
+    body = "\n".join(rows)
     return f'<div class="pt-table"><table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table></div>'
 
 

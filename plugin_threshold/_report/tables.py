@@ -52,7 +52,8 @@ _FOR_EACH_PART = ("sensitivity", "specificity", "ppv", "precision", "recall", "f
 def estimates(tuned: TunedRuleOnSample, own: Estimate, columns: dict[str, list[Any]], coverage: float) -> str:
     """The rule's `own` metric and the `columns` of an assessment's table: for all rows, and for each part."""
     level = show_level(coverage)
-    part, by_part = tuned.plan.form.part, defaultdict[Any, dict[str, Estimate]](dict)
+    part = tuned.plan.form.part
+    by_part = defaultdict[Any, dict[str, Estimate]](dict)
     parts = columns.get("label") or columns.get("segment") or [None] * len(columns["metric"])
     for name, which, *numbers in zip(
         columns["metric"], parts, *(columns[c] for c in ("estimate", "low", "high")), strict=True
@@ -61,10 +62,12 @@ def estimates(tuned: TunedRuleOnSample, own: Estimate, columns: dict[str, list[A
     per = per_rows(tuned, tuned.plan.metric).strip()
     rows = [row([Cell(tuned.metric_name, per, "name"), *_estimate_cells(own)], "chosen")]
     for name, estimate in by_part.pop(None).items():
-        metric, (term, meaning) = table_metric(tuned.plan, Metric(name)), _TERMS.get(name, (name, ""))
+        metric = table_metric(tuned.plan, Metric(name))
+        term, meaning = _TERMS.get(name, (name, ""))
         if metric.full_name != tuned.metric_name:
             average = "" if metric.shown_average is None else f" ({metric.shown_average})"
-            meaning = meaning if tuned.plan.task.kind == "binary" else ""
+            if tuned.plan.task.kind != "binary":
+                meaning = ""
             rows.append(row([Cell(term + average, meaning), *_estimate_cells(estimate)]))
     html = table([Cell("Metric"), Cell("Expect"), Cell(f"{level} interval")], rows)
     if not by_part:
@@ -89,7 +92,8 @@ def models(standings: list[Standing], metric: str) -> str:
     rows = []
     for each in standings:
         is_best = each is standings[0]
-        value, behind = (Cell(*(c.text for c in _estimate_cells(e, show))) for e in (each.estimate, each.behind))
+        value = Cell(*(c.text for c in _estimate_cells(each.estimate, show)))
+        behind = Cell(*(c.text for c in _estimate_cells(each.behind, show)))
         cells = [Cell(str(each.name), each.fault or "", "name"), value, Cell("") if is_best else behind]
         rows.append(row(cells, "chosen" if is_best else ""))
     return table([Cell("Model"), _metric_column(metric), Cell("Behind the leader")], rows)
@@ -103,7 +107,8 @@ def _estimate_cells(estimate: Estimate, show: Callable[[float], str] | None = No
 
 def confusion(tuned: TunedRuleOnSample) -> str:
     """The confusion counts of the default rule and of the tuned one."""
-    part, after = tuned.plan.form.part, total(counts_of(tuned, tuned.rule))
+    part = tuned.plan.form.part
+    after = total(counts_of(tuned, tuned.rule))
     before = None if (untuned := untuned_counts(tuned)) is None else total(untuned)
     rows = []
     outcomes = _OUTCOMES_OF_CLASSES if part == "class" else _OUTCOMES
@@ -116,7 +121,10 @@ def confusion(tuned: TunedRuleOnSample) -> str:
             was = getattr(before, count)
             cells = [Cell(_show_count(was, after.n)), *cells, _change(now - was, after.n, is_good)]
         rows.append(row([Cell(name, term), *cells]))
-    columns = ["Outcome", "This rule"] if before is None else ["Outcome", "Default", "This rule", "Change"]
+    if before is None:
+        columns = ["Outcome", "This rule"]
+    else:
+        columns = ["Outcome", "Default", "This rule", "Change"]
     unit = "rows" if tuned.sample.weight is None else "weighted rows"
     if tuned.sample.task.kind == "binary":
         note = f"Counts of {unit}. A positive is a row labelled {tuned.rule.pos_label!r}."
@@ -127,7 +135,8 @@ def confusion(tuned: TunedRuleOnSample) -> str:
 
 def alternatives(curve: Curve, data: PlotData) -> str:
     """The chosen and the default threshold, among others that catch more or fewer of the positives."""
-    chosen, default = _single(data.threshold), data._baseline_mark
+    chosen = _single(data.threshold)
+    default = data._baseline_mark
     roles = {} if default is None else {default: "default"}
     if chosen is not None:
         roles[chosen] = "chosen, default" if chosen in roles else "chosen"
@@ -146,11 +155,10 @@ def alternatives(curve: Curve, data: PlotData) -> str:
         ]
         cells += _rate_cells(at["precision"][index], at["recall"][index], counts)
         rows.append((cells, "chosen" if threshold == chosen else ""))
-    note = (
-        "What each threshold would do."
-        if data.labels is None
-        else f"What each threshold would do if all {data._part}s shared it."
-    )
+    if data.labels is None:
+        note = "What each threshold would do."
+    else:
+        note = f"What each threshold would do if all {data._part}s shared it."
     if curve.average != "binary":
         note += f" Precision and recall are {curve.average} averages."
     if data._target is not None:
@@ -170,7 +178,9 @@ def alternatives(curve: Curve, data: PlotData) -> str:
 
 def each_class(tuned: TunedRuleOnSample) -> str:
     """For grades and undecided rows, which decisions the rows of each class get."""
-    sample, task, decided = tuned.sample, tuned.sample.task, tuned.rule._on(tuned.sample)
+    sample = tuned.sample
+    task = tuned.sample.task
+    decided = tuned.rule._on(tuned.sample)
     n_classes = len(task.classes)
     names = task.decode(np.arange(n_classes)).tolist()
     if task.has_one_score and n_classes <= _MOST_CLASSES_ACROSS:
@@ -198,7 +208,8 @@ def each_class(tuned: TunedRuleOnSample) -> str:
 def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
     """The threshold or weight, the metric and the errors of each label or class."""
     assert data.labels is not None
-    labels, after = data.labels, counts_of(tuned, tuned.rule)
+    labels = data.labels
+    after = counts_of(tuned, tuned.rule)
     before = untuned_counts(tuned)
     part = str(tuned.plan.form.part).capitalize()
 
@@ -211,9 +222,13 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
     compared = {
         m.name: m.of_counts(after).value for m in tuned.plan.objective.constraints.metrics if m.constraint.across
     }
-    rows, order = [], commonest_first(labels)
+    rows = []
+    order = commonest_first(labels)
     for index in order[:_LABELS_LISTED]:
-        was = [""] * 3 if before is None else [f"was {text}" for text in shown(labels["baseline"], before, index)]
+        if before is None:
+            was = [""] * 3
+        else:
+            was = [f"was {text}" for text in shown(labels["baseline"], before, index)]
         cells = map(Cell, shown(labels["value"], after, index), was)
         rows.append(
             row(
@@ -229,7 +244,8 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
     columns = [Cell(part), Cell(heading), _metric_column(data._label_metric), Cell("Missed"), Cell("False alarms")]
     columns += map(Cell, compared)
     html = table(columns, rows[:_LABELS_IN_SIGHT])
-    if more := rows[_LABELS_IN_SIGHT:]:
+    more = rows[_LABELS_IN_SIGHT:]
+    if more:
         html += folded(f"{len(more):,} more", table(columns, more))
     note = "Commonest first." + (f" Only {len(rows):,} of the {len(order):,} are listed." * (len(rows) < len(order)))
     return section(f"Each {part.lower()}", note, html)
@@ -237,7 +253,8 @@ def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
 
 def _other_thresholds(curve: Curve, taken: list[float], span: float) -> list[float]:
     """Thresholds that decide differently from each other. They are rounded first, so a row is true as printed."""
-    scores, caught = curve.edges[:-1], curve.counts.tp - curve.counts.tp[-1]
+    scores = curve.edges[:-1]
+    caught = curve.counts.tp - curve.counts.tp[-1]
     cuts = np.minimum(np.searchsorted(-caught, -_RECALLS * caught[0], "right") - 1, len(scores) - 1)
     between = scores[np.maximum(cuts - 1, 0)] / 2 + scores[cuts] / 2
     rounded = [float(show_threshold(curve.sign * threshold, span)) + 0.0 for threshold in between.tolist()]
@@ -269,12 +286,17 @@ def _show_share(share: float) -> str:
 
 def _show_count(count: float, whole: float) -> str:
     """Weights can be fractions, which matter only where they add up to little."""
-    return f"{count:z,.0f}" if whole >= 1000 or count == round(count) else f"{count:z.3g}"
+    if whole >= 1000 or count == round(count):
+        return f"{count:z,.0f}"
+    return f"{count:z.3g}"
 
 
 def _change(change: float, whole: float, is_good: bool | None) -> Cell:
     size = _show_count(abs(change), whole)
     if size == "0":
         return Cell(size)
-    tone = "" if is_good is None else "better" if (change > 0) == is_good else "worse"
+    if is_good is None:
+        tone = ""
+    else:
+        tone = "better" if (change > 0) == is_good else "worse"
     return Cell(f"{'+' if change > 0 else '−'}{size}", tone=tone)

@@ -114,7 +114,9 @@ def _required_fields(form: Form) -> tuple[str, ...]:
     if form.kind == "multilabel":
         return "n_labels", "min_labels"
     if form.kind == "multiclass":
-        return ("classes", "threshold") if form.name == "grades" else ("classes",)
+        if form.name == "grades":
+            return "classes", "threshold"
+        return ("classes",)
     if form.segmented:
         return "classes", "pos_label", "segments"
     return "classes", "pos_label"
@@ -139,7 +141,8 @@ def _fields_of(version: int) -> list[str]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(content := dict(pairs)) < len(pairs):
+    content = dict(pairs)
+    if len(content) < len(pairs):
         raise ValueError("a field appears twice")
     return content
 

@@ -52,12 +52,16 @@ class ThresholdResult(Stored):
     @property
     def class_weights(self) -> Array | None:
         """For several classes, the weight of each; for logits, ``exp`` of its offset. Else None."""
-        return self.rule._numbers() if self.threshold is None and self.rule.costs is None else None
+        if self.threshold is None and self.rule.costs is None:
+            return self.rule._numbers()
+        return None
 
     @property
     def infeasible(self) -> list[Any]:
         """The names or indices of the labels that ``on_infeasible="never"`` left out."""
-        return self.rule._task.labels_at(np.isinf(self.threshold)) if self.rule._form.per_label else []
+        if self.rule._form.per_label:
+            return self.rule._task.labels_at(np.isinf(self.threshold))
+        return []
 
     @property
     def label_names(self) -> tuple[str, ...] | None:
@@ -71,11 +75,9 @@ class ThresholdResult(Stored):
     def __repr__(self) -> str:
         name = "threshold" if self.threshold is not None else f"class_{self.rule._form.number_name}s"
         numbers = self.rule._numbers()
-        shown = (
-            np.array2string(numbers, floatmode="unique", threshold=12, separator=", ")
-            if np.ndim(numbers)
-            else repr(numbers)
-        )
+        shown = repr(numbers)
+        if np.ndim(numbers):
+            shown = np.array2string(numbers, floatmode="unique", threshold=12, separator=", ")
         return (
             f"ThresholdResult({name}={shown}, value={self.value:.6g}, metric={self.rule.metric!r}, "
             f"search={self.search!r}, exact={self.exact})"

@@ -33,6 +33,11 @@ from .scale import Scale, is_unit, read_scale, require_probabilities, require_sc
 from .sql import rule_to_sql
 
 _RESPONSE_METHODS = (None, "predict_proba", "decision_function", "log_odds", "predict", "expected_grade")
+# What the numbers of a field may be: their numbers of dimensions, and how a message says so.
+_NUMBER = (0,), "a finite number"
+_NUMBER_OR_LIST = (0, 1), "a finite number, or a list of them"
+_LIST = (1,), "a list of finite numbers"
+_TABLE = (2,), "a table of numbers"
 
 
 class DecisionRule(Stored):
@@ -141,40 +146,48 @@ class DecisionRule(Stored):
         check_choice("difference", difference, (False, True))
         if not isinstance(metric, str | None):
             raise ValueError(f"metric is a record, and must be text; got {metric!r}.")
-        form = read_form("segments" if segments is not None and form == "auto" else form) or "auto"
-        never = None if form != "auto" else np.inf if direction == "higher" else -np.inf
-        self.threshold, self.direction = _read_numbers("threshold", threshold, (0, 1), never), direction
-        self.class_weights = _read_numbers("class_weights", class_weights, (1,))
-        self.class_offsets = _read_numbers("class_offsets", class_offsets, (1,))
-        self.costs = _read_numbers("costs", costs, (2,))
-        self.segments: Any = None if segments is None else _read_segments(segments)
-        self.shared_threshold = _read_numbers("shared_threshold", shared_threshold, (0,))
-        self.form = form
+
+        # The form, and its numbers.
+        if segments is not None and form == "auto":
+            form = "segments"
+        self.form: FormLike = read_form(form) or "auto"
+        self.direction = direction
         self.difference = bool(difference)
+        self.threshold = _read_threshold(threshold, direction, may_be_per_label=self.form == "auto")
+        self.class_weights = _read_numbers("class_weights", class_weights, _LIST)
+        self.class_offsets = _read_numbers("class_offsets", class_offsets, _LIST)
+        self.costs = _read_numbers("costs", costs, _TABLE)
+        self.segments: Any = None if segments is None else _read_segments(segments)
+        self.shared_threshold = _read_numbers("shared_threshold", shared_threshold, _NUMBER)
+
+        # What it predicts. A form may need the number of classes to say how it reads them.
         self.label_names = _read_names(label_names)
         self.n_labels = self._count_labels(n_labels)
         self.classes = classes
         self.classes = self._read_classes(classes)
-        self.form = form.in_rule(self.classes) if isinstance(form, Form) else form
-        self.pos_label = pos_label
-        if pos_label is None and self.kind == "binary":
-            self.pos_label = two_classes(self.classes).pos_label
-        self.pos_label = self._task.pos_label if self._task.kind == "binary" else None
+        if isinstance(self.form, Form):
+            self.form = self.form.in_rule(self.classes)
+        self.pos_label = self._read_pos_label(pos_label)
+        if difference and self.kind != "binary":
+            raise ValueError(f"difference is for two classes, but the rule is {self.kind}. Leave it out.")
+
+        # The limits on a row's labels.
         self.min_labels = int(min_labels)
         if self.min_labels > (self.n_labels or 0):
             raise ValueError(f"min_labels={min_labels} needs a multilabel rule with at least that many labels.")
-        if difference and self.kind != "binary":
-            raise ValueError(f"difference is for two classes, but the rule is {self.kind}. Leave it out.")
-        self.response_method = response_method
-        self.metric = metric
+        check_max_labels(self.kind, self.min_labels, max_labels)
+        self.max_labels = None if max_labels is None else int(max_labels)
+
+        # The records, which change no decision.
         if confidence is not None:
             check_share("confidence", confidence)
+        self.response_method = response_method
+        self.metric = metric
         self.metric_options = read_metric_record(metric_options)
         self.constraints = read_constraints_record(constraints)
         self.confidence = None if confidence is None else float(confidence)
         self.scale = read_scale(scale)
-        check_max_labels(self._task, self.min_labels, max_labels)
-        self.max_labels = None if max_labels is None else int(max_labels)
+
         self._refuse_strays()
         self._form.validate(self)
 
@@ -202,8 +215,12 @@ class DecisionRule(Stored):
         require_same_order(y_score=y_score, segments=segments)
         scores = self._read_scores(y_score)
         self._require_scale(scores)
-        labels = self._task.decode(self._decide(scores, self._encode_segments(segments, scores.shape[0])))
-        return sparse.csr_matrix(labels) if sparse.isspmatrix(y_score) and sparse.issparse(labels) else labels
+        decided = self._decide(scores, self._encode_segments(segments, scores.shape[0]))
+        labels = self._task.decode(decided)
+        # SciPy has sparse matrices and sparse arrays, and the caller gets back the kind that came.
+        if sparse.isspmatrix(y_score) and sparse.issparse(labels):
+            return sparse.csr_matrix(labels)
+        return labels
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rule to `path` as JSON. A failed call leaves any earlier file as it was."""
@@ -248,8 +265,11 @@ class DecisionRule(Stored):
         return isinstance(other, DecisionRule) and self._fields() == other._fields()
 
     def __repr__(self) -> str:
-        shown = (f"{name}={value!r}" for name, value in self._fields().items() if value is not None)
-        return f"DecisionRule({', '.join(text for text in shown if text != 'min_labels=0')})"
+        fields = self._fields()
+        if not self.min_labels:
+            del fields["min_labels"]
+        arguments = [f"{name}={value!r}" for name, value in fields.items() if value is not None]
+        return f"DecisionRule({', '.join(arguments)})"
 
     @property
     def _form(self) -> Form:
@@ -258,7 +278,9 @@ class DecisionRule(Stored):
             return self.form.for_kind("multiclass" if np.size(self.classes) > 2 else "binary")
         if self.threshold is None:
             return implied_form("multiclass", has_costs=self.costs is not None)
-        return implied_form("binary" if self.n_labels is None else "multilabel", isinstance(self.threshold, np.ndarray))
+        if self.n_labels is None:
+            return implied_form("binary")
+        return implied_form("multilabel", per_label=isinstance(self.threshold, np.ndarray))
 
     @property
     def _task(self) -> Task:
@@ -325,14 +347,15 @@ class DecisionRule(Stored):
         return rule
 
     def _encode_segments(self, segments: Any, n_rows: int) -> Array | None:
-        if (segments is None) != (self.segments is None):
-            raise ValueError(
-                "This rule has no segments, so leave them out."
-                if self.segments is None
-                else "This rule has a threshold for each segment, so pass the segment of each row as segments=."
-            )
-        if segments is None:
+        """Give each row's index among the rule's segments, if it has any."""
+        if self.segments is None:
+            if segments is not None:
+                raise ValueError("This rule has no segments, so leave them out.")
             return None
+        if segments is None:
+            raise ValueError(
+                "This rule has a threshold for each segment, so pass the segment of each row as segments=."
+            )
         return encode_segments(self._task, segments, n_rows, has_shared=self.shared_threshold is not None)
 
     def _numbers(self) -> Any:
@@ -340,38 +363,60 @@ class DecisionRule(Stored):
         return self._form.numbers(self)
 
     def _short_numbers(self, scores: Matrix) -> Any:
-        """The same with as few digits as decide these checked scores alike."""
+        """Give those numbers with as few digits as decide these checked scores alike."""
         short = self._form.short_numbers(self._upright(), upright_scores(scores, self.direction))
         return short if self.direction == "higher" else self._form.mirror(short)
 
     def _short_shared(self, scores: Array) -> float | None:
-        """The same for the threshold of other segments."""
+        """Shorten the threshold of other segments in that way."""
         if self.shared_threshold is None:
             return None
         return DecisionRule(self.shared_threshold, direction=self.direction)._short_numbers(scores)
 
     def _fields(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in FIELDS} | {"difference": self.difference or None}
-        values["direction"] = None if self.direction == "higher" else self.direction
+        """Give the fields that make two rules equal, as plain Python values. One that does not apply is None."""
+        fields = {}
+        for name in FIELDS:
+            value = getattr(self, name)
+            fields[name] = np.asarray(value).tolist() if isinstance(value, np.ndarray | tuple) else value
+        if not self.difference:
+            fields["difference"] = None
+        if self.direction == "higher":
+            fields["direction"] = None
         if np.ndim(self.threshold):
-            values["threshold"] = [number if math.isfinite(number) else None for number in self.threshold.tolist()]
+            # JSON has no infinity, for a label that is never given.
+            fields["threshold"] = [number if math.isfinite(number) else None for number in fields["threshold"]]
         if isinstance(self.form, Form):
             options = {name: value for name, value in self.form.get_params().items() if value is not None}
-            values |= {"form": self.form.name, "form_options": options or None}
-        return {name: np.asarray(v).tolist() if isinstance(v, np.ndarray | tuple) else v for name, v in values.items()}
+            fields["form"] = self.form.name
+            fields["form_options"] = options or None
+        return fields
 
     def _count_labels(self, n_labels: int | None) -> int | None:
-        # A form with a name may have several thresholds for other reasons.
-        per_label = self.threshold if self.form == "auto" else None
-        sizes = {len(given) for given in (self.label_names, per_label) if isinstance(given, tuple | np.ndarray)}
+        """Find the number of labels from whichever arguments show it. It is None for a rule of classes."""
+        sizes = set()
         if n_labels is not None:
             check_count("n_labels", n_labels, 1)
             sizes.add(int(n_labels))
+        if self.label_names is not None:
+            sizes.add(len(self.label_names))
+        # A form with a name may have several thresholds for other reasons.
+        if self.form == "auto" and isinstance(self.threshold, np.ndarray):
+            sizes.add(len(self.threshold))
+        if not sizes:
+            return None
         if len(sizes) > 1:
             raise ValueError(f"threshold, label_names and n_labels disagree on the number of labels: {sorted(sizes)}.")
-        if sizes and self.threshold is None:
+        if self.threshold is None:
             raise ValueError("label_names and n_labels are for multilabel rules, which need a threshold.")
-        return sizes.pop() if sizes else None
+        return sizes.pop()
+
+    def _read_pos_label(self, pos_label: Any) -> Any:
+        """Check the positive class, and spell it as `classes` does. Other kinds of rule have none."""
+        if self.kind == "binary":
+            return two_classes(self.classes).with_pos_label(pos_label).pos_label
+        Task(self.kind, self.classes).with_pos_label(pos_label)  # refuses any
+        return None
 
     def _read_classes(self, classes: Any) -> Any:
         if self.kind == "multilabel":
@@ -384,27 +429,44 @@ class DecisionRule(Stored):
         """Refuse fields that the form would ignore."""
         form = self._form
         require_direction(form, self.direction)
-        is_named, has_segments = self.form != "auto", self.segments is not None or self.shared_threshold is not None
-        if (is_named and self.threshold is None) or (self.costs is not None and self.threshold is not None):
+        has_threshold = self.threshold is not None
+        if (self.form != "auto" and not has_threshold) or (self.costs is not None and has_threshold):
             raise ValueError("costs, class_weights and class_offsets go with neither a threshold nor a named form.")
-        if (has_segments and not form.segmented) or (self.n_labels and form.kind != "multilabel"):
-            raise ValueError(f"A rule of the form {form.name!r} takes no {'segments' if has_segments else 'labels'}.")
+        if (self.segments is not None or self.shared_threshold is not None) and not form.segmented:
+            raise ValueError(f"A rule of the form {form.name!r} takes no segments.")
+        if self.n_labels and form.kind != "multilabel":
+            raise ValueError(f"A rule of the form {form.name!r} takes no labels.")
 
 
 def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
-    """The rule for a plan's task, with a threshold or other numbers."""
+    """Make the rule for a plan's task, with a threshold or other numbers."""
     task = plan.task
     if task.kind == "multilabel":
-        fields |= {
-            "n_labels": len(task.classes),
-            "label_names": task.label_names,
-            "min_labels": plan.options.min_labels,
-        }
-        fields |= {"max_labels": plan.options.max_labels}
+        fields["n_labels"] = len(task.classes)
+        fields["label_names"] = task.label_names
+        fields["min_labels"], fields["max_labels"] = plan.label_limits
     else:
-        fields |= {"classes": task.classes, "pos_label": task.pos_label if task.kind == "binary" else None}
-    fields.setdefault("form", "auto" if plan.form.name == "auto" else plan.form.in_rule(task.classes))
+        fields["classes"] = task.classes
+    if task.kind == "binary":
+        fields["pos_label"] = task.pos_label
+    if "form" not in fields and plan.form.name != "auto":
+        fields["form"] = plan.form.in_rule(task.classes)
     return DecisionRule(threshold, **fields, direction=plan.direction, metric=plan.metric.full_name)
+
+
+def _read_threshold(given: Any, direction: str, *, may_be_per_label: bool) -> Any:
+    """Check one threshold or several. Among those of labels, None or the infinity that no score reaches means never."""
+    if not may_be_per_label or np.ndim(np.array(given, dtype=object)) != 1:
+        return _read_numbers("threshold", given, _NUMBER_OR_LIST)
+    never = np.inf if direction == "higher" else -np.inf
+    values = np.array(given, dtype=object)
+    is_never = np.array(
+        [value is None or (isinstance(value, float) and value == never) for value in values], dtype=bool
+    )
+    if len(values) == 0 or not all(map(_is_finite_number, values[~is_never])):
+        raise ValueError(f"threshold must be a finite number, or a list of them; got {given!r}.")
+    values[is_never] = never
+    return values.astype(np.float64)
 
 
 def record_goal(rule: DecisionRule, plan: Plan) -> None:
@@ -415,36 +477,23 @@ def record_goal(rule: DecisionRule, plan: Plan) -> None:
     rule.confidence = plan.objective.constraints.confidence
 
 
-def _read_numbers(name: str, given: Any, dimensions: tuple[int, ...], never: float | None = None) -> Any:
-    """In a list, None or the infinity `never` may stand for a label that is never given."""
+def _read_numbers(name: str, given: Any, allowed: tuple[tuple[int, ...], str]) -> Any:
+    """Check a field of finite numbers, and give it as a float or an array."""
     if given is None:
         return None
-    if isinstance(given, np.ndarray) and given.dtype.kind == "f" and given.ndim in dimensions and given.size > 1:
-        is_known = np.isfinite(given) | (given.ndim == 1 and given == never)
-        if is_known.all():
-            return given.astype(np.float64)
+    dimensions, expected = allowed
     array = np.array(given, dtype=object)
-    is_never = np.array(
-        [
-            never is not None and array.ndim == 1 and (v is None or v is never or (isinstance(v, float) and v == never))
-            for v in array.flat
-        ],
-        dtype=bool,
-    )
-    real = all(
-        isinstance(v, numbers.Real) and not isinstance(v, bool) and _is_finite(v) for v in array.ravel()[~is_never]
-    )
-    array.flat[is_never] = never
-    if not real or array.ndim not in dimensions or array.size == 0:
-        expected = "a finite number, or a list of them" if 0 in dimensions else "a list of finite numbers"
-        expected = "a finite number" if dimensions == (0,) else "a table of numbers" if 2 in dimensions else expected
+    if array.ndim not in dimensions or array.size == 0 or not all(map(_is_finite_number, array.flat)):
         raise ValueError(f"{name} must be {expected}; got {given!r}.")
     return array.astype(np.float64) if array.ndim else float(array)
 
 
-def _is_finite(number: Any) -> bool:
+def _is_finite_number(value: Any) -> bool:
+    # `float` comes first because testing for it is much faster.
+    if not isinstance(value, float | numbers.Real) or isinstance(value, bool):
+        return False
     try:
-        return math.isfinite(number)
+        return math.isfinite(value)
     except OverflowError:  # an integer beyond every float
         return False
 
@@ -456,20 +505,21 @@ def _read_segments(given: Any) -> Array:
     return names[codes]
 
 
-def check_max_labels(task: Task, min_labels: int, max_labels: int | None) -> None:
+def check_max_labels(kind: Kind, min_labels: int, max_labels: Any) -> None:
     """Refuse a `max_labels` that the labels cannot have."""
     if max_labels is None:
         return
-    check_count("max_labels", str(max_labels) if isinstance(max_labels, bool) else max_labels, max(min_labels, 1))
-    if task.kind != "multilabel":
-        raise ValueError(
-            f"{argument('max_labels')} is for multilabel data, but the labels are {task.kind}. Leave it out."
-        )
+    if isinstance(max_labels, bool):
+        max_labels = str(max_labels)  # or True would pass for 1
+    check_count("max_labels", max_labels, max(min_labels, 1))
+    if kind != "multilabel":
+        raise ValueError(f"{argument('max_labels')} is for multilabel data, but the labels are {kind}. Leave it out.")
 
 
 def _read_names(names: Any) -> tuple[str, ...] | None:
     if names is None:
         return None
-    if np.ndim(names) != 1 or not all(isinstance(name, str) for name in names) or not 0 < len(set(names)) == len(names):
+    are_text = np.ndim(names) == 1 and all(isinstance(name, str) for name in names)
+    if not are_text or len(names) == 0 or len(set(names)) < len(names):
         raise ValueError(f"label_names must be a list of different names; got {names!r}.")
     return tuple(map(str, names))

@@ -23,7 +23,8 @@ _ROUNDING = 1e-3
 # Probabilities, similarities and correlations all stay within this of 0.
 _UNIT_LIMIT = 1.1
 # Fewer rows can lie in [0, 1] by chance, and it takes more to show the range of other scores.
-_ROWS_TO_SEE_UNIT, _ROWS_TO_SEE_RANGE = 6, 30
+_ROWS_TO_SEE_UNIT = 6
+_ROWS_TO_SEE_RANGE = 30
 _FEWEST_STRAYS = 5
 _CHANCE = 1e-6
 
@@ -92,7 +93,8 @@ def require_scale(scale: Scale, scores: Matrix, *, difference: bool) -> None:
     values = stored_values(scores)
     if scores.shape[0] < _FEWEST_STRAYS or values.size == 0:
         return
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     is_too_wide = _reach_too_far(scale, scores, low, high) or _are_percentages(scale, scores, low, high)
     if is_too_wide or _are_too_narrow(scale, scores, difference):
         raise ValueError(
@@ -110,7 +112,8 @@ def warn_of_scale(thresholds: Any, scores: Matrix, *, of_log_odds: bool) -> None
     values = stored_values(scores)
     if scores.shape[0] < _FEWEST_STRAYS or values.size == 0 or values.min() < 0:
         return
-    lowest, highest = np.min(thresholds), np.max(thresholds)
+    lowest = np.min(thresholds)
+    highest = np.max(thresholds)
     if of_log_odds:
         is_doubtful = _are_too_narrow(_USUAL_LOG_ODDS, scores, difference=False)
     elif lowest > 1:
@@ -138,7 +141,8 @@ def _how_to_convert() -> str:
 def _reach_too_far(scale: Scale, scores: Matrix, low: float, high: float) -> bool:
     """Whether many rows lie far beyond the tuning scores, as logits and percentages do beyond probabilities."""
     if max(-scale["low"], scale["high"]) <= 1 + _ROUNDING:
-        floor, ceiling = -_UNIT_LIMIT, _UNIT_LIMIT
+        floor = -_UNIT_LIMIT
+        ceiling = _UNIT_LIMIT
     elif scale["n_rows"] >= _ROWS_TO_SEE_RANGE:
         span = scale["high"] - scale["low"]
         floor = -_UNIT_LIMIT if scale["low"] >= 0 else scale["low"] - span
@@ -167,7 +171,8 @@ def _are_too_narrow(scale: Scale, scores: Matrix, difference: bool) -> bool:
     if scale["unit_share"] == 1 or max(-scale["low"], scale["high"]) <= _UNIT_LIMIT or values.size == 0:
         return False
     floor, ceiling = _unit_range(difference)
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     # The lowest percentages lie in [0, 1] too, but need not reach as high as the probabilities would.
     if low < floor or high > ceiling or high < min(scale["high"], 100) / 200:
         return False

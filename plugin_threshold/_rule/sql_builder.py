@@ -62,11 +62,14 @@ class Sql:
             return score >= threshold
         if threshold == np.inf:
             return self._exp.convert(1).eq(0)
-        return score <= self.number(0.0 - threshold) if self._lower else score >= self.number(threshold)
+        if self._lower:
+            return score <= self.number(0.0 - threshold)
+        return score >= self.number(threshold)
 
     def outranks(self, score: Any, other: Any, *, on_tie: bool) -> Any:
-        """Whether one label's score is better than another's."""
-        score, other = (other, score) if self._lower else (score, other)
+        """Write the condition that one label's score is better than another's."""
+        if self._lower:
+            score, other = other, score
         return score >= other if on_tie else score > other
 
     def case(self, branches: Sequence[tuple[Any, Any]], default: Any) -> Any:
@@ -103,10 +106,12 @@ class Sql:
         return self.call("GREATEST", *values)
 
     def argmax(self, values: Sequence[Any], labels: Sequence[Any]) -> Any:
-        """The label of the largest value, the first on a tie."""
-        return self.case(
-            [(values[i] >= self.greatest(values[i + 1 :]), labels[i]) for i in range(len(values) - 1)], labels[-1]
-        )
+        """Write the label of the largest value, the first on a tie."""
+        branches = []
+        for index, value in enumerate(values[:-1]):
+            beats_the_rest = value >= self.greatest(values[index + 1 :])
+            branches.append((beats_the_rest, labels[index]))
+        return self.case(branches, labels[-1])
 
     def require_few(self, n_columns: int, most: int) -> None:
         """Refuse an expression that databases would find too large."""

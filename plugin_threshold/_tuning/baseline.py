@@ -46,7 +46,9 @@ def name_baseline(rule: DecisionRule, scores: Matrix) -> str:
     task = rule._task
     if task.graded:
         is_rounding = np.array_equal(rule.threshold, _between_grades(task))
-        return "rounding to the nearest grade" if is_rounding else "the given rule"
+        if is_rounding:
+            return "rounding to the nearest grade"
+        return "the given rule"
     if task.kind == "multiclass":
         return "taking the highest score"
     if rule._form.is_single:
@@ -61,7 +63,9 @@ def _models_own_rule(sample: Sample, plan: Plan) -> DecisionRule | None:
     if task.graded:
         # Rounding makes sense only for scores on the scale of the grades.
         grades = task.grade_values[sample.truth]
-        if abs(scores.mean() - grades.mean()) > grades.std() / 2 or scores.std() > 2 * grades.std():
+        is_shifted = abs(scores.mean() - grades.mean()) > grades.std() / 2
+        is_wider = scores.std() > 2 * grades.std()
+        if is_shifted or is_wider:
             return None
         return make_rule(plan, _between_grades(task), form=Grades())
     if task.kind == "multiclass":

@@ -1,38 +1,66 @@
 """Checks around a search: whether there is anything to tune for, and signs that the result is not what was meant."""
 
+import numpy as np
 from scipy import sparse
 
-from .._counts.confusion import total
-from .._errors import either, listed, warn
+from .._counts.outcomes import count_rows, count_sample
+from .._errors import argument, either, listed, warn
+from .._inputs.labels import Task
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
+from .._rule.rule import DecisionRule
+from .._types import Array, Matrix
 from ..forms._base import Plan
+from ..metrics._constraints import Constraint, ConstraintTest
+from ..metrics._expression import Values
 from ..metrics._properties import needs_one_class
 from .saturation import has_saturated_scores, warn_of_rounding
 
 
 def warn_if_doubtful(sample: Sample, plan: Plan, result: ThresholdResult, *, may_be_rounded: bool = True) -> None:
-    """Warn of scores that keep a rule from doing well."""
+    """Warn of whatever keeps a rule from doing well, or from doing what was meant."""
+    if not result.converged:
+        from sklearn.exceptions import ConvergenceWarning  # slow to import
+
+        warn(
+            f"The {result.search} search did not converge in {result.n_iter} steps, so a better threshold may "
+            f"exist. {either('Raise max_iter, or use', 'Use')} {argument('search', 'exhaustive')}.",
+            ConvergenceWarning,
+        )
     if may_be_rounded and has_saturated_scores(plan.form, sample, result.threshold):
         warn_of_rounding()
-    if sample.unknown is not None and (never := sample.task.labels_at(sample.unknown.sum(axis=0) == len(sample))):
-        warn(f"No row has a known label for {listed(never)}, so their scores had no part in tuning. Label some rows.")
-    if sample.task.undecided is not None and not total(result.confusion).pp + total(result.confusion).pn:
+    if sample.unknown is not None:
+        never_known = sample.task.labels_at(sample.unknown.sum(axis=0) == len(sample))
+        if never_known:
+            warn(
+                f"No row has a known label for {listed(never_known)}, so their scores had no part in tuning. "
+                "Label some rows."
+            )
+    if sample.task.undecided is not None and not np.any(result.confusion.pp + result.confusion.pn):
         warn(
             "The best rule leaves every row undecided. Give undecided rows a cost, as in 'fp + fn + 0.2 * (up + un)', "
             "or a budget, as in 'abstain_rate <= 0.1', or relax the targets."
         )
+    is_by_group = plan.objective.constraints.confidence is not None and sample.groups is not None
+    if is_by_group and not check_constraints(sample, plan, result.rule._on(sample), result.rule).met.all():
+        warn(
+            "The guarantee counts each group once, but over all rows the rule misses its target, since large groups "
+            "fare worse than small ones. If every row matters alike, tune without confidence, and assess with groups."
+        )
 
 
 def is_tunable(sample: Sample, plan: Plan) -> bool:
-    """Whether there is anything to tune for: two classes, a label that applies, or a target that one class settles."""
+    """Say whether there is anything to tune for: two classes, a label that applies, or a target of one class."""
     truth = sample.truth
     if sample.task.kind == "multilabel":
         return bool(truth.nnz if sparse.issparse(truth) else truth.any())
-    if len(truth) == 0 or truth.min() != truth.max():
-        return len(truth) > 0
-    metrics = plan.objective.metrics
-    return len(metrics) > 1 and all(needs_one_class(metric, bool(truth[0])) for metric in metrics)
+    if len(truth) == 0:
+        return False
+    if truth.min() != truth.max():
+        return True
+    # Negatives alone can settle a limit on false alarms.
+    objective = plan.objective
+    return bool(objective.constraints) and all(needs_one_class(metric, bool(truth[0])) for metric in objective.metrics)
 
 
 def require_tunable(sample: Sample, plan: Plan) -> None:
@@ -50,3 +78,34 @@ def require_tunable(sample: Sample, plan: Plan) -> None:
         f"The rows that count (held out, and with a weight above zero) hold only one class, "
         f"{sample.task.decode(sample.truth[:1]).tolist()[0]!r}. A threshold needs rows of both classes.{other_way}"
     )
+
+
+def check_constraints(sample: Sample, plan: Plan, decided: Matrix, rule: DecisionRule | None = None) -> ConstraintTest:
+    """Test some decisions against the constraints: once, or for each label where the constraints bind each."""
+    constraints = plan.threshold_objective.constraints.for_weight(sample.weight)
+    if not constraints:
+        return ConstraintTest([], [])
+    if constraints.metrics[0].average == "instance":
+        of_rows = count_rows(sample, decided)
+        values = [metric.of_parts(of_rows, sample.weight) for metric in constraints.metrics]
+    else:
+        counts = count_sample(sample, decided)
+        values = [metric.of_all(counts) for metric in constraints.metrics]
+
+    if plan.form.per_label:
+        # A label that a constraint does not bind gets a value that meets any bound.
+        for index, metric in enumerate(constraints.metrics):
+            is_bound = bound_labels(metric.constraint, plan.task, rule)
+            value, undefined = values[index]
+            values[index] = Values(np.where(is_bound, value, metric.sign * np.inf), undefined & is_bound)
+    return ConstraintTest(list(constraints), values)
+
+
+def bound_labels(constraint: Constraint, task: Task, rule: DecisionRule | None) -> Array:
+    """Mark the labels that a constraint binds. Those that the tuned `rule` never gives are free."""
+    is_bound = np.ones(len(task.classes), dtype=bool)
+    if constraint.labels is not None:
+        is_bound = np.isin(task.classes, list(constraint.labels))
+    if rule is not None:
+        is_bound &= np.isfinite(rule.threshold)
+    return is_bound

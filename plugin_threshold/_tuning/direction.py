@@ -21,7 +21,8 @@ _STANDARD_ERRORS = 3.75
 # The out-of-fold scores of a useless model are slightly reversed, which many rows would show.
 _REVERSED_AUC = 0.45
 # Chance gives this about once in 400 small samples, which is too often to refuse.
-_SUSPECT_AUC, _SUSPECT_STANDARD_ERRORS = 0.35, 2.8
+_SUSPECT_AUC = 0.35
+_SUSPECT_STANDARD_ERRORS = 2.8
 _CLEAR_INFORMEDNESS = 0.2
 _ROWS_OF_A_CLASS = 2000
 _MOST_LABELS = 50
@@ -64,7 +65,10 @@ def check_direction(
     else:
         whose = "a column's own label or class"
         other_cause = " Check the order of the columns too."
-    remedy = f"pass {argument('direction', 'lower')}" if may_be_lower else "turn them into probabilities"
+    if may_be_lower:
+        remedy = f"pass {argument('direction', 'lower')}"
+    else:
+        remedy = "turn them into probabilities"
     finding = (
         f"rows of {whose} tend to score lower (ROC AUC about {test.auc:.2f}), but a rule favours high scores. "
         f"If low scores mean yes, {remedy}.{other_cause} If high scores do, pass {argument('direction', 'higher')}."
@@ -97,7 +101,8 @@ def _separates_well(counts: Confusion) -> bool:
 
 def _columns(sample: Sample) -> tuple[Array, Array, Array]:
     """Which cells are positive, their scores, and which have both a label and a score. Each is (n_rows, n_labels)."""
-    task, truth = sample.task, sample.truth
+    task = sample.task
+    truth = sample.truth
     if task.has_one_score:
         is_high = truth > truth.mean() if task.graded else truth
         return is_high[:, None], sample.scores[:, None], np.ones((len(sample), 1), dtype=bool)
@@ -117,7 +122,8 @@ def _rank_test(truth: Array, scores: Array, is_known: Array, segments: Array | N
     """Test the known cells of all columns at once. Rows are compared only within their segment."""
     labels = np.zeros(truth.shape)
     ranks = np.zeros(truth.shape)
-    segments = np.zeros(len(truth), np.intp) if segments is None else segments
+    if segments is None:
+        segments = np.zeros(len(truth), np.intp)
     # Step 1: centre the labels, and the ranks scaled to (0, 1), within each column.
     for column in range(truth.shape[1]):
         for segment in np.unique(segments):

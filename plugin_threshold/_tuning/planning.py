@@ -47,7 +47,7 @@ def make_plan(task: Task, options: Options, *, tunes: bool = True) -> Plan:
             per_label = objective.metric.is_mean_of_labels or _has_targets_by_label(options)
         form = implied_form(task.kind, per_label, has_costs=objective.metric.of_matrix is not None)
     _check_min_labels(task, options.min_labels)
-    check_max_labels(task, options.min_labels, options.max_labels)
+    check_max_labels(task.kind, options.min_labels, options.max_labels)
     require_direction(form, options.direction or "higher")
 
     # The search. The exact thresholds of rare labels mostly fit noise.

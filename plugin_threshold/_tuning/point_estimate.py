@@ -77,24 +77,30 @@ def _weighted_marginals(truth: Array, weight: Array) -> Array:
 
 
 def _best_threshold(truth: Array, marginals: Array, weight: Array, plan: Plan) -> float:
-    """All draws share one ranking, so one sort of the marginals serves them all."""
+    """Sweep the marginals. All draws share one ranking, so one sort serves them all."""
     order = np.argsort(marginals)
     starts = run_starts(marginals[order])
+    distinct = marginals[order][starts]
     sizes = np.diff(starts, append=len(order))
-    step = max(1, _BLOCK_CELLS // len(order))
+    draws_per_block = max(1, _BLOCK_CELLS // len(order))
 
-    def averaged(metric: AveragedMetric) -> Values:
-        sums = 0.0
-        for first in range(0, len(truth), step):
-            hits = np.add.reduceat(truth[first : first + step, order], starts, axis=1, dtype=np.float64)
-            fn = np.cumsum(np.pad(hits, ((0, 0), (1, 0))), axis=1)
-            tp = fn[:, -1:] - fn
-            counts = Confusion(tp, sum_from(sizes) - tp, fn, sum_below(sizes) - fn)
-            sums = sums + np.sum(metric.combine.terms(counts, weight[first : first + step, None]), axis=1)
-        return metric.combine.finish(list(np.asarray(sums)))
+    def count_at_cuts(draws: Array) -> Confusion:
+        """Count the outcomes, in shape (n_draws, n_cuts)."""
+        hits = np.add.reduceat(draws[:, order], starts, axis=1, dtype=np.float64)
+        fn = np.cumsum(np.pad(hits, ((0, 0), (1, 0))), axis=1)
+        tp = fn[:, -1:] - fn
+        return Confusion(tp, sum_from(sizes) - tp, fn, sum_below(sizes) - fn)
 
-    shares = marginals[order][starts]
-    errors = sum_from(sizes * (1 - shares)) + sum_below(sizes * shares)
+    def mean_over_draws(metric: AveragedMetric) -> Values:
+        sums: Any = 0.0
+        for first in range(0, len(truth), draws_per_block):
+            block = slice(first, first + draws_per_block)
+            terms = metric.combine.terms(count_at_cuts(truth[block]), weight[block, None])
+            sums = sums + np.sum(terms, axis=1)
+        return metric.of_sums(list(sums))
+
     objective = plan.objective
-    cut = objective.best(objective.utility(averaged(plan.metric)), errors, objective.constraints.allowed(averaged))
-    return threshold_of_cut(shares, cut)
+    utility = objective.utility(mean_over_draws(plan.metric))
+    expected_errors = sum_from(sizes * (1 - distinct)) + sum_below(sizes * distinct)
+    cut = objective.best(utility, expected_errors, objective.constraints.allowed(mean_over_draws))
+    return threshold_of_cut(distinct, cut)

@@ -18,7 +18,8 @@ from .._rule.rule import DecisionRule
 from ..forms._base import Plan
 from ..search._exhaustive import ExhaustiveSearch
 from ..search._sweep import Sweep
-from .tune import best_utility, check_constraints
+from .checks import check_constraints
+from .tune import best_utility
 
 
 def score_under_targets(sample: Sample, plan: Plan, rule: DecisionRule) -> float:
@@ -32,7 +33,10 @@ def score_under_targets(sample: Sample, plan: Plan, rule: DecisionRule) -> float
     objective = replace(objective, constraints=replace(objective.constraints, confidence=None))
     plan = replace(plan, objective=objective.for_weight(sample.weight), search=ExhaustiveSearch())
     try:
-        feasible = _at_nearest_threshold(sample, plan, rule) if plan.form.is_single else best_utility(sample, plan)
+        if plan.form.is_single:
+            feasible = _at_nearest_threshold(sample, plan, rule)
+        else:
+            feasible = best_utility(sample, plan)
     except InfeasibleError:
         return min(own, _worst(sample, plan))
     return min(own, feasible)

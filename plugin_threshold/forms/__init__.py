@@ -21,7 +21,9 @@ _IMPLIED = {(f.kind, f.per_label): f for f in (Binary(), SharedThreshold(), Thre
 
 def implied_form(kind: Kind, per_label: bool = False, *, has_costs: bool = False) -> Form:
     """The form that ``form="auto"`` stands for, on a kind of labels."""
-    return LeastCost() if has_costs else _IMPLIED[kind, per_label and kind == "multilabel"]
+    if has_costs:
+        return LeastCost()
+    return _IMPLIED[kind, per_label and kind == "multilabel"]
 
 
 def read_form(form: FormLike) -> Form | None:

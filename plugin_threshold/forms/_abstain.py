@@ -103,7 +103,9 @@ class Abstain(Bands):
         if rule.threshold[0] == rule.threshold[1]:
             return ["No row is left undecided."]
         label = rule._task.undecided
-        return [] if isinstance(label, str) else [f"The label {label!r} means undecided."]
+        if isinstance(label, str):
+            return []
+        return [f"The label {label!r} means undecided."]
 
 
 class AbstainAmongClasses(Form):

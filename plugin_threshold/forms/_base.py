@@ -86,7 +86,9 @@ class Plan:
     @property
     def threshold_objective(self) -> Objective:
         """The objective as one threshold sees it. With a threshold per label, it is that of one label."""
-        return self.objective.for_one_label() if self.form.per_label else self.objective
+        if self.form.per_label:
+            return self.objective.for_one_label()
+        return self.objective
 
     @property
     def reads_counts(self) -> bool:

@@ -14,9 +14,11 @@ def signed_distance(scores: Array, threshold: Any, is_positive: Array, *, as_log
 
     Probabilities are compared `as_logits`, since subtracting a threshold would merge the tiny ones.
     """
-    scores, tiny = scores.astype(np.float64), np.finfo(np.float64).tiny
+    scores = scores.astype(np.float64)
+    tiny = np.finfo(np.float64).tiny
     if as_logits:
-        scores, threshold = _logit(scores), _logit(threshold)
+        scores = _logit(scores)
+        threshold = _logit(threshold)
     with np.errstate(over="ignore"):
         distance = np.nan_to_num(scores - threshold)
     return np.where(is_positive, np.maximum(distance, tiny), np.minimum(distance, -tiny))

@@ -40,7 +40,9 @@ class ClassWeights(Form):
         return rule.class_weights is not None or super().needs_probabilities(rule)
 
     def numbers(self, rule: Rule) -> Array:
-        return np.exp(rule.class_offsets) if rule.class_weights is None else rule.class_weights
+        if rule.class_weights is None:
+            return np.exp(rule.class_offsets)
+        return rule.class_weights
 
     def short_numbers(self, rule: Rule, scores: Array) -> Array:
         weights = self.numbers(rule)

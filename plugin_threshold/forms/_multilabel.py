@@ -73,7 +73,10 @@ class ThresholdPerLabel(SharedThreshold):
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
         require_scores(sample)
-        search_labels = search_each_label if plan.metric.is_mean_of_labels else search_labels_jointly
+        if plan.metric.is_mean_of_labels:
+            search_labels = search_each_label
+        else:
+            search_labels = search_labels_jointly
         found = search_labels(sample, plan.objective, plan.search, plan.options.on_infeasible)
         if plan.label_limits != NO_LIMITS:
             # Limits on a row couple the labels, and the thresholds were chosen without them.
@@ -96,7 +99,10 @@ class ThresholdPerLabel(SharedThreshold):
         given = numbers[np.isfinite(numbers)]
         if len(given) == 0:
             return "Give no label."
-        labels = f"the {len(given)} labels" if len(given) == len(numbers) else f"{len(given)} labels"
+        if len(given) == len(numbers):
+            labels = f"the {len(given)} labels"
+        else:
+            labels = f"{len(given)} labels"
         spread = f"between {show_number(given.min())} and {show_number(given.max())}"
         sentence = f"Give each of {labels} its own threshold, {spread}"
         if rule.direction == "lower":

@@ -39,7 +39,9 @@ def short_threshold(threshold: float, scores: Array) -> float:
 
 def show_number(number: float) -> str:
     """Every digit of a number, and no more."""
-    return "never" if np.isinf(number) else repr(float(number) + 0.0).removesuffix(".0")
+    if np.isinf(number):
+        return "never"
+    return repr(float(number) + 0.0).removesuffix(".0")
 
 
 def rounded(number: float, digits: int, rounding: str = decimal.ROUND_HALF_EVEN) -> float:
@@ -54,12 +56,16 @@ def reaching(rule: Any, threshold: float) -> str:
 
 def score_is(rule: Any) -> str:
     """Name a rule's score as the subject of a sentence, without its article."""
-    return "log odds are" if rule.response_method == "log_odds" else "score is"
+    if rule.response_method == "log_odds":
+        return "log odds are"
+    return "score is"
 
 
 def the_score_is(rule: Any) -> str:
     """Name what a rule of two classes or of grades compares, as the subject of a sentence."""
-    return "the difference of the scores is" if rule.difference else f"the {score_is(rule)}"
+    if rule.difference:
+        return "the difference of the scores is"
+    return f"the {score_is(rule)}"
 
 
 def in_a_sentence(parts: Sequence[str]) -> str:

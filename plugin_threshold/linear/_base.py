@@ -46,7 +46,8 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The metric of the last fit on the rows of `X` with the labels `y`, negated for a loss."""
-        flagged, truth = self._decide(X), self._task.encode(y, "y")
+        flagged = self._decide(X)
+        truth = self._task.encode(y, "y")
         require_same_length(X=flagged, y=truth)
         require_same_order(X=X, y=y, sample_weight=sample_weight)
         metric = average_metric(get_metric(self._fitted_metric), self._task)
@@ -54,7 +55,8 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.classifier_tags.multi_class = True, False
+        tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = False
         return tags
 
     @property
@@ -70,7 +72,10 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         features = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), estimator=self, input_name="X")
         if classes is None and not is_label_matrix(y) and len(distinct_labels(read_vector(y, "y"), "y")) == 1:
             raise ValueError("y holds only one class. Add rows of the other, or pass both to partial_fit as classes.")
-        task, truth = read_labels(y, "y") if classes is None else read_labels(classes, "classes")
+        if classes is None:
+            task, truth = read_labels(y, "y")
+        else:
+            task, truth = read_labels(classes, "classes")
         if task.kind != "binary":
             raise ValueError(
                 f"Only binary classification is supported, but the labels are {task.kind}. Wrap this classifier in "
@@ -92,5 +97,7 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         """Take a finished model, whose scores are those of the positive class."""
         validate_data(self, X, skip_check_array=True)
         sign = 1.0 if task.positive else -1.0
-        self.coef_, self.intercept_, self.classes_ = sign * coef[None], np.array([sign * intercept]), task.classes
+        self.coef_ = sign * coef[None]
+        self.intercept_ = np.array([sign * intercept])
+        self.classes_ = task.classes
         self._task, self._fitted_metric = task, self.metric

@@ -21,7 +21,8 @@ from ..metrics._objective import Objective
 from ._base import LinearClassifier
 from ._methods import METHODS, Method
 
-_ROWS_TO_SEE, _MOST_PASSES = 100_000, 200
+_ROWS_TO_SEE = 100_000
+_MOST_PASSES = 200
 # How far AdaGrad's first step can move the score of a typical row.
 _ADAGRAD_REACH = 5.0
 
@@ -107,7 +108,8 @@ class MetricSGDClassifier(LinearClassifier):
         """Start afresh, and learn from dense or sparse features `X` and the labels `y`, in shuffled passes."""
         self._check_options()
         features, truth, objective = self._read(X, y)
-        learner, random = _Learner.start(self.method, objective, features), check_random_state(self.random_state)
+        learner = _Learner.start(self.method, objective, features)
+        random = check_random_state(self.random_state)
         n_passes = self.max_iter or min(-(-_ROWS_TO_SEE // len(truth)), _MOST_PASSES)
         with verbosely(self.verbose, "Fitting"):
             for _ in progress(range(n_passes), "pass"):
@@ -146,7 +148,8 @@ class MetricSGDClassifier(LinearClassifier):
                     f"classes={classes!r} differs from the earlier {self.classes_.tolist()}. Leave it out."
                 )
             features = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32), reset=False)
-            truth, learner = self._task.encode(y, "y"), copy.deepcopy(self._learner)
+            truth = self._task.encode(y, "y")
+            learner = copy.deepcopy(self._learner)
             require_same_length(X=features, y=truth)
             require_same_order(X=X, y=y)
             objective = objective_of_counts(self.metric, self._task, type(self).__name__, checked=True)
@@ -164,7 +167,8 @@ class MetricSGDClassifier(LinearClassifier):
             check_count("max_iter", self.max_iter, 1)
 
     def _adopt(self, X: Any, objective: Objective, learner: "_Learner", n_passes: int) -> Self:
-        task, weights = objective.metric.task, learner.model()
+        task = objective.metric.task
+        weights = learner.model()
         self._keep(X, task, weights[:-1], weights[-1] * learner.scale)
         self.class_weight_ = dict(zip((task.pos_label, task.neg_label), learner.method.weights.tolist(), strict=True))
         self._learner, self._started_with, self.n_iter_ = learner, self._stream_options(), n_passes
@@ -190,7 +194,8 @@ class _Learner:
 
     @classmethod
     def start(cls, name: str, objective: Objective, X: Matrix) -> "_Learner":
-        method, first = METHODS[name](), abs(X[:1000].astype(np.float64))
+        method = METHODS[name]()
+        first = abs(X[:1000].astype(np.float64))
         method.start(objective)
         with np.errstate(over="ignore"):
             # The largest hundredth of the rows is left out, so that one wild value does not shrink every step.
@@ -203,14 +208,16 @@ class _Learner:
 
     def learn(self, objective: Objective, X: Matrix, truth: Array, step: float, batch_size: int) -> None:
         """One pass over the rows."""
-        method, signs = self.method, np.where(truth, 1.0, -1.0)
+        method = self.method
+        signs = np.where(truth, 1.0, -1.0)
         with np.errstate(over="ignore", invalid="ignore"):
             for first in progress(range(0, len(truth), batch_size), "batch"):
                 rows = slice(first, first + batch_size)
                 batch = _SparseBatch(X, rows) if sparse.issparse(X) else _DenseBatch(X, rows)
                 scores = batch.scores(self.weights) + self.scale * self.weights[-1]
                 method.n_batches, method.n_rows = method.n_batches + 1, method.n_rows + len(scores)
-                if (pull := method.step(objective, signs[rows] * scores, truth[rows])) is not None:
+                pull = method.step(objective, signs[rows] * scores, truth[rows])
+                if pull is not None:
                     pull *= signs[rows] / len(pull)
                     self.n_steps += 1
                     self._move(*batch.gradient(pull), step)
@@ -221,7 +228,9 @@ class _Learner:
     def model(self) -> Array:
         """The weights that predict."""
         averages = self.method.averages and self.n_steps
-        return self.weights - self.lag / _count_of_iterates(self.n_steps) if averages else self.weights.copy()
+        if averages:
+            return self.weights - self.lag / _count_of_iterates(self.n_steps)
+        return self.weights.copy()
 
     def _move(self, columns: Array | slice, change: Array, step: float) -> None:
         """Step along minus the gradient, which is overwritten."""
@@ -256,8 +265,11 @@ class _SparseBatch:
 
     def __init__(self, X: Matrix, rows: slice) -> None:
         starts = X.indptr[rows.start : rows.stop + 1]
-        self._values, self._columns = X.data[starts[0] : starts[-1]], X.indices[starts[0] : starts[-1]].astype(np.intp)
-        self._starts, self._lengths, self._width = starts[:-1] - starts[0], starts[1:] - starts[:-1], X.shape[1]
+        self._values = X.data[starts[0] : starts[-1]]
+        self._columns = X.indices[starts[0] : starts[-1]].astype(np.intp)
+        self._starts = starts[:-1] - starts[0]
+        self._lengths = starts[1:] - starts[:-1]
+        self._width = X.shape[1]
 
     def scores(self, weights: Array) -> Array:
         terms = np.append(self._values * weights.take(self._columns), 0.0)

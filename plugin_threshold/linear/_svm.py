@@ -42,15 +42,19 @@ class Solution(NamedTuple):
 
 def cutting_planes(X: Matrix, truth: Array, worst: WorstLabelling, factors: Array, svm: "StructuralSVM") -> Solution:
     """The published algorithm. `factors` scale each row's term, and are all 1 in the paper."""
-    constant, weights = float(svm.fit_intercept), np.zeros(X.shape[1] + 1)
-    planes, best, objectives = _Planes(len(weights), svm.alpha), weights, [np.inf]
+    constant = float(svm.fit_intercept)
+    weights = np.zeros(X.shape[1] + 1)
+    planes = _Planes(len(weights), svm.alpha)
+    best = weights
+    objectives = [np.inf]
     for _ in progress(range(svm.max_iter), "plane"):
         # Step 1.
         flipped, shortfall = worst(factors * (X @ weights[:-1] + constant * weights[-1]) / len(truth))
         pull = flipped * np.where(truth, factors, -factors) / len(truth)
         slope = np.append(pull @ X, constant * pull.sum())
         objective = svm.alpha * (weights @ weights) / 2 + shortfall - slope @ weights
-        best = weights if objective < min(objectives) else best
+        if objective < min(objectives):
+            best = weights
         objectives.append(objective)
         # Steps 2 and 3.
         planes.add(slope, shortfall)
@@ -65,8 +69,12 @@ class _Planes:
     """Lower bounds ``offset - slope @ w`` on R(w). The dual problem gives each a share, and the shares add up to 1."""
 
     def __init__(self, n_weights: int, alpha: float) -> None:
-        self.alpha, self.slopes = alpha, [np.zeros(n_weights)]
-        self.offsets, self.shares, self.idle, self.products = np.zeros(1), np.ones(1), np.zeros(1), np.zeros((1, 1))
+        self.alpha = alpha
+        self.slopes = [np.zeros(n_weights)]
+        self.offsets = np.zeros(1)
+        self.shares = np.ones(1)
+        self.idle = np.zeros(1)
+        self.products = np.zeros((1, 1))
 
     def add(self, slope: Array, offset: float) -> None:
         """Add a plane, and drop those that have long had no share."""
@@ -90,7 +98,8 @@ class _Planes:
 def maximise_on_simplex(products: Array, offsets: Array, start: Array) -> Array:
     """The shares x that maximise ``offsets @ x - x @ products @ x / 2``, by an active set method."""
     products = products + 1e-11 * (products.diagonal().max() or 1.0) * np.eye(len(offsets))
-    shares, free = start.copy(), start > 0
+    shares = start.copy()
+    free = start > 0
     for _ in range(10 * len(offsets)):
         # The best shares if only the free planes have any, and some may be negative.
         system = np.pad(products[np.ix_(free, free)], (0, 1), constant_values=1.0)
@@ -101,9 +110,11 @@ def maximise_on_simplex(products: Array, offsets: Array, start: Array) -> Array:
         if (goal < 0).any():
             room = np.divide(shares, shares - goal, out=np.full(len(goal), np.inf), where=goal < 0)
             shares = np.maximum(shares + room.min() * (goal - shares), 0.0)
-            shares[room.argmin()], free[room.argmin()] = 0.0, False
+            shares[room.argmin()] = 0.0
+            free[room.argmin()] = False
             continue
-        shares, gain = goal, np.where(free, 0.0, offsets - products @ goal - level)
+        shares = goal
+        gain = np.where(free, 0.0, offsets - products @ goal - level)
         if gain.max() <= 1e-13:
             break
         free[gain.argmax()] = True
@@ -207,7 +218,8 @@ class StructuralSVM(LinearClassifier):
         # Weights that are all zero tie on every row. The tie goes to the class with the larger factor.
         leans_negative = not found.weights.any() and factors[~truth][0] > factors[truth][0]
         self._keep(X, task, found.weights[:-1], -1e-12 if leans_negative else found.weights[-1])
-        self.n_iter_, self.duality_gap_ = found.n_iter, found.gap
+        self.n_iter_ = found.n_iter
+        self.duality_gap_ = found.gap
         return self
 
     def _has_collapsed(self, found: Solution, features: Matrix) -> bool:
@@ -223,7 +235,10 @@ class StructuralSVM(LinearClassifier):
                 ConvergenceWarning,
             )
         elif has_collapsed:
-            remedy = "Pass class_weight='balanced'" if self.class_weight is None else "Lower alpha, scale the features"
+            if self.class_weight is None:
+                remedy = "Pass class_weight='balanced'"
+            else:
+                remedy = "Lower alpha, scale the features"
             warn(
                 "The solution has collapsed to zero, or to one class for every row, so the predictions say little. "
                 f"{remedy}, or use ThresholdedClassifier around a model such as LogisticRegression."
@@ -233,7 +248,8 @@ class StructuralSVM(LinearClassifier):
 def _factors(class_weight: Any, task: Task, truth: Array) -> Array:
     """Each row's factor on its margin."""
     if isinstance(class_weight, dict):
-        if unknown := class_weight.keys() - set(task.classes.tolist()):
+        unknown = class_weight.keys() - set(task.classes.tolist())
+        if unknown:
             raise ValueError(f"class_weight names {unknown}, but the classes are {task.classes.tolist()}.")
         for factor in class_weight.values():
             check_positive("Each class_weight", factor)

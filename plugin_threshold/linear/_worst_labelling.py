@@ -22,8 +22,10 @@ class WorstLabelling:
     """Called with the rows' scores, it returns which rows the worst labelling flips, and its Δ."""
 
     def __init__(self, objective: Objective, truth: Array) -> None:
-        self._truth, self._utility = truth, utility_of(objective)
-        self._n_positives, self._n_negatives = int(truth.sum()), int((~truth).sum())
+        self._truth = truth
+        self._utility = utility_of(objective)
+        self._n_positives = int(truth.sum())
+        self._n_negatives = int((~truth).sum())
         self._perfect = float(self._utility_at(0, 0))
         self._all_wrong = float(self._utility_at(self._n_positives, self._n_negatives))
         is_unbounded = objective.metric.of_counts(self._counts(0, 0)).undefined
@@ -45,7 +47,10 @@ class WorstLabelling:
         margins = np.where(self._truth, scores, -scores)
         orders = [rows[np.argsort(margins[rows])] for rows in map(np.flatnonzero, (self._truth, ~self._truth))]
         u, v = (-sum_below(margins[order]) for order in orders)
-        a, b = self._by_boxes(u, v) if self._tile_maxima is None else self._by_tiles(u, v, self._tile_maxima)
+        if self._tile_maxima is None:
+            a, b = self._by_boxes(u, v)
+        else:
+            a, b = self._by_tiles(u, v, self._tile_maxima)
         flipped = np.zeros(len(scores), dtype=bool)
         flipped[orders[0][:a]] = flipped[orders[1][:b]] = True
         return flipped, float(self.shortfall(a, b))
@@ -70,48 +75,59 @@ class WorstLabelling:
         largest at the high corner, and u and v at the low one.
         """
         low_a, high_a, low_b, high_b = np.array([[u.argmax()], [len(u) - 1], [v.argmax()], [len(v) - 1]])
-        best, pair = -np.inf, (0, 0)
+        best = -np.inf
+        pair = (0, 0)
         while len(low_a):
             shortfall = self.shortfall(high_a, high_b)
             values = shortfall + u[high_a] + v[high_b]
             if values.max() > best:
-                best, pair = values.max(), (high_a[values.argmax()], high_b[values.argmax()])
+                best = values.max()
+                pair = (high_a[values.argmax()], high_b[values.argmax()])
             may_win = shortfall + u[low_a] + v[low_b] > best
-            low_a, high_a, low_b, high_b = (ends[may_win] for ends in (low_a, high_a, low_b, high_b))
+            low_a = low_a[may_win]
+            high_a = high_a[may_win]
+            low_b = low_b[may_win]
+            high_b = high_b[may_win]
             low_a, high_a, low_b, high_b = _halve(low_a, high_a, low_b, high_b)
             low_b, high_b, low_a, high_a = _halve(low_b, high_b, low_a, high_a)
         return pair
 
     def _by_tiles(self, u: Array, v: Array, maxima: Array) -> tuple[int, int]:
         """For any Δ. Tiles of the grid are tried in the order of their bounds, until none can hold a better pair."""
-        tiles_a, tiles_b = _tiles(len(u)), _tiles(len(v))
+        tiles_a = _tiles(len(u))
+        tiles_b = _tiles(len(v))
         bounds = (maxima + u[tiles_a].max(axis=1)[:, None] + v[tiles_b].max(axis=1)).ravel()
-        best, pair = -np.inf, (0, 0)
+        best = -np.inf
+        pair = (0, 0)
         while len(left := np.flatnonzero(bounds > best)):
             tried = left[np.argsort(-bounds[left])[:_TILES_AT_ONCE]]
             a, b = np.broadcast_arrays(tiles_a[tried // len(tiles_b), :, None], tiles_b[tried % len(tiles_b), None, :])
             values = self.shortfall(a, b) + u[a] + v[b]
             if values.max() > best:
-                best, pair = values.max(), (a.flat[values.argmax()], b.flat[values.argmax()])
+                best = values.max()
+                pair = (a.flat[values.argmax()], b.flat[values.argmax()])
             bounds[tried] = -np.inf
         return pair
 
     def _maxima_of_tiles(self) -> Array:
         """The largest Δ in each tile. It does not depend on the scores, so the whole grid is evaluated only once."""
-        tiles_a, tiles_b = _tiles(self._n_positives + 1), _tiles(self._n_negatives + 1)
+        tiles_a = _tiles(self._n_positives + 1)
+        tiles_b = _tiles(self._n_negatives + 1)
         return np.array([self.shortfall(tile[:, None, None], tiles_b).max(axis=(0, 2)) for tile in tiles_a])
 
     def _is_monotone(self) -> bool:
         """Whether an extra error never helps, on a grid that is finest near its edges. On few rows it is complete."""
         half = np.r_[np.linspace(0, 0.5, 65), np.geomspace(1e-7, 0.5, 65)]
-        a, b = (np.unique(np.round(np.r_[half, 1 - half] * n)) for n in (self._n_positives, self._n_negatives))
+        a = np.unique(np.round(np.r_[half, 1 - half] * self._n_positives))
+        b = np.unique(np.round(np.r_[half, 1 - half] * self._n_negatives))
         grid = self.shortfall(a[:, None], b)
         return bool(min(np.diff(grid, axis=0).min(), np.diff(grid, axis=1).min()) >= -1e-12)
 
 
 def _halve(low: Array, high: Array, *others: Array) -> list[Array]:
     """Split each box along one side, where that is longer than one point."""
-    middle, is_long = (low + high) // 2, low < high
+    middle = (low + high) // 2
+    is_long = low < high
     halves = np.append(low, middle[is_long] + 1), np.append(middle, high[is_long])
     return [*halves, *(np.append(ends, ends[is_long]) for ends in others)]
 

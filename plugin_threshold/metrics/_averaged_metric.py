@@ -18,7 +18,7 @@ from .._inputs.labels import TWO_CLASSES, Task
 from .._inputs.sample import Sample
 from .._types import Array, Matrix, Numbers
 from . import _averages as averages
-from ._base import BaseMetric, StandIn, choose_stand_in
+from ._base import BaseMetric, ZeroDivisionValue, choose_zero_division
 from ._callables import call_scorer
 from ._expression import Expression, Values, counts_in, evaluate
 from ._matrix import MatrixMetric
@@ -61,20 +61,20 @@ class AveragedMetric:
         """The average, unless the metric has a meaning of its own, as accuracy has for several classes."""
         if self.across == "macro":
             return "macro"
-        return (
-            None if self.average == "binary" or self.name == "abstain_rate" or self._is_of_all_classes else self.average
-        )
+        if self.average == "binary" or self.name == "abstain_rate" or self._is_of_all_classes:
+            return None
+        return self.average
 
     @property
     def full_name(self) -> str:
         """The name with any average, as a rule records it."""
-        # A user's function must not pass for the metric that it is named after.
-        name = (
-            f"{self.name}()"
-            if self.base._name is None and not isinstance(self.base.definition, str) and look_up(self.name)
-            else self.name
-        )
-        return name if self.shown_average is None else f"{name} ({self.shown_average})"
+        name = self.name
+        is_function = self.base._name is None and not isinstance(self.base.definition, str)
+        if is_function and look_up(name):
+            # A user's function must not pass for the metric that it is named after.
+            name += "()"
+        average = self.shown_average
+        return name if average is None else f"{name} ({average})"
 
     @property
     def sign(self) -> float:
@@ -89,7 +89,9 @@ class AveragedMetric:
     @property
     def of_matrix(self) -> MatrixMetric | None:
         """The definition, if it is a metric of the whole confusion matrix of several classes."""
-        return self.base.definition if isinstance(self.base.definition, MatrixMetric) else None
+        if isinstance(self.base.definition, MatrixMetric):
+            return self.base.definition
+        return None
 
     @property
     def needs_calls(self) -> bool:
@@ -97,17 +99,18 @@ class AveragedMetric:
         return self.is_black_box and self.of_matrix is None
 
     @cached_property
-    def stand_in(self) -> StandIn:
+    def at_zero_division(self) -> ZeroDivisionValue:
         """What the metric is worth where it divides by zero."""
         if self.is_black_box:
-            return StandIn(self.base.zero_division, self.sign > 0)
+            return ZeroDivisionValue(self.base.zero_division, self.sign > 0)
         is_part = self.is_label or self.average in ("macro", "weighted", "instance")
-        return choose_stand_in(self.base, self.sign, is_part=is_part)
+        return choose_zero_division(self.base, self.sign, is_part=is_part)
 
     @cached_property
     def combine(self) -> averages.Average:
         """How the counts of labels, classes or rows become one value."""
-        fill, of_classes = self.stand_in.value, self.task.kind != "multilabel"
+        fill = self.at_zero_division.value
+        of_classes = self.task.kind != "multilabel"
         if self._is_of_all_classes:
             name, scale, shift = self.base._affine()
             if name in averages.Agreement.NAMES:
@@ -118,7 +121,7 @@ class AveragedMetric:
         if self.average in ("macro", "instance"):
             of_labels = averages.equally if self.task.ignore_label is None else averages.if_counted
             return averages.Mean(self._of_part, fill, averages.if_seen if of_classes else of_labels)
-        return averages.Pooled(self._of_matrix)
+        return averages.Pooled(self._of_one_matrix)
 
     @cached_property
     def judges_other_class(self) -> bool:
@@ -137,11 +140,14 @@ class AveragedMetric:
         return self.task.kind == "binary" and self.average != "binary"
 
     def of_counts(self, counts: Confusion) -> Values:
-        """The value of single confusion matrices: of two classes, of one label, or of pooled labels."""
+        """Evaluate single confusion matrices: of two classes, of one label, or of pooled labels."""
         if self.averages_two_classes:
-            both = zip(self.combine.terms(counts), self.combine.terms(flipped(counts)), strict=True)
-            return self.combine.finish([ours + theirs for ours, theirs in both])
-        return self._of_matrix(flipped(counts) if self.judges_other_class else counts)
+            of_positives = self.combine.terms(counts)
+            of_negatives = self.combine.terms(flipped(counts))
+            return self.combine.finish([ours + theirs for ours, theirs in zip(of_positives, of_negatives, strict=True)])
+        if self.judges_other_class:
+            counts = flipped(counts)
+        return self._of_one_matrix(counts)
 
     def of_parts(self, counts: Confusion, weight: Array | None = None) -> Values:
         """The average over labels, classes, segments or rows, which run along the last axis."""
@@ -175,10 +181,12 @@ class AveragedMetric:
 
     def of_all(self, counts: Confusion) -> Values:
         """The value of the counts that `count_sample` gives."""
-        return self.of_counts(counts) if self.task.kind == "binary" and self.across is None else self.of_parts(counts)
+        if self.task.kind == "binary" and self.across is None:
+            return self.of_counts(counts)
+        return self.of_parts(counts)
 
     def for_one_label(self) -> Self:
-        """The same metric on a single label of a multilabel task."""
+        """Apply the metric to a single label of a multilabel task."""
         return replace(self, task=TWO_CLASSES, average="binary", is_label=True)
 
     @property
@@ -186,25 +194,25 @@ class AveragedMetric:
         has_own_meaning = self.task.kind == "multiclass" and self.base.average is None
         return has_own_meaning and self.base._affine().core in (*averages.Agreement.NAMES, "balanced_accuracy")
 
-    def _of_matrix(self, counts: Confusion) -> Values:
-        return self.base._values(counts, self.stand_in, infinite=self.may_be_infinite)
+    def _of_one_matrix(self, counts: Confusion) -> Values:
+        return self.base._values(counts, self.at_zero_division, infinite=self.may_be_infinite)
 
     def _of_segments(self, counts: Confusion) -> Values:
         if self.across == "pooled":
             return self.of_counts(counts._map(partial(np.sum, axis=-1)))
         if self.across == "macro":
-            mean = averages.Mean(self._of_part, self.stand_in.value, averages.if_counted)
+            mean = averages.Mean(self._of_part, self.at_zero_division.value, averages.if_counted)
             return mean.finish([np.sum(term, axis=-1) for term in mean.terms(counts)])
-        (value, undefined), present = self.of_counts(counts), counts.n > 0
-        low, high = (
-            value.min(axis=-1, where=present, initial=np.inf),
-            value.max(axis=-1, where=present, initial=-np.inf),
-        )
-        return averages.across_segments(str(self.across), low, high, (undefined & present).any(axis=-1), sign=self.sign)
+        value, undefined = self.of_counts(counts)
+        has_rows = counts.n > 0
+        low = value.min(axis=-1, where=has_rows, initial=np.inf)
+        high = value.max(axis=-1, where=has_rows, initial=-np.inf)
+        any_undefined = (undefined & has_rows).any(axis=-1)
+        return averages.across_segments(str(self.across), low, high, any_undefined, sign=self.sign)
 
     def _of_part(self, counts: Confusion) -> Values:
-        value, undefined = self._of_matrix(counts)
-        if self.stand_in.penalty is not None:
+        value, undefined = self._of_one_matrix(counts)
+        if self.at_zero_division.penalty is not None:
             undefined = undefined & ((counts.ap == 0) | (counts.an == 0))
         return Values(value, undefined)
 
@@ -214,7 +222,8 @@ def read_average(average: str, metric: BaseMetric) -> str | None:
     check_choice("average", average, AVERAGES)
     if average == "auto":
         return metric.average
-    average = "instance" if average == "samples" else average
+    if average == "samples":
+        average = "instance"
     if metric.average not in (None, average):
         raise ValueError(
             f"{argument('average', average)} contradicts the metric, which is the {metric.average} average of "
@@ -264,7 +273,8 @@ def _of_whole_matrix(metric: BaseMetric, definition: MatrixMetric, task: Task, a
     if task.kind == "multiclass":
         metric.definition = definition
         return AveragedMetric(metric, task, None)
-    metric.definition, metric._style = definition.formula_for_two(task.positive), "counts"
+    metric.definition = definition.formula_for_two(task.positive)
+    metric._style = "counts"
     return AveragedMetric(metric, task, "binary")
 
 
@@ -277,11 +287,14 @@ def _evaluate_black_box(
     averaged: AveragedMetric, truth: Matrix, decided: Matrix, weight: Array | None, params: dict[str, Any]
 ) -> float:
     """Call a function of labels, or a scorer, on all decisions at once or on each part of a named average."""
-    metric, task, average = averaged.base, averaged.task, averaged.average
+    metric = averaged.base
+    task = averaged.task
+    average = averaged.average
     if average in (None, "binary"):
         return _call(metric, task, truth, decided, weight, params)
     if task.kind != "multilabel":
-        truth, decided = (codes[:, None] == np.arange(len(task.classes)) for codes in (truth, decided))
+        truth = truth[:, None] == np.arange(len(task.classes))
+        decided = decided[:, None] == np.arange(len(task.classes))
     if sparse.issparse(truth):
         raise ValueError(
             f"The {average} average of a function of labels would make sparse labels dense. "
@@ -323,9 +336,11 @@ def _call_once(
         _require_weights(function, metric)
         params = {**params, "sample_weight": weight}
     if metric._style == "scorer" or metric.pos_label is not None or task.kind == "multiclass":
-        y_true, y_pred = task.decode(truth), task.decode(decided)
+        y_true = task.decode(truth)
+        y_pred = task.decode(decided)
     else:
-        y_true, y_pred = truth.astype(int), decided.astype(int)
+        y_true = truth.astype(int)
+        y_pred = decided.astype(int)
     with np.errstate(all="ignore"):
         if metric._style == "scorer":
             value = call_scorer(function, task.classes, y_true, y_pred, **params)

@@ -50,6 +50,7 @@ class Mean:
     importance: Callable[[Confusion], Numbers]
 
     def terms(self, counts: Confusion, weight: Numbers = 1.0) -> list[Numbers]:
+        """Give each part's weighted value, its weight if it divides by zero, its weight, and 1 if it is NaN."""
         value, undefined = self.evaluate(counts)
         share = np.broadcast_to(weight * self.importance(counts), value.shape)
         failed = np.isnan(value) & ~undefined
@@ -60,10 +61,12 @@ class Mean:
         undefined = np.asarray(undefined_share >= share * (1 - 1e-12))
         with np.errstate(all="ignore"):
             if np.isnan(self.zero_division):
+                # The undefined parts are left out.
                 mean = np.divide(value, share - undefined_share)
             else:
                 mean = np.divide(value + self.zero_division * undefined_share, share)
-        mean = np.where(n_failed > 0.5, np.nan, np.where(undefined, self.zero_division, mean))
+        mean = np.where(undefined, self.zero_division, mean)
+        mean = np.where(n_failed > 0.5, np.nan, mean)
         return Values(mean, np.broadcast_to(undefined, mean.shape))
 
 
@@ -87,22 +90,30 @@ class Agreement:
         right, n, chance, spread_predicted, spread_actual = sums
         if self.name == "mcc":
             spread_predicted = np.where(spread_predicted > 1e-12 * n**2, spread_predicted, 0.0)
-            above, below = right * n - chance, np.sqrt(spread_predicted * spread_actual)
+            numerator = right * n - chance
+            denominator = np.sqrt(spread_predicted * spread_actual)
         elif self.name == "kappa":
-            above, below = right * n - chance, n**2 - chance
+            numerator = right * n - chance
+            denominator = n**2 - chance
         else:
-            above, below = right if self.name == "accuracy" else n - right, n
+            numerator = right if self.name == "accuracy" else n - right
+            denominator = n
         with np.errstate(all="ignore"):
-            value = np.where(below == 0, self.zero_division, self.scale * np.divide(above, below) + self.shift)
-        return Values(value, np.broadcast_to(below == 0, value.shape))
+            value = np.where(
+                denominator == 0, self.zero_division, self.scale * np.divide(numerator, denominator) + self.shift
+            )
+        return Values(value, np.broadcast_to(denominator == 0, value.shape))
 
 
 def across_segments(how: str, low: Numbers, high: Numbers, undefined: Numbers, *, sign: float) -> Values:
-    """The "gap", the "ratio" or, for "each", the worse of a metric's lowest and highest value among the segments."""
+    """Give the "gap", the "ratio" or, for "each", the worse of a metric's lowest and highest value in any segment."""
     with np.errstate(all="ignore"):
+        if how == "gap":
+            return Values(high - low, undefined)
         if how == "ratio":
-            return Values(np.where(high > 0, np.divide(low, high), 0.0), undefined | (high <= 0) | (low < 0))
-        return Values(high - low if how == "gap" else low if sign > 0 else high, undefined)
+            ratio = np.where(high > 0, np.divide(low, high), 0.0)
+            return Values(ratio, undefined | (high <= 0) | (low < 0))
+    return Values(low if sign > 0 else high, undefined)
 
 
 def equally(counts: Confusion) -> Numbers:

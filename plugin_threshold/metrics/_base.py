@@ -13,15 +13,27 @@ from ._expression import COUNTS, FUNCTIONS, Affine, Term, Values, affine_form, e
 from ._formula import parse, parse_with_names
 from ._named import OVERLAPS
 
-_POSITIVES, _FLAG_RATES = np.repeat([20.0, 100, 200, 360], 3), np.tile([0.05, 0.5, 0.95], 4)
-_TP, _FP = np.round(_POSITIVES * _FLAG_RATES), np.round((400 - _POSITIVES) * _FLAG_RATES)
-# Guesses, and rules that do a little better: log(mcc), say, has no value for a guess.
-_TP, _FP, _POSITIVES = np.r_[_TP, np.ceil(_TP * 1.04)], np.r_[_FP, np.floor(_FP * 0.9)], np.tile(_POSITIVES, 2)
-_GUESSES = Confusion(_TP, _FP, _POSITIVES - _TP, 400 - _POSITIVES - _FP)
-_ALL_WRONG = Confusion(*np.array([[0.0], [200], [200], [0]]))
+_N_ROWS = 400
 
 
-class StandIn(NamedTuple):
+def _make_guesses() -> Confusion:
+    """Count random guesses at several rates, and rules that do a little better: log(mcc) has no value for a guess."""
+    n_positives = np.repeat([20.0, 100, 200, 360], 3)
+    flag_rates = np.tile([0.05, 0.5, 0.95], 4)
+    tp = np.round(n_positives * flag_rates)
+    fp = np.round((_N_ROWS - n_positives) * flag_rates)
+
+    n_positives = np.tile(n_positives, 2)
+    tp = np.append(tp, np.ceil(tp * 1.04))
+    fp = np.append(fp, np.floor(fp * 0.9))
+    return Confusion(tp, fp, n_positives - tp, _N_ROWS - n_positives - fp)
+
+
+_GUESSES = _make_guesses()
+_ALL_WRONG = Confusion(*np.array([[0.0], [_N_ROWS / 2], [_N_ROWS / 2], [0]]))
+
+
+class ZeroDivisionValue(NamedTuple):
     """The value of a metric where it divides by zero.
 
     The usual 0 is safe for F1 or MCC, where it is no better than guessing. For ``-(fp / tp)`` it would beat every real
@@ -124,44 +136,54 @@ class BaseMetric:
     def _evaluate(self, counts: Confusion) -> Values:
         """Evaluate on counts of any shape. Where a formula divides by zero, the values are infinite or NaN."""
         term = self._term()
-        value, undefined = callables.evaluate_opaque(self.define, counts) if term is None else evaluate(term, counts)
+        if term is None:
+            value, undefined = callables.evaluate_opaque(self.define, counts)
+        else:
+            value, undefined = evaluate(term, counts)
         shape = np.broadcast(*counts).shape
         if np.shape(value) != shape or np.shape(undefined) != shape:
-            value, undefined = np.broadcast_to(value, shape), np.broadcast_to(undefined, shape)
+            value = np.broadcast_to(value, shape)
+            undefined = np.broadcast_to(undefined, shape)
         return Values(value, undefined)
 
-    def _values(self, counts: Confusion, stand_in: StandIn | None = None, *, infinite: bool = False) -> Values:
-        """The same, with a stand-in for a division by zero and NaN for other failures.
+    def _values(
+        self, counts: Confusion, at_zero_division: ZeroDivisionValue | None = None, *, infinite: bool = False
+    ) -> Values:
+        """Evaluate it with a chosen value for a division by zero, and NaN for other failures.
 
-        With `infinite`, as in a constraint, only 0/0 needs the stand-in.
+        With `infinite`, as in a constraint, only 0/0 needs that value.
         """
-        stand_in = stand_in or choose_stand_in(self, self._sign, is_part=False)
+        at_zero_division = at_zero_division or choose_zero_division(self, self._sign, is_part=False)
         value, undefined = self._evaluate(counts)
         if infinite:
             undefined = undefined & np.isnan(value)
-        value = np.where(undefined, stand_in.value, value)
-        if stand_in.penalty is not None:
-            value[undefined & (counts.ap > 0) & (counts.an > 0)] = stand_in.penalty
+        value = np.where(undefined, at_zero_division.value, value)
+        if at_zero_division.penalty is not None:
+            value[undefined & (counts.ap > 0) & (counts.an > 0)] = at_zero_division.penalty
         if not infinite:
             value[np.isinf(value)] = np.nan
         return Values(value, undefined)
 
 
-def choose_stand_in(metric: BaseMetric, sign: float, *, is_part: bool) -> StandIn:
-    """The stand-in when `sign` times the metric is maximised. `is_part` is for a label, class or row of an average."""
+def choose_zero_division(metric: BaseMetric, sign: float, *, is_part: bool) -> ZeroDivisionValue:
+    """Choose that value, where `sign` times the metric is maximised. `is_part` is for a part of an average."""
     if metric._sets_zero_division:
-        return StandIn(metric.zero_division, sign > 0)
+        return ZeroDivisionValue(metric.zero_division, may_win=sign > 0)
     name, scale, shift = metric._affine()
     if name is not None:
-        return StandIn(shift, sign * scale > 0)
-    # Inside an average the stand-in moves with an added constant, which must not change the best threshold.
+        return ZeroDivisionValue(shift, may_win=sign * scale > 0)
+
+    # Inside an average the value moves with an added constant, which must not change the best threshold.
     value = shift if is_part else 0.0
-    guesses, all_wrong = (sign * _real_values(metric, counts) for counts in (_GUESSES, _ALL_WRONG))
-    if not (guesses < sign * value - 1e-9 * np.abs(guesses)).any():
-        return StandIn(value, True)
+    guesses = sign * _real_values(metric, _GUESSES)
+    beats_a_guess = (guesses < sign * value - 1e-9 * np.abs(guesses)).any()
+    if not beats_a_guess:
+        return ZeroDivisionValue(value, may_win=True)
+
     # This is NaN, which never wins, for a metric that has no worst value.
-    worst = np.minimum(all_wrong[0], np.nanmin(guesses))
-    return StandIn(value, is_part, sign * float(worst))
+    (all_wrong,) = sign * _real_values(metric, _ALL_WRONG)
+    worst = np.minimum(all_wrong, np.nanmin(guesses))
+    return ZeroDivisionValue(value, may_win=is_part, penalty=sign * float(worst))
 
 
 def _real_values(metric: BaseMetric, counts: Confusion) -> Array:

@@ -43,7 +43,9 @@ def threshold_free_error(name: str) -> ValueError:
 
 def keywords_of(function: Callable[..., Any]) -> dict[str, Any]:
     """The keyword arguments that a partial has bound."""
-    return function.keywords if isinstance(function, functools.partial) else {}
+    if isinstance(function, functools.partial):
+        return function.keywords
+    return {}
 
 
 def sklearn_name(function: Callable[..., Any]) -> str | None:
@@ -64,7 +66,8 @@ def named_scorer(name: str) -> Callable[..., Any] | None:
 
 def native_form(function: Callable[..., Any]) -> tuple[str, dict[str, Any]] | None:
     """Our name and options for one of scikit-learn's metric functions, if we have the same."""
-    name, options = _SKLEARN_NAMES.get(sklearn_name(function) or ""), dict(keywords_of(function))
+    name = _SKLEARN_NAMES.get(sklearn_name(function) or "")
+    options = dict(keywords_of(function))
     if name == "f":
         if "beta" not in options:
             raise ValueError("fbeta_score needs its beta. Pass partial(fbeta_score, beta=2), or the name 'f2'.")
@@ -74,7 +77,9 @@ def native_form(function: Callable[..., Any]) -> tuple[str, dict[str, Any]] | No
         del options["zero_division"]
     if name is None or not options.keys() <= {"average", "zero_division", "pos_label"}:
         return None
-    return None if options.get("average", "binary") is None else (name, options)
+    if options.get("average", "binary") is None:
+        return None
+    return name, options
 
 
 def style_of(function: Callable[..., Any]) -> Style:
@@ -86,7 +91,8 @@ def style_of(function: Callable[..., Any]) -> Style:
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     required = [p for p in named if p.default is p.empty and p.name != "sample_weight"]
     if any(p.name.lower() in COUNTS for p in (required or named)):
-        if strangers := [p.name for p in required if p.name not in COUNTS]:
+        strangers = [p.name for p in required if p.name not in COUNTS]
+        if strangers:
             raise ValueError(
                 f"A function of the counts may only require {', '.join(COUNTS)}, but this one requires "
                 f"{strangers[0]!r}. Rename that parameter, or give it a default."
@@ -140,6 +146,7 @@ def _echo_classifier() -> type:
 
 
 def _count_parameters(function: Callable[..., Any]) -> tuple[list[str], list[str]]:
+    """List the counts that a function takes by position only, and those that it takes by name."""
     # Reading a signature costs more than most metrics do, so plain functions are read directly.
     if inspect.isfunction(function) and not hasattr(function, "__wrapped__"):
         code = function.__code__
@@ -148,8 +155,10 @@ def _count_parameters(function: Callable[..., Any]) -> tuple[list[str], list[str
     else:
         parameters = inspect.signature(function).parameters
         names = tuple(name for name in parameters if name not in keywords_of(function))
-        n_positional = sum(p.kind is p.POSITIONAL_ONLY for p in parameters.values())
-    return [n for n in names[:n_positional] if n in COUNTS], [n for n in names[n_positional:] if n in COUNTS]
+        n_positional = sum(parameter.kind is parameter.POSITIONAL_ONLY for parameter in parameters.values())
+    by_position = [name for name in names[:n_positional] if name in COUNTS]
+    by_name = [name for name in names[n_positional:] if name in COUNTS]
+    return by_position, by_name
 
 
 def evaluate_opaque(define: _Define, counts: Confusion) -> Values:

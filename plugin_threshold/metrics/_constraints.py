@@ -14,6 +14,7 @@ from .._types import Array
 from ._averaged_metric import AveragedMetric
 from ._expression import Values
 from ._metric import Metric
+from ._ties import TIE
 
 ConstraintsLike: TypeAlias = str | Sequence[str] | Mapping[Any, str | Sequence[str]] | None
 
@@ -44,7 +45,9 @@ class Constraint:
     @property
     def name(self) -> str:
         """What is bounded."""
-        return self.metric.name if self.across is None else f"{self.across}({self.metric.name})"
+        if self.across is None:
+            return self.metric.name
+        return f"{self.across}({self.metric.name})"
 
     @property
     def key(self) -> str:
@@ -91,7 +94,8 @@ class ConstraintTest:
     """Which candidates meet each constraint (`each`) and all of them (`met`), given each constraint's values."""
 
     def __init__(self, constraints: Sequence[Constraint], values: Sequence[Values]) -> None:
-        self.constraints, self.values = constraints, values
+        self.constraints = constraints
+        self.values = values
         self.each = self._test_each()
         self.met: Array = np.logical_and.reduce(self.each)
 
@@ -113,13 +117,15 @@ class ConstraintTest:
         Each miss is a share of the range that its metric covers, so that counts and rates weigh alike.
         An undefined value misses by more than any other.
         """
-        total = np.zeros(np.shape(self.met))
+        misses = np.zeros(np.shape(self.met))
         for constraint, (value, undefined), holds in zip(self.constraints, self.values, self.each, strict=True):
-            defined = ~undefined & np.isfinite(value)
-            span = np.ptp(np.append(value[defined], constraint.bound)) or 1.0
+            is_defined = ~undefined & np.isfinite(value)
+            span = np.ptp(np.append(value[is_defined], constraint.bound)) or 1.0
             # Standing right on a strict bound is a miss too.
-            total += np.where(holds, 0.0, np.where(defined, np.abs(value - constraint.bound) / span + 1e-9, 2.0))
-        return total <= total.min() + 1e-12
+            miss = np.abs(value - constraint.bound) / span + 1e-9
+            miss = np.where(is_defined, miss, 2.0)
+            misses += np.where(holds, 0.0, miss)
+        return misses <= misses.min() + TIE
 
     def others_hold(self, index: int) -> Array:
         """Which candidates meet all the constraints but one."""
@@ -129,14 +135,20 @@ class ConstraintTest:
         return [constraint.holds(value) for constraint, value in zip(self.constraints, self.values, strict=True)]
 
     def _describe_reachable(self, index: int) -> str:
-        constraint, (value, undefined), others = self.constraints[index], self.values[index], self.others_hold(index)
-        defined = ~undefined & ~np.isnan(value)
-        if not defined.any():
+        constraint = self.constraints[index]
+        value, undefined = self.values[index]
+        counts = ~undefined & ~np.isnan(value)
+        if not counts.any():
             return f"{constraint.metric.name} is undefined at every threshold on these rows."
-        jointly = (defined & others).any()
-        reached = value[defined & others if jointly else defined]
-        word, best = ("highest", reached.max()) if constraint.at_least else ("lowest", reached.min())
-        condition = " while the other constraints hold" if jointly and not others.all() else ""
+
+        # Keep to the other constraints, if that leaves any candidate.
+        others_hold = self.others_hold(index)
+        condition = ""
+        if (counts & others_hold).any() and not others_hold.all():
+            counts = counts & others_hold
+            condition = " while the other constraints hold"
+        word = "highest" if constraint.at_least else "lowest"
+        best = value[counts].max() if constraint.at_least else value[counts].min()
         return f"The {word} {constraint.metric.name} reachable{condition} is {best:.6g}."
 
 
@@ -148,12 +160,16 @@ def read_constraints(
         return ()
     if isinstance(constraints, Mapping):
         return _by_label(constraints, task)
-    parsed = tuple(map(_parse, constraints if isinstance(constraints, list | tuple) else [constraints]))
-    if not segmented and (stray := next((c for c in parsed if c.across), None)):
-        raise ValueError(
-            f"The constraint {stray.text!r} compares segments, and there are none. Pass "
-            f"{either('segments= to find_threshold, or form=Segments(column) to ThresholdedClassifier', '--segment')}."
-        )
+    texts = constraints if isinstance(constraints, list | tuple) else [constraints]
+    parsed = tuple(_parse(text) for text in texts)
+    for constraint in parsed:
+        if constraint.across and not segmented:
+            remedy = either(
+                "segments= to find_threshold, or form=Segments(column) to ThresholdedClassifier", "--segment"
+            )
+            raise ValueError(
+                f"The constraint {constraint.text!r} compares segments, and there are none. Pass {remedy}."
+            )
     return parsed
 
 
@@ -164,54 +180,73 @@ def check_syntax(constraints: ConstraintsLike) -> None:
 
 
 def _by_label(constraints: Mapping[Any, Any], task: Task | None) -> tuple[Constraint, ...]:
+    """Parse the constraints of each label. The key "*" stands for all labels that no other key names."""
     if task is None or task.kind != "multilabel":
         raise ValueError(
             "Constraints by label are for tuning a label matrix in batch. Here, give constraints as a list."
         )
-    names = task.label_names or ()
-    # Columns can have numbers as their names, and then a number is a name.
-    index = {str(i): i for i in task.classes.tolist()} | {name: i for i, name in enumerate(names)}
-    labels: dict[Any, Any] = {key: index.get(str(key)) for key in constraints if key != "*"}
-    if unknown := [key for key, label in labels.items() if label is None]:
-        known = listed(names) if names else f"numbered from 0 to {len(task.classes) - 1}"
-        raise ValueError(
-            f"{either('constraints', '--constraint')} names the label {unknown[0]!r}, but the labels are {known}."
-        )
+    labels = {key: _find_label(key, task) for key in constraints if key != "*"}
     if len(set(labels.values())) < len(labels):
         raise ValueError("constraints names a label twice, by its name and by its number. Keep one.")
     others = frozenset(task.classes.tolist()).difference(labels.values())
-    return tuple(
-        replace(each, labels=own, written=f"{key}: {each.text}")
-        for key, texts in constraints.items()
-        for each in read_constraints(texts)
-        if (own := others if key == "*" else frozenset([labels[key]]))
-    )
+
+    parsed = []
+    for key, texts in constraints.items():
+        bound = others if key == "*" else frozenset([labels[key]])
+        for constraint in read_constraints(texts):
+            if bound:
+                parsed.append(replace(constraint, labels=bound, written=f"{key}: {constraint.text}"))
+    return tuple(parsed)
+
+
+def _find_label(key: Any, task: Task) -> int:
+    # Columns can have numbers as their names, and then a number is a name.
+    names = task.label_names or ()
+    if str(key) in names:
+        return names.index(str(key))
+    numbers = [str(index) for index in range(len(task.classes))]
+    if str(key) in numbers:
+        return int(str(key))
+    known = listed(names) if names else f"numbered from 0 to {len(task.classes) - 1}"
+    raise ValueError(f"{either('constraints', '--constraint')} names the label {key!r}, but the labels are {known}.")
 
 
 def _parse(text: object) -> Constraint:
-    match = _SYNTAX.fullmatch(text.strip().replace("≥", ">=").replace("≤", "<=")) if isinstance(text, str) else None
+    match = None
+    if isinstance(text, str):
+        match = _SYNTAX.fullmatch(text.strip().replace("≥", ">=").replace("≤", "<="))
     if match is None or not np.isfinite(float(match[3])):
         raise ValueError(
             f"Cannot read the constraint {text!r}. Write a metric or formula, >= or <=, and a number, "
             f"as in 'recall >= 0.9'. {either('Give several constraints as a list', 'Repeat --constraint for several')}."
         )
     left, comparison, number, percent = match.groups()
-    across = None
-    if found := _ACROSS.search(left := left.strip()):
-        across, wanted = found[1].lower(), {"gap": "<", "ratio": ">"}.get(found[1].lower(), comparison[0])
-        if found[0] != left or not found[2] or _ACROSS.search(found[2]) or comparison[0] != wanted:
-            raise ValueError(
-                f"Cannot read the constraint {text!r}. For segments, put one metric in brackets, as in "
-                "'gap(recall) <= 0.02', 'ratio(flag_rate) >= 0.8' or 'each(recall) >= 0.9'."
-            )
-        left = found[2]
+    at_least = comparison.startswith(">")
+    across, formula = _split_across(left.strip(), at_least, text)
+
     try:
-        metric = Metric(left.strip())
+        metric = Metric(formula)
     except ValueError as error:
         raise ValueError(f"Cannot read the constraint {text!r}. {error}") from None
     if metric._style != "counts":
         raise ValueError(f"The constraint {text!r} is not on a metric of the counts. Write it as a formula.")
-    bound = float(number) / (100 if percent else 1)
-    return Constraint(
-        str(text).strip(), metric, comparison[0] == ">", bound, len(comparison) == 1, str(text), across=across
-    )
+    bound = float(number) / 100 if percent else float(number)
+    is_strict = not comparison.endswith("=")
+    return Constraint(str(text).strip(), metric, at_least, bound, is_strict, written=str(text), across=across)
+
+
+def _split_across(left: str, at_least: bool, text: object) -> tuple[str | None, str]:
+    """Take any gap(...), ratio(...) or each(...) off the left side of the constraint `text`."""
+    found = _ACROSS.search(left)
+    if found is None:
+        return None, left
+    across = found[1].lower()
+    inside = found[2]
+    is_whole_side = found[0] == left and inside and not _ACROSS.search(inside)
+    is_wrong_way = (across == "gap" and at_least) or (across == "ratio" and not at_least)
+    if not is_whole_side or is_wrong_way:
+        raise ValueError(
+            f"Cannot read the constraint {text!r}. For segments, put one metric in brackets, as in "
+            "'gap(recall) <= 0.02', 'ratio(flag_rate) >= 0.8' or 'each(recall) >= 0.9'."
+        )
+    return across, inside.strip()

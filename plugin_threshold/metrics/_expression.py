@@ -89,20 +89,24 @@ def affine_form(term: Term) -> Affine:
         return Affine(term, 1.0, 0.0)
     if not isinstance(term, Expression):
         return Affine(None, 0.0, term)
-    left, *others = map(affine_form, term.operands)
-    right = others[0] if others else left
-    if left.scale == right.scale == 0:
-        constant = Expression(term.operation, tuple(form.shift for form in (left, *others)))
+    operands = [affine_form(operand) for operand in term.operands]
+    if all(operand.scale == 0 for operand in operands):
+        constant = Expression(term.operation, tuple(operand.shift for operand in operands))
         return Affine(None, 0.0, float(evaluate(constant, Confusion()).value))
+
+    left = operands[0]
+    right = operands[-1]
     match term.operation:
         case "neg":
             return _times(left, -1.0)
-        case "+" | "-":
-            right = _times(right, 1.0 if term.operation == "+" else -1.0)
-            varying = left if right.scale == 0 else right if left.scale == 0 else Affine(None, 1.0, 0.0)
-            return varying._replace(shift=left.shift + right.shift)
-        case "*" if left.scale == 0 or right.scale == 0:
-            return _times(left, right.shift) if right.scale == 0 else _times(right, left.shift)
+        case "+":
+            return _plus(left, right)
+        case "-":
+            return _plus(left, _times(right, -1.0))
+        case "*" if right.scale == 0:
+            return _times(left, right.shift)
+        case "*" if left.scale == 0:
+            return _times(right, left.shift)
         case "/" if right.scale == 0 and right.shift != 0:
             return _times(left, 1 / right.shift)
     return Affine(None, 1.0, 0.0)
@@ -117,11 +121,22 @@ def counts_in(term: Term | None) -> set[str]:
 
 def operations_in(term: Term | None) -> set[str]:
     """The operators and functions that a term uses."""
-    return {term.operation}.union(*map(operations_in, term.operands)) if isinstance(term, Expression) else set()
+    if isinstance(term, Expression):
+        return {term.operation}.union(*map(operations_in, term.operands))
+    return set()
 
 
 def _times(form: Affine, factor: float) -> Affine:
     return Affine(form.core, form.scale * factor, form.shift * factor + 0.0)
+
+
+def _plus(left: Affine, right: Affine) -> Affine:
+    shift = left.shift + right.shift
+    if right.scale == 0:
+        return left._replace(shift=shift)
+    if left.scale == 0:
+        return right._replace(shift=shift)
+    return Affine(None, 1.0, shift)
 
 
 def to_text(term: Term, context: int = 0) -> str:
@@ -130,7 +145,9 @@ def to_text(term: Term, context: int = 0) -> str:
         return term
     if not isinstance(term, Expression):
         text = repr(term).removesuffix(".0")
-        return f"({text})" if term < 0 and context > _PRECEDENCE["neg"] else text
+        if term < 0 and context > _PRECEDENCE["neg"]:
+            return f"({text})"
+        return text
     if term.operation in FUNCTIONS:
         return f"{term.operation}({', '.join(map(to_text, term.operands))})"
     level = _PRECEDENCE[term.operation]
@@ -163,7 +180,9 @@ class _Symbol:
     def __init__(self, term: Term, depth: int = 0, size: int = 1) -> None:
         if depth > MAX_DEPTH or size > _MAX_NODES:
             self._refuse()
-        self.term, self.depth, self.size = term, depth, size
+        self.term = term
+        self.depth = depth
+        self.size = size
 
     @classmethod
     def of(cls, value: Any) -> "_Symbol":
@@ -179,22 +198,32 @@ class _Symbol:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> "_Symbol":
         names = [name for name, known in UFUNCS.items() if known is ufunc]
-        return self.apply(names[0], operands) if names and method == "__call__" and not options else self._refuse()
+        if names and method == "__call__" and not options:
+            return self.apply(names[0], operands)
+        return self._refuse()
 
     @staticmethod
     def _refuse(*_: Any, **__: Any) -> NoReturn:
         raise TypeError("not plain arithmetic")
 
-    __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
-    __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
-    __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
-    __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
-    __pow__, __rpow__ = _operator("**"), _operator("**", reflected=True)
-    __neg__, __abs__ = _operator("neg"), _operator("abs")
+    __add__ = _operator("+")
+    __radd__ = _operator("+", reflected=True)
+    __sub__ = _operator("-")
+    __rsub__ = _operator("-", reflected=True)
+    __mul__ = _operator("*")
+    __rmul__ = _operator("*", reflected=True)
+    __truediv__ = _operator("/")
+    __rtruediv__ = _operator("/", reflected=True)
+    __pow__ = _operator("**")
+    __rpow__ = _operator("**", reflected=True)
+    __neg__ = _operator("neg")
+    __abs__ = _operator("abs")
     # A branch on a count would be recorded for one outcome only.
     __bool__ = __eq__ = __ne__ = __array__ = _refuse
 
 
 class _SymbolicCounts(Confusion):
     def __getattribute__(self, name: str) -> Any:
-        return _Symbol(name) if name in COUNTS else super().__getattribute__(name)
+        if name in COUNTS:
+            return _Symbol(name)
+        return super().__getattribute__(name)

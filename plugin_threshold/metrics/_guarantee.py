@@ -18,9 +18,7 @@ from .._errors import argument, either
 from .._inputs.labels import Task
 from .._types import Array
 from ._constraints import Constraint, ConstraintTest
-from ._properties import UNEVEN_COUNTS
-
-_SOME_COUNTS = Confusion(*UNEVEN_COUNTS[:4])
+from ._properties import is_ratio_of
 
 
 class Rate(NamedTuple):
@@ -42,32 +40,33 @@ class Rate(NamedTuple):
 
 
 _RATES = [
-    Rate(hits, trials, unit)
-    for parts, trials, unit in (
-        (("tp", "fn"), "ap", "positives"),
-        (("tn", "fp"), "an", "negatives"),
-        (("tp", "fp"), "pp", "flagged rows"),
-        (("tn", "fn"), "pn", "unflagged rows"),
-        (("pp", "pn"), "n", "rows"),
-    )
-    for hits in parts
+    Rate("tp", "ap", "positives"),
+    Rate("fn", "ap", "positives"),
+    Rate("tn", "an", "negatives"),
+    Rate("fp", "an", "negatives"),
+    Rate("tp", "pp", "flagged rows"),
+    Rate("fp", "pp", "flagged rows"),
+    Rate("tn", "pn", "unflagged rows"),
+    Rate("fn", "pn", "unflagged rows"),
+    Rate("pp", "n", "rows"),
+    Rate("pn", "n", "rows"),
 ]
 
 
 def rate_of(constraint: Constraint) -> Rate:
-    """The rate that a constraint bounds, however its formula is written."""
+    """Find the rate that a constraint bounds, however its formula is written."""
     if constraint.metric.name == "abstain_rate":
         return Rate("pn", "n", "rows")
-    values = constraint.metric._values(_SOME_COUNTS).value
     for rate in _RATES:
-        if np.allclose(values, getattr(_SOME_COUNTS, rate.hits) / getattr(_SOME_COUNTS, rate.trials), rtol=1e-12):
+        if is_ratio_of(constraint.metric, rate.hits, rate.trials):
             return rate
     raise _not_a_rate(constraint)
 
 
 def check_guarantee(constraint: Constraint, task: Task) -> None:
     """Refuse a constraint that no binomial test covers. Among several classes, a positive is a right decision."""
-    rate, average = rate_of(constraint), constraint.metric.average
+    rate = rate_of(constraint)
+    average = constraint.metric.average
     if task.kind == "multiclass":
         if constraint.metric.name != "abstain_rate" and (average, rate.trials) != ("micro", "pp"):
             raise ValueError(
@@ -95,7 +94,8 @@ def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array |
         raise ValueError(
             f"confidence counts rows, and weights that differ within a class void its guarantee. {_keep_weights()}"
         )
-    positive, negative = (float(side[0]) for side in sides)
+    positive = float(sides[0][0])
+    negative = float(sides[1][0])
     for constraint in constraints:
         if rate_of(constraint).mixes_classes and not math.isclose(positive, negative, rel_tol=1e-12):
             raise ValueError(
@@ -118,8 +118,11 @@ class GuaranteeTest(ConstraintTest):
 
     def __init__(self, constraints: Sequence[Constraint], rows: Confusion, confidence: float) -> None:
         self.confidence = confidence
-        self._tests = [_BinomialTest(c, rows, (1 - confidence) / len(constraints)) for c in constraints]
-        self._lack_of_rows = next(filter(None, (test.lack_of_rows(confidence) for test in self._tests)), None)
+        # The constraints share the chance of an error equally (Bonferroni).
+        alpha = (1 - confidence) / len(constraints)
+        self._tests = [_BinomialTest(constraint, rows, alpha) for constraint in constraints]
+        reasons = [test.lack_of_rows(confidence) for test in self._tests]
+        self._lack_of_rows = next((reason for reason in reasons if reason), None)
         super().__init__(constraints, ())
 
     def why_not(self) -> str:
@@ -135,17 +138,19 @@ class GuaranteeTest(ConstraintTest):
         )
 
     def unsettled(self, bins: Array) -> Array:
-        """Where these cuts are the edges of bins: which bins may hide a cut that changes the result."""
-        return np.logical_or.reduce(
-            [test.unsettled(bins) for test in self._tests] * (not self._lack_of_rows) or [bins < 0]
-        )
+        """Where these cuts are the edges of bins, mark those of some bins that may hide a cut which matters."""
+        if self._lack_of_rows:
+            return np.zeros(len(bins), dtype=bool)
+        return np.logical_or.reduce([test.unsettled(bins) for test in self._tests])
 
     def deciding(self) -> Array:
-        """The cuts without which a test of the others would come out differently."""
-        flips = np.any([each[1:] != each[:-1] for each in self.each], axis=0)
-        for test in () if self._lack_of_rows else self._tests:
-            flips |= test.starts_a_walk()
-        return np.r_[flips, False] | np.r_[False, flips]
+        """Mark the cuts without which a test of the others would come out differently."""
+        # Those are on both sides of a gap across which a result changes, or in which a walk starts.
+        is_gap = np.any([passed[1:] != passed[:-1] for passed in self.each], axis=0)
+        if not self._lack_of_rows:
+            for test in self._tests:
+                is_gap |= test.starts_a_walk()
+        return np.append(is_gap, False) | np.append(False, is_gap)
 
     def _test_each(self) -> list[Array]:
         return [np.zeros(len(test.trials), bool) if self._lack_of_rows else test.passed() for test in self._tests]
@@ -155,11 +160,16 @@ class _BinomialTest:
     """One constraint, turned round if need be so that it reads "successes / trials >= target"."""
 
     def __init__(self, constraint: Constraint, rows: Confusion, alpha: float) -> None:
-        self.constraint, self.rate, self.alpha = constraint, rate_of(constraint), alpha
-        hits, self.trials = (getattr(rows, name).astype(np.int64) for name in self.rate[:2])
-        self.successes = hits if constraint.at_least else self.trials - hits
-        self.target = constraint.bound if constraint.at_least else 1 - constraint.bound
+        self.constraint = constraint
+        self.rate = rate_of(constraint)
+        self.alpha = alpha
         self.n_rows = int(rows.n[0])
+        self.trials = getattr(rows, self.rate.trials).astype(np.int64)
+        self.successes = getattr(rows, self.rate.hits).astype(np.int64)
+        self.target = constraint.bound
+        if not constraint.at_least:
+            self.successes = self.trials - self.successes
+            self.target = 1 - self.target
 
     def lack_of_rows(self, confidence: float) -> str | None:
         """Why these rows are too few for any cut to pass, if they are."""
@@ -168,7 +178,8 @@ class _BinomialTest:
                 f"No number of rows can guarantee {self.constraint.text!r}, since one new row could break it. "
                 "Allow some errors, or leave confidence out."
             )
-        needed, present = self._fewest_trials(self.alpha), int(self.trials.max())
+        needed = self._fewest_trials(self.alpha)
+        present = int(self.trials.max())
         if present < needed:
             return (
                 f"Guaranteeing {self.constraint.text!r} with confidence {confidence:g} needs at least {needed} "
@@ -178,29 +189,37 @@ class _BinomialTest:
         return None
 
     def passed(self) -> Array:
-        """At which cuts the target is shown to hold."""
+        """Mark the cuts at which the target is shown to hold."""
         p_value = self._p_value(self.successes, self.trials)
         if self.rate.is_monotone:
             return p_value <= self.alpha
+
         # A walk from few trials to many ends at its first failure, so several walks share alpha.
-        # One that is still going hands its share on to the next (Wiens's fallback procedure).
         order = np.argsort(self.trials, kind="stable")
         starts = self._starts()
-        passed, level = np.zeros(len(order), dtype=bool), 0.0
-        for stretch in np.split(order, np.searchsorted(self.trials[order], starts))[1:]:
+        _, *walks = np.split(order, np.searchsorted(self.trials[order], starts))
+        passed = np.zeros(len(order), dtype=bool)
+        level = 0.0
+        for cuts in walks:
             level += self.alpha / len(starts)
-            passed[stretch] = np.logical_and.accumulate(p_value[stretch] <= level)
-            level *= passed[stretch].all()
+            passed[cuts] = np.logical_and.accumulate(p_value[cuts] <= level)
+            # A walk that is still going hands its share on to the next (Wiens's fallback procedure).
+            if not passed[cuts].all():
+                level = 0.0
         return passed
 
     def unsettled(self, bins: Array) -> Array:
-        """Whether the cuts inside some bins may fare differently. Bin i lies between the cuts i and i + 1."""
-        successes, failures = (
-            np.sort([x[bins], x[bins + 1]], axis=0) for x in (self.successes, self.trials - self.successes)
-        )
-        best, worst = (self._p_value(successes[end], successes[end] + failures[1 - end]) for end in (1, 0))
-        strictest = self.alpha / (1 if self.rate.is_monotone else len(self._starts()))
-        return ((best <= self.alpha) & (worst > strictest)) | self.starts_a_walk()[bins]
+        """Mark the bins whose inner cuts may fare differently. Bin i lies between the cuts i and i + 1."""
+        edges = np.array([bins, bins + 1])
+        successes = self.successes[edges]
+        failures = self.trials[edges] - successes
+        most = successes.max(axis=0)
+        fewest = successes.min(axis=0)
+        best = self._p_value(most, most + failures.min(axis=0))
+        worst = self._p_value(fewest, fewest + failures.max(axis=0))
+        strictest = self.alpha if self.rate.is_monotone else self.alpha / len(self._starts())
+        may_pass_or_fail = (best <= self.alpha) & (worst > strictest)
+        return may_pass_or_fail | self.starts_a_walk()[bins]
 
     def starts_a_walk(self) -> Array:
         """Between which neighbouring cuts a walk starts."""
@@ -208,26 +227,34 @@ class _BinomialTest:
         return np.diff(starts.searchsorted(self.trials, "right")) != 0
 
     def describe_reachable(self) -> str:
-        if self.rate.is_monotone:
-            some = np.flatnonzero(self.successes > 0)
-            some = some[:: len(some) // 5000 + 1]
-            successes, failures = self.successes[some], self.trials[some] - self.successes[some]
-            bound = betaincinv(successes, failures + 1, self.alpha).max(initial=0.0)
-        else:
-            bound = self._lower_target()
-        word, bound = ("highest", bound) if self.constraint.at_least else ("lowest", 1 - bound)
+        """Say which target these rows could guarantee instead."""
+        bound = self._best_lower_bound() if self.rate.is_monotone else self._lower_target()
+        word = "highest"
+        if not self.constraint.at_least:
+            word = "lowest"
+            bound = 1 - bound
         return f"The {word} {self.constraint.metric.name} that these rows can support is about {bound:.3g}."
 
+    def _best_lower_bound(self) -> float:
+        """Find the highest Clopper-Pearson bound among some thousands of the cuts."""
+        cuts = np.flatnonzero(self.successes > 0)
+        cuts = cuts[:: len(cuts) // 5000 + 1]
+        successes = self.successes[cuts]
+        failures = self.trials[cuts] - successes
+        return betaincinv(successes, failures + 1, self.alpha).max(initial=0.0)
+
     def _lower_target(self) -> float:
-        """The next target down, in steps of 0.01, for which some walk passes its first test."""
-        order, other = np.argsort(self.trials, kind="stable"), copy.copy(self)
+        """Find the next target down, in steps of 0.01, for which some walk passes its first test."""
+        order = np.argsort(self.trials, kind="stable")
         trials = self.trials[order]
+        easier = copy.copy(self)
         for percent in range(math.ceil(100 * self.target - 1e-9) - 1, 0, -1):
-            other.target = percent / 100
-            starts = other._starts()
-            first = order[trials.searchsorted(starts[starts <= trials[-1]])]
-            if (bdtrc(self.successes[first] - 1, self.trials[first], other.target) <= self.alpha / len(starts)).any():
-                return other.target
+            easier.target = percent / 100
+            starts = easier._starts()
+            first_cuts = order[trials.searchsorted(starts[starts <= trials[-1]])]
+            p_values = easier._p_value(self.successes[first_cuts], self.trials[first_cuts])
+            if (p_values <= self.alpha / len(starts)).any():
+                return easier.target
         return 0.0
 
     def _p_value(self, successes: Array, trials: Array) -> Array:
@@ -240,4 +267,6 @@ class _BinomialTest:
 
     def _fewest_trials(self, alpha: float) -> int:
         """How many successes in a row it takes to pass at level `alpha`."""
-        return max(1, math.ceil(math.log(alpha) / math.log(self.target))) if self.target > 0 else 1
+        if self.target > 0:
+            return max(1, math.ceil(math.log(alpha) / math.log(self.target)))
+        return 1

@@ -31,10 +31,12 @@ class MatrixMetric:
 
     def __repr__(self) -> str:
         text = self.name if self.costs is None else f"cost_matrix({[*map(list, self.costs)]})"
-        return text if self.names is None else f"<{text} for {[*self.names[0]]} by {[*self.names[1]]}>"
+        if self.names is None:
+            return text
+        return f"<{text} for {[*self.names[0]]} by {[*self.names[1]]}>"
 
     def for_task(self, task: Task) -> "MatrixMetric":
-        """The same in the order of a task's classes. It refuses labels that the metric cannot judge."""
+        """Put the metric in the order of a task's classes, and refuse labels that it cannot judge."""
         n_classes = len(task.classes)
         if task.kind == "multilabel" or task.undecided is not None:
             raise ValueError(f"{self.name} needs exactly one class for each row. Write a formula over the counts.")
@@ -76,7 +78,9 @@ class MatrixMetric:
     def tangent(self, actual: Array, value: float) -> Array:
         """Costs whose minimum lies in the direction of a better `value`, given the classes' sizes."""
         costs = self.costs_for(len(actual))
-        return costs if self.costs is not None else costs - (1 - value) * (actual @ costs) / actual.sum()
+        if self.costs is not None:
+            return costs
+        return costs - (1 - value) * (actual @ costs) / actual.sum()
 
     def value(self, cost: Numbers, actual: Array, predicted: Array) -> Numbers:
         """Evaluate the metric, given the total cost, and the classes' sizes along the last axis."""

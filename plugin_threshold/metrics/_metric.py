@@ -137,19 +137,19 @@ class Metric(Stored, BaseMetric):
         """
         if _y is None:
             return _evaluate_labels(self, y_true, y_pred, sample_weight, average, pos_label)
-        estimator, X = y_true, y_pred
+
+        # As a scorer, the first two arguments are an estimator and its X.
+        estimator = y_true
+        X = y_pred
         if not hasattr(estimator, "predict"):
             raise TypeError("A metric takes y_true and y_pred. Pass anything else by name, as in sample_weight=w.")
         model = unwrap(estimator).model
         if pos_label is None and self.pos_label is None:
             pos_label = getattr(model, "_fitted_pos_label", getattr(model, "pos_label", None))
-        # Only the estimator knows the order of its grades, and which labels mean undecided or unknown.
-        task = getattr(getattr(getattr(model, "result_", None), "rule", None), "_task", None)
-        if task is not None and (ignored := getattr(model, "ignore_label", None)) is not None:
-            task = replace(task, ignore_label=ignored)
-        elif task is not None and not task.graded and task.undecided is None:
-            task = None
-        return self._sign * _evaluate_labels(self, _y, estimator.predict(X), sample_weight, average, pos_label, task)
+        value = _evaluate_labels(
+            self, _y, estimator.predict(X), sample_weight, average, pos_label, _task_of_model(model)
+        )
+        return self._sign * value
 
     @property
     def __name__(self) -> str:
@@ -159,13 +159,15 @@ class Metric(Stored, BaseMetric):
     def __repr__(self) -> str:
         if isinstance(self.definition, MatrixMetric) and self.definition.costs and not self.greater_is_better:
             return repr(self.definition)
-        shown = {"greater_is_better": self._name not in LOSSES, "zero_division": 0.0, "average": None}
-        if self._name is None and self._sets_zero_division:
-            shown["zero_division"] = None  # In a formula, asking for 0 differs from the default.
-        options = "".join(
-            f", {key}={getattr(self, key)!r}" for key, usual in shown.items() if getattr(self, key) != usual
-        )
-        return f"{type(self).__name__}({self.name!r}{options})"
+        arguments = [repr(self.name)]
+        if self.greater_is_better == (self._name in LOSSES):
+            arguments.append(f"greater_is_better={self.greater_is_better!r}")
+        # In a formula, asking for 0 differs from the default.
+        if self.zero_division != 0 or (self._name is None and self._sets_zero_division):
+            arguments.append(f"zero_division={self.zero_division!r}")
+        if self.average is not None:
+            arguments.append(f"average={self.average!r}")
+        return f"{type(self).__name__}({', '.join(arguments)})"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Metric) and type(other) is type(self) and self._identity() == other._identity()
@@ -183,29 +185,39 @@ class Metric(Stored, BaseMetric):
 
     def _read_text(self, text: str) -> None:
         word = text.strip().lower()
-        if (named := look_up(word)) is not None:
+        named = look_up(word)
+        is_a_name = re.fullmatch(r"[a-z_][\w.]*|", word) and word not in COUNTS and len(word) <= MAX_LENGTH
+        if named is not None:
             self._name, self.definition, self.average, self._overlap = named
             self.greater_is_better = named.canonical not in LOSSES
         elif word in WEIGHTED_KAPPAS:
             self._read_matrix(MatrixMetric(word))
-        elif word in COUNTS or len(word) > MAX_LENGTH or not re.fullmatch(r"[a-z_][\w.]*|", word):
+        elif is_a_name:
+            self._read_name_of_scorer(word, text)
+        else:
             parse(text)
             self.definition = text.strip()
-        elif word.removeprefix("neg_").startswith(callables.THRESHOLD_FREE):
+
+    def _read_name_of_scorer(self, word: str, text: str) -> None:
+        if word.removeprefix("neg_").startswith(callables.THRESHOLD_FREE):
             raise callables.threshold_free_error(repr(text))
-        elif word == "neg_negative_likelihood_ratio":
+        if word == "neg_negative_likelihood_ratio":
             # scikit-learn's scorer counts an undefined ratio as 1, which is that of guessing.
-            self.definition, self.zero_division = "-negative_likelihood_ratio", -1.0
-        elif (scorer := callables.named_scorer(word)) is not None:
-            self._read_callable(scorer)
-        else:
+            self.definition = "-negative_likelihood_ratio"
+            self.zero_division = -1.0
+            return
+        scorer = callables.named_scorer(word)
+        if scorer is None:
             raise ValueError(
                 f"Unknown metric {text!r}.{suggest_name(word)} "
                 f"Pass a formula over tp, fp, fn and tn, or one of: {', '.join(KNOWN_NAMES)}."
             )
+        self._read_callable(scorer)
 
     def _read_matrix(self, definition: MatrixMetric) -> None:
-        self.definition, self._name, self._style = definition, definition.name, "matrix"
+        self.definition = definition
+        self._name = definition.name
+        self._style = "matrix"
         self.greater_is_better = definition.costs is None
 
     def _read_callable(self, function: Callable[..., Any]) -> None:
@@ -215,13 +227,15 @@ class Metric(Stored, BaseMetric):
         if known_as.startswith(callables.THRESHOLD_FREE):
             raise callables.threshold_free_error(known_as)
         self.pos_label = callables.keywords_of(function).get("pos_label")
-        if (native := callables.native_form(function)) is not None:
+        native = callables.native_form(function)
+        if native is not None:
             name, options = native
             self._read_text(name)
             self.zero_division = float(options.get("zero_division", 0.0))
             self.average = read_average(options.get("average", "auto"), self)
         else:
-            self.definition, self._style = function, callables.style_of(function)
+            self.definition = function
+            self._style = callables.style_of(function)
             self.greater_is_better = not known_as.endswith("_loss")
 
 
@@ -271,36 +285,60 @@ def _evaluate_labels(
     metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, average: str, pos_label: Any, task: Task | None = None
 ) -> float:
     """Evaluate a metric on labels as users hold them."""
-    pos_label = metric.pos_label if pos_label is None else pos_label
+    if pos_label is None:
+        pos_label = metric.pos_label
     require_same_order(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
     if task is None and is_label_matrix(y_true):
         task, truth = read_labels(y_true)
     else:
-        task = task.with_pos_label(pos_label) if task else _task_for(metric, y_true, y_pred, pos_label)
+        if task:
+            task = task.with_pos_label(pos_label)
+        else:
+            task = _task_for(metric, y_true, y_pred, pos_label)
         truth = task.encode(y_true)
     decided = task.encode(y_pred, "y_pred", decisions=True)
     if truth.shape != decided.shape:
         raise ValueError(f"y_true has shape {truth.shape} but y_pred has {decided.shape}. They must be the same.")
     if sparse.issparse(truth) != sparse.issparse(decided):
-        truth, decided = sparse.csr_array(truth), sparse.csr_array(decided)
+        truth = sparse.csr_array(truth)
+        decided = sparse.csr_array(decided)
     weight = read_weights(sample_weight, truth.shape[0])
     averaged = average_metric(metric, task, average)
     is_guessed = pos_label is None and task.kind == "binary" and conventional_positive(task.classes) is None
     if is_guessed and not treats_classes_alike(averaged):
         require_rare_positive(task, truth.sum(), len(truth))
     refuse_padding(task)
-    if (unknown := task.unknown_cells(y_true)) is not None and averaged.is_black_box:
+    unknown = task.unknown_cells(y_true)
+    if unknown is not None and averaged.is_black_box:
         raise ValueError("A function of labels cannot leave out the cells that have ignore_label. Name the metric.")
     return averaged.on_sample(Sample(task, truth, decided, weight, unknown=unknown), decided)
 
 
+def _task_of_model(model: Any) -> Task | None:
+    """Get the task of our own estimator where the labels cannot show it: with grades, undecided or unknown labels."""
+    rule = getattr(getattr(model, "result_", None), "rule", None)
+    task = getattr(rule, "_task", None)
+    if task is None:
+        return None
+    ignore_label = getattr(model, "ignore_label", None)
+    if ignore_label is not None:
+        return replace(task, ignore_label=ignore_label)
+    return task if task.graded or task.undecided is not None else None
+
+
 def _task_for(metric: Metric, y_true: Any, y_pred: Any, pos_label: Any) -> Task:
-    actual, predicted = read_vector(y_true, "y_true"), read_vector(y_pred, "y_pred")
-    if metric._style == "matrix" and (order := ordered_categories(y_true)) is not None:
+    """Find the task that true and predicted labels pose together."""
+    actual = read_vector(y_true, "y_true")
+    predicted = read_vector(y_pred, "y_pred")
+    order = ordered_categories(y_true)
+    if metric._style == "matrix" and order is not None:
         return Task("multiclass", np.array(order), graded=True)
     if not counts_in(metric._term()) & {"up", "un"}:
         return _task_of_both(actual, predicted, pos_label)
-    task = read_labels(actual, pos_label=pos_label)[0].with_pos_label(pos_label)
+
+    # The metric counts undecided rows, so a prediction that is no true class stands for those.
+    task, _ = read_labels(actual, pos_label=pos_label)
+    task = task.with_pos_label(pos_label)
     others = set(predicted.tolist()) - set(task.classes.tolist())
     if len(others) > 1:
         raise ValueError(f"y_pred holds {listed([*others])} beside the classes, but only one label can mean undecided.")
@@ -314,7 +352,12 @@ def _task_of_both(y_true: Array, y_pred: Array, pos_label: Any) -> Task:
         only = labels[0]
         if pos_label is None and only not in (-1, 0, 1):
             raise ValueError(f"Only the class {only!r} occurs, so the positive class is unknown. Pass pos_label.")
-        pos_label = 1 if pos_label is None else pos_label
-        labels.append(pos_label if pos_label != only else f"not {only}" if isinstance(only, str) else only - 1)
-    task = read_labels(distinct_labels(np.array(labels, dtype=object), "y_true and y_pred"), "y_pred")[0]
+        if pos_label is None:
+            pos_label = 1
+        if pos_label != only:
+            labels.append(pos_label)
+        else:
+            labels.append(f"not {only}" if isinstance(only, str) else only - 1)
+    classes = distinct_labels(np.array(labels, dtype=object), "y_true and y_pred")
+    task, _ = read_labels(classes, "y_pred")
     return task.with_pos_label(pos_label)

@@ -75,7 +75,8 @@ def look_up(name: str) -> Name | None:
     stem, _, suffix = name.rpartition("_")
     average = None
     if suffix in AVERAGE_SUFFIXES:
-        name, average = stem, "instance" if suffix == "samples" else suffix
+        name = stem
+        average = "instance" if suffix == "samples" else suffix
     overlap = name if name in OVERLAPS else None
     name = ALIASES.get(name, name)
     if name in FORMULAS:
@@ -105,4 +106,6 @@ def f_beta_name(beta: float) -> str:
 
 def f_beta_formula(beta: float) -> str:
     """The formula of F-beta."""
-    return "2 * tp / (ap + pp)" if beta == 1 else f"{1 + beta**2:.15g} * tp / ({beta**2:.15g} * ap + pp)"
+    if beta == 1:
+        return "2 * tp / (ap + pp)"
+    return f"{1 + beta**2:.15g} * tp / ({beta**2:.15g} * ap + pp)"

@@ -88,7 +88,7 @@ class Constraints:
         return self.among(metrics)
 
     def for_one_label(self) -> "Constraints":
-        """The same on a single label of a multilabel task."""
+        """Apply them to a single label of a multilabel task."""
         return replace(self, metrics=tuple(metric.for_one_label() for metric in self.metrics))
 
     def of_label(self, label: int) -> "Constraints":
@@ -128,11 +128,15 @@ class Objective:
         return self.metric, *self.constraints.metrics
 
     def utility(self, values: Values) -> Array:
-        """Signed values, with minus infinity for those that must never win."""
-        never = np.isnan(values.value) if self.metric.stand_in.may_win else np.isnan(values.value) | values.undefined
-        utility = np.where(never, -np.inf, self.sign * values.value)
-        # A label with no positives may be undefined at every threshold, and still needs one.
-        return np.where(never & values.undefined, _LAST_RESORT, utility) if self.is_part else utility
+        """Give the signed values, with minus infinity for those that must never win."""
+        never_wins = np.isnan(values.value)
+        if not self.metric.at_zero_division.may_win:
+            never_wins = never_wins | values.undefined
+        utility = np.where(never_wins, -np.inf, self.sign * values.value)
+        if self.is_part:
+            # A label with no positives may be undefined at every threshold, and still needs one.
+            utility = np.where(never_wins & values.undefined, _LAST_RESORT, utility)
+        return utility
 
     def utility_on(self, sample: Sample, decided: Matrix) -> float:
         """Give the signed value of some decisions, or minus infinity if they have none."""
@@ -155,23 +159,24 @@ class Objective:
         )
 
     def tolerance(self, utility: Numbers) -> Numbers:
-        """How far below `utility` another one still counts as equal."""
+        """Say how far below `utility` another one still counts as equal."""
+        size = np.maximum(np.abs(utility - self._shift), self._unit * self.growth)
         # An added constant must not create ties, except through the digits that it takes up.
-        return TIE * (np.maximum(np.abs(utility - self._shift), self._unit * self.growth) + abs(self._shift) / 100)
+        return TIE * (size + abs(self._shift) / 100)
 
     def is_gain(self, utility: float, before: float) -> bool:
         """Say whether a utility is higher than another, by more than a tie."""
         return bool(utility - self.tolerance(utility) > before)
 
     def for_weight(self, weight: Numbers) -> "Objective":
-        """The same for rows with these weights, so that their scale does not decide which values tie."""
+        """Adapt it to rows with these weights, so that their scale does not decide which values tie."""
         if weight is None:
             return self
         typical = float(np.mean(weight))
         return replace(self, constraints=self.constraints.for_weight(typical), growth=growth(self.metric, typical))
 
     def for_rows(self, truth: Matrix, weight: Array | None) -> "Objective":
-        """The same for the rows of a sample. It refuses weights that void a guarantee."""
+        """Adapt it to the rows of a sample, and refuse weights that void a guarantee."""
         objective = self.for_weight(weight)
         if self.constraints.confidence is None:
             return objective
@@ -179,11 +184,13 @@ class Objective:
         return replace(objective, constraints=replace(objective.constraints, row_weights=weights))
 
     def for_one_label(self) -> "Objective":
-        """The same objective and constraints on a single label of a multilabel task."""
-        return Objective(self.metric.for_one_label(), self.constraints.for_one_label(), True, self.growth)
+        """Apply the objective and its constraints to a single label of a multilabel task."""
+        return Objective(
+            self.metric.for_one_label(), self.constraints.for_one_label(), is_part=True, growth=self.growth
+        )
 
     def of_label(self, label: int) -> "Objective":
-        """The same with only the constraints that bind one label."""
+        """Keep only the constraints that bind one label."""
         if all(constraint.labels is None for constraint in self.constraints):
             return self
         return replace(self, constraints=self.constraints.of_label(label))
@@ -191,7 +198,8 @@ class Objective:
     def check(self) -> None:
         """Refuse a metric that rewards errors, and warn of one whose best value needs no model."""
         self.check_direction()
-        if not self.constraints and (how := self.trivial_optimum()):
+        how = None if self.constraints else self.trivial_optimum()
+        if how is not None:
             warn(
                 f"The optimum of {self.metric.name} alone is trivial: {how} reaches it. Add a constraint, such as "
                 f"{either('constraints=', '--constraint ')}'precision >= 0.5' or 'recall >= 0.9', "

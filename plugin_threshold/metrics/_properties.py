@@ -11,7 +11,7 @@ from ._base import BaseMetric
 from ._expression import operations_in
 
 # Three sets (columns) of tp, fp, fn, tn, and undecided positives and negatives. No two simple metrics agree on them.
-UNEVEN_COUNTS = np.array([[7.0, 2, 310], [3, 11, 47], [2, 5, 130], [19, 13, 1700], [5, 3, 23], [11, 17, 61]])
+_UNEVEN_COUNTS = np.array([[7.0, 2, 310], [3, 11, 47], [2, 5, 130], [19, 13, 1700], [5, 3, 23], [11, 17, 61]])
 
 # Some extreme predictions. The classes are of equal size, so a term that only counts the flags cancels out.
 _EXTREMES = {
@@ -109,9 +109,18 @@ def trials_of(metric: AveragedMetric, n_counts: int) -> Array | None:
     if not is_trial.any():
         return None
     is_hit = is_trial & (value == 1)
-    counts = UNEVEN_COUNTS[:n_counts]
+    counts = _UNEVEN_COUNTS[:n_counts]
     proportion = is_hit @ counts / (is_trial @ counts)
-    return is_trial if np.allclose(metric.of_counts(confusion_of(counts)).value, proportion) else None
+    if np.allclose(metric.of_counts(confusion_of(counts)).value, proportion):
+        return is_trial
+    return None
+
+
+def is_ratio_of(metric: BaseMetric, numerator: str, denominator: str) -> bool:
+    """Say whether a metric is one count divided by another, such as "tp" by "ap"."""
+    counts = Confusion(*_UNEVEN_COUNTS[:4])
+    ratio = getattr(counts, numerator) / getattr(counts, denominator)
+    return bool(np.allclose(metric._values(counts).value, ratio, rtol=1e-12))
 
 
 # Where its optimum is.
@@ -128,7 +137,9 @@ def extreme_utilities(metric: AveragedMetric) -> dict[str, float]:
 def lead_of_right_over_wrong(extremes: dict[str, float]) -> float:
     """Find how much better right predictions are rated than wrong ones, given the `extreme_utilities`."""
     lead = extremes["right"] - extremes["wrong"]
-    return extremes["mostly right"] - extremes["mostly wrong"] if np.isnan(lead) else lead
+    if np.isnan(lead):
+        return extremes["mostly right"] - extremes["mostly wrong"]
+    return lead
 
 
 def rises_with_accuracy(metric: BaseMetric) -> bool | None:
@@ -205,7 +216,7 @@ def is_same_shape(metric: AveragedMetric, other: AveragedMetric) -> bool:
 
 
 def _uneven_counts(metric: AveragedMetric) -> Array:
-    return UNEVEN_COUNTS[: 4 if metric.task.undecided is None else 6, 0]
+    return _UNEVEN_COUNTS[: 4 if metric.task.undecided is None else 6, 0]
 
 
 def _at_rates(metric: AveragedMetric, tpr: Array, tnr: Array) -> Array:

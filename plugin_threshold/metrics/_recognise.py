@@ -1,4 +1,4 @@
-"""Finding out which named metric a scorer computes, by calling it on small made-up labels."""
+"""Finding out which named metric a scorer computes, by calling it on small random labels."""
 
 import re
 import warnings
@@ -23,9 +23,10 @@ _AVERAGES = {
     "multiclass": (None, "weighted", "micro"),
     "multilabel": ("micro", "macro", "weighted", "instance"),
 }
-# Made-up labels are dense, which extreme multilabel data could not afford at full width.
+# Those labels are dense, which extreme multilabel data could not afford at full width.
 _MAX_PROBE_LABELS = 50
 _ONE_BY_DEFAULT = re.compile(r"make_scorer\((f1|fbeta|jaccard|precision|recall)_score,(?!.*average=(?!binary))")
+_BETA = re.compile(r"beta=(\d+\.?\d*)[,)]")
 
 _Probe = tuple[Array, Array]
 
@@ -53,12 +54,17 @@ def recognise(metric: BaseMetric, task: Task) -> Metric | None:
 
 
 def own_pos_label(metric: BaseMetric, task: Task) -> Any:
-    """The positive class that a metric names itself. A scorer shows its arguments only in its repr."""
+    """Find the positive class that a metric names itself, or None.
+
+    A scorer's repr is the only public view of its arguments. Calling it cannot tell, if it is the user's own function.
+    """
     if metric._style != "scorer" or task.kind != "binary":
         return metric.pos_label
     shown = "pos_label=1)" if takes_one_by_default(metric) else repr(metric.definition)
-    named = (c for c in task.classes.tolist() for end in ",)" if f"pos_label={c}{end}" in shown)
-    return next(named, metric.pos_label)
+    for label in task.classes.tolist():
+        if f"pos_label={label}," in shown or f"pos_label={label})" in shown:
+            return label
+    return metric.pos_label
 
 
 def takes_one_by_default(metric: BaseMetric) -> bool:
@@ -69,7 +75,8 @@ def takes_one_by_default(metric: BaseMetric) -> bool:
 
 def _probes(task: Task) -> Iterator[_Probe]:
     """Predictions of several qualities, and then those at which metrics divide by zero."""
-    random, n_classes = np.random.default_rng(0), len(task.classes)
+    random = np.random.default_rng(0)
+    n_classes = len(task.classes)
     truth: Array
     guess: Array
     for n_rows, error_rate in ((41, 0.3), (67, 0.6), (53, 0.15)):
@@ -78,7 +85,8 @@ def _probes(task: Task) -> Iterator[_Probe]:
             guess = random.integers(n_classes, size=len(truth))
         else:
             shape = (n_rows,) if task.kind == "binary" else (n_rows, n_classes)
-            truth, guess = random.random(shape) < 0.35, random.random(shape) < 0.6
+            truth = random.random(shape) < 0.35
+            guess = random.random(shape) < 0.6
         yield truth, np.where(random.random(truth.shape) < error_rate, guess, truth)
     if task.kind == "multilabel":
         truth = truth.copy()
@@ -88,37 +96,43 @@ def _probes(task: Task) -> Iterator[_Probe]:
 
 
 def _candidates(metric: BaseMetric, task: Task, probe: _Probe, value: float) -> Iterator[Metric]:
-    """Named metrics that may give `value` on the first probe, with each meaning of 0/0."""
-    sides = [task.pos_label, task.neg_label] if task.kind == "binary" else [None]
+    """Yield the named metrics that may give `value` on the first probe, with each meaning of 0/0."""
     if task.kind == "multiclass" and (task.graded or task.classes.dtype.kind not in "OU"):
         yield from map(Metric, WEIGHTED_KAPPAS)
-    names = [
-        "f1",
-        *(name for name in FORMULAS if name != "abstain_rate"),
-        *(f_beta_name(beta) for beta in _betas(metric, task, probe, value)),
-    ]
-    for side, name, average in product(sides, names, _AVERAGES[task.kind]):
-        signed = name if value >= 0 or name not in LOSSES else f"-{name}"
-        if (signed in LOSSES) == metric.greater_is_better or (average and side != sides[0]):
+    names = ["f1", *FORMULAS, *map(f_beta_name, _betas(metric, task, probe, value))]
+    names.remove("abstain_rate")
+    # A scorer of two classes may judge the negative one.
+    pos_labels = [None, task.neg_label] if task.kind == "binary" else [None]
+
+    for pos_label, name, average in product(pos_labels, names, _AVERAGES[task.kind]):
+        # A scorer negates a loss.
+        signed = f"-{name}" if value < 0 and name in LOSSES else name
+        has_same_direction = (signed not in LOSSES) == metric.greater_is_better
+        if not has_same_direction or (average and pos_label is not None):
             continue
         candidate = Metric(signed, average=average)
-        candidate.pos_label = None if side == sides[0] else side
+        candidate.pos_label = pos_label
         # Only label matrices meet a division by zero in an ordinary probe.
         if task.kind == "multilabel" or _agrees(average_metric(candidate, task), [probe], np.array([value])):
-            yield from (Metric(candidate, zero_division=fill) for fill in (0.0, 1.0, -1.0, np.nan))
+            for zero_division in (0.0, 1.0, -1.0, np.nan):
+                yield Metric(candidate, zero_division=zero_division)
 
 
 def _betas(metric: BaseMetric, task: Task, probe: _Probe, value: float) -> list[float]:
-    """Values of beta to try: the one in the scorer's repr, and the one that fits the probe."""
-    shown = str(metric).partition("beta=")[2].replace(")", ",").partition(",")[0]
-    betas = [float(shown)] if shown.replace(".", "", 1).isdigit() else []
+    """List the values of beta to try: the one in the scorer's repr, and the one that fits the probe."""
+    betas = [float(shown) for shown in _BETA.findall(str(metric))]
     if task.kind == "binary":
+        # Solve value = (1 + b) * tp / (b * ap + pp) for b, the square of beta.
         counts = count_decisions(*probe)
-        if (gap := value * counts.ap - counts.tp) != 0:
-            betas.append(round(max((counts.tp - value * counts.pp) / gap, 0) ** 0.5, 10))
+        denominator = value * counts.ap - counts.tp
+        if denominator != 0:
+            square = (counts.tp - value * counts.pp) / denominator
+            betas.append(round(max(square, 0) ** 0.5, 10))
     return [beta for beta in betas if 0 < beta < 1e6]
 
 
 def _agrees(metric: AveragedMetric, probes: list[_Probe], seen: Array) -> bool:
-    pairs = zip(probes, seen, strict=True)
-    return all(np.isclose(metric.of_decisions(*p), v, rtol=1e-9, atol=1e-12, equal_nan=True) for p, v in pairs)
+    for (truth, decided), value in zip(probes, seen, strict=True):
+        if not np.isclose(metric.of_decisions(truth, decided), value, rtol=1e-9, atol=1e-12, equal_nan=True):
+            return False
+    return True

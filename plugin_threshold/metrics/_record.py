@@ -23,7 +23,10 @@ def record_metric(metric: BaseMetric, average: str) -> dict[str, Any]:
         record |= {"own_average": metric.average, "pos_label": metric.pos_label}
         if metric._sets_zero_division:
             # JSON has no NaN.
-            record["zero_division"] = "nan" if math.isnan(metric.zero_division) else metric.zero_division
+            if math.isnan(metric.zero_division):
+                record["zero_division"] = "nan"
+            else:
+                record["zero_division"] = metric.zero_division
     return {name: value for name, value in record.items() if value is not None}
 
 

@@ -30,7 +30,8 @@ def convert(graph: Graph, step: Any, features: Features, expected: Array, option
     """Add a step to the graph, and return its last output, which on the sample should be `expected`."""
     skl2onnx = import_optional("skl2onnx", "onnx")
     features, tensors = _with_every_column(graph, features)
-    attempts, failure = [], None
+    attempts = []
+    failure = None
     # Several float64 converters make graphs that do not load, which only a runtime can tell.
     for dtype in (np.float64, np.float32):
         try:
@@ -62,7 +63,8 @@ def _with_every_column(graph: Graph, features: Features) -> tuple[Features, list
     if not features.columns:
         return features, list(features.tensors)
     like, values = next(iter(features.tensors.items()))
-    shown, tensors = {}, []
+    shown = {}
+    tensors = []
     for name in features.columns:
         tensors.append(name if name in features.tensors else graph.constant_column(0, like))
         shown[name or tensors[-1]] = features.tensors.get(name, np.zeros((len(values), 1)))

@@ -23,7 +23,8 @@ from ._models import Scorer
 from ._rounding import graph_thresholds, is_close
 
 # The shares of the sample's rows up to which a difference is put down to rounding, and not to the converter.
-_MOST_OTHER_SCORES, _MOST_OTHER_LABELS = 0.01, 0.001
+_MOST_OTHER_SCORES = 0.01
+_MOST_OTHER_LABELS = 0.001
 
 
 def to_onnx(clf: Any, X_sample: Any) -> Any:
@@ -69,9 +70,11 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     import_optional("skl2onnx", "onnx")
     import_optional("onnxruntime", "onnx")
     steps, thresholded = _unwrap(clf)
-    rule, model = thresholded.rule_, thresholded.estimator_
+    rule = thresholded.rule_
+    model = thresholded.estimator_
     by_column = picks_columns(clf) or (not steps and picks_columns(model))
-    column, used = _segment_column(rule), used_columns(clf)
+    column = _segment_column(rule)
+    used = used_columns(clf)
     if column is not None and used is not None and not steps:
         used.add(column if isinstance(column, str) else (column_names(X_sample) or ())[column])
     features = read_features(X_sample, by_column=by_column, used=used)
@@ -131,8 +134,14 @@ def _segment_column(rule: DecisionRule) -> Any:
 
 def _encoded_segments(graph: Graph, features: Features, column: Any, names: Array) -> str:
     """Each row's index among the names, and one past the end for any other."""
-    position = (column_names(features.sample) or ()).index(column) if isinstance(column, str) else column
-    source = features.columns[position] if features.columns else next(iter(features.tensors))
+    if isinstance(column, str):
+        position = (column_names(features.sample) or ()).index(column)
+    else:
+        position = column
+    if features.columns:
+        source = features.columns[position]
+    else:
+        source = next(iter(features.tensors))
     values = graph.columns(source, [0 if features.columns else position])
     if names.dtype.kind in "OU":
         in_sample = features.tensors[source][:, 0 if features.columns else position]
@@ -159,7 +168,9 @@ def _spellings_to_look_up(names: list[str], in_sample: list[str]) -> list[str]:
 def _method_in_graph(rule: DecisionRule, model: Any) -> Any:
     """A graph has log odds only where they are the model's decision scores, which the export then checks."""
     if rule.response_method != "log_odds":
-        return "predict_proba" if rule.response_method == "expected_grade" else rule.response_method
+        if rule.response_method == "expected_grade":
+            return "predict_proba"
+        return rule.response_method
     if not hasattr(model, "decision_function"):
         raise ValueError(
             f"The ONNX graph of {type(unwrap(model).model).__name__} gives only probabilities, which would round the "
@@ -172,10 +183,12 @@ def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule)
     """The positive class's column, or a column for each of the rule's labels or classes."""
     if rule.classes is None:
         return scores
-    known, classes = np.asarray(getattr(model, "classes_", rule.classes)).tolist(), rule.classes.tolist()
+    known = np.asarray(getattr(model, "classes_", rule.classes)).tolist()
+    classes = rule.classes.tolist()
     if rule.response_method == "expected_grade":
         return graph.add("MatMul", scores, rule._task.grade_values[[*map(classes.index, known)]])
-    if missing := [label for label in classes if label not in known]:
+    missing = [label for label in classes if label not in known]
+    if missing:
         raise ValueError(
             f"The model was trained without the class {missing[0]!r}, so it has no score for it. "
             "Fit again with refit=True, or leave that class out."

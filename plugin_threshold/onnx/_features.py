@@ -78,7 +78,9 @@ def as_labels(labels: Array) -> Array:
         raise ValueError(f"Classes of type {labels.dtype} cannot be exported. Use text, numbers or booleans as labels.")
     if labels.dtype.kind == "O" and any(isinstance(label, str) for label in labels.flat):
         return labels.astype(str).astype(object)  # undecided rows may have text beside classes that are numbers
-    return labels.astype(np.int64) if labels.dtype.kind in "iu" else as_tensor(labels)
+    if labels.dtype.kind in "iu":
+        return labels.astype(np.int64)
+    return as_tensor(labels)
 
 
 def picks_columns(model: Any) -> bool:
@@ -125,7 +127,8 @@ def _picks_from_frame(step: Any) -> bool:
 
 def _selections(picker: Any) -> list[tuple[str, Any, list[str]]]:
     """A ColumnTransformer's parts that are not dropped, with the names of their columns."""
-    names, selections = picker.feature_names_in_.tolist(), []
+    names = picker.feature_names_in_.tolist()
+    selections = []
     for title, part, key in picker.transformers_:
         if isinstance(key, slice):
             # A slice by name includes its end.
@@ -134,7 +137,10 @@ def _selections(picker: Any) -> list[tuple[str, Any, list[str]]]:
             columns = names[start : stop : key.step]
         else:
             keys = np.atleast_1d(key).tolist()
-            columns = keys if all(isinstance(one, str) for one in keys) else picker.feature_names_in_[keys].tolist()
+            if all(isinstance(one, str) for one in keys):
+                columns = keys
+            else:
+                columns = picker.feature_names_in_[keys].tolist()
         if part != "drop" and columns:
             selections.append((title, part, columns))
     return selections

@@ -21,7 +21,9 @@ class Scorer:
     """Adds models to a graph. `is_exact` says whether all of them give scikit-learn's very floats."""
 
     def __init__(self, graph: Graph, method: str) -> None:
-        self._graph, self._method, self.is_exact = graph, method, True
+        self._graph = graph
+        self._method = method
+        self.is_exact = True
 
     def scores(self, model: Any, features: Features) -> str:
         """A float64 matrix with a column for each class or label."""
@@ -45,12 +47,16 @@ class Scorer:
             return features
         sample = transformed(steps, features.sample)
         values = as_tensor(sample)
-        whole = steps[0] if len(steps) == 1 else Pipeline([(f"step{i}", step) for i, step in enumerate(steps)])
+        if len(steps) == 1:
+            whole = steps[0]
+        else:
+            whole = Pipeline([(f"step{i}", step) for i, step in enumerate(steps)])
         tensor = convert(self._graph, selecting_by_name(whole, features), features, values, {})
         return Features(sample, {self._graph.cast(tensor, values.dtype): values})
 
     def _converted(self, model: Any, features: Features) -> str:
-        graph, self.is_exact = self._graph, False
+        graph = self._graph
+        self.is_exact = False
         expected = np.asarray(getattr(model, self._method)(features.sample))
         options = {"zipmap": False} | ({"raw_scores": True} if self._method == "decision_function" else {})
         tensor = convert(graph, selecting_by_name(model, features), features, expected, options)
@@ -77,11 +83,17 @@ class Scorer:
         if len(classes) == 2:
             return self._graph.columns(self.scores(model, features), [1])
         # The label was constant in training. OneVsRestClassifier then keeps a stand-in without classes.
-        value = classes[0] if len(classes) else np.ravel(getattr(model, self._method)(features.sample))[-1]
+        if len(classes):
+            value = classes[0]
+        else:
+            value = np.ravel(getattr(model, self._method)(features.sample))[-1]
         return self._constant(value, features)
 
     def _per_label(self, model: PerLabelClassifier, features: Features) -> str:
-        constants = model.constants_ if self._method == "predict_proba" else 2 * model.constants_ - 1
+        if self._method == "predict_proba":
+            constants = model.constants_
+        else:
+            constants = 2 * model.constants_ - 1
         columns: dict[Any, str] = {}
         for part, labels in zip(model.estimators_, model.labels_, strict=True):
             scores = self.scores(part, features)
@@ -93,8 +105,11 @@ class Scorer:
         """Each model sees the features, and then what the models before it predicted."""
         if chain.chain_method_ != "predict" or len(features.tensors) > 1:
             raise ValueError("A ClassifierChain can be exported only with chain_method='predict' and numeric features.")
-        graph, ((tensor, values),) = self._graph, features.tensors.items()
-        tensor, values, columns = graph.cast(tensor, np.float64), values.astype(np.float64), []
+        graph = self._graph
+        ((tensor, values),) = features.tensors.items()
+        tensor = graph.cast(tensor, np.float64)
+        values = values.astype(np.float64)
+        columns = []
         for part in chain.estimators_:
             columns.append(self._one_label(part, Features(values, {tensor: values})))
             passed = graph.add("Greater", columns[-1], np.array(0.5 if self._method == "predict_proba" else 0.0))

@@ -10,7 +10,8 @@ from .._rule.rule import DecisionRule
 from .._types import Array
 
 # How far rounding moves a score, relative to its size, in a float32 graph and in a float64 one.
-_SLACK_32, _SLACK_64 = 4 * float(np.finfo(np.float32).eps), 1e-13
+_SLACK_32 = 4 * float(np.finfo(np.float32).eps)
+_SLACK_64 = 1e-13
 _MOST_VOTERS = 10_000
 _TOLERANCE = 1e-3
 
@@ -36,9 +37,13 @@ def _graph_threshold(threshold: float, ours: Array, theirs: Array, *, is_probabi
     # Midway between 2/5 and 4/5 is 0.6000000000000001, which three votes in five do not reach.
     moved = threshold + slack if at_vote and vote < threshold else threshold - slack
     # Keep every row of the sample on its side.
-    flagged, close = flag(ours, threshold), is_close(theirs, ours)
-    below, above = theirs[close & ~flagged].max(initial=-np.inf), theirs[close & flagged].min(initial=np.inf)
-    return float(np.clip(moved, np.nextafter(below, np.inf), above)) if below < above else moved
+    flagged = flag(ours, threshold)
+    close = is_close(theirs, ours)
+    below = theirs[close & ~flagged].max(initial=-np.inf)
+    above = theirs[close & flagged].min(initial=np.inf)
+    if below < above:
+        return float(np.clip(moved, np.nextafter(below, np.inf), above))
+    return moved
 
 
 def _is_float64(theirs: Array, ours: Array) -> bool:
@@ -48,7 +53,8 @@ def _is_float64(theirs: Array, ours: Array) -> bool:
 
 def graph_thresholds(rule: DecisionRule, ours: Array, theirs: Array, threshold: Any) -> Array:
     """The same for each column of scores."""
-    ours, is_probability = ours.reshape(len(ours), -1), rule.response_method == "predict_proba"
+    ours = ours.reshape(len(ours), -1)
+    is_probability = rule.response_method == "predict_proba"
     columns = theirs.reshape(ours.shape).T
     labels = zip(np.broadcast_to(threshold, ours.shape[1]).tolist(), ours.T, columns, strict=True)
     return np.array([_graph_threshold(*label, is_probability=is_probability) for label in labels])

@@ -217,7 +217,8 @@ class ThresholdDisplay(Stored, PlotData):
             style["label"] = f" {name}" if name.startswith("_") else name
         self.line_ = DRAWINGS[kind](self, ax, style)
         add_legend(ax, above=kind in ("labels", "scores"), n_columns=2 if kind == "labels" else None)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
     def _state_to_pickle(self) -> State:
@@ -237,7 +238,9 @@ class ThresholdDisplay(Stored, PlotData):
         if self.curve is None and self.labels is None:
             raise ValueError("This form of rule has no picture. Print its assessment instead.")
         if kind == "auto":
-            return "labels" if self.curve is None or not self._has_one_threshold else "metric"
+            if self.curve is None or not self._has_one_threshold:
+                return "labels"
+            return "metric"
         if kind == "labels" and self.labels is None:
             raise ValueError("kind='labels' is for several labels or classes. For two classes, use kind='metric'.")
         if kind != "labels" and self.curve is None:

@@ -1,6 +1,7 @@
 """What flagging each cell adds to an average over rows or labels."""
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,45 +16,59 @@ _BLOCK_CELLS = 1 << 15
 # The columns of longer rows would take too many bits of their scores.
 _MAX_PACKED = 1 << 20
 
-# Parts (g,), their cells by descending score (g, m), and for each term its start (g,) and its changes (g, m).
-_Block = tuple[Array, Array, list[tuple[Array, Array | None]]]
+
+class _Block(NamedTuple):
+    """Some `parts` (g,) of one size m, and their `cells` by descending score (g, m).
+
+    For each term of the average, `starts` has its value with no cell flagged (g,). `changes` has what each cell adds
+    (g, m), or None if that is nothing.
+    """
+
+    parts: Array
+    cells: Array
+    starts: list[Array]
+    changes: list[Array | None]
 
 
 def gains_of_average(
     parts: Cells, metric: AveragedMetric, weight: Array | None
 ) -> tuple[Array, tuple[Array | None, ...]]:
-    """The terms of an average with no cell flagged, and what flagging each adds, from the highest score down.
+    """Give the sums of an average's terms with no cell flagged, and what flagging each cell adds to each term.
 
-    `weight` scales the terms of each part, for parts that are rows.
+    The cells of a part are flagged from the highest score down. `weight` scales the terms of parts that are rows.
     """
     n_terms = len(metric.combine.terms(Confusion(1.0)))
-    start = np.zeros(n_terms)
-    gains: list[Array | None] = [None] * n_terms
-    for members, cells, terms in _blocks(parts, metric):
-        for index, (first, change) in enumerate(terms):
+    sums = np.zeros(n_terms)
+    gains: list[Any] = [None] * n_terms
+    for block in _blocks(parts, metric):
+        for term, (start, change) in enumerate(zip(block.starts, block.changes, strict=True)):
             # The last term counts the parts whose value is NaN, whatever they weigh.
-            scale = None if weight is None or index == n_terms - 1 else weight[members]
-            start[index] += first.sum() if scale is None else (first * scale).sum()
+            if weight is not None and term < n_terms - 1:
+                start = start * weight[block.parts]
+                change = None if change is None else change * weight[block.parts, None]
+            sums[term] += start.sum()
             if change is not None:
-                gain = gains[index]
-                gains[index] = gain = np.zeros(len(parts.scores)) if gain is None else gain
-                gain[cells.ravel()] = (change if scale is None else change * scale[:, None]).ravel()
-    return start, tuple(gains)
+                if gains[term] is None:
+                    gains[term] = np.zeros(len(parts.scores))
+                gains[term][block.cells.ravel()] = change.ravel()
+    return sums, tuple(gains)
 
 
 def _blocks(parts: Cells, metric: AveragedMetric) -> Iterator[_Block]:
+    """Go through the parts of each size: by a table of their confusion matrices if that is small, or else directly."""
     n_positives = parts.count_positives()
     for size, alike in _by_size(parts):
         budget = min(size * len(alike) // 4, _MAX_TABLE)
-        if parts.weight is None and (n_positives[alike].max() + 2) * (size + 2) <= budget:
+        table_per_kind = (n_positives[alike].max() + 2) * (size + 2)
+        if parts.weight is None and table_per_kind <= budget:
             kinds, kind_of = _distinct_columns([n_positives[alike], *parts.fixed[alike]])
-            if kinds.shape[1] * (kinds[0].max() + 2) * (size + 2) <= budget:
+            if kinds.shape[1] * table_per_kind <= budget:
                 yield from _look_up(parts, metric, alike, size, kinds, kind_of)
                 continue
         for members, cells in _ranked(parts, alike, size):
             terms = metric.combine.terms(_counts_in_turn(parts, members, cells))
-            changes = (np.diff(term, axis=1) for term in terms)
-            yield members, cells, [(t[:, 0], c if c.any() else None) for t, c in zip(terms, changes, strict=True)]
+            starts = [term[:, 0] for term in terms]
+            yield _Block(members, cells, starts, [_unless_zero(np.diff(term, axis=1)) for term in terms])
 
 
 def _look_up(
@@ -63,24 +78,36 @@ def _look_up(
 
     A column of `kinds` holds a number of positive cells and the four fixed counts.
     """
+    # Evaluate the terms by kind, tp and fp.
     n_positives, *fixed = kinds[:, :, None, None]
     tp = np.minimum(np.arange(n_positives.max() + 1)[:, None], n_positives)
     fp = np.minimum(np.arange(size + 1), size - n_positives)
-    counts = Confusion(*np.broadcast_arrays(tp, fp, n_positives - tp, size - n_positives - fp)) + Confusion(*fixed)
-    tables: list[tuple[Array, Array | None]] = []
-    for term in metric.combine.terms(counts):
-        # By kind, tp and fp: the change on arriving there by a negative cell, and by a positive one.
-        steps = np.stack([np.diff(term, axis=axis, prepend=term.take([0], axis)) for axis in (2, 1)], axis=-1)
-        tables.append((term[:, 0, 0], steps.ravel() if steps.any() else None))
-    per_kind, done = 2 * counts.tp[0].size, 0
+    counts = Confusion(*np.broadcast_arrays(tp, fp, n_positives - tp, size - n_positives - fp))
+    terms = metric.combine.terms(counts + Confusion(*fixed))
+
+    # A last axis has the change on arriving there by a negative cell, and by a positive one.
+    tables = []
+    for term in terms:
+        by_negative = np.diff(term, axis=2, prepend=term[:, :, :1])
+        by_positive = np.diff(term, axis=1, prepend=term[:, :1])
+        tables.append(_unless_zero(np.stack([by_negative, by_positive], axis=-1).ravel()))
+    entries_per_kind = 2 * counts.tp[0].size
+
+    n_done = 0
     for members, cells in _ranked(parts, alike, size):
-        kind, hit = kind_of[done : done + len(members)], parts.truth.take(cells)
-        done += len(members)
-        # Each cell moves one step along fp in the table, or a whole line along tp.
-        place = hit.astype(np.int32) * (2 * size) + 2
-        place[:, 0] += kind * per_kind
-        place = place.cumsum(axis=1, dtype=np.int32) + hit
-        yield members, cells, [(first[kind], None if table is None else table.take(place)) for first, table in tables]
+        kind = kind_of[n_done : n_done + len(members)]
+        n_done += len(members)
+        # In the flat table, a negative cell moves one pair along fp, and a positive one a whole line along tp.
+        is_positive = parts.truth.take(cells)
+        moves = is_positive.astype(np.int32) * (2 * size) + 2
+        moves[:, 0] += kind * entries_per_kind
+        places = moves.cumsum(axis=1, dtype=np.int32) + is_positive
+        starts = [term[kind, 0, 0] for term in terms]
+        yield _Block(members, cells, starts, [None if table is None else table.take(places) for table in tables])
+
+
+def _unless_zero(changes: Array) -> Array | None:
+    return changes if changes.any() else None
 
 
 def _distinct_columns(rows: list[Array]) -> tuple[Array, Array]:
@@ -127,29 +154,33 @@ def _counts_in_turn(parts: Cells, members: Array, cells: Array) -> Confusion:
 
 
 def _descending_order(scores: Array) -> Array:
-    """The columns of each row by descending score, with ties in any order.
+    """Give the columns of each row by descending score, with ties in any order.
 
     Sorting values is much faster than `argsort`, so the column rides in the last bits of each score.
     """
     n_rows, size = scores.shape
-    mask = np.uint64((1 << size.bit_length()) - 1)
     if size > _MAX_PACKED:
         return np.argsort(scores, axis=1)[:, ::-1]
     scores = np.ascontiguousarray(scores)
+    are_doubles = scores.itemsize == 8
+    column_bits = np.uint64((1 << size.bit_length()) - 1)
+
     # The bits of positive doubles are in order as they are.
-    keys = (scores.view(np.uint64) if scores.itemsize == 8 and scores.min(initial=1) > 0 else ordinals(scores)) | mask
+    bits = scores.view(np.uint64) if are_doubles and scores.min(initial=1) > 0 else ordinals(scores)
+    keys = bits | column_bits
     # This turns the order round, and leaves the column in the bits that were just set.
     keys ^= ~np.arange(size, dtype=np.uint64)
     keys.sort(axis=1)
+
+    # Doubles that differ only in those bits may have come out in the wrong order.
     flat = keys.ravel()
-    # Scores that differ only in those bits may have come out in the wrong order.
-    in_doubt = scores.itemsize == 8 and ((flat[1:] ^ flat[:-1]) <= mask).any()
-    keys &= mask
+    in_doubt = are_doubles and ((flat[1:] ^ flat[:-1]) <= column_bits).any()
+    keys &= column_bits
     order = keys.view(np.int64)
     if in_doubt:
         ranked = scores.take(order + size * np.arange(n_rows)[:, None])
-        rows = (ranked[:, 1:] > ranked[:, :-1]).any(axis=1)
-        order[rows] = np.argsort(scores[rows], axis=1)[:, ::-1]
+        is_wrong = (ranked[:, 1:] > ranked[:, :-1]).any(axis=1)
+        order[is_wrong] = np.argsort(scores[is_wrong], axis=1)[:, ::-1]
     return order
 
 

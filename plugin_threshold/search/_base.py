@@ -32,9 +32,9 @@ class HasOptions(Stored):
         """Refuse bad options before any work is done."""
 
     def __repr__(self) -> str:
-        usual = inspect.signature(type(self)).parameters
-        given = self.get_params().items()
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in given if v != usual[k].default)})"
+        parameters = inspect.signature(type(self)).parameters
+        given = [f"{name}={value!r}" for name, value in self.get_params().items() if value != parameters[name].default]
+        return f"{type(self).__name__}({', '.join(given)})"
 
 
 class Search(HasOptions, ABC):

@@ -111,7 +111,10 @@ class CostSteps(ClassSteps):
         self.metric = objective.metric.of_matrix
         self.costs = self.metric.costs_for(self.n_classes)
         # The cost of giving each row each class, and that of giving each class to a random row.
-        self.row_costs = self.costs[sample.truth] if probabilities is None else probabilities @ self.costs
+        if probabilities is None:
+            self.row_costs = self.costs[sample.truth]
+        else:
+            self.row_costs = probabilities @ self.costs
         self.chance_costs = self.class_sizes @ self.costs / self.class_sizes.sum()
 
     def utility(self, decided: Array) -> float:

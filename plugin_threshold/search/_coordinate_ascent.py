@@ -19,10 +19,11 @@ class Coordinates(Protocol):
 
 def ascend(coordinates: Coordinates, search: Search, *, must_move: bool = False) -> tuple[int, bool]:
     """Search each coordinate in turn, until none gains. Returns the rounds taken, and whether it converged."""
-    idle = 0
+    n_idle_steps = 0
     for n_rounds in range(1, MAX_ROUNDS + 1):
         for index in progress(range(len(coordinates)), f"round {n_rounds}, step"):
-            idle = 0 if coordinates.improve(index, search, must_move=must_move and n_rounds == 1) else idle + 1
-            if idle == len(coordinates):
+            has_moved = coordinates.improve(index, search, must_move=must_move and n_rounds == 1)
+            n_idle_steps = 0 if has_moved else n_idle_steps + 1
+            if n_idle_steps == len(coordinates):
                 return n_rounds, True
     return MAX_ROUNDS, False

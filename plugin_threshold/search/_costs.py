@@ -40,7 +40,8 @@ def search_costs(
 
     `fit_and_predict` gives a row of held-out decisions for each δ. Candidates are handled as logit(δ).
     """
-    objective, candidates = objective.for_weight(weight), _first_grid(truth, weight, n_candidates)
+    objective = objective.for_weight(weight)
+    candidates = _first_grid(truth, weight, n_candidates)
     tried: dict[float, tuple[float, ...]] = {}
     while len(candidates):
         # Steps 1 and 2.
@@ -85,13 +86,20 @@ def _best(objective: Objective, logits: Array, utility: Array, counts: Confusion
 
 
 def _beside(logits: Array, best: int, counts: Confusion) -> Array:
-    """The middles of the nearest gaps, on either side of the best, across which the decisions change.
+    """Find the middles of the nearest gaps, on either side of the best, across which the decisions change.
 
     Beyond the grid, a step doubles the last gap.
     """
     table = np.array(tuple(counts))
-    differs = np.flatnonzero((table != table[:, [best]]).any(axis=0))
-    below, above = differs[differs < best], differs[differs > best]
-    lower = logits[below[-1] : below[-1] + 2].mean() if len(below) else 3 * logits[0] - 2 * logits[1]
-    upper = logits[above[0] - 1 : above[0] + 1].mean() if len(above) else 3 * logits[-1] - 2 * logits[-2]
+    differing = np.flatnonzero((table != table[:, [best]]).any(axis=0))
+    below = differing[differing < best]
+    above = differing[differing > best]
+    if len(below):
+        lower = (logits[below[-1]] + logits[below[-1] + 1]) / 2
+    else:
+        lower = logits[0] - 2 * (logits[1] - logits[0])
+    if len(above):
+        upper = (logits[above[0] - 1] + logits[above[0]]) / 2
+    else:
+        upper = logits[-1] + 2 * (logits[-1] - logits[-2])
     return np.setdiff1d(np.clip([lower, upper], -_LIMIT, _LIMIT), logits)

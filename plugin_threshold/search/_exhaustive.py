@@ -76,13 +76,19 @@ def _coarse_to_fine(problem: Problem, max_calls: int) -> Found:
     allowed = sweep.require_allowed()
     utility = np.full(len(sweep.errors), -np.inf)
     cuts = np.arange(len(utility)) if allowed is None else np.flatnonzero(allowed)
-    tried = np.empty(0, dtype=np.intp)  # positions in `cuts`
-    pending = np.arange(len(cuts)) if len(cuts) <= max_calls else _coarse_grid(sweep.counts[cuts], max_calls // 4)
+
+    # These are positions in `cuts`.
+    tried = np.empty(0, dtype=np.intp)
+    pending = np.arange(len(cuts))
+    if len(cuts) > max_calls:
+        pending = _coarse_grid(sweep.counts[cuts], max_calls // 4)
     while len(pending):
         for cut in progress(cuts[pending], "call of the metric"):
             utility[cut] = problem.utility_at(threshold_of_cut(sweep.tally.scores, cut))
         tried = np.union1d(tried, pending)
-        pending = _split_best_gaps(tried, utility[cuts[tried]], min(max_calls // 10, max_calls - len(tried)))
+        n_next = min(max_calls // 10, max_calls - len(tried))
+        pending = _split_best_gaps(tried, utility[cuts[tried]], n_next)
+
     best = problem.objective.best(utility, sweep.errors, allowed)
     return sweep.found(best, "coarse-to-fine", exact=False)._replace(n_iter=len(tried))
 
@@ -95,6 +101,8 @@ def _coarse_grid(counts: Confusion, size: int) -> Array:
 
 
 def _split_best_gaps(tried: Array, utility: Array, how_many: int) -> Array:
+    """Give the middles of the gaps whose better end is best."""
     gaps = np.flatnonzero(np.diff(tried) > 1)
-    best = gaps[np.argsort(-np.maximum(utility[gaps], utility[gaps + 1]), kind="stable")[:how_many]]
+    better_end = np.maximum(utility[gaps], utility[gaps + 1])
+    best = gaps[np.argsort(-better_end, kind="stable")[:how_many]]
     return (tried[best] + tried[best + 1]) // 2

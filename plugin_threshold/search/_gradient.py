@@ -39,7 +39,8 @@ _Ascent = tuple[dict[float, float], int, bool]
 
 def normalized_gradient_ascent(problem: Problem, options: "GradientSearch") -> _Ascent:
     """The published algorithm."""
-    visited, count = {}, functools.cache(problem.cells.count)
+    visited = {}
+    count = functools.cache(problem.cells.count)
 
     def uphill(threshold: float, step: float) -> int:
         # Step 2.
@@ -59,11 +60,14 @@ def _take_steps(
     heading = 0
     for n_iter in range(1, max_iter + 1):
         sign = uphill(position, step)
-        if sign in (0, -heading) or not 0 <= position + sign * step <= 1:
+        has_passed_the_peak = sign in (0, -heading)
+        would_leave = not 0 <= position + sign * step <= 1
+        if has_passed_the_peak or would_leave:
             step /= 2
         if step < tol:
             return n_iter, True
-        position, heading = min(max(position + sign * step, 0.0), 1.0), sign or heading
+        position = min(max(position + sign * step, 0.0), 1.0)
+        heading = sign or heading
     return max_iter, False
 
 
@@ -75,9 +79,11 @@ def calibrated_slope(utility_of: Callable[[Confusion], Array], counts: Confusion
     """
     nudge = 1e-6 * counts.n
     # Starting just inside keeps clear of the corners where a metric divides by zero.
-    tp, fp, fn, tn = (count + 2 * nudge for count in counts)
-    hit, miss = (np.multiply.outer([1, -1], nudge * threshold), np.multiply.outer([1, -1], nudge * (1 - threshold)))
-    raised, lowered = utility_of(Confusion(tp - hit, fp - miss, fn + hit, tn + miss))
+    inside = counts._map(lambda count: count + 2 * nudge)
+    # The first axis is for raising the threshold, and for lowering it.
+    positives = np.multiply.outer([1, -1], nudge * threshold)
+    negatives = np.multiply.outer([1, -1], nudge * (1 - threshold))
+    raised, lowered = utility_of(inside + Confusion(-positives, -negatives, positives, negatives))
     with np.errstate(invalid="ignore"):
         return np.nan_to_num(raised - lowered)
 
@@ -141,24 +147,31 @@ class GradientSearch(Search):
 
 def _ascend_on_ranks(problem: Problem, options: GradientSearch) -> _Ascent:
     """Our variant. It walks over the ranks of the rarer class, and starts again from the best of some probes."""
-    thresholds, visited = _thresholds_by_rank(problem.cells), {}
+    thresholds = _thresholds_by_rank(problem.cells)
+    visited = {}
 
     def utility(position: float) -> float:
-        threshold = float(thresholds[round(min(max(position, 0), 1) * (len(thresholds) - 1))])
+        position = min(max(position, 0), 1)
+        threshold = float(thresholds[round(position * (len(thresholds) - 1))])
         if threshold not in visited:
             visited[threshold] = problem.utility_at(threshold)
         return visited[threshold]
 
     def uphill(position: float, step: float) -> int:
-        utility(position)
-        below, above = utility(position - step), utility(position + step)
-        return (above > below) - (above < below)
+        utility(position)  # so that it counts as visited
+        below = utility(position - step)
+        above = utility(position + step)
+        if above == below:
+            return 0
+        return 1 if above > below else -1
 
     n_iter, converged = _take_steps(uphill, 0.5, options.step or 0.25, options.tol, options.max_iter)
-    for start in _peaks(np.array([utility(position) for position in _PROBES]))[:_RESTARTS]:
-        if converged and (steps_left := options.max_iter - n_iter) > 0:
-            more, converged = _take_steps(uphill, _PROBES[start], _PROBE_STEP / 2, options.tol, steps_left)
-            n_iter += more
+    at_probes = np.array([utility(position) for position in _PROBES])
+    for start in _PROBES[_peaks(at_probes)[:_RESTARTS]]:
+        steps_left = options.max_iter - n_iter
+        if converged and steps_left > 0:
+            n_more, converged = _take_steps(uphill, start, _PROBE_STEP / 2, options.tol, steps_left)
+            n_iter += n_more
     return visited, n_iter, converged
 
 

@@ -35,8 +35,10 @@ _MOST_BOXES = 50_000
 # For each of 16 corners, which end of a box its tp, fp, fn and tn are at.
 _TP_END, _FP_END, _FN_END, _TN_END = np.indices((2, 2, 2, 2)).reshape(4, 16)
 # Boxes have the shape (side, end, box). These name the sides and the ends.
-_LOWER, _UPPER = 0, 1
-_FIRST, _LAST = 0, 1
+_LOWER = 0
+_UPPER = 1
+_FIRST = 0
+_LAST = 1
 
 
 class Sides(NamedTuple):
@@ -257,7 +259,10 @@ class _PairSearch:
         allowed = lows <= highs
         counts = _counts_of(self.expected, lows, highs)
         if self.constraints:
-            observed = counts if self.expected is self.observed else _counts_of(self.observed, lows, highs)
+            if self.expected is self.observed:
+                observed = counts
+            else:
+                observed = _counts_of(self.observed, lows, highs)
             for metric in self.constraints:
                 allowed &= metric.constraint.holds(metric.of_counts(observed))
         return np.where(allowed, self.objective.utility(self.objective.metric.of_counts(counts)), -np.inf)

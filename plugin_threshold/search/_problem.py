@@ -1,5 +1,6 @@
 """The choice of one threshold. Every form of rule comes down to one or several of these."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -36,15 +37,16 @@ class Found(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Found"]) -> "Found":
-        """The thresholds of several labels as one result. It is named after the search that ran most often."""
-        names, known = [part.search for part in parts], [tuple(p.counts) for p in parts if p.counts is not None]
+        """Join the thresholds of several labels. The result is named after the search that ran most often."""
+        counts = [tuple(part.counts) for part in parts if part.counts is not None]
+        ((commonest_search, _),) = Counter(part.search for part in parts).most_common(1)
         return cls(
-            np.array([part.threshold for part in parts]),
-            max(dict.fromkeys(names), key=names.count),
-            all(part.exact for part in parts),
-            all(part.converged for part in parts),
-            max(part.n_iter for part in parts),
-            Confusion(*np.array(known).T) if len(known) == len(parts) else None,
+            threshold=np.array([part.threshold for part in parts]),
+            search=commonest_search,
+            exact=all(part.exact for part in parts),
+            converged=all(part.converged for part in parts),
+            n_iter=max(part.n_iter for part in parts),
+            counts=Confusion(*np.array(counts).T) if len(counts) == len(parts) else None,
             is_stuck=any(part.is_stuck for part in parts),
         )
 
@@ -88,23 +90,28 @@ class Problem:
 
     def terms_of(self, metric: AveragedMetric) -> range:
         """Which of the initial sums and gains belong to a summed metric."""
-        n_terms, position = len(self.initial_sums) // len(self.summed), self.summed.index(metric)
+        n_terms = len(self.initial_sums) // len(self.summed)
+        position = self.summed.index(metric)
         return range(position * n_terms, (position + 1) * n_terms)
 
     def with_others(self, metric: AveragedMetric, counts: Confusion) -> Confusion:
         """The counts that a metric sees."""
-        return counts + self.others if self.others is not None and metric is self.objective.metric else counts
+        if self.others is not None and metric is self.objective.metric:
+            return counts + self.others
+        return counts
 
     def utility_of(self, counts: Confusion) -> Array:
         """The utility of given counts of the cells."""
         return self.objective.utility(self.values(self.objective.metric, counts))
 
     def utility_at(self, threshold: float) -> float:
-        """The utility of one threshold, in one pass and with no regard to the constraints."""
+        """Rate one threshold, in one pass and with no regard to the constraints."""
         if self.call is not None:
-            return float(self.objective.utility(Values(self.call(threshold), False)))
+            return float(self.objective.utility(Values(self.call(threshold), undefined=False)))
         if not self.summed:
             return float(self.utility_of(self.cells.count(threshold)))
         flagged = flag(self.cells.scores, threshold)
-        sums = [s if g is None else s + g @ flagged for s, g in zip(self.initial_sums, self.cells.gains, strict=True)]
+        sums = []
+        for initial, gain in zip(self.initial_sums, self.cells.gains, strict=True):
+            sums.append(initial if gain is None else initial + gain @ flagged)
         return float(self.objective.utility(self.values(self.objective.metric, Confusion(), sums)))

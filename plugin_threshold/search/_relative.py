@@ -64,7 +64,9 @@ def top_to_the_power(scores: Matrix, power: float) -> Array:
     top = dense(scores.max(axis=1)).ravel().astype(np.float64)
     # A row of zeros takes 1, or else it would get every label.
     scale = np.where(top > 0, top, 1.0) ** power
-    return scale[stored_rows(scores)] if sparse.issparse(scores) else scale[:, None]
+    if sparse.issparse(scores):
+        return scale[stored_rows(scores)]
+    return scale[:, None]
 
 
 def ratios_to_top(scores: Matrix, power: float) -> Matrix:

@@ -35,7 +35,8 @@ from ._sweep import Sweep
 from ._windows import Windows
 
 _MOST_TO_ENUMERATE = 100_000
-_ANGLES, _HALVINGS = 9, 8
+_ANGLES = 9
+_HALVINGS = 8
 _NEVER = -1e100
 
 
@@ -121,7 +122,10 @@ def _allowed_in_each(sweep: Sweep, names: Sequence[object]) -> Array:
             faults[name] = test.why_not()
     if faults:
         (first, reason), *others = faults.items()
-        also = f" The target is also out of reach for {listed([name for name, _ in others], 100)}." if others else ""
+        if others:
+            also = f" The target is also out of reach for {listed([name for name, _ in others], 100)}."
+        else:
+            also = ""
         raise InfeasibleError(f"For the segment {first!r}: {reason}{also}")
     return allowed
 

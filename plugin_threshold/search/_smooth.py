@@ -184,7 +184,10 @@ def _smoothing_helps(sample: Sample, per_label: bool, repeats: float) -> bool:
     rows_per_row = 1.0 if sample.weight is None else rows_worth(sample.weight) / len(sample)
     n_decisions = len(sample)
     if sample.task.kind == "multilabel":
-        n_decisions = sample.scores.nnz if sparse.issparse(sample.scores) else sample.scores.size
+        if sparse.issparse(sample.scores):
+            n_decisions = sample.scores.nnz
+        else:
+            n_decisions = sample.scores.size
     has_enough = n_decisions * max(rows_per_row, 1) / repeats >= _FEWEST_DECISIONS
     return bool(has_enough and _count_rarest(sample, per_label, rows_per_row) / repeats < _PLENTY)
 

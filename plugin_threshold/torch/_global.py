@@ -28,10 +28,13 @@ from ._batch import require_plain_columns
 from ._weighted import OWN, WEIGHTS, WeightedLoss, margins_of
 
 _N_LEVELS = 10
-_DUAL_STEP, _OFFSET_STEP = 0.05, 0.1
+_DUAL_STEP = 0.05
+_OFFSET_STEP = 0.1
 _MULTIPLIER_RANGE = (1e-3, 1e3)
 # Places in the state. The running shares are of positives, false positives and flagged rows.
-_MULTIPLIER, _OFFSET, _RUNNING = OWN, OWN + 1, slice(OWN + 2, OWN + 5)
+_MULTIPLIER = OWN
+_OFFSET = OWN + 1
+_RUNNING = slice(OWN + 2, OWN + 5)
 
 
 class GlobalObjectiveLoss(WeightedLoss):
@@ -87,7 +90,9 @@ class GlobalObjectiveLoss(WeightedLoss):
         check_choice("errors", errors, ("decisions", "bounds"))
         self._name, average, self._goal, self._target = _read_goal(metric, constraints)
         super().__init__(self._name, reduction, needs_columns=average == "macro")
-        self._loss, self._errors, self._constraints = loss, errors, constraints
+        self._loss = loss
+        self._errors = errors
+        self._constraints = constraints
         self._has_levels = self._goal == "ranking"
 
     def extra_repr(self) -> str:
@@ -100,14 +105,18 @@ class GlobalObjectiveLoss(WeightedLoss):
         return state
 
     def _shift(self, scores: Tensor, state: Tensor) -> Tensor:
-        return scores + state[_OFFSET].to(scores) if self._goal == "ranking" else scores
+        if self._goal == "ranking":
+            return scores + state[_OFFSET].to(scores)
+        return scores
 
     def _weighted_losses(self, scores: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
         # Step 1.
         return weights * self._bounds(margins_of(scores, truth))
 
     def _bounds(self, margins: Tensor) -> Tensor:
-        return torch.relu(1 - margins) if self._loss == "hinge" else softplus(-margins) / math.log(2)
+        if self._loss == "hinge":
+            return torch.relu(1 - margins)
+        return softplus(-margins) / math.log(2)
 
     def _further_totals(self, scores: Tensor, truth: Tensor) -> list[Tensor]:
         if self._errors == "decisions":
@@ -119,7 +128,8 @@ class GlobalObjectiveLoss(WeightedLoss):
         # Step 2.
         ap, pp, tp, *bounds = shares
         fn, fp = bounds if self._errors == "bounds" else (ap - tp, pp - tp)
-        n_batches, multiplier = batches_since_reweighing(self._n_steps), state[_MULTIPLIER]
+        n_batches = batches_since_reweighing(self._n_steps)
+        multiplier = state[_MULTIPLIER]
         state[_RUNNING].lerp_(torch.stack([ap, fp, pp]), 1 - (1 - running_rate(self._n_steps)) ** n_batches)
         running_ap, running_fp, running_pp = state[_RUNNING]
         # Half a row of each class keeps the rate away from 0 and 1.
@@ -134,16 +144,19 @@ class GlobalObjectiveLoss(WeightedLoss):
             if self._n_steps == 1:
                 multiplier.copy_(1 / rate)
             ascend((spread / multiplier).sqrt() - ap + fn, most=1e12)
-            positive, negative = multiplier, (multiplier / spread).sqrt()
+            positive = multiplier
+            negative = (multiplier / spread).sqrt()
         elif self._goal == "precision":
             ascend(fn - (1 - self._target) * ap)
-            positive, negative = multiplier, torch.ones_like(multiplier)
+            positive = multiplier
+            negative = torch.ones_like(multiplier)
         else:
             precision = _precisions(state) if self._has_levels else self._target
             violation = precision * fp - (1 - precision) * (ap - fn)
             # Flagging nothing violates nothing, and would hold the multiplier still.
             ascend(violation if self._has_levels else violation - rate * (running_pp < rate / 50) / 4)
-            positive, negative = 1 + multiplier * (1 - precision), multiplier * precision
+            positive = 1 + multiplier * (1 - precision)
+            negative = multiplier * precision
         state[WEIGHTS] = weights = torch.stack([positive, negative]) / torch.lerp(negative, positive, rate)
         if self._has_levels:
             state[_OFFSET] += _OFFSET_STEP * n_batches * (weights[0] * (ap - tp) - weights[1] * (pp - tp))
@@ -157,10 +170,12 @@ def _read_goal(metric: MetricLike, constraints: ConstraintsLike) -> tuple[str, s
     """The metric's name and average, the kind of goal, and its beta or its target."""
     bounds = read_constraints(constraints)
     if metric == "average_precision" or getattr(metric, "__name__", None) == "average_precision_score":
-        name, average = "average_precision", None
+        name = "average_precision"
+        average = None
     else:
         named = require_plain_columns(metric, "GlobalObjectiveLoss")
-        name, average = named.name if named.greater_is_better else f"a low {named.name}", named.average
+        name = named.name if named.greater_is_better else f"a low {named.name}"
+        average = named.average
     if not bounds and name == "average_precision":
         return name, average, "ranking", 0.0
     if not bounds and re.fullmatch(r"f[\d.]+", name) and float(name[1:]) > 0:

@@ -105,7 +105,8 @@ class ReweightedLoss(WeightedLoss):
         elif method == "dame":
             needs = "a ratio of two linear functions of the counts, such as F1 or Jaccard"
             require(is_linear_fractional(objective.metric), objective, method, needs)
-        self._metric, self._method = objective.metric.base, method
+        self._metric = objective.metric.base
+        self._method = method
         self._kinked = is_kinked(objective.metric)
 
     def extra_repr(self) -> str:
@@ -124,8 +125,11 @@ class ReweightedLoss(WeightedLoss):
         return weights * torch.sigmoid(-margins_of(scores, truth))
 
     def _reweigh(self, state: Tensor, shares: Tensor) -> None:
-        step, n_batches, n_rows = self._n_steps, batches_since_reweighing(self._n_steps), self._n_rows
-        running, shares = state[OWN:], shares[:3]
+        step = self._n_steps
+        n_batches = batches_since_reweighing(self._n_steps)
+        n_rows = self._n_rows
+        running = state[OWN:]
+        shares = shares[:3]
         if self._method == "running":
             running.lerp_(shares, 1 - (1 - running_rate(step)) ** n_batches)
         elif self._method == "duple":
@@ -141,7 +145,8 @@ class ReweightedLoss(WeightedLoss):
     def _weights_at(self, shares: Tensor, n_rows: int) -> Tensor:
         ap, pp, tp = n_rows * shares[:, 0]
         counts = Confusion(tp, pp - tp, ap - tp, n_rows - ap - pp + tp)
-        term, sign = self._metric._term(), self._metric._sign
+        term = self._metric._term()
+        sign = self._metric._sign
         return class_weights(lambda nudged: sign * _evaluate(term, nudged), counts, torch, kinked=self._kinked)[:, None]
 
 

@@ -13,7 +13,9 @@ from ._batch import check_tensors, check_values, loss_dtype, overflowed_loss, re
 from ._saved import Saved, read_state, write_state
 
 # Places along the first axis of the state. Those of a subclass start at OWN.
-WEIGHTS, TOTALS, OWN = slice(0, 2), slice(2, 8), 8
+WEIGHTS = slice(0, 2)
+TOTALS = slice(2, 8)
+OWN = 8
 _MOST_WAITING = 2**16
 _MOST_REMEMBERED = 32
 # It tells whether a backward pass is running.
@@ -46,7 +48,9 @@ class WeightedLoss(Stored, torch.nn.Module):
     def __init__(self, kind: str, reduction: str, *, needs_columns: bool) -> None:
         super().__init__()
         check_choice("reduction", reduction, ("mean", "sum", "none"))
-        self._kind, self._reduction, self._needs_columns = kind, reduction, needs_columns
+        self._kind = kind
+        self._reduction = reduction
+        self._needs_columns = needs_columns
         # A buffer would be rounded by `half()`, and could not be loaded before its shape is known.
         self._state = torch.zeros(0, dtype=torch.float64)
         self._n_steps = self._n_rows = 0
@@ -170,9 +174,11 @@ class WeightedLoss(Stored, torch.nn.Module):
         """Add the waiting batches to the totals. Several small ones take no longer than one."""
         if not self._waiting:
             return
-        (scores, truth), state = torch.cat(self._waiting, 1), self._state
+        scores, truth = torch.cat(self._waiting, 1)
+        state = self._state
         scores = self._shift(scores, state)
-        flagged, truth = (scores >= 0).to(scores.dtype), truth.expand_as(scores)
+        flagged = (scores >= 0).to(scores.dtype)
+        truth = truth.expand_as(scores)
         parts = [torch.ones_like(truth), truth, flagged, flagged * truth, *self._further_totals(scores, truth)]
         state[TOTALS][: len(parts)].add_(torch.stack(parts).sum(1).to(state.device))
         self._n_rows += len(scores)

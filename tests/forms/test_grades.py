@@ -57,7 +57,7 @@ PLAIN = {
 @pytest.mark.parametrize("metric", PLAIN)
 @given(ROWS)
 def test_it_equals_brute_force(monkeypatch, metric, block, rows):
-    monkeypatch.setattr("plugin_threshold.search._grades._BLOCK", block)
+    monkeypatch.setattr("plugin_threshold.search._grade_table._BLOCK", block)
     y, scores, weight = np.array(rows).T
     y[:2] = 0, 3
     result = find_threshold(y, scores, metric, form=Grades(range(4)), sample_weight=weight / 7)
@@ -69,7 +69,7 @@ def test_it_equals_brute_force(monkeypatch, metric, block, rows):
 @pytest.mark.parametrize("block", [64, 2])
 @given(ROWS, st.lists(st.integers(-3, 9), min_size=16, max_size=16))
 def test_any_cost_matrix_equals_brute_force(monkeypatch, block, rows, numbers):
-    monkeypatch.setattr("plugin_threshold.search._grades._BLOCK", block)
+    monkeypatch.setattr("plugin_threshold.search._grade_table._BLOCK", block)
     (y, scores, weight), costs = np.array(rows).T, np.reshape(numbers, (4, 4)) - 13 * np.eye(4)
     y[:2] = 0, 3
     result = find_threshold(y, scores, cost_matrix(costs), form=Grades(range(4)), sample_weight=weight)
@@ -79,7 +79,7 @@ def test_any_cost_matrix_equals_brute_force(monkeypatch, block, rows, numbers):
 @pytest.mark.parametrize("metric", PLAIN)
 def test_bounds_on_blocks_change_nothing(monkeypatch, metric):
     whole = find_threshold(GRADE, SCORE, metric, form="grades")
-    monkeypatch.setattr("plugin_threshold.search._grades._BLOCK", 8)
+    monkeypatch.setattr("plugin_threshold.search._grade_table._BLOCK", 8)
     assert find_threshold(GRADE, SCORE, metric, form="grades").rule == whole.rule
 
 
@@ -102,7 +102,7 @@ def test_weighted_kappa_is_scikit_learns_and_its_scorer_is_recognised(weights):
     ],
 )
 def test_for_other_metrics_no_single_threshold_can_do_better(monkeypatch, block, metric, plain):
-    monkeypatch.setattr("plugin_threshold.search._grades._BLOCK", block)
+    monkeypatch.setattr("plugin_threshold.search._grade_table._BLOCK", block)
     y, scores = GRADE[:200], SCORE[:200].round(1)
     result = find_threshold(y, scores, metric, form="grades")
     assert not result.exact

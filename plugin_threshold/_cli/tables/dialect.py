@@ -29,26 +29,37 @@ class Dialect:
     """A delimiter, and whether spaces after it are padding. Text goes through `standardise` before any other method."""
 
     def __init__(self, delimiter: str, *, spaced: bool) -> None:
-        self.delimiter, self.spaced, d = delimiter, spaced or delimiter == " ", re.escape(delimiter)
-        after = "" if delimiter == " " else " *+"
-        cell = rf'(?:{_OPENED}"{after}|[^"{d}\r\n][^{d}\r\n]*+|)'
+        self.delimiter = delimiter
+        self.spaced = spaced or delimiter == " "
+        d = re.escape(delimiter)
+
+        # A cell is quoted, or does not start with a quote, or is empty.
+        after_quote = "" if delimiter == " " else " *+"
+        cell = rf'(?:{_OPENED}"{after_quote}|[^"{d}\r\n][^{d}\r\n]*+|)'
         self._closed = re.compile(rf"(?:{cell}[{d}\r\n])*+{cell}")
         self._open = re.compile(rf"(?:{cell}[{d}\r\n])*+{_OPENED}")
         self._blank = re.compile(rf'[\s{d}]*+(?:"\s*"(?!")[\s{d}]*+)*+')
+
+        # Padding is the spaces before a cell and, where spaces are the delimiter, those at the end of a line.
         trailing = r"(?<=[^ \r\n]) ++(?![^\r\n])|" if delimiter == " " else ""
         self._padding = re.compile(rf'{trailing}(^|[{d}\r\n]) *+(?=[^\r\n])({_OPENED}"?)?')
 
     def standardise(self, text: str) -> str:
-        """The same lines in the standard form: with no padding, and with doubled quotes inside quotes."""
-        # Spark and R write a quote inside quotes as \".
+        """Put lines in the standard form: with no padding, and with doubled quotes inside quotes."""
+        # Spark and R write a quote inside quotes as \". Looking for one character first is much faster.
         if "\\" in text and '\\"' in text and not self.is_well_quoted(text):
             doubled = text.replace('\\"', '""')
             is_better = self.is_well_quoted(doubled) or (self.ends_in_quotes(doubled) and not self.ends_in_quotes(text))
-            text = doubled if is_better else text
-        padding = ("  ", " \n", " \r", "\n ", "\r ") if self.delimiter == " " else (f"{self.delimiter} ",)
-        if self.spaced and (text[:1] == " " or text[-1:] == " " or any(spaces in text for spaces in padding)):
+            if is_better:
+                text = doubled
+        if self.spaced and self._may_have_padding(text):
             text = self._padding.sub(r"\1\2", text)
         return text
+
+    def _may_have_padding(self, text: str) -> bool:
+        """Take a quick look, which spares most text the slow pattern."""
+        signs = ["  ", " \n", " \r", "\n ", "\r "] if self.delimiter == " " else [f"{self.delimiter} "]
+        return text.startswith(" ") or text.endswith(" ") or any(sign in text for sign in signs)
 
     def is_blank(self, text: str) -> bool:
         """Whether every cell is empty, or only spaces."""
@@ -100,7 +111,8 @@ class Dialect:
             data = MARK.encode() + data
         named = {str(at): kind for at, kind in types.items()}
         # Before Arrow 23, its threads can hang for good on a block that they refuse.
-        n_threads = n_threads if pa.cpp_version_info.major >= 23 else 1
+        if pa.cpp_version_info.major < 23:
+            n_threads = 1
         split = {"delimiter": self.delimiter, "newlines_in_values": b'"' in data, "ignore_empty_lines": False}
         table = pa_csv.read_csv(
             pa.BufferReader(data),

@@ -32,24 +32,31 @@ class Candidate(NamedTuple):
 
 
 def likeliest_header(name: str, rows: Rows, requests: Requests, options: ReadOptions) -> Candidate:
-    """The first row with the most words, among those with every requested column if there are any."""
+    """Find the first row with the most words, among those with every requested column if there are any."""
     asked = [request for flag in requests.values() for request in flag]
+    numbers = _as_numbers(asked)
     filled = {offset: cells for offset, cells in enumerate(rows) if not is_blank(cells)}
     check_width(name, max(map(len, rows), default=0))
     if not filled:
         return Candidate(False, -1, 0)
+
+    # A file with no header has the offset -1, and its numbers count in place of words.
     first = next(iter(filled.values()))
     if options.no_header or _starts_with_data(list(filled.values()), asked, requests.get("score", asked)):
-        return Candidate(len(first) >= max(_as_numbers(asked) or [0]), sum(map(is_number, first)), -1)
-    if _as_numbers(asked):
+        has_all_columns = len(first) >= max(numbers, default=0)
+        return Candidate(has_all_columns, sum(map(is_number, first)), -1)
+
+    if numbers:
         # A row of data may well hold these numbers, so only titles of one cell may stand above the header.
         sizes = [sum(bool(cell.strip()) for cell in cells) for cells in filled.values()]
         n_titles = next(index for index, size in enumerate(sizes) if size >= min(2, max(sizes)))
         filled = dict(itertools.islice(filled.items(), n_titles + 1))
-    candidates = (
-        Candidate(all(map(Header(cells).has, asked)), sum(bool(c.strip()) and not is_number(c) for c in cells), offset)
-        for offset, cells in filled.items()
-    )
+
+    candidates = []
+    for offset, cells in filled.items():
+        header = Header(cells)
+        n_words = sum(bool(cell.strip()) and not is_number(cell) for cell in cells)
+        candidates.append(Candidate(all(header.has(request) for request in asked), n_words, offset))
     return max(candidates, key=lambda candidate: candidate.merit)
 
 
@@ -57,33 +64,35 @@ def fits_numbered_columns(rows: Rows, requests: Requests) -> bool:
     """Whether the columns are asked for by number, and the last rows are split evenly, with a number for a score."""
     asked = [request for flag in requests.values() for request in flag]
     last = [cells for cells in rows if not is_blank(cells)][-2:]
-    if not (numbers := _as_numbers(asked)) or {len(cells) >= max(2, *numbers) for cells in last} != {True}:
+    numbers = _as_numbers(asked)
+    if not numbers or {len(cells) >= max(2, *numbers) for cells in last} != {True}:
         return False
     score = last[-1][_as_numbers(requests.get("score", asked))[-1] - 1]
     return "score" not in requests or is_number(score) or score.strip().lower() in MISSING
 
 
 def column_names(name: str, rows: Rows, found: Candidate, requests: Requests, options: ReadOptions) -> list[str]:
-    """The cells of the header, or made-up names where there is none. Says so wherever that could be a surprise."""
+    """Give the cells of the header, or names by number where there is none. Refuse a first row that is ambiguous."""
     asked = [request for flag in requests.values() for request in flag]
-    first, *below = (list(cells) for cells in rows[max(found.offset, 0) :] if not is_blank(cells))
-    if found.offset < 0 and not options.no_header:
-        counts = [cell.strip() for cell in first if is_number(cell)]
-        if counts == list(map(str, range(max(len(counts), 2)))):
-            raise ValueError(
-                f"The first row of {name}, {quote_all(first)}, could be data or the names of the columns. "
-                "Pass --no-header if it is data, and else use those names."
-            )
+    first, *below = [list(cells) for cells in rows[max(found.offset, 0) :] if not is_blank(cells)]
+    could_be_either = f"The first row of {name}, {quote_all(first)}, could be data or the names of the columns."
+
     if found.offset < 0:
-        return list(map(made_up_name, range(len(first))))
-    numeric = list(map(is_number, first))
-    looks_like_data = any(numeric) and all(numeric == list(map(is_number, cells)) for cells in below[:1])
-    if looks_like_data and found.is_complete and _as_numbers(asked) and not _numbers_columns(first, below):
+        if not options.no_header and _counts_from(0, first):
+            raise ValueError(f"{could_be_either} Pass --no-header if it is data, and else use those names.")
+        return [made_up_name(position) for position in range(len(first))]
+
+    # A header looks like data if it has numbers just where the next row has.
+    is_numeric = [is_number(cell) for cell in first]
+    is_like_next = not below or is_numeric == [is_number(cell) for cell in below[0]]
+    if not (any(is_numeric) and is_like_next):
+        return first
+    is_by_number = bool(_as_numbers(asked))
+    if is_by_number and found.is_complete and not _numbers_columns(first, below):
         raise ValueError(
-            f"The first row of {name}, {quote_all(first)}, could be data or the names of the columns. "
-            "Pass --no-header if it is data, and else put a letter before each of those names."
+            f"{could_be_either} Pass --no-header if it is data, and else put a letter before each of those names."
         )
-    if looks_like_data and not (found.is_complete or _as_numbers(asked)):
+    if not is_by_number and not found.is_complete:
         absent = next(request for request in asked if not Header(first).has(request))
         raise ValueError(
             f"{name} seems to have no header, and so no column {quote(absent)}: it starts with {quote_all(first)}. "
@@ -97,11 +106,13 @@ def account_for_titles(table: Table, above: Rows) -> None:
     titles = {number: cells for number, cells in enumerate(above, 1) if not is_blank(cells)}
     key = table.key_column
     named = [position for position, name in enumerate(table.header) if name.strip()]
+    # A row of data fills the requested columns, and the last one.
     needed = [column.position for columns in table.chosen.values() for column in columns] + named[-1:]
     for number, cells in titles.items():
-        filled = len(cells) > max(needed) and all(cells[position].strip() for position in needed)
+        if len(cells) <= max(needed) or not all(cells[position].strip() for position in needed):
+            continue
         # "Exported,2024" above two columns is a title, so the first cell must not be its only word.
-        if filled and is_number(cells[key.position]) and (len(named) > 2 or is_number(cells[0])):
+        if is_number(cells[key.position]) and (len(named) > 2 or is_number(cells[0])):
             raise key.fault(
                 number, f"this looks like data, but the header is below it, in row {len(above) + 1}. Move one of them."
             )
@@ -110,29 +121,44 @@ def account_for_titles(table: Table, above: Rows) -> None:
 
 
 def _numbers_columns(first: Sequence[str], below: Rows) -> bool:
-    """Whether a row counts 0, 1, 2 as pandas names columns, or 1, 2, 3 as classes are named above their scores."""
-    counts = [cell.strip() for cell in first if is_number(cell)]
-    has_fractions = any(is_number(cell) and not cell.strip().isdecimal() for cells in below for cell in cells)
-    starts = (0, 1) if has_fractions else (0,)
-    return len(counts) > 1 and any(counts == [str(start + n) for n in range(len(counts))] for start in starts)
+    """Say whether a row counts 0, 1, 2 as pandas names columns, or 1, 2, 3 as classes are named above their scores."""
+    return _counts_from(0, first) or (_counts_from(1, first) and any(map(_has_fraction, below)))
+
+
+def _counts_from(start: int, cells: Sequence[str]) -> bool:
+    """Say whether the numbers in a row are two or more, and count up from `start`."""
+    numbers = [cell.strip() for cell in cells if is_number(cell)]
+    return len(numbers) > 1 and numbers == [str(start + index) for index in range(len(numbers))]
+
+
+def _has_fraction(cells: Sequence[str]) -> bool:
+    return any(is_number(cell) and not cell.strip().isdecimal() for cell in cells)
 
 
 def _starts_with_data(rows: Rows, asked: Sequence[str], scores: Sequence[str]) -> bool:
-    """Whether all columns are asked for by number, and the scores have no name above them."""
+    """Say whether all columns are asked for by number, and the scores have no name above them."""
     if not _as_numbers(asked):
         return False
-    has_fraction = any(is_number(cell) and not cell.strip().isdecimal() for cell in rows[0])
-    if not has_fraction and all(map(Header(rows[0]).has, asked)):
+    # The numbers that were asked for may be the names in the first row.
+    if not _has_fraction(rows[0]) and all(map(Header(rows[0]).has, asked)):
         return False
-    at = _as_numbers(scores)[-1] - 1
-    cells = (row[at] if at < len(row) else "a title" for row in rows)
-    return is_number(next((cell for cell in cells if cell.strip().lower() not in MISSING), ""))
+
+    # The first score that is not missing tells. A row that is too short for one is a title.
+    position = _as_numbers(scores)[-1] - 1
+    for row in rows:
+        if position >= len(row):
+            return False
+        if row[position].strip().lower() not in MISSING:
+            return is_number(row[position])
+    return False
 
 
 def _as_numbers(asked: Sequence[str]) -> list[int]:
     """The columns that are asked for, if all are whole numbers from 1."""
     parts = ",".join(asked).split(",")
-    return list(map(int, parts)) if all(re.fullmatch(r" *[1-9][0-9]{0,8} *", part) for part in parts) else []
+    if all(re.fullmatch(r" *[1-9][0-9]{0,8} *", part) for part in parts):
+        return list(map(int, parts))
+    return []
 
 
 def is_number(cell: str) -> bool:

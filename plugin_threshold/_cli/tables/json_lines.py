@@ -29,7 +29,9 @@ class JsonLinesTable(Table):
     text: Text
 
     def __init__(self, text: Text, suffix: str, requests: Requests) -> None:
-        self.name, self.text, self._suffix = text.name, text, suffix
+        self.name = text.name
+        self.text = text
+        self._suffix = suffix
         rows = (self._parse(line, number) for number, line in enumerate(split_lines(text.head), 1))
         super().__init__(text.name, list({key: None for row in rows for key in row or ()}), requests)
 
@@ -44,7 +46,8 @@ class JsonLinesTable(Table):
                 added = zip(*(column.tolist() for column in columns), strict=True)
                 for line, row in chunk.original:
                     if row is not None:
-                        if taken := row.keys() & names:
+                        taken = row.keys() & names
+                        if taken:
                             raise ValueError(f"{self.name} has a key {quote(taken.pop())}. Choose another --decision.")
                         start, _, end = line.rpartition("}")
                         new = as_json(dict(zip(names, next(added), strict=True)))
@@ -53,13 +56,15 @@ class JsonLinesTable(Table):
                     out.write(line)
 
     def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
-        n_lines, known = 0, set(self.header)
+        n_lines = 0
+        known = set(self.header)
         for lines in map(split_lines, self.text):
             parsed = [self._parse(line, number) for number, line in enumerate(lines, n_lines + 1)]
             rows = {number: row for number, row in enumerate(parsed, n_lines + 1) if row is not None}
             n_lines += len(lines)
             for number, row in rows.items() if purpose == "convert" else ():
-                if new := row.keys() - known:
+                new = row.keys() - known
+                if new:
                     raise ValueError(
                         f"{self.name}, row {number}: the key {quote(min(new))} first appears here, when the columns "
                         "are already written. End --output in .jsonl, or give the first row every key."
@@ -76,12 +81,14 @@ class JsonLinesTable(Table):
         if line.isspace():
             return None
         try:
-            if isinstance(row := _decode(line), dict):
+            row = _decode(line)
+            if isinstance(row, dict):
                 return row
             cause = "it is a single value"
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", str(error))
-        cause = "it is a JSON array" if line.lstrip().startswith("[") else cause
+        if line.lstrip().startswith("["):
+            cause = "it is a JSON array"
         raise ValueError(
             f"{self.name}, row {number}: {quote(line.strip())} is not one JSON object ({cause}). "
             "Save the file as JSON Lines, with a whole object on each line."
@@ -89,7 +96,8 @@ class JsonLinesTable(Table):
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(row := dict(pairs)) < len(pairs):
+    row = dict(pairs)
+    if len(row) < len(pairs):
         raise ValueError(f"the key {quote(Counter(key for key, _ in pairs).most_common(1)[0][0])} appears twice")
     return row
 

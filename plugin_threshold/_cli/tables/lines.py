@@ -22,14 +22,16 @@ class Text:
     """Iterates once over the blocks, of which the first is also `head`."""
 
     def __init__(self, name: str, stream: BinaryIO, encoding: str | None) -> None:
-        self.name, self.encoding = name, encoding
+        self.name = name
+        self.encoding = encoding
         # Whether the encoding is a guess that is too weak to store any text by it.
         self.is_doubtful = False
         # Where the encoding is a guess, a byte that does not fit it is kept as it is.
         self._errors = "strict" if encoding else "surrogateescape"
         self._blocks = self._whole_lines(self._decode(stream))
         self.head = next(self._blocks, "")
-        self._mark, self._head_encoding = MARK if self.head.startswith(MARK) else "", self.encoding or "utf-8"
+        self._mark = MARK if self.head.startswith(MARK) else ""
+        self._head_encoding = self.encoding or "utf-8"
         self.head = self.head.removeprefix(MARK)
         if not self.head.strip():
             raise ValueError(f"{name} is empty. It needs a header with the column names, and then the rows.")

@@ -22,14 +22,17 @@ from .files import STANDARD_STREAM, split_suffix
 
 @contextmanager
 def open_output(path: str) -> Iterator[BinaryIO]:
-    """Standard output, or a file that appears only if the block succeeds."""
+    """Open standard output, or a file that appears only if the block succeeds."""
+    target: Any
     with ExitStack() as stack:
         if path == STANDARD_STREAM:
             stack.enter_context(naming_file("standard output"))
-        # A copy of the descriptor, which the writers are free to close.
-        target = os.dup(sys.stdout.fileno()) if path == STANDARD_STREAM else stack.enter_context(replacing(path))
+            # A copy of the descriptor, which the writers are free to close.
+            target = os.dup(sys.stdout.fileno())
+        else:
+            target = stack.enter_context(replacing(path))
         file = stack.enter_context(open(target, "wb"))
-        codec = split_suffix(path)[1]
+        _, codec = split_suffix(path)
         yield file if codec is None else stack.enter_context(pa.CompressedOutputStream(file, codec))
 
 
@@ -68,7 +71,8 @@ def _cells_of(chunk: Chunk, *, has_numbers: bool) -> list[Cells]:
 
 def _distinct_names(header: list[str]) -> list[str]:
     """Names for a format that finds its columns by them."""
-    header = [name or made_up_name(at) for at, name in enumerate(header)] if header.count("") > 1 else header
+    if header.count("") > 1:
+        header = [name or made_up_name(at) for at, name in enumerate(header)]
     name, count = Counter(header).most_common(1)[0]
     if count > 1:
         raise ValueError(f"This format cannot hold {count} columns called {quote(name)}. Rename one, or write CSV.")

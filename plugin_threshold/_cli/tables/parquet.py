@@ -36,9 +36,12 @@ class ParquetTable(Table):
     has_types = True
 
     def __init__(self, name: str, file: BinaryIO | None, requests: Requests, progress: Any) -> None:
-        self.name, self._parts = name, _parts_of_folder(name) if file is None else [_Part(name, file, {})]
-        self._progress, self._time_unit = progress, "us"
-        progress.total, progress.unit = sum(file.metadata.num_rows for _, file in self._files()), " rows"
+        self.name = name
+        self._parts = _parts_of_folder(name) if file is None else [_Part(name, file, {})]
+        self._progress = progress
+        self._time_unit = "us"
+        progress.total = sum(file.metadata.num_rows for _, file in self._files())
+        progress.unit = " rows"
         super().__init__(name, self._schema().names, requests)
 
     def can_copy_to(self, suffix: str) -> bool:
@@ -59,7 +62,8 @@ class ParquetTable(Table):
         if purpose != "read":
             self._require_known_types()
             self._time_unit = self._exact_time_unit()
-        schema, n_rows = self._schema(), 0
+        schema = self._schema()
+        n_rows = 0
         if purpose == "read":
             schema = pa.schema([schema.field(at) for at in positions])
         for batch in self._batches(schema):
@@ -81,7 +85,10 @@ class ParquetTable(Table):
         """The columns of all parts. One that a part lacks is empty there."""
         schemas = [file.schema_arrow for _, file in self._files()]
         try:
-            schema = schemas[0] if len(schemas) == 1 else pa.unify_schemas(schemas, promote_options="permissive")
+            if len(schemas) == 1:
+                schema = schemas[0]
+            else:
+                schema = pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException as error:
             raise self._not_one_table(error) from None
         for field in (field for own in schemas for field in own if pa.types.is_decimal(field.type)):
@@ -134,13 +141,15 @@ class ParquetTable(Table):
         """The unit that holds all times of the old type INT96. In nanoseconds, the year 9999 would silently wrap."""
         has_nanoseconds = is_far = False
         for (part, coarse), (_, fine) in zip(self._files("us"), self._files("ns"), strict=True):
-            if not (names := [field.name for field, other in _field_pairs(coarse, fine) if field != other]):
+            names = [field.name for field, other in _field_pairs(coarse, fine) if field != other]
+            if not names:
                 continue
             with _reading(part.name):
                 for batches in zip(*(file.iter_batches(columns=names) for file in (coarse, fine)), strict=True):
                     for micro, nano in zip(*(_times(batch.columns) for batch in batches), strict=True):
                         if micro.type != nano.type:
-                            us, ns = (as_numpy(times.drop_null().cast(pa.int64())) for times in (micro, nano))
+                            us = as_numpy(micro.drop_null().cast(pa.int64()))
+                            ns = as_numpy(nano.drop_null().cast(pa.int64()))
                             has_nanoseconds |= bool((us * 1000 != ns).any())
                             is_far |= bool((np.abs(us) > np.iinfo(np.int64).max // 1000).any())
         if has_nanoseconds and is_far:

@@ -50,16 +50,29 @@ class TextTable(Table):
     text: Text
 
     def __init__(self, text: Text, suffix: str, requests: Requests, options: ReadOptions) -> None:
-        self.text, self._suffix = text, suffix
+        self.text = text
+        self._suffix = suffix
+
+        # Find the delimiter and the header in the first lines. Without a header, `header` is empty.
         lines = list(itertools.islice(io.StringIO(text.head, newline=""), HEAD_ROWS + 1))
         head = _split_head(text.name, "".join(lines), requests, options)
-        names, offset = column_names(text.name, head.rows, head.header, requests, options), head.header.offset
-        start, self._n_lines = (sum(r.n_lines for r in head.records[: max(end, 0)]) for end in (offset, offset + 1))
-        self._titles, header = "".join(lines[:start]), "".join(lines[start : self._n_lines])
-        self._dialect = Dialect(
-            head.delimiter, spaced=f"{head.delimiter} " in re.sub('"[^"]*"', "", header or lines[0])
-        )
-        below = [cells for cells in head.rows[offset + 1 :] if not is_blank(cells)]
+        names = column_names(text.name, head.rows, head.header, requests, options)
+        n_titles = max(head.header.offset, 0)
+        n_before_data = head.header.offset + 1
+        n_title_lines = sum(record.n_lines for record in head.records[:n_titles])
+        self._n_lines = sum(record.n_lines for record in head.records[:n_before_data])
+        self._titles = "".join(lines[:n_title_lines])
+        header = "".join(lines[n_title_lines : self._n_lines])
+        self._body_start = len(self._titles + header)
+
+        # The header, or else the first line, shows the padding and the line break.
+        example = header or lines[0]
+        outside_quotes = re.sub('"[^"]*"', "", example)
+        self._dialect = Dialect(head.delimiter, spaced=f"{head.delimiter} " in outside_quotes)
+        self._newline = example.removeprefix(example.rstrip("\r\n")) or "\n"
+
+        # The header may have a cell more or less than the rows.
+        below = [cells for cells in head.rows[n_before_data:] if not is_blank(cells)]
         if names[0] == "#" and {len(cells) for cells in below} == {len(names) - 1}:  # as NumPy writes a header
             names = names[1:]
         elif _has_row_names(text.name, names, below, head.delimiter, "".join(lines[self._n_lines :]), requests):
@@ -67,16 +80,15 @@ class TextTable(Table):
         # Some programs end the header with a delimiter but not the rows, or the other way round.
         first = below[0] if below else names
         shorter, longer = sorted((first, names), key=len)
-        self._row_width = len(first if is_blank(longer[len(shorter) :]) else names)
+        self._row_width = len(first) if is_blank(longer[len(shorter) :]) else len(names)
         self._widths = {self._row_width, len(names)}
+
         super().__init__(text.name, names + [""] * (self._row_width - len(names)), requests)
-        account_for_titles(self, head.rows[: max(offset, 0)])
+        account_for_titles(self, head.rows[:n_titles])
         if count_breaks(header) > 1 and self._count_rows_in(header):
-            raise self._stray_quotes(start + 1, count_breaks(header))
+            raise self._stray_quotes(n_title_lines + 1, count_breaks(header))
         self.may_group_with_points = head.delimiter == ";"
         self._header = self._dialect.padded(Record(header, 1, names), len(self.header)) if header else None
-        self._newline = (header or lines[0])[len((header or lines[0]).rstrip("\r\n")) :] or "\n"
-        self._body_start = len(self._titles + header)
 
     def can_copy_to(self, suffix: str) -> bool:
         """Text keeps its form, unless the new extension asks for another kind of delimiter."""
@@ -99,11 +111,14 @@ class TextTable(Table):
                 out.write(self._newline.join([*map(operator.add, texts, added), ""]))
 
     def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
-        blocks, unfinished = iter(self.text), ""
+        blocks = iter(self.text)
+        unfinished = ""
         for lines in itertools.chain([next(blocks)[self._body_start :]], blocks):
-            block, unfinished = unfinished + lines, ""
+            block = unfinished + lines
+            unfinished = ""
             standard = self._dialect.standardise(block)
-            if (chunk := self._split_regular(block, standard, positions, purpose)) is None:
+            chunk = self._split_regular(block, standard, positions, purpose)
+            if chunk is None:
                 chunk, unfinished = self._split_any(block, standard, positions, purpose)
             yield chunk
             if len(unfinished) > 2 * MAX_LINE:
@@ -112,24 +127,33 @@ class TextTable(Table):
             raise self._open_quote(self._n_lines + 1)
 
     def _split_regular(self, block: str, standard: str, positions: Sequence[int], purpose: Purpose) -> Chunk | None:
-        """The quick way, for a block in which every line is one full row."""
+        """Split a block the quick way, if every line is one full row. Otherwise give None."""
+        if self._row_width < len(self.header):
+            return None
         parsed = set() if purpose == "convert" else self.plain_numbers
         types = {at: pa.float64() if at in parsed else pa.string() for at in positions}
-        is_narrow = self._row_width < len(self.header)
-        if is_narrow or (cells := self._dialect.columns(standard, self._row_width, types, _THREADS)) is None:
+        cells = self._dialect.columns(standard, self._row_width, types, _THREADS)
+        if cells is None:
             return None
+
+        # Quotes may have joined lines, and a line may be empty.
         keys = cells[self.key_column.position]
-        if '"' in standard and not self._has_a_row_per_line(standard, len(keys)):
-            return None
-        if purpose == "convert" and '"' in standard and not self._dialect.is_well_quoted(standard):
-            return None
-        if len(blanks := _blanks(keys)):
+        if '"' in standard:
+            if not self._has_a_row_per_line(standard, len(keys)):
+                return None
+            if purpose == "convert" and not self._dialect.is_well_quoted(standard):
+                return None
+        blanks = _blanks(keys)
+        if len(blanks):
             lines = split_lines(standard)
             if any(self._is_empty(lines[index]) for index in blanks):
                 return None
+
         rows = range(self._n_lines + 1, self._n_lines + 1 + len(keys))
         self._n_lines += len(rows)
-        texts = io.StringIO(block, newline=None).read().split("\n")[: len(rows)] if purpose == "copy" else []
+        texts = []
+        if purpose == "copy":
+            texts = io.StringIO(block, newline=None).read().split("\n")[: len(rows)]
         return Chunk(rows, cells, (texts, set()), self._rough_cells(_last_line(standard)))
 
     def _has_a_row_per_line(self, block: str, n_rows: int) -> bool:
@@ -148,9 +172,15 @@ class TextTable(Table):
 
     def _split_any(self, block: str, standard: str, positions: Sequence[int], purpose: Purpose) -> tuple[Chunk, str]:
         """Check the rows one by one. Also returns a last row whose quoted cell goes on in the next block."""
-        dialect, width, lines = self._dialect, len(self.header), iter(split_lines(block))
-        rows, kept, empty = [], [], set()
+        dialect = self._dialect
+        width = len(self.header)
+        lines = iter(split_lines(block))
+
+        # The numbers and the standard text of the rows with data. Then every row's own text, and which are empty.
+        rows = []
+        kept = []
         texts: list[str] = []
+        empty = set()
         for record in dialect.records(standard):
             if '"' in record.text:
                 if dialect.ends_in_quotes(record.text):
@@ -166,7 +196,9 @@ class TextTable(Table):
                 texts.append(original + dialect.delimiter * (width - record.n_cells))
                 kept.append(f"{dialect.padded(record, width)}\n")
             self._n_lines += record.n_lines
-        if (cells := dialect.columns("".join(kept), width, dict.fromkeys(positions, pa.string()))) is None:
+
+        cells = dialect.columns("".join(kept), width, dict.fromkeys(positions, pa.string()))
+        if cells is None:
             raise self.text.not_valid()
         last_row = self._rough_cells(kept[-1]) if kept else []
         return Chunk(rows, cells, (texts, empty), last_row), "".join(lines)
@@ -205,11 +237,11 @@ class TextTable(Table):
         if record.n_cells in self._widths:
             return
         check_width(self.name, record.n_cells)
-        remedy = (
-            f"Put quotes around a value that holds {self._dialect.delimiter!r}, such as a number with a decimal comma."
-            if record.n_cells > self._row_width
-            else f"It ends before the column {quote(self.header[record.n_cells])}. Complete the row."
-        )
+        if record.n_cells > self._row_width:
+            delimiter = self._dialect.delimiter
+            remedy = f"Put quotes around a value that holds {delimiter!r}, such as a number with a decimal comma."
+        else:
+            remedy = f"It ends before the column {quote(self.header[record.n_cells])}. Complete the row."
         raise ValueError(
             f"{self.name}, row {row}: {quote(record.text.strip())} has {counted(record.n_cells, 'cell')}, "
             f"where the table has {self._row_width}. {remedy}"
@@ -220,7 +252,8 @@ class TextTable(Table):
         if isinstance(value, str):
             self.require_known_encoding([value])
             _refuse_formulas(pa.array([value]))
-        row, delimiter = io.StringIO(), self._dialect.delimiter
+        row = io.StringIO()
+        delimiter = self._dialect.delimiter
         csv.writer(row, delimiter=delimiter).writerow(["first", value])
         field = row.getvalue().removeprefix("first").removesuffix("\r\n")
         return ' ""' if field == " " else field
@@ -249,28 +282,44 @@ def _split_head(name: str, text: str, requests: Requests, options: ReadOptions) 
         rows = [record.cells for record in records]
         return _Head(delimiter, records, rows, likeliest_header(name, rows, requests, options))
 
-    def width(head: _Head) -> int:
-        return len(head.rows[max(head.header.offset, 0)]) if head.rows else 0
-
+    # Try the usual delimiters. Without names to look for, a comma that is the decimal mark is not one.
+    delimiters = options.delimiter or ",;\t|"
     is_by_number = "".join(requests.get("score", "")).replace(",", "").isdecimal()
-    usual = ";\t|" if is_by_number and options.decimal == "," and '"' not in text else ",;\t|"
-    heads = {delimiter: split(delimiter) for delimiter in options.delimiter or usual + " " * (" " in text)}
-    # Spaces are common inside cells, so they are the delimiter only where no other is.
-    spaces = None if options.delimiter else heads.pop(" ", None)
-    best = max(heads.values(), key=lambda head: (head.header.merit, width(head)))
-    if spaces and not best.header.is_complete and spaces.header.merit > best.header.merit:
-        is_even = len({len(cells) for cells in spaces.rows[spaces.header.offset + 1 :] if not is_blank(cells)}) == 1
-        best = spaces if spaces.header.is_complete or (is_even and width(best) == 1) else best
+    if not options.delimiter and is_by_number and options.decimal == "," and '"' not in text:
+        delimiters = ";\t|"
+    heads = [split(delimiter) for delimiter in delimiters]
+    best = max(heads, key=lambda head: (head.header.merit, _width(head)))
+
     # Without names to look for, a comma comes late, since it may be a decimal mark.
-    by_number = (*(heads[d] for d in sorted(heads, key=lambda d: d == ",")), *filter(None, [spaces]))
-    best = next((head for head in by_number if fits_numbered_columns(head.rows, requests)), best)
+    heads.sort(key=lambda head: head.delimiter == ",")
+    if not options.delimiter and " " in text:
+        by_spaces = split(" ")
+        heads.append(by_spaces)
+        if _splits_better_by_spaces(by_spaces, best):
+            best = by_spaces
+    best = next((head for head in heads if fits_numbered_columns(head.rows, requests)), best)
+
     if not best.header.is_complete and "\0" in text:
         raise ValueError(f"{name} is not text, Parquet or xlsx. Save it as one of those, or name its --encoding.")
     if all(map(is_blank, best.rows)):
         raise ValueError(f"{name} has no header: its first rows are empty, or lie in a quote that never closes.")
-    if width(best) == 1 and best.delimiter == "," and any(len(cells) > 1 for cells in best.rows[best.header.offset :]):
+    has_wider_rows = any(len(cells) > 1 for cells in best.rows[best.header.offset :])
+    if _width(best) == 1 and best.delimiter == "," and has_wider_rows:
         return split(";")  # a single column has no delimiters, so these are decimal commas
     return best
+
+
+def _width(head: _Head) -> int:
+    """Count the cells of the header, or of the first row where there is none."""
+    return len(head.rows[max(head.header.offset, 0)]) if head.rows else 0
+
+
+def _splits_better_by_spaces(by_spaces: _Head, other: _Head) -> bool:
+    """Spaces are common inside cells, so they are the delimiter only where no other is."""
+    if other.header.is_complete or by_spaces.header.merit <= other.header.merit:
+        return False
+    widths = {len(cells) for cells in by_spaces.rows[by_spaces.header.offset + 1 :] if not is_blank(cells)}
+    return by_spaces.header.is_complete or (len(widths) == 1 and _width(other) == 1)
 
 
 def _has_row_names(name: str, header: Sequence[str], rows: Rows, delimiter: str, text: str, requests: Requests) -> bool:
@@ -287,12 +336,15 @@ def _has_row_names(name: str, header: Sequence[str], rows: Rows, delimiter: str,
                 "of the header. If it is a row name from R, put a name for it at the start of the header."
             )
         return False
-    # A comma inside a number or a name also makes a row one cell wider, and a score is no row name.
-    has_decimal_commas = not text.startswith('"') and not re.search(r"\d\.\d", text)
-    if delimiter == "," and (has_decimal_commas or (", " in text and not text.startswith('"'))):
-        return False
-    if any(re.fullmatch(r"[-+]?\d*[.,]\d+", first) for first in firsts) and not text.startswith('"'):
-        return False
+
+    # R quotes its row names. Without quotes, a comma inside a number or a name may have made the rows wider.
+    if not text.startswith('"'):
+        has_decimal_points = re.search(r"\d\.\d", text)
+        if delimiter == "," and (not has_decimal_points or ", " in text):
+            return False
+        # A score is no row name.
+        if any(re.fullmatch(r"[-+]?\d*[.,]\d+", first) for first in firsts):
+            return False
     say("note", f"The rows of {name} have one more cell than its header, so the first is a row name.")
     return True
 
@@ -313,7 +365,9 @@ def _last_line(block: str) -> str:
 def _blanks(cells: Cells) -> Sequence[int]:
     """The indices of the cells that are empty or only spaces."""
     if not pa.types.is_string(cells.type):
-        return np.flatnonzero(as_numpy(cells.is_null())).tolist() if cells.null_count else []
+        if cells.null_count:
+            return np.flatnonzero(as_numpy(cells.is_null())).tolist()
+        return []
     return np.flatnonzero(as_numpy(pc.binary_length(pc.utf8_trim_whitespace(cells))) == 0).tolist()
 
 

@@ -25,7 +25,9 @@ from .values import text_of, values_of
 SUFFIX = ".xlsx"
 _CHUNK_ROWS = 4096
 # What a sheet can hold.
-_MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 1_048_576, 16_384, 32_767
+_MAX_ROWS = 1_048_576
+_MAX_COLUMNS = 16_384
+_MAX_TEXT = 32_767
 # Numbers that a spreadsheet shows again as they were written, which an ID such as 00123 is not.
 _SAFE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,10}|-?(0|[1-9][0-9]{0,5})\.[0-9]{0,8}[1-9]")
 _ERROR_OF_LXML = {f"IO_{errno.errorcode[code]}": code for code in NO_SPACE}
@@ -52,14 +54,20 @@ class WorkbookTable(Table):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         self._sheet, head, found = _find_sheet(name, book.worksheets, requests, options)
         self.other_sheets = [title for title in book.sheetnames if title != self._sheet.title]
+
+        # The table ends with the last column that has a value, in the header or below it.
         start = max(found.offset, 0)
         width = max(at + 1 for cells in head[start:] for at, text in enumerate(cells) if text.strip())
         head = [(cells + [""] * width)[:width] for cells in head]
         super().__init__(name, column_names(name, head, found, requests, options), requests)
         account_for_titles(self, head[:start])
-        self._file, self._header_row, self._progress = file, found.offset + 1, progress
+
+        self._file = file
+        self._header_row = found.offset + 1
+        self._progress = progress
         self._has_commas = options.decimal == ","
-        progress.total, progress.unit = None, " rows"
+        progress.total = None
+        progress.unit = " rows"
 
     def can_copy_to(self, suffix: str) -> bool:
         """Whether the extension is a workbook's."""
@@ -74,53 +82,71 @@ class WorkbookTable(Table):
             return [(_as_stored(cell, literals), cell.number_format) for cell in cells]
 
         def extended(cells: Sequence[Any], values: Iterable[Any]) -> list[tuple[Any, str | None]]:
-            return (contents(cells) + [(None, None)] * width)[:width] + [(value, None) for value in values]
+            padded = contents(cells) + [(None, None)] * width
+            return padded[:width] + [(value, None) for value in values]
 
         def rows() -> Iterator[list[tuple[Any, str | None]]]:
-            head = list(itertools.islice(_rows_of(self.name, self._sheet), self._header_row))
-            yield from map(contents, head[:-1])
-            yield from (extended(header, names) for header in head[-1:])
+            head = itertools.islice(_rows_of(self.name, self._sheet), self._header_row)
+            for number, cells in enumerate(head, 1):
+                yield extended(cells, names) if number == self._header_row else contents(cells)
             for chunk, columns in decided:
-                added = zip(*(column.tolist() for column in columns), strict=True)
-                yield from (extended(cells, next(added) if full else ()) for cells, full in chunk.original)
+                decisions = zip(*(column.tolist() for column in columns), strict=True)
+                for cells, has_data in chunk.original:
+                    yield extended(cells, next(decisions) if has_data else ())
 
         _write_sheet(file, self._sheet.title, rows())
 
     def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
-        whole = purpose != "read"
-        numbered = itertools.islice(self._with_stored_values(None if whole else positions), self._header_row, None)
+        is_written_again = purpose != "read"
+        all_rows = self._with_stored_values(None if is_written_again else positions)
+        numbered = itertools.islice(all_rows, self._header_row, None)
         width = len(self.header)
         while True:
             block = list(itertools.islice(numbered, _CHUNK_ROWS))
             texts = {row: [_text_of(cell) for cell in cells] + [""] * width for row, cells in block}
             kept = {row: cells for row, cells in texts.items() if not is_blank(cells)}
-            if whole and (wide := [row for row, cells in kept.items() if not is_blank(cells[width:])]):
-                raise ValueError(
-                    f"{self.name}, row {wide[0]}: there is a value to the right of the table, where the decision "
-                    "would go. Give its column a name in the header."
-                )
+            if is_written_again:
+                self._require_room_for_decisions(kept)
             self._progress.update(len(block))
             self._mark_decimals(block, kept)
+
             columns = {at: pa.array([cells[at] for cells in kept.values()], pa.string()) for at in positions}
+            original = [(cells, row in kept) for row, cells in block]
             last_row = next(reversed(kept.values()), [])[:width]
-            yield Chunk(list(kept), columns, [(cells, row in kept) for row, cells in block], last_row)
+            yield Chunk(list(kept), columns, original, last_row)
             if len(block) < _CHUNK_ROWS:
                 return
+
+    def _require_room_for_decisions(self, texts: dict[int, list[str]]) -> None:
+        for row, cells in texts.items():
+            if not is_blank(cells[len(self.header) :]):
+                raise ValueError(
+                    f"{self.name}, row {row}: there is a value to the right of the table, where the decision "
+                    "would go. Give its column a name in the header."
+                )
 
     def _mark_decimals(self, block: Sequence[tuple[int, Sequence[Any]]], texts: dict[int, list[str]]) -> None:
         """Beside text with decimal commas, write the number 1.234 as 1.2340, so that it is not taken for a thousand."""
         numeric = [column.position for role in ("score", "weight") for column in self.chosen.get(role, [])]
         self._has_commas |= any("," in cells[at] for cells in texts.values() for at in numeric)
-        for (row, cells), at in itertools.product(block if self._has_commas else (), numeric):
-            if at < len(cells) and isinstance(cells[at].value, float) and re.search(r"\.\d{3}$", texts[row][at]):
-                texts[row][at] += "0"
+        if not self._has_commas:
+            return
+        for row, cells in block:
+            for at in numeric:
+                is_number = at < len(cells) and isinstance(cells[at].value, float)
+                if is_number and re.search(r"\.\d{3}$", texts[row][at]):
+                    texts[row][at] += "0"
 
     def _with_stored_values(self, positions: Sequence[int] | None) -> Iterator[tuple[int, Sequence[Any]]]:
         """The numbered rows. A formula that was saved without its value looks empty, so it is refused."""
         formulas = self._formulas()
         for row, cells in enumerate(_rows_of(self.name, self._sheet), 1):
-            needed = cells if positions is None else [cells[at] for at in positions if at < len(cells)]
-            if empty := [c for c in needed if c.value is None and c.data_type == "n" and hasattr(c, "coordinate")]:
+            if positions is None:
+                needed = cells
+            else:
+                needed = [cells[at] for at in positions if at < len(cells)]
+            empty = [c for c in needed if c.value is None and c.data_type == "n" and hasattr(c, "coordinate")]
+            if empty:
                 written = next(cells for number, cells in formulas if number == row)
                 for cell in (cell for cell in empty if written[cell.column - 1].data_type == "f"):
                     raise ValueError(
@@ -147,7 +173,9 @@ def write_workbook(file: BinaryIO, batches: Iterable[Any], *, has_types: bool) -
     """Write Arrow batches as one sheet. Text may become a number only if its file could not tell the two apart."""
 
     def cell_value(value: Any) -> Any:
-        return Decimal(value) if isinstance(value, str) and not has_types and _SAFE_NUMBER.fullmatch(value) else value
+        if isinstance(value, str) and not has_types and _SAFE_NUMBER.fullmatch(value):
+            return Decimal(value)
+        return value
 
     def rows() -> Iterator[list[tuple[Any, str | None]]]:
         for index, batch in enumerate(batches):
@@ -174,7 +202,8 @@ def _write_sheet(file: BinaryIO, title: str, rows: Iterable[Sequence[tuple[Any, 
     except BaseException as error:
         with suppress(Exception):  # left open, the sheet would print a traceback as it is collected
             sheet.close()
-        if code := _ERROR_OF_LXML.get(str(error)):
+        code = _ERROR_OF_LXML.get(str(error))
+        if code:
             raise OSError(code, f"{os.strerror(code)}, there or in {tempfile.gettempdir()}") from None
         raise
 
@@ -252,7 +281,8 @@ def _find_sheet(
         for sheet in named
     }
     found = {sheet: likeliest_header(name, head, requests, options) for sheet, head in heads.items()}
-    if len(complete := [sheet.title for sheet in named if found[sheet].is_complete]) > 1:
+    complete = [sheet.title for sheet in named if found[sheet].is_complete]
+    if len(complete) > 1:
         raise ValueError(f"In {name}, the sheets {quote_all(complete)} all have these columns. Choose with --sheet.")
     best = max(found, key=lambda sheet: found[sheet].merit)
     if all(map(is_blank, heads[best])):

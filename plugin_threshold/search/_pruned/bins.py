@@ -29,7 +29,8 @@ class Bins(NamedTuple):
     def of(cls, low: Array, high: Array, sums: Array) -> "Bins":
         """The bins that hold something."""
         filled = (sums[0] + sums[1] + sums[2]).nonzero()[0]
-        low, high = low[filled], high[filled]
+        low = low[filled]
+        high = high[filled]
         return cls(low, high, sums.take(filled, axis=1), low < high)
 
     @classmethod
@@ -37,7 +38,9 @@ class Bins(NamedTuple):
         """A bin for each distinct score."""
         tally = Tally.of(cells)
         sums = np.zeros((3 + 2 * len(cells.gains), len(tally.scores)))
-        sums[0], sums[1], sums[2] = len(cells.scores) / len(tally.scores), tally.negatives, tally.positives
+        sums[0] = len(cells.scores) / len(tally.scores)
+        sums[1] = tally.negatives
+        sums[2] = tally.positives
         for term, gain in enumerate(tally.gains):
             if gain is not None:
                 sums[3 + 2 * term] = gain
@@ -50,9 +53,10 @@ class Bins(NamedTuple):
         return np.maximum(self.sums[0], 1)
 
     def ranges(self, chosen: Array) -> Ranges:
-        """The scores of some bins."""
-        up_to = self.sizes.cumsum()
-        return Ranges(self.low[chosen], self.high[chosen], gaps=up_to[chosen[1:] - 1] - up_to[chosen[:-1]])
+        """Give the ranges of scores of some bins."""
+        n_up_to = self.sizes.cumsum()
+        n_between = n_up_to[chosen[1:] - 1] - n_up_to[chosen[:-1]]
+        return Ranges(self.low[chosen], self.high[chosen], gaps=n_between)
 
     def most_gained(self, term: int) -> Array:
         """The most that flagging a part of each open bin can add to a term."""
@@ -63,9 +67,11 @@ class Bins(NamedTuple):
         return Tally(self.low, self.sums[2], self.sums[1], fixed, tuple(self.sums[3::2]))
 
     def threshold(self, cut: int, dtype: np.dtype) -> float:
-        """The threshold of a cut, for scores of a given type."""
-        neighbours = np.array([*self.high[max(cut - 1, 0) : cut], *self.low[cut : cut + 1]], dtype=dtype)
-        return threshold_of_cut(neighbours, min(cut, 1))
+        """Give the threshold of a cut, for scores of a given type."""
+        # The first cut has no score below it, and the last none above.
+        below = self.high[max(cut - 1, 0) : cut]
+        above = self.low[cut : cut + 1]
+        return threshold_of_cut(np.concatenate([below, above]).astype(dtype), len(below))
 
     def merged(self, cuts: Array, is_open: Array) -> "Bins":
         """Only the marked cuts and the open bins are left, and what lies between them is one closed bin."""
@@ -79,16 +85,18 @@ class Bins(NamedTuple):
         return Bins(self.low[starts], self.high[edges[1:] - 1], sums, is_open[starts])
 
     def replaced(self, chosen: Array, finer: "Bins") -> "Bins":
-        """Finer bins take the place of the chosen ones."""
-        first, end = chosen[0], chosen[-1] + 1
-        pairs = zip(self, finer, strict=True)
+        """Put finer bins in the place of the chosen ones."""
+        first = chosen[0]
+        end = chosen[-1] + 1
+        fields = zip(self, finer, strict=True)
         if end - first == len(chosen):
-            return Bins(*(np.concatenate([old[..., :first], new, old[..., end:]], axis=-1) for old, new in pairs))
+            # The chosen bins are neighbours, so nothing needs sorting.
+            return Bins(*(np.concatenate([old[..., :first], new, old[..., end:]], axis=-1) for old, new in fields))
         stays = np.ones(len(self.low), dtype=bool)
         stays[chosen] = False
-        both = [np.concatenate([old.compress(stays, axis=-1), new], axis=-1) for old, new in pairs]
-        order = both[0].argsort(kind="stable")
-        return Bins(*(column.take(order, axis=-1) for column in both))
+        unsorted = Bins(*(np.concatenate([old.compress(stays, axis=-1), new], axis=-1) for old, new in fields))
+        order = unsorted.low.argsort(kind="stable")
+        return Bins(*(field.take(order, axis=-1) for field in unsorted))
 
 
 class Adder:
@@ -101,7 +109,8 @@ class Adder:
 
     def add(self, index: Array, cells: Cells, *, count_cells: bool) -> None:
         """Add cells to the bins that `index` names, which is overwritten."""
-        sums, size = self._sums, self._sums.shape[1]
+        sums = self._sums
+        size = self._sums.shape[1]
         if count_cells and cells.weight is not None:
             sums[0] += np.bincount(index, minlength=size)
         index += index
@@ -116,7 +125,8 @@ class Adder:
     def sums(self, n_cells: int) -> Array:
         """The sums of `n_cells` cells. Cells that were not counted are taken to go with the weight."""
         sums = self._sums
-        sums[1], sums[2] = self._weights[::2], self._weights[1::2]
+        sums[1] = self._weights[::2]
+        sums[2] = self._weights[1::2]
         if not sums[0].any():
             sums[0] = sums[1] + sums[2]
             sums[0] /= (sums[0].sum() / max(n_cells, 1)) or 1.0

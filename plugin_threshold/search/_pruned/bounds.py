@@ -41,11 +41,14 @@ def bounds_of_counts(metric: AveragedMetric, edges: Confusion) -> Bounds:
     """
     if not metric.averages_two_classes and _is_monotone(metric.base):
         return _bounds_of_monotone(metric, edges)
-    positives, negatives = [0, 0, 1, 1], [0, 1, 0, 1]
+    positives = [0, 0, 1, 1]
+    negatives = [0, 1, 0, 1]
     corners = Confusion(edges.tp[positives], edges.fp[negatives], edges.fn[positives], edges.tn[negatives])
     bounds = bounds_at_corners(metric, corners)
     # In a constraint, a division by zero may give an infinite value, which counts.
-    return bounds if not metric.may_be_infinite else bounds._replace(void=bounds.void & ~bounds.doubtful)
+    if not metric.may_be_infinite:
+        return bounds
+    return bounds._replace(void=bounds.void & ~bounds.doubtful)
 
 
 def bounds_at_corners(metric: AveragedMetric, corners: Confusion) -> Bounds:
@@ -56,11 +59,14 @@ def bounds_at_corners(metric: AveragedMetric, corners: Confusion) -> Bounds:
         return _settled(bounds_of_term(term, flipped(corners) if metric.judges_other_class else corners))
     if not isinstance(metric.combine, Mean):
         return _settled(bounds_of_term(term, corners + flipped(corners)))
-    ours, theirs = bounds_of_term(term, corners), bounds_of_term(term, flipped(corners))
-    ap, an = corners.ap[0], corners.an[0]
+    ours = bounds_of_term(term, corners)
+    theirs = bounds_of_term(term, flipped(corners))
+    ap = corners.ap[0]
+    an = corners.an[0]
     share = ap / (ap + an) if metric.average == "weighted" else 0.5
     with np.errstate(all="ignore"):
-        low, high = (share * a + (1 - share) * b for a, b in zip(ours[:2], theirs[:2], strict=True))
+        low = share * ours.low + (1 - share) * theirs.low
+        high = share * ours.high + (1 - share) * theirs.high
     doubtful = ours.doubtful | theirs.doubtful | (ap == 0) | (an == 0)
     if metric.may_be_infinite:
         doubtful = doubtful | np.isinf(low) | np.isinf(high)
@@ -89,11 +95,14 @@ def _is_monotone(metric: BaseMetric) -> bool:
 
 def _bounds_of_monotone(metric: AveragedMetric, edges: Confusion) -> Bounds:
     """The best and the worst corner bound the box, even where it touches a corner that divides by zero."""
+    # The first corner flags all the bin's positives and none of its negatives. The second is the reverse.
     value, undefined = metric.of_counts(Confusion(edges.tp, edges.fp[::-1], edges.fn, edges.tn[::-1]))
-    top = 1 if metric.base._name in LOSSES else 0
-    low, high = np.fmin(value[0], value[1]), np.fmax(value[0], value[1])
-    low[undefined[1 - top]], high[undefined[top]] = -np.inf, np.inf
-    return Bounds(low, high, undefined[0] & undefined[1], undefined[0] | undefined[1])
+    highest_corner = 1 if metric.base._name in LOSSES else 0
+    low = np.fmin(value[0], value[1])
+    high = np.fmax(value[0], value[1])
+    low[undefined[1 - highest_corner]] = -np.inf
+    high[undefined[highest_corner]] = np.inf
+    return Bounds(low, high, void=undefined[0] & undefined[1], doubtful=undefined[0] | undefined[1])
 
 
 def _settled(bounds: Bounds) -> Bounds:

@@ -31,8 +31,10 @@ class Grid(NamedTuple):
         """About `size` bins from `low` to `high`, for scores of a given type."""
         dtype = np.promote_types(dtype, np.float32)
         info = np.finfo(dtype)
-        eps, limit = float(info.eps), float(info.max) * float(info.eps) / 16
-        low, high = (min(max(float(end), -limit), limit) for end in (low, high))
+        eps = float(info.eps)
+        limit = float(info.max) * float(info.eps) / 16
+        low = min(max(float(low), -limit), limit)
+        high = min(max(float(high), -limit), limit)
         finest = 8 * max(eps * max(-low, high), float(info.tiny))
         width = 2.0 ** round(math.log2(max((high - low) / min(size, MAX_GRID), finest)))
         first = math.floor(low / width)
@@ -40,7 +42,8 @@ class Grid(NamedTuple):
 
     def bin_of(self, scores: Array, lowest: float = -math.inf, highest: float = math.inf) -> Array:
         """The bin of each score, as uint16. Knowing the scores' extremes may save a step."""
-        start, end = self.first * self.width, (self.first + self.size - 1) * self.width
+        start = self.first * self.width
+        end = (self.first + self.size - 1) * self.width
         scores = scores.astype(self.dtype, copy=False)
         if lowest < start or highest > end:
             scores = scores.clip(start, end)
@@ -51,9 +54,11 @@ class Grid(NamedTuple):
     def bounds(self) -> tuple[Array, Array]:
         """The lowest and the highest score that each bin can hold."""
         edges = ((np.arange(self.size + 1) + (self.first - 0.5)) * self.width).astype(self.dtype)
-        low, high = edges[:-1].astype(np.float64), edges[1:].astype(np.float64)
+        low = edges[:-1].astype(np.float64)
+        high = edges[1:].astype(np.float64)
         # Halves round to even, so the odd bins hold neither of their edges.
-        low[1::2], high[1::2] = np.nextafter(edges[1:-1:2], np.inf), np.nextafter(edges[2::2], -np.inf)
+        low[1::2] = np.nextafter(edges[1:-1:2], np.inf)
+        high[1::2] = np.nextafter(edges[2::2], -np.inf)
         return low, high
 
 
@@ -64,12 +69,14 @@ class Ranges:
     """
 
     def __init__(self, low: Array, high: Array, gaps: Array) -> None:
-        self.low, self.high = low, high
+        self.low = low
+        self.high = high
         breaks = gaps.nonzero()[0]
         self.windows_are_exact = len(breaks) < _MAX_WINDOWS
         if not self.windows_are_exact:
             breaks = np.sort(breaks[np.argsort(gaps[breaks])[1 - _MAX_WINDOWS :]])
-        starts, ends = [low[0], *low[breaks + 1]], [*high[breaks], high[-1]]
+        starts = [low[0], *low[breaks + 1]]
+        ends = [*high[breaks], high[-1]]
         self.windows = [(float(start), float(end)) for start, end in zip(starts, ends, strict=True)]
 
     def near(self, scores: Array) -> Array:

@@ -78,7 +78,9 @@ class _Visitor:
             stays_linear = _stays_linear(node.operation, varying)
             if stays_linear or node.operation == "/":
                 value = _Linear(UFUNCS[node.operation](*(operand.corners for operand in linear)), any(varying))
-                return value if stays_linear else _unknown_where(_spans_zero(divisor), _interval(value))
+                if stays_linear:
+                    return value
+                return _unknown_where(_spans_zero(divisor), _interval(value))
         return self._apply(node.operation, *map(_interval, operands))
 
     def _apply(self, operation: str, left: Interval, right: Interval = Interval(0.0, 0.0)) -> Interval:  # noqa: B008
@@ -105,18 +107,24 @@ class _Visitor:
 
     def _power(self, base: Interval, exponent: Interval) -> Interval:
         self.doubtful = self.doubtful | (_spans_zero(base) & ~(exponent.low >= 0))
-        fixed = (exponent.low == exponent.high) & (exponent.low != 0) & np.isfinite(exponent.low)
-        whole = fixed & (exponent.low == np.round(exponent.low))
-        # NaN ** 0 and 1 ** NaN are 1, so other powers can turn an operand with no value into one.
-        self.void = (self.void & fixed) | (fixed & ~whole & (base.high < 0) & np.isfinite(base.low))
+        is_fixed = (exponent.low == exponent.high) & (exponent.low != 0) & np.isfinite(exponent.low)
+        is_whole = is_fixed & (exponent.low == np.round(exponent.low))
+
         # A negative base has no fractional power, unless it is minus infinity.
-        clipped = fixed & ~whole & np.isfinite(base.low)
-        base = Interval(np.where(clipped, np.maximum(base.low, 0.0), base.low), base.high)
+        needs_positive_base = is_fixed & ~is_whole & np.isfinite(base.low)
+        # NaN ** 0 and 1 ** NaN are 1, so other powers can turn an operand with no value into one.
+        self.void = (self.void & is_fixed) | (needs_positive_base & (base.high < 0))
+        base = Interval(np.where(needs_positive_base, np.maximum(base.low, 0.0), base.low), base.high)
+
+        # Beside the corners, a power may be 0 at a base of 0, and 1 at an exponent of 0.
         low, high = at_corners(np.power, base, exponent)
         low = np.where(_spans_zero(base), np.minimum(low, 0.0), low)
-        low, high = (np.where(fixed, end, pick(end, 1.0)) for end, pick in ((low, np.minimum), (high, np.maximum)))
-        monotone = (base.low > 0) | (whole & (base.high < 0)) | ((exponent.low > 0) & (whole | (base.low >= 0)))
-        return _unknown_where(~monotone, Interval(low, high))
+        low = np.where(is_fixed, low, np.minimum(low, 1.0))
+        high = np.where(is_fixed, high, np.maximum(high, 1.0))
+
+        avoids_zero = (base.low > 0) | (is_whole & (base.high < 0))
+        has_no_pole = (exponent.low > 0) & (is_whole | (base.low >= 0))
+        return _unknown_where(~(avoids_zero | has_no_pole), Interval(low, high))
 
     def _note_divisor(self, divisor: Interval) -> None:
         self.doubtful = self.doubtful | _spans_zero(divisor)

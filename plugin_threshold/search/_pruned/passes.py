@@ -4,7 +4,7 @@ So the same passes serve an array in memory, a memory-mapped file and the partit
 """
 
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,6 +32,15 @@ class Pass(Protocol):
         """The result, given the summary of all cells."""
 
 
+class _Counted(NamedTuple):
+    """The `Bins.sums` of some cells, their extreme scores, and which bins have another score than the expected one."""
+
+    sums: Array
+    lowest: float
+    highest: float
+    has_others: Array
+
+
 class Count:
     """Count all cells into the bins of a grid.
 
@@ -40,33 +49,45 @@ class Count:
     """
 
     def __init__(self, grid: Grid, recurring: Array | None = None) -> None:
-        self.grid, self.expected = grid, None
+        self.grid = grid
+        self.expected = None
         if recurring is not None:
             self.expected = np.full(grid.size, np.nan, dtype=recurring.dtype)
             self.expected[grid.bin_of(recurring)] = recurring
 
-    def summarise(self, cells: Cells) -> tuple[Array, float, float, Array]:
-        adder, lowest, highest = Adder(self.grid.size, len(cells.gains)), np.inf, -np.inf
+    def summarise(self, cells: Cells) -> _Counted:
+        adder = Adder(self.grid.size, len(cells.gains))
+        lowest = np.inf
+        highest = -np.inf
         has_others = np.zeros(self.grid.size, dtype=bool)
         for chunk in cells.pieces(CHUNK):
-            low, high = float(chunk.scores.min()), float(chunk.scores.max())
-            lowest, highest = min(lowest, low), max(highest, high)
+            low = float(chunk.scores.min())
+            high = float(chunk.scores.max())
+            lowest = min(lowest, low)
+            highest = max(highest, high)
             index = self.grid.bin_of(chunk.scores, low, high)
             if self.expected is not None:
                 has_others[index.compress(chunk.scores != self.expected.take(index))] = True
             # Counting weighted cells as well would cost half as much again.
             adder.add(index, chunk, count_cells=False)
-        return adder.sums(len(cells.scores)), lowest, highest, has_others
+        return _Counted(adder.sums(len(cells.scores)), lowest, highest, has_others)
 
-    def merge(self, first: Any, second: Any) -> tuple[Array, float, float, Array]:
-        return first[0] + second[0], min(first[1], second[1]), max(first[2], second[2]), first[3] | second[3]
+    def merge(self, first: _Counted, second: _Counted) -> _Counted:
+        return _Counted(
+            sums=first.sums + second.sums,
+            lowest=min(first.lowest, second.lowest),
+            highest=max(first.highest, second.highest),
+            has_others=first.has_others | second.has_others,
+        )
 
-    def finish(self, summary: tuple[Array, float, float, Array]) -> Bins:
+    def finish(self, summary: _Counted) -> Bins:
         sums, lowest, highest, has_others = summary
         low, high = self.grid.bounds()
-        low[0], high[-1] = lowest, highest
+        low[0] = lowest
+        high[-1] = highest
         if self.expected is not None:
-            low, high = (np.where(has_others, end, self.expected) for end in (low, high))
+            low = np.where(has_others, low, self.expected)
+            high = np.where(has_others, high, self.expected)
         return Bins.of(np.maximum(low, lowest), np.minimum(high, highest), sums)
 
 
@@ -77,15 +98,21 @@ class Split:
     """
 
     def __init__(self, ranges: Ranges, parts: Array) -> None:
-        self.ranges, self.base = ranges, ordinals(ranges.low)
-        spans = ordinals(ranges.high) - self.base
-        self.shift = np.ceil(np.log2(np.maximum(spans / np.maximum(parts, 4), 1))).astype(np.uint64)
-        counts = (spans >> self.shift).astype(np.intp) + 1
-        self.first, self.size = counts.cumsum() - counts, int(counts.sum())
+        self.ranges = ranges
+        self.base = ordinals(ranges.low)
+        # A part spans a power of two of floats, so a shift finds a score's part.
+        n_floats = ordinals(ranges.high) - self.base
+        floats_per_part = np.maximum(n_floats / np.maximum(parts, 4), 1)
+        self.shift = np.ceil(np.log2(floats_per_part)).astype(np.uint64)
+        n_parts = (n_floats >> self.shift).astype(np.intp) + 1
+        self.first = n_parts.cumsum() - n_parts
+        self.size = int(n_parts.sum())
 
     def summarise(self, cells: Cells) -> tuple[Array, Array, Array]:
-        adder, n_cells = Adder(self.size, len(cells.gains)), 0
-        low, high = np.full(self.size, np.inf), np.full(self.size, -np.inf)
+        adder = Adder(self.size, len(cells.gains))
+        n_cells = 0
+        low = np.full(self.size, np.inf)
+        high = np.full(self.size, -np.inf)
         for near in _near(self.ranges, cells):
             inside, ranges = self.ranges.locate(near.scores)
             chunk = near.at(inside)
@@ -95,7 +122,10 @@ class Split:
             part >>= self.shift.take(ranges)
             index = self.first.take(ranges) + part.view(np.int64)
             # `ufunc.at` is slow, and after the first chunks few scores set a record.
-            fresh = ((scores < low.take(index)) | (scores > high.take(index))).nonzero()[0] if n_cells else slice(None)
+            if n_cells:
+                fresh = ((scores < low.take(index)) | (scores > high.take(index))).nonzero()[0]
+            else:
+                fresh = slice(None)
             np.minimum.at(low, index[fresh], scores[fresh])
             np.maximum.at(high, index[fresh], scores[fresh])
             adder.add(index, chunk, count_cells=True)
@@ -103,7 +133,9 @@ class Split:
         return adder.sums(n_cells), low, high
 
     def merge(self, first: Any, second: Any) -> tuple[Array, Array, Array]:
-        return first[0] + second[0], np.minimum(first[1], second[1]), np.maximum(first[2], second[2])
+        sums, low, high = first
+        other_sums, other_low, other_high = second
+        return sums + other_sums, np.minimum(low, other_low), np.maximum(high, other_high)
 
     def finish(self, summary: tuple[Array, Array, Array]) -> Bins:
         sums, low, high = summary
@@ -114,13 +146,18 @@ class Gather:
     """Fetch the cells of some bins. It gives up, with None, at more than `limit` cells."""
 
     def __init__(self, ranges: Ranges, limit: int) -> None:
-        self.ranges, self.limit = ranges, limit
+        self.ranges = ranges
+        self.limit = limit
 
     def summarise(self, cells: Cells) -> list[Cells] | None:
         found: list[Cells] | None = []
         for near in _near(self.ranges, cells):
-            inside = near if self.ranges.windows_are_exact else near.at(self.ranges.locate(near.scores)[0])
-            if (found := self.merge(found, [inside])) is None:
+            if self.ranges.windows_are_exact:
+                inside = near
+            else:
+                inside = near.at(self.ranges.locate(near.scores)[0])
+            found = self.merge(found, [inside])
+            if found is None:
                 break
         return found
 
@@ -140,7 +177,8 @@ def run_in_memory(one_pass: Pass, cells: Cells) -> Any:
 
 def _near(ranges: Ranges, cells: Cells) -> Iterator[Cells]:
     """The cells near some ranges, in batches that are large enough to be worth a call and small enough to cache."""
-    batch, size = [], 0
+    batch = []
+    size = 0
     for chunk in cells.pieces(CHUNK):
         positions = ranges.near(chunk.scores)
         if len(positions):
@@ -148,6 +186,7 @@ def _near(ranges: Ranges, cells: Cells) -> Iterator[Cells]:
             size += len(positions)
         if size >= CHUNK // 2:
             yield Cells.join(batch)
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield Cells.join(batch)

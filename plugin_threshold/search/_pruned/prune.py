@@ -49,7 +49,8 @@ class BinnedSweep(Sweep):
         return self.counts.fn[bins] + self.counts.fp[bins + 1]
 
     def _range_of_sum(self, term: int, bins: Array) -> Interval:
-        rise, sums = self.bins.most_gained(term)[bins], self.sums[term]
+        rise = self.bins.most_gained(term)[bins]
+        sums = self.sums[term]
         return Interval(sums[bins] - rise, sums[bins + 1] + rise)
 
 
@@ -67,7 +68,9 @@ class _BoundedConstraint(NamedTuple):
     @property
     def ends(self) -> tuple[Array, Array]:
         """The bound that comes nearest to meeting the constraint, and the other."""
-        return (self.bounds.high, self.bounds.low) if self.constraint.at_least else (self.bounds.low, self.bounds.high)
+        if self.constraint.at_least:
+            return self.bounds.high, self.bounds.low
+        return self.bounds.low, self.bounds.high
 
     def may_hold(self) -> Array:
         margin = self.sign * _CONSTRAINT_MARGIN * (abs(self.constraint.bound) or 1.0)
@@ -79,24 +82,33 @@ class _BoundedConstraint(NamedTuple):
 
 def prune_bins(sweep: BinnedSweep) -> Bins:
     """Close the bins that need no closer look, and merge them."""
-    objective, bins = sweep.objective, sweep.bins
+    constraints = sweep.objective.constraints
+    bins = sweep.bins
     opened = bins.is_open.nonzero()[0]
-    kept: Numbers = False
-    if objective.constraints.confidence is not None:
+
+    # Mark the cuts that may be the best, and the open bins that may hold a better one.
+    needed_by_test: Numbers = False
+    if constraints.confidence is not None:
         test = _guarantee(sweep)
         cuts, stay = _contenders(sweep, opened, test.require())
-        stay, kept = stay & test.met[opened] & test.met[opened + 1], test.deciding()
+        stay = stay & test.met[opened] & test.met[opened + 1]
+        needed_by_test = test.deciding()
+    elif constraints:
+        cuts, stay = _under_constraints(sweep, opened)
     else:
-        cuts, stay = _under_constraints(sweep, opened) if objective.constraints else _contenders(sweep, opened, None)
-    is_open = np.zeros(len(bins.low), dtype=bool)
+        cuts, stay = _contenders(sweep, opened, None)
+
     # The threshold of a cut lies midway between two scores, so the bins beside it must be looked into.
-    is_open[opened] = stay | (cuts[:-1] | cuts[1:])[opened]
-    return bins.merged(cuts | kept, is_open)
+    is_beside_a_cut = cuts[:-1] | cuts[1:]
+    is_open = np.zeros(len(bins.low), dtype=bool)
+    is_open[opened] = stay | is_beside_a_cut[opened]
+    return bins.merged(cuts | needed_by_test, is_open)
 
 
 def open_unsettled(sweep: BinnedSweep) -> Bins:
     """Leave open only the bins that a guarantee must look into. A failed test can rule out many later cuts."""
-    opened, is_open = sweep.bins.is_open.nonzero()[0], np.zeros(len(sweep.bins.low), dtype=bool)
+    opened = sweep.bins.is_open.nonzero()[0]
+    is_open = np.zeros(len(sweep.bins.low), dtype=bool)
     is_open[opened] = _guarantee(sweep).unsettled(opened)
     return sweep.bins._replace(is_open=is_open)
 
@@ -123,24 +135,35 @@ def _under_constraints(sweep: BinnedSweep, opened: Array) -> tuple[Array, Array]
 
 
 def _contenders(sweep: BinnedSweep, opened: Array, allowed: Array | None) -> tuple[Array, Array]:
-    """The cuts that may still be the best, and the open bins that may hold it."""
-    objective, every = sweep.objective, sweep.utility()
+    """Mark the cuts that may still be the best, and the open bins that may hold it."""
+    objective = sweep.objective
     ceiling = _ceiling(objective, sweep.bounds(objective.metric, opened))
-    utility = every if allowed is None else np.where(allowed, every, -np.inf)
+    utility = sweep.utility()
+    if allowed is not None:
+        utility = np.where(allowed, utility, -np.inf)
     top = utility.max()
     if top == -np.inf:
         # Any allowed cut will do to show that the fault lies with the metric.
-        return np.arange(len(utility)) == (0 if allowed is None else allowed.argmax()), ceiling > top
+        cuts = np.zeros(len(utility), dtype=bool)
+        cuts[0 if allowed is None else allowed.argmax()] = True
+        return cuts, ceiling > top
+
     tolerance = objective.tolerance(top)
-    cuts, stay = utility >= top - _MARGIN * tolerance, ceiling >= top - _MARGIN * tolerance
+    cuts = utility >= top - _MARGIN * tolerance
+    stay = ceiling >= top - _MARGIN * tolerance
     if np.count_nonzero(cuts) == 1:
         return cuts, stay
-    best = objective.best(every, sweep.errors, allowed)
-    fewest, slack = sweep.errors[best], 1e-11 * sweep.errors.max()
+
+    # Several cuts tie. On such a plateau, the tie rule can rule out most of them.
+    best = objective.best(utility, sweep.errors, allowed)
+    best_utility = utility[best]
+    best_errors = sweep.errors[best]
+    slack = 1e-11 * sweep.errors.max()
 
     def may_win(utility: Array, errors: Array, highest_cut: Array) -> Array:
-        loses_a_tie = (errors > fewest + slack) | ((errors >= fewest) & (highest_cut < best))
-        return (utility > every[best] + _SAME * tolerance) | ~loses_a_tie
+        has_more_errors = errors > best_errors + slack
+        is_only_lower = (errors >= best_errors) & (highest_cut < best)
+        return (utility > best_utility + _SAME * tolerance) | ~(has_more_errors | is_only_lower)
 
     cuts &= may_win(utility, sweep.errors, np.arange(len(utility)))
     return cuts, stay & may_win(ceiling, sweep.fewest_errors(opened), opened + 1)
@@ -151,30 +174,42 @@ def _ceiling(objective: Objective, bounds: Bounds) -> Numbers:
     ceiling = bounds.high if objective.sign > 0 else -bounds.low
     if not np.count_nonzero(bounds.void):
         return ceiling
-    undefined = objective.utility(Values(np.float64(objective.metric.stand_in.value), np.True_))
+    undefined = objective.utility(Values(np.float64(objective.metric.at_zero_division.value), np.True_))
     return np.where(bounds.void, np.where(bounds.doubtful, undefined, -np.inf), ceiling)
 
 
 def _deciding_the_error(
     targets: list[_BoundedConstraint], test: ConstraintTest, possible: list[Array], n_open: int
 ) -> tuple[Array, Array]:
-    """While no cut is known to be allowed: the cuts and bins that decide what the error would call reachable."""
-    cuts, stay = np.zeros(len(test.met), dtype=bool), np.zeros(n_open, dtype=bool)
+    """While no cut is known to be allowed, mark the cuts and bins that decide what the error would call reachable."""
+    cuts = np.zeros(len(test.met), dtype=bool)
+    stay = np.zeros(n_open, dtype=bool)
     for index, target in enumerate(targets):
-        rest = [other for other in range(len(targets)) if other != index]
+        others = [other for other in range(len(targets)) if other != index]
         others_hold = test.others_hold(index)
-        others_may = _all([possible[other] for other in rest], n_open)
-        defined = ~target.values.undefined & ~np.isnan(target.values.value)
-        jointly = (defined & others_hold).any()
-        reached = np.where(defined & others_hold if jointly else defined, target.sign * target.values.value, -np.inf)
-        best = reached.max()
-        may_beat = target.sign * target.ends[0] > (best + _CONSTRAINT_MARGIN * abs(best) if np.isfinite(best) else best)
-        stay |= (may_beat & others_may if jointly else may_beat | others_may) & ~target.bounds.void
+        others_may_hold = _all([possible[other] for other in others], n_open)
+
+        # The error gives the best value while the other constraints hold or, if they never do, the best of all.
+        counts = ~target.values.undefined & ~np.isnan(target.values.value)
+        is_joint = (counts & others_hold).any()
+        if is_joint:
+            counts &= others_hold
+        reached = np.where(counts, target.sign * target.values.value, -np.inf)
+        cuts[reached.argmax()] = True
+
+        # A bin stays if it may hold a better value, or the first cut at which the others hold.
+        to_beat = reached.max()
+        if np.isfinite(to_beat):
+            to_beat += _CONSTRAINT_MARGIN * abs(to_beat)
+        may_beat = target.sign * target.ends[0] > to_beat
+        may_matter = may_beat & others_may_hold if is_joint else may_beat | others_may_hold
+        stay |= may_matter & ~target.bounds.void
+
         # The error also says whether the other constraints rule out any cut at all.
+        cuts[others_hold.argmin()] = True
         if others_hold.all():
-            for other in rest:
+            for other in others:
                 stay |= targets[other].may_fail()
-        cuts[reached.argmax()] = cuts[others_hold.argmin()] = True
     return cuts, stay
 
 

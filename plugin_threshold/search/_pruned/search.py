@@ -64,32 +64,42 @@ def find_pruned(problem: Problem, limits: Limits | None = None) -> Found:
     bins = run_in_memory(first_pass(scores[:: len(scores) // _SUBSAMPLE | 1], limits), problem.cells)
     found = _run(narrow(problem, bins, scores.dtype, limits), problem.cells)
     # The pooled counts say nothing of an average over labels or rows.
-    return found._replace(counts=None, value=None) if problem.summed else found
+    if problem.summed:
+        return found._replace(counts=None, value=None)
+    return found
 
 
 def first_pass(subsample: Array, limits: Limits) -> Count:
     """The pass that counts all cells, given a few of their scores to show where to put the bins."""
     ordered = np.sort(subsample)
-    low, high = float(ordered[0]), float(ordered[-1])
+    low = float(ordered[0])
+    high = float(ordered[-1])
     margin = high / 8 - low / 8
     is_rounded = 2 * np.count_nonzero(ordered[1:] == ordered[:-1]) > len(ordered)
     return Count(Grid.over(low - margin, high + margin, limits.bins, subsample.dtype), ordered if is_rounded else None)
 
 
 def narrow(problem: Problem, bins: Bins, dtype: np.dtype[Any], limits: Limits) -> Steps[Found]:
-    """The rest of the search, from the bins of the first pass. It sees the cells only through further passes."""
+    """Finish the search, from the bins of the first pass. It sees the cells only through further passes."""
 
-    def after(step: Callable[[BinnedSweep], Bins]) -> _Close:
-        return lambda bins: step(BinnedSweep(problem, bins)) if bins.is_open.any() else bins
+    def look_into(bins: Bins, step: Callable[[BinnedSweep], Bins]) -> Steps[Bins]:
+        def close(bins: Bins) -> Bins:
+            return step(BinnedSweep(problem, bins)) if bins.is_open.any() else bins
 
-    if problem.objective.constraints.confidence is not None:
+        return _resolve(close, close(bins), limits)
+
+    objective = problem.objective
+    if objective.constraints.confidence is not None:
         # Which cuts are guaranteed must be known in full before any is ruled out.
-        bins = yield from _resolve(after(open_unsettled), after(open_unsettled)(bins), limits)
+        bins = yield from look_into(bins, open_unsettled)
         bins = bins._replace(is_open=bins.low < bins.high)
-    sweep = BinnedSweep(problem, (yield from _resolve(after(prune_bins), after(prune_bins)(bins), limits)))
-    values = sweep.values(problem.objective.metric)
-    cut = problem.objective.best(problem.objective.utility(values), sweep.errors, sweep.require_allowed())
-    threshold = sweep.bins.threshold(cut, dtype)
+    bins = yield from look_into(bins, prune_bins)
+
+    # The best cut is now one of those between the bins.
+    sweep = BinnedSweep(problem, bins)
+    values = sweep.values(objective.metric)
+    cut = objective.best(objective.utility(values), sweep.errors, sweep.require_allowed())
+    threshold = bins.threshold(cut, dtype)
     return Found(threshold, "exhaustive", exact=True, counts=sweep.counts[cut], value=float(values.value[cut]))
 
 
@@ -98,15 +108,20 @@ def _resolve(close: _Close, bins: Bins, limits: Limits, *, held: bool = False) -
     while bins.is_open.any():
         # A guarantee can keep many cuts, which each round tests again. Larger batches then take no more memory.
         limits = limits._replace(hold=max(limits.hold, len(bins.low) - 4 * limits.bins))
-        chosen, n_cells, is_batch = _choose(bins, limits)
+        chosen, n_cells, others_wait = _choose(bins, limits)
         ranges = bins.ranges(chosen)
-        to_sort = n_cells <= (limits.hold if is_batch else limits.sort)
-        worth_holding = not held and not is_batch and n_cells <= limits.hold
-        cells = (yield Gather(ranges, limits.hold * 5 // 4)) if to_sort or worth_holding else None
+
+        # Fetch the cells if they are few enough to sort, or to spare the later passes all other cells.
+        can_sort = n_cells <= (limits.hold if others_wait else limits.sort)
+        is_worth_holding = not held and not others_wait and n_cells <= limits.hold
+        cells = None
+        if can_sort or is_worth_holding:
+            cells = yield Gather(ranges, limits.hold * 5 // 4)
+
         if cells is None:
             n_parts = min(max(n_cells / 32, 256), limits.bins)
             finer = yield Split(ranges, bins.sizes[chosen] * (n_parts / n_cells))
-        elif to_sort:
+        elif can_sort:
             finer = Bins.of_each_score(cells)
         else:
             return _run(_resolve(close, bins, limits, held=True), cells)
