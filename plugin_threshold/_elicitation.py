@@ -163,7 +163,7 @@ class Dialogue:
         return bool((self._belief() @ self._regrets).min() < _SMALL_REGRET)
 
     def question(self) -> tuple[Confusion, Confusion] | None:
-        """The next two outcomes to compare, of which the first flags fewer rows. None at the end."""
+        """Return the next two outcomes to compare, of which the first flags fewer rows. None at the end."""
         if self.is_settled or len(self.answers) >= self.max_questions:
             return None
         first, second = self._pairs[self._most_telling()]
@@ -174,7 +174,7 @@ class Dialogue:
         self.answers.append((self._most_telling(), prefers_first))
 
     def formula(self) -> str:
-        """The likeliest metric among those that choose the corner with the least expected regret."""
+        """Return the likeliest metric among those that choose the corner with the least expected regret."""
         belief = self._belief()
         candidates = np.unique(self._choices)
         corner = candidates[(belief @ self._regrets)[candidates].argmin()]
@@ -183,7 +183,7 @@ class Dialogue:
         return _formula(self._w[best], self._k[best], self.corners[0])
 
     def result(self) -> tuple[Plan, ThresholdResult]:
-        """The best threshold for the formula."""
+        """Return the best threshold for the formula."""
         task = self.sample.task
         plan = make_plan(task, Options(self.formula(), direction=self.direction, pos_label=task.pos_label))
         return plan, make_result(self.sample, plan, find_rule(self.sample, plan))
@@ -205,7 +205,7 @@ class Dialogue:
             warn(f"The answers so far do not settle the threshold, so this rule is only a best guess.{more}")
 
     def _most_telling(self) -> int:
-        """Step 1. Asking what tells most about the metric instead misleads when the user's is not on the grid."""
+        """Take step 1. Asking what tells most about the metric instead misleads when the user's is not on the grid."""
         belief = self._belief()
         # By corner and metric.
         joint = belief * (self._choices == np.unique(self._choices[belief > 0])[:, None])
@@ -217,60 +217,85 @@ class Dialogue:
         return int(np.argmax(information / (1 + times_asked)))
 
     def _belief(self) -> Array:
-        """Step 2."""
+        """Take step 2: weigh each metric of the grid by the answers so far."""
         chances = (self._chances[:, pair] if first else 1 - self._chances[:, pair] for pair, first in self.answers)
         return softmax(sum(map(np.log, chances), self._log_prior))
 
 
 def hull_corners(cells: Cells) -> Confusion:
-    """The corners of the ROC curve's upper convex hull that no other beats, from fewest flagged to most."""
+    """Count at the corners of the ROC curve's upper convex hull that no other beats, from fewest flagged to most."""
     from sklearn.isotonic import isotonic_regression  # slow to import
 
     tally = Tally.of(cells)
     weight = tally.positives + tally.negatives
     # Each step of the isotonic curve is one straight stretch of the hull.
     rates = isotonic_regression(tally.positives / weight, sample_weight=weight).round(12)
-    starts = run_starts(rates)
-    cuts = np.append(starts, len(rates))[int(rates[0] == 0) : len(starts) + int(rates[-1] < 1)]
+    cuts = np.append(run_starts(rates), len(rates))
+
+    # It never pays to flag a stretch of only negatives, or to clear one of only positives.
+    if rates[0] == 0:
+        cuts = cuts[1:]
+    if rates[-1] >= 1:
+        cuts = cuts[:-1]
     return tally.counts()[cuts[::-1]]
 
 
 def _grid_of_metrics(corners: Confusion) -> tuple[Array, Array, Array]:
-    """Each metric has a share w of the errors' cost on the false negatives, and a bend k: 0 is linear, and 1 is F-beta.
+    """List the metrics that the user may have, as w, k and the logarithm of their prior.
 
-    The shares reach far enough to choose every corner, and to cover the F-betas however rare a class is. The third
-    array is the logarithm of the prior.
+    Each has a share w of the errors' cost on the false negatives, and a bend k: 0 is linear, and 1 is F-beta. The
+    shares reach far enough to choose every corner, and to cover the F-betas however rare a class is.
     """
     ap = corners.ap[0]
     an = corners.an[0]
+    equal_costs = np.log(ap / an)
+
     # The logits of w at which two neighbouring corners tie, and those at which a miss costs 1/20 or 20 false alarms.
     ties = np.log(np.diff(corners.fp) / an) - np.log(np.diff(corners.tp) / ap)
-    needed = np.r_[-4, 4, ties, np.log(ap / an) - 3, np.log(ap / an) + 3].clip(-25, 25)
+    needed = np.r_[-4, 4, ties, equal_costs - 3, equal_costs + 3].clip(-25, 25)
     logits = np.arange(np.floor(needed.min()) - 1, needed.max() + 1, 1 / 8)
-    logit, k = (grid.ravel() for grid in np.meshgrid(logits, np.linspace(-1, 1, 9)))
+    logit, k = np.meshgrid(logits, np.linspace(-1, 1, 9))
+
     # Most users lie between equal costs for the two errors and equal weights for the two classes.
-    beyond = np.abs(logit - np.log(ap / an) / 2) - abs(np.log(ap / an)) / 2 - 2
-    return expit(logit), k, -np.maximum(beyond, 0)
+    middle = equal_costs / 2
+    beyond = np.abs(logit - middle) - abs(middle) - 2
+    log_prior = -np.maximum(beyond, 0)
+    return expit(logit).ravel(), k.ravel(), log_prior.ravel()
 
 
 def _values_at(w: Array, k: Array, corners: Confusion) -> Array:
-    """Each metric is stretched, if need be, so that flagging every row or none falls at least 1/2 short of perfect."""
+    """Evaluate each metric (rows) at each corner (columns)."""
+    # The last two columns are for flagging every row, and none.
     fnr = np.r_[corners.fn / corners.ap, 0, 1]
     fpr = np.r_[corners.fp / corners.an, 1, 0]
     loss = w * fnr + (1 - w) * fpr
     gain = np.where(k > 0, w * (1 - fnr), (1 - w) * (1 - fpr))
     shortfall = loss / (1 - np.abs(k) + np.abs(k) * (loss + 2 * gain))
-    return -shortfall[:, :-2] / np.minimum(1, 2 * shortfall[:, -2:].min(axis=1, keepdims=True))
+
+    # Stretch each metric, if need be, so that both of those fall at least 1/2 short of perfect.
+    trivial = shortfall[:, -2:].min(axis=1, keepdims=True)
+    return -shortfall[:, :-2] / np.minimum(1, 2 * trivial)
 
 
 def _formula(w: float, k: float, counts: Confusion) -> str:
-    """The same value in counts, where a false positive costs 1."""
+    """Write the metric of `w` and `k` as a formula in the counts, where a false positive costs 1."""
     miss = w / (1 - w) * counts.an / counts.ap
     bend = abs(k)
-    below = {"tp": 2 * miss * max(k, 0), "fp": bend, "fn": bend * miss, "tn": 2 * max(-k, 0)}
-    below["n"] = (1 - bend) * counts.an / counts.n / (1 - w)
-    terms = (name if factor == 1 else f"{factor:.4g} * {name}" for name, factor in below.items() if factor)
-    return f"1 - (fp + {miss:.4g} * fn) / ({' + '.join(terms)})"
+    factors = {
+        "tp": 2 * miss * max(k, 0),
+        "fp": bend,
+        "fn": bend * miss,
+        "tn": 2 * max(-k, 0),
+        "n": (1 - bend) * counts.an / counts.n / (1 - w),
+    }
+    terms = []
+    for name, factor in factors.items():
+        if factor == 1:
+            terms.append(name)
+        elif factor != 0:
+            terms.append(f"{factor:.4g} * {name}")
+    denominator = " + ".join(terms)
+    return f"1 - (fp + {miss:.4g} * fn) / ({denominator})"
 
 
 def _entropy(chance: Array) -> Array:

@@ -63,7 +63,7 @@ def on_command_line() -> Iterator[None]:
 
 
 def either(in_python: str, in_command: str) -> str:
-    """A part of a message that differs between the library and the command."""
+    """Return a part of a message that differs between the library and the command."""
     return in_command if _ON_COMMAND_LINE.get() else in_python
 
 
@@ -112,7 +112,7 @@ def nearest_name(typed: str, known: Iterable[str]) -> str | None:
 
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the nearest known name, or nothing."""
+    """Return a sentence that suggests the nearest known name, or nothing."""
     nearest = nearest_name(typed, known)
     return "" if nearest is None else f" Did you mean {nearest!r}?"
 

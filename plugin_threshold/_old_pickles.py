@@ -104,7 +104,7 @@ def open_old_pickles() -> None:
 
 
 def upgrade(kind: type, state: State) -> State:
-    """The state of version 1, from one that has no version."""
+    """Return the state of version 1, from one that has no version."""
     # The class may be a user's own, derived from ours.
     ours = {base.__name__ for base in kind.__mro__ if base.__module__.partition(".")[0] == __package__}
     for name in ours & set(_ADDED):
@@ -141,7 +141,7 @@ def _upgrade_fitted(kind: Any, state: State) -> State:
 
 
 def _how_it_was_fitted(state: State) -> State:
-    """The parameters alone said which model predicts."""
+    """Record which model predicts, which an old pickle leaves to the parameters."""
     from sklearn.frozen import FrozenEstimator
 
     cv = state["cv"]
@@ -153,7 +153,7 @@ def _how_it_was_fitted(state: State) -> State:
 
 
 def _upgrade_assessment(state: State) -> State:
-    """An assessment held its rows, and worked out its targets, warnings and verdict from them when it was asked."""
+    """Work out the targets, warnings and verdict of an old assessment, which held its rows instead."""
     from ._assessment.assessment import conclusions
 
     tuned = _upgrade_rule_on_sample(state.pop("_case", None) or state["_tuned"])

@@ -37,7 +37,7 @@ def shown_by(show: Show | None) -> Iterator[None]:
 
 @contextmanager
 def verbosely(verbose: int, what: str) -> Iterator[None]:
-    """If `verbose`, write to standard error when some work starts and ends, and every few seconds between."""
+    """Write to standard error, if `verbose`, when some work starts and ends, and every few seconds between."""
     check_count("verbose", verbose, 0)
     if not verbose:
         yield

@@ -29,19 +29,27 @@ _MOVES = np.array([[1.0, -1, 0, 0], [0, 0, -1, 1], [-1, 1, 0, 0], [0, 0, 1, -1]]
 
 
 def class_weights(utility: Callable[[Confusion], Any], counts: Confusion, xp: ModuleType = np, *, kinked: bool) -> Any:
-    """c+ and c- along the first axis, with a mean of 1 over the rows. The counts are vectors of the library `xp`.
+    """Return c+ and c- (2, n_columns), with a mean of 1 over the rows. The counts are vectors of the library `xp`.
 
     Each cell gets half a row, so that no metric divides by zero. The slopes of a `kinked` metric are taken over a long
     stretch, or else the weights would jump from one class to the other and back.
     """
-    moves = (_MOVES if xp is np else xp.tensor(_MOVES, device=counts.tp.device))[..., None]
+    # Move a little weight from fn to tp and back, and from fp to tn and back.
+    moves = _MOVES if xp is np else xp.tensor(_MOVES, device=counts.tp.device)
     size: Any = 0.05
     if kinked:
-        size = xp.stack([xp.minimum(counts.tp, counts.fn)] * 2 + [xp.minimum(counts.fp, counts.tn)] * 2) / 2 + size
-    values = utility(Confusion(*(count + move for count, move in zip(counts, 0.5 + size * moves, strict=True))))
+        of_positives = xp.minimum(counts.tp, counts.fn) / 2
+        of_negatives = xp.minimum(counts.fp, counts.tn) / 2
+        size = xp.stack([of_positives, of_positives, of_negatives, of_negatives]) + size
+    changes = 0.5 + size * moves[..., None]  # (4 counts, 4 moves, n_columns)
+    moved = [count + change for count, change in zip(counts, changes, strict=True)]
+    values = utility(Confusion(*moved))
+
+    # Central differences give c+ and c-.
     slopes = xp.nan_to_num(values[::2] - values[1::2], posinf=0.0).clip(0)
     if kinked:
         slopes = slopes / size[::2]
+
     shares = xp.stack([counts.ap + 1, counts.an + 1]) / (counts.n + 2)
     # Where the metric is flat, both classes count alike.
     slopes = xp.where(slopes.sum(0) > 0, slopes, 1 / shares)
@@ -49,22 +57,25 @@ def class_weights(utility: Callable[[Confusion], Any], counts: Confusion, xp: Mo
 
 
 def running_rate(step: int) -> float:
-    """How far a running mean moves toward batch number `step`, from 1. Early batches fade as a cube."""
+    """Say how far a running mean moves toward batch number `step`, from 1. Early batches fade as a cube."""
     return 4 / (step + 3)
 
 
 def should_reweigh(step: int) -> bool:
-    """Whether to change the weights after this batch. Once the counts move slowly, every fourth is enough."""
+    """Say whether to change the weights after this batch. Once the counts move slowly, every fourth is enough."""
     return step % batches_since_reweighing(step) == 0
 
 
 def batches_since_reweighing(step: int) -> int:
-    """How many batches a change of the weights at this step sums up."""
+    """Say how many batches a change of the weights at this step sums up."""
     return 1 if step <= 20 else 4
 
 
 def objective_of_counts(metric: MetricLike, task: Task, trainer: str, *, checked: bool = False) -> Objective:
-    """A metric of one confusion matrix, for the `trainer` that messages name. It is checked unless it was before."""
+    """Return a metric of one confusion matrix, for the `trainer` that messages name.
+
+    It is checked unless it was before.
+    """
     given = get_metric(metric)
     objective = Objective(average_metric(recognise(given, task) or given, task))
     if objective.metric.is_black_box:
@@ -78,12 +89,12 @@ def objective_of_counts(metric: MetricLike, task: Task, trainer: str, *, checked
 
 
 def utility_of(objective: Objective) -> Callable[[Confusion], Array]:
-    """The metric as a function of NumPy counts, for which more is better."""
+    """Return the metric as a function of NumPy counts, for which more is better."""
     return lambda counts: objective.utility(objective.metric.of_counts(counts))
 
 
 def is_same_metric(objective: Objective, name: str) -> bool:
-    """Whether the metric is a named one, but for a positive factor and an added constant."""
+    """Say whether the metric is a named one, but for a positive factor and an added constant."""
     return is_same_shape(objective.metric, average_metric(get_metric(name), objective.metric.task))
 
 

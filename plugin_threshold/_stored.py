@@ -50,7 +50,7 @@ class Stored:
     """A public object that can be pickled. A copy keeps all that the object has, and a pickle only its state."""
 
     def _state_to_pickle(self) -> State:
-        """The attributes to pickle."""
+        """Return the attributes to pickle."""
         return self._attributes()
 
     def _attributes(self) -> State:
@@ -84,7 +84,7 @@ class Stored:
 
 
 def to_plain(value: Any) -> Any:
-    """A value with a dict in place of each private object. Any other object, such as a model, stays as it is."""
+    """Return a value with a dict in place of each private object. Any other object, such as a model, stays as it is."""
     kind = type(value)
     if kind is dict:
         return {key: to_plain(item) for key, item in value.items()}
@@ -98,7 +98,7 @@ def to_plain(value: Any) -> Any:
 
 
 def from_plain(value: Any) -> Any:
-    """The value that `to_plain` was given."""
+    """Return the value that `to_plain` was given."""
     kind = type(value)
     if kind in (list, tuple):
         return kind(map(from_plain, value))
@@ -111,7 +111,7 @@ def from_plain(value: Any) -> Any:
 
 
 def find(path: str) -> Any:
-    """The object at a dotted path inside the package."""
+    """Return the object at a dotted path inside the package."""
     module, _, name = f"{__package__}.{path}".rpartition(".")
     return getattr(importlib.import_module(module), name)
 

@@ -97,7 +97,7 @@ class Assessment(Stored):
         return self._findings.thresholds or threshold_range(self._tuned, self.level, self._seed)
 
     def table(self, metrics: Any = None) -> dict[str, list[Any]]:
-        """Any metrics with their intervals, for all rows and for each label, class or segment.
+        """Return any metrics with their intervals, for all rows and for each label, class or segment.
 
         Parameters
         ----------
@@ -122,7 +122,9 @@ class Assessment(Stored):
         return self._table_of(metrics)
 
     def to_html(self, source: str | None = None) -> str:
-        """One self-contained page: the verdict, the targets, the table and the pictures. Needs the ``plot`` extra.
+        """Write one self-contained page: the verdict, the targets, the table and the pictures.
+
+        Needs the ``plot`` extra.
 
         `source` says where the rows came from, such as a file and its columns, and is shown beside the date.
         """
@@ -149,7 +151,7 @@ class Assessment(Stored):
         return metric_table(self._tuned, evaluator, metrics)
 
     def _state_to_pickle(self) -> State:
-        """All that needs the rows is worked out now, and they are left out."""
+        """Work out all that needs the rows now, and leave them out."""
         from_rows = {
             "threshold_interval": self.threshold_interval,
             "_default_table": self._default_table,

@@ -347,7 +347,7 @@ def _can_retune(plan: Plan, rule: DecisionRule) -> bool:
 def _retune(
     now: Sample, plan: Plan, old_rule: DecisionRule, random: np.random.Generator
 ) -> tuple[DecisionRule, float] | None:
-    """The rule for the weighted rows, and the value to expect of it. None if the old rule is to stay."""
+    """Return the rule for the weighted rows, and the value to expect of it. None if the old rule is to stay."""
     constraints = plan.objective.constraints
     is_void = False
     if constraints.confidence is not None:

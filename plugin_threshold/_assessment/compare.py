@@ -98,7 +98,7 @@ class Comparison(Stored):
                 self._rules[standing.name] = each.rule._form.describe(each.rule, each.numbers)
 
     def table(self) -> dict[str, list[Any]]:
-        """A row for each model, the best first, as columns that are ready for ``pandas.DataFrame``.
+        """Return a row for each model, the best first, as columns that are ready for ``pandas.DataFrame``.
 
         They are ``"model"``, ``"threshold"``, the ``"estimate"`` with its ``"low"`` and ``"high"``, and how far the
         model is ``"behind"`` the best, with ``"behind_low"`` and ``"behind_high"``. That is positive for a loss too.
@@ -113,7 +113,7 @@ class Comparison(Stored):
         return plot_comparison(ax, self._standings, self.metric, self.level, is_loss=self._is_loss)
 
     def to_html(self, source: str | None = None) -> str:
-        """One self-contained page, as from :meth:`Assessment.to_html`."""
+        """Write one self-contained page, as from :meth:`Assessment.to_html`."""
         return render_page(self._page(), source)
 
     def _repr_html_(self) -> str | None:
@@ -318,7 +318,7 @@ def _judge(tuned: TunedRuleOnSample, level: float, seed: int) -> _Judged:
 def _tune_each(
     prepared: Mapping[Any, tuple[Sample, Plan]], noted: list[str]
 ) -> tuple[dict[Any, TunedRuleOnSample], dict[Any, InfeasibleError]]:
-    """The rule of each model, or else why it has none."""
+    """Return the rule of each model, or else why it has none."""
     tuned = {}
     refusals = {}
     is_counted = _is_joint_table([*prepared.values()])
@@ -350,7 +350,7 @@ def _tune_each(
 
 
 def _is_joint_table(prepared: list[tuple[Sample, Plan]]) -> bool:
-    """Whether each row is the total for one label and one score of every model."""
+    """Say whether each row is the total for one label and one score of every model."""
     first, plan = prepared[0]
     if first.weight is None or first.scores.ndim > 1 or plan.objective.constraints.confidence is not None:
         return False

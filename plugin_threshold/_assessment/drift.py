@@ -89,7 +89,7 @@ class Drift(Stored):
     _metric_name: str = ""
 
     def to_html(self, source: str | None = None) -> str:
-        """One self-contained page, as from :meth:`Assessment.to_html`, with a picture of the old and the new scores."""
+        """Write one self-contained page, like :meth:`Assessment.to_html`, with a picture of the old and new scores."""
         conclusion, *others = (sentence for sentence in self._sentences if sentence not in self.warnings)
         tone = "doubtful" if self.changed or self.warnings else "good"
         if "missed" in self.targets.values() or not self.mix_explains:
@@ -167,7 +167,7 @@ def on_new_rows(constraint: Constraint, status: Status, estimate: Estimate, leve
 
 
 def cautions(tuned: TunedRuleOnSample, new_scores: Array, mixture: Mixture) -> Iterator[str]:
-    """The reasons to doubt the findings."""
+    """Return the reasons to doubt the findings."""
     sample = tuned.sample
     scores = tuned.sample.scores
     is_outside = (new_scores < scores.min()) | (new_scores > scores.max())

@@ -43,7 +43,7 @@ class FoldScores(NamedTuple):
     was_trained: Array
 
     def column(self, index: int) -> "FoldScores":
-        """The scores of one column."""
+        """Return the scores of one column."""
         held_out = _columns(self.held_out)[:, index]
         own = _columns(self.own)[:, index]
         final = _columns(self.final)[:, index]
@@ -116,21 +116,22 @@ def _align_column(folds: list[FoldScores], are_probabilities: bool, same_order: 
 
 
 def _gap(first: Array, second: Array) -> float:
-    """The Kolmogorov-Smirnov distance between as many scores of two models."""
+    """Give the Kolmogorov-Smirnov distance between as many scores of two models."""
     both = np.concatenate([first, second])
-    below = [np.sort(scores).searchsorted(both, "right") for scores in (first, second)]
-    return float(np.abs(below[0] - below[1]).max() / len(first))
+    below_first = np.sort(first).searchsorted(both, "right")
+    below_second = np.sort(second).searchsorted(both, "right")
+    return float(np.abs(below_first - below_second).max() / len(first))
 
 
 def _without_tails(first: Array, second: Array) -> tuple[Array, Array]:
-    """Probabilities, in which those next to 0 are tied, and so are those next to 1."""
+    """Tie the probabilities that lie next to 0, and those next to 1."""
     low = _TAIL * max(first.max(), second.max())
     high = 1 - _TAIL * (1 - min(first.min(), second.min()))
     return first.clip(low, high), second.clip(low, high)
 
 
 def _quantile_map(fold: FoldScores, are_probabilities: bool) -> Callable[[Array], Array]:
-    """A broken line from the fold's scale to the final model's."""
+    """Return a broken line from the fold's scale to the final model's."""
     own_knots = _knots(fold.own[fold.was_trained], are_probabilities)
     final_knots = _knots(fold.final[fold.was_trained], are_probabilities)
 
@@ -145,7 +146,7 @@ def _quantile_map(fold: FoldScores, are_probabilities: bool) -> Callable[[Array]
 
 
 def _knots(scores: Array, are_probabilities: bool) -> Array:
-    """Quantiles, and a knot beyond each end, so that the map ties no scores."""
+    """Place knots at quantiles, and one beyond each end so that the map ties no scores."""
     quantiles = np.quantile(scores.astype(np.float64), _LEVELS)
     if are_probabilities:
         return np.r_[0.0, quantiles, 1.0]
@@ -154,9 +155,11 @@ def _knots(scores: Array, are_probabilities: bool) -> Array:
 
 
 def _are_tied(own: Array, final: Array) -> bool:
-    """Whether many rows have one score, or both models give scores from one grid."""
+    """Say whether many rows have one score, or both models give scores from one grid."""
     _, sizes = np.unique(final, return_counts=True)
-    return bool(sizes.max() / len(final) > _MOST_TIED or np.isin(own, final).mean() > _MOST_TIED)
+    largest_tie = sizes.max() / len(final)
+    on_one_grid = np.isin(own, final).mean()
+    return bool(max(largest_tie, on_one_grid) > _MOST_TIED)
 
 
 def _rank_correlation(first: Array, second: Array) -> float:

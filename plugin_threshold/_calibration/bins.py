@@ -10,7 +10,7 @@ import numpy as np
 
 from .._counts.cells import Cells
 from .._counts.confusion import Confusion
-from .._counts.cuts import just_above
+from .._counts.cuts import just_above, sum_below
 from .._counts.tally import Tally
 from .._types import Array
 
@@ -41,43 +41,59 @@ class _Class(NamedTuple):
 
 
 def bin_cells(cells: Cells) -> Tally:
-    """The bins of cells that have no weights, in the memory of one copy of their scores."""
-    n_positives = np.count_nonzero(cells.truth)
-    classes = []
-    for label, size in ((True, n_positives), (False, len(cells.scores) - n_positives)):
-        own = np.empty(size, cells.scores.dtype)
-        done = 0
-        for piece in cells.pieces(_CHUNK):
-            found = piece.scores.compress(piece.truth == label)
-            own[done : done + len(found)] = found
-            done = done + len(found)
-        own.sort()
-        classes.append(_Class(own))
+    """Bin cells that have no weights, in the memory of one copy of their scores."""
+    classes = [_Class(_sorted_scores(cells, True)), _Class(_sorted_scores(cells, False))]
     # A few of the scores are usually enough to show that there are many different ones.
     for most in (4 * MOST_UNBINNED, len(cells.scores)):
-        distinct = [_distinct(each.scores[:: 1 + len(each.scores) // most]) for each in classes]
+        distinct = []
+        for each in classes:
+            stride = 1 + len(each.scores) // most
+            distinct.append(_distinct(each.scores[::stride]))
         if sum(map(len, distinct)) > MOST_UNBINNED:
             return _bins(classes, [each.landmarks() for each in classes], cells.fixed)
     return _bins(classes, distinct, cells.fixed)
 
 
 def bin_tally(tally: Tally) -> Tally:
-    """The same bins, from a tally."""
-    sides = (tally.positives, tally.negatives)
-    if sum(map(np.count_nonzero, sides)) <= MOST_UNBINNED:
+    """Merge a tally's entries into the bins that `bin_cells` would make of its rows."""
+    if np.count_nonzero(tally.positives) + np.count_nonzero(tally.negatives) <= MOST_UNBINNED:
         return tally
-    classes = [_Class(tally.scores[side > 0], np.r_[0, side[side > 0].cumsum()]) for side in sides]
+    classes = []
+    for weight in (tally.positives, tally.negatives):
+        occurs = weight > 0
+        classes.append(_Class(tally.scores[occurs], sum_below(weight[occurs])))
     return _bins(classes, [each.landmarks() for each in classes], tally.fixed)
 
 
+def _sorted_scores(cells: Cells, label: bool) -> Array:
+    """Sort the scores of one class. They are gathered a piece at a time, which needs no mask of all the cells."""
+    n_positives = np.count_nonzero(cells.truth)
+    size = n_positives if label else len(cells.scores) - n_positives
+    scores = np.empty(size, cells.scores.dtype)
+    done = 0
+    for piece in cells.pieces(_CHUNK):
+        found = piece.scores.compress(piece.truth == label)
+        scores[done : done + len(found)] = found
+        done += len(found)
+    scores.sort()
+    return scores
+
+
 def _distinct(ordered: Array) -> Array:
-    pieces = (ordered[start : start + _CHUNK + 1] for start in range(0, len(ordered), _CHUNK))
-    return np.concatenate([ordered[:1], *(piece[1:][piece[1:] != piece[:-1]] for piece in pieces)])
+    distinct = [ordered[:1]]
+    for start in range(0, len(ordered), _CHUNK):
+        piece = ordered[start : start + _CHUNK + 1]
+        is_new = piece[1:] != piece[:-1]
+        distinct.append(piece[1:][is_new])
+    return np.concatenate(distinct)
 
 
 def _bins(classes: list[_Class], landmarks: list[Array], fixed: Confusion) -> Tally:
+    """Make a bin of each landmark, and one of the scores between each two. Empty bins are left out."""
     alone = np.unique(np.concatenate(landmarks))
     bounds = np.stack([alone, just_above(alone)], axis=1).ravel()
+
+    # Find each class's weight, lowest score and highest score in each bin.
     weights = []
     lows = []
     highs = []
@@ -88,6 +104,7 @@ def _bins(classes: list[_Class], landmarks: list[Array], fixed: Confusion) -> Ta
             has_any = edges[1:] > edges[:-1]
             lows.append(np.where(has_any, each.scores.take(edges[:-1], mode="clip"), np.inf))
             highs.append(np.where(has_any, each.scores.take(edges[1:] - 1, mode="clip"), -np.inf))
+
     low = np.minimum(lows[0], lows[-1])
     high = np.maximum(highs[0], highs[-1])
     kept = low <= high

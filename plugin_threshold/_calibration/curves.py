@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtri, softmax
 
+from .._counts.cuts import run_starts
 from .._counts.tally import Tally
 from .._progress import progress
 from .._types import Array
@@ -74,83 +75,100 @@ class Fits(NamedTuple):
     evidence: Array
 
     def average(self, weights: Array) -> Array:
-        """The logit at every entry, given the prior weight of each fit."""
+        """Return the logit at every entry, given the prior weight of each fit."""
         with np.errstate(divide="ignore"):
             posterior = softmax(self.evidence + np.log(weights), axis=1)
         return np.interp(self.ranks, self.knots, np.einsum("kp,pk->k", posterior[self.part_of_knot], self.logits))
 
 
 def weights_of(priors: Sequence[Prior]) -> Array:
-    """The priors' own weights."""
+    """Return the priors' own weights."""
     return np.array([prior.weight for prior in priors])
 
 
 def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None) -> Fits:
     """Fit every prior to each part's independent rows. No part is empty. `shared` is a logit for each entry."""
-    firsts = rows.starts[:-1]
-    lasts = rows.starts[1:] - 1
     size = rows.positives + rows.negatives
     ranks = _normal_ranks(rows, size)
+    are_probabilities = (rows.scores[rows.starts[:-1]] >= 0) & (rows.highest[rows.starts[1:] - 1] <= 1)
+
+    # Pool the entries into a few dozen bins for each part, each at the mean of its rows on every axis.
     bins = _bin_starts(rows, ranks)
     bin_size = np.add.reduceat(size, bins)
     hits = np.add.reduceat(rows.positives, bins)
+    axes = {}
+    for name, values in _axes(rows, ranks, are_probabilities, shared).items():
+        axes[name] = np.add.reduceat(values * size, bins) / bin_size
 
-    def in_bins(values: Array) -> Array:
-        return np.add.reduceat(values * size, bins) / bin_size
-
-    scores = rows.middles
-    are_probabilities = (rows.scores[firsts] >= 0) & (rows.highest[lasts] <= 1)
-    largest = np.maximum(np.abs(scores[firsts]), np.abs(scores[lasts])).clip(np.finfo(np.float64).tiny)
-    own = np.clip(logit(scores.clip(0, 1)), -37, 37)
-    # Naive Bayes gives logits in the hundreds, which the inverse hyperbolic sine compresses.
-    value = np.where(rows.at_entries(are_probabilities), np.arcsinh(own / 2), scores / rows.at_entries(largest))
-    axes = {"rank": in_bins(ranks), "score": in_bins(value)}
-    guesses = {"own": own, "shared": shared}
-    axes |= {n: in_bins(np.clip(g, -_LARGEST_LOGIT, _LARGEST_LOGIT)) for n, g in guesses.items() if g is not None}
-
+    # Fit all priors to a block of parts at a time.
     starts = bins.searchsorted(rows.starts)
+    takes_any_scores = [prior.axis != "own" for prior in priors]
     logits = np.zeros((len(priors), len(bins)))
     evidence = np.zeros((rows.n_parts, len(priors)))
     for parts, at, is_real in progress([*_blocks(starts)], "block of curves"):
-        usable = are_probabilities[parts, None] | [prior.axis != "own" for prior in priors]
+        usable = are_probabilities[parts, None] | takes_any_scores
         block = {name: axis[at] for name, axis in axes.items()}
         found, evidence[parts] = _fit_block(priors, block, hits[at] * is_real, bin_size[at] * is_real, usable)
         logits[:, at[is_real]] = found.transpose(1, 0, 2)[:, is_real]
 
+    # Lay the parts side by side on one axis, so that one interpolation serves them all.
     knots = axes["rank"]
+    first_knot = rows.at_entries(knots[starts[:-1]])
+    last_knot = rows.at_entries(knots[starts[1:] - 1])
+    part_of_entry = rows.at_entries(np.arange(rows.n_parts))
     part_of_knot = np.repeat(np.arange(rows.n_parts), np.diff(starts))
-    ranks = ranks.clip(rows.at_entries(knots[starts[:-1]]), rows.at_entries(knots[starts[1:] - 1]))
-    ranks += _RANKS_APART * rows.at_entries(np.arange(rows.n_parts))
+    ranks = ranks.clip(first_knot, last_knot) + _RANKS_APART * part_of_entry
     return Fits(ranks, knots + _RANKS_APART * part_of_knot, part_of_knot, logits, evidence)
 
 
+def _axes(rows: Tally, ranks: Array, are_probabilities: Array, shared: Array | None) -> dict[str, Array]:
+    """Place each entry on every axis that a prior can name."""
+    scores = rows.middles
+    own = logit(scores.clip(0, 1)).clip(-37, 37)
+
+    # Naive Bayes gives logits in the hundreds, which the inverse hyperbolic sine compresses.
+    lowest = scores[rows.starts[:-1]]
+    highest = scores[rows.starts[1:] - 1]
+    largest = np.maximum(np.abs(lowest), np.abs(highest)).clip(np.finfo(np.float64).tiny)
+    value = np.where(rows.at_entries(are_probabilities), np.arcsinh(own / 2), scores / rows.at_entries(largest))
+
+    axes = {"rank": ranks, "score": value, "own": own.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)}
+    if shared is not None:
+        axes["shared"] = shared.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+    return axes
+
+
 def _normal_ranks(rows: Tally, size: Array) -> Array:
-    """The normal quantile of each entry within its part."""
+    """Give the normal quantile of each entry within its part."""
     above, below = rows.sum_both_ways(size)
+    # Each earlier part has one more cut than it has entries.
     cut = np.arange(len(size)) + rows.at_entries(np.arange(rows.n_parts))
-    # From both ends, so that the outermost ranks stay finite.
     below = below[cut] + size / 2
     above = above[cut + 1] + size / 2
-    return np.sign(above - below) * ndtri(np.maximum(np.minimum(below, above) / (below + above), 1e-12))
+
+    # Measure from the nearer end, so that the outermost ranks stay finite.
+    tail = np.minimum(below, above) / (below + above)
+    return np.sign(above - below) * ndtri(np.maximum(tail, 1e-12))
 
 
 def _bin_starts(rows: Tally, ranks: Array) -> Array:
-    """Bins that are even in normal quantiles, and finer where the labels alternate."""
+    """Give the first entry of each bin. Bins are even in normal quantiles, and finer where the labels alternate."""
     firsts = rows.starts[:-1]
-    spans = np.maximum(ranks[rows.starts[1:] - 1] - ranks[firsts], 1e-9)
-    level = np.floor((ranks - rows.at_entries(ranks[firsts])) / rows.at_entries(spans) * _RANK_BINS)
-    is_start, is_switch = (np.r_[True, x[1:] != x[:-1]] for x in (level, rows.positives > rows.negatives))
-    is_switch[firsts] = True
-    switches = np.flatnonzero(is_switch)
-    own = switches.searchsorted(rows.starts)
-    is_start[
-        switches[own[:-1, None] + (np.diff(own) - 1)[:, None] * np.arange(_OVERLAP_BINS) // (_OVERLAP_BINS - 1)]
-    ] = True
-    return np.flatnonzero(is_start)
+    lasts = rows.starts[1:] - 1
+    spans = np.maximum(ranks[lasts] - ranks[firsts], 1e-9)
+    share = (ranks - rows.at_entries(ranks[firsts])) / rows.at_entries(spans)
+    even = run_starts(np.floor(share * _RANK_BINS))
+
+    # Take a fixed number of each part's switches between the classes, evenly from its first to its last.
+    switches = np.union1d(run_starts(rows.positives > rows.negatives), firsts)
+    first_switch = switches.searchsorted(rows.starts)
+    n_later = np.diff(first_switch) - 1
+    steps = n_later[:, None] * np.arange(_OVERLAP_BINS) // (_OVERLAP_BINS - 1)  # (n_parts, _OVERLAP_BINS)
+    return np.union1d(even, switches[first_switch[:-1, None] + steps])
 
 
 def _blocks(starts: Array) -> Iterator[tuple[Array, Array, Array]]:
-    """Parts with about as many bins, a few at a time: the parts, their bins as rows, and which are not padding."""
+    """Yield a few parts of like size at a time: their indices, their bins as rows, and a mask of the real bins."""
     sizes = np.diff(starts)
     order = np.argsort(-sizes, kind="stable")
     done = 0
@@ -158,13 +176,15 @@ def _blocks(starts: Array) -> Iterator[tuple[Array, Array, Array]]:
         columns = np.arange(sizes[order[done]])
         parts = order[done : done + _BINS_IN_A_BLOCK // (len(columns) + len(_FREQUENCIES))]
         done += len(parts)
-        yield parts, starts[parts, None] + np.minimum(columns, sizes[parts, None] - 1), columns < sizes[parts, None]
+        # A shorter part repeats its last bin.
+        bins = starts[parts, None] + np.minimum(columns, sizes[parts, None] - 1)
+        yield parts, bins, columns < sizes[parts, None]
 
 
 def _fit_block(
     priors: Sequence[Prior], axes: dict[str, Array], hits: Array, size: Array, usable: Array
 ) -> tuple[Array, Array]:
-    """The logits (parts, priors, bins) and the log evidence (parts, priors), given a row of bins for each part."""
+    """Give the logits (parts, priors, bins) and the log evidence (parts, priors), given a row of bins for each part."""
     base = logit((hits.sum(axis=1, keepdims=True) + 0.01) / (size.sum(axis=1, keepdims=True) + 0.02))
     slopes = {
         name: _standardised(axis, size) if name in ("rank", "score") else _centred(axis, size)
@@ -203,7 +223,7 @@ def _standardised(axis: Array, size: Array) -> Array:
 
 
 def _centred(guess: Array, size: Array) -> Array:
-    """The slope of a guessed logit turns about the place where the guess is a probability near 1/2."""
+    """Centre a guessed logit, so that its slope turns about the place where it is a probability near 1/2."""
     return guess - _mean(guess, size / np.cosh(guess / 2) ** 2)
 
 
@@ -223,32 +243,50 @@ def _fit_logistic(design: Array, offset: Array, positives: Array, rows: Array) -
     `design` is (m, coefficients, bins), and the others are (m, bins). Returns each fit's logits, and the
     logarithm of its evidence by Laplace's approximation.
     """
+    n_fits, n_coefficients, _ = design.shape
+    prior = np.eye(n_coefficients)
+    beta = np.zeros((n_fits, n_coefficients))
+    hessians = np.empty((n_fits, n_coefficients, n_coefficients))
+
     # Starting from the data, and not from the prior, is safe however wrong the prior is.
     overall = positives.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True)
-    logits = logit(np.clip((positives + 0.5 * overall) / (rows + 0.5), 1e-6, 1 - 1e-6))
-    beta = np.zeros(design.shape[:2])
-    hessians = np.empty((len(design), design.shape[1], design.shape[1]))
-    active = np.arange(len(design))
-    prior = np.eye(design.shape[1])
+    observed = (positives + 0.5 * overall) / (rows + 0.5)
+    logits = logit(observed.clip(1e-6, 1 - 1e-6))
+
+    active = np.arange(n_fits)
     for step in range(_MAX_STEPS):
+        # Newton's step, as iteratively reweighted least squares.
         now = logits[active]
-        mean = offset[active]
-        size = rows[active]
         rate = expit(now)
-        variance = size * rate * (1 - rate)
-        residual = positives[active] - size * rate
-        hessians[active] = hessian = (design * variance[:, None]) @ design.transpose(0, 2, 1) + prior
-        target = np.linalg.solve(hessian, design @ (variance * (now - mean) + residual)[..., None])[..., 0]
-        change = mean + (target[:, None] @ design)[:, 0] - now
-        length = (np.abs(change) * (variance + np.abs(residual) > 1e-3)).max(axis=1, keepdims=True)
-        share = _LONGEST_STEP / np.maximum(length, _LONGEST_STEP) if step else 1.0
+        variance = rows[active] * rate * (1 - rate)
+        residual = positives[active] - rows[active] * rate
+        hessian = (design * variance[:, None]) @ design.transpose(0, 2, 1) + prior
+        response = variance * (now - offset[active]) + residual
+        target = np.linalg.solve(hessian, design @ response[..., None])[..., 0]
+        change = offset[active] + (target[:, None] @ design)[:, 0] - now
+        hessians[active] = hessian
+
+        # The first step leads from the data onto a curve, so it is taken whole.
+        if step == 0:
+            beta = target
+            logits = now + change
+            continue
+
+        # Shorten a step that is too long in a bin that still matters.
+        matters = variance + np.abs(residual) > 1e-3
+        length = np.abs(change * matters).max(axis=1, keepdims=True)
+        share = _LONGEST_STEP / np.maximum(length, _LONGEST_STEP)
         beta[active] += share * (target - beta[active])
         logits[active] = now + share * change
-        if step and not (goes_on := length[:, 0] >= _SETTLED).all():
+
+        goes_on = length[:, 0] >= _SETTLED
+        if not goes_on.any():
+            break
+        if not goes_on.all():
             active = active[goes_on]
             design = design[goes_on]
-            if not len(active):
-                break
-    likelihood = (positives * logits - rows * np.logaddexp(0, logits)).sum(axis=1)
-    log_root = np.log(np.linalg.cholesky(hessians).diagonal(axis1=1, axis2=2)).sum(axis=1)
-    return logits, likelihood - (beta**2).sum(axis=1) / 2 - log_root
+
+    log_likelihood = (positives * logits - rows * np.logaddexp(0, logits)).sum(axis=1)
+    log_prior = -(beta**2).sum(axis=1) / 2
+    roots = np.linalg.cholesky(hessians).diagonal(axis1=1, axis2=2)
+    return logits, log_likelihood + log_prior - np.log(roots).sum(axis=1)

@@ -114,17 +114,18 @@ def _cap_amounts(cells: Cells) -> Cells:
 
 
 def _capped(scores: Array, weight: Array) -> Array:
-    """New rows will have large amounts too, but at other scores, unless the amounts depend on the score."""
+    """Cap the largest amounts, unless they depend on the score. New rows will have such amounts at other scores."""
     n_large = int(np.sqrt(len(weight)) / 2)
     cap = np.sort(weight)[-1 - n_large]
     is_large = weight > cap
     if not is_large.any():
         return weight
 
+    # Test whether the large amounts have unusual scores, by their mean rank.
     ordered = np.sort(scores)
-    ranks = (ordered.searchsorted(scores[is_large]) + ordered.searchsorted(scores[is_large], "right")) / (
-        2 * len(scores)
-    )
+    below = ordered.searchsorted(scores[is_large])
+    up_to = ordered.searchsorted(scores[is_large], "right")
+    ranks = (below + up_to) / (2 * len(scores))
     deviations = abs(ranks.mean() - 0.5) * np.sqrt(12 * len(ranks))
     if deviations > _DEPENDS_ON_SCORE:
         return weight
@@ -132,12 +133,13 @@ def _capped(scores: Array, weight: Array) -> Array:
     # Spread the excess over all rows. The fewer rows it came from, the less of it is kept.
     capped = np.minimum(weight, cap)
     excess = weight[is_large] - cap
-    returned = excess.sum() * (1 - excess @ excess / excess.sum() ** 2) ** 2
+    concentration = excess @ excess / excess.sum() ** 2
+    returned = excess.sum() * (1 - concentration) ** 2
     return capped * (1 + returned / capped.sum())
 
 
 def _are_ordinary_amounts(tally: Tally, capped: Tally) -> bool:
-    """Not if a few rows hold most of a class's weight, or if most scores have both labels, as in a table of totals."""
+    """Say whether weights look like amounts: no few rows hold most of a class, and it is no table of totals."""
     keeps_positives = 2 * capped.positives.sum() >= tally.positives.sum()
     keeps_negatives = 2 * capped.negatives.sum() >= tally.negatives.sum()
     has_both_labels = (tally.positives > 0) & (tally.negatives > 0)

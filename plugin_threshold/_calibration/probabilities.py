@@ -39,13 +39,13 @@ class Calibration:
     slope: float = 1.0
 
     def probability(self, scores: Array) -> Array:
-        """The probability of the positive class."""
+        """Return the probability of the positive class."""
         if self.method is None and self.of_probabilities:
             return _require_probabilities(scores).astype(np.float64)
         return expit(self.logit_at(_axis(scores, self.of_probabilities)))
 
     def logit_at(self, x: Array) -> Array:
-        """The calibrated logit, at scores or at the logits of probabilities."""
+        """Return the calibrated logit, at scores or at the logits of probabilities."""
         return np.interp(x, self.knots, self.logits) + self.slope * (x - self.knots[0])
 
 
@@ -66,7 +66,7 @@ def calibrate(sample: Sample, method: str | None, *, of_probabilities: bool, of_
 
 
 def _fit(method: str | None, tally: Tally, units: Units, of_probabilities: bool) -> Calibration:
-    """The curve is fitted to rows, and then shifted by what the weights do to the odds."""
+    """Fit the curve to the rows, and then shift it by what the weights do to the odds."""
     if method is None:
         return Calibration(None, of_probabilities)
     if not tally.positives.any() or not tally.negatives.any():
@@ -79,46 +79,60 @@ def _fit(method: str | None, tally: Tally, units: Units, of_probabilities: bool)
 
 
 def _folds(cells: Cells, tally: Tally, units: Units, row_ids: Array | None) -> list[Tally]:
-    """The rows in random folds, each as a tally over all the scores."""
+    """Split the rows into random folds, each as a tally over all the scores."""
     if row_ids is not None:
         # Each class is dealt out in turn, and the copies of a row stay together.
-        fold = np.unique(row_ids + cells.truth * (row_ids.max() + 1), return_inverse=True)[1] % _FOLDS
+        by_class = row_ids + cells.truth * (row_ids.max() + 1)
+        _, place = np.unique(by_class, return_inverse=True)
+        fold = place % _FOLDS
         weight = 1.0 if cells.weight is None else cells.weight
         return [Tally.of(replace(cells, weight=weight * (fold == index))) for index in range(_FOLDS)]
+
     # Dealing out the tally makes the order of the rows irrelevant, and a count the same as that many rows.
-    rows = Tally.of(replace(cells, weight=None))
     if units.are_counts:
         rows = Tally(tally.scores, tally.positives / units.positive, tally.negatives / units.negative)
+    else:
+        rows = Tally.of(replace(cells, weight=None))
     random = np.random.default_rng(0)
-    sides = []
-    for totals, sizes in ((tally.positives, rows.positives), (tally.negatives, rows.negatives)):
-        dealt = random.multinomial(np.round(sizes).astype(np.int64), [1 / _FOLDS] * _FOLDS)
-        sides.append(dealt.T * totals / np.maximum(sizes, 1))
-    return [Tally(tally.scores, *pair) for pair in zip(*sides, strict=True)]
+
+    def dealt(totals: Array, sizes: Array) -> Array:
+        n_in_fold = random.multinomial(np.round(sizes).astype(np.int64), [1 / _FOLDS] * _FOLDS)
+        return n_in_fold.T * totals / np.maximum(sizes, 1)  # (n_folds, n_scores)
+
+    positives = dealt(tally.positives, rows.positives)
+    negatives = dealt(tally.negatives, rows.negatives)
+    return [Tally(tally.scores, positives[fold], negatives[fold]) for fold in range(_FOLDS)]
 
 
 def _choose(folds: list[Tally], units: Units, may_stay: bool) -> str | None:
-    """The simplest method, unless a richer one has a cross-validated log loss a standard error lower."""
+    """Choose the simplest method, unless a richer one has a cross-validated log loss a standard error lower."""
     simplest, *richer = [None, *_CURVES] if may_stay else list(_CURVES)
-    # By fold, class and score.
-    weight = np.array([(fold.positives, fold.negatives) for fold in folds])
+    scores = folds[0].scores
+    weight = np.array([(fold.positives, fold.negatives) for fold in folds])  # (n_folds, 2, n_scores)
     rows = weight / np.array([[units.positive], [units.negative]])
-    if rows.sum(axis=(0, 2)).min() < _FOLDS - 1e-6 or np.count_nonzero(rows.sum(axis=2), axis=0).min() < 2:
+
+    # Cross-validation needs some rows of each class, in more than one fold.
+    in_folds = rows.sum(axis=2)
+    has_enough = in_folds.sum(axis=0).min() >= _FOLDS - 1e-6
+    is_spread = np.count_nonzero(in_folds, axis=0).min() >= 2
+    if not (has_enough and is_spread):
         return simplest
+
     best = simplest
-    best_loss = _held_out_loss(simplest, folds[0].scores, weight, units)
+    best_loss = _held_out_loss(simplest, scores, weight, units)
     for method in richer:
-        loss = _held_out_loss(method, folds[0].scores, weight, units)
+        loss = _held_out_loss(method, scores, weight, units)
         saved = best_loss - loss
         mean = np.average(saved, weights=rows)
-        if mean > np.sqrt(np.average((saved - mean) ** 2, weights=rows) / rows.sum()):
+        variance = np.average((saved - mean) ** 2, weights=rows)
+        if mean > np.sqrt(variance / rows.sum()):
             best = method
             best_loss = loss
     return best
 
 
 def _held_out_loss(method: str | None, scores: Array, weight: Array, units: Units) -> Array:
-    """The log loss of a row of each fold, class and score, before the weights shift the odds."""
+    """Return the log loss of a row of each fold, class and score, before the weights shift the odds."""
     losses = []
     for index in range(_FOLDS):
         positives, negatives = np.delete(weight, index, axis=0).sum(axis=0)
@@ -130,7 +144,7 @@ def _held_out_loss(method: str | None, scores: Array, weight: Array, units: Unit
 
 
 def _softened(tally: Tally, units: Units) -> Tally:
-    """The share of all rows at each score, with about one row of each class moved to the other (Platt, 1999).
+    """Return the share of all rows at each score, with about one row of each class moved to the other (Platt, 1999).
 
     That keeps the curves finite when the classes are separated.
     """
@@ -153,7 +167,7 @@ def _sigmoid(tally: Tally) -> tuple[Array, Array, float]:
 
 
 def _isotonic(tally: Tally) -> tuple[Array, Array, float]:
-    """A line through the centres of the isotonic steps, which unlike the steps keeps the scores' ranking."""
+    """Return a line through the centres of the isotonic steps, which unlike the steps keeps the scores' ranking."""
     share = tally.positives + tally.negatives
     levels = isotonic_regression(tally.positives / share, sample_weight=share)
     starts = run_starts(levels)

@@ -97,7 +97,7 @@ def _fit_alone(counts: EffectiveCounts) -> Smoothed:
 
 
 def _fit_around(counts: EffectiveCounts, pooled: Smoothed) -> Smoothed:
-    """The parts follow the pooled curve as far as they show that they should (empirical Bayes)."""
+    """Let the parts follow the pooled curve as far as they show that they should (empirical Bayes)."""
     priors = PRIORS + SHARED_PRIORS
     # A curve is fitted to independent rows, so what the weights do to the odds is taken out.
     guess = pooled.logits_at(0, counts.tally.middles) - counts.tally.at_entries(_weighted_log_odds(counts.units))
@@ -114,7 +114,7 @@ def _fit_around(counts: EffectiveCounts, pooled: Smoothed) -> Smoothed:
 
 
 def _weighted_log_odds(units: Array) -> Array:
-    """What the weights add to the log odds of a positive, in each part."""
+    """Return what the weights add to the log odds of a positive, in each part."""
     return np.log(units[0]) - np.log(units[1])
 
 

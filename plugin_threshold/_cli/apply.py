@@ -17,7 +17,7 @@ from .messages import counted, in_terms_of_flags, quote
 from .numbers import NumberReader
 from .overwriting import check_output, check_output_path
 from .saved_rule import SegmentMatcher, check_segment_flag, outcomes, score_order
-from .tables.base import Cells, Chunk, Table
+from .tables.base import ArrowArray, Chunk, Table
 from .tables.files import STANDARD_STREAM, open_table, require_workbook
 from .tables.output import open_output, write_table
 from .totals import Totals
@@ -71,9 +71,12 @@ class _Decider:
         self._matcher = SegmentMatcher(rule)
         self._n_rows = self._n_flagged = self._n_missing = self._n_undecided = 0
 
-    def run(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, list[Cells]]]:
-        """Each chunk with its decisions. It waits for the next, so that a short file is checked before any output."""
-        waiting: list[tuple[Chunk, list[Cells]]] = []
+    def run(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, list[ArrowArray]]]:
+        """Yield each chunk with its decisions.
+
+        It waits for the next, so that a short file is checked before any output.
+        """
+        waiting: list[tuple[Chunk, list[ArrowArray]]] = []
         for chunk, scores in self._with_scores(chunks):
             missing = np.asarray(np.isnan(scores).any(axis=1))
             segments = None
@@ -106,7 +109,7 @@ class _Decider:
         rows = counted(self._n_rows, "row")
         return f"{rows}, {' and '.join(details)}," if details else rows
 
-    def _decide(self, chunk: Chunk, columns: Array, segments: Array | None, missing: Array) -> list[Cells]:
+    def _decide(self, chunk: Chunk, columns: Array, segments: Array | None, missing: Array) -> list[ArrowArray]:
         """Make the new columns of a chunk. The `columns` of scores and the `segments` lack its `missing` rows."""
         task = self._rule._task
         scores = task_scores(task, columns)
@@ -133,7 +136,10 @@ class _Decider:
         return [pa.array(column, column_type).take(places) for column in by_label]
 
     def _with_scores(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, Array]]:
-        """Each chunk and its scores. It waits until more rows follow, so that a last row of totals is never decided."""
+        """Yield each chunk and its scores.
+
+        It waits until more rows follow, so that a last row of totals is never decided.
+        """
         totals = Totals(self._readers[0].column)
         waiting: list[tuple[Chunk, Array]] = []
         for chunk in chunks:

@@ -53,7 +53,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def make_parser() -> argparse.ArgumentParser:
-    """The parser of all commands."""
+    """Return the parser of all commands."""
     parser = _Parser(prog=PROGRAM, description="Find the best decision threshold for a file of scores, and apply it.")
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="{tune,apply,assess,compare,choose}", required=True)
@@ -229,7 +229,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
 
 
 def reading_options(arguments: argparse.Namespace) -> ReadOptions:
-    """The flags that settle what a file leaves open."""
+    """Collect the flags that settle what a file leaves open."""
     return ReadOptions(*(getattr(arguments, name) for name in ReadOptions._fields))
 
 

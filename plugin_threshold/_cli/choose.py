@@ -67,7 +67,7 @@ def _resume(arguments: Namespace, rows: Rows) -> Dialogue:
 
 
 def _ask(dialogue: Dialogue) -> None:
-    """The questions go to standard error, so that the result can be piped."""
+    """Ask the questions on standard error, so that the result can be piped."""
     label = quote(dialogue.sample.task.pos_label)
     unit = "" if dialogue.sample.weight is None else " Counts are by weight."
     if dialogue.question() is not None:

@@ -13,7 +13,7 @@ from .._inputs.names import plain
 from .._types import Array
 from .libraries import as_numpy, pa, pc
 from .messages import counted, quote, say
-from .tables.base import MISSING, Cells, Column
+from .tables.base import MISSING, ArrowArray, Column
 from .tables.values import values_of
 
 MISSED_CASES = (
@@ -42,7 +42,7 @@ def account_for_gaps(gaps: Sequence[Gap], n_rows: int, *, skip: bool, effect: st
 
 
 def marks_missing(text: str, what: str) -> str:
-    """The cause of a gap such as NA, which may also be North America."""
+    """Return the cause of a gap such as NA, which may also be North America."""
     return f"{quote(text)} marks a missing {what} (if it is a real {what}, give it another name)"
 
 
@@ -56,18 +56,18 @@ class ColumnReader(ABC):
         self._gap: Gap | None = None
 
     @abstractmethod
-    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
-        """The values of one chunk."""
+    def read(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
+        """Return the values of one chunk."""
 
     @abstractmethod
     def missing(self) -> Array:
-        """Which of the `values` are missing."""
+        """Say which of the `values` are missing."""
 
     def first_gap(self) -> Gap | None:
-        """The first value that is missing, if any is."""
+        """Return the first value that is missing, if any is."""
         return self._gap
 
-    def add(self, cells: Cells, rows: Sequence[int]) -> Array:
+    def add(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
         """Read a chunk, and keep and return its values."""
         self._parts.append(self.read(cells, rows))
         return self._parts[-1]
@@ -84,13 +84,13 @@ class GroupReader(ColumnReader):
     _what = "group"
 
     def __init__(self, column: Column, known: Sequence[object] = ()) -> None:
-        """A name that is `known`, such as NA for North America, does not mark a missing value."""
+        """Take a `known` name, such as NA for North America, as a value and not as a missing one."""
         super().__init__(column)
-        self._names: list[Cells] = []
+        self._names: list[ArrowArray] = []
         self._marks = [mark for mark in MISSING if not mark or mark not in {str(name).lower() for name in known}]
 
-    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
-        """Which rows have no group. The numbers must wait until all groups are known."""
+    def read(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
+        """Say which rows have no group. The numbers must wait until all groups are known."""
         self._names.append(as_names(cells))
         lower = pc.utf8_lower(self._names[-1]).fill_null("")
         empty = as_numpy(pc.is_in(lower, pa.array(self._marks, lower.type)))
@@ -110,7 +110,7 @@ class GroupReader(ColumnReader):
         self.values = np.where(self.values, -1, ranks - 1)
 
     def missing(self) -> Array:
-        """Which rows have no group."""
+        """Say which rows have no group."""
         return self.values < 0
 
 
@@ -120,13 +120,13 @@ class SegmentReader(GroupReader):
     _what = "segment"
 
     def take_names(self) -> Array:
-        """The text of the rows that were read since the last call, for a caller that streams."""
+        """Return the text of the rows that were read since the last call, for a caller that streams."""
         names = pa.concat_arrays(self._names)
         self._names = []
         return np.array(names.fill_null("").to_pylist(), dtype=object)
 
     def names(self) -> Array:
-        """The segment of each row, after `finish`."""
+        """Return the segment of each row, after `finish`."""
         distinct = np.array(sorted(pa.concat_arrays(self._names).drop_null().unique().to_pylist()), dtype=object)
         used, codes = np.unique(self.values, return_inverse=True)
         names = distinct[used]
@@ -147,12 +147,15 @@ class SegmentReader(GroupReader):
 
 
 def _is_plain_number(name: str) -> bool:
-    """Whether a float is written in just this way. Otherwise the name is a code, as 007 and the version 1.10 are."""
+    """Say whether a float is written in just this way.
+
+    Otherwise the name is a code, as 007 and the version 1.10 are.
+    """
     return bool(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", name)) and str(float(name)) in (name, f"{name}.0")
 
 
-def as_names(cells: Cells) -> Cells:
-    """Ids, groups or segments as text without spaces around it, and null where they are empty."""
+def as_names(cells: ArrowArray) -> ArrowArray:
+    """Turn ids, groups or segments into text without spaces around it, and null where they are empty."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
@@ -166,7 +169,7 @@ def as_names(cells: Cells) -> Cells:
     return pc.if_else(pc.equal(names, ""), None, names)
 
 
-def _names_of(cells: Cells) -> Cells:
+def _names_of(cells: ArrowArray) -> ArrowArray:
     values = values_of(cells)
     if cells.type == pa.binary(16):  # older releases of Arrow read a UUID as this
         values = [value and uuid.UUID(bytes=value) for value in values]

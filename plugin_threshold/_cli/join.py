@@ -8,12 +8,12 @@ from .._types import Array
 from .columns import MISSED_CASES
 from .libraries import as_numpy, pa, pc
 from .messages import counted, quote_all, say
-from .tables.base import Cells
+from .tables.base import ArrowArray
 
 _EXAMPLES = 3
 
 
-def join_ids(files: Sequence[str], ids: Sequence[Sequence[Cells]], *, skip: bool) -> tuple[Array, Array]:
+def join_ids(files: Sequence[str], ids: Sequence[Sequence[ArrowArray]], *, skip: bool) -> tuple[Array, Array]:
     """Find the rows of both files that belong together, in the order of the first. An id may have several columns."""
     scores_file, labels_file = files
     scored = _unique_keys(scores_file, ids[0])
@@ -36,7 +36,7 @@ def join_ids(files: Sequence[str], ids: Sequence[Sequence[Cells]], *, skip: bool
     return rows, as_numpy(places_of_scored.drop_null())
 
 
-def _unique_keys(file: str, columns: Sequence[Cells]) -> Cells:
+def _unique_keys(file: str, columns: Sequence[ArrowArray]) -> ArrowArray:
     """Join the columns of each row's id, and refuse an id that several rows have."""
     keys = pc.binary_join_element_wise(*columns, pa.scalar("\x1f", pa.large_string()))
     counts = keys.drop_null().value_counts()
@@ -49,7 +49,7 @@ def _unique_keys(file: str, columns: Sequence[Cells]) -> Cells:
     return keys
 
 
-def _on_unmatched(file: str, other: str, keys: Cells, places: Cells) -> str:
+def _on_unmatched(file: str, other: str, keys: ArrowArray, places: ArrowArray) -> str:
     """Say which rows of a file have no partner, in a sentence with a space after it, or say nothing."""
     if not places.null_count:
         return ""
@@ -57,5 +57,5 @@ def _on_unmatched(file: str, other: str, keys: Cells, places: Cells) -> str:
     return f"{file} has {counted(places.null_count, 'row')} whose id is not in {other}, such as {examples}. "
 
 
-def _examples(ids: Cells) -> str:
+def _examples(ids: ArrowArray) -> str:
     return quote_all([(text or "").replace("\x1f", ", ") for text in ids[:_EXAMPLES].to_pylist()])

@@ -15,7 +15,7 @@ from .._types import Array
 from .columns import ColumnReader, Gap, marks_missing
 from .libraries import as_numpy, pa
 from .messages import counted, quote, quote_all
-from .tables.base import MISSING, Cells, Column
+from .tables.base import MISSING, ArrowArray, Column
 from .tables.values import text_of
 
 # Past this many values, a column is plainly not one of two classes, and reading on would only fill memory.
@@ -49,8 +49,8 @@ class LabelReader(ColumnReader):
         self._codes: dict[Any, int] = {}
         self._first_rows: list[int] = []
 
-    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
-        """The number of each cell's spelling."""
+    def read(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
+        """Return the number of each cell's spelling."""
         if pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
             cells = pa.array([None if cell is None else text_of(cell) for cell in cells.to_pylist()], pa.string())
         if pa.types.is_dictionary(cells.type):
@@ -67,7 +67,7 @@ class LabelReader(ColumnReader):
         return codes.take(indices)
 
     def first_gap(self) -> Gap | None:
-        """The first label that is missing."""
+        """Return the first label that is missing."""
         for spelling, code in self._codes.items():
             if self._is_missing(spelling):
                 if spelling in ("", _NULL):
@@ -78,11 +78,11 @@ class LabelReader(ColumnReader):
         return None
 
     def missing(self) -> Array:
-        """Which rows have no label. An empty list of tags is a label."""
+        """Say which rows have no label. An empty list of tags is a label."""
         return np.array([self._is_missing(spelling) for spelling in self._codes])[self.values]
 
     def classes(self) -> tuple[Array, Array]:
-        """The classes in their commonest spelling and in the order of a rule, and the index of each row's class."""
+        """Return the classes in their commonest spelling and in a rule's order, and the index of each row's class."""
         found = self._found()
         classes = _as_labels(found)
         order = np.argsort(classes, kind="stable")
@@ -90,7 +90,7 @@ class LabelReader(ColumnReader):
         return classes[order], np.array([index.get(class_key(s), 0) for s in self._codes], np.intp)[self.values]
 
     def two_classes(self, pos_label: str | None) -> tuple[Array, Array]:
-        """The two classes in their commonest spelling, ordered whatever their case, and which rows have the second.
+        """Return the two classes in their commonest spelling, ordered ignoring case, and which rows have the second.
 
         Where the column has one class, `pos_label` can name the other.
         """
@@ -134,7 +134,7 @@ class LabelReader(ColumnReader):
         return of_spellings[self.values]
 
     def presence(self) -> Array:
-        """Which rows have the label, for one of several label columns."""
+        """Say which rows have the label, for one of several label columns."""
         for found in self._found():
             if found.key not in _PRESENT | _ABSENT and not self._is_ignored(found.spelling):
                 raise self.column.fault(
@@ -146,11 +146,11 @@ class LabelReader(ColumnReader):
         return self._rows_of(_PRESENT)
 
     def unknown(self) -> Array:
-        """Which rows have the value that means unknown."""
+        """Say which rows have the value that means unknown."""
         return np.array([self._is_ignored(spelling) for spelling in self._codes])[self.values]
 
     def _is_ignored(self, spelling: Any) -> bool:
-        """Any way of writing a missing value stands for all of them."""
+        """Say whether a label is ignored. Any way of writing a missing value stands for all of them."""
         if self.ignored is None:
             return False
         key = class_key(self.ignored)
@@ -159,7 +159,7 @@ class LabelReader(ColumnReader):
         return class_key(spelling) == key or (key in MISSING and (spelling == _NULL or class_key(spelling) in MISSING))
 
     def example_of_tags(self, scores: Sequence[str]) -> str | None:
-        """A cell that lists tags, unless the whole cells are the classes of these score columns."""
+        """Return a cell that lists tags, unless the whole cells are the classes of these score columns."""
         classes = list({class_key(s): str(s) for s in self._codes if class_key(s) not in MISSING}.values())
         if not classes or match_names(classes, scores) is not None:
             return None
@@ -210,7 +210,7 @@ class LabelReader(ColumnReader):
         self._first_rows.append(row)
 
     def _rows_of(self, keys: set[Any]) -> Array:
-        """Which rows have one of some classes. They have few spellings, so comparing is faster than looking up."""
+        """Say which rows have one of some classes. They have few spellings, so comparing is faster than looking up."""
         rows = np.zeros(len(self.values), dtype=bool)
         for code in (code for spelling, code in self._codes.items() if class_key(spelling) in keys):
             rows |= self.values == code
@@ -239,7 +239,7 @@ class LabelReader(ColumnReader):
         return found
 
     def _split_tags(self, scores: Sequence[str]) -> list[list[str]]:
-        """The tags of each spelling, by the first separators with which they match the scores."""
+        """Return the tags of each spelling, by the first separators with which they match the scores."""
         cells = ["" if class_key(spelling) in MISSING else str(spelling) for spelling in self._codes]
         ways = [[_tags_in(cell, separators) for cell in cells] for separators in _TAG_SEPARATORS]
         return next((lists for lists in ways if _are_named(lists, scores)), ways[1])
@@ -293,7 +293,7 @@ def _tags_in(cell: str, separators: str) -> list[str]:
 
 
 def _distinct(lists: Sequence[Sequence[str]]) -> list[str]:
-    """The different tags, each in its first spelling."""
+    """Return the different tags, each in its first spelling."""
     return sorted({plain(tag): tag for tags in reversed(lists) for tag in tags}.values())
 
 

@@ -28,7 +28,7 @@ tqdm: Any = _OnUse("tqdm")
 
 
 def as_numpy(cells: Any) -> Array:
-    """Arrow numbers or booleans without nulls. Their own `to_numpy` would first import pandas, which is slow."""
+    """Convert Arrow numbers or booleans without nulls. Their own `to_numpy` would import pandas, which is slow."""
     if pa.types.is_boolean(cells.type):
         return as_numpy(cells.cast(pa.uint8())).view(bool)
     return np.from_dlpack(cells)

@@ -24,19 +24,19 @@ def say(kind: str, message: object) -> None:
 
 
 def quote(value: object) -> str:
-    """A user's value for a message, cut short if it is long."""
+    """Return a user's value for a message, cut short if it is long."""
     text = str(value)
     return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
 
 
 def quote_all(values: Sequence[object]) -> str:
-    """The first few of a user's values for a message."""
+    """Return the first few of a user's values for a message."""
     rest = len(values) - _MOST_LISTED
     return ", ".join(map(quote, values[:_MOST_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
+    """Write a number with its noun, such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -20,11 +20,14 @@ class Header:
                 self._positions[plain(name)].append(position)
 
     def has(self, request: str) -> bool:
-        """Whether every column of a request is here."""
+        """Say whether every column of a request is here."""
         return all(self._matches(part) for part in self._parts(request))
 
     def select(self, requests: Sequence[str], file: str) -> list[int]:
-        """The positions of the requested columns. A request is a name, a number, a list, or a pattern with a *."""
+        """Return the positions of the requested columns.
+
+        A request is a name, a number, a list, or a pattern with a *.
+        """
         selected = []
         for part in (part for request in requests for part in self._parts(request)):
             matches = self._matches(part) or self._numbered(part)
@@ -44,7 +47,7 @@ class Header:
         return selected
 
     def _numbered(self, part: str) -> list[list[int]]:
-        """Columns count from 1. Where some names are numbers, the two could be confused, so only names count."""
+        """Find columns by their number, from 1. Where some names are numbers, only names count."""
         has_numbers = any(name.isdecimal() for name in self._positions)
         if has_numbers or not part.strip().isdecimal() or len(part) >= 10:
             return []
@@ -69,24 +72,24 @@ class Header:
 
 
 def made_up_name(position: int) -> str:
-    """The name of a column that has none."""
+    """Return the name of a column that has none."""
     return f"column_{position + 1}"
 
 
 def are_made_up(names: Sequence[str]) -> bool:
-    """Whether names only number the columns."""
+    """Say whether names only number the columns."""
     return all(re.fullmatch(r"column_\d+", name) for name in names)
 
 
 def match_scores(labels: Sequence[str], scores: Sequence[str]) -> list[int] | None:
-    """For each label, the index of the score that is named after it. Scores with no names go in the order given."""
+    """Find the index of the score that is named after each label. Scores with no names go in the order given."""
     if are_made_up(scores) and len(labels) == len(scores):
         return list(range(len(scores)))
     return match_names(labels, scores)
 
 
 def pair_scores(labels: Sequence[str], scores: Sequence[str], requests: Sequence[str]) -> list[int]:
-    """For each label, the index of its score column: by name, as is_cat goes with p_cat, and else in order."""
+    """Find the index of each label's score column: by name, as is_cat goes with p_cat, and else in order."""
     if len(scores) != len(labels):
         raise ValueError(
             f"--score needs a column for each of {quote_all(labels)}, but it names {len(scores)}: {quote_all(scores)}."

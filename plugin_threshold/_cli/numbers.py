@@ -10,7 +10,7 @@ from .._types import Array
 from .columns import MISSED_CASES, ColumnReader, Gap
 from .libraries import as_numpy, pa, pc
 from .messages import quote
-from .tables.base import MISSING, Cells, Column, Table
+from .tables.base import MISSING, ArrowArray, Column, Table
 from .tables.values import text_of
 
 _FIRST_CELLS = 1000
@@ -51,8 +51,8 @@ class NumberReader(ColumnReader):
         """Whether the cells had percent signs, and so were divided by 100."""
         return self._first_nonzero is not None and self._first_nonzero[1]
 
-    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
-        """The numbers. Those that a file stores as floats keep their precision."""
+    def read(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
+        """Return the numbers. Those that a file stores as floats keep their precision."""
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         if pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type):
@@ -74,10 +74,10 @@ class NumberReader(ColumnReader):
         return values
 
     def missing(self) -> Array:
-        """Which rows have no number."""
+        """Say which rows have no number."""
         return np.isnan(self.values)
 
-    def _read_text(self, cells: Cells, rows: Sequence[int]) -> Array:
+    def _read_text(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
         if self._first_nonzero is None and len(cells) > _FIRST_CELLS:
             # A few cells usually settle the form of the column, so that the rest can be read the quick way.
             with suppress(ValueError):
@@ -87,7 +87,7 @@ class NumberReader(ColumnReader):
                 return _with_nan(cells.cast(pa.float64()))
         return self._read_any(cells, rows)
 
-    def _read_any(self, cells: Cells, rows: Sequence[int]) -> Array:
+    def _read_any(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
         text = pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
         missing = as_numpy(pc.match_substring_regex(text, _MISSING, ignore_case=True))
         if missing.any():
@@ -109,7 +109,7 @@ class NumberReader(ColumnReader):
         has_points = self._mark == "." or (self._mark is None and not self._table.may_group_with_points)
         return has_points and self._first_nonzero is not None and not self.is_percent
 
-    def _check_mark(self, text: Cells, cells: Cells, rows: Sequence[int]) -> str:
+    def _check_mark(self, text: ArrowArray, cells: ArrowArray, rows: Sequence[int]) -> str:
         """Find the decimal mark with which every cell is a number."""
         fits = {mark: as_numpy(pc.match_substring_regex(text, _pattern(mark))) for mark in _MARK_NAMES}
 
@@ -135,8 +135,8 @@ class NumberReader(ColumnReader):
             self._refuse_ambiguous_marks(text, cells, rows)
         return mark
 
-    def _refuse_ambiguous_marks(self, text: Cells, cells: Cells, rows: Sequence[int]) -> None:
-        """While no cell has settled the decimal mark, 1,234 could be read in two ways."""
+    def _refuse_ambiguous_marks(self, text: ArrowArray, cells: ArrowArray, rows: Sequence[int]) -> None:
+        """Refuse a number such as 1,234 while no cell has settled the decimal mark."""
         marks = "[.,]" if self._table.may_group_with_points else ","
         is_ambiguous = as_numpy(pc.match_substring_regex(text, marks))
         if is_ambiguous.any():
@@ -147,8 +147,8 @@ class NumberReader(ColumnReader):
                 "thousands. Name the decimal mark with --decimal point or --decimal comma.",
             )
 
-    def _check_percent(self, percent: Array, nonzero: Array, cells: Cells, rows: Sequence[int]) -> None:
-        """Beside 35%, a bare 0.4 could be 40% or 0.4%."""
+    def _check_percent(self, percent: Array, nonzero: Array, cells: ArrowArray, rows: Sequence[int]) -> None:
+        """Refuse bare numbers beside percentages: beside 35%, 0.4 could be 40% or 0.4%."""
         if len(nonzero) == 0:
             return
         if self._first_nonzero is None:
@@ -172,8 +172,8 @@ class WeightReader(NumberReader):
 
     _how_to_fill = "Put a number there."
 
-    def read(self, cells: Cells, rows: Sequence[int]) -> Array:
-        """The weights."""
+    def read(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
+        """Return the weights."""
         weights = super().read(cells, rows)
         if (weights < 0).any():
             index = int((weights < 0).argmax())
@@ -187,7 +187,7 @@ def _why_no_number(text: str) -> str:
     return "the cell is empty"
 
 
-def _with_nan(floats: Cells) -> Array:
+def _with_nan(floats: ArrowArray) -> Array:
     if floats.null_count:
         return floats.to_numpy(zero_copy_only=False)
     return as_numpy(floats)

@@ -71,7 +71,7 @@ def check_output(arguments: Namespace, table: Table, new_names: Sequence[str], r
 
 
 def _require_earlier_output(arguments: Namespace, table: Table, new_names: Sequence[str], rule: DecisionRule) -> None:
-    """An earlier output has the scores and the decisions, and no column that the new one lacks."""
+    """Refuse to overwrite a file unless it has the scores, the decisions and no column that the new one lacks."""
     output = arguments.output
     is_foreign = _would_lose("--output", output, "is not an earlier output with these scores and decisions")
     options = ReadOptions()
@@ -98,7 +98,7 @@ def _require_earlier_output(arguments: Namespace, table: Table, new_names: Seque
 
 
 def _first_values(table: Table, position: int) -> list[str]:
-    """The distinct values of a column in the first chunk. Reading on would double the time of a second run."""
+    """Return the distinct values of a column in the first chunk. Reading on would double the time of a second run."""
     table.chosen["decision"] = [Column(table.name, table.header[position], position)]
     cells = next(table.chunks()).cells[position]
     return list(as_names(cells).drop_null().unique().to_pylist())
@@ -147,6 +147,6 @@ def _is_rule(path: str) -> bool:
 
 
 def _is_report(path: str) -> bool:
-    """Every report starts with its styles, which name the package."""
+    """Say whether a file is one of our reports, which start with styles that name the package."""
     start = _start_of(path)
     return start.startswith(b"<!DOCTYPE html>") and b".plugin-threshold-report" in start

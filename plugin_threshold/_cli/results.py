@@ -17,7 +17,7 @@ from .overwriting import check_results
 
 @contextmanager
 def result_files(arguments: Namespace) -> Iterator[list[Path | None]]:
-    """Where to write any --save and --report, so that both arrive or neither."""
+    """Yield where to write any --save and --report, so that both arrive or neither."""
     check_results(arguments)
     if arguments.report:
         import_optional("matplotlib", "plot")
@@ -29,12 +29,12 @@ def result_files(arguments: Namespace) -> Iterator[list[Path | None]]:
 
 
 def as_json(fields: dict[str, Any]) -> str:
-    """Strict JSON, which has null for a number that is undefined or infinite."""
+    """Write strict JSON, which has null for a number that is undefined or infinite."""
     return json.dumps(_plain(fields), allow_nan=False)
 
 
 def as_records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    """A table with an object for each row."""
+    """Return a table with an object for each row."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 

@@ -21,7 +21,7 @@ from .messages import in_terms_of_flags, quote, quote_all, say
 from .names import Header, are_made_up
 from .numbers import NumberReader, WeightReader
 from .saved_rule import score_order
-from .tables.base import Cells, Column, Table
+from .tables.base import ArrowArray, Column, Table
 from .tables.files import open_table, require_workbook
 from .targets import labels_for_rule, labels_of_file
 from .totals import Totals
@@ -155,7 +155,7 @@ def _leave_out_rows(readers: _Readers, arguments: Namespace) -> None:
 
 
 def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
-    """The file, and any file of labels. Weights, groups and segments may be in either."""
+    """Return the file, and any file of labels. Weights, groups and segments may be in either."""
     options = reading_options(arguments)
     further = {role: [name] for role in _FURTHER if (name := getattr(arguments, role)) is not None}
     scores = {"score": arguments.score}
@@ -179,7 +179,7 @@ def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
 
 
 def _make_readers(tables: Sequence[Table], decimal: str | None, *, graded: bool) -> _Readers:
-    """A reader for each column, by the flag that names it."""
+    """Return a reader for each column, by the flag that names it."""
     chosen = {
         role: [(table, column) for table in tables for column in table.chosen.get(role, [])]
         for role in ("label", "score", *_FURTHER)
@@ -202,9 +202,9 @@ def _make_readers(tables: Sequence[Table], decimal: str | None, *, graded: bool)
     }
 
 
-def _read_table(table: Table, readers: Sequence[ColumnReader], totals: Totals) -> list[Cells]:
+def _read_table(table: Table, readers: Sequence[ColumnReader], totals: Totals) -> list[ArrowArray]:
     """Give every row to the readers and its scores to `totals`, and return the columns of ids."""
-    ids: dict[int, list[Cells]] = {column.position: [] for column in table.chosen.get("id", [])}
+    ids: dict[int, list[ArrowArray]] = {column.position: [] for column in table.chosen.get("id", [])}
     # A column that is also read as a label, a group or an id must stay text.
     texts = {*ids, *(reader.column.position for reader in readers if not isinstance(reader, NumberReader))}
     # Numbers come first, since their errors say best what is wrong with a row.
@@ -230,7 +230,7 @@ def _keep(readers: Sequence[ColumnReader], rows: Array) -> None:
 
 
 def _settle_tags(labels: Sequence[LabelReader], scores: Sequence[str], *, forced: bool) -> None:
-    """One column of labels with several scores holds classes, or lists of tags."""
+    """Decide whether one column of labels beside several scores holds classes, or lists of tags."""
     if len(labels) > 1 or len(scores) == 1:
         if forced:
             raise ValueError("--tags needs one --label column, and a --score column for each tag.")

@@ -47,7 +47,7 @@ def score_order(rule: DecisionRule, names: Sequence[str], requests: Sequence[str
 
 
 def outcomes(rule: DecisionRule) -> list[str]:
-    """The names of a rule's labels or classes. Labels without names are numbered from 0."""
+    """Return the names of a rule's labels or classes. Labels without names are numbered from 0."""
     return list(rule.label_names or map(str, rule._task.classes.tolist()))
 
 
@@ -60,7 +60,7 @@ class SegmentMatcher:
         self._any_seen = False
 
     def encode(self, names: Array) -> Array:
-        """The index of each name, which is one past the end for those that the rule lacks."""
+        """Return the index of each name, which is one past the end for those that the rule lacks."""
         distinct, codes = np.unique(names, return_inverse=True)
         places = match_segments(self._rule.segments, distinct)
         is_unseen = places == len(self._rule.segments)

@@ -120,7 +120,7 @@ def _several_classes(
 
 
 def _grades(label: LabelReader, order: str | None) -> Labels:
-    """The names in --order match the labels as those match each other, whatever their case."""
+    """Match the names in --order to the labels as those match each other, whatever their case."""
     classes, codes = label.classes()
     grades = None
     if order is not None:

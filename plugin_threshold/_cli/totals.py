@@ -32,7 +32,7 @@ class Totals:
     """Follows the scores as they stream by. Only two rows can give totals away: the last, and the largest."""
 
     def __init__(self, column: Column) -> None:
-        """Messages name this column of scores."""
+        """Start with no rows, and keep the column of scores for messages."""
         self._column = column
         self.n_rows = 0
         self._sum: Array = np.zeros(1)
@@ -66,7 +66,7 @@ class Totals:
             raise self._fault(self._largest)
 
     def _is_last_marked_as_totals(self) -> bool:
-        """Whether the last row has the name of totals, or none at all, and its scores bear that out."""
+        """Say whether the last row has the name of totals, or none at all, and its scores bear that out."""
         last = self._last
         cells = self._last_cells
         if self.n_rows < 3 or not last.scores.any():
@@ -90,7 +90,7 @@ class Totals:
         return any(np.allclose(last.scores, values, rtol=_ROUNDED, atol=0) for values in expected)
 
     def _is_largest_a_sum(self) -> bool:
-        """Whether the largest score is the sum of the others, and too large for that to be chance."""
+        """Say whether the largest score is the sum of the others, and too large for that to be chance."""
         next_size, size = self._top_two
         # Probabilities and small whole numbers often add up by chance, as 1, 1, 1, 1 and 4 do.
         is_ordinary = size <= 1 or (self._are_whole and size < 100)

@@ -12,7 +12,7 @@ _MOST_BINS = 1000
 
 
 def count_in_bins(scores: Array, truth: Array, thresholds: Array) -> tuple[Array, Array]:
-    """The mean score of each bin, shape (bins,), and its numbers of negatives and positives, shape (bins, 2).
+    """Return the mean score of each bin, shape (bins,), and its numbers of negatives and positives, shape (bins, 2).
 
     No bin reaches across one of the `thresholds`, so those decide the means as they do the scores.
     """
@@ -35,7 +35,7 @@ def count_in_bins(scores: Array, truth: Array, thresholds: Array) -> tuple[Array
 
 
 def wide_cuts(sizes: Array, wanted: Array, required: Array, fewest: int) -> Array:
-    """The first cut, the last, the `required` ones, and those of the ascending `wanted` ones that leave no small bin.
+    """Keep the first, last and `required` cuts, and those of the ascending `wanted` ones that leave no small bin.
 
     `sizes` has a row for each distinct score, with a count for each kind of row. A bin is small if it has some rows of
     a kind, but not `fewest`.

@@ -103,7 +103,7 @@ class ConfusionWithUndecided(Confusion):
 
 
 def confusion_of(counts: Sequence[Numbers] | Array) -> Confusion:
-    """Four counts, or six with the undecided ones."""
+    """Make a confusion matrix of four counts, or of six with the undecided ones."""
     if len(counts) == 4:
         return Confusion(*counts)
     return ConfusionWithUndecided(*counts)
@@ -117,7 +117,7 @@ def flipped(counts: Confusion) -> Confusion:
 
 
 def total(counts: Confusion) -> Confusion:
-    """The sum over labels, as plain floats."""
+    """Return the sum over labels, as plain floats."""
     return counts._map(lambda count: float(count if isinstance(count, float) else np.sum(count)))
 
 
@@ -150,7 +150,7 @@ def count_classes(truth: Array, predicted: Array, n_classes: int, weight: Array 
 
 
 def remainder(whole: Numbers, part: Numbers) -> Numbers:
-    """`whole - part`, and exactly zero where only rounding is left."""
+    """Return `whole - part`, and exactly zero where only rounding is left."""
     rest = whole - part
     return np.where(rest > 1e-13 * whole, rest, 0.0)
 

@@ -11,19 +11,19 @@ from .._types import Array, Numbers
 
 
 def threshold_between(below: Numbers, above: Numbers) -> Numbers:
-    """The midpoint in the scores' own dtype, or `above` where no float lies between."""
+    """Return the midpoint in the scores' own dtype, or `above` where no float lies between."""
     middle = below / below.dtype.type(2) + above / above.dtype.type(2)
     return np.where((below < middle) & (middle <= above), middle, above)
 
 
 def just_above(score: Numbers) -> Numbers:
-    """The next float in the score's dtype: the threshold that flags nobody."""
+    """Return the next float in the score's dtype: the threshold that flags nobody."""
     with np.errstate(over="ignore", under="ignore"):
         return np.nextafter(score, score.dtype.type(np.inf))
 
 
 def threshold_of_cut(distinct: Array, cut: int) -> float:
-    """The threshold of one cut."""
+    """Return the threshold of one cut."""
     if cut == 0:
         return float(distinct[0])
     if cut == len(distinct):
@@ -32,13 +32,16 @@ def threshold_of_cut(distinct: Array, cut: int) -> float:
 
 
 def thresholds_of_cuts(distinct: Array) -> Array:
-    """The threshold of every cut, ascending, as float64."""
+    """Return the threshold of every cut, ascending, as float64."""
     parts = [distinct[:1], threshold_between(distinct[:-1], distinct[1:]), just_above(distinct[-1:])]
     return np.concatenate(parts, dtype=np.float64)
 
 
 def round_up_to(score_type: str, thresholds: Numbers) -> Numbers:
-    """The least number of a narrow float type that reaches each threshold. It decides that type's scores alike."""
+    """Return the least number of a narrow float type that reaches each threshold.
+
+    It decides that type's scores alike.
+    """
     n_bits, least_exponent = NARROW_TYPES[score_type]
     exponent = np.maximum(np.frexp(thresholds)[1] - 1, least_exponent)
     spacing = np.ldexp(1.0, exponent - n_bits + 1)
@@ -46,12 +49,12 @@ def round_up_to(score_type: str, thresholds: Numbers) -> Numbers:
 
 
 def flag(scores: Array, threshold: Numbers) -> Array:
-    """`scores >= threshold`, without first rounding the threshold to the scores' precision."""
+    """Test `scores >= threshold`, without first rounding the threshold to the scores' precision."""
     return np.greater_equal(scores, threshold, signature="dd->?")
 
 
 def count_reached(scores: Array, thresholds: Array) -> Array:
-    """How many of a few thresholds each score reaches."""
+    """Say how many of a few thresholds each score reaches."""
     reached = np.zeros(len(scores), np.min_scalar_type(len(thresholds)))
     for threshold in thresholds:
         reached += flag(scores, threshold)
@@ -69,28 +72,28 @@ def centre_threshold(scores: Array, threshold: float) -> float:
 
 
 def run_starts(ordered: Array) -> Array:
-    """The index at which each distinct value of a sorted array starts."""
+    """Return the index at which each distinct value of a sorted array starts."""
     starts = np.ones(len(ordered), dtype=bool)
     np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
     return starts.nonzero()[0]
 
 
 def sum_from(amounts: Array) -> Array:
-    """For each cut, the sum of the amounts that it flags."""
+    """Add up the amounts (m,) that each cut flags, which gives (m + 1,)."""
     sums = np.zeros(len(amounts) + 1)
     np.add.accumulate(amounts[::-1], dtype=np.float64, out=sums[-2::-1])
     return sums
 
 
 def sum_below(amounts: Array) -> Array:
-    """For each cut, the sum of the amounts that it leaves unflagged."""
+    """Add up the amounts (m,) that each cut leaves unflagged, which gives (m + 1,)."""
     sums = np.zeros(len(amounts) + 1)
     np.add.accumulate(amounts, dtype=np.float64, out=sums[1:])
     return sums
 
 
 def sum_both_ways(amounts: Array) -> tuple[Array, Array]:
-    """`sum_from` and `sum_below`. Counts of rows add up exactly, and several times faster, as integers."""
+    """Return `sum_from` and `sum_below`. Counts of rows add up exactly, and several times faster, as integers."""
     if len(amounts) > 1024 and amounts.max() < 2**53 / len(amounts):
         whole = amounts.astype(np.int64)
         if (whole == amounts).all():

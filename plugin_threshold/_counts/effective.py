@@ -56,7 +56,7 @@ def rows_worth(weight: Array) -> float:
 
 
 def units_of(cells: Cells, tally: Tally | None) -> Units:
-    """Each class has a unit of its own, so that weighting a class is not taken for more rows of it.
+    """Find the weight of one row in each class, so that weighting a class is not taken for more rows of it.
 
     Given the cells' `tally`, neither is repeating every row of a class.
     """

@@ -110,7 +110,7 @@ def _group_dense(truth: Array, scores: Array, weight: Array | None, by_label: bo
 
 
 def _transposed(matrix: Array) -> Array:
-    """The transpose in row order. Copying it by blocks of rows that fit the cache is several times faster."""
+    """Return the transpose in row order. Copying it by blocks of rows that fit the cache is several times faster."""
     if matrix.flags.f_contiguous:
         return matrix.T
     result = np.empty(matrix.shape[::-1], matrix.dtype)

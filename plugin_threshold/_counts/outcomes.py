@@ -11,7 +11,7 @@ from .confusion import Confusion, confusion_of, count_classes, count_decisions, 
 
 
 def count_sample(sample: Sample, decided: Matrix) -> Confusion:
-    """One confusion matrix for two classes, and else one for each class, label or segment."""
+    """Return one confusion matrix for two classes, and else one for each class, label or segment."""
     task = sample.task
     truth = sample.truth
     weight = sample.weight
@@ -33,17 +33,17 @@ def count_sample(sample: Sample, decided: Matrix) -> Confusion:
 
 
 def count_rows(sample: Sample, decided: Matrix) -> Confusion:
-    """A confusion matrix for each row of a label matrix."""
+    """Return a confusion matrix for each row of a label matrix."""
     return _count_known(sample, decided, None, axis=1)
 
 
 def is_plain(sample: Sample) -> bool:
-    """Whether the sample has neither segments nor undecided rows."""
+    """Say whether the sample has neither segments nor undecided rows."""
     return sample.segments is None and sample.task.undecided is None
 
 
 def outcome_codes(sample: Sample, decided: Array) -> tuple[Array, int]:
-    """For two classes, number each row by its count and its segment. Also returns how many numbers there are."""
+    """Number each row of two classes by its outcome and its segment. Also return how many numbers there are."""
     # The order is tp, fp, fn, tn, up, un. The decisions are 0, 1, and -1 for undecided.
     codes = np.array([2, 0, 4]).take(decided) + ~sample.truth
     if sample.segments is None:
@@ -55,14 +55,14 @@ def outcome_codes(sample: Sample, decided: Array) -> tuple[Array, int]:
 
 
 def from_outcomes(sample: Sample, sums: Array) -> Confusion:
-    """The counts, given a sum for each of `outcome_codes` along the last axis."""
+    """Return the counts, given a sum for each of `outcome_codes` along the last axis."""
     if sample.segments is not None:
         sums = sums.reshape(*sums.shape[:-1], -1, 4)
     return confusion_of(np.moveaxis(sums, -1, 0))
 
 
 def known_decisions(sample: Sample, decided: Matrix) -> Matrix:
-    """The decisions without the cells whose label is unknown, which then look like true negatives."""
+    """Return the decisions without the cells whose label is unknown, which then look like true negatives."""
     if sample.unknown is None:
         return decided
     return decided > (sample.unknown if sparse.issparse(decided) else sample.unknown.toarray())

@@ -7,7 +7,7 @@ from .._types import Array, Matrix
 
 
 def stored_scores(scores: Matrix) -> Matrix:
-    """Scores as a CSR array in which a zero is still a score."""
+    """Convert scores to a CSR array in which a zero is still a score."""
     if sparse.issparse(scores):
         return scores
     n_rows, n_labels = scores.shape
@@ -18,12 +18,12 @@ def stored_scores(scores: Matrix) -> Matrix:
 
 
 def stored_rows(matrix: Matrix) -> Array:
-    """The row of each stored entry of a CSR array."""
+    """Return the row of each stored entry of a CSR array."""
     return np.repeat(np.arange(matrix.shape[0], dtype=matrix.indices.dtype), np.diff(matrix.indptr))
 
 
 def select_stored(matrix: Matrix, keep: Array, values: Array | None = None) -> Matrix:
-    """Some stored entries of a CSR array, holding `values` or else True."""
+    """Return some stored entries of a CSR array, holding `values` or else True."""
     kept = np.flatnonzero(keep)
     data = np.ones(len(kept), dtype=bool) if values is None else values[kept]
     indptr = np.searchsorted(kept, matrix.indptr).astype(matrix.indptr.dtype)
@@ -60,5 +60,5 @@ def truth_at_stored(truth: Matrix, scores: Matrix) -> Array:
 
 
 def stored_values(scores: Matrix) -> Array:
-    """The scores that a dense or a sparse matrix holds."""
+    """Return the scores that a dense or a sparse matrix holds."""
     return scores.data if sparse.issparse(scores) else scores

@@ -28,7 +28,7 @@ def is_table(sample: Sample) -> bool:
 
 
 def expanded(sample: Sample) -> Sample:
-    """The rows that a sample stands for if it is a table of counts, and else the sample."""
+    """Return the rows that a sample stands for if it is a table of counts, and else the sample."""
     rows = rows_of_table(sample) if is_table(sample) else None
     return sample if rows is None else rows
 

@@ -144,7 +144,7 @@ class Tally:
         return [nothing if gain is None else sum_from(gain) for gain in self.gains]  # type: ignore[misc]
 
     def sum_both_ways(self, amounts: Array) -> tuple[Array, Array]:
-        """For each cut, add up the amounts of the entries of its part that it flags, and those that it does not."""
+        """Add up, for each cut, the amounts of its part's entries that it flags, and those that it does not."""
         if self.n_parts == 1:
             return sum_both_ways(amounts)
         if amounts.sum() < 2**53 and (amounts == np.floor(amounts)).all():
@@ -175,7 +175,7 @@ class Tally:
         return np.where((cuts < 0) | (self.sizes == 0), np.nan, thresholds.astype(np.float64))
 
     def _sum_counts(self, counts: Array) -> tuple[Array, Array]:
-        """Whole numbers add up exactly, so one running sum serves all parts."""
+        """Sum whole numbers both ways. They add up exactly, so one running sum serves all parts."""
         running = np.zeros(len(counts) + 1)
         running[1:] = counts.cumsum()
         at_starts = running[self.starts[:-1]]
@@ -184,7 +184,7 @@ class Tally:
         return self.at_cuts(at_ends) - at_cuts, at_cuts - self.at_cuts(at_starts)
 
     def _sum_amounts(self, amounts: Array) -> tuple[Array, Array]:
-        """One running sum would carry each part's rounding into the next. So parts of like size make up a matrix."""
+        """Sum each part both ways as a row of a matrix. One running sum would carry rounding from part to part."""
         above, below = np.zeros((2, len(amounts) + self.n_parts))
         size_class = np.frexp(self.sizes)[1]
         for each in np.unique(size_class[self.sizes > 0]):
@@ -232,7 +232,7 @@ def _tally_cells(cells: Cells) -> Tally:
 
 
 def _tally_rows(cells: Cells) -> Tally:
-    """Without weights, sorting the values, and those of the rarer class again, is faster than finding their order."""
+    """Tally unweighted rows. Sorting all scores, and the rarer class's again, is faster than finding their order."""
     distinct = np.sort(cells.scores)
     entries = run_starts(distinct)
     n_rows: Any = 1

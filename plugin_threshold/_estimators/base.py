@@ -35,7 +35,7 @@ from .routing import make_router, route_score
 
 
 def model_has(method: str) -> Any:
-    """For `available_if`: whether the fitted model has a method, or else the unfitted one."""
+    """Make a test for `available_if`: whether the fitted model has a method, or else the unfitted one."""
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
@@ -68,13 +68,13 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self.estimator_.feature_names_in_
 
     def predict(self, X: Any) -> Matrix:
-        """The tuned rule's label for each row of `X`, or a 0/1 matrix that is sparse if the model's scores are."""
+        """Give the tuned rule's label for each row of `X`, or a 0/1 matrix that is sparse if the model's scores are."""
         scores, rule = self._scores_and_rule(X)
         decided = rule._decide(scores, self._segments(X))
         return rule._task.decode(decided)
 
     def decision_function(self, X: Any) -> Matrix:
-        """The margin of each score over the threshold, in logits for probabilities.
+        """Return the margin of each score over the threshold, in logits for probabilities.
 
         It is positive exactly where :meth:`predict` gives ``classes_[1]``, or a 1, and is ranked as the model's scores
         are. There is a column for each of several labels. Several classes get a column each, with the weighted scores.
@@ -87,7 +87,7 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @available_if(model_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
-        """The model's own probabilities for the rows of `X`, in the order of `classes_`. They are not tuned."""
+        """Return the model's own probabilities for the rows of `X`, in the order of `classes_`. They are not tuned."""
         check_is_fitted(self)
         output = self.estimator_.predict_proba(X)
         known = getattr(self.estimator_, "classes_", self.classes_)
@@ -107,7 +107,7 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return blocks
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
-        """The tuned metric on given rows, negated for a loss so that more is better.
+        """Return the tuned metric on given rows, negated for a loss so that more is better.
 
         It never rewards a missed target. A rule that misses one on these rows scores at most what the nearest threshold
         that meets it does or, if it has several thresholds, the best such rule. If none does, the score is the worst.
@@ -136,7 +136,7 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return score_under_targets(sample, plan, rule)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """The routing of metadata to the model, the splitter and a scorer."""
+        """Return the routing of metadata to the model, the splitter and a scorer."""
         return make_router(self)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -220,7 +220,7 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
 
 def _read_target_of_frozen(model: FrozenEstimator, y: Any, options: Options) -> Labels:
-    """A frozen model may know further classes, so the task is its own, unless the labels bring an order of grades."""
+    """Read the labels by a frozen model's classes, which may be more, unless they bring an order of grades."""
     check_is_fitted(model)
     has_order = ordered_categories(y) is not None and isinstance(read_form(options.form), Grades)
     if not hasattr(model, "classes_") or is_label_matrix(y) or has_order:
@@ -230,7 +230,7 @@ def _read_target_of_frozen(model: FrozenEstimator, y: Any, options: Options) -> 
 
 
 def classes_of(task: Task, model: Any) -> Array:
-    """What `classes_` shows. scikit-learn expects each label's own classes beside a block of probabilities for each."""
+    """Return `classes_`. scikit-learn expects each label's own classes beside a block of probabilities for each."""
     gives_blocks = task.kind == "multilabel" and isinstance(getattr(model, "classes_", None), list)
     gives_blocks = gives_blocks and not isinstance(unwrap(model).model, ClassifierChain)
     if gives_blocks:
@@ -239,11 +239,16 @@ def classes_of(task: Task, model: Any) -> Array:
 
 
 def _has_column_per_class(output: Any, classes: Any) -> bool:
-    """Whether a model's output is one table over its `classes`. A label matrix may have a list of classes per label."""
+    """Say whether a model's output is one table over its `classes`.
+
+    A label matrix may have a list of classes per label.
+    """
     return np.ndim(classes[0]) == 0 and getattr(output, "shape", ())[1:] == (len(classes),)
 
 
 def check_rows_or_none(X: Any, y: Any, **further: Any) -> None:
     """Refuse arguments of `assess` that are for rows which were not given."""
-    if (X is None) != (y is None) or (X is None and any(value is not None for value in further.values())):
+    has_rows = X is not None and y is not None
+    has_any = any(value is not None for value in (X, y, *further.values()))
+    if has_any and not has_rows:
         raise ValueError(f"Pass both X and y, with any {' and '.join(further)}, or none of them.")

@@ -186,13 +186,13 @@ class CostWeightedClassifier(Wrapper):
         return self
 
     def predict(self, X: Any) -> Array:
-        """The weighted model's own label for each row of `X`."""
+        """Return the weighted model's own label for each row of `X`."""
         check_is_fitted(self)
         return self.estimator_.predict(X)
 
     @available_if(model_has("decision_function"))
     def decision_function(self, X: Any) -> Array:
-        """The weighted model's decision score for each row of `X`."""
+        """Return the weighted model's decision score for each row of `X`."""
         check_is_fitted(self)
         scores = self.estimator_.decision_function(X)
         # It is the score of the model's second class, and a model may keep its classes in another order.
@@ -200,7 +200,7 @@ class CostWeightedClassifier(Wrapper):
         return -scores if is_turned else scores
 
     def _scores_and_rule(self, X: Any) -> tuple[Array, DecisionRule]:
-        """The model has no threshold of ours, so its decisions stand for the scores."""
+        """Return the model's decisions as scores, and a rule that keeps them. It has no threshold of ours."""
         predicted = self.predict(X)
         task = self._tuned_plan().task
         flagged = task.encode(predicted, "The model's prediction")
@@ -226,7 +226,7 @@ class CostedModel:
     shares: bool = False
 
     def fit(self, data: TrainingData, delta: float) -> Any:
-        """A copy fitted with weight 1 - delta on positives and delta on negatives.
+        """Return a copy fitted with weight 1 - delta on positives and delta on negatives.
 
         They are scaled to leave the total weight as it was, so that delta does not also change the regularisation.
         """

@@ -227,12 +227,12 @@ class ExpectedGainClassifier(Wrapper):
         return self._task.decode(within_budget(margins, budget))
 
     def predict_proba(self, X: Any) -> Array:
-        """The calibrated probabilities that the decisions rest on, with a column for each of `classes_`."""
+        """Return the calibrated probabilities that the decisions rest on, with a column for each of `classes_`."""
         positive = self._probability(X)
         return np.column_stack([1 - positive, positive] if self._task.positive else [positive, 1 - positive])
 
     def decision_function(self, X: Any, *, gains: Any = None) -> Array:
-        """For each row, how much more it is expected to gain to predict ``classes_[1]`` than ``classes_[0]``.
+        """Return how much more each row is expected to gain from ``classes_[1]`` than from ``classes_[0]``.
 
         `gains` is as for :meth:`predict`. The value is positive exactly where that, with no budget, gives
         ``classes_[1]``. Under constraints it includes `bonus_` and `threshold_`.
@@ -245,7 +245,7 @@ class ExpectedGainClassifier(Wrapper):
     def score(  # type: ignore[override]
         self, X: Any, y: Any, sample_weight: Any = None, *, budget: int | None = None, gains: Any = None
     ) -> float:
-        """The total gain that the predictions realise on given rows.
+        """Return the total gain that the predictions realise on given rows.
 
         It never rewards a missed target: it is at most the gain at the nearest `threshold_` that meets the constraints
         on these rows. A `budget` comes before those.
@@ -411,7 +411,7 @@ def _learn(
 
 
 def _as_threshold_rule(sample: Sample) -> tuple[DecisionRule, Sample]:
-    """The decisions as a threshold of 0 on the margins, which can be judged like any other."""
+    """Return the decisions as a threshold of 0 on the margins, which can be judged like any other."""
     task = sample.task
     by_row = dict(sample.metric_params)
     margins = by_row.pop("margins")

@@ -37,12 +37,12 @@ class TrainingData:
     unknown: Matrix | None = None
 
     def features(self, rows: Array, train: Array) -> Any:
-        """X at some rows, as a model that was trained on `train` expects it."""
+        """Take some rows of X, as a model that was trained on `train` expects them."""
         X = _safe_indexing(self.X, rows)
         return _safe_indexing(X, train, axis=1) if self.pairwise else X
 
     def take(self, rows: Array) -> "TrainingData":
-        """The data at some rows."""
+        """Return the data at some rows."""
         params = take_params(self.params, rows, length_of(self.y) or 0)
         unknown = None if self.unknown is None else self.unknown[rows]
         return replace(
@@ -133,29 +133,33 @@ def _with_every_class(model: Any, data: TrainingData) -> TrainingData | None:
 
 
 def _misread_sparse_labels(model: Any) -> bool:
-    """Nearest neighbours accept a sparse label matrix, and take each column for a single class."""
+    """Say whether a model took each column of a sparse label matrix for one class, as nearest neighbours do."""
     classes = getattr(model, "classes_", None)
     return isinstance(classes, list) and isinstance(classes[0], np.ndarray) and sparse.issparse(classes[0][0])
 
 
 def _needs_both_values(model: Any, y: Matrix) -> bool:
-    """Whether a label is constant, and the model can fit such a label but not score it.
+    """Say whether a label is constant, and the model can fit such a label but not score it.
 
     A chain of forests then fails. One-vs-rest without probabilities gives it the margin 0, which is its own threshold.
     """
     core = unwrap(model).model
     lacks_margins = isinstance(core, OneVsRestClassifier) and not hasattr(core.estimator, "predict_proba")
-    return (lacks_margins or isinstance(core, ClassifierChain)) and bool(np.isin(y.sum(axis=0), (0, y.shape[0])).any())
+    if not lacks_margins and not isinstance(core, ClassifierChain):
+        return False
+    is_constant = np.isin(y.sum(axis=0), (0, y.shape[0]))
+    return bool(is_constant.any())
 
 
 def run_fits(fit: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], n_jobs: int | None, verbose: int) -> list[Any]:
     """Call `fit` with each tuple of arguments, through joblib."""
     # joblib reports every finished job only above level 10.
-    return list(Parallel(n_jobs=n_jobs, verbose=verbose and 10 + verbose)(delayed(fit)(*job) for job in jobs))
+    parallel = Parallel(n_jobs=n_jobs, verbose=10 + verbose if verbose else 0)
+    return list(parallel(delayed(fit)(*job) for job in jobs))
 
 
 def first_partial_fit(estimator: Any, X: Any, task: Task, truth: Matrix, params: dict[str, Any]) -> Any:
-    """A copy of the model that was fitted on one batch, and knows all classes."""
+    """Return a copy of the model that was fitted on one batch, and knows all classes."""
     if not hasattr(estimator, "partial_fit"):
         raise TypeError(
             f"{type(estimator).__name__} has no partial_fit, so it cannot learn from a stream. Use a model such as "
@@ -182,5 +186,5 @@ def partial_fit_model(model: Any, X: Any, task: Task, truth: Matrix, params: dic
 
 
 def takes_weights(model: Any) -> bool:
-    """Whether `partial_fit` takes row weights."""
+    """Say whether `partial_fit` takes row weights."""
     return "sample_weight" in inspect.signature(getattr(model, "partial_fit", takes_weights)).parameters

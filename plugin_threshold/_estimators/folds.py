@@ -23,7 +23,7 @@ _ENOUGH_OF_A_CLASS = 30
 
 
 def is_splitter(cv: Any) -> bool:
-    """Whether `cv` is one of scikit-learn's splitter objects, or acts like one."""
+    """Say whether `cv` is one of scikit-learn's splitter objects, or acts like one."""
     return hasattr(cv, "split") and not isinstance(cv, str)
 
 
@@ -37,7 +37,7 @@ def make_folds(
     split_params: dict[str, Any],
     groups: Array | None,
 ) -> list[Fold]:
-    """The folds that can train a model. `split_params` are for a splitter object, and `groups` are numbered."""
+    """Return the folds that can train a model. `split_params` are for a splitter object, and `groups` are numbered."""
     if cv is None:
         cv = DEFAULT_FOLDS
     n_rows = truth.shape[0]
@@ -58,7 +58,7 @@ def make_folds(
         )
     if groups is not None:
         _require_whole_groups(folds, groups, cv)
-    return _trainable([fold for fold in folds if len(fold[1])], task, truth)
+    return _trainable(folds, task, truth)
 
 
 def without_small_folds(folds: list[Fold], task: Task, truth: Matrix) -> list[Fold]:
@@ -72,7 +72,10 @@ def without_small_folds(folds: list[Fold], task: Task, truth: Matrix) -> list[Fo
 
 
 def with_enough_rows(is_chosen: Array, order: Array, folds: list[Fold], task: Task, truth: Matrix) -> list[int]:
-    """The indices of the chosen folds. Others join them, in `order`, while too few rows are held out to tune a rule."""
+    """Return the indices of the chosen folds.
+
+    Others join them, in `order`, while too few rows are held out to tune a rule.
+    """
     if is_chosen.all():
         return list(range(len(folds)))
     is_chosen = is_chosen.copy()
@@ -87,10 +90,15 @@ def with_enough_rows(is_chosen: Array, order: Array, folds: list[Fold], task: Ta
 
 
 def once_each(rows: Array | None, weight: Array | None) -> Array | None:
-    """Weights for pooled held-out rows, so that in a total a row counts once however often it was held out."""
-    if rows is None or (times := np.bincount(rows)[rows]).max() == 1:
+    """Weight pooled held-out rows so that, in a total, a row counts once however often it was held out."""
+    if rows is None:
         return weight
-    return (1.0 if weight is None else weight) / times
+    times = np.bincount(rows)[rows]
+    if times.max() == 1:
+        return weight
+    if weight is None:
+        return 1 / times
+    return weight / times
 
 
 def _count_classes(task: Task, truth: Matrix) -> Array:
@@ -101,7 +109,7 @@ def _count_classes(task: Task, truth: Matrix) -> Array:
 
 def _k_folds(n_folds: int, task: Task, truth: Matrix, groups: Any, random_state: Any) -> list[Fold]:
     if task.kind == "multilabel" and groups is None:
-        return _folds_of(_deal(truth, np.full(n_folds, 1 / n_folds), random_state), range(n_folds))
+        return _folds_of(_iterative_stratification(truth, np.full(n_folds, 1 / n_folds), random_state), range(n_folds))
     strata = _strata(task, truth)
     n_folds = min(n_folds, np.bincount(strata).max())
     if groups is not None:
@@ -119,54 +127,71 @@ def _k_folds(n_folds: int, task: Task, truth: Matrix, groups: Any, random_state:
 
 
 def _single_split(share: float, task: Task, truth: Matrix, groups: Any, random_state: Any) -> Fold:
+    """Hold out a `share` of the rows, as nearly the same in every class as can be."""
     strata = _strata(task, truth)
     sizes = np.bincount(strata)
+
+    def imbalance(fold: Fold) -> float:
+        _, held_out = fold
+        shares = np.bincount(strata[held_out], minlength=len(sizes)) / sizes
+        return float(np.abs(shares - share).sum())
+
     if groups is not None:
-
-        def imbalance(fold: Fold) -> float:
-            return float(np.abs(np.bincount(strata[fold[1]], minlength=len(sizes)) / sizes - share).sum())
-
         tries = GroupShuffleSplit(_GROUP_SPLIT_TRIES, test_size=share, random_state=random_state)
         return min(tries.split(strata, groups=groups), key=imbalance)
-    if task.kind != "multilabel" and sizes.min() * min(share, 1 - share) >= 1:
-        return next(StratifiedShuffleSplit(1, test_size=share, random_state=random_state).split(strata, strata))
-    if task.kind == "multilabel":
-        labels = truth
-    else:
-        labels = strata[:, None] == np.arange(len(sizes))
-    return _folds_of(_deal(labels, np.array([1 - share, share]), random_state), [1])[0]
+
+    fills_both_sides = sizes.min() * min(share, 1 - share) >= 1
+    if task.kind != "multilabel" and fills_both_sides:
+        splitter = StratifiedShuffleSplit(1, test_size=share, random_state=random_state)
+        return next(splitter.split(strata, strata))
+
+    # scikit-learn stratifies neither a label matrix nor a class with so few rows.
+    labels = truth if task.kind == "multilabel" else strata[:, None] == np.arange(len(sizes))
+    side = _iterative_stratification(labels, np.array([1 - share, share]), random_state)
+    return np.flatnonzero(side == 0), np.flatnonzero(side == 1)
 
 
 def _strata(task: Task, truth: Matrix) -> Array:
-    """Each row's class, or its rarest label, numbered from 0 without gaps."""
+    """Number each row's class, or its rarest label, from 0 without gaps."""
     if task.kind == "multilabel":
         labels = sparse.csr_array(truth)
         rarest_last = np.argsort(-labels.sum(axis=0), kind="stable")
-        truth = labels[:, rarest_last].multiply(np.arange(1, labels.shape[1] + 1)).max(axis=1).toarray().ravel()
+        rarity = labels[:, rarest_last].multiply(np.arange(1, labels.shape[1] + 1))
+        truth = rarity.max(axis=1).toarray().ravel()
+    codes = truth.astype(np.intp)
+    numbers = np.cumsum(np.bincount(codes) > 0) - 1
     # Small integers sort several times faster, which the splitters do more than once.
-    numbers = np.cumsum(np.bincount(truth.astype(np.intp)) > 0) - 1
-    return numbers.astype(np.min_scalar_type(numbers[-1]))[truth.astype(np.intp)]
+    numbers = numbers.astype(np.min_scalar_type(numbers[-1]))
+    return numbers[codes]
 
 
-def _deal(truth: Matrix, shares: Array, random_state: Any) -> Array:
-    """The part of each row. Rare labels go first, each to the parts that lack it most.
+def _iterative_stratification(truth: Matrix, shares: Array, random_state: Any) -> Array:
+    """Give each row a part, a label at a time (Sechidis, Tsoumakas and Vlahavas, 2011).
 
-    This is iterative stratification (Sechidis, Tsoumakas and Vlahavas, 2011), a label at a time.
+    Rare labels go first, each to the parts that lack it most.
     """
     labels = sparse.csc_array(truth)
     random = check_random_state(random_state)
+    n_parts = len(shares)
     part = np.full(labels.shape[0], -1)
-    sizes = np.zeros(len(shares))
+    sizes = np.zeros(n_parts)
     by_rarity = np.argsort(np.diff(labels.indptr), kind="stable")
     members = [labels.indices[labels.indptr[label] : labels.indptr[label + 1]] for label in by_rarity]
+
+    # The last turn is for the rows that have no label.
     for rows in (*members, np.arange(len(part))):
-        free = random.permutation(rows[part[rows] < 0])
-        held = np.bincount(part[rows] + 1, minlength=len(shares) + 1)[1:]
-        # A part's next row is the more urgent, the less of its share it has; first come those with none.
-        urgency = (held[:, None] + np.arange(len(free))) / shares[:, None]
-        fullness = np.broadcast_to((sizes / shares)[:, None], urgency.shape)
-        part[free] = np.lexsort((fullness.ravel(), urgency.ravel()))[: len(free)] // max(len(free), 1)
-        sizes += np.bincount(part[free], minlength=len(shares))
+        is_free = part[rows] < 0
+        free = random.permutation(rows[is_free])
+        if len(free) == 0:
+            continue
+        held = np.bincount(part[rows[~is_free]], minlength=n_parts)
+
+        # Each part offers a place to every free row. Take those that leave it with the least of its share.
+        of_label = (held[:, None] + np.arange(len(free))) / shares[:, None]  # (n_parts, n_free)
+        of_all_rows = np.repeat(sizes / shares, len(free))
+        places = np.lexsort((of_all_rows, of_label.ravel()))[: len(free)]
+        part[free] = places // len(free)
+        sizes += np.bincount(part[free], minlength=n_parts)
     return part
 
 
@@ -175,11 +200,18 @@ def _folds_of(part: Array, held_out: Any) -> list[Fold]:
 
 
 def _as_fold(pair: Any, n_rows: int) -> Fold:
+    """Read a pair of lists of row indices, or of masks."""
+
+    def positions(rows: Any) -> Array:
+        if len(rows) == 0:
+            return np.arange(0)
+        return np.arange(n_rows)[np.asarray(rows)]
+
     try:
-        train, held_out = (np.arange(n_rows)[np.asarray(rows)] if len(rows) else np.arange(0) for rows in pair)
+        train, held_out = pair
+        return positions(train), positions(held_out)
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(f"cv must be a list of (train, test) pairs of row indices below {n_rows}: {error}.") from error
-    return train, held_out
 
 
 def _require_whole_groups(folds: list[Fold], groups: Array, cv: Any) -> None:
@@ -194,7 +226,12 @@ def _require_whole_groups(folds: list[Fold], groups: Array, cv: Any) -> None:
 
 def _trainable(folds: list[Fold], task: Task, truth: Matrix) -> list[Fold]:
     """Leave out the folds that have a single class to learn from, such as the start of a time series."""
-    usable = [fold for fold in folds if len(fold[0]) and (task.kind == "multilabel" or np.ptp(1 * truth[fold[0]]))]
+    usable = []
+    for train, held_out in folds:
+        if len(train) == 0 or len(held_out) == 0:
+            continue
+        if task.kind == "multilabel" or truth[train].min() < truth[train].max():
+            usable.append((train, held_out))
     if not usable:
         raise ValueError(
             "cv gives no split with held-out rows and two classes to train on. Collect more rows of the rare "

@@ -3,7 +3,6 @@
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,15 +33,15 @@ class Gains:
     tn: Array
 
     def advantage(self, probability: Array) -> Array:
-        """How much more flagging a row is expected to gain than leaving it."""
+        """Say how much more flagging a row is expected to gain than leaving it."""
         return probability * (self.tp - self.fn) + (1 - probability) * (self.fp - self.tn)
 
     def realised(self, truth: Array, flagged: Array) -> Array:
-        """The gain of each row, given its class and the decision."""
+        """Return the gain of each row, given its class and the decision."""
         return np.where(truth, np.where(flagged, self.tp, self.fn), np.where(flagged, self.fp, self.tn))
 
     def treat_classes_alike(self) -> bool:
-        """Whether it makes no difference which class is the positive one."""
+        """Say whether it makes no difference which class is the positive one."""
         return np.array_equal(self.tp, self.tn) and np.array_equal(self.fp, self.fn)
 
     def require_unscaled(self) -> None:
@@ -69,13 +68,13 @@ class Gains:
 
 
 def total_gain(y_true: Array, y_pred: Array, *, gains: Array, sample_weight: Array | None = None) -> float:
-    """The metric of an assessment. `gains` has a row for each label, and a column for each outcome."""
+    """Return the metric of an assessment. `gains` has a row for each label, and a column for each outcome."""
     realised = Gains(*gains.T).realised(y_true, y_pred)
     return float(realised.sum() if sample_weight is None else sample_weight @ realised)
 
 
 def read_gains(standing: Any, per_row: Any, X: Any, n_rows: int) -> Gains:
-    """The gains of the rows of X. `per_row`, a method's argument, overrides the estimator's outcome by outcome."""
+    """Give the gains of the rows of X. `per_row`, a method's argument, overrides the estimator's outcome by outcome."""
     standing = by_outcome(standing)
     per_row = by_outcome(per_row)
     for outcome, gain in standing.items():
@@ -91,7 +90,7 @@ def read_gains(standing: Any, per_row: Any, X: Any, n_rows: int) -> Gains:
 
 
 def by_outcome(gains: Any) -> dict[str, Any]:
-    """A dict, a frame or a structured array of gains, as a dict."""
+    """Return a dict, a frame or a structured array of gains, as a dict."""
     if gains is None:
         return {}
     outcomes = list(gains) if isinstance(gains, Mapping) else _columns(gains)
@@ -117,11 +116,16 @@ def _columns(table: Any) -> list[Any] | None:
 def _amounts(outcome: str, gain: Any, X: Any, n_rows: int) -> Array:
     name = f"gains[{outcome!r}]"
     if isinstance(gain, str):
-        name, gain = f"The gain column {gain!r}", _column(X, gain, name)
+        column = gain
+        gain = _column(X, column, name)
+        name = f"The gain column {column!r}"
     elif callable(gain):
         gain = gain(X)
     require_same_order(**{"X": X, name: gain})
-    amounts = read_scores(np.full(n_rows, read_scores([gain], name)[0]) if shape_of(gain) == () else gain, name)
+    if shape_of(gain) == ():
+        (amount,) = read_scores([gain], name)
+        gain = np.full(n_rows, amount)
+    amounts = read_scores(gain, name)
     if not isinstance(amounts, np.ndarray) or amounts.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{name} must hold one number for each of {n_rows} rows; got shape {amounts.shape}. Cross-validation "
@@ -156,27 +160,33 @@ class GainRule(NamedTuple):
     threshold: float = 0.0
 
     def margins(self, gains: Gains, probability: Array) -> Array:
-        """Positive for the rows to flag."""
+        """Return a margin for each row, which is positive for those to flag."""
         return gains.advantage(probability) + self.bonus * probability - self.threshold
 
 
 def constrained_rule(held_out: Cells, gains: Gains, constraints: Constraints) -> GainRule:
-    """The rule of highest expected gain that meets the constraints on rows whose scores are probabilities."""
+    """Find the rule of highest expected gain that meets the constraints, on rows whose scores are probabilities."""
     constraints = constraints.for_weight(held_out.weight)
-    weight = 1.0 if held_out.weight is None else held_out.weight
     advantage = gains.advantage(held_out.scores)
-    if constraints.test(methodcaller("of_counts", count_decisions(held_out.truth, advantage > 0, held_out.weight))).met:
+    unconstrained = count_decisions(held_out.truth, advantage > 0, held_out.weight)
+    if constraints.test_counts(unconstrained).met:
         return GainRule()
-    stake = float(np.average(np.abs(gains.tp - gains.fn) + np.abs(gains.tn - gains.fp), weights=held_out.weight)) or 1.0
+
     # Gains are compared in units of a typical row's stake, so that no scale makes them all tie.
+    stakes = np.abs(gains.tp - gains.fn) + np.abs(gains.tn - gains.fp)
+    stake = float(np.average(stakes, weights=held_out.weight)) or 1.0
+    weight = 1.0 if held_out.weight is None else held_out.weight
     expected = advantage * weight / (stake * np.mean(weight))
+
+    # Each bonus for a true positive ranks the rows in another way. Sweep each ranking.
     best = None
     best_gain = -np.inf
     for bonus in (_BONUSES * stake).tolist():
-        tally = Tally.of(replace(held_out, scores=GainRule(bonus).margins(gains, held_out.scores), gains=(expected,)))
+        margins = GainRule(bonus).margins(gains, held_out.scores)
+        tally = Tally.of(replace(held_out, scores=margins, gains=(expected,)))
         counts = tally.counts()
         (gain,) = tally.gained()
-        test = constraints.test(methodcaller("of_counts", counts))
+        test = constraints.test_counts(counts)
         cut = best_candidate(gain, counts.fp + counts.fn, test.met, _tolerance)
         if cut is not None and gain[cut] - _tolerance(gain[cut]) > best_gain:
             # A cut flags the scores that reach its threshold, and this rule only those above its own.

@@ -123,16 +123,18 @@ def _refits(wanted: bool | str, *, is_needed: bool, is_guaranteed: bool) -> bool
 def held_out_rows(
     folds: list[Fold], weight: Array | None, constraints: Constraints, n_rows: int
 ) -> tuple[Array, Array | None]:
-    """The rows of all folds that tune the rule, and their weights.
+    """Return the rows of all folds that tune the rule, and their weights.
 
     A limit on a count is for all the rows of `fit`, so under one the held-out rows stand for all of them.
     """
     rows = np.concatenate([held_out for _, held_out in folds])
-    if constraints.on_totals() and len(distinct := np.unique(rows)) < n_rows:
-        if weight is None:
-            weight = np.ones(n_rows)
-        held_total = weight[distinct].sum()
-        weight = weight * (weight.sum() / held_total if held_total else 1.0)
+    if constraints.on_totals():
+        distinct = np.unique(rows)
+        if len(distinct) < n_rows:
+            weight = np.ones(n_rows) if weight is None else weight
+            held_total = weight[distinct].sum()
+            if held_total > 0:
+                weight = weight * (weight.sum() / held_total)
     return rows, None if weight is None else weight[rows]
 
 
@@ -143,7 +145,7 @@ def _with_samples(fitted: Fitted, sample_of: _SampleOf) -> HeldOut:
 
 
 def _with_log_odds(sample: Sample, parts: Sequence[Scored], sample_of: _SampleOf) -> Sample | None:
-    """The sample of all parts' log odds, if rounding has made errors in any part that no threshold can mend."""
+    """Return the sample of all parts' log odds, if rounding has made errors in any part that no threshold can mend."""
     if all(part.log_odds is None for part in parts) or not has_sure_errors(sample):
         return None
     return sample_of(np.concatenate([part.as_log_odds(sample.task) for part in parts]))

@@ -33,7 +33,7 @@ class Kept(NamedTuple):
 
 
 def keep_excerpt(sample: Sample, rule: DecisionRule | None) -> dict[str, Any]:
-    """All rows if they are few. Else an equal number from each class, weighted to stand for the rest."""
+    """Return all rows if they are few. Else an equal number from each class, weighted to stand for the rest."""
     limit = max(1, min(MAX_ROWS, MAX_SCORES * len(sample) // max(sample.scores.size, 1)))
     n_rows = None
     printed = None
@@ -47,7 +47,7 @@ def keep_excerpt(sample: Sample, rule: DecisionRule | None) -> dict[str, Any]:
 
 
 def without_rows(task: Task, kept: dict[str, Any] | None, rule: DecisionRule | None) -> dict[str, Any] | None:
-    """For a pickle, the counts of each class over bins of the kept scores. None if those cannot stand for them."""
+    """Count each class over bins of the kept scores, for a pickle. Return None if bins cannot stand for them."""
     if kept is None or are_counts(kept):
         return kept
     sample, stands_for, printed = open_kept(task, kept)
@@ -72,7 +72,7 @@ def without_rows(task: Task, kept: dict[str, Any] | None, rule: DecisionRule | N
 
 
 def open_kept(task: Task, kept: dict[str, Any] | None) -> Kept:
-    """The rows that `keep_excerpt` kept, or rows with the counts of `without_rows`."""
+    """Return the rows that `keep_excerpt` kept, or rows with the counts of `without_rows`."""
     if kept is None:
         raise ValueError(NO_ROWS)
     if are_counts(kept):
@@ -83,7 +83,7 @@ def open_kept(task: Task, kept: dict[str, Any] | None) -> Kept:
 
 
 def are_counts(kept: dict[str, Any] | None) -> bool:
-    """Whether only counts were kept."""
+    """Say whether only counts were kept."""
     return kept is not None and "counts" in kept
 
 
@@ -108,7 +108,7 @@ def _draw_from_each_class(sample: Sample, limit: int) -> Sample:
 
 
 def _class_weights(sample: Sample) -> Array | None:
-    """The weight that all negatives share, and that of all positives."""
+    """Return the weight that all negatives share, and that of all positives."""
     if sample.weight is None:
         return None
     weights = np.ones(2)
@@ -117,7 +117,7 @@ def _class_weights(sample: Sample) -> Array | None:
 
 
 def _shared_params(sample: Sample) -> dict[str, dict[str, Any]]:
-    """The metric's further arguments: the one value of those that are given for each row, and the others."""
+    """Return the metric's further arguments: the one value of those that are given for each row, and the others."""
     of_each_row = {}
     of_all_rows = {}
     for name, values in sample.metric_params.items():

@@ -34,7 +34,7 @@ _ACTIVATIONS = {"identity": np.positive, "logistic": expit, "tanh": np.tanh, "re
 
 
 def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
-    """The log odds of the second of two classes or of each label, or the log probability of each of several classes.
+    """Return the log odds of the second of two classes or of each label, or log probabilities of several classes.
 
     `n_labels` is given for a label matrix. Each row is computed on its own, whatever else is in its batch.
     """
@@ -50,34 +50,47 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
             return columns[0]
         return np.column_stack(columns)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        output = model.predict_proba(X)
-        if isinstance(output, list):
-            pairs = zip(output, model.classes_, strict=True)
-            return np.column_stack([_of_two_classes(np.log(block), classes) for block, classes in pairs])
-        probabilities = as_array(output).astype(np.float64)
-        margins = _margins(model, X)
-        if probabilities.min(initial=0) < -_SAME or probabilities.max(initial=0) > 1 + _SAME:
-            raise ValueError(
-                f"The predict_proba of {type(model).__name__} gives no probabilities, so it has no log odds. "
-                "Use response_method='predict_proba', which takes any scores."
-            )
-        classes = getattr(model, "classes_", [0, 1])
-        if probabilities.ndim == 1 or probabilities.shape[1] == (n_labels or len(classes) - 1):
-            return _prefer(margins, _finite(logit(probabilities)), probabilities)
-        if hasattr(model, "predict_log_proba"):
-            logs = as_array(model.predict_log_proba(X))
-        else:
-            logs = np.log(probabilities)
-        if logs.shape[1] <= 2:
-            return _prefer(margins, _of_two_classes(logs, classes), probabilities[:, -1])
-        if margins is None or margins.shape != logs.shape:
-            return _finite(logs)
-        agrees = (np.abs(softmax(margins, axis=1) - probabilities) <= _SAME).all(axis=1, keepdims=True)
-        return np.where(agrees, log_softmax(margins, axis=1), _finite(logs))
+        return _of_one_model(model, X, n_labels)
+
+
+def _of_one_model(model: Any, X: Any, n_labels: int | None) -> Array:
+    """Take the log odds from a model's probabilities, or from its margins where those agree and are not rounded."""
+    output = model.predict_proba(X)
+    if isinstance(output, list):
+        pairs = zip(output, model.classes_, strict=True)
+        return np.column_stack([_of_two_classes(np.log(block), classes) for block, classes in pairs])
+    probabilities = as_array(output).astype(np.float64)
+    if probabilities.min(initial=0) < -_SAME or probabilities.max(initial=0) > 1 + _SAME:
+        raise ValueError(
+            f"The predict_proba of {type(model).__name__} gives no probabilities, so it has no log odds. "
+            "Use response_method='predict_proba', which takes any scores."
+        )
+    margins = _margins(model, X)
+
+    # A column for each label, or only the second class's.
+    classes = getattr(model, "classes_", [0, 1])
+    if probabilities.ndim == 1 or probabilities.shape[1] == (n_labels or len(classes) - 1):
+        return _prefer(margins, _finite(logit(probabilities)), probabilities)
+
+    # A column for each class.
+    if hasattr(model, "predict_log_proba"):
+        logs = as_array(model.predict_log_proba(X))
+    else:
+        logs = np.log(probabilities)
+    if logs.shape[1] <= 2:
+        return _prefer(margins, _of_two_classes(logs, classes), probabilities[:, -1])
+    if margins is None or margins.shape != logs.shape:
+        return _finite(logs)
+    gaps = np.abs(softmax(margins, axis=1) - probabilities)
+    agrees = (gaps <= _SAME).all(axis=1, keepdims=True)
+    return np.where(agrees, log_softmax(margins, axis=1), _finite(logs))
 
 
 def may_be_rounded(probabilities: Matrix) -> bool:
-    """Whether some probabilities seem to be rounded to 0 or 1. Shares of votes reach both ends, but have no tails."""
+    """Say whether some probabilities seem to be rounded to 0 or 1.
+
+    Shares of votes reach both ends, but have no tails.
+    """
     if sparse.issparse(probabilities):
         return False
     lowest = probabilities.min()
@@ -90,7 +103,7 @@ def may_be_rounded(probabilities: Matrix) -> bool:
 
 
 def log_odds_of(probabilities: Array, task: Task) -> Array:
-    """What `log_odds` gives for probabilities that lost no digits, with the columns of `model_scores`."""
+    """Return what `log_odds` gives for probabilities that lost no digits, with the columns of `model_scores`."""
     with np.errstate(divide="ignore"):
         wide = probabilities.astype(np.float64)
         if task.kind == "multiclass":
@@ -101,7 +114,7 @@ def log_odds_of(probabilities: Array, task: Task) -> Array:
 
 
 def has_sure_errors(sample: Sample) -> bool:
-    """Whether several rows have the probability 0 for their own class, or 1 for a label that they lack."""
+    """Say whether several rows have the probability 0 for their own class, or 1 for a label that they lack."""
     scores = sample.scores
     truth = sample.truth
     if sample.task.kind == "multiclass":
@@ -110,7 +123,7 @@ def has_sure_errors(sample: Sample) -> bool:
 
 
 def gains_from_log_odds(of_probabilities: Sample, of_log_odds: Sample, plan: Plan) -> bool:
-    """Whether the best rule on the log odds is clearly better than that on the probabilities."""
+    """Say whether the best rule on the log odds is clearly better than that on the probabilities."""
     before = _reachable_utility(of_probabilities, plan)
     after = _reachable_utility(of_log_odds, plan)
     return after > before and not math.isclose(after, before, rel_tol=_CLEAR_GAIN)
@@ -137,12 +150,13 @@ def warn_if_still_rounded(sample: Sample, rule: DecisionRule) -> None:
 
 
 def _of_chain(chain: ClassifierChain, X: Any) -> Array:
-    """Each model sees the features, and then the outputs of the models before it."""
+    """Give each label's log odds. Each model sees the features, and then the outputs of the models before it."""
     features = X if sparse.issparse(X) else as_array(X)
     columns = []
     for link in chain.estimators_:
         columns.append(log_odds(link, features))
-        output = np.reshape(getattr(link, chain.chain_method_)(features), (len(columns[0]), -1))[:, -1:]
+        output = getattr(link, chain.chain_method_)(features)
+        output = np.reshape(output, (features.shape[0], -1))[:, -1:]
         if sparse.issparse(X):
             features = sparse.hstack([features, output], "csr")
         else:
@@ -151,7 +165,7 @@ def _of_chain(chain: ClassifierChain, X: Any) -> Array:
 
 
 def _is_binary(model: OneVsRestClassifier) -> bool:
-    """Whether each inner model decides one label by itself."""
+    """Say whether each inner model decides one label by itself."""
     return bool(model.multilabel_ or len(model.estimators_) == 1)
 
 
@@ -162,7 +176,7 @@ def _of_two_classes(logs: Array, classes: Any) -> Array:
 
 
 def _prefer(margins: Array | None, from_probabilities: Array, probabilities: Array) -> Array:
-    """The margins, which have lost no digits, wherever they are the log odds. Those of an SVM are not."""
+    """Return the margins, which have lost no digits, wherever they are the log odds. Those of an SVM are not."""
     if margins is None or margins.size != probabilities.size:
         return from_probabilities
     margins = margins.reshape(probabilities.shape)
@@ -170,7 +184,7 @@ def _prefer(margins: Array | None, from_probabilities: Array, probabilities: Arr
 
 
 def _margins(model: Any, X: Any) -> Array | None:
-    """What the model has before its logistic or softmax function, if it tells."""
+    """Return what the model has before its logistic or softmax function, if it tells."""
     if hasattr(model, "decision_function"):
         return as_array(model.decision_function(X)).astype(np.float64)
     if isinstance(model, MLPClassifier):
@@ -186,5 +200,5 @@ def _margins(model: Any, X: Any) -> Array | None:
 
 
 def _finite(logits: Array) -> Array:
-    """An exact 0 or 1, as from a forest's votes, lies beyond what any other probability gives."""
+    """Put an exact 0 or 1, as from a forest's votes, beyond what any other probability gives."""
     return np.nan_to_num(logits, nan=np.nan, posinf=-LOGIT_RANGE[0], neginf=LOGIT_RANGE[0])

@@ -1,5 +1,6 @@
 """A classifier that learns from a stream, and keeps its threshold current."""
 
+import math
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -201,19 +202,24 @@ class OnlineThresholdedClassifier(Wrapper):
         task = stream.plan.task
         truth = labels.for_task(task).truth
         check_estimators_guess(task, truth, stream.plan.objective)
+
         n_rows = truth.shape[0]
         require_same_order(X=X, y=y, sample_weight=sample_weight)
         weight = read_weights(sample_weight, n_rows)
         data = training_data(self.estimator, X, task, truth, self._model_params("fit", weight, params))
+
+        # Feed the rows that have weight to the stream, a batch at a time.
         counted = np.arange(n_rows) if weight is None else np.flatnonzero(weight)
         if self.shuffle:
             counted = check_random_state(self.random_state).permutation(counted)
-        size = self.batch_size or min(-(-len(counted) // _FEWEST_BATCHES), _LARGEST_BATCH)
+        size = self.batch_size or min(math.ceil(len(counted) / _FEWEST_BATCHES), _LARGEST_BATCH)
         model = None
         for rows in np.split(counted, range(size, len(counted), size)):
-            batch = data.features(rows, rows), truth[rows], None if weight is None else weight[rows]
-            model = self._learn(model, stream, *batch, take_params(data.params, rows, n_rows))
-        self._adopt(model, stream, batch[0], is_first=True)
+            features = data.features(rows, rows)
+            own_weight = None if weight is None else weight[rows]
+            own_params = take_params(data.params, rows, n_rows)
+            model = self._learn(model, stream, features, truth[rows], own_weight, own_params)
+        self._adopt(model, stream, features, is_first=True)
         return self
 
     @property
@@ -237,7 +243,7 @@ class OnlineThresholdedClassifier(Wrapper):
         return self._stream.feasible
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """The routing of metadata to the model's ``partial_fit``."""
+        """Return the routing of metadata to the model's ``partial_fit``."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         calls = MethodMapping().add(caller="fit", callee="partial_fit").add(caller="partial_fit", callee="partial_fit")
         if self._is_frozen:
@@ -290,7 +296,7 @@ class OnlineThresholdedClassifier(Wrapper):
         return params
 
     def _learn(self, model: Any, stream: Stream, X: Any, truth: Matrix, weight: Any, params: dict[str, Any]) -> Any:
-        """The model after a batch. All checks of the batch run before anything changes."""
+        """Return the model after a batch. All checks of the batch run before anything changes."""
         task = stream.plan.task
         if model is None:
             if self._is_frozen:

@@ -52,17 +52,19 @@ class PerLabelClassifier(Stored, ClassifierMixin, BaseEstimator):
         return self.fit_known(X, y, None, params)
 
     def fit_known(self, X: Any, y: Matrix, unknown: Matrix | None, params: dict[str, Any]) -> Self:
-        """The same, where each label learns only from the rows in which it is not `unknown`."""
+        """Fit each label on the rows in which it is not `unknown`."""
         if sparse.issparse(y):
             y = sparse.csc_array(y)
         n_positive = y.sum(axis=0)
         n_known = y.shape[0] - (0 if unknown is None else unknown.sum(axis=0))
         varying = np.flatnonzero((n_positive > 0) & (n_positive < n_known))
+        self.constants_ = (n_positive > 0).astype(np.float64)
+        self.classes_ = np.arange(y.shape[1])
+
+        # The labels that vary share one model if it takes several, and else each gets its own.
         tags = get_tags(unwrap(self.estimator).model).target_tags
         together = tags.multi_output and len(varying) > 1 and unknown is None
         self.labels_ = [varying] if together else list(varying[:, None])
-        self.constants_ = 1.0 * (n_positive > 0)
-        self.classes_ = np.arange(y.shape[1])
         as_matrix = together or not tags.single_output
         self.estimators_ = Parallel(n_jobs=self.n_jobs)(
             delayed(_fit_labels)(self.estimator, X, y, labels, as_matrix, params, unknown)
@@ -86,21 +88,21 @@ class PerLabelClassifier(Stored, ClassifierMixin, BaseEstimator):
         return self._with_feature_names()
 
     def predict(self, X: Any) -> Array:
-        """Each model's own 0/1 predictions."""
+        """Return each model's own 0/1 predictions."""
         return self._gather(X, self.constants_, lambda model, n_labels: model.predict(X)).astype(int)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each label."""
+        """Return the probability of each label."""
         return self._gather(X, self.constants_, lambda model, n: label_scores(model, X, "predict_proba", n))
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any) -> Array:
-        """The decision score of each label."""
+        """Return the decision score of each label."""
         return self._gather(X, 2 * self.constants_ - 1, lambda model, n: label_scores(model, X, "decision_function", n))
 
     def predict_log_odds(self, X: Any) -> Array:
-        """The log odds of each label."""
+        """Return the log odds of each label."""
         constants = np.where(self.constants_, *LOGIT_RANGE[::-1])
         return self._gather(X, constants, lambda model, n: label_scores(model, X, "log_odds", n))
 
@@ -123,10 +125,14 @@ def _fit_labels(
     y = dense(y[:, labels])
     if unknown is not None:
         rows = np.flatnonzero(~dense(unknown[:, labels]))
-        X, y, params = _safe_indexing(X, rows), y[rows], take_params(params, rows, len(y))
+        params = take_params(params, rows, len(y))
+        X = _safe_indexing(X, rows)
+        y = y[rows]
     fitted = clone(model)
     chain = unwrap(fitted).model
     if isinstance(chain, ClassifierChain) and np.ndim(chain.order):
-        chain.set_params(order=np.searchsorted(labels, [label for label in chain.order if label in labels]))
+        # The chain's order is renumbered for the labels that are left.
+        order = [label for label in chain.order if label in labels]
+        chain.set_params(order=np.searchsorted(labels, order))
     fitted.fit(X, y if as_matrix else y.ravel(), **params)
     return fitted

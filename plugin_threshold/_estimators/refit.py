@@ -51,7 +51,7 @@ class Scored(NamedTuple):
     log_odds: Array | None
 
     def as_log_odds(self, task: Task) -> Array:
-        """The log odds, which probabilities that lost no digits can give themselves."""
+        """Return the log odds, which probabilities that lost no digits can give themselves."""
         if self.log_odds is None:
             return log_odds_of(self.scores, task)
         return self.log_odds
@@ -114,14 +114,19 @@ def fit_folds(
     fits = _fit_each(settings, data, [*folds, None] if refit else [*folds], common, spare)
     final = fits[-1]
     of_folds = fits[: len(folds)]
+
+    # Without dense scores of common rows, there is nothing to match the scales by.
     if any(fit.common is None or sparse.issparse(fit.common.scores) for fit in fits):
         held_out = [fit.held_out for fit in of_folds]
         return Fitted(final.model, final.method, folds, held_out, is_refit=refit, doubt=USUAL_DOUBT if refit else 0.0)
 
+    # Put the folds' scores on the final model's scale. Without targets, a rough match will do.
     matched = _match(of_folds, final, data.task)
     if not has_targets and matched.gap > _GAP_WITHOUT_TARGETS:
         rough = _match(of_folds, final, data.task, _SIMILAR_ORDER)
         matched = rough._replace(doubt=matched.doubt)
+
+    # Where that fails, a model whose own scores were held out predicts instead.
     is_off_scale = matched.gap > (_GAP_WITH_TARGETS if has_targets else _GAP_WITHOUT_TARGETS)
     is_unchecked = has_targets and max(shares) < _SHARE_WITH_TARGETS and not matched.follows
     # A fold's model cannot take a kernel over all rows.
@@ -132,7 +137,10 @@ def fit_folds(
 
 
 def score_rows(model: Any, X: Any, method: str, wanted: str, task: Task) -> Scored:
-    """A model's scores by `method`. Log odds are an alternative only if the user `wanted` no method in particular."""
+    """Return a model's scores by `method`.
+
+    Log odds are an alternative only if the user `wanted` no method in particular.
+    """
     scores = model_scores(model, X, method, task)
     if wanted == "auto" and method == "predict_proba" and may_be_rounded(scores):
         return Scored(scores, model_scores(model, X, "log_odds", task))
@@ -140,7 +148,10 @@ def score_rows(model: Any, X: Any, method: str, wanted: str, task: Task) -> Scor
 
 
 def _common_rows(task: Task, truth: Matrix, weight: Array | None) -> Array:
-    """The rows that every model scores. Two classes get as many each, since a threshold often lies among the rarer."""
+    """Return the rows that every model scores.
+
+    Two classes get as many each, since a threshold often lies among the rarer.
+    """
     rows = np.random.default_rng(0).permutation(truth.shape[0])
     if weight is not None:
         rows = rows[weight[rows] > 0]
@@ -151,7 +162,7 @@ def _common_rows(task: Task, truth: Matrix, weight: Array | None) -> Array:
 
 
 def _spare_fold(folds: list[Fold], task: Task, truth: Matrix) -> int:
-    """The fold whose model could predict: the one that saw the most classes, then the most rows, then the last."""
+    """Give the fold whose model could predict: the one that saw the most classes, then the most rows, then the last."""
 
     def merit(index: int) -> tuple[int, int, int]:
         train, _ = folds[index]
@@ -188,13 +199,21 @@ def _fit_and_score(
     keep: bool,
     common: Array,
 ) -> _Fit:
-    train = np.arange(data.y.shape[0]) if fold is None else fold[0]
-    model = fit_copy(estimator, data if fold is None else data.take(train), n_jobs)
+    """Fit a model on a fold's training rows, or on all. Score its held-out rows, and the `common` rows of its fold."""
+    if fold is None:
+        train = np.arange(data.y.shape[0])
+        model = fit_copy(estimator, data, n_jobs)
+    else:
+        train = fold[0]
+        model = fit_copy(estimator, data.take(train), n_jobs)
     method = response_method_of(model, wanted, graded=data.task.graded)
-    held_out = None if fold is None else score_rows(model, data.features(fold[1], train), method, wanted, data.task)
 
     was_trained = np.isin(common, train)
-    knows = was_trained if fold is None else was_trained | np.isin(common, fold[1])
+    knows = was_trained
+    held_out = None
+    if fold is not None:
+        held_out = score_rows(model, data.features(fold[1], train), method, wanted, data.task)
+        knows = was_trained | np.isin(common, fold[1])
     of_common = None
     if knows.any():
         of_common = score_rows(model, data.features(common[knows], train), method, wanted, data.task)

@@ -27,7 +27,7 @@ def check_response_method(wanted: str) -> None:
 
 
 def response_method_of(model: Any, wanted: str, *, graded: bool = False) -> str:
-    """The method that gives a fitted model's scores. Some models reveal theirs only once fitted."""
+    """Return the method that gives a fitted model's scores. Some models reveal theirs only once fitted."""
     if graded:
         if wanted != "auto" or not (predicts_numbers(model) or hasattr(model, "predict_proba")):
             raise ValueError(
@@ -50,12 +50,12 @@ def response_method_of(model: Any, wanted: str, *, graded: bool = False) -> str:
 
 
 def predicts_numbers(model: Any) -> bool:
-    """Whether a model is a regressor."""
+    """Say whether a model is a regressor."""
     return hasattr(model, "__sklearn_tags__") and bool(is_regressor(model))
 
 
 def segments_of(X: Any, column: Any) -> Any:
-    """The segment of each row of X, from a column's name or position, or from a function."""
+    """Return the segment of each row of X, from a column's name or position, or from a function."""
     if column is None:
         raise ValueError("Say where X has the segments: form=Segments(column), with a name, a position or a function.")
     if callable(column):
@@ -75,32 +75,31 @@ def segments_of(X: Any, column: Any) -> Any:
 
 
 def own_threshold(method: str | None, task: Task) -> float | str:
-    """The `baseline_threshold` that decides as the model itself does."""
+    """Return the `baseline_threshold` that decides as the model itself does."""
     if task.kind == "multiclass":
         return "auto"
     return 0.5 if method == "predict_proba" and not task.difference else 0.0
 
 
 def respond(model: Any, X: Any, method: str, n_labels: int | None = None) -> Any:
-    """A model's scores, in the shape that it gives them."""
+    """Return a model's scores, in the shape that it gives them."""
     if method == "log_odds":
         return log_odds(model, X, n_labels)
     return getattr(model, method)(X)
 
 
 def model_scores(model: Any, X: Any, method: str, task: Task) -> Matrix:
-    """Checked scores with a column per label or class. Two classes may have one: the positive class's."""
+    """Give checked scores with a column per label or class. Two classes may have one: the positive class's."""
+    name = f"The model's {method}"
     if task.kind == "multilabel":
-        return read_scores(label_scores(model, X, method, len(task.classes)), f"The model's {method}")
+        return read_scores(label_scores(model, X, method, len(task.classes)), name)
     if method == "expected_grade":
-        value = dict(zip(task.classes.tolist(), task.grade_values, strict=True))
-        strays = [label for label in model.classes_.tolist() if label not in value]
-        if strays:
-            raise ValueError(f"The model knows the class {strays[0]!r}, which is no grade here. Give all in the order.")
-        return read_scores(model.predict_proba(X) @ [*map(value.get, model.classes_.tolist())], "The expected grade")
-    scores = read_scores(respond(model, X, method), f"The model's {method}")
+        return _expected_grade(model, X, task)
+    scores = read_scores(respond(model, X, method), name)
     if task.graded:
         return scores
+
+    # A single column is the score of the model's second class.
     known = np.asarray(getattr(model, "classes_", task.classes))
     if task.kind == "binary" and scores.shape[1:] in ((), (1,)) and len(known) == 2:
         scores = scores.reshape(-1)
@@ -109,30 +108,47 @@ def model_scores(model: Any, X: Any, method: str, task: Task) -> Matrix:
         return 1 - scores if method == "predict_proba" else -scores
     if scores.ndim == 1 and len(known) == 2:
         scores = np.column_stack([-scores, scores])
+
     if scores.shape[1:] != (len(known),):
         raise ValueError(
-            f"The model's {method} has shape {scores.shape}, but a column for each of its {len(known)} classes is "
+            f"{name} has shape {scores.shape}, but a column for each of its {len(known)} classes is "
             "needed. For SVC, use decision_function_shape='ovr'."
         )
     if np.array_equal(known, task.classes):
         return scores
+
     # A fold may lack a rare class, which then never wins.
-    spread = np.zeros((len(scores), len(task.classes)), scores.dtype)
+    all_classes = task.classes.tolist()
+    columns = [all_classes.index(label) for label in known.tolist()]
+    spread = np.zeros((len(scores), len(all_classes)), scores.dtype)
     if method != "predict_proba":
         spread += scores.min(axis=1, keepdims=True) + LOGIT_RANGE[0]
-    spread[:, [task.classes.tolist().index(label) for label in known.tolist()]] = scores
+    spread[:, columns] = scores
     return spread
 
 
+def _expected_grade(model: Any, X: Any, task: Task) -> Array:
+    value_of = dict(zip(task.classes.tolist(), task.grade_values, strict=True))
+    values = []
+    for label in model.classes_.tolist():
+        if label not in value_of:
+            raise ValueError(f"The model knows the class {label!r}, which is no grade here. Give all in the order.")
+        values.append(value_of[label])
+    return read_scores(model.predict_proba(X) @ values, "The expected grade")
+
+
 def is_margin_of_negatives(model: Any, method: str, task: Task, some_scores: Callable[[], Matrix]) -> bool:
-    """Whether the model gives one margin, which is that of the negative class. `model_scores` negates such a margin."""
+    """Say whether the model gives one margin, which is that of the negative class.
+
+    `model_scores` negates such a margin.
+    """
     if task.kind != "binary" or getattr(model, "classes_", task.classes)[1] == task.pos_label:
         return False
     return method == "log_odds" or (method == "decision_function" and some_scores().ndim == 1)
 
 
 def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Matrix:
-    """A matrix of each label's score, from a model that returns one, a list, or binary scores."""
+    """Return a matrix of each label's score, from a model that returns one, a list, or binary scores."""
     output = respond(model, X, method, n_labels)
     if isinstance(output, list):
         return np.column_stack([positive_column(block, model, label) for label, block in enumerate(output)])
@@ -147,14 +163,14 @@ def label_scores(model: Any, X: Any, method: str, n_labels: int) -> Matrix:
 
 
 def are_probabilities(method: str, task: Task, scores: Matrix) -> bool:
-    """Whether scores are probabilities. Some models' ``predict_proba`` returns margins."""
+    """Say whether scores are probabilities. Some models' ``predict_proba`` returns margins."""
     values = stored_values(scores)
     is_in_range = values.min(initial=0) >= -1e-6 and values.max(initial=0) <= 1 + 1e-6
     return bool(method == "predict_proba" and not task.difference and is_in_range)
 
 
 def positive_column(block: Array, model: Any, label: int) -> Array:
-    """The score of one label, from its block in a model's list."""
+    """Return the score of one label, from its block in a model's list."""
     block = as_array(block)
     if block.ndim == 1 or block.shape[1] == 2:
         return block if block.ndim == 1 else block[:, 1]
@@ -165,7 +181,7 @@ def positive_column(block: Array, model: Any, label: int) -> Array:
 
 
 def _refuse_pairwise_scores(model: Any) -> None:
-    """Three classes make three pairs, so the shape of one-against-one scores does not reveal them."""
+    """Refuse one-against-one scores. Three classes make three pairs, so their shape does not reveal them."""
     core = unwrap(model).model
     if getattr(core, "decision_function_shape", None) == "ovo" and len(getattr(model, "classes_", ())) > 2:
         raise ValueError(
@@ -179,7 +195,7 @@ def _refuse_pairwise_scores(model: Any) -> None:
 
 
 def scores_if_ready(model: Any, X: Any, method: str, task: Task) -> Matrix | None:
-    """The model's scores, or None while it has seen too little to give any.
+    """Return the model's scores, or None while it has seen too little to give any.
 
     Gaussian naive Bayes returns NaN until it has seen some spread, and must be allowed to learn on.
     """

@@ -28,7 +28,7 @@ class Routed(NamedTuple):
 
 
 def make_router(owner: Any) -> MetadataRouter:
-    """The routing of an estimator that has `estimator`, `cv` and perhaps `metric`."""
+    """Return the routing of an estimator that has `estimator`, `cv` and perhaps `metric`."""
     router = MetadataRouter(owner=type(owner).__name__).add_self_request(owner)
     if not isinstance(owner.estimator, FrozenEstimator):
         router.add(estimator=owner.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
@@ -59,7 +59,7 @@ def route_fit(owner: Any, X: Any, y: Any, sample_weight: Any, groups: Any, param
 
 
 def route_score(owner: Any, sample_weight: Any, params: dict[str, Any]) -> tuple[dict[str, Any], Any]:
-    """The metric's further arguments, and its weights, out of the arguments of `score`."""
+    """Return the metric's further arguments, and its weights, out of the arguments of `score`."""
     if get_config()["enable_metadata_routing"]:
         return _metric_share(_process(owner, "score", sample_weight=sample_weight, **params), sample_weight)
     if params:
@@ -71,7 +71,7 @@ def route_score(owner: Any, sample_weight: Any, params: dict[str, Any]) -> tuple
 
 
 def weight_parameter(model: Any) -> str | None:
-    """The argument of `model.fit` that takes row weights, with routing off."""
+    """Return the argument of `model.fit` that takes row weights, with routing off."""
     inner = unwrap(model, fitted=False)
     # MultiOutputClassifier declares weights, but can pass them on only by that name.
     if isinstance(inner.model, MultiOutputClassifier):

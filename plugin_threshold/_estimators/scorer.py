@@ -19,7 +19,7 @@ _OPTIONS = (*OPTION_NAMES, "response_method")
 
 
 def threshold_scorer(metric: MetricLike = "f1", *, constraints: ConstraintsLike = None, **options: Any) -> Any:
-    """A scorer that rates a plain model by the value to expect at its best threshold.
+    """Return a scorer that rates a plain model by the value to expect at its best threshold.
 
     With it, ``GridSearchCV`` fits each candidate once for each fold, where a search over
     :class:`ThresholdedClassifier` fits it six times. The threshold is tuned on the rows that are scored, by the smooth
@@ -73,7 +73,7 @@ class ThresholdScorer(Stored):
         self.options = options
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The value of a fitted model on labelled rows."""
+        """Return the value of a fitted model on labelled rows."""
         try:
             return (
                 ThresholdedClassifier(FrozenEstimator(estimator), **self.options).fit(X, y, sample_weight).best_score_
@@ -83,13 +83,13 @@ class ThresholdScorer(Stored):
             return -math.inf
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """With metadata routing on, it takes any sample weights without being asked to."""
+        """Request sample weights, so that with metadata routing on they arrive without being asked for."""
         request = MetadataRequest(owner="threshold_scorer")
         request.score.add_request(param="sample_weight", alias=True)
         return request
 
     def _accept_sample_weight(self) -> bool:
-        """With routing off, a grid search asks this of each scorer in a dict."""
+        """Say that it takes weights. With routing off, a grid search asks this of each scorer in a dict."""
         return True
 
     def __repr__(self) -> str:

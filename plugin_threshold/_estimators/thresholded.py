@@ -322,7 +322,7 @@ class ThresholdedClassifier(Wrapper):
         return drift_of(self._tuned(X, y, None, groups), scores, level, self.random_state, doubt)
 
     def _tune_on(self, held_out: HeldOut, plan: Plan) -> tuple[str, ThresholdResult, Sample]:
-        """The method, the result and the sample, of the held-out scores or of log odds that do clearly better."""
+        """Give the method, the result and the sample, of the held-out scores or of log odds that do clearly better."""
         fitted, sample, of_log_odds = held_out
         method = fitted.method
         if plan.reads_counts:
@@ -353,7 +353,7 @@ class ThresholdedClassifier(Wrapper):
         return state
 
     def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TunedRuleOnSample:
-        """The fitted rule on given rows, or else on the held-out rows that were kept."""
+        """Return the fitted rule on given rows, or else on the held-out rows that were kept."""
         check_rows_or_none(X, y, sample_weight=sample_weight, groups=groups)
         task = replace(self.rule_._task, ignore_label=self._fitted_with["ignore_label"])
         plan = self._tuned_plan()
@@ -395,7 +395,7 @@ class ThresholdedClassifier(Wrapper):
 
 
 def _raw_segments(X: Any, form: FormLike) -> Array | None:
-    """The name of each row's segment, if the form has segments."""
+    """Return the name of each row's segment, if the form has segments."""
     named = read_form(form)
     if not isinstance(named, Segments):
         return None

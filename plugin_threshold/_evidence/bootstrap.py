@@ -149,7 +149,7 @@ class Bootstrap:
         return self.pseudo_counts * typical[:, None, None, None]
 
     def _of_black_box(self, metric: AveragedMetric, decided: Matrix, which: slice) -> Array:
-        """A function of labels may take no weights, so its rows are repeated instead."""
+        """Evaluate a function of labels on each draw. It may take no weights, so its rows are repeated instead."""
         n_buckets = self.draws.shape[1]
         values = []
         for draw in range(which.start, which.stop):

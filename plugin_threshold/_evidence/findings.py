@@ -83,7 +83,10 @@ def percentile_interval(draws: Any, tail: float) -> Array:
 
 
 def status_of(constraint: Constraint, estimate: Estimate, undefined: Any = False) -> Status:
-    """Where an interval lies beside a constraint's bound. A metric that is `undefined` on these rows never meets it."""
+    """Say where an interval lies beside a constraint's bound.
+
+    A metric that is `undefined` on these rows never meets it.
+    """
     ends = np.array([estimate.low, estimate.high])
     holds = constraint.holds(Values(ends, np.False_))
     if holds.all() and not undefined:

@@ -196,7 +196,7 @@ def _widened(tail: float, factor: float) -> float:
 
 
 def _widening_for_few_groups(n_groups: float, level: float) -> float:
-    """The spread of a few groups is itself uncertain, and resampling them understates it: Student's correction."""
+    """Return Student's correction: the spread of a few groups is uncertain, and resampling them understates it."""
     n = max(n_groups, 3.0)
     upper = (1 + level) / 2
     student_over_normal = stdtrit(n - 1, upper) / ndtri(upper)
@@ -204,7 +204,7 @@ def _widening_for_few_groups(n_groups: float, level: float) -> float:
 
 
 def _trials(metric: AveragedMetric, counts: Confusion) -> float | None:
-    """Of how many rows the metric is a proportion, if it is one."""
+    """Count the rows of which the metric is a proportion, if it is one."""
     if metric.is_black_box or metric.task.kind == "multilabel" or metric.across not in (None, "pooled"):
         return None
     if metric.task.kind == "multiclass":
@@ -218,7 +218,7 @@ def _trials(metric: AveragedMetric, counts: Confusion) -> float | None:
 
 
 def _count_rare(sample: Sample, plan: Plan) -> float:
-    """The effective rows or groups of the rarest class, of all grades but the commonest, or that have any label."""
+    """Count the effective rows or groups of the rarest class, of all grades but the commonest, or with any label."""
     if sample.task.kind == "multilabel":
         has_label = np.asarray(sample.truth.sum(axis=1)).ravel() > 0
         return float(effective_counts(has_label, sample.weight, sample.units())[1])

@@ -37,7 +37,7 @@ _Model = TypeVar("_Model")
 
 
 def seed_from(random_state: Any) -> int:
-    """A seed for NumPy's generators, from scikit-learn's `random_state`."""
+    """Return a seed for NumPy's generators, from scikit-learn's `random_state`."""
     return int(check_random_state(random_state).randint(2**31))
 
 
@@ -56,7 +56,7 @@ def cross_validate(
     n_folds: int = N_FOLDS,
     n_splits: int = 1,
 ) -> list[Matrix]:
-    """For each of some random splits into folds, predict every row by what was fitted on the other folds.
+    """Predict every row by what was fitted on the other folds, once for each of some random splits.
 
     `fit_each` is given the training rows of all folds, and their number, so that it can fit them together.
     """

@@ -32,7 +32,7 @@ class Sentences(NamedTuple):
     on_gain: list[str]
 
     def lines(self) -> tuple[str, ...]:
-        """The sentences as they are printed."""
+        """Return the sentences as they are printed."""
         rule = " ".join([self.decision, *self.remarks])
         return *self.missed, rule, *self.warnings, self.expectation, *self.other_targets, *self.on_gain
 
@@ -273,7 +273,7 @@ def about(estimate: Estimate, level: float, unit: str = "", show: Callable[[floa
 
 
 def show_range(estimate: Estimate, level: float, show: Callable[[float], str] | None = None) -> str:
-    """An interval in words."""
+    """Return an interval in words."""
     show = show or formatter(estimate)
     return f"{show_level(level)} interval {show(estimate.low)} to {show(estimate.high)}"
 
@@ -298,12 +298,12 @@ def _show(number: float, decimals: int) -> str:
 
 
 def show_level(level: float) -> str:
-    """Such as 95% or 99.9%."""
+    """Write a level, such as 95% or 99.9%."""
     return f"{100 * level:.10g}%"
 
 
 def _tell_apart(*numbers: float) -> list[str]:
-    """The fewest digits, from three up, at which different numbers look different."""
+    """Return the fewest digits, from three up, at which different numbers look different."""
     for digits in range(3, 13):
         shown = [f"{number:.{digits}g}" for number in numbers]
         if len(set(shown)) == len({f"{number:.12g}" for number in numbers}):

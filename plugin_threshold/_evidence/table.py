@@ -55,7 +55,7 @@ def metric_table(tuned: TunedRuleOnSample, evaluator: Evaluator, metrics: Any) -
 
 
 def table_metric(plan: Plan, given: Metric) -> AveragedMetric:
-    """A metric as the table takes it: with its own average, or else with that of the plan's."""
+    """Return a metric as the table takes it: with its own average, or else with that of the plan's."""
     named = recognise(given, plan.task)
     refuse_conflict(plan.task, given, named, plan.task.pos_label if plan.task.kind == "binary" else None)
     metric = named or given
@@ -71,7 +71,7 @@ def table_metric(plan: Plan, given: Metric) -> AveragedMetric:
 
 
 def names_of_parts(sample: Sample) -> list[Any]:
-    """The labels, the classes or the segments, in the order of their counts."""
+    """Return the labels, the classes or the segments, in the order of their counts."""
     task = sample.task
     if task.segments is None or sample.segments is None:
         return list(task.label_names or task.classes.tolist())
@@ -87,6 +87,6 @@ def _overall(evaluator: Evaluator, metric: AveragedMetric) -> Estimate:
 
 
 def _of_parts(evaluator: Evaluator, metric: AveragedMetric) -> list[Estimate]:
-    """A class is judged against the rest."""
+    """Estimate the metric of each part. A class is judged against the rest."""
     one = replace(metric, across=None) if metric.across else metric.for_one_label()
     return evaluator.of_parts(_AsMeasured(one.base, one.task, one.average))

@@ -79,7 +79,7 @@ class TunedRuleOnSample:
             raise ValueError(_TABLE_OF_TOTALS)
 
     def untuned_decisions(self) -> Matrix | None:
-        """The decisions that the rule's are compared with."""
+        """Return the decisions that the rule's are compared with."""
         if self.baseline is None:
             return self.own_decisions
         return self.baseline._on(self.sample)
@@ -114,7 +114,7 @@ def rule_on_sample(
     *,
     tuned_on_sample: bool,
 ) -> TunedRuleOnSample:
-    """The rule of a result on a sample, beside the untuned rule that `baseline_threshold` stands for."""
+    """Return the rule of a result on a sample, beside the untuned rule that `baseline_threshold` stands for."""
     baseline = untuned_rule(sample, plan, baseline_threshold)
     plan = verify_scorer(sample, plan, result.rule)
     if is_table(sample) and plan.objective.constraints.confidence is None:
@@ -123,7 +123,7 @@ def rule_on_sample(
 
 
 def as_rows(table: Sample, warnings: Sequence[str]) -> tuple[Sample, Sequence[str]]:
-    """The rows that a table stands for or, if its weights are not counts, the table with one more warning."""
+    """Return the rows that a table stands for or, if its weights are not counts, the table with one more warning."""
     rows = rows_of_table(table)
     if rows is None:
         return table, [*warnings, _TABLE_OF_TOTALS]

@@ -19,7 +19,7 @@ def solve_exactly(games: Games) -> Solution:
 
 
 def _solve_one(games: Games, index: int) -> tuple[Array, ...]:
-    """The adversary's strategy, the predictor's, and the constraints' multipliers.
+    """Return the adversary's strategy, the predictor's, and the constraints' multipliers.
 
     The program minimises the predictor's best reply. The sum of the k largest entries of a vector x is
     the least ``k * level + sum(above)`` with ``x <= level + above`` and ``above >= 0``.
@@ -41,6 +41,7 @@ def _solve_one(games: Games, index: int) -> tuple[Array, ...]:
         [over_rows, -each_count, None, None, None, None],
         [None, np.ones((1, n + 1)), None, None, None, None],
     ]
+
     rows = sparse.bmat(blocks, format="csr")
     n_inequalities = 2 * n_cells + n + 1
     starts = np.cumsum([n_cells, n + 1, n_cells, games.n_constraints])
@@ -58,6 +59,7 @@ def _solve_one(games: Games, index: int) -> tuple[Array, ...]:
     )
     if not result.success:
         raise RuntimeError(f"The linear program of the game failed: {result.message} Try solver='fast'.")
+
     joint, count, _, multipliers, _ = np.split(result.x, starts)
     # The predictor's strategy is the price of the first two blocks of rows.
     reply_joint, reply_count, _ = np.split(-result.ineqlin.marginals, starts[:2])

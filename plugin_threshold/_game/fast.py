@@ -31,12 +31,18 @@ def solve_fast(games: Games, tol: float, max_iter: int) -> Solution:
     check_every = 10 if games.n <= 64 else 25
     for turn in range(1, max_iter + 1):
         adversary.move(predictor, turn)
-        predictor.move(adversary, turn, *(prices.update(predictor, turn) if games.n_constraints else ()))
+        if games.n_constraints:
+            reward, margin = prices.update(predictor, turn)
+            predictor.move(adversary, turn, reward, margin)
+        else:
+            predictor.move(adversary, turn)
+
         if turn % check_every == 0 or turn == max_iter:
             found = games.certify(adversary.total, predictor.total, prices.average())
             # A finished game is left alone, so that its result does not depend on those stacked with it.
             unfinished = best.upper - best.lower > tol
-            np.copyto(best.marginals, found.marginals, where=(unfinished & (found.upper < best.upper))[:, None])
+            improved = unfinished & (found.upper < best.upper)
+            best.marginals[improved] = found.marginals[improved]
             np.minimum(best.upper, found.upper, out=best.upper, where=unfinished)
             np.maximum(best.lower, found.lower, out=best.lower, where=unfinished)
             if (best.upper - best.lower <= tol).all():
@@ -45,7 +51,7 @@ def solve_fast(games: Games, tol: float, max_iter: int) -> Solution:
 
 
 def _importance(turn: int) -> float:
-    """A turn's weight in the averages. Early turns are poor, and soon count for nothing."""
+    """Return a turn's weight in the averages. Early turns are poor, and soon count for nothing."""
     return float(turn**3)
 
 
@@ -68,11 +74,13 @@ class _Player:
         self.row_terms: Array = np.full((n_games, n_terms, n), -1, dtype)
         self.count_terms[..., :-2] = factors[0]
         self.row_terms[:, -2] = -favoured
-        self.bonus, self.offset = self.count_terms[..., -2], self.count_terms[..., -1]
+        self.bonus = self.count_terms[..., -2]
+        self.offset = self.count_terms[..., -1]
         self.paid_terms: Array = (np.arange(n_terms) < n_terms - 1).astype(dtype)
         self.intercept: Array = intercept.T.astype(dtype)
         self.steepness: Array = (np.abs(slope.T) + 1 / n).astype(dtype)
 
+        # At first all counts are as likely, and j ones go to the j highest potentials.
         self.ones: Array = np.tile(np.arange(n + 1, dtype=dtype), (n_games, 1))
         place = np.argsort(np.argsort(-games.potentials, kind="stable"))
         self.chances: Array = (place[:, None] < self.ones[..., None]).astype(dtype)
@@ -81,7 +89,9 @@ class _Player:
         self.total = Strategy(np.zeros_like(self.count), np.zeros_like(self.chances))
         # Newton's step would overshoot where nearly all chances are clipped. From 2 to 4 makes little difference.
         self.damping = min(4, n / 4)
-        self.scratch, self.unclipped = np.empty_like(self.chances), np.empty_like(self.chances)
+
+        self.scratch = np.empty_like(self.chances)
+        self.unclipped = np.empty_like(self.chances)
         # A product with these is NumPy's quickest way to sum short vectors.
         self.over_rows: Array = np.ones(n, dtype)
         self.over_counts: Array = np.ones((n + 1, 1), dtype)
@@ -95,11 +105,17 @@ class _Player:
             self.bonus[:] = reward
             steepness += np.abs(reward)
             cost -= margin
-        stepped = np.matmul(self.count_terms / steepness[..., None], self.row_terms, out=self.scratch)
-        self.offset += steepness * self._project(np.subtract(self.chances, stepped, out=stepped))
+
+        # Move the chances by a projected gradient step, in place.
+        step = np.matmul(self.count_terms / steepness[..., None], self.row_terms, out=self.scratch)
+        points = np.subtract(self.chances, step, out=step)
+        self.offset += steepness * self._project(points)
+
+        # Move towards the counts that cost least with the new chances.
         cost += (self.chances @ self.row_terms.swapaxes(1, 2) * self.count_terms) @ self.paid_terms
         self._match_regret(cost, turn)
 
+        # Add this turn to the average strategy.
         count_total, joint_total = self.total
         weight = _importance(turn) * self.count
         count_total += weight

@@ -62,11 +62,11 @@ class Games:
         return self.reward.shape[1]
 
     def slack(self, count: Array, hits: Array) -> Array:
-        """By how much a predictor meets each constraint, given the part of its expected tp at each count."""
+        """Say by how much a predictor meets each constraint, given the part of its expected tp at each count."""
         return (self.reward @ hits[..., None] + self.margin @ count[..., None])[..., 0]
 
     def certify(self, adversary: Strategy, predictor: Strategy, multipliers: Array) -> Solution:
-        """The bounds from the best reply to each strategy. They hold however rough the strategies are."""
+        """Return the bounds from the best reply to each strategy. They hold however rough the strategies are."""
         adversary = _feasible(adversary)
         predictor = _feasible(predictor)
         slope = self.tables.slope
@@ -85,27 +85,28 @@ class Games:
     def _within_constraints(self, predictor: Strategy) -> Strategy:
         """Mix in as little of the true labels as meets every constraint."""
         n_positive = self.labels.sum(axis=1, keepdims=True)
-        true_count = 1.0 * (np.arange(self.n + 1) == n_positive)
+        true_count = (np.arange(self.n + 1) == n_positive).astype(np.float64)
         hits = (predictor.joint @ self.labels[..., None])[..., 0]
         # Without the allowance, rounding would count against a constraint that has no room at all.
         lacking = np.maximum(-self.slack(predictor.by_count, hits) - 1e-12, 0)
         room = np.maximum(self.slack(true_count, n_positive * true_count), 0)
         share = (lacking / (lacking + room + _TINY)).max(axis=1, keepdims=True)
+        true_joint = true_count[..., None] * self.labels[:, None]
         return Strategy(
             (1 - share) * predictor.by_count + share * true_count,
-            (1 - share)[..., None] * predictor.joint + (share * true_count)[..., None] * self.labels[:, None],
+            (1 - share[..., None]) * predictor.joint + share[..., None] * true_joint,
         )
 
 
 def _best_reply(per_row: Array, per_count: Array) -> Array:
-    """The most that one vector earns: with j ones, ``per_count[j]`` and the j largest of ``per_row[j]``."""
+    """Return the most that one vector earns: with j ones, ``per_count[j]`` and the j largest of ``per_row[j]``."""
     n = per_row.shape[-1]
     largest = np.tri(n + 1, n, -1)[:, ::-1]
     return (np.einsum("gji,ji->gj", np.sort(per_row), largest) + per_count).max(axis=1)
 
 
 def _feasible(rough: Strategy) -> Strategy:
-    """A strategy that some law has, near one that may be unnormalised and off by a solver's tolerance."""
+    """Return a strategy that some law has, near one that may be unnormalised and off by a solver's tolerance."""
     count = np.maximum(rough.by_count, 0, dtype=np.float64)
     chances = (rough.joint / (count[..., None] + _TINY)).clip(0, 1)
     fit_sums(chances, chances.sum(axis=-1), np.arange(count.shape[1]))

@@ -36,7 +36,7 @@ _STACKED_CELLS = 50_000
 
 
 def adversarial_loss(options: "AdversarialLoss", potentials: Array, labels: Array) -> tuple[Array, Array, Array]:
-    """The loss, its gradient and its duality gap. Each row of `potentials` and `labels` is one game."""
+    """Return the loss, its gradient and its duality gap. Each row of `potentials` and `labels` is one game."""
     # Step 1.
     tables = options.payoff.tables(potentials.shape[1])
     # Step 2. Clipping large potentials keeps the solvers precise. The excess changes only the value.
@@ -75,13 +75,15 @@ class AdversarialLoss:
         n, n_columns = potentials.shape
         self._check_shape(n, n_columns)
         width = max(1, _STACKED_CELLS // (n * (n + 1)))
-        stacks = (slice(start, start + width) for start in range(0, n_columns, width))
-        parts = [adversarial_loss(self, potentials.T[stack], labels.T[stack]) for stack in stacks]
-        value, gradient, gap = (np.concatenate(part) for part in zip(*parts, strict=True))
+        parts = []
+        for start in range(0, n_columns, width):
+            stack = slice(start, start + width)
+            parts.append(adversarial_loss(self, potentials.T[stack], labels.T[stack]))
+        value, gradient, gap = map(np.concatenate, zip(*parts, strict=True))
         return Loss(value, gradient.T, gap)
 
     def _constraint_rows(self, labels: Array) -> tuple[Array, Array]:
-        """The `reward` and `margin` of `Games`: each constraint's tables at the true number of positives."""
+        """Return the `reward` and `margin` of `Games`: each constraint's tables at the true number of positives."""
         n_games, n = labels.shape
         reward, margin = np.empty((2, n_games, len(self.constraints), n + 1))
         for index, (constraint, payoff) in enumerate(self.constraints):
@@ -140,7 +142,7 @@ def make_loss(
 
 
 def _of_counts(given: Metric) -> Metric:
-    """The metric as a function of one confusion matrix whose positive class is 1."""
+    """Return the metric as a function of one confusion matrix whose positive class is 1."""
     metric = recognise(given, TWO_CLASSES) or given
     if metric._style != "counts":
         raise unsupported_error(metric, "it is a function of labels, and the loss needs one of tp, fp, fn and tn")

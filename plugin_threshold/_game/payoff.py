@@ -63,7 +63,7 @@ class Payoff:
         return {**vars(self), "_cache": {}}
 
     def tables(self, n: int) -> Tables:
-        """The tables for a batch of `n` rows. Those of the sizes last used are kept."""
+        """Return the tables for a batch of `n` rows. Those of the sizes last used are kept."""
         tables = self._cache.pop(n, None) or self._tabulate(n)
         self._cache = dict([*self._cache.items(), (n, tables)][-_CACHED_SIZES:])
         return tables
@@ -73,6 +73,12 @@ class Payoff:
         # One row is too few for some metrics to be defined anywhere.
         perfect, nothing = self._extremes(max(n, 2))
         at_zero_division = choose_zero_division(self.metric, self.sign, is_part=False)
+        # With none of a class that the metric needs, only a player who says so is paid.
+        special_counts = []
+        if self.positive:
+            special_counts.append(0)
+        if self.negative:
+            special_counts.append(n)
 
         def payoff(tp: Array) -> Array:
             value, undefined = self._values(n, predicted, actual, tp)
@@ -80,13 +86,15 @@ class Payoff:
                 value[undefined] = nothing
             else:
                 value[undefined] = self.sign * at_zero_division.value
-            for edge in [0] * self.positive + [n] * self.negative:
-                value[edge, :] = value[:, edge] = nothing
+            for edge in special_counts:
+                value[edge, :] = nothing
+                value[:, edge] = nothing
                 value[edge, edge] = perfect
             if np.isnan(value).any():
                 raise self._refusal("it is not a finite number for every confusion matrix")
             return value
 
+        # Draw a line through the fewest and the most true positives, and check it in between.
         at_least = payoff(least)
         at_most = payoff(most)
         slope = (at_most - at_least) / np.maximum(most - least, 1)
@@ -94,7 +102,8 @@ class Payoff:
         for inner in (least + 1, (least + most) // 2, most - 1):
             tp = np.clip(inner, least, most)
             value = payoff(tp)
-            if (np.abs(slope * tp + intercept - value) > 1e-9 * np.maximum(1, np.abs(value))).any():
+            error = np.abs(slope * tp + intercept - value)
+            if (error > 1e-9 * np.maximum(1, np.abs(value))).any():
                 raise self._refusal(
                     "it is not linear in tp once the numbers of predicted and actual positives are fixed"
                 )
@@ -102,7 +111,7 @@ class Payoff:
         return Tables(slope / unit, intercept / unit, unit)
 
     def _extremes(self, n: int) -> tuple[float, float]:
-        """The perfect score, and the score for a miss: 0, or the worst value on a scale that 0 does not fit."""
+        """Return the perfect score, and the score for a miss: 0, or the worst value on a scale that 0 does not fit."""
         predicted, actual, least, most = _grid(n)
         values = [self._values(n, predicted, actual, tp) for tp in (least, most)]
         defined = np.array([np.where(undefined, np.nan, value) for value, undefined in values])
@@ -123,7 +132,7 @@ class Payoff:
 
 
 def unsupported_error(metric: Metric, reason: str) -> ValueError:
-    """The refusal of a metric that the game cannot express."""
+    """Return the refusal of a metric that the game cannot express."""
     return ValueError(
         f"The adversarial loss cannot use {metric.name}: {reason}. Train with cross-entropy instead, and tune "
         "the threshold for this metric with find_threshold or ThresholdedClassifier, which take any metric."
@@ -131,7 +140,7 @@ def unsupported_error(metric: Metric, reason: str) -> ValueError:
 
 
 def _grid(n: int) -> tuple[Array, Array, Array, Array]:
-    """Every number of predicted and of actual positives, and the least and most true positives that they allow."""
+    """Give every number of predicted and of actual positives, and the least and most true positives that they allow."""
     actual = np.arange(n + 1.0)
     predicted = actual[:, None]
     return predicted, actual, np.maximum(0, predicted + actual - n), np.minimum(predicted, actual)

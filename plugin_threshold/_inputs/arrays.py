@@ -22,7 +22,7 @@ NARROW_TYPES = {"float16": (11, -14), "bfloat16": (8, -126), "float8_e4m3fn": (4
 
 
 def as_array(values: Any) -> Array:
-    """Any container as a NumPy array, including a tensor that needs a gradient or has a type that NumPy lacks."""
+    """Give any container as a NumPy array, including a tensor that needs a gradient or has a type that NumPy lacks."""
     if isinstance(values, list | tuple) and len(values) > 0 and hasattr(type(values[0]), "detach"):
         return np.asarray([as_array(part) for part in values])
     if hasattr(type(values), "detach"):
@@ -35,7 +35,7 @@ def as_array(values: Any) -> Array:
 
 
 def narrow_type(values: Any) -> str | None:
-    """The name of the values' type, if it is one of `NARROW_TYPES`."""
+    """Return the name of the values' type, if it is one of `NARROW_TYPES`."""
     if isinstance(values, list | tuple) and len(values) > 0:
         return narrow_type(values[0])
     name = str(getattr(values, "dtype", "")).removeprefix("torch.")
@@ -43,17 +43,20 @@ def narrow_type(values: Any) -> str | None:
 
 
 def dense(matrix: Matrix) -> Array:
-    """A dense array, from one that may be sparse."""
+    """Return a dense array, from one that may be sparse."""
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def shape_of(values: Any) -> tuple[int, ...]:
-    """The shape of any container, without a copy where it knows its own."""
+    """Return the shape of any container, without a copy where it knows its own."""
     return tuple(values.shape if hasattr(values, "shape") else as_array(values).shape)
 
 
 def error_at(fault: str, faulty: Array, remedy: str, stored_in: Matrix = None) -> RowError:
-    """The error that says where the first True is, counting from 0. It may be among the entries of a CSR matrix."""
+    """Return the error that says where the first True is, counting from 0.
+
+    It may be among the entries of a CSR matrix.
+    """
     first = np.argmax(faulty)
     if sparse.issparse(stored_in):
         row = np.searchsorted(stored_in.indptr, first, side="right") - 1
@@ -77,7 +80,7 @@ def chunks_of(array: Array) -> list[tuple[slice, ...]]:
 
 
 def canonical_csr(matrix: Matrix) -> Matrix:
-    """A CSR array with sorted, distinct entries. The caller's matrix is never changed."""
+    """Return a CSR array with sorted, distinct entries. The caller's matrix is never changed."""
     matrix = sparse.csr_array(matrix)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
@@ -86,7 +89,7 @@ def canonical_csr(matrix: Matrix) -> Matrix:
 
 
 def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
-    """Finite float scores, dense or CSR. Floats keep their precision; the rest become float64."""
+    """Read finite scores, dense or CSR. Floats keep their precision; the rest become float64."""
     if sparse.issparse(y_score) and y_score.ndim == 2:
         matrix = canonical_csr(y_score)
         data = _as_floats(matrix.data, name)
@@ -104,7 +107,7 @@ def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    """One finite, non-negative float64 weight per row, or None."""
+    """Return one finite, non-negative float64 weight per row, or None."""
     if sample_weight is None:
         return None
     weight, largest = _weights_and_largest(sample_weight, n_rows)

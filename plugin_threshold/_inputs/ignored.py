@@ -45,7 +45,7 @@ def refuse_padding(task: Task) -> None:
 
 
 def with_column_classes(task: Task, truth: Matrix, y_score: Any, ignore_label: Any) -> tuple[Task, Matrix]:
-    """The task and the encoded labels, where whole numbers may be the indices of the score columns.
+    """Return the task and the encoded labels, where whole numbers may be the indices of the score columns.
 
     With `ignore_label` they are, though a class has no row. Without, a label that looks like such a mark is refused.
     """
@@ -83,7 +83,7 @@ def _refuse_marks(task: Task, truth: Array, y_score: Any, n_columns: int) -> Non
 
 
 def _index_columns(labels: Array, mark: Any, y_score: Any) -> bool:
-    """Whether the other labels match the column of the top score clearly better as indices than as ranks."""
+    """Say whether the other labels match the column of the top score clearly better as indices than as ranks."""
     classes, ranks, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     has_class = labels != mark
     top = read_scores(y_score).argmax(axis=1)[has_class]
@@ -94,7 +94,7 @@ def _index_columns(labels: Array, mark: Any, y_score: Any) -> bool:
 
 
 def _take(name: str, values: Any, rows: Array, n_rows: int) -> Any:
-    """Some rows of any container, which keeps its type and its names. A single value stands for all rows."""
+    """Return some rows of any container, which keeps its type and its names. A single value stands for all rows."""
     from sklearn.utils import _safe_indexing  # slow to import
 
     if hasattr(type(values), "__dask_graph__"):

@@ -132,11 +132,11 @@ class Task:
         return unknown if unknown.nnz else None
 
     def labels_at(self, chosen: Array) -> list[Any]:
-        """The names of some labels of a multilabel task, or else their indices."""
+        """Return the names of some labels of a multilabel task, or else their indices."""
         return [self.label_names[index] if self.label_names else index for index in np.flatnonzero(chosen).tolist()]
 
     def describe_label(self, index: int) -> str:
-        """A label of a multilabel task, for a message."""
+        """Return a label of a multilabel task, for a message."""
         if self.label_names:
             return f"label {self.label_names[index]!r}"
         return f"label {index}"
@@ -199,7 +199,7 @@ def encode_labels(task: Task, y: Any, name: str = "y_true") -> Labels:
 
 
 def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_label: Any = None) -> tuple[Task, Matrix]:
-    """The task that `y` poses, and `y` encoded as by `Task.encode`.
+    """Return the task that `y` poses, and `y` encoded as by `Task.encode`.
 
     `pos_label` only supplies the second class, where `y` has just one.
     """
@@ -260,13 +260,13 @@ def with_second_class(only: Array, pos_label: Any, name: str) -> Array:
 
 
 def two_classes(classes: Array) -> Task:
-    """The task of two sorted classes. The positive one is the one that convention names, and else the last."""
+    """Return the task of two sorted classes. The positive one is the one that convention names, and else the last."""
     positive = conventional_positive(classes)
     return Task("binary", classes, 1 if positive is None else positive)
 
 
 def conventional_positive(classes: Array) -> int | None:
-    """The index of the positive class in a pair such as 0 and 1, or Yes and no. None for any other pair."""
+    """Return the index of the positive class in a pair such as 0 and 1, or Yes and no. None for any other pair."""
     first, second = map(class_key, classes.tolist())
     if (first, second) in CONVENTIONAL_PAIRS:
         return 1
@@ -276,7 +276,7 @@ def conventional_positive(classes: Array) -> int | None:
 
 
 def is_clearly_rarer(n_own: float, n_other: float, standard_errors: float = 2.0) -> bool:
-    """Whether a class with so many rows is rarer than the other, by a wide margin and by more than chance."""
+    """Say whether a class with so many rows is rarer than the other, by a wide margin and by more than chance."""
     n_rows = n_own + n_other
     return 0 < n_own <= _RARER_SHARE * n_rows and n_other - n_own > standard_errors * math.sqrt(n_rows)
 
@@ -294,7 +294,7 @@ def require_rare_positive(task: Task, n_positive: float, n_rows: float) -> None:
 
 
 def warn_if_column_vector(task: Task, y: Any) -> None:
-    """The warning that scikit-learn expects of an estimator."""
+    """Warn of labels that come as a column, as scikit-learn expects of an estimator."""
     if task.kind != "multilabel" and len(shape_of(y)) == 2:
         from sklearn.exceptions import DataConversionWarning  # slow to import
 
@@ -302,13 +302,13 @@ def warn_if_column_vector(task: Task, y: Any) -> None:
 
 
 def is_label_matrix(y: Any) -> bool:
-    """Whether `y` has several columns, one per label."""
+    """Say whether `y` has several columns, one per label."""
     shape = shape_of(y)
     return len(shape) == 2 and shape[1] > 1
 
 
 def read_vector(y: Any, name: str) -> Array:
-    """One label per row, with none missing."""
+    """Return one label per row, with none missing."""
     if y is None:
         raise ValueError(f"This requires y to be passed, but the target y is None. Pass labels as {name}.")
     labels = y.toarray() if sparse.issparse(y) else as_array(y)
@@ -330,7 +330,7 @@ def read_vector(y: Any, name: str) -> Array:
 
 
 def read_groups(groups: Any, n_rows: int) -> Array | None:
-    """The group of each row, numbered from 0, or None."""
+    """Return the group of each row, numbered from 0, or None."""
     if groups is None:
         return None
     names = read_vector(groups, "groups")
@@ -358,7 +358,7 @@ def number_labels(labels: Array, name: str) -> tuple[Array, Array]:
 
 
 def ordered_categories(y: Any) -> list[Any] | None:
-    """The order that a column of pandas, polars or Arrow gives its labels, if it has one."""
+    """Return the order that a column of pandas, polars or Arrow gives its labels, if it has one."""
     if len(getattr(y, "columns", ())) == 1 and hasattr(y, "dtypes"):
         y = y[y.columns[0]]
     dtype = getattr(y, "dtype", None)
@@ -370,7 +370,7 @@ def ordered_categories(y: Any) -> list[Any] | None:
 
 
 def distinct_labels(labels: Array, name: str) -> Array:
-    """The sorted classes."""
+    """Return the sorted classes."""
     if labels.dtype.kind != "O":
         return np.unique(labels)
     try:
@@ -382,7 +382,7 @@ def distinct_labels(labels: Array, name: str) -> Array:
 
 
 def _as_flags(labels: Array) -> Array | None:
-    """Integer labels as booleans, in one pass over memory, if all of them are 0 or 1."""
+    """Convert integer labels to booleans, in one pass over memory, if all of them are 0 or 1."""
     if labels.dtype.kind == "b":
         return labels
     flags = np.empty_like(labels, dtype=bool)
@@ -415,7 +415,7 @@ def _is_missing(label: Any) -> bool:
 
 
 def is_ignored(labels: Array, ignore_label: Any) -> Array:
-    """Which labels are `ignore_label`. NaN stands for every missing value."""
+    """Say which labels are `ignore_label`. NaN stands for every missing value."""
     if labels.dtype.kind == "O":
         is_missing = np.vectorize(_is_missing, otypes=[bool])(labels)
     else:
@@ -445,7 +445,7 @@ def split_unknown(y: Any, ignore_label: Any) -> tuple[Matrix, Matrix]:
 
 
 def read_label_matrix(y: Any, name: str, ignore_label: Any = None) -> Matrix:
-    """A 0/1 matrix as booleans, dense or CSR. A cell with `ignore_label` is False."""
+    """Return a 0/1 matrix as booleans, dense or CSR. A cell with `ignore_label` is False."""
     if ignore_label is not None:
         y = split_unknown(y, ignore_label)[0]
     matrix: Matrix = canonical_csr(y) if sparse.issparse(y) else as_array(y)

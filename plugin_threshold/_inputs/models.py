@@ -19,7 +19,7 @@ class Unwrapped(NamedTuple):
 
 
 def unwrap(model: Any, *, fitted: bool = True) -> Unwrapped:
-    """The model that predicts or, if not `fitted`, the one that would be trained."""
+    """Return the model that predicts or, if not `fitted`, the one that would be trained."""
     from sklearn.frozen import FrozenEstimator  # slow to import
     from sklearn.pipeline import Pipeline
 
@@ -43,5 +43,5 @@ def unwrap(model: Any, *, fitted: bool = True) -> Unwrapped:
 
 
 def transformed(steps: list[Any], X: Any) -> Any:
-    """X as the model after some transformers receives it."""
+    """Pass X through some transformers, as the model after them receives it."""
     return functools.reduce(lambda features, step: step.transform(features), steps, X)

@@ -23,7 +23,7 @@ _SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hash-join-transfer|inter-br
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:
-    """The column names of a frame, if they are all text."""
+    """Return the column names of a frame, if they are all text."""
     names = _columns(table)
     if names and all(isinstance(name, str) for name in names):
         return tuple(map(str, names))
@@ -41,26 +41,26 @@ def column_labels(table: Any) -> tuple[str, ...] | None:
 
 
 def label_text(label: Any) -> str:
-    """A class as a column's name would spell it."""
+    """Return a class as a column's name would spell it."""
     if isinstance(label, float | np.floating) and float(label).is_integer():
         return str(int(label))
     return str(label)
 
 
 def plain(text: str) -> str:
-    """Text without the differences that people do not mean: case, spacing and how accents are stored."""
+    """Remove the differences that people do not mean: case, spacing and how accents are stored."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def class_key(label: object) -> int | str:
-    """What all spellings of one class or segment share: Yes is yes, and 1.0 is 1."""
+    """Return what all spellings of one class or segment share: Yes is yes, and 1.0 is 1."""
     text = plain(str(label)).replace("\u2212", "-")
     number = _WHOLE_NUMBER.fullmatch(text)
     return int(number[1]) if number else text
 
 
 def match_names(labels: Sequence[str], names: Sequence[str]) -> list[int] | None:
-    """The position of each label among the names, as cat or is_cat goes with p_cat. None if one is not there."""
+    """Return the position of each label among the names, as cat or is_cat goes with p_cat. None if one is not there."""
     for wanted, found in _spellings(labels, names):
         affixes = shared_affixes(wanted, found)
         if affixes is not None:
@@ -70,7 +70,7 @@ def match_names(labels: Sequence[str], names: Sequence[str]) -> list[int] | None
 
 
 def shared_affixes(labels: Sequence[str], names: Sequence[str]) -> tuple[str, str] | None:
-    """The shortest start and end that turn every label into one of the names."""
+    """Return the shortest start and end that turn every label into one of the names."""
     known = set(names)
     longest = max(labels, key=len)
     if len(known) < len(names) or len(set(labels)) < len(labels):
@@ -84,7 +84,7 @@ def shared_affixes(labels: Sequence[str], names: Sequence[str]) -> tuple[str, st
 
 
 def labels_named(labels: Sequence[str], names: Sequence[str]) -> list[str]:
-    """The labels that stand out in some of the names."""
+    """Return the labels that stand out in some of the names."""
     if counts_from(0, names) or counts_from(1, names):
         return []
     telling = set.union(*_telling_parts(names))
@@ -110,7 +110,7 @@ def require_names_in_place(labels: Sequence[str], names: Sequence[str]) -> None:
 
 
 def is_named_for(name: str, label: str, other: str, synonyms: Sequence[str] = ()) -> bool:
-    """Whether a lone column's name says that it is the score of `label`, or its `synonyms`, and not of `other`."""
+    """Say whether a lone column's name says that it is the score of `label`, or its `synonyms`, and not of `other`."""
     label, other = _keys([label, other])
     phrases = _runs_in(name)
 
@@ -136,17 +136,17 @@ def is_named_for(name: str, label: str, other: str, synonyms: Sequence[str] = ()
 
 
 def counts_from(first: int, names: Sequence[str]) -> bool:
-    """Whether names differ only by a running number, as logit_0 and logit_1 do."""
+    """Say whether names differ only by a running number, as logit_0 and logit_1 do."""
     return _stems(names) == [str(first + index) for index in range(len(names))]
 
 
 def are_default(names: Sequence[str]) -> bool:
-    """Whether these are the names that a library or a file gives to columns that have none."""
+    """Say whether these are the names that a library or a file gives to columns that have none."""
     return all(name.removeprefix("column_") == str(index) for index, name in enumerate(names))
 
 
 def index_gap(first: Any, second: Any) -> int | None:
-    """None unless both are pandas or Dask objects whose indexes differ. Then a hash that is 0 if only their order does.
+    """Compare two pandas or Dask indexes: None unless they differ, and then a hash that is 0 if only in order.
 
     The gaps of several blocks of rows add up to that of all rows, modulo 2 ** 64.
     """
@@ -190,7 +190,7 @@ def dask_shuffles(column: Any) -> set[str]:
 
 
 def reordering_error(first: str, second: str) -> ValueError:
-    """The error for two inputs that have the same index in another order."""
+    """Return the error for two inputs that have the same index in another order."""
     return ValueError(
         f"{first} and {second} have the same index in another order, so it is unclear which rows belong together. "
         "If the index says so, align them, as with .sort_index() on each. If the position does, pass arrays, "
@@ -213,7 +213,7 @@ def _columns(table: Any) -> list[Any]:
 
 
 def _spellings(labels: Sequence[str], names: Sequence[str]) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
-    """Both lists, from the strictest reading to the loosest."""
+    """Yield both lists of names, from the strictest reading to the loosest."""
     yield labels, names
     labels = _keys(labels)
     names = _keys(names)
@@ -248,7 +248,7 @@ def _without_shared_words(keys: Sequence[str]) -> list[str]:
 
 
 def _telling_parts(names: Sequence[str]) -> list[set[str]]:
-    """For each name: itself, its stem, and the runs of words that not all names share."""
+    """Collect each name itself, its stem, and its runs of words that not all names share."""
     keys = _keys(names)
     runs = [_runs_in(name) for name in names]
     shared = set.intersection(*runs)
@@ -260,7 +260,7 @@ def _words_in(name: str) -> list[str]:
 
 
 def _runs_in(name: str) -> set[str]:
-    """Every run of words in a name, whether it is split only at separators or wherever words meet."""
+    """Return every run of words in a name, whether it is split only at separators or wherever words meet."""
     return {*_word_runs(_keys([name])[0]), *_word_runs("_".join(_words_in(name)))}
 
 

@@ -53,14 +53,14 @@ class Sample:
         return np.ones(len(self)) if self.weight is None else self.weight
 
     def units(self) -> Array:
-        """For each row, the number of the independent unit that it is part of: its group, or else its example."""
+        """Number each row by the independent unit that it is part of: its group, or else its example."""
         ids = self.row_ids if self.groups is None else self.groups
         if ids is None:
             return np.arange(len(self))
         return np.unique(ids, return_inverse=True)[1]
 
     def has_amounts(self) -> bool:
-        """Whether a row has a number of its own: a weight unlike others' in its class, or a metric's argument."""
+        """Say whether a row has a number of its own: a weight unlike others' in its class, or a metric's argument."""
         for values in self.metric_params.values():
             if length_of(values) == len(self) and (np.asarray(values) != np.asarray(values)[0]).any():
                 return True
@@ -70,13 +70,13 @@ class Sample:
         return any(np.ptp(self.weight[classes == each]) > 0 for each in np.unique(classes))
 
     def upright(self, direction: str) -> "Sample":
-        """The sample with scores in which higher means yes."""
+        """Return the sample with scores in which higher means yes."""
         if direction == "higher":
             return self
         return replace(self, scores=-self.scores)
 
     def take(self, rows: Array) -> "Sample":
-        """The sample at some row indices."""
+        """Return the sample at some row indices."""
         return replace(
             self,
             truth=self.truth[rows],
@@ -151,7 +151,7 @@ def sample_to_tune(
 
 
 def read_segments(segments: Any, n_rows: int) -> tuple[Array, Array]:
-    """The sorted names of the segments, and each row's index among them."""
+    """Return the sorted names of the segments, and each row's index among them."""
     values = read_vector(segments, "segments")
     if len(values) != n_rows:
         raise ValueError(f"segments has {len(values)} entries for {n_rows} rows. Give one segment for each row.")
@@ -162,7 +162,7 @@ def read_segments(segments: Any, n_rows: int) -> tuple[Array, Array]:
 
 
 def encode_segments(task: Task, segments: Any, n_rows: int, *, has_shared: bool = True) -> Array:
-    """Each row's index among the task's segments, which is one past the end for those that tuning never saw."""
+    """Return each row's index among the task's segments, which is one past the end for those that tuning never saw."""
     assert task.segments is not None
     if n_rows == 0:
         return np.zeros(0, np.intp)
@@ -205,7 +205,7 @@ def check_unseen_segments(known: Array, unseen: list[Any], *, any_seen: bool, ha
 
 
 def length_of(values: Any) -> int | None:
-    """How many rows an array, frame or list has; None for anything else."""
+    """Say how many rows an array, frame or list has; None for anything else."""
     if hasattr(values, "shape"):
         return int(values.shape[0]) if len(values.shape) else None
     return len(values) if isinstance(values, list | tuple) else None
@@ -232,7 +232,7 @@ def take_params(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, A
 
 
 def some_of_each_class(sample: Sample, most: int) -> Sample:
-    """About `most` positive rows and as many others, spread evenly over the sample.
+    """Take about `most` positive rows and as many others, spread evenly over the sample.
 
     In a label matrix a positive row has any label. Several classes are not told apart, since each is some column's.
     """
@@ -251,7 +251,7 @@ def some_of_each_class(sample: Sample, most: int) -> Sample:
 
 
 def _stride(n_rows: int, most: int) -> int:
-    """An odd step, so that rows whose classes alternate show both."""
+    """Return an odd step, so that rows whose classes alternate show both."""
     return (n_rows // most) | 1
 
 

@@ -36,12 +36,12 @@ DIRECTIONS = ("higher", "lower")
 
 
 def read_columns(task: Task, y_score: Any) -> Matrix:
-    """Checked scores, with their columns in the order of the classes or labels."""
+    """Read the scores, and put their columns in the order of the classes or labels."""
     return order_columns(task, read_scores(y_score), column_labels(y_score))
 
 
 def order_columns(task: Task, scores: Matrix, names: tuple[str, ...] | None) -> Matrix:
-    """The columns of some scores, which may have `names`, in the order of the classes or labels."""
+    """Return the columns of some scores, which may have `names`, in the order of the classes or labels."""
     order = column_order(task, names)
     if order is not None:
         return scores[:, order]
@@ -91,7 +91,7 @@ def _refuse_partly_named(labels: tuple[str, ...], names: tuple[str, ...]) -> Non
 
 
 def _other_words_for(task: Task) -> list[tuple[str, ...]]:
-    """For a conventional pair of classes, every such pair in the order of the classes: p_yes is the column of 1."""
+    """List every conventional pair of names in the order of the classes, if they are one: p_yes is the column of 1."""
     positive = conventional_positive(task.classes) if task.kind == "binary" else None
     if positive is None:
         return []
@@ -155,12 +155,12 @@ def _wrong_shape(task: Task, shape: tuple[int, ...]) -> ValueError:
 
 
 def upright_scores(scores: Matrix, direction: str) -> Matrix:
-    """Scores in which higher means yes."""
+    """Turn the scores so that higher means yes."""
     return scores if direction == "higher" else -scores
 
 
 def name_of_column(y_score: Any) -> Any:
-    """The name of a series, or of a frame's only column."""
+    """Return the name of a series, or of a frame's only column."""
     names = column_names(y_score)
     if names is None:
         return getattr(y_score, "name", None)
@@ -180,7 +180,7 @@ def require_positive_column(task: Task, name: Any, direction: str | None) -> Non
 
 
 def choose_difference(task: Task, scores: Matrix) -> Task:
-    """The task to tune on these scores. Two columns count by their difference, unless one fixes the other."""
+    """Return the task to tune on these scores. Two columns count by their difference, unless one fixes the other."""
     if not has_two_columns(task, scores):
         return task
     is_fixed = _add_up(scores) or (are_in_step(scores) and len(np.unique(scores[:, 1])) >= _SCORES_TO_SEE_ORDER)
@@ -188,12 +188,12 @@ def choose_difference(task: Task, scores: Matrix) -> Task:
 
 
 def has_two_columns(task: Task, scores: Matrix) -> bool:
-    """Whether there are two classes, with a score for each."""
+    """Say whether there are two classes, with a score for each."""
     return task.kind == "binary" and not sparse.issparse(scores) and scores.shape[1:] == (2,)
 
 
 def are_in_step(scores: Array) -> bool:
-    """Whether one of two columns never rises where the other does, so that it adds nothing to the ranking."""
+    """Say whether one of two columns never rises where the other does, so that it adds nothing to the ranking."""
 
     def in_step(rows: Array) -> bool:
         first = rows[np.lexsort((-rows[:, 0], rows[:, 1])), 0]

@@ -19,7 +19,7 @@ class Forgetting:
     power: float = 0.0
 
     def share(self, row: Numbers, n_rows: int) -> Numbers:
-        """What is left of a row, numbered from 1, once `n_rows` have arrived."""
+        """Return what is left of a row, numbered from 1, once `n_rows` have arrived."""
         share = (row / n_rows) ** self.power
         if self.half_life is None:
             return share
@@ -27,12 +27,12 @@ class Forgetting:
             return share * np.exp2((row - n_rows) / self.half_life)
 
     def weigh(self, weight: Array | None, n_before: int, n_rows: int) -> Array | None:
-        """The weights, by now, of the rows that followed the first `n_before`."""
+        """Return the weights, by now, of the rows that followed the first `n_before`."""
         if self.half_life is None and not self.power:
             return weight
         share = self.share(np.arange(n_before + 1, n_rows + 1), n_rows)
         return share if weight is None else share * weight
 
     def span(self, n_rows: int) -> float:
-        """About how many rows still count."""
+        """Say about how many rows still count."""
         return min(n_rows / (1 + self.power), (self.half_life or np.inf) / np.log(2))

@@ -39,7 +39,7 @@ _MISPLACED_SHARE = 0.2
 
 
 def ocmo(state: "OCMOState", sample: Sample, plan: Plan, forgetting: Forgetting) -> "OCMOState":
-    """The state after more rows. Where a batch ends makes no difference."""
+    """Return the state after more rows. Where a batch ends makes no difference."""
     step = getattr(plan.search, "step", None) or _DEFAULT_STEP
     n_before = state.n_rows
     while state.n_rows < n_before + len(sample):
@@ -74,12 +74,12 @@ class OCMOState:
     residuals: Array | None = field(default_factory=lambda: np.zeros((2, _N_BINS)))
 
     def after(self, sample: Sample, plan: Plan, forgetting: Forgetting) -> "OCMOState":
-        """The state after more rows, which must be probabilities."""
+        """Return the state after more rows, which must be probabilities."""
         _require_probabilities(sample)
         return ocmo(self, sample, plan, forgetting)._check_calibration(sample, forgetting)
 
     def choose(self, plan: Plan, forgetting: Forgetting, start: float) -> Found:
-        """The current threshold."""
+        """Return the current threshold."""
         if plan.form.per_label:
             threshold = np.broadcast_to(self.threshold, len(plan.task.classes))
         else:
@@ -117,7 +117,7 @@ class OCMOState:
 
 
 def _way_uphill(state: OCMOState, plan: Plan) -> Numbers:
-    """A number with the sign of the slope. Its size is the distance to the peak, or 1 if there is none.
+    """Return a number with the sign of the slope. Its size is the distance to the peak, or 1 if there is none.
 
     While the counts stand still the slope is linear in the threshold, so single steps would stop where it is zero.
     """

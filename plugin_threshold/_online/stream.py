@@ -86,7 +86,7 @@ class Stream:
             raise ValueError(f"{changed} was changed after the stream began. Change it back, or {remedy}.")
 
     def read(self, truth: Matrix, y_score: Any, sample_weight: Any) -> Sample | None:
-        """A checked batch, or None if every weight is zero. The first one settles how two columns are read."""
+        """Return a checked batch, or None if every weight is zero. The first one settles how two columns are read."""
         task = replace(self.plan.task, difference=self.start.difference)
         is_first = self.state.n_rows == 0
         scores = read_columns(task, y_score)
@@ -108,7 +108,7 @@ class Stream:
         return replace(sample, task=replace(sample.task, score_type=narrow_type(y_score)))
 
     def after(self, sample: Sample | None) -> SummaryState | OCMOState:
-        """The state that a batch leads to."""
+        """Return the state that a batch leads to."""
         if sample is None:
             return self.state
         return self.state.after(sample.upright(self.plan.direction), self.plan, self.forgetting)
@@ -132,7 +132,7 @@ class Stream:
         found = self._choose()
         threshold = found.threshold
         unmet = found.unmet
-        if found.is_stuck and not self._warned_of_rounding:
+        if found.is_saturated and not self._warned_of_rounding:
             self._warned_of_rounding = True
             warn_of_rounding()
         if unmet and not self._warned:
@@ -168,14 +168,14 @@ class Stream:
 
 
 def options_of(owner: Any) -> dict[str, Any]:
-    """The options of a stream, from an object that has them as attributes."""
+    """Return the options of a stream, from an object that has them as attributes."""
     options = {name: getattr(owner, name) for name in OPTIONS}
     # Only `OnlineThreshold` has a direction.
     return options | ({"direction": "lower"} if getattr(owner, "direction", None) == "lower" else {})
 
 
 def is_weightless(sample_weight: Any, n_rows: int) -> bool:
-    """Whether every weight is zero, which in a stream is just a batch with no rows that count."""
+    """Say whether every weight is zero, which in a stream is just a batch with no rows that count."""
     if sample_weight is None:
         return False
     weight = as_array(sample_weight)
@@ -206,6 +206,7 @@ def _online_plan(task: Task, options: dict[str, Any], *, is_new: bool) -> Plan:
     plan = make_plan(task, Options(search=search, **options))
     if is_new:
         check_goal(plan)
+
     average = plan.metric.average
     if plan.metric.is_black_box:
         raise ValueError(
@@ -217,9 +218,11 @@ def _online_plan(task: Task, options: dict[str, Any], *, is_new: bool) -> Plan:
             f"On a stream, per_label=True needs a macro or weighted average, but the average is {average}. "
             "Leave per_label out, to share one threshold."
         )
-    if plan.search.on_stream == "ocmo" and plan.direction == "lower":
+    by_gradient = plan.search.on_stream == "ocmo"
+    if by_gradient and plan.direction == "lower":
         raise ValueError("Online gradient search needs probabilities, so it takes no direction. Use search='auto'.")
-    if plan.search.on_stream == "ocmo" and task.kind == "multilabel" and average != "micro" and not plan.form.per_label:
+    shares_a_threshold = task.kind == "multilabel" and not plan.form.per_label
+    if by_gradient and shares_a_threshold and average != "micro":
         raise ValueError(
             f"Online gradient search cannot tune one shared threshold for the {average} average. Use search='auto'."
         )
@@ -227,7 +230,7 @@ def _online_plan(task: Task, options: dict[str, Any], *, is_new: bool) -> Plan:
 
 
 def known_task(y: Any, name: str, classes: Any, *others: Any) -> Task | None:
-    """The task, if `classes` or else the labels of a batch and some `others` show more than one class."""
+    """Return the task, if `classes` or else the labels of a batch and some `others` show more than one class."""
     if is_label_matrix(y):
         return read_labels(y, name)[0]
     if classes is not None:
@@ -246,7 +249,7 @@ def known_task(y: Any, name: str, classes: Any, *others: Any) -> Task | None:
 
 
 def usual_task(y: Any, name: str) -> Task | None:
-    """The task that a lone 0 or 1 (of 0 and 1) or a lone -1 (of -1 and 1) suggests."""
+    """Return the task that a lone 0 or 1 (of 0 and 1) or a lone -1 (of -1 and 1) suggests."""
     labels = read_vector(y, name)
     only = labels[:1].tolist()[0]
     if labels.dtype.kind not in "iufO" or only not in (-1, 0, 1):
@@ -255,7 +258,7 @@ def usual_task(y: Any, name: str) -> Task | None:
 
 
 def supposed_tasks(only: Any) -> list[Task]:
-    """The two tasks that a lone label may belong to: with a made-up class after it, and with one before it."""
+    """Give the two tasks that a lone label may belong to: with a placeholder class after it, and with one before it."""
     if isinstance(only, str) and only:
         return [Task("binary", np.array(pair, dtype=object)) for pair in ([only, only + "~"], ["", only])]
     if isinstance(only, int | float):

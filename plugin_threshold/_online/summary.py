@@ -13,7 +13,7 @@ from .._counts.matrix import NO_LIMITS, matrix_cells
 from .._counts.sparse import stored_scores
 from .._counts.tally import Tally
 from .._inputs.sample import Sample
-from .._tuning.saturation import is_near_0_or_1, is_stuck_on_rounding
+from .._tuning.saturation import is_near_0_or_1, is_threshold_saturated
 from .._types import Array, Matrix
 from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
@@ -48,7 +48,7 @@ class Summary:
 
     @classmethod
     def of(cls, sweep: Sweep) -> "Summary":
-        """The exact summary of some rows."""
+        """Return the exact summary of some rows."""
         table = np.array([*sweep.counts, *sweep.sums])
         return cls(sweep.tally.scores, table, table)
 
@@ -58,7 +58,7 @@ class Summary:
         return (self.low + self.high) / 2
 
     def __add__(self, other: "Summary") -> "Summary":
-        """The summary of the rows of both. The widths of their bounds add up."""
+        """Return the summary of the rows of both. The widths of their bounds add up."""
         scores = np.concatenate([self.scores, other.scores])
         order = np.argsort(scores, kind="stable")  # which merges two sorted runs in one pass
         scores = scores[order]
@@ -70,14 +70,14 @@ class Summary:
         return Summary(scores[cuts[:-1]], low, high)
 
     def faded(self, share: float) -> "Summary":
-        """The summary with every weight multiplied by `share`."""
+        """Return the summary with every weight multiplied by `share`."""
         with np.errstate(under="ignore"):
             if share == 1:
                 return self
             return Summary(self.scores, self.low * share, self.high * share)
 
     def thinned(self, resolution: int) -> "Summary":
-        """A summary of about ``4 * resolution`` scores at most.
+        """Return a summary of about ``4 * resolution`` scores at most.
 
         Each class is divided into `resolution` bands, narrower in its tails. A band keeps the cut that is
         known best, usually its oldest, so a steady stream loses little more as it goes on. The cuts
@@ -85,20 +85,28 @@ class Summary:
         """
         if len(self.scores) <= 4 * resolution:
             return self
-        band, uncertainty = np.zeros((2, len(self.scores) + 1))
+        n_cuts = len(self.scores) + 1
+
+        # Number the bands, and measure how loosely each cut's tp and fp are known.
+        band = np.zeros(n_cuts)
+        uncertainty = np.zeros(n_cuts)
         for low, high in zip(self.low[:2], self.high[:2], strict=True):
             mass = low[0] - low[-1]
             if mass > 0:
                 passed = np.clip((low[0] - (low + high) / 2) / mass, 0, 1)
                 band += np.ceil(np.arcsin(np.sqrt(passed)) * (2 * resolution / np.pi))
                 uncertainty += (high - low) / mass
+
+        # Keep both ends, and the cut of each band that is known best. The last of equals lies just under the row that
+        # opens the next band, which is where an optimum can be.
         starts = run_starts(band)
-        least = np.repeat(np.minimum.reduceat(uncertainty, starts), np.diff(starts, append=len(band)))
-        # The last of equals lies just under the row that opens the next band, which is where an optimum can be.
-        kept = np.zeros(len(band), dtype=bool)
-        kept[np.maximum.reduceat(np.where(uncertainty == least, np.arange(len(band)), 0), starts)] = kept[[0, -1]] = (
-            True
-        )
+        least = np.repeat(np.minimum.reduceat(uncertainty, starts), np.diff(starts, append=n_cuts))
+        candidates = np.where(uncertainty == least, np.arange(n_cuts), 0)
+        kept = np.zeros(n_cuts, dtype=bool)
+        kept[np.maximum.reduceat(candidates, starts)] = True
+        kept[[0, -1]] = True
+
+        # Keep the scores on both sides of those cuts, and merge each run of cuts between them.
         beside = np.flatnonzero(kept[:-1] | kept[1:])
         first = np.append(0, beside + 1)
         last = np.append(beside, len(self.scores))
@@ -108,7 +116,7 @@ class Summary:
 
 
 def _widest(extreme: np.ufunc, sums: Array, first: Array, last: Array) -> Array:
-    """The extreme of each sum over each run of cuts. A count only falls or only rises, so its ends tell."""
+    """Return the extreme of each sum over each run of cuts. A count only falls or only rises, so its ends tell."""
     counts = extreme(sums[:4].take(first, axis=1), sums[:4].take(last, axis=1))
     if len(sums) > 4:
         return np.concatenate([counts, extreme.reduceat(sums[4:], first, axis=1)])
@@ -125,7 +133,7 @@ class SummaryState:
     waiting: tuple[_Batch, ...] = ()
 
     def after(self, sample: Sample, plan: Plan, forgetting: Forgetting) -> "SummaryState":
-        """The state with more rows."""
+        """Return the state with more rows."""
         n_rows = self.n_rows + len(sample)
         batch = (sample.truth, sample.scores, sample.weight)
         if n_rows - self.n_summarised >= _MAX_WAITING_ROWS:
@@ -138,7 +146,7 @@ class SummaryState:
         return SummaryState(n_rows, self.n_summarised, self.summaries, (_join((*self.waiting, batch)),))
 
     def recent_rows(self, sample: Sample) -> Sample:
-        """The rows that are not yet summarised, and a batch after them."""
+        """Return the rows that are not yet summarised, and a batch after them."""
         truth, scores, weight = _join((*self.waiting, (sample.truth, sample.scores, sample.weight)))
         return Sample(sample.task, truth, scores, weight)
 
@@ -159,7 +167,7 @@ class SummaryState:
             return found
         others = f" (and {len(missed) - 1} more)" if len(missed) > 1 else ""
         unmet = f"For {plan.task.describe_label(missed[0])}{others}: {choices[missed[0]].unmet}"
-        return found._replace(unmet=unmet, is_stuck=False)
+        return found._replace(unmet=unmet, is_saturated=False)
 
     def _summarise(self, plan: Plan, forgetting: Forgetting) -> list[Summary]:
         if not self.waiting:
@@ -201,49 +209,65 @@ def _join(batches: tuple[_Batch, ...]) -> _Batch:
 
 
 def _choose(summary: Summary, objective: Objective, start: float, n_rows: int) -> Found:
-    """The cut that is best by the summary's best guess, among those that surely meet the constraints.
+    """Choose the cut that is best by the summary's best guess, among those that surely meet the constraints.
 
     If none does, it is the best of those that come nearest. With no scores, it is `start`.
     """
     middle = summary.middle
-    metrics = objective.metrics
-    typical = float(middle[:4, 0].sum()) / n_rows or 1.0
-    objective = objective.for_weight(typical)
-    if len(middle) == 4:
-        estimate = objective.metric.of_counts(Confusion(*middle))
-        extremes = [metric.of_counts(_corners(summary)) for metric in objective.constraints.metrics]
-    else:
-        terms = np.split(np.arange(4, len(middle)), len(metrics))
-        estimate = objective.metric.combine.finish(list(middle[terms[0]]))
-        extremes = [
-            _extreme_averages(summary, *pair) for pair in zip(objective.constraints.metrics, terms[1:], strict=True)
-        ]
+    counts = Confusion(*middle[:4])
+    typical_weight = float(middle[:4, 0].sum()) / n_rows or 1.0
+    objective = objective.for_weight(typical_weight)
+    estimate, extremes = _estimate_and_extremes(summary, objective)
+
     allowed = None
     unmet = None
     if objective.constraints:
-        worst = [
-            Values((np.min if constraint.at_least else np.max)(value, axis=0), np.any(undefined, axis=0))
-            for constraint, (value, undefined) in zip(objective.constraints, extremes, strict=True)
-        ]
-        test = ConstraintTest([*objective.constraints], worst)
-        if test.met.any():
-            allowed = test.met
-            unmet = None
-        else:
+        test = _test_worst_case(objective, extremes)
+        allowed = test.met
+        if not allowed.any():
             allowed = test.nearest()
             unmet = test.why_not()
     if len(summary.scores) == 0:
         return Found(start, "summary", False, unmet=unmet)
+
     # Like a rare label, a short stream may leave the metric undefined at every cut, and still needs one.
     utility = replace(objective, is_part=True).utility(estimate)
-    threshold = threshold_of_cut(summary.scores, objective.best(utility, middle[1] + middle[2], allowed))
-    rows = -np.diff(middle[:2]) / typical
-    is_stuck = bool(is_near_0_or_1(threshold)) and is_stuck_on_rounding(summary.scores, rows[0], rows[1], threshold)
-    return Found(threshold, "summary", False, unmet=unmet, is_stuck=is_stuck)
+    cut = objective.best(utility, counts.fp + counts.fn, allowed)
+    threshold = threshold_of_cut(summary.scores, cut)
+
+    is_saturated = False
+    if is_near_0_or_1(threshold):
+        positives = -np.diff(counts.tp) / typical_weight
+        negatives = -np.diff(counts.fp) / typical_weight
+        is_saturated = is_threshold_saturated(summary.scores, positives, negatives, threshold)
+    return Found(threshold, "summary", False, unmet=unmet, is_saturated=is_saturated)
+
+
+def _estimate_and_extremes(summary: Summary, objective: Objective) -> tuple[Values, list[Values]]:
+    """Give the best guess of the metric at each cut, and each constrained metric at the corners of the bounds."""
+    middle = summary.middle
+    constrained = objective.constraints.metrics
+    if len(middle) == 4:
+        estimate = objective.metric.of_counts(Confusion(*middle))
+        return estimate, [metric.of_counts(_corners(summary)) for metric in constrained]
+
+    # After the counts come the terms of each metric's average.
+    own_terms, *other_terms = np.split(np.arange(4, len(middle)), len(objective.metrics))
+    estimate = objective.metric.combine.finish(list(middle[own_terms]))
+    pairs = zip(constrained, other_terms, strict=True)
+    return estimate, [_extreme_averages(summary, metric, terms) for metric, terms in pairs]
+
+
+def _test_worst_case(objective: Objective, extremes: list[Values]) -> ConstraintTest:
+    worst = []
+    for constraint, (value, undefined) in zip(objective.constraints, extremes, strict=True):
+        worst_of = np.min if constraint.at_least else np.max
+        worst.append(Values(worst_of(value, axis=0), np.any(undefined, axis=0)))
+    return ConstraintTest([*objective.constraints], worst)
 
 
 def _average_of_labels(summaries: list[Summary], objective: Objective) -> Summary:
-    """From each label's counts, the pooled counts and the terms of the averages under one shared threshold."""
+    """Summarise one shared threshold from each label's counts: the pooled counts, and the terms of the averages."""
     if len(summaries) > 1:
         half = len(summaries) // 2
         return _average_of_labels(summaries[:half], objective) + _average_of_labels(summaries[half:], objective)
@@ -254,7 +278,7 @@ def _average_of_labels(summaries: list[Summary], objective: Objective) -> Summar
 
 
 def _corners(summary: Summary) -> Confusion:
-    """The four extreme confusion matrices of each cut: fewest or most positives flagged, and negatives."""
+    """Return the four extreme confusion matrices of each cut: fewest or most positives flagged, and negatives."""
     fewest = np.array([summary.low[0], summary.low[1], summary.high[2], summary.high[3]])
     most = np.array([summary.high[0], summary.high[1], summary.low[2], summary.low[3]])
     tp, _, fn, _ = np.stack([fewest, fewest, most, most], axis=1)
@@ -263,6 +287,6 @@ def _corners(summary: Summary) -> Confusion:
 
 
 def _extreme_averages(summary: Summary, metric: AveragedMetric, terms: Array) -> Values:
-    """The average at each cut, for every way of putting its terms at their bounds."""
+    """Return the average at each cut, for every way of putting its terms at their bounds."""
     corners = np.array(list(product(*zip(summary.low[terms], summary.high[terms], strict=True))))
     return metric.combine.finish(list(corners.swapaxes(0, 1)))

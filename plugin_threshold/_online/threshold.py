@@ -122,23 +122,28 @@ class OnlineThreshold(Stored):
         """
         for stream in self._streams:
             stream.require_options(options_of(self), "start a new OnlineThreshold")
+        # Until both classes are known there are two streams, one for each class that the lone label may be.
         streams = self._streams if len(self._streams) == 1 else self._open(y_true)
         require_same_order(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
         samples = [stream.read(stream.plan.task.encode(y_true), y_score, sample_weight) for stream in streams]
+
         scale = streams[0].start.scale
         if len(streams) == 1:
-            plan = streams[0].plan
-            is_first = streams is not self._streams or streams[0].state.n_rows == 0
-            if is_first and samples[0] is not None:
-                check_positive_class(samples[0], y_score, plan.objective, plan.direction)
-            scale = self._check_recent_rows(streams[0], samples[0]) or scale
+            (stream,) = streams
+            (sample,) = samples
+            is_first = streams is not self._streams or stream.state.n_rows == 0
+            if is_first and sample is not None:
+                check_positive_class(sample, y_score, stream.plan.objective, stream.plan.direction)
+            scale = self._check_recent_rows(stream, sample) or scale
+
+        # Nothing changes until every step that can fail has passed.
         states = [stream.after(sample) for stream, sample in zip(streams, samples, strict=True)]
         for stream, state, sample in zip(streams, states, samples, strict=True):
             stream.adopt(state, None if sample is None else sample.task)
             stream.start.scale = scale
         self._streams = streams
-        if len(streams) == 2:
-            self._had_two_columns |= shape_of(y_score)[1:] == (2,)
+        if len(streams) == 2 and shape_of(y_score)[1:] == (2,):
+            self._had_two_columns = True
         return self
 
     @property
@@ -196,7 +201,7 @@ class OnlineThreshold(Stored):
         )
 
     def _check_recent_rows(self, stream: Stream, batch: Sample | None) -> Scale | None:
-        """Now and then, refuse scores that run the wrong way, and return their scale."""
+        """Refuse scores that run the wrong way, and return their scale. This looks only now and then."""
         if batch is None:
             return None
         before = stream.state.n_rows
@@ -216,7 +221,7 @@ class OnlineThreshold(Stored):
         return None
 
     def _open(self, y_true: Any) -> list[Stream]:
-        """The streams for a batch that arrives before both classes are known."""
+        """Return the streams for a batch that arrives before both classes are known."""
         seen = [self._only_label] if self._streams else []
         task = known_task(y_true, "y_true", self.classes, *seen, self.pos_label, get_metric(self.metric).pos_label)
         if task is not None:
@@ -225,7 +230,7 @@ class OnlineThreshold(Stored):
         return self._streams or [Stream(supposed, options_of(self)) for supposed in supposed_tasks(only)]
 
     def _settle(self, task: Task) -> Stream:
-        """The stream for the real classes, with the rows of the one that supposed the right order."""
+        """Return the stream for the real classes, with the rows of the one that supposed the right order."""
         classes = task.classes.tolist()
         if task.kind != "binary" or self._only_label not in classes:
             found = "a label matrix" if task.kind == "multilabel" else classes[:10]

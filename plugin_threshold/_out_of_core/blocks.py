@@ -34,7 +34,7 @@ class Block(NamedTuple):
     weight: Any
 
     def pieces(self) -> Iterator["Block"]:
-        """The block in pieces that are small enough to copy. An empty block has none."""
+        """Return the block in pieces that are small enough to copy. An empty block has none."""
         if sparse.issparse(self.y_true) or sparse.issparse(self.y_score):
             raise NeedsAllRows("its blocks are sparse matrices")
         columns = [column for column in self[1:] if np.ndim(column)]
@@ -98,7 +98,7 @@ class BlockStats(NamedTuple):
     index_gaps: dict[str, int] = {}  # noqa: RUF012
 
     def merge(self, later: "BlockStats") -> "BlockStats":
-        """The stats of these rows and the next."""
+        """Return the stats of these rows and the next."""
         if self.fault is not None:
             return self
         if isinstance(later.fault, RowError):
@@ -138,23 +138,25 @@ def check_block(block: Block) -> BlockStats:
 
 
 def is_large_file(y_true: Any, y_score: Any, sample_weight: Any) -> bool:
-    """Whether these are arrays of one length, some of them memory-mapped, and too large to copy."""
-    columns = [y_true, y_score, *([] if sample_weight is None or np.isscalar(sample_weight) else [sample_weight])]
-    return (
-        any(isinstance(column, np.memmap) for column in columns)
-        and all(isinstance(column, np.ndarray) and column.ndim in (1, 2) for column in columns)
-        and len({len(column) for column in columns}) == 1
-        and y_score.size > 2 * PIECE_CELLS
-    )
+    """Say whether these are arrays of one length, some of them memory-mapped, and too large to copy."""
+    columns = [y_true, y_score]
+    if sample_weight is not None and not np.isscalar(sample_weight):
+        columns.append(sample_weight)
+    if not any(isinstance(column, np.memmap) for column in columns):
+        return False
+    if not all(isinstance(column, np.ndarray) and column.ndim in (1, 2) for column in columns):
+        return False
+    lengths = {len(column) for column in columns}
+    return len(lengths) == 1 and y_score.size > 2 * PIECE_CELLS
 
 
 def rows_per_piece(shape: tuple[int, ...]) -> int:
-    """How many rows of an array make a piece."""
+    """Say how many rows of an array make a piece."""
     return max(1, PIECE_CELLS // max(1, int(np.prod(shape[1:]))))
 
 
 def slice_rows(column: Any, start: int, stop: int) -> Any:
-    """Some rows of an array, series or frame, by position. A single value stands for all rows."""
+    """Return some rows of an array, series or frame, by position. A single value stands for all rows."""
     if np.ndim(column):
         return getattr(column, "iloc", column)[start:stop]
     return column
@@ -180,16 +182,21 @@ def _require_two_at_most(classes: list[Any]) -> None:
 def _subsample(
     rows: Array, labels: Array, scores: Array, weight: Array | None, random: np.random.Generator
 ) -> Subsample:
-    counted = np.flatnonzero(rows if weight is None else rows & (weight > 0))
+    """Draw some of a block's `rows`, with random ranks by which the draws of two blocks can be merged."""
+    if weight is None:
+        weight = np.broadcast_to(1.0, len(rows))
+    counted = np.flatnonzero(rows & (weight > 0))
     if len(counted):
-        chosen = random.choice(counted, min(len(counted), _subsample_size(scores)), replace=False)
+        size = min(len(counted), _subsample_size(scores))
+        chosen = random.choice(counted, size, replace=False)
         # These are distributed as the lowest would be if every row drew a rank.
-        ranks = (random.exponential(size=len(chosen)) / (len(counted) - np.arange(len(chosen)))).cumsum()
+        gaps = random.exponential(size=size) / (len(counted) - np.arange(size))
+        ranks = gaps.cumsum()
     else:
         # Rows of weight zero still tell what the classes are.
         chosen = np.array([rows.argmax()])
         ranks = np.array([np.inf])
-    return Subsample(ranks, labels[chosen], scores[chosen], np.ones(len(chosen)) if weight is None else weight[chosen])
+    return Subsample(ranks, labels[chosen], scores[chosen], weight[chosen])
 
 
 def _subsample_size(scores: Array) -> int:

@@ -64,7 +64,7 @@ class _Partitions:
         self.triples = triples
 
     def fold(self, summarise: Callable[[Block], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        """Summaries merge along a fixed tree, so the result does not depend on which worker does what."""
+        """Merge the blocks' summaries along a fixed tree, so that it does not matter which worker does what."""
         of_block = dask.delayed(functools.partial(_summarise, summarise), traverse=False)
         of_several = dask.delayed(functools.partial(_merge, merge), traverse=False)
         level = [of_block(number, triple) for number, triple in enumerate(self.triples)]
@@ -97,7 +97,7 @@ def _checked(column: Any, name: str) -> Any:
 
 
 def _require_one_order(columns: list[Any]) -> None:
-    """Dask optimises a column as it becomes an array, which gives it a shuffle of its own that cannot be undone."""
+    """Refuse shuffled columns. As Dask makes each an array, it gives it a shuffle of its own that cannot be undone."""
     with_rows = {name: column for name, column in zip(_NAMES, columns, strict=True) if _has_rows(column)}
     arrays = {name: dask_shuffles(column) for name, column in with_rows.items() if _is_array(column)}
     shuffled = next((name for name in arrays if arrays[name]), None)

@@ -4,7 +4,6 @@ Each block poses the same problems as all rows would in memory, and only summari
 pass checks the rows and takes a subsample of them. Then all thresholds are narrowed down side by side.
 """
 
-import functools
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -150,14 +149,21 @@ def _plan(stats: BlockStats, inputs: Inputs, options: Options) -> tuple[_Reader,
 def _search(blocks: Blocks, reader: _Reader, subsample: Sample, n_rows: int) -> list[Found]:
     """Run the pruned search of every problem, side by side, so that one read of the blocks serves a pass of each."""
     problems = reader.problems(subsample)
-    limits = Limits.for_cells(n_rows * subsample.scores[:1].size // len(problems), len(problems))
-    passes: dict[int, Pass] = {i: first_pass(problem.cells.scores, limits) for i, problem in enumerate(problems)}
+    cells_in_a_row = subsample.scores[:1].size
+    limits = Limits.for_cells(n_rows * cells_in_a_row // len(problems), len(problems))
+
+    # The first pass counts all cells into bins, and adds up what no threshold changes.
+    passes: dict[int, Pass] = {}
+    for index, problem in enumerate(problems):
+        passes[index] = first_pass(problem.cells.scores, limits)
     first = _Passes(reader, passes).through(blocks)
     searches = []
     for index, problem in enumerate(problems):
-        fixed, starts, counted = first.parts[index]
-        whole = replace(problem, cells=replace(problem.cells, fixed=fixed), initial_sums=starts)
+        fixed, initial_sums, counted = first.parts[index]
+        whole = replace(problem, cells=replace(problem.cells, fixed=fixed), initial_sums=initial_sums)
         searches.append(narrow(whole, passes[index].finish(counted), problem.cells.scores.dtype, limits))
+
+    # Each search yields the pass that it needs next, and is sent the answer, until it returns.
     answers = dict.fromkeys(passes)
     best = {}
     faults = {}
@@ -175,20 +181,29 @@ def _search(blocks: Blocks, reader: _Reader, subsample: Sample, n_rows: int) -> 
         if not passes:
             require_feasible(subsample.task, faults)
             return [best[index] for index in range(len(searches))]
+
         seen = _Passes(reader, passes).through(blocks)
         if seen.fingerprint != first.fingerprint:
             raise ValueError(
                 "The labels, scores or weights changed between two passes over them. "
                 "Give random steps a seed, or save or persist the data first."
             )
-        answers = {index: one_pass.finish(seen.parts[index][-1]) for index, one_pass in passes.items()}
+        answers = {index: one_pass.finish(seen.parts[index].summary) for index, one_pass in passes.items()}
+
+
+class _Part(NamedTuple):
+    """What some rows add to one problem: the counts and sums that no threshold changes, and a pass's summary."""
+
+    fixed: Confusion
+    initial_sums: Array
+    summary: Any
 
 
 class _PassResults(NamedTuple):
-    """A sum over some rows' bits, and for each problem its fixed counts, its starts and a pass's summary."""
+    """A sum over some rows' bits, and what they add to each problem."""
 
     fingerprint: int
-    parts: dict[int, tuple[Confusion, Array, Any]]
+    parts: dict[int, _Part]
 
 
 class _Passes(NamedTuple):
@@ -201,25 +216,34 @@ class _Passes(NamedTuple):
         return blocks.fold(self.summarise, self.merge)
 
     def summarise(self, block: Block) -> _PassResults:
-        samples = (self.reader.sample(*piece[1:]) for piece in block.pieces())
-        return functools.reduce(
-            self.merge, (self._of_sample(sample) for sample in samples if len(sample)), _PassResults(0, {})
-        )
+        results = _PassResults(0, {})
+        for _, labels, scores, weight in block.pieces():
+            sample = self.reader.sample(labels, scores, weight)
+            if len(sample):
+                results = self.merge(results, self._of_sample(sample))
+        return results
 
     def merge(self, first: _PassResults, second: _PassResults) -> _PassResults:
         parts = first.parts | second.parts
         for index in first.parts.keys() & second.parts.keys():
             ours = first.parts[index]
             theirs = second.parts[index]
-            parts[index] = ours[0] + theirs[0], ours[1] + theirs[1], self.passes[index].merge(ours[2], theirs[2])
+            summary = self.passes[index].merge(ours.summary, theirs.summary)
+            parts[index] = _Part(ours.fixed + theirs.fixed, ours.initial_sums + theirs.initial_sums, summary)
         return _PassResults((first.fingerprint + second.fingerprint) % 2**64, parts)
 
     def _of_sample(self, sample: Sample) -> _PassResults:
         problems = self.reader.problems(sample)
         parts = {}
         for index, one_pass in self.passes.items():
-            cells = problems[index].cells
-            parts[index] = cells.fixed, np.asarray(problems[index].initial_sums), one_pass.summarise(cells)
-        floats = (values for values in (sample.scores, sample.weight) if values is not None)
-        bits = sum(int(values.view(f"u{values.itemsize}").sum(dtype=np.uint64)) for values in floats)
-        return _PassResults(bits + int(np.count_nonzero(sample.truth)), parts)
+            problem = problems[index]
+            initial_sums = np.asarray(problem.initial_sums)
+            parts[index] = _Part(problem.cells.fixed, initial_sums, one_pass.summarise(problem.cells))
+
+        # The sum of the numbers' bits is the same in any order, and shows when the rows change between passes.
+        fingerprint = int(np.count_nonzero(sample.truth))
+        for values in (sample.scores, sample.weight):
+            if values is not None:
+                bits = values.view(f"u{values.itemsize}")
+                fingerprint += int(bits.sum(dtype=np.uint64))
+        return _PassResults(fingerprint, parts)

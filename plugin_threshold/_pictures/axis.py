@@ -46,12 +46,12 @@ class Axis(NamedTuple):
         return self.high - self.low
 
     def grid(self, n_points: int) -> Array:
-        """Thresholds that look evenly spaced."""
+        """Choose thresholds that look evenly spaced."""
         forward, back, _ = _SCALES[self.scale]
         return back(np.linspace(forward(self.low), forward(self.high), n_points))
 
     def place(self, thresholds: Array) -> Array:
-        """Positions that the scale can take, with one more at each end so that a curve crosses the whole axis."""
+        """Clip thresholds to what the scale can take, and add one at each end so that a curve crosses the axis."""
         padded = [min(self.low, thresholds[0]), *thresholds, max(self.high, thresholds[-1])]
         return np.clip(padded, *_SCALES[self.scale].domain)
 
@@ -75,49 +75,71 @@ class Axis(NamedTuple):
         return axis
 
     def _ticks(self) -> dict[float, str]:
-        """A few powers of ten, in plain text, which needs no fonts for mathematics."""
+        """Label a few powers of ten in plain text, which needs no fonts for mathematics."""
         first, last = _SCALES[self.scale].forward([self.low, self.high]) / math.log(10)
         step = max(1, math.ceil((last - first) / 5))
-        ticks = dict(map(self._tick, range(math.ceil(first / step) * step, math.floor(last) + 1, step)))
-        ticks = {tick: text for tick, text in ticks.items() if self.low <= tick <= self.high}
-        digits = max(0, 2 - math.floor(math.log10(self.span)))
+        ticks = {}
+        for power in range(math.ceil(first / step) * step, math.floor(last) + 1, step):
+            tick, text = self._tick(power)
+            if self.low <= tick <= self.high:
+                ticks[tick] = text
         if len(ticks) > 1:
             return ticks
+
+        # The axis is too short for powers of ten.
+        digits = max(0, 2 - math.floor(math.log10(self.span)))
         return {tick: f"{tick:.{digits}f}" for tick in self.grid(7)[1::2]}
 
     def _tick(self, power: int) -> tuple[float, str]:
+        """Give the position and the text of a tick. On the logit scale, positive powers count the nines of 0.99."""
         if self.scale == "log" or power < 0:
-            return 10.0**power, f"{10.0**power:g}" if abs(power) <= 4 else f"1e{power}"
-        tick = 1 - 10.0**-power if power else 0.5
-        return tick, f"{tick:g}" if power <= 4 else f"1 − 1e-{power}"
+            tick = 10.0**power
+            short = f"1e{power}"
+        else:
+            tick = 1 - 10.0**-power if power else 0.5
+            short = f"1 − 1e-{power}"
+        if abs(power) > 4:
+            return tick, short
+        return tick, f"{tick:g}"
 
 
 def choose_axis(scores: Array, progress: Array, marks: list[float]) -> Axis:
-    """The axis for ascending distinct scores and some thresholds, given the share of the scores at or below each."""
+    """Choose an axis for ascending distinct scores and some thresholds, given the share of scores up to each."""
     first, lower, upper, last = scores[np.searchsorted(progress[:-1], [0.005, 0.1, 0.9, 0.995])]
     everything = np.array([scores[0], scores[-1], *marks])
     bulk = np.array([first, last, *marks])
+
     # A few outlying scores must not squash the rest.
-    linear = Axis(*_with_margin(bulk if 0 < 3 * np.ptp(bulk) < np.ptp(everything) else everything))
+    has_outliers = 0 < 3 * np.ptp(bulk) < np.ptp(everything)
+    linear = Axis(*_with_margin(bulk if has_outliers else everything))
+
+    # Another scale helps where most scores, or a threshold, crowd against 0 or 1.
     scale = "logit" if everything.max() <= 1 else "log"
+    forward, back, (least, most) = _SCALES[scale]
     room = _CROWDED * linear.span
-    least, most = _SCALES[scale].domain
-    at_an_end = any(0 < min(mark, most - mark) < room / 2 for mark in marks)
+    is_at_an_end = any(0 < min(mark, most - mark) < room / 2 for mark in marks)
+    is_crowded = is_at_an_end or upper - lower < room
     inner = scores[np.searchsorted(scores, least) : np.searchsorted(scores, most)]
-    if everything.min() < 0 or len(inner) < 2 or not (at_an_end or upper - lower < room):
+    if not is_crowded or everything.min() < 0 or len(inner) < 2:
         return linear
-    forward, back, domain = _SCALES[scale]
-    marked = forward([mark for mark in marks if least <= mark <= most] or [inner[len(inner) // 2]])
-    ends = np.clip(forward(np.clip([first, last], inner[0], inner[-1])), marked.min() - _REACH, marked.max() + _REACH)
+
+    # On that scale, show the bulk of the scores as far as it lies within reach of the thresholds.
+    placeable = [mark for mark in marks if least <= mark <= most]
+    marked = forward(placeable or [inner[len(inner) // 2]])
+    ends = forward(np.clip([first, last], inner[0], inner[-1]))
+    ends = np.clip(ends, marked.min() - _REACH, marked.max() + _REACH)
     shown = np.concatenate([ends, marked])
     if np.ptp(shown) == 0:
         return linear
-    low, high = np.clip(back(_with_margin(shown)), *domain).tolist()
+    low, high = np.clip(back(_with_margin(shown)), least, most).tolist()
     return Axis(low, high, scale)
 
 
 def _with_margin(values: Array) -> tuple[float, float]:
     low = float(values.min())
     high = float(values.max())
-    margin = _MARGIN * (high - low if high - low > 1e-12 * abs(high) else abs(high) or 1.0)
+    span = high - low
+    if span <= 1e-12 * abs(high):
+        span = abs(high) or 1.0
+    margin = _MARGIN * span
     return low - margin, high + margin

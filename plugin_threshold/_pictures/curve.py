@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Curve:
         self._call = functools.cache(problem.call) if problem.call else None
 
     def at(self, thresholds: Array) -> dict[str, Array]:
-        """The metric, the rates and the counts at some thresholds."""
+        """Return the metric, the rates and the counts at some thresholds."""
         cuts = np.searchsorted(self.edges[:-1], self.sign * thresholds)
         if self._values is None:
             values = self._called(cuts)
@@ -69,35 +70,45 @@ class Curve:
         }
 
     def rates_of(self, rule: DecisionRule) -> tuple[float, float]:
-        """The precision and the recall of a rule, which may have a threshold per label."""
-        precision, recall = (value_of(rule, self.tuned.sample, metric) for metric in self._rate_metrics)
-        return precision, recall
+        """Give the precision and the recall of a rule, which may have a threshold per label."""
+        precision, recall = self._rate_metrics
+        return value_of(rule, self.tuned.sample, precision), value_of(rule, self.tuned.sample, recall)
 
     def axis(self, marks: list[float]) -> Axis:
-        """The scale and the range that show these scores best."""
+        """Choose the scale and the range that show these scores best."""
+        scores = self.edges[:-1]
+        passed = self._share_passed()
         if self.sign < 0:
-            return choose_axis(-self.edges[-2::-1], 1 - self._share_passed()[-2::-1], marks)
-        return choose_axis(self.edges[:-1], self._share_passed()[1:], marks)
+            return choose_axis(-scores[::-1], 1 - passed[:-1][::-1], marks)
+        return choose_axis(scores, passed[1:], marks)
 
     def thin(self, axis: Axis) -> Array:
-        """The edges of a bounded number of cuts that keep the shape of the curve."""
+        """Choose a bounded number of cuts that keep the shape of the curve, and give their edges."""
         n_points = _BLACK_BOX_POINTS if self._values is None else _POINTS
-        if len(self.edges) <= 2 * n_points:
+        last = len(self.edges) - 1
+        if last < 2 * n_points:
             return self.sign * self.edges
+
+        # Keep both ends, and cuts that are evenly spaced on the axis and among the rows.
         on_axis = np.searchsorted(self.edges, self.sign * axis.grid(n_points))
-        kept = [[0, len(self.edges) - 1], on_axis, np.searchsorted(self._share_passed(), np.linspace(0, 1, n_points))]
+        among_rows = np.searchsorted(self._share_passed(), np.linspace(0, 1, n_points))
+        kept: list[Any] = [[0, last], on_axis, among_rows]
         if self._values is not None:
+            best = self.objective.utility(self._values).argmax()
             # The cut before each one on the axis keeps a long flat stretch in its place.
-            kept += [on_axis - 1, [self.objective.utility(self._values).argmax()]]
+            kept += [on_axis - 1, [best]]
+
+        # Keep both sides of some edges of the region that meets the constraints.
         flips = np.flatnonzero(np.diff(self._allowed))
-        flips = flips[np.linspace(0, len(flips) - 1, min(len(flips), _REGION_EDGES, n_points // 3), dtype=np.intp)]
-        return (
-            self.sign
-            * self.edges[np.unique(np.clip(np.concatenate([*kept, flips, flips + 1]), 0, len(self.edges) - 1))]
-        )
+        n_flips = min(len(flips), _REGION_EDGES, n_points // 3)
+        flips = flips[np.linspace(0, len(flips) - 1, n_flips, dtype=np.intp)]
+        kept += [flips, flips + 1]
+
+        cuts = np.unique(np.concatenate(kept).clip(0, last))
+        return self.sign * self.edges[cuts]
 
     def with_wide_steps(self, thresholds: Array, marks: list[float], fewest: int) -> Array:
-        """Some of the thresholds, so that each step between them, or to a mark, has none or `fewest` of each class."""
+        """Thin the thresholds, so that each step between them, or to a mark, has none or `fewest` of each class."""
         cuts = np.unique(np.searchsorted(self.edges[:-1], self.sign * thresholds))
         marked = np.searchsorted(self.edges[:-1], self.sign * np.array(marks))
         tally = Tally.of(Cells(self._cells.scores, self._cells.truth))
@@ -105,9 +116,13 @@ class Curve:
         return self.sign * self.edges[wide_cuts(sizes, cuts, marked, fewest)]
 
     def _share_passed(self) -> Array:
-        """From 0 to 1, the share of the scores that each cut has passed. The classes count alike."""
-        sides = [side - side[0] for side in (self.counts.fn, self.counts.tn)]
-        return np.mean([side / side[-1] for side in sides if side[-1] > 0], axis=0)
+        """Give the share of the scores that each cut has passed, from 0 to 1. The classes count alike."""
+        shares = []
+        for cleared in (self.counts.fn, self.counts.tn):
+            passed = cleared - cleared[0]
+            if passed[-1] > 0:
+                shares.append(passed / passed[-1])
+        return np.mean(shares, axis=0)
 
     def _called(self, cuts: Array) -> Values:
         assert self._call is not None
@@ -115,7 +130,7 @@ class Curve:
 
 
 def curve_of(tuned: TunedRuleOnSample) -> Curve | None:
-    """The curve of a single threshold, unless the form has none or there is no score for it to move."""
+    """Return the curve of a single threshold, unless the form has none or there is no score for it to move."""
     sample = tuned.sample
     plan = tuned.plan
     metric = tuned.plan.metric
@@ -135,7 +150,7 @@ def curve_of(tuned: TunedRuleOnSample) -> Curve | None:
 
 
 def _shared_objective(tuned: TunedRuleOnSample) -> Objective:
-    """The objective, with the constraints as far as a single threshold on these rows can be held to them."""
+    """Return the objective, with the constraints as far as a single threshold on these rows can be held to them."""
     objective = tuned.plan.objective
     sample = tuned.sample
     if tuned.plan.form.per_label or tuned.plan.form.segmented:

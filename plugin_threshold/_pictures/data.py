@@ -63,7 +63,7 @@ class PlotData:
     _in_bins: dict[str, Any] = field(default_factory=dict)
 
     def _without_rows(self) -> "PlotData":
-        """The same numbers, in which no single row can be made out."""
+        """Make a copy in which no single row can be made out."""
         numbers = {each.name: getattr(self, each.name) for each in fields(PlotData)}
         numbers.update(self._in_bins, _in_bins={})
         return PlotData(**numbers)
@@ -80,13 +80,13 @@ class PlotData:
         return None
 
     def _show_value(self, value: float) -> str:
-        """A value of the metric as text."""
+        """Return a value of the metric as text."""
         if self._expected is None or not np.isfinite(value):
             return show_value(value)
         return formatter(self._expected)(value)
 
     def _show(self, threshold: float) -> str:
-        """A shared threshold as text."""
+        """Return a shared threshold as text."""
         for real, short in ((self.threshold, self._numbers), (self.baseline_threshold, self._baseline_numbers)):
             if isinstance(short, float) and real == threshold:
                 return show_number(short)
@@ -126,12 +126,12 @@ def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None
 
 
 def counts_of(tuned: TunedRuleOnSample, rule: DecisionRule) -> Confusion:
-    """A rule's counts: one matrix for two classes, else one per label, class or segment."""
+    """Return a rule's counts: one matrix for two classes, else one per label, class or segment."""
     return count_sample(tuned.sample, rule._on(tuned.sample))
 
 
 def untuned_counts(tuned: TunedRuleOnSample) -> Confusion | None:
-    """The same for the decisions that the rule's are compared with."""
+    """Count the outcomes of the default decisions, which the rule's are compared with."""
     decided = tuned.untuned_decisions()
     if decided is None:
         return None
@@ -223,12 +223,12 @@ def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
 
 
 def name_of_numbers_column(rule: DecisionRule) -> str:
-    """What the tuned number of each part is called: "threshold", "class_weight" or "class_offset"."""
+    """Return what the tuned number of each part is called: "threshold", "class_weight" or "class_offset"."""
     return ("" if rule.threshold is not None else "class_") + rule._form.number_name
 
 
 def _metric_of_one_label(tuned: TunedRuleOnSample) -> BaseMetric:
-    """The tuned metric, or a stand-in where that cannot be had from the counts of one label or class."""
+    """Return the tuned metric, or a stand-in where that cannot be had from the counts of one label or class."""
     metric = tuned.plan.metric
     if metric.is_black_box:
         return Metric("f1" if metric.of_matrix is None else "recall")

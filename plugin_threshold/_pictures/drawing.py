@@ -21,60 +21,77 @@ _MOST_AS_VECTORS = 500
 
 
 def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
-    """The metric against the threshold, with its band, both thresholds and the region that meets the constraints."""
+    """Draw the metric against the threshold, with its band, both thresholds and the region that meets the targets."""
     assert data.curve is not None
     is_first = not ax.lines
+    # A named curve is one of several, whose legend has to stay short.
+    is_one_of_several = "label" in style
     axis = data._axis.apply(ax)
+
     # The curve is flat beyond the lowest and the highest score.
     curve = {name: np.pad(column, 1, mode="edge") for name, column in data.curve.items()}
     x = axis.place(data.curve["threshold"])
     step: Any = "post" if data._is_lower else "pre"
     stepped: dict[str, Any] = {"drawstyle": f"steps-{step}"} if data._is_stepped else {"marker": "."}
     (line,) = ax.plot(x, curve["value"], **_LINE | stepped | style)
-    # A named curve is one of several, whose legend has to stay short.
     color = line.get_color()
-    is_one_of_several = "label" in style
-    if not data._has_one_threshold:
-        ax.axhline(
-            data.value,
-            color=color,
-            ls="--",
-            lw=1.4,
-            label=f"A threshold per {data._part} gives {data._show_value(data.value)}",
-        )
-    else:
-        label = f"Chosen threshold {data._show(data.threshold)} gives {data._show_value(data.value)}"
-        _mark_threshold(ax, data.threshold, data.value, CHOSEN | {"color": color, "label": label})
-    if data.baseline is not None and data._baseline_mark is None:
-        if np.ndim(data.baseline_threshold):
-            name = "Default thresholds give"
-        else:
-            name = "The default rule gives"
-        ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"{name} {data._show_value(data.baseline)}")
-    elif data.baseline is not None:
-        label = f"Default threshold {data._show(data.baseline_threshold)}"
-        label += "" if is_one_of_several else f" gives {data._show_value(data.baseline)}"
-        _mark_threshold(ax, data.baseline_threshold, data.baseline, DEFAULT | {"label": label})
+
+    _mark_chosen(ax, data, color)
+    _mark_default(ax, data, is_brief=is_one_of_several)
     if data.level is not None:
         label = "" if is_one_of_several else f"{100 * data.level:g}% band"
         ax.fill_between(x, curve["low"], curve["high"], step=step, color=color, alpha=0.16, lw=0, label=label)
     if data._target is not None:
-        runs = np.flatnonzero(
-            np.diff(curve["allowed"][:-1] if data._is_lower else curve["allowed"][1:], prepend=False, append=False)
-        ).reshape(-1, 2)
-        for low, high in x[runs] if len(runs) else [(x[0], x[0])]:
-            ax.axvspan(low, high, color=GREEN, alpha=0.14, lw=0, zorder=0, label=_name_region(data))
+        _shade_region(ax, data, x, curve["allowed"])
+
     if is_first:
-        _zoom_past_extremes(ax, data, curve["value"][np.searchsorted(x[:-1], axis.grid(100))])
+        evenly_spaced = np.searchsorted(x[:-1], axis.grid(100))
+        _zoom_past_extremes(ax, data, curve["value"][evenly_spaced])
     else:
         ax.autoscale(axis="y")
     xlabel = "Threshold" if data.labels is None else "Shared threshold"
-    style_axes(ax, xlabel if axis.scale == "linear" else f"{xlabel} ({axis.scale} scale)", wrap(data.metric, 30), "y")
+    if axis.scale != "linear":
+        xlabel += f" ({axis.scale} scale)"
+    style_axes(ax, xlabel, wrap(data.metric, 30), "y")
     return line
 
 
+def _mark_chosen(ax: "Axes", data: PlotData, color: Any) -> None:
+    gives = f"gives {data._show_value(data.value)}"
+    if data._has_one_threshold:
+        label = f"Chosen threshold {data._show(data.threshold)} {gives}"
+        _mark_threshold(ax, data.threshold, data.value, CHOSEN | {"color": color, "label": label})
+    else:
+        ax.axhline(data.value, color=color, ls="--", lw=1.4, label=f"A threshold per {data._part} {gives}")
+
+
+def _mark_default(ax: "Axes", data: PlotData, *, is_brief: bool) -> None:
+    if data.baseline is None:
+        return
+    value = data._show_value(data.baseline)
+    if data._baseline_mark is None:
+        name = "Default thresholds give" if np.ndim(data.baseline_threshold) else "The default rule gives"
+        ax.axhline(data.baseline, color=GREY, ls=":", lw=1.4, label=f"{name} {value}")
+        return
+    label = f"Default threshold {data._show(data.baseline_threshold)}"
+    if not is_brief:
+        label += f" gives {value}"
+    _mark_threshold(ax, data.baseline_threshold, data.baseline, DEFAULT | {"label": label})
+
+
+def _shade_region(ax: "Axes", data: PlotData, x: Array, allowed: Array) -> None:
+    """Shade each stretch of the thresholds `x` that meets the constraints."""
+    in_gaps = allowed[:-1] if data._is_lower else allowed[1:]
+    flips = np.flatnonzero(np.diff(in_gaps, prepend=False, append=False))
+    if len(flips) == 0:
+        # An empty stretch still gets its entry in the legend.
+        flips = np.array([0, 0])
+    for low, high in x[flips].reshape(-1, 2):
+        ax.axvspan(low, high, color=GREEN, alpha=0.14, lw=0, zorder=0, label=_name_region(data))
+
+
 def draw_precision_recall(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
-    """Precision against recall, with both thresholds and the stretch that meets the constraints."""
+    """Draw precision against recall, with both thresholds and the stretch that meets the constraints."""
     assert data.curve is not None
     thresholds = data.curve["threshold"]
     precision = data.curve["precision"]
@@ -84,7 +101,9 @@ def draw_precision_recall(data: PlotData, ax: "Axes", style: dict[str, Any]) -> 
         chosen = f"A threshold per {data._part}"
     else:
         chosen = f"Chosen threshold {data._show(data.threshold)}"
-    ax.plot(*data._rates[::-1], **CHOSEN, color=line.get_color(), label=chosen)
+    own_precision, own_recall = data._rates
+    ax.plot(own_recall, own_precision, **CHOSEN, color=line.get_color(), label=chosen)
+
     if data._baseline_mark is not None:
         point = np.searchsorted(thresholds, data.baseline_threshold)
         remark = " flags nothing" if np.isnan(precision[point]) else ""
@@ -116,7 +135,7 @@ def _name_region(data: PlotData) -> str:
 
 
 def _zoom_past_extremes(ax: "Axes", data: PlotData, evenly_spaced: Array) -> None:
-    """Flagging everybody can cost so much that the rest of the curve would look flat."""
+    """Narrow the y axis where flagging everybody costs so much that the rest of the curve would look flat."""
     values = evenly_spaced[np.isfinite(evenly_spaced)]
     if len(values) == 0:
         return
@@ -130,7 +149,7 @@ def _zoom_past_extremes(ax: "Axes", data: PlotData, evenly_spaced: Array) -> Non
 
 
 def draw_labels(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
-    """Each label's metric before and after: on a named row, or for many labels against its positives."""
+    """Draw each label's metric before and after: on a named row, or for many labels against its positives."""
     assert data.labels is not None
     order = commonest_first(data.labels)
     labels = {name: column[order] for name, column in data.labels.items()}
@@ -144,7 +163,7 @@ def draw_labels(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
 
 
 def draw_scores(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
-    """Each class's scores, and the zones between the thresholds."""
+    """Draw each class's scores, and the zones between the thresholds."""
     assert data._spread is not None
     return draw_spread(data._spread, ax, style)
 
@@ -154,12 +173,12 @@ def _tuned_column(labels: dict[str, Array]) -> str:
 
 
 def commonest_first(labels: dict[str, Array]) -> Array:
-    """The order in which labels are listed."""
+    """Return the order in which labels are listed."""
     return np.argsort(-labels["positives"], kind="stable")
 
 
 def height_for(data: PlotData) -> float:
-    """The height in inches that leaves room for every named row."""
+    """Return the height in inches that leaves room for every named row."""
     if data._spread is not None:
         return min(1.6 + 0.55 * len(data._spread.names), 6.0)
     assert data.labels is not None
@@ -192,22 +211,29 @@ def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[st
 
 
 def _draw_cloud(labels: dict[str, Array], metric: str, part: str, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    """Draw each label's value against its number of positives, for more labels than can be named."""
     seen = labels["positives"] > 0
     positives = labels["positives"][seen]
     value = labels["value"][seen]
-    dense = len(value) > _MOST_AS_VECTORS
-    small: dict[str, Any] = {"ms": 2.5 if dense else 5, "mew": 0, "alpha": 0.5 if dense else 0.9, "rasterized": dense}
+
+    is_dense = len(value) > _MOST_AS_VECTORS
+    small: dict[str, Any] = {"ms": 5, "mew": 0, "alpha": 0.9, "rasterized": False}
+    if is_dense:
+        small.update(ms=2.5, alpha=0.5, rasterized=True)
     (line,) = ax.plot(positives, value, **CHOSEN | small | style)
     if "baseline" in labels:
         baseline = labels["baseline"][seen]
         hollow = {"mew": 0.8, "ms": 0.8 * small["ms"]}
         ax.plot(positives, baseline, **DEFAULT | small | hollow, label="Default")
-        if not dense:
+        if not is_dense:
             ax.vlines(positives, baseline, value, color=GREY, alpha=0.35, lw=0.8)
+
     _set_log_axis(ax)
-    unseen = "" if seen.all() else f"\n({np.count_nonzero(~seen):,} more have none)"
     parts = f"{part}s" if "threshold" in labels else "classes"
-    style_axes(ax, f"Positives, for each of {len(value):,} {parts}{unseen}", metric, "both")
+    xlabel = f"Positives, for each of {len(value):,} {parts}"
+    if not seen.all():
+        xlabel += f"\n({np.count_nonzero(~seen):,} more have none)"
+    style_axes(ax, xlabel, metric, "both")
     return line
 
 

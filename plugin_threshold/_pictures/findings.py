@@ -14,42 +14,45 @@ if TYPE_CHECKING:
 
 
 def comparison_height(standings: list[Standing]) -> float:
-    """The height in inches that leaves room for every model."""
+    """Return the height in inches that leaves room for every model."""
     return 1.6 + 0.45 * len(standings)
 
 
 def plot_comparison(
     ax: "Axes | None", standings: list[Standing], metric: str, level: float, *, is_loss: bool
 ) -> "Axes":
-    """Each model's estimate and interval, and the paired interval that decides whether it is behind the best."""
+    """Draw each model's estimate and interval, and the paired interval that says whether it is behind the best."""
     if ax is None:
         ax = new_axes(comparison_height(standings))
     best = standings[0]
     show = formatter(best.estimate)
     sign = -1 if is_loss else 1
     ax.axvline(best.estimate.value, color=ACCENT, lw=1, ls=(0, (2, 2)))
+
+    bar: dict[str, Any] = {"color": GREY, "alpha": 0.3, "lw": 9, "solid_capstyle": "butt"}
     beside: dict[str, Any] = {"xytext": (6, 0), "textcoords": "offset points", "annotation_clip": False, "va": "center"}
     for row, each in enumerate(standings):
         value, low, high = each.estimate
-        ax.plot(
-            [low, high],
-            [row, row],
-            color=GREY,
-            alpha=0.3,
-            lw=9,
-            solid_capstyle="butt",
-            label=f"{show_level(level)} interval",
-        )
-        if each is not best:
-            ends = best.estimate.value - sign * np.array(each.behind[1:])
+        ax.plot([low, high], [row, row], label=f"{show_level(level)} interval", **bar)
+        if each is best:
+            ax.plot(value, row, **CHOSEN, color=ACCENT)
+        else:
+            ends = best.estimate.value - sign * np.array([each.behind.low, each.behind.high])
             ax.plot(ends, [row, row], color=ACCENT, lw=2, label="Paired with the leader")
-        ax.plot(value, row, **(CHOSEN | {"color": ACCENT} if each is best else DEFAULT))
-        text = "no rule" if each.fault == NO_RULE else show(value) + " ✗" * bool(each.fault)
+            ax.plot(value, row, **DEFAULT)
+
+        text = show(value)
+        if each.fault == NO_RULE:
+            text = "no rule"
+        elif each.fault:
+            text += " ✗"
         ax.annotate(text, (1, row), xycoords=ax.get_yaxis_transform(), **beside)
+
     name_rows(ax, range(len(standings)), (str(each.name) for each in standings))
     ax.set_ylim(len(standings) - 0.5, -0.5)
     ax.locator_params(axis="x", nbins=4)
-    style_axes(ax, wrap(metric + " (less is better)" * is_loss, 36), "", "x")
+    xlabel = f"{metric} (less is better)" if is_loss else metric
+    style_axes(ax, wrap(xlabel, 36), "", "x")
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
     add_legend(ax, above=True)
@@ -57,7 +60,7 @@ def plot_comparison(
 
 
 def plot_drift(shares: dict[str, Array], ax: "Axes") -> "Axes":
-    """The share of rows in each band of scores: of the labelled rows, of the new ones, and of the best mixture."""
+    """Draw the share of rows in each band of scores: of the labelled rows, of the new ones, and of the best mixture."""
     bands = np.arange(len(shares["new"]))
     ax.bar(bands - 0.2, shares["labelled"], 0.4, color=GREY, alpha=0.55, label="Labelled rows")
     ax.bar(bands + 0.2, shares["new"], 0.4, color=ACCENT, label="New rows")

@@ -1,5 +1,6 @@
 """The view of the scores themselves: how each class's are spread, and where the thresholds cut them."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,10 @@ class Spread(NamedTuple):
 
 
 def spread_of(tuned: TunedRuleOnSample, fewest_rows: int) -> Spread | None:
-    """The numbers to draw, if the rule cuts one score into zones. In a bar of fewer rows, each has the mean weight."""
+    """Return the numbers to draw, if the rule cuts one score into zones.
+
+    In a bar of fewer rows, each has the mean weight.
+    """
     sample = tuned.sample
     task = sample.task
     form = tuned.rule._form
@@ -70,40 +74,48 @@ def spread_of(tuned: TunedRuleOnSample, fewest_rows: int) -> Spread | None:
 
 
 def draw_spread(spread: Spread, ax: "Axes", style: dict[str, Any]) -> "Line2D":
-    """A row for each class, scaled to its own tallest bar, so that a rare class shows too."""
+    """Draw a histogram for each class, scaled to its own tallest bar so that a rare class shows too."""
     edges = spread.edges
-    rows = np.arange(len(spread.names))
-    shown = wrap(f"Threshold{'s' * (len(spread.thresholds) > 1)} {', '.join(map(show_number, spread.thresholds))}", 40)
-    across = np.repeat(spread.thresholds, 3), np.tile([0, len(rows), np.nan], len(spread.thresholds))
-    dashed: dict[str, Any] = {"lw": 1.4, "ls": (0, (3, 2)), "label": shown, "zorder": 3}
-    (line,) = ax.plot(*across, **dashed | style)
-    for row, heights in zip(rows, spread.heights, strict=True):
-        ax.stairs(row + 0.85 * heights / (heights.max() or 1), edges, baseline=row, fill=True, color=GREY, alpha=0.55)
+    n_rows = len(spread.names)
+    n_thresholds = len(spread.thresholds)
+
+    # One line, broken by NaN, draws all the thresholds and gets one entry in the legend.
+    noun = "Thresholds" if n_thresholds > 1 else "Threshold"
+    numbers = ", ".join(map(show_number, spread.thresholds))
+    dashed: dict[str, Any] = {"lw": 1.4, "ls": (0, (3, 2)), "label": wrap(f"{noun} {numbers}", 40), "zorder": 3}
+    x = np.repeat(spread.thresholds, 3)
+    y = np.tile([0, n_rows, np.nan], n_thresholds)
+    (line,) = ax.plot(x, y, **dashed | style)
+
+    for row, heights in enumerate(spread.heights):
+        tops = row + 0.85 * heights / (heights.max() or 1)
+        ax.stairs(tops, edges, baseline=row, fill=True, color=GREY, alpha=0.55)
+
     margin = (edges[-1] - edges[0]) / 30
     bounds = np.r_[edges[0] - margin, spread.thresholds, edges[-1] + margin]
-    letters = np.diff(bounds) / np.ptp(bounds) * _LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi
-    for index, (name, room) in enumerate(zip(spread.zones, letters, strict=True)):
-        if index % 2:
-            ax.axvspan(*bounds[index : index + 2], color=line.get_color(), alpha=0.1, lw=0, zorder=0)
-        if room > 0.5:
-            # A name that is too long for its zone stands upright in it.
-            place: dict[str, Any] = {
-                "rotation": 90 * bool(len(name) > (2 if len(letters) <= 3 else 1.2) * room),
-                "ha": "center",
-                "va": "top",
-                "zorder": 4,
-            }
-            ax.text(
-                bounds[index : index + 2].mean(),
-                len(rows) + 0.42,
-                shorten(name, max(16, int(room))),
-                weight="bold",
-                **place,
-                **LITERAL,
-            )
-    ax.set(xlim=bounds[[0, -1]], ylim=(0, len(rows) + 0.5))
-    name_rows(ax, rows + 0.4, spread.names)
+    _name_zones(ax, spread.zones, bounds, n_rows + 0.42, line.get_color())
+
+    ax.set(xlim=bounds[[0, -1]], ylim=(0, n_rows + 0.5))
+    name_rows(ax, np.arange(n_rows) + 0.4, spread.names)
     style_axes(ax, spread.score, "True class" if spread.score == "Score" else "The top class is", "x")
     ax.grid(False)
     ax.tick_params(axis="y", length=0)
     return line
+
+
+def _name_zones(ax: "Axes", names: Sequence[str], bounds: Array, height: float, color: Any) -> None:
+    """Write the decision into each zone between two `bounds`, and shade every other zone."""
+    letters_across = _LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi
+    # With few zones, a name may reach well into its neighbours.
+    overhang = 2 if len(names) <= 3 else 1.2
+    place: dict[str, Any] = {"ha": "center", "va": "top", "zorder": 4, "weight": "bold"}
+    for index, name in enumerate(names):
+        left, right = bounds[index : index + 2]
+        if index % 2:
+            ax.axvspan(left, right, color=color, alpha=0.1, lw=0, zorder=0)
+        room = (right - left) / np.ptp(bounds) * letters_across
+        if room > 0.5:
+            # A name that is too long for its zone stands upright in it.
+            rotation = 90 if len(name) > overhang * room else 0
+            text = shorten(name, max(16, int(room)))
+            ax.text((left + right) / 2, height, text, rotation=rotation, **place, **LITERAL)

@@ -41,12 +41,12 @@ def style_axes(ax: "Axes", xlabel: str, ylabel: str, grid: Literal["x", "y", "bo
 
 
 def new_axes(height: float) -> "Axes":
-    """The axes of a new pyplot figure."""
+    """Return the axes of a new pyplot figure."""
     return import_optional("matplotlib.pyplot", "plot").subplots(figsize=(6.4, height), layout="constrained")[1]
 
 
 def add_legend(ax: "Axes", *, above: bool = False, n_columns: int | None = None) -> None:
-    """One entry for each different label. It goes above the axes, off the lines, if the figure can make room there."""
+    """Add a legend with each label once. It goes above the axes, off the lines, if the figure can make room."""
     above = above or (ax.figure.figure.get_layout_engine() is not None and not ax.get_title())
     n_columns = n_columns or (2 if above and ax.bbox.width / ax.figure.dpi > 4.5 else 1)
     handles, labels = ax.get_legend_handles_labels()
@@ -60,7 +60,7 @@ def add_legend(ax: "Axes", *, above: bool = False, n_columns: int | None = None)
 
 
 def shorten(name: str, width: int) -> str:
-    """A name on one line. A long one loses its middle, since names often differ only at the end."""
+    """Return a name on one line. A long one loses its middle, since names often differ only at the end."""
     # Control characters have no glyph, and would break an SVG file.
     name = "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in name)
     tail = (width - 1) // 2
@@ -70,22 +70,30 @@ def shorten(name: str, width: int) -> str:
 
 
 def wrap(text: str, width: int) -> str:
-    """A text on a few short lines."""
+    """Return a text on a few short lines."""
     return textwrap.fill(shorten(text, 3 * width), width)
 
 
 def show_value(value: float) -> str:
-    """A metric's value: three decimals for a rate, and whole numbers for a large total."""
+    """Return a metric's value: three decimals for a rate, and whole numbers for a large total."""
     if not math.isfinite(value):
         return "–"
     size = abs(value)
     if size >= 1e12 or 0 < size < 0.01:
         return f"{value:.3g}"
-    return f"{value:z,.{0 if size >= 100 else 1 if size >= 10 else 2 if size > 1 else 3}f}"
+    if size >= 100:
+        decimals = 0
+    elif size >= 10:
+        decimals = 1
+    elif size > 1:
+        decimals = 2
+    else:
+        decimals = 3
+    return f"{value:z,.{decimals}f}"
 
 
 def show_threshold(threshold: float, span: float = math.inf) -> str:
-    """A threshold to three digits, or more where it is close to 1 or the scores have a narrow span."""
+    """Return a threshold to three digits, or more where it is close to 1 or the scores have a narrow span."""
     distance_to_one = 1 - threshold if 0.99 < threshold < 1 else math.inf
     tolerance = 0.005 * min(span, 10 * distance_to_one)
     digits = next((d for d in range(3, 17) if abs(float(f"{threshold:.{d}g}") - threshold) <= tolerance), 17)

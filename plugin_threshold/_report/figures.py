@@ -31,7 +31,10 @@ _FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-s
 
 
 def figures(data: PlotData) -> str:
-    """Every view that the findings have, each with a caption. The two curves share a row, and any other fills one."""
+    """Draw every view that the findings have, each with a caption.
+
+    The two curves share a row, and any other fills one.
+    """
     parts = []
     for kind, (title, remark) in _captions(data).items():
         is_wide = kind in ("labels", "scores")
@@ -41,12 +44,12 @@ def figures(data: PlotData) -> str:
 
 
 def grid(parts: list[str]) -> str:
-    """Figures side by side where there is room."""
+    """Lay figures side by side where there is room."""
     return '<div class="pt-figures">\n' + "\n".join(parts) + "\n</div>"
 
 
 def figure(draw: Callable[["Axes"], object], height: float, title: str, remark: str, *, is_wide: bool) -> str:
-    """A picture with a caption. A wide one is drawn twice, so that its text keeps its size on any screen."""
+    """Return a picture with a caption. A wide one is drawn twice, so that its text keeps its size on any screen."""
     image = f'<img src="{_as_url(draw, _WIDTH, height)}" alt="{escape(title)}">'
     if is_wide:
         source = f'<source media="(min-width: 700px)" srcset="{_as_url(draw, 2 * _WIDTH, height)}">'
@@ -56,30 +59,36 @@ def figure(draw: Callable[["Axes"], object], height: float, title: str, remark: 
 
 
 def _captions(data: PlotData) -> dict[str, tuple[str, str]]:
-    """The title of each view, and a remark on it."""
-    captions = {}
+    """Give the title of each view and a remark on it, in the order of the page."""
     if data._spread is not None:
         return {"scores": ("The scores, and the decision in each zone", " Each row is scaled to its own tallest bar.")}
+
+    captions = {}
     if data.curve is not None:
-        if data.level is None:
-            band = ""
-        else:
+        band = ""
+        if data.level is not None:
             band = " The band shows how far it could be off, with only these rows to go by."
-        if data.labels is None:
-            threshold = "threshold"
-        else:
-            threshold = f"threshold that all {data._part}s could share"
-        captions["metric"] = f"The value of {data.metric} at each {threshold}", band
+        title = f"The value of {data.metric} at each threshold"
+        if data.labels is not None:
+            title += f" that all {data._part}s could share"
+        captions["metric"] = title, band
+        looser = "higher" if data._is_lower else "lower"
         captions["precision_recall"] = (
             "Precision against recall",
-            f" A {'higher' if data._is_lower else 'lower'} threshold catches more of the positives (recall), and "
+            f" A {looser} threshold catches more of the positives (recall), and "
             "usually fewer of its predicted positives are right (precision).",
         )
-    if data.labels is not None:
-        when = "" if data.baseline is None else ", before and after tuning"
-        labels = {"labels": (f"Each {data._part}'s {data._label_metric}{when}", "")}
-        captions = captions | labels if data._has_one_threshold else labels | captions
-    return captions
+    if data.labels is None:
+        return captions
+
+    title = f"Each {data._part}'s {data._label_metric}"
+    if data.baseline is not None:
+        title += ", before and after tuning"
+    of_labels = {"labels": (title, "")}
+    # The view that shows the rule itself comes first.
+    if data._has_one_threshold:
+        return captions | of_labels
+    return of_labels | captions
 
 
 def _draw_view(data: PlotData, kind: str, ax: "Axes") -> None:

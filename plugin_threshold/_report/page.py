@@ -54,7 +54,7 @@ class Page(NamedTuple):
     parts: Sequence[Part]
 
     def without_rows(self) -> "Page":
-        """The page for a pickle, in whose pictures no single row can be made out."""
+        """Return the page for a pickle, in whose pictures no single row can be made out."""
         parts = [
             part._replace(data=part.data._without_rows()) if isinstance(part, Pictures) else part for part in self.parts
         ]
@@ -62,7 +62,7 @@ class Page(NamedTuple):
 
 
 def render_page(page: Page, source: str | None) -> str:
-    """A whole page, which has no scripts and loads nothing."""
+    """Return a whole page, which has no scripts and loads nothing."""
     import_optional("matplotlib", "plot")
     return f"""<!DOCTYPE html>
 <html lang="en">
@@ -81,7 +81,7 @@ def render_page(page: Page, source: str | None) -> str:
 
 
 def render_for_notebook(page: Page) -> str | None:
-    """The report as part of another page, or None without matplotlib, so that a notebook shows the sentences."""
+    """Return the report as part of another page, or None without matplotlib, so that a notebook shows the sentences."""
     try:
         import_optional("matplotlib", "plot")
     except ImportError:

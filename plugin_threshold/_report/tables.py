@@ -16,6 +16,7 @@ from .._pictures.curve import Curve
 from .._pictures.data import PlotData, counts_of, untuned_counts
 from .._pictures.drawing import commonest_first
 from .._pictures.style import show_threshold, show_value
+from .._types import Array
 from ..forms._words import show_number
 from ..metrics._metric import Metric
 from .markup import Cell, folded, row, section, table
@@ -33,6 +34,7 @@ _OUTCOMES: dict[str, tuple[str, str, bool | None]] = {
 }
 _OUTCOMES_OF_CLASSES: dict[str, Any] = {"tp": ("Right class", "", True), "fn": ("Wrong class", "", False)}
 _UNDECIDED = {"up": ("Undecided", "positives", None), "un": ("Undecided", "negatives", None)}
+_UNDECIDED_OF_CLASSES = {"up": ("Undecided", "", None)}
 _MOST_CLASSES_ACROSS = 12
 _TERMS = {
     "sensitivity": ("Recall", "or sensitivity: the share of positives that are caught"),
@@ -50,44 +52,60 @@ _FOR_EACH_PART = ("sensitivity", "specificity", "ppv", "precision", "recall", "f
 
 
 def estimates(tuned: TunedRuleOnSample, own: Estimate, columns: dict[str, list[Any]], coverage: float) -> str:
-    """The rule's `own` metric and the `columns` of an assessment's table: for all rows, and for each part."""
+    """Tabulate the rule's `own` metric and the `columns` of an assessment's table, for all rows and for each part."""
     level = show_level(coverage)
-    part = tuned.plan.form.part
-    by_part = defaultdict[Any, dict[str, Estimate]](dict)
-    parts = columns.get("label") or columns.get("segment") or [None] * len(columns["metric"])
-    for name, which, *numbers in zip(
-        columns["metric"], parts, *(columns[c] for c in ("estimate", "low", "high")), strict=True
-    ):
-        by_part[which][name] = Estimate(*numbers)
+    by_part = _estimates_by_part(columns)
+    overall = by_part.pop(None)
+
     per = per_rows(tuned, tuned.plan.metric).strip()
     rows = [row([Cell(tuned.metric_name, per, "name"), *_estimate_cells(own)], "chosen")]
-    for name, estimate in by_part.pop(None).items():
+    for name, estimate in overall.items():
         metric = table_metric(tuned.plan, Metric(name))
+        if metric.full_name == tuned.metric_name:
+            continue
         term, meaning = _TERMS.get(name, (name, ""))
-        if metric.full_name != tuned.metric_name:
-            average = "" if metric.shown_average is None else f" ({metric.shown_average})"
-            if tuned.plan.task.kind != "binary":
-                meaning = ""
-            rows.append(row([Cell(term + average, meaning), *_estimate_cells(estimate)]))
+        if metric.shown_average is not None:
+            term += f" ({metric.shown_average})"
+        if tuned.plan.task.kind != "binary":
+            meaning = ""
+        rows.append(row([Cell(term, meaning), *_estimate_cells(estimate)]))
+
     html = table([Cell("Metric"), Cell("Expect"), Cell(f"{level} interval")], rows)
-    if not by_part:
-        return html
-    names = [name for name in next(iter(by_part.values())) if name in _FOR_EACH_PART]
-    rows = [
-        row(
-            [
-                Cell(str(which), tone="name"),
-                *(Cell(*(c.text for c in _estimate_cells(of_part[name]))) for name in names),
-            ]
-        )
-        for which, of_part in islice(by_part.items(), _LABELS_LISTED)
-    ]
-    head = [Cell(str(part).capitalize()), *(Cell(_TERMS.get(name, (name,))[0]) for name in names)]
-    return html + folded(f"For each {part}, with {level} intervals", table(head, rows), is_open=len(rows) <= 6)
+    if by_part:
+        html += _estimates_of_parts(by_part, str(tuned.plan.form.part), level)
+    return html
+
+
+def _estimates_by_part(columns: dict[str, list[Any]]) -> dict[Any, dict[str, Estimate]]:
+    """Group a table's estimates by label or segment, and then by metric. Those of all rows are under None."""
+    parts = columns.get("label") or columns.get("segment")
+    by_part = defaultdict[Any, dict[str, Estimate]](dict)
+    for index, name in enumerate(columns["metric"]):
+        part = parts[index] if parts else None
+        by_part[part][name] = Estimate(columns["estimate"][index], columns["low"][index], columns["high"][index])
+    return by_part
+
+
+def _estimates_of_parts(by_part: dict[Any, dict[str, Estimate]], noun: str, level: str) -> str:
+    first = next(iter(by_part.values()))
+    names = [name for name in first if name in _FOR_EACH_PART]
+    head = [Cell(noun.capitalize())]
+    for name in names:
+        term, _ = _TERMS.get(name, (name, ""))
+        head.append(Cell(term))
+
+    rows = []
+    for part, of_part in islice(by_part.items(), _LABELS_LISTED):
+        cells = [Cell(str(part), tone="name")]
+        for name in names:
+            value, interval = _estimate_cells(of_part[name])
+            cells.append(Cell(value.text, interval.text))
+        rows.append(row(cells))
+    return folded(f"For each {noun}, with {level} intervals", table(head, rows), is_open=len(rows) <= 6)
 
 
 def models(standings: list[Standing], metric: str) -> str:
-    """Each model's estimate, and how far it is behind the best, which is the first."""
+    """Return each model's estimate, and how far it is behind the best, which is the first."""
     show = formatter(standings[0].estimate)
     rows = []
     for each in standings:
@@ -100,20 +118,37 @@ def models(standings: list[Standing], metric: str) -> str:
 
 
 def _estimate_cells(estimate: Estimate, show: Callable[[float], str] | None = None) -> list[Cell]:
-    show = show or formatter(estimate)
-    value, low, high = ("–" if np.isnan(x) else "∞" if x == np.inf else show(x) for x in estimate)
-    return [Cell(value), Cell("" if np.isnan(estimate.low) else f"{low} to {high}")]
+    """Make a cell for the value, and one for its interval."""
+    show_finite = show or formatter(estimate)
+
+    def text(number: float) -> str:
+        if np.isnan(number):
+            return "–"
+        if number == np.inf:
+            return "∞"
+        return show_finite(number)
+
+    interval = "" if np.isnan(estimate.low) else f"{text(estimate.low)} to {text(estimate.high)}"
+    return [Cell(text(estimate.value)), Cell(interval)]
 
 
 def confusion(tuned: TunedRuleOnSample) -> str:
-    """The confusion counts of the default rule and of the tuned one."""
+    """Tabulate the confusion counts of the default rule and of the tuned one."""
     part = tuned.plan.form.part
     after = total(counts_of(tuned, tuned.rule))
-    before = None if (untuned := untuned_counts(tuned)) is None else total(untuned)
-    rows = []
+    before = untuned_counts(tuned)
+    if before is None:
+        title = "Outcomes"
+        columns = ["Outcome", "This rule"]
+    else:
+        before = total(before)
+        title = "Before and after"
+        columns = ["Outcome", "Default", "This rule", "Change"]
+
     outcomes = _OUTCOMES_OF_CLASSES if part == "class" else _OUTCOMES
     if tuned.sample.task.undecided is not None:
-        outcomes = outcomes | ({"up": ("Undecided", "", None)} if part == "class" else _UNDECIDED)
+        outcomes = outcomes | (_UNDECIDED_OF_CLASSES if part == "class" else _UNDECIDED)
+    rows = []
     for count, (name, term, is_good) in outcomes.items():
         now = getattr(after, count)
         cells = [Cell(_show_count(now, after.n))]
@@ -121,150 +156,169 @@ def confusion(tuned: TunedRuleOnSample) -> str:
             was = getattr(before, count)
             cells = [Cell(_show_count(was, after.n)), *cells, _change(now - was, after.n, is_good)]
         rows.append(row([Cell(name, term), *cells]))
-    if before is None:
-        columns = ["Outcome", "This rule"]
-    else:
-        columns = ["Outcome", "Default", "This rule", "Change"]
-    unit = "rows" if tuned.sample.weight is None else "weighted rows"
+
+    note = "Counts of rows" if tuned.sample.weight is None else "Counts of weighted rows"
     if tuned.sample.task.kind == "binary":
-        note = f"Counts of {unit}. A positive is a row labelled {tuned.rule.pos_label!r}."
-    else:
-        note = f"Counts of {unit}{', added up over the labels' if part == 'label' else ''}."
-    return section("Outcomes" if before is None else "Before and after", note, table([*map(Cell, columns)], rows))
+        note += f". A positive is a row labelled {tuned.rule.pos_label!r}"
+    elif part == "label":
+        note += ", added up over the labels"
+    return section(title, f"{note}.", table([*map(Cell, columns)], rows))
 
 
 def alternatives(curve: Curve, data: PlotData) -> str:
-    """The chosen and the default threshold, among others that catch more or fewer of the positives."""
+    """Tabulate the chosen and the default threshold, among others that catch more or fewer of the positives."""
     chosen = _single(data.threshold)
     default = data._baseline_mark
-    roles = {} if default is None else {default: "default"}
+    roles = {}
+    if default is not None:
+        roles[default] = "default"
     if chosen is not None:
-        roles[chosen] = "chosen, default" if chosen in roles else "chosen"
-    span = data._axis.span
-    at = curve.at(np.array(sorted([*roles, *_other_thresholds(curve, list(roles), span)])))
+        roles[chosen] = "chosen, default" if chosen == default else "chosen"
+    others = _other_thresholds(curve, list(roles), data._axis.span)
+    points = curve.at(np.array(sorted([*roles, *others])))
+
+    # Precision and recall always have a column, so the metric needs none if it is one of them.
+    metric = curve.objective.metric
+    is_a_rate = metric.name in ("precision", "recall") and metric.average == curve.average
+
+    def in_columns(name: Cell, value: Cell, rates: list[Cell]) -> list[Cell]:
+        return [name, *rates] if is_a_rate else [name, value, *rates]
+
     rows = []
     if chosen is None:
-        rates = _rate_cells(*data._rates, total(counts_of(curve.tuned, curve.tuned.rule)))
-        rows.append(([Cell(f"Per {data._part}", "chosen"), Cell(data._show_value(data.value)), *rates], "chosen"))
-    for index, threshold in enumerate(at["threshold"].tolist()):
-        counts = Confusion(*(at[count][index] for count in ("tp", "fp", "fn", "tn")))
-        mark = " ✓" if data._target is not None and at["allowed"][index] else ""
-        cells = [
-            Cell(data._show(threshold) + mark, roles.get(threshold, ""), "threshold"),
-            Cell(data._show_value(at["value"][index])),
-        ]
-        cells += _rate_cells(at["precision"][index], at["recall"][index], counts)
-        rows.append((cells, "chosen" if threshold == chosen else ""))
+        counts = total(counts_of(curve.tuned, curve.tuned.rule))
+        name = Cell(f"Per {data._part}", "chosen")
+        value = Cell(data._show_value(data.value))
+        rows.append(row(in_columns(name, value, _rate_cells(*data._rates, counts)), "chosen"))
+    for index, threshold in enumerate(points["threshold"].tolist()):
+        point = {column: values[index] for column, values in points.items()}
+        counts = Confusion(point["tp"], point["fp"], point["fn"], point["tn"])
+        mark = " ✓" if data._target is not None and point["allowed"] else ""
+        name = Cell(data._show(threshold) + mark, roles.get(threshold, ""), "threshold")
+        value = Cell(data._show_value(point["value"]))
+        rates = _rate_cells(point["precision"], point["recall"], counts)
+        rows.append(row(in_columns(name, value, rates), "chosen" if threshold == chosen else ""))
+
+    rate_heads = [Cell("Precision"), Cell("Recall"), Cell("Flag rate")]
+    head = in_columns(Cell("Threshold"), _metric_column(data.metric), rate_heads)
+    return section("Other thresholds", _note_on_alternatives(curve, data, points), table(head, rows))
+
+
+def _note_on_alternatives(curve: Curve, data: PlotData, points: dict[str, Array]) -> str:
     if data.labels is None:
         note = "What each threshold would do."
     else:
         note = f"What each threshold would do if all {data._part}s shared it."
     if curve.average != "binary":
         note += f" Precision and recall are {curve.average} averages."
-    if data._target is not None:
-        note += (
-            f" Thresholds marked ✓ meet {data._target}."
-            if at["allowed"].any()
-            else f" None of these meets {data._target}."
-        )
-    metric = curve.objective.metric
-    columns = [Cell("Threshold"), _metric_column(data.metric), Cell("Precision"), Cell("Recall"), Cell("Flag rate")]
-    if metric.name in ("precision", "recall") and metric.average == curve.average:
-        # The metric has a column already.
-        for cells in [columns, *(cells for cells, _ in rows)]:
-            del cells[1]
-    return section("Other thresholds", note, table(columns, (row(*entry) for entry in rows)))
+    if data._target is None:
+        return note
+    if points["allowed"].any():
+        return f"{note} Thresholds marked ✓ meet {data._target}."
+    return f"{note} None of these meets {data._target}."
 
 
 def each_class(tuned: TunedRuleOnSample) -> str:
-    """For grades and undecided rows, which decisions the rows of each class get."""
+    """Tabulate which decisions the rows of each class get, for grades and for rules that leave rows undecided."""
     sample = tuned.sample
-    task = tuned.sample.task
-    decided = tuned.rule._on(tuned.sample)
+    task = sample.task
     n_classes = len(task.classes)
-    names = task.decode(np.arange(n_classes)).tolist()
+    names = [str(name) for name in task.decode(np.arange(n_classes)).tolist()]
+
+    # Each column has a heading, and a mask of the rows that get its decision.
+    decided = tuned.rule._on(sample)
+    is_undecided = decided < 0
     if task.has_one_score and n_classes <= _MOST_CLASSES_ACROSS:
-        codes = np.arange(n_classes) if task.graded else np.array([0, -1, 1])
-        columns = ["Undecided" if code < 0 else str(names[code]) for code in codes]
-        given = [decided == code for code in codes]
+        columns = [(name, decided == code) for code, name in enumerate(names)]
+        if not task.graded:
+            columns.insert(1, ("Undecided", is_undecided))
     else:
-        columns = ["Right", "Wrong", "Undecided"][: 2 + (task.undecided is not None)]
-        given = [decided == sample.truth, (decided != sample.truth) & (decided >= 0), decided < 0][: len(columns)]
-    weight = 1.0 if sample.weight is None else sample.weight
-    counts = np.transpose([np.bincount(sample.truth, weight * chosen, n_classes) for chosen in given])
+        is_right = decided == sample.truth
+        columns = [("Right", is_right), ("Wrong", ~is_right & ~is_undecided)]
+        if task.undecided is not None:
+            columns.append(("Undecided", is_undecided))
+    weight = sample.weights()
+    counts = np.column_stack([np.bincount(sample.truth, weight * mask, n_classes) for _, mask in columns])
+
     rows = []
-    for name, own in zip(names[:_LABELS_LISTED], counts, strict=False):
-        cells = (
-            Cell(_show_count(count, counts.sum()), _show_share(count / own.sum()) if count else "") for count in own
-        )
-        rows.append(row([Cell(str(name), tone="name"), *cells]))
-    return section(
-        "Each class",
-        "The decisions that the rows of each true class get, with their share of that class.",
-        table([*map(Cell, ["True class", *columns])], rows),
-    )
+    for name, of_class in zip(names[:_LABELS_LISTED], counts, strict=False):
+        cells = [Cell(name, tone="name")]
+        for count in of_class:
+            share = _show_share(count / of_class.sum()) if count else ""
+            cells.append(Cell(_show_count(count, counts.sum()), share))
+        rows.append(row(cells))
+    head = [Cell("True class"), *(Cell(heading) for heading, _ in columns)]
+    note = "The decisions that the rows of each true class get, with their share of that class."
+    return section("Each class", note, table(head, rows))
 
 
 def each_label(tuned: TunedRuleOnSample, data: PlotData) -> str:
-    """The threshold or weight, the metric and the errors of each label or class."""
+    """Tabulate the threshold or weight, the metric and the errors of each label, class or segment."""
     assert data.labels is not None
     labels = data.labels
+    order = commonest_first(labels)
+    numbers = np.broadcast_to(data._numbers, len(order))
     after = counts_of(tuned, tuned.rule)
     before = untuned_counts(tuned)
-    part = str(tuned.plan.form.part).capitalize()
-
     show = data._show_value if data._label_metric == tuned.plan.metric.name else show_value
 
-    def shown(values: Any, counts: Confusion, index: int) -> list[str]:
-        return [show(values[index]), *(_show_count(c[index], counts[index].n) for c in (counts.fn, counts.fp))]
+    def value_and_errors(value: float, counts: Confusion) -> list[str]:
+        return [show(value), _show_count(counts.fn, counts.n), _show_count(counts.fp, counts.n)]
 
     # A segment's table also has the metrics that the constraints compare.
-    compared = {
-        m.name: m.of_counts(after).value for m in tuned.plan.objective.constraints.metrics if m.constraint.across
-    }
+    compared = {}
+    for metric in tuned.plan.objective.constraints.metrics:
+        if metric.constraint.across:
+            compared[metric.name] = metric.of_counts(after).value
+
     rows = []
-    order = commonest_first(labels)
     for index in order[:_LABELS_LISTED]:
-        if before is None:
-            was = [""] * 3
-        else:
-            was = [f"was {text}" for text in shown(labels["baseline"], before, index)]
-        cells = map(Cell, shown(labels["value"], after, index), was)
-        rows.append(
-            row(
-                [
-                    Cell(labels["label"][index], tone="name"),
-                    Cell(show_number(np.broadcast_to(data._numbers, len(order))[index])),
-                    *cells,
-                    *(Cell(show_value(values[index])) for values in compared.values()),
-                ]
-            )
-        )
-    heading = tuned.rule._form.number_name.capitalize()
-    columns = [Cell(part), Cell(heading), _metric_column(data._label_metric), Cell("Missed"), Cell("False alarms")]
-    columns += map(Cell, compared)
-    html = table(columns, rows[:_LABELS_IN_SIGHT])
+        now = value_and_errors(labels["value"][index], after[index])
+        was = ["", "", ""]
+        if before is not None:
+            was = [f"was {text}" for text in value_and_errors(labels["baseline"][index], before[index])]
+        cells = [Cell(labels["label"][index], tone="name"), Cell(show_number(numbers[index]))]
+        cells += map(Cell, now, was)
+        cells += [Cell(show_value(values[index])) for values in compared.values()]
+        rows.append(row(cells))
+
+    part = str(tuned.plan.form.part)
+    head = [Cell(part.capitalize()), Cell(tuned.rule._form.number_name.capitalize())]
+    head += [_metric_column(data._label_metric), Cell("Missed"), Cell("False alarms")]
+    head += map(Cell, compared)
+    html = table(head, rows[:_LABELS_IN_SIGHT])
     more = rows[_LABELS_IN_SIGHT:]
     if more:
-        html += folded(f"{len(more):,} more", table(columns, more))
-    note = "Commonest first." + (f" Only {len(rows):,} of the {len(order):,} are listed." * (len(rows) < len(order)))
-    return section(f"Each {part.lower()}", note, html)
+        html += folded(f"{len(more):,} more", table(head, more))
+    note = "Commonest first."
+    if len(rows) < len(order):
+        note += f" Only {len(rows):,} of the {len(order):,} are listed."
+    return section(f"Each {part}", note, html)
 
 
 def _other_thresholds(curve: Curve, taken: list[float], span: float) -> list[float]:
-    """Thresholds that decide differently from each other. They are rounded first, so a row is true as printed."""
+    """Choose thresholds that decide differently from each other, and from those that are `taken`."""
     scores = curve.edges[:-1]
+
+    def as_printed(threshold: float) -> float:
+        return float(show_threshold(threshold, span)) + 0.0  # never -0
+
+    def cut_of(threshold: float) -> int:
+        return int(np.searchsorted(scores, curve.sign * threshold))
+
+    # Find the last cut that reaches each of some recalls, and the middle of its gap.
     caught = curve.counts.tp - curve.counts.tp[-1]
-    cuts = np.minimum(np.searchsorted(-caught, -_RECALLS * caught[0], "right") - 1, len(scores) - 1)
-    between = scores[np.maximum(cuts - 1, 0)] / 2 + scores[cuts] / 2
-    rounded = [float(show_threshold(curve.sign * threshold, span)) + 0.0 for threshold in between.tolist()]
-    by_cut = {np.searchsorted(scores, curve.sign * threshold): threshold for threshold in rounded}
-    printed = {float(show_threshold(threshold, span)) for threshold in taken}
-    return [
-        t
-        for cut, t in by_cut.items()
-        if cut not in np.searchsorted(scores, curve.sign * np.array(taken)) and t not in printed
-    ]
+    cuts = np.searchsorted(-caught, -_RECALLS * caught[0], "right") - 1
+    cuts = np.minimum(cuts, len(scores) - 1)
+    middles = scores[np.maximum(cuts - 1, 0)] / 2 + scores[cuts] / 2
+
+    # The thresholds are rounded first, so that each row is true as printed.
+    rounded = [as_printed(curve.sign * middle) for middle in middles.tolist()]
+    by_cut = {cut_of(threshold): threshold for threshold in rounded}
+    for threshold in taken:
+        by_cut.pop(cut_of(threshold), None)
+    printed = {as_printed(threshold) for threshold in taken}
+    return [threshold for threshold in by_cut.values() if threshold not in printed]
 
 
 def _single(threshold: Any) -> float | None:
@@ -272,7 +326,7 @@ def _single(threshold: Any) -> float | None:
 
 
 def _metric_column(name: str) -> Cell:
-    """A name that is too long for a column gives way to a plain word."""
+    """Head the metric's column with its name, or with a plain word if that is too long."""
     return Cell(name if len(name) <= 40 else "Metric")
 
 
@@ -285,7 +339,7 @@ def _show_share(share: float) -> str:
 
 
 def _show_count(count: float, whole: float) -> str:
-    """Weights can be fractions, which matter only where they add up to little."""
+    """Write a count. Weights can be fractions, which matter only where they add up to little."""
     if whole >= 1000 or count == round(count):
         return f"{count:z,.0f}"
     return f"{count:z.3g}"

@@ -34,7 +34,7 @@ class Dialect:
         self.name = "mysql" if name == "mariadb" else name
 
     def column(self, name: str) -> Any:
-        """The column with this name."""
+        """Return the column with this name."""
         if self.name == "sqlite":
             # SQLite takes a name in double quotes for text if no column has it. In backticks it is an error.
             quoted = "`" + name.replace("`", "``") + "`"
@@ -47,17 +47,20 @@ class Dialect:
         return self._checked(self.exp.column(name, quoted=True), name)
 
     def may_be_read_as_text(self, column: Any) -> bool:
-        """Whether it has double quotes, which in MariaDB make text. So they do in SQLite, if no column has the name."""
+        """Say whether it has double quotes, which in MariaDB make text.
+
+        So they do in SQLite, if no column has the name.
+        """
         return self.name is None and column.this.quoted
 
     def fail_if_read_as_text(self, column: Any) -> Any:
-        """A condition that holds for a real column. SQLite cannot raise an error, but it can overflow."""
+        """Return a condition that holds for a real column. SQLite cannot raise an error, but it can overflow."""
         is_own_name = self.as_text(column).eq(self.text(column.name))
         one_if_so = self.exp.case().when(is_own_name, "1").else_("0")
         return self.exp.Abs(this=self.exp.convert(-_LARGEST_INTEGER) - one_if_so) > 0
 
     def text(self, value: str) -> Any:
-        """A literal."""
+        """Return a literal."""
         if self.name in _SQL_SERVER and not value.isascii():
             # Without the N, letters that the database's code page lacks become question marks.
             return self._checked(self.exp.National(this=value), value)
@@ -69,7 +72,7 @@ class Dialect:
         return self._checked(self.exp.Literal.string(value), value)
 
     def number(self, value: float) -> Any:
-        """A literal with an exponent, which makes it a float and not a decimal."""
+        """Return a literal with an exponent, which makes it a float and not a decimal."""
         size = abs(float(value))
         # SQLite reads the shortest digits of a few floats as their neighbour.
         digits = format(size, ".18g") if self.name in (None, "sqlite") else repr(size)
@@ -81,14 +84,14 @@ class Dialect:
         return self.exp.Neg(this=literal) if value < 0 else literal
 
     def as_double(self, column: Any) -> Any:
-        """The value as a 64-bit float. A 32-bit column is widened, so that the threshold is never narrowed."""
+        """Return the value as a 64-bit float. A 32-bit column is widened, so that the threshold is never narrowed."""
         if self.name not in _DOUBLES:
             return self.exp.cast(column, "DOUBLE")
         own_type = self.exp.DataType(this=self.exp.DataType.Type.USERDEFINED, kind=_DOUBLES[self.name])
         return self.exp.cast(column, own_type)
 
     def as_text(self, column: Any) -> Any:
-        """The value as text."""
+        """Return the value as text."""
         if self.name in _SQL_SERVER:
             return self.exp.cast(column, "NVARCHAR(4000)")
         if self.name is not None and self.name in _RUN:
@@ -98,11 +101,11 @@ class Dialect:
         return self.exp.cast(column, "VARCHAR(4000)")
 
     def is_finite(self, column: Any) -> Any:
-        """False or NULL for NULL, NaN and the infinities, however the database orders them."""
+        """Make a test that is false or NULL for NULL, NaN and the infinities, however the database orders them."""
         return (self.as_double(column) * 0).eq(0)
 
     def number_checks(self, column: Any) -> list[Any]:
-        """Conditions that rule out text that is no number, where a cast would make a number of it and not fail."""
+        """Make conditions that rule out text that is no number, where a cast would make one of it and not fail."""
         if self.name == "mysql":
             position = self.exp.Anonymous(this="REGEXP_INSTR", expressions=[column.copy(), self.text(_NUMBER)])
             return [position.eq(1)]
@@ -118,7 +121,7 @@ class Dialect:
         return [self.exp.var(f"{is_own_number.sql()} /*! AND {column.name} REGEXP '{_NUMBER}' */")]
 
     def same_text(self, text: Any, value: str) -> Any:
-        """Whether an expression is this very text, though its collation may ignore case, accents or spaces."""
+        """Say whether an expression is this very text, though its collation may ignore case, accents or spaces."""
         literal = self.text(value)
         if self.name in _SQL_SERVER:
             wide = self.exp.cast(literal, "NVARCHAR(4000)")
@@ -130,15 +133,15 @@ class Dialect:
         return text.eq(literal) & self.exp.Length(this=rest).eq(0)
 
     def replace(self, text: Any, old: Any, new: Any) -> Any:
-        """The text with `new` for each `old`."""
+        """Return the text with `new` for each `old`."""
         return self.exp.Anonymous(this="REPLACE", expressions=[text.copy(), old.copy(), new.copy()])
 
     def start_of(self, text: Any, length: int) -> Any:
-        """The first characters of the text."""
+        """Return the first characters of the text."""
         return self.exp.Substring(this=text.copy(), start=self.exp.convert(1), length=self.exp.convert(length))
 
     def _checked(self, node: Any, value: str) -> Any:
-        """The name or literal, if it reads back as `value`. Not every dialect can quote every character."""
+        """Return the name or literal, if it reads back as `value`. Not every dialect can quote every character."""
         try:
             read = self._sqlglot.parse_one(node.sql(self.name), dialect=self.name)
         except self._sqlglot.errors.SqlglotError:
@@ -150,7 +153,7 @@ class Dialect:
 
 @functools.cache
 def _keywords(sqlglot: Any) -> set[str]:
-    """The words that a column's name cannot be without quotes."""
+    """Return the words that a column's name cannot be without quotes."""
     words = set(_MORE_KEYWORDS.split())
     # sqlglot lists PostgreSQL's reserved words under Redshift.
     for name in ("redshift", "mysql", "duckdb"):

@@ -24,7 +24,7 @@ RECORDS = ("response_method", "metric", "metric_options", "constraints", "confid
 
 
 def as_content(form: Form, fields: dict[str, Any]) -> dict[str, Any]:
-    """The content of a file, with the fields that apply to a form of rule."""
+    """Return the content of a file, with the fields that apply to a form of rule."""
     given = {name: json.loads(_as_json(name, value)) for name, value in fields.items() if value is not None}
     if form.kind != "multilabel":
         del given["min_labels"]
@@ -40,7 +40,7 @@ def write_file(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
 
 
 def read_file(path: str | os.PathLike[str]) -> Any:
-    """The content of a file, not yet checked."""
+    """Return the content of a file, not yet checked."""
     try:
         return json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:

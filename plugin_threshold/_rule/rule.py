@@ -227,16 +227,16 @@ class DecisionRule(Stored):
         write_file(path, self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:
-        """What :meth:`save` writes, as plain JSON values, such as for a model's config file."""
+        """Return what :meth:`save` writes, as plain JSON values, such as for a model's config file."""
         return as_content(self._form, self._fields() | {name: getattr(self, name) for name in RECORDS})
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> "DecisionRule":
-        """The rule that :meth:`to_dict` gave `content` for, in this release or an earlier one."""
+        """Return the rule that :meth:`to_dict` gave `content` for, in this release or an earlier one."""
         return from_content(content, cls, "This dict")
 
     def to_sql(self, score: Any, *, segment: str | None = None, dialect: str | None = None) -> Any:
-        """The decision as a SQL expression. It needs the ``sql`` extra.
+        """Return the decision as a SQL expression. It needs the ``sql`` extra.
 
         Parameters
         ----------
@@ -291,7 +291,7 @@ class DecisionRule(Stored):
         return self._form.extend_task(task.with_pos_label(self.pos_label))
 
     def _read_scores(self, y_score: Any) -> Matrix:
-        """Checked scores in the shape of the task, from the columns that the rule takes."""
+        """Read scores into the shape of the task, from the columns that the rule takes."""
         task = self._task
         columns = read_columns(task, y_score)
         if columns.shape[1:] in ((), (1,)):
@@ -321,15 +321,18 @@ class DecisionRule(Stored):
             require_scale(self.scale, scores, difference=self.difference)
 
     def _decide(self, scores: Matrix, segments: Array | None = None) -> Matrix:
-        """Encoded decisions for checked scores, and any encoded segments."""
+        """Decide on checked scores and any encoded segments. The decisions are encoded too."""
         return self._form.decide(self._upright(segments), upright_scores(scores, self.direction))
 
     def _on(self, sample: Sample) -> Matrix:
-        """Encoded decisions for the rows of a sample."""
+        """Decide on the rows of a sample. The decisions are encoded."""
         return self._decide(sample.scores, sample.segments)
 
     def _upright(self, segments: Array | None = None) -> "DecisionRule":
-        """The rule for scores in which higher means yes. Given each row's segment, it has a threshold for each row."""
+        """Return the rule for scores in which higher means yes.
+
+        Given each row's segment, it has a threshold for each row.
+        """
         if self.direction == "higher" and self.segments is None:
             return self
         rule = self._mirrored() if self.direction == "lower" else copy.copy(self)
@@ -338,7 +341,7 @@ class DecisionRule(Stored):
         return rule
 
     def _mirrored(self) -> "DecisionRule":
-        """The rule that decides negated scores alike."""
+        """Return the rule that decides negated scores alike."""
         rule = copy.copy(self)
         rule.direction = "higher" if self.direction == "lower" else "lower"
         rule.threshold = self._form.mirror(self.threshold)
@@ -359,7 +362,7 @@ class DecisionRule(Stored):
         return encode_segments(self._task, segments, n_rows, has_shared=self.shared_threshold is not None)
 
     def _numbers(self) -> Any:
-        """The threshold, the thresholds or the class weights."""
+        """Return the threshold, the thresholds or the class weights."""
         return self._form.numbers(self)
 
     def _short_numbers(self, scores: Matrix) -> Any:

@@ -46,7 +46,7 @@ _USUAL_LOG_ODDS = Scale(low=-10.0, high=10.0, n_rows=0, unit_share=0.5)
 
 
 def scale_of(sample: Sample, decided: Matrix) -> Scale | None:
-    """The scale of some rows and their encoded decisions, or None if they are too few or of one class."""
+    """Return the scale of some rows and their encoded decisions, or None if they are too few or of one class."""
     values = stored_values(sample.scores)
     is_one_class = sample.truth.ndim == 1 and sample.truth.min() == sample.truth.max()
     if len(sample) < _ROWS_TO_SEE_UNIT or is_one_class or values.size == 0:
@@ -61,7 +61,7 @@ def scale_of(sample: Sample, decided: Matrix) -> Scale | None:
 
 
 def read_scale(given: Any) -> Scale | None:
-    """A checked copy of a recorded scale."""
+    """Return a checked copy of a recorded scale."""
     if given is None:
         return None
     values = [given.get(name) if isinstance(given, dict) else None for name in Scale.__annotations__]
@@ -71,7 +71,7 @@ def read_scale(given: Any) -> Scale | None:
 
 
 def is_unit(scale: Scale) -> bool:
-    """Whether all the tuning scores could be probabilities."""
+    """Say whether all the tuning scores could be probabilities."""
     return scale["low"] >= -_ROUNDING and scale["high"] <= 1 + _ROUNDING
 
 
@@ -105,7 +105,7 @@ def require_scale(scale: Scale, scores: Matrix, *, difference: bool) -> None:
 
 
 def warn_of_scale(thresholds: Any, scores: Matrix, *, of_log_odds: bool) -> None:
-    """For a rule that has no record of its scale, point out scores that seem to have another.
+    """Warn of scores that seem to have another scale, for a rule that has no record of its own.
 
     They cannot be refused, since a marker that is mostly above 1 may well have a threshold below 1.
     """
@@ -139,7 +139,7 @@ def _how_to_convert() -> str:
 
 
 def _reach_too_far(scale: Scale, scores: Matrix, low: float, high: float) -> bool:
-    """Whether many rows lie far beyond the tuning scores, as logits and percentages do beyond probabilities."""
+    """Say whether many rows lie far beyond the tuning scores, as logits and percentages do beyond probabilities."""
     if max(-scale["low"], scale["high"]) <= 1 + _ROUNDING:
         floor = -_UNIT_LIMIT
         ceiling = _UNIT_LIMIT
@@ -156,7 +156,10 @@ def _reach_too_far(scale: Scale, scores: Matrix, low: float, high: float) -> boo
 
 
 def _are_percentages(scale: Scale, scores: Matrix, low: float, high: float) -> bool:
-    """Whether the top rows show percentages in place of probabilities or logits. Most of a rare class's are below 1."""
+    """Say whether the top rows show percentages in place of probabilities or logits.
+
+    Most of a rare class's are below 1.
+    """
     has_sign = scale["low"] < 0 and scale["n_rows"] >= _ROWS_TO_SEE_RANGE
     far = max(5.0, 2 * scale["high"])
     if not (is_unit(scale) or has_sign) or low < 0 or not far < high <= 100:
@@ -166,7 +169,7 @@ def _are_percentages(scale: Scale, scores: Matrix, low: float, high: float) -> b
 
 
 def _are_too_narrow(scale: Scale, scores: Matrix, difference: bool) -> bool:
-    """Whether all rows look like probabilities, where too few of the tuning rows did for that to be chance."""
+    """Say whether all rows look like probabilities, where too few of the tuning rows did for that to be chance."""
     values = stored_values(scores).ravel()
     if scale["unit_share"] == 1 or max(-scale["low"], scale["high"]) <= _UNIT_LIMIT or values.size == 0:
         return False
@@ -183,12 +186,12 @@ def _are_too_narrow(scale: Scale, scores: Matrix, difference: bool) -> bool:
 
 
 def _unit_range(difference: bool) -> tuple[float, float]:
-    """The range of probabilities, or of the difference of two."""
+    """Return the range of probabilities, or of the difference of two."""
     return (-1.0 if difference else 0.0) - _ROUNDING, 1 + _ROUNDING
 
 
 def _rows_beyond(scores: Matrix, floor: float, ceiling: float) -> Array:
-    """Which rows have a score outside a range."""
+    """Say which rows have a score outside a range."""
     if sparse.issparse(scores):
         is_beyond = (scores.data < floor) | (scores.data > ceiling)
         return np.bincount(stored_rows(scores), is_beyond, scores.shape[0]) > 0
@@ -197,7 +200,7 @@ def _rows_beyond(scores: Matrix, floor: float, ceiling: float) -> Array:
 
 
 def _highest_share(is_unit: Array, labels: Matrix) -> float:
-    """The highest share of marked rows in any class. Rows of a label matrix go by whether they have a label."""
+    """Return the highest share of marked rows in any class. Rows of a label matrix go by whether they have a label."""
     classes = np.asarray(labels.sum(axis=1)) > 0 if labels.ndim == 2 else labels
     codes = classes.astype(np.intp) + 1  # an undecided row is -1
     n_rows = np.bincount(codes)

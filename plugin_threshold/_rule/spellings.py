@@ -6,7 +6,10 @@ from .._inputs.names import class_key
 
 
 def usual_spellings(name: str) -> set[str]:
-    """The name in lower, upper and title case, with its accents stored in either way. `predict` matches them all."""
+    """Return the name in lower, upper and title case, with its accents stored in either way.
+
+    `predict` matches them all.
+    """
     key = class_key(name)
     spellings = set()
     for base in (name.strip(), str(key)):

@@ -38,11 +38,11 @@ class Sql:
                 self.score = self.score - self.scores[1 - task.positive]
 
     def number(self, value: float) -> Any:
-        """A float."""
+        """Return a float."""
         return self._dialect.number(value)
 
     def labels(self, labels: Array) -> list[Any]:
-        """Literals of one type, as a column needs."""
+        """Write the labels as literals of one type, as a column needs."""
         values = labels.tolist()
         if not all(isinstance(value, str | int | float) for value in values):
             raise ValueError(f"SQL has no literal for the labels {listed(values)}. Use text, numbers or booleans.")
@@ -53,11 +53,11 @@ class Sql:
         return [self.number(x) if isinstance(x, float) and np.isfinite(x) else self._exp.convert(x) for x in values]
 
     def segment_tests(self) -> list[tuple[Any, int]]:
-        """Conditions, each with the index of a segment. A row is in the segment of the first that holds."""
+        """Pair conditions with the indices of segments. A row is in the segment of the first that holds."""
         return segment_tests(self._dialect, self._segment, self._segment_names)
 
     def reaches(self, score: Any, threshold: Any) -> Any:
-        """Whether a score reaches an upright threshold, which is a number or an expression."""
+        """Say whether a score reaches an upright threshold, which is a number or an expression."""
         if not isinstance(threshold, float):
             return score >= threshold
         if threshold == np.inf:
@@ -73,24 +73,24 @@ class Sql:
         return score >= other if on_tie else score > other
 
     def case(self, branches: Sequence[tuple[Any, Any]], default: Any) -> Any:
-        """The value of the first branch whose condition holds."""
+        """Return the value of the first branch whose condition holds."""
         case = self._exp.case()
         for condition, value in branches:
             case.when(condition, value, copy=False)  # or each branch would copy all those before it
         return case.else_(self._exp.convert(default), copy=False)
 
     def count(self, conditions: Sequence[Any]) -> Any:
-        """How many conditions hold."""
+        """Say how many conditions hold."""
         return functools.reduce(
             operator.add, (self.case([(each, "1")], 0) for each in conditions), self._exp.convert(0)
         )
 
     def call(self, name: str, *operands: Any) -> Any:
-        """A function of expressions and numbers."""
+        """Return a function of expressions and numbers."""
         return self._exp.func(name, *(self.number(x) if isinstance(x, int | float) else x for x in operands))
 
     def greatest(self, values: Sequence[Any]) -> Any:
-        """The largest of some values."""
+        """Return the largest of some values."""
         self.require_few(len(values), 100)
         if len(values) == 1:
             return values[0]
@@ -126,7 +126,7 @@ class Sql:
         self._takes_negatives = False
 
     def finish(self, decision: Any) -> str:
-        """The text. It gives NULL where `predict` would refuse a value that it reads."""
+        """Return the text. It gives NULL where `predict` would refuse a value that it reads."""
         columns = list(dict.fromkeys(decision.find_all(self._exp.Column, bfs=False)))
         # These come first, since a database may stop at the first condition that does not hold.
         conditions = [self._dialect.fail_if_read_as_text(column) for column in columns if self._may_be_misread(column)]

@@ -10,7 +10,7 @@ _LARGEST_EXACT_INTEGER = 2**53
 
 
 def are_numbers(names: list[Any]) -> bool:
-    """Whether the segments are numbers that a 64-bit float holds exactly."""
+    """Say whether the segments are numbers that a 64-bit float holds exactly."""
     for name in names:
         is_too_long = isinstance(name, int) and abs(name) > _LARGEST_EXACT_INTEGER
         if isinstance(name, str | bool) or is_too_long:
@@ -19,7 +19,7 @@ def are_numbers(names: list[Any]) -> bool:
 
 
 def segment_tests(dialect: Dialect, column: Any, names: list[Any]) -> list[tuple[Any, int]]:
-    """Conditions, each with an index among the names. A row is in the segment of the first that holds."""
+    """Pair conditions with indices among the names. A row is in the segment of the first that holds."""
     exp = dialect.exp
     if are_numbers(names):
         number = dialect.as_double(column)
@@ -44,7 +44,10 @@ def segment_tests(dialect: Dialect, column: Any, names: list[Any]) -> list[tuple
 
 
 def _lowered_spellings(name: str) -> list[str]:
-    """What LOWER can make of the usual ways to write a name. In SQLite it lowers only the letters from A to Z."""
+    """Return what LOWER can make of the usual ways to write a name.
+
+    In SQLite it lowers only the letters from A to Z.
+    """
     lowered = set()
     for spelling in usual_spellings(name):
         lowered.add(spelling.lower())
@@ -53,7 +56,7 @@ def _lowered_spellings(name: str) -> list[str]:
 
 
 def _has_zero_decimals(dialect: Dialect, text: Any, number: int) -> Any:
-    """Whether the text is a whole number as a column of floats or decimals shows it, such as 20.0 or 20.000."""
+    """Say whether the text is a whole number as a column of floats or decimals shows it, such as 20.0 or 20.000."""
     start = f"{number}.0"
     without_zeros = dialect.replace(text, dialect.text("0"), dialect.text(""))
     has_start = dialect.start_of(text, len(start)).eq(dialect.text(start))

@@ -79,7 +79,7 @@ def check_direction(
 
 
 def reversed_auc(sample: Sample) -> float | None:
-    """The ROC AUC of upright scores if it is clearly below 1/2, and else None."""
+    """Return the ROC AUC of upright scores if it is clearly below 1/2, and else None."""
     test = _test(sample)
     return test.auc if test.is_clear else None
 
@@ -94,13 +94,16 @@ def _test(sample: Sample) -> _RankTest:
 
 
 def _separates_well(counts: Confusion) -> bool:
-    """Whether recall exceeds the false positive rate by a clear margin, over all labels, classes or segments."""
+    """Say whether recall exceeds the false positive rate by a clear margin, over all labels, classes or segments."""
     lead = np.sum(counts.tp * counts.an - counts.fp * counts.ap)
     return bool(lead > _CLEAR_INFORMEDNESS * np.sum(counts.ap * counts.an))
 
 
 def _columns(sample: Sample) -> tuple[Array, Array, Array]:
-    """Which cells are positive, their scores, and which have both a label and a score. Each is (n_rows, n_labels)."""
+    """Say which cells are positive, their scores, and which have both a label and a score.
+
+    Each is (n_rows, n_labels).
+    """
     task = sample.task
     truth = sample.truth
     if task.has_one_score:
@@ -147,7 +150,7 @@ def _rank_test(truth: Array, scores: Array, is_known: Array, segments: Array | N
 
 
 def _centred_ranks(scores: Array) -> Array:
-    """Ranks from -1/2 to 1/2, where tied scores share their mean rank."""
+    """Rank the scores from -1/2 to 1/2. Tied scores share their mean rank."""
     ordered = np.sort(scores)
     below = ordered.searchsorted(scores, "left")
     up_to = ordered.searchsorted(scores, "right")

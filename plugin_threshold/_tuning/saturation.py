@@ -49,10 +49,10 @@ def is_saturated_at(sample: Sample, threshold: Numbers) -> bool:
     # Labels that share a threshold are one column.
     scores = sample.scores.reshape(-1, len(thresholds))
     truth = sample.truth.reshape(-1, len(thresholds))
-    n_stuck = 0
+    n_saturated = 0
     for label in suspects:
-        n_stuck += is_stuck_on_rounding(scores[:, label], truth[:, label], ~truth[:, label], thresholds[label])
-    return n_stuck >= len(thresholds) / 10
+        n_saturated += is_threshold_saturated(scores[:, label], truth[:, label], ~truth[:, label], thresholds[label])
+    return n_saturated >= len(thresholds) / 10
 
 
 def is_near_0_or_1(threshold: Numbers) -> Array:
@@ -61,7 +61,7 @@ def is_near_0_or_1(threshold: Numbers) -> Array:
     return (distance > 0.49) & (distance < 0.5 + TAIL)
 
 
-def is_stuck_on_rounding(scores: Array, positives: Array, negatives: Array, threshold: float) -> bool:
+def is_threshold_saturated(scores: Array, positives: Array, negatives: Array, threshold: float) -> bool:
     """Say whether a threshold lies against a pile of scores at exactly 0 or 1, which holds a third of its errors.
 
     `positives` and `negatives` are the numbers of rows at each score.

@@ -23,7 +23,10 @@ from .tune import best_utility
 
 
 def score_under_targets(sample: Sample, plan: Plan, rule: DecisionRule) -> float:
-    """The signed metric of a rule. If that misses a target here, it is at most the value of one that does not."""
+    """Return the signed metric of a rule.
+
+    If that misses a target here, it is at most the value of one that does not.
+    """
     objective = plan.as_given or plan.objective
     decided = rule._on(sample)
     own = objective.sign * objective.metric.on_sample(sample, decided)
@@ -43,7 +46,7 @@ def score_under_targets(sample: Sample, plan: Plan, rule: DecisionRule) -> float
 
 
 def _at_nearest_threshold(sample: Sample, plan: Plan, rule: DecisionRule) -> float:
-    """The signed metric at the threshold that meets the targets and changes the fewest distinct scores."""
+    """Return the signed metric at the threshold that meets the targets and changes the fewest distinct scores."""
     upright = rule._upright()
     upright_sample = sample.upright(plan.direction)
     problem = rule._form.problem(upright_sample, replace(plan, form=rule._form))
@@ -59,7 +62,7 @@ def _at_nearest_threshold(sample: Sample, plan: Plan, rule: DecisionRule) -> flo
 
 
 def _worst(sample: Sample, plan: Plan) -> float:
-    """The signed metric if every decision is wrong, or if all are alike, whichever is lowest."""
+    """Return the signed metric if every decision is wrong, or if all are alike, whichever is lowest."""
     truth = sample.truth
     if sparse.issparse(truth):
         # Wrong decisions would fill the matrix.

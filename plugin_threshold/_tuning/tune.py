@@ -118,18 +118,18 @@ def make_result(sample: Sample, plan: Plan, found: Found) -> ThresholdResult:
 
 
 def best_utility(sample: Sample, plan: Plan) -> float:
-    """The signed metric of the best rule of this form that meets the targets."""
+    """Return the signed metric of the best rule of this form that meets the targets."""
     return plan.objective.sign * make_result(sample, plan, find_rule(sample, plan)).value
 
 
 def scale_for(rule: DecisionRule, sample: Sample) -> Scale | None:
-    """The scale that a rule records of its tuning rows. Some of each class show it."""
+    """Return the scale that a rule records of its tuning rows. Some of each class show it."""
     some = some_of_each_class(sample, _ROWS_TO_SEE_SCALE)
     return scale_of(some, rule._on(some))
 
 
 def value_of(rule: DecisionRule, sample: Sample, metric: AveragedMetric) -> float:
-    """The metric that a rule reaches on a sample."""
+    """Return the metric that a rule reaches on a sample."""
     return metric.on_sample(sample, rule._on(sample))
 
 

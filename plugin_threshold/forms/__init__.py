@@ -20,14 +20,14 @@ _IMPLIED = {(f.kind, f.per_label): f for f in (Binary(), SharedThreshold(), Thre
 
 
 def implied_form(kind: Kind, per_label: bool = False, *, has_costs: bool = False) -> Form:
-    """The form that ``form="auto"`` stands for, on a kind of labels."""
+    """Return the form that ``form="auto"`` stands for, on a kind of labels."""
     if has_costs:
         return LeastCost()
     return _IMPLIED[kind, per_label and kind == "multilabel"]
 
 
 def read_form(form: FormLike) -> Form | None:
-    """The form that a name or an object stands for, or None for "auto"."""
+    """Return the form that a name or an object stands for, or None for "auto"."""
     if not isinstance(form, Form):
         check_choice("form", form, ("auto", *FORMS))
         return None if form == "auto" else FORMS[form]()

@@ -24,7 +24,7 @@ class Bands(Form):
 
     @abstractmethod
     def decisions(self, rule: Rule) -> Array:
-        """The encoded decision of each band."""
+        """Return the encoded decision of each band."""
 
     def validate(self, rule: Rule) -> None:
         n_wanted = len(self.decisions(rule)) - 1

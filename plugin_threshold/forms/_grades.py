@@ -88,7 +88,7 @@ class Grades(Bands):
         return _as_grades(classes, "classes")
 
     def in_rule(self, classes: Array | None) -> Form:
-        """The rule's classes have the order."""
+        """Return the form as a rule holds it: without the order, which the rule's classes have."""
         return Grades()
 
     def decisions(self, rule: Rule) -> Array:

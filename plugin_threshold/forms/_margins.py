@@ -10,7 +10,7 @@ from .._types import Array
 
 
 def signed_distance(scores: Array, threshold: Any, is_positive: Array, *, as_logits: bool) -> Array:
-    """Finite margins in the order of the scores, above zero exactly where `is_positive`.
+    """Return finite margins in the order of the scores, above zero exactly where `is_positive`.
 
     Probabilities are compared `as_logits`, since subtracting a threshold would merge the tiny ones.
     """
@@ -25,6 +25,6 @@ def signed_distance(scores: Array, threshold: Any, is_positive: Array, *, as_log
 
 
 def _logit(probability: Any) -> Array:
-    """Finite, and still rising beyond 0 and 1, so that no row's value depends on the others in its batch."""
+    """Return a finite logit that still rises beyond 0 and 1, so that no row's value depends on its batch."""
     inside = np.clip(probability, 0, 1)
     return np.clip(logit(inside), *LOGIT_RANGE) + (probability - inside)

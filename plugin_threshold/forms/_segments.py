@@ -94,7 +94,7 @@ class Segments(Binary):
         return search_segments(sample, plan.objective, plan.search)
 
     def in_rule(self, classes: Array | None) -> Form:
-        """A function cannot be written to a file."""
+        """Return the form as a rule holds it: without a function, which cannot be written to a file."""
         return Segments(None if callable(self.column) else self.column)
 
     def validate(self, rule: Rule) -> None:

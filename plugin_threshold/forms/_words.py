@@ -38,19 +38,19 @@ def short_threshold(threshold: float, scores: Array) -> float:
 
 
 def show_number(number: float) -> str:
-    """Every digit of a number, and no more."""
+    """Return every digit of a number, and no more."""
     if np.isinf(number):
         return "never"
     return repr(float(number) + 0.0).removesuffix(".0")
 
 
 def rounded(number: float, digits: int, rounding: str = decimal.ROUND_HALF_EVEN) -> float:
-    """A number with so many significant digits."""
+    """Return a number with so many significant digits."""
     return float(decimal.Context(prec=digits, rounding=rounding).create_decimal(repr(number)))
 
 
 def reaching(rule: Any, threshold: float) -> str:
-    """The scores that reach a threshold."""
+    """Return the scores that reach a threshold."""
     return f"{show_number(threshold)} or {'more' if rule.direction == 'higher' else 'less'}"
 
 

@@ -35,17 +35,20 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
     pos_label: Any
 
     def decision_function(self, X: Any) -> Array:
-        """The score of ``classes_[1]`` for each row of `X`. It is not a logit, so its sigmoid is no probability."""
+        """Return the score of ``classes_[1]`` for each row of `X`.
+
+        It is not a logit, so its sigmoid is no probability.
+        """
         check_is_fitted(self, "coef_")
         return validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_[0] + self.intercept_[0]
 
     def predict(self, X: Any) -> Array:
-        """The label of each row of `X`."""
+        """Return the label of each row of `X`."""
         flagged = self._decide(X)
         return self._task.decode(flagged)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The metric of the last fit on the rows of `X` with the labels `y`, negated for a loss."""
+        """Return the metric of the last fit on the rows of `X` with the labels `y`, negated for a loss."""
         flagged = self._decide(X)
         truth = self._task.encode(y, "y")
         require_same_length(X=flagged, y=truth)
@@ -68,11 +71,11 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         return scores >= 0 if self._task.positive else scores <= 0
 
     def _read(self, X: Any, y: Any, classes: Any = None, *, is_batch: bool = False) -> tuple[Matrix, Array, Objective]:
-        """The checked features, which rows are positive, and the objective. The estimator does not change."""
+        """Return the checked features, which rows are positive, and the objective. The estimator does not change."""
         features = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), estimator=self, input_name="X")
-        if classes is None and not is_label_matrix(y) and len(distinct_labels(read_vector(y, "y"), "y")) == 1:
-            raise ValueError("y holds only one class. Add rows of the other, or pass both to partial_fit as classes.")
+
         if classes is None:
+            _require_two_classes(y)
             task, truth = read_labels(y, "y")
         else:
             task, truth = read_labels(classes, "classes")
@@ -84,9 +87,11 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         warn_if_column_vector(task, y)
         if classes is not None:
             truth = task.encode(y, "y")
-        metric = get_metric(self.metric)
         require_same_length(X=features, y=truth)
         require_same_order(X=X, y=y)
+
+        # The metric may have a say in which class is positive.
+        metric = get_metric(self.metric)
         objective = objective_of_counts(metric, choose_positive(task, self.pos_label, metric), type(self).__name__)
         refuse_conflict(objective.metric.task, metric, objective.metric.base, self.pos_label)
         truth = Labels(task, truth).for_task(objective.metric.task).truth
@@ -100,4 +105,12 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         self.coef_ = sign * coef[None]
         self.intercept_ = np.array([sign * intercept])
         self.classes_ = task.classes
-        self._task, self._fitted_metric = task, self.metric
+        self._task = task
+        self._fitted_metric = self.metric
+
+
+def _require_two_classes(y: Any) -> None:
+    if is_label_matrix(y):
+        return
+    if len(distinct_labels(read_vector(y, "y"), "y")) == 1:
+        raise ValueError("y holds only one class. Add rows of the other, or pass both to partial_fit as classes.")

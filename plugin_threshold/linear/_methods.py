@@ -63,7 +63,7 @@ class Method(ABC):
 
     @abstractmethod
     def step(self, objective: Objective, margins: Array, truth: Array) -> Array | None:
-        """How much each row wants a larger margin, or None to leave the model alone. Then learn from the batch."""
+        """Say how much each row wants a larger margin, or None to leave the model alone. Then learn from the batch."""
 
     def _weight_of(self, truth: Array) -> Array:
         return np.where(truth, self.weights[0], self.weights[1])
@@ -97,7 +97,7 @@ class Spade(Method):
 
 
 def project(metric: str, dual: Array) -> Array:
-    """The nearest weights (A, B) in the set of a metric."""
+    """Return the nearest weights (A, B) in the set of a metric."""
     if metric == "eer":  # A + B = 1
         first = min(max((1 + dual[0] - dual[1]) / 2, 0.0), 1.0)
         return np.array([first, 1 - first])
@@ -126,16 +126,22 @@ class Stamp(Method):
     def step(self, objective: Objective, margins: Array, truth: Array) -> Array | None:
         is_last = self.n_rows >= self.stage_end
         if self.sums is None:
-            # Step 1.
+            # Step 1: train the model on the weighted hinge loss.
             if is_last:
-                self.sums, self.stage_end = np.zeros((2, 2)), self.n_rows + self.stage_length
+                self.sums = np.zeros((2, 2))
+                self.stage_end = self.n_rows + self.stage_length
             return self._weight_of(truth) * (margins < 1)
-        # Step 2.
-        self.sums = self.sums + np.array([np.bincount(~truth, each, 2) for each in (None, np.minimum(margins, 1))])
+
+        # Step 2: hold the model still, and add up each class's rows and hinge rewards.
+        sizes = np.bincount(~truth, minlength=2)
+        rewards = np.bincount(~truth, np.minimum(margins, 1), minlength=2)
+        self.sums = self.sums + np.array([sizes, rewards])
         if is_last:
             (positives, negatives), (tp, tn) = self.sums
-            self._reweigh(objective, np.array([max(tp, 0), negatives - tn, positives - max(tp, 0), max(tn, 0)]))
-            self.sums, self.stage_length = None, 2 * self.stage_length
+            tp = max(tp, 0)
+            self._reweigh(objective, np.array([tp, negatives - tn, positives - tp, max(tn, 0)]))
+            self.sums = None
+            self.stage_length *= 2
             self.stage_end = self.n_rows + self.stage_length
         return None
 

@@ -171,7 +171,9 @@ class MetricSGDClassifier(LinearClassifier):
         weights = learner.model()
         self._keep(X, task, weights[:-1], weights[-1] * learner.scale)
         self.class_weight_ = dict(zip((task.pos_label, task.neg_label), learner.method.weights.tolist(), strict=True))
-        self._learner, self._started_with, self.n_iter_ = learner, self._stream_options(), n_passes
+        self._learner = learner
+        self._started_with = self._stream_options()
+        self.n_iter_ = n_passes
         return self
 
 
@@ -194,20 +196,27 @@ class _Learner:
 
     @classmethod
     def start(cls, name: str, objective: Objective, X: Matrix) -> "_Learner":
+        """Start from zero weights, with the scale of the first rows of `X`."""
         method = METHODS[name]()
-        first = abs(X[:1000].astype(np.float64))
         method.start(objective)
+
+        first = abs(X[:1000].astype(np.float64))
         with np.errstate(over="ignore"):
             # The largest hundredth of the rows is left out, so that one wild value does not shrink every step.
-            typical = np.argsort(np.asarray(first.sum(axis=1)).ravel())[: first.shape[0] - first.shape[0] // 100]
+            row_sizes = np.asarray(first.sum(axis=1)).ravel()
+            n_typical = len(row_sizes) - len(row_sizes) // 100
+            typical = np.argsort(row_sizes)[:n_typical]
             values = stored_values(first[typical]).ravel()
-            scale = float(np.sqrt(values @ values / (np.count_nonzero(values) or 1))) or 1.0
-            row_size = float(values.sum()) / len(typical) + scale
+            mean_square = values @ values / (np.count_nonzero(values) or 1)
+            scale = float(np.sqrt(mean_square)) or 1.0
+            row_size = float(values.sum()) / n_typical + scale
+
         size = X.shape[1] + 1
-        return cls(method, scale, row_size, np.zeros(size), np.full(size, (1e-8 * scale) ** 2), np.zeros(size))
+        squares = np.full(size, (1e-8 * scale) ** 2)
+        return cls(method, scale, row_size, weights=np.zeros(size), squares=squares, lag=np.zeros(size))
 
     def learn(self, objective: Objective, X: Matrix, truth: Array, step: float, batch_size: int) -> None:
-        """One pass over the rows."""
+        """Make one pass over the rows."""
         method = self.method
         signs = np.where(truth, 1.0, -1.0)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -215,7 +224,8 @@ class _Learner:
                 rows = slice(first, first + batch_size)
                 batch = _SparseBatch(X, rows) if sparse.issparse(X) else _DenseBatch(X, rows)
                 scores = batch.scores(self.weights) + self.scale * self.weights[-1]
-                method.n_batches, method.n_rows = method.n_batches + 1, method.n_rows + len(scores)
+                method.n_batches += 1
+                method.n_rows += len(scores)
                 pull = method.step(objective, signs[rows] * scores, truth[rows])
                 if pull is not None:
                     pull *= signs[rows] / len(pull)
@@ -226,14 +236,14 @@ class _Learner:
                 raise ValueError("The weights overflowed in training. Scale the features, as with StandardScaler.")
 
     def model(self) -> Array:
-        """The weights that predict."""
+        """Return the weights that predict."""
         averages = self.method.averages and self.n_steps
         if averages:
             return self.weights - self.lag / _count_of_iterates(self.n_steps)
         return self.weights.copy()
 
     def _move(self, columns: Array | slice, change: Array, step: float) -> None:
-        """Step along minus the gradient, which is overwritten."""
+        """Take a step along minus the gradient, which is overwritten."""
         if self.method.uses_adagrad:
             self.squares[columns] = squares = self.squares[columns] + change * change
             change /= np.sqrt(squares)
@@ -276,7 +286,7 @@ class _SparseBatch:
         return np.add.reduceat(terms, self._starts) * (self._lengths > 0)
 
     def gradient(self, pull: Array) -> tuple[Array | slice, Array]:
-        """Only for the columns that these rows use."""
+        """Return the columns that these rows use, and the gradient in those."""
         terms = self._values * pull.repeat(self._lengths)
         if self._width > 30 * len(terms):  # sorting is then quicker than a pass over all columns
             columns, places = np.unique(self._columns, return_inverse=True)

@@ -41,28 +41,32 @@ class Solution(NamedTuple):
 
 
 def cutting_planes(X: Matrix, truth: Array, worst: WorstLabelling, factors: Array, svm: "StructuralSVM") -> Solution:
-    """The published algorithm. `factors` scale each row's term, and are all 1 in the paper."""
+    """Run the published algorithm. `factors` scale each row's term, and are all 1 in the paper."""
     constant = float(svm.fit_intercept)
     weights = np.zeros(X.shape[1] + 1)
     planes = _Planes(len(weights), svm.alpha)
     best = weights
     objectives = [np.inf]
     for _ in progress(range(svm.max_iter), "plane"):
-        # Step 1.
-        flipped, shortfall = worst(factors * (X @ weights[:-1] + constant * weights[-1]) / len(truth))
+        # Step 1: find the labelling that violates the margin most. It gives a plane under the loss.
+        scores = X @ weights[:-1] + constant * weights[-1]
+        flipped, shortfall = worst(factors * scores / len(truth))
         pull = flipped * np.where(truth, factors, -factors) / len(truth)
         slope = np.append(pull @ X, constant * pull.sum())
         objective = svm.alpha * (weights @ weights) / 2 + shortfall - slope @ weights
         if objective < min(objectives):
             best = weights
         objectives.append(objective)
-        # Steps 2 and 3.
+
+        # Steps 2 and 3: add the plane, and minimise over all the planes.
         planes.add(slope, shortfall)
         weights, lower_bound = planes.minimise()
-        # Step 4.
+
+        # Step 4: stop once the best weights are provably near the optimum.
         if min(objectives) - lower_bound <= svm.tol:
             break
-    return Solution(best, min(objectives), objectives[1], max(min(objectives) - lower_bound, 0.0), len(objectives) - 1)
+    gap = max(min(objectives) - lower_bound, 0.0)
+    return Solution(best, min(objectives), objectives[1], gap, len(objectives) - 1)
 
 
 class _Planes:
@@ -83,10 +87,11 @@ class _Planes:
         self.products = np.pad(self.products[np.ix_(kept, kept)], (0, 1))
         self.products[-1] = self.products[:, -1] = [other @ slope / self.alpha for other in self.slopes]
         self.offsets = np.append(self.offsets[kept], offset)
-        self.shares, self.idle = np.append(self.shares[kept], 0.0), np.append(self.idle[kept], 0)
+        self.shares = np.append(self.shares[kept], 0.0)
+        self.idle = np.append(self.idle[kept], 0)
 
     def minimise(self) -> tuple[Array, float]:
-        """The best w for these planes, and the objective that it would have if they were all."""
+        """Return the best w for these planes, and the objective that it would have if they were all."""
         if not np.isfinite(self.products).all():
             raise ValueError("The features are too large to train on. Scale them, as with StandardScaler.")
         self.shares = shares = maximise_on_simplex(self.products, self.offsets, self.shares)
@@ -96,7 +101,7 @@ class _Planes:
 
 
 def maximise_on_simplex(products: Array, offsets: Array, start: Array) -> Array:
-    """The shares x that maximise ``offsets @ x - x @ products @ x / 2``, by an active set method."""
+    """Return the shares x that maximise ``offsets @ x - x @ products @ x / 2``, by an active set method."""
     products = products + 1e-11 * (products.diagonal().max() or 1.0) * np.eye(len(offsets))
     shares = start.copy()
     free = start > 0
@@ -107,12 +112,16 @@ def maximise_on_simplex(products: Array, offsets: Array, start: Array) -> Array:
         *best, level = np.linalg.solve(system, np.append(offsets[free], 1.0))
         goal = np.zeros(len(shares))
         goal[free] = best
+
+        # Walk towards them until a share reaches 0, and fix that one.
         if (goal < 0).any():
             room = np.divide(shares, shares - goal, out=np.full(len(goal), np.inf), where=goal < 0)
             shares = np.maximum(shares + room.min() * (goal - shares), 0.0)
             shares[room.argmin()] = 0.0
             free[room.argmin()] = False
             continue
+
+        # Free the plane that would gain most.
         shares = goal
         gain = np.where(free, 0.0, offsets - products @ goal - level)
         if gain.max() <= 1e-13:
@@ -205,16 +214,19 @@ class StructuralSVM(LinearClassifier):
         check_count("max_iter", self.max_iter, 1)
         features, truth, objective = self._read(X, y)
         task = objective.metric.task
-        for class_weight in (None, "balanced") if self.class_weight == "auto" else (self.class_weight,):
+
+        # By default the published algorithm goes first, and balanced classes follow if its weights collapse.
+        attempts = [None, "balanced"] if self.class_weight == "auto" else [self.class_weight]
+        for class_weight in attempts:
             factors = _factors(class_weight, task, truth)
+            worst = WorstLabelling(objective, truth)
             with np.errstate(over="ignore", invalid="ignore"), verbosely(self.verbose, "Fitting"):
-                found = cutting_planes(
-                    features.astype(np.float64), truth, WorstLabelling(objective, truth), factors, self
-                )
+                found = cutting_planes(features.astype(np.float64), truth, worst, factors, self)
             has_collapsed = self._has_collapsed(found, features)
             if not has_collapsed:
                 break
         self._warn_of(found, has_collapsed)
+
         # Weights that are all zero tie on every row. The tie goes to the class with the larger factor.
         leans_negative = not found.weights.any() and factors[~truth][0] > factors[truth][0]
         self._keep(X, task, found.weights[:-1], -1e-12 if leans_negative else found.weights[-1])
@@ -223,7 +235,7 @@ class StructuralSVM(LinearClassifier):
         return self
 
     def _has_collapsed(self, found: Solution, features: Matrix) -> bool:
-        """Whether the weights do no better than zero, or put every row in one class."""
+        """Say whether the weights do no better than zero, or put every row in one class."""
         flagged = features @ found.weights[:-1] + found.weights[-1] >= 0
         return bool(found.at_zero - found.objective <= self.tol or flagged.all() or not flagged.any())
 
@@ -246,7 +258,7 @@ class StructuralSVM(LinearClassifier):
 
 
 def _factors(class_weight: Any, task: Task, truth: Array) -> Array:
-    """Each row's factor on its margin."""
+    """Return each row's factor on its margin."""
     if isinstance(class_weight, dict):
         unknown = class_weight.keys() - set(task.classes.tolist())
         if unknown:

@@ -5,6 +5,8 @@ and the b highest-scoring negatives, and the search is for the pair (a, b) that 
 and v add up what the flipped rows' scores contribute.
 """
 
+import math
+
 import numpy as np
 
 from .._counts.confusion import Confusion
@@ -44,19 +46,27 @@ class WorstLabelling:
             self._tile_maxima = self._maxima_of_tiles()
 
     def __call__(self, scores: Array) -> tuple[Array, float]:
+        """Mark the rows that the worst labelling flips, and give the metric's shortfall with those errors."""
+        # It flips the a positives and the b negatives of lowest margin, which gains u[a] + v[b].
         margins = np.where(self._truth, scores, -scores)
-        orders = [rows[np.argsort(margins[rows])] for rows in map(np.flatnonzero, (self._truth, ~self._truth))]
-        u, v = (-sum_below(margins[order]) for order in orders)
+        positives = np.flatnonzero(self._truth)
+        negatives = np.flatnonzero(~self._truth)
+        positives = positives[np.argsort(margins[positives])]
+        negatives = negatives[np.argsort(margins[negatives])]
+        u = -sum_below(margins[positives])
+        v = -sum_below(margins[negatives])
+
         if self._tile_maxima is None:
             a, b = self._by_boxes(u, v)
         else:
             a, b = self._by_tiles(u, v, self._tile_maxima)
         flipped = np.zeros(len(scores), dtype=bool)
-        flipped[orders[0][:a]] = flipped[orders[1][:b]] = True
+        flipped[positives[:a]] = True
+        flipped[negatives[:b]] = True
         return flipped, float(self.shortfall(a, b))
 
     def shortfall(self, a: Numbers, b: Numbers) -> Array:
-        """Δ with a false negatives and b false positives. An undefined value counts as that of all wrong."""
+        """Return Δ with a false negatives and b false positives. An undefined value counts as that of all wrong."""
         utility = self._utility_at(a, b)
         utility = np.where(utility == -np.inf, self._all_wrong, utility)
         return (self._perfect - utility) / (self._perfect - self._all_wrong)
@@ -69,7 +79,7 @@ class WorstLabelling:
         return self._utility(self._counts(a, b))
 
     def _by_boxes(self, u: Array, v: Array) -> tuple[int, int]:
-        """Branch and bound, for a Δ that never falls as errors are added.
+        """Search by branch and bound, for a Δ that never falls as errors are added.
 
         Up to their peaks u and v rise too, so the search starts there. Beyond them they fall. So in a box, Δ is
         largest at the high corner, and u and v at the low one.
@@ -93,15 +103,17 @@ class WorstLabelling:
         return pair
 
     def _by_tiles(self, u: Array, v: Array, maxima: Array) -> tuple[int, int]:
-        """For any Δ. Tiles of the grid are tried in the order of their bounds, until none can hold a better pair."""
+        """Search for any Δ, by trying tiles of the grid in the order of their bounds until none can do better."""
         tiles_a = _tiles(len(u))
         tiles_b = _tiles(len(v))
         bounds = (maxima + u[tiles_a].max(axis=1)[:, None] + v[tiles_b].max(axis=1)).ravel()
         best = -np.inf
         pair = (0, 0)
-        while len(left := np.flatnonzero(bounds > best)):
+        while (bounds > best).any():
+            left = np.flatnonzero(bounds > best)
             tried = left[np.argsort(-bounds[left])[:_TILES_AT_ONCE]]
-            a, b = np.broadcast_arrays(tiles_a[tried // len(tiles_b), :, None], tiles_b[tried % len(tiles_b), None, :])
+            tile_a, tile_b = np.divmod(tried, len(tiles_b))
+            a, b = np.broadcast_arrays(tiles_a[tile_a, :, None], tiles_b[tile_b, None, :])
             values = self.shortfall(a, b) + u[a] + v[b]
             if values.max() > best:
                 best = values.max()
@@ -110,18 +122,25 @@ class WorstLabelling:
         return pair
 
     def _maxima_of_tiles(self) -> Array:
-        """The largest Δ in each tile. It does not depend on the scores, so the whole grid is evaluated only once."""
+        """Return the largest Δ in each tile.
+
+        It does not depend on the scores, so the whole grid is evaluated only once.
+        """
         tiles_a = _tiles(self._n_positives + 1)
         tiles_b = _tiles(self._n_negatives + 1)
         return np.array([self.shortfall(tile[:, None, None], tiles_b).max(axis=(0, 2)) for tile in tiles_a])
 
     def _is_monotone(self) -> bool:
-        """Whether an extra error never helps, on a grid that is finest near its edges. On few rows it is complete."""
+        """Say whether an extra error never helps, on a grid that is finest near its edges.
+
+        On few rows it is complete.
+        """
         half = np.r_[np.linspace(0, 0.5, 65), np.geomspace(1e-7, 0.5, 65)]
         a = np.unique(np.round(np.r_[half, 1 - half] * self._n_positives))
         b = np.unique(np.round(np.r_[half, 1 - half] * self._n_negatives))
         grid = self.shortfall(a[:, None], b)
-        return bool(min(np.diff(grid, axis=0).min(), np.diff(grid, axis=1).min()) >= -1e-12)
+        least_step = min(np.diff(grid, axis=0).min(), np.diff(grid, axis=1).min())
+        return bool(least_step >= -1e-12)
 
 
 def _halve(low: Array, high: Array, *others: Array) -> list[Array]:
@@ -133,5 +152,7 @@ def _halve(low: Array, high: Array, *others: Array) -> list[Array]:
 
 
 def _tiles(size: int) -> Array:
-    """The numbers below `size`, in rows of equal length. The last row repeats its end."""
-    return np.minimum(np.arange(-(-size // _TILE) * _TILE), size - 1).reshape(-1, _TILE)
+    """Return the numbers below `size`, in rows of equal length. The last row repeats its end."""
+    n_tiles = math.ceil(size / _TILE)
+    numbers = np.arange(n_tiles * _TILE).reshape(n_tiles, _TILE)
+    return np.minimum(numbers, size - 1)

@@ -150,7 +150,7 @@ class AveragedMetric:
         return self._of_one_matrix(counts)
 
     def of_parts(self, counts: Confusion, weight: Array | None = None) -> Values:
-        """The average over labels, classes, segments or rows, which run along the last axis."""
+        """Return the average over labels, classes, segments or rows, which run along the last axis."""
         if self.across is not None:
             return self._of_segments(counts)
         terms = self.combine.terms(counts, 1.0 if weight is None else weight)
@@ -166,11 +166,11 @@ class AveragedMetric:
     def of_decisions(
         self, truth: Matrix, decided: Matrix, weight: Array | None = None, params: dict[str, Any] | None = None
     ) -> float:
-        """The value of encoded decisions."""
+        """Return the value of encoded decisions."""
         return self.on_sample(Sample(self.task, truth, decided, weight, metric_params=params or {}), decided)
 
     def on_sample(self, sample: Sample, decided: Matrix) -> float:
-        """The value of encoded decisions for the rows of a sample."""
+        """Return the value of encoded decisions for the rows of a sample."""
         if self.of_matrix is not None:
             return self.of_matrix(sample.truth, decided, sample.weight, len(self.task.classes))
         if self.is_black_box:
@@ -180,7 +180,7 @@ class AveragedMetric:
         return float(self.of_all(count_sample(sample, decided)).value)
 
     def of_all(self, counts: Confusion) -> Values:
-        """The value of the counts that `count_sample` gives."""
+        """Return the value of the counts that `count_sample` gives."""
         if self.task.kind == "binary" and self.across is None:
             return self.of_counts(counts)
         return self.of_parts(counts)
@@ -218,7 +218,7 @@ class AveragedMetric:
 
 
 def read_average(average: str, metric: BaseMetric) -> str | None:
-    """The average that the argument and the metric's own suffix agree on, if either names one."""
+    """Return the average that the argument and the metric's own suffix agree on, if either names one."""
     check_choice("average", average, AVERAGES)
     if average == "auto":
         return metric.average

@@ -22,10 +22,10 @@ class Average(Protocol):
     """Additive terms, and the step from their sums to a value."""
 
     def terms(self, counts: Confusion, weight: Numbers = 1.0) -> list[Numbers]:
-        """The terms of each part. `weight` is for parts that are rows."""
+        """Return the terms of each part. `weight` is for parts that are rows."""
 
     def finish(self, sums: Sequence[Numbers]) -> Values:
-        """The value, given the sum of each term."""
+        """Return the value, given the sum of each term."""
 
 
 @dataclass(frozen=True)
@@ -117,25 +117,25 @@ def across_segments(how: str, low: Numbers, high: Numbers, undefined: Numbers, *
 
 
 def equally(counts: Confusion) -> Numbers:
-    """Every label or row counts alike."""
+    """Weight every label or row alike."""
     return 1.0
 
 
 def if_counted(counts: Confusion) -> Numbers:
-    """A segment counts if it has rows, and a label if it is known for some row."""
+    """Count a segment if it has rows, and a label if it is known for some row."""
     return 1.0 * (counts.n > 0)
 
 
 def by_support(counts: Confusion) -> Numbers:
-    """A label or class counts as much as it has positives."""
+    """Weight each label or class by its number of positives."""
     return counts.ap
 
 
 def if_seen(counts: Confusion) -> Numbers:
-    """A class counts if it occurs or is predicted, as in scikit-learn's macro averages."""
+    """Count a class if it occurs or is predicted, as in scikit-learn's macro averages."""
     return 1.0 * (counts.ap + counts.pp > 0)
 
 
 def if_present(counts: Confusion) -> Numbers:
-    """A class counts if it occurs, as in scikit-learn's balanced accuracy."""
+    """Count a class if it occurs, as in scikit-learn's balanced accuracy."""
     return 1.0 * (counts.ap > 0)

@@ -62,7 +62,7 @@ class BaseMetric:
     _overlap: str | None = None
 
     def define(self, C: Confusion) -> Any:
-        """The metric in terms of the counts. Override this in a subclass.
+        """Return the metric in terms of the counts. Override this in a subclass.
 
         Parameters
         ----------
@@ -95,7 +95,7 @@ class BaseMetric:
         return getattr(named, "__name__", repr(named))
 
     def _count_empty_rows(self) -> None:
-        """For an average over rows, make Dice and IoU count a rightly empty row as 1, and keep their own names."""
+        """Make Dice and IoU count a rightly empty row as 1 in an average over rows, and keep their own names."""
         if self._sets_zero_division:
             return
         names = set(re.findall(r"\b[a-z]\w*", str(self).lower())) - FUNCTIONS.keys()
@@ -107,7 +107,7 @@ class BaseMetric:
             self.zero_division = float(self.define(Confusion(1.0, 0.0, 0.0, 0.0)))
 
     def _term(self) -> Term | None:
-        """The metric as an expression tree, if it is plain arithmetic."""
+        """Return the metric as an expression tree, if it is plain arithmetic."""
         if isinstance(self.definition, str) and type(self).define is BaseMetric.define:
             return parse(self.definition)
         return trace(self.define) if self._style == "counts" else None
@@ -123,7 +123,7 @@ class BaseMetric:
         return any("zero_division" in vars(owner) for owner in owners)
 
     def _affine(self) -> Affine:
-        """The metric without its constant factors and summands. The core is a named metric, if that is all."""
+        """Return the metric without its constant factors and summands. The core is a named metric, if that is all."""
         if isinstance(self.definition, str) and type(self).define is BaseMetric.define:
             if self._name is not None:
                 return Affine(self._name, 1.0, 0.0)

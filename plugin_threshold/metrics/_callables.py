@@ -34,7 +34,7 @@ _Define = Callable[[Confusion], Any]
 
 
 def threshold_free_error(name: str) -> ValueError:
-    """The refusal of a metric of the scores themselves."""
+    """Return the refusal of a metric of the scores themselves."""
     return ValueError(
         f"{name} does not depend on the threshold: it judges the scores, not the decisions. "
         "Choose a metric of the confusion matrix, such as 'f1', 'mcc' or 'balanced_accuracy'."
@@ -42,14 +42,14 @@ def threshold_free_error(name: str) -> ValueError:
 
 
 def keywords_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """The keyword arguments that a partial has bound."""
+    """Return the keyword arguments that a partial has bound."""
     if isinstance(function, functools.partial):
         return function.keywords
     return {}
 
 
 def sklearn_name(function: Callable[..., Any]) -> str | None:
-    """The name of the scikit-learn metric that `function` is, or is a partial of."""
+    """Return the name of the scikit-learn metric that `function` is, or is a partial of."""
     from sklearn import metrics as sklearn_metrics  # slow to import
 
     inner = function.func if isinstance(function, functools.partial) else function
@@ -58,14 +58,14 @@ def sklearn_name(function: Callable[..., Any]) -> str | None:
 
 
 def named_scorer(name: str) -> Callable[..., Any] | None:
-    """The scorer that scikit-learn knows by this name, if there is one."""
+    """Return the scorer that scikit-learn knows by this name, if there is one."""
     from sklearn.metrics import get_scorer, get_scorer_names  # slow to import
 
     return get_scorer(name) if name in get_scorer_names() else None
 
 
 def native_form(function: Callable[..., Any]) -> tuple[str, dict[str, Any]] | None:
-    """Our name and options for one of scikit-learn's metric functions, if we have the same."""
+    """Find our name and options for one of scikit-learn's metric functions, if we have the same."""
     name = _SKLEARN_NAMES.get(sklearn_name(function) or "")
     options = dict(keywords_of(function))
     if name == "f":
@@ -83,7 +83,7 @@ def native_form(function: Callable[..., Any]) -> tuple[str, dict[str, Any]] | No
 
 
 def style_of(function: Callable[..., Any]) -> Style:
-    """What a function takes, judged by its parameters."""
+    """Return what a function takes, judged by its parameters."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
@@ -132,7 +132,7 @@ def call_scorer(scorer: Callable[..., Any], classes: Array, y_true: Matrix, y_pr
 
 @functools.cache
 def _echo_classifier() -> type:
-    """The class of a fitted classifier that predicts the labels it is handed."""
+    """Return the class of a fitted classifier that predicts the labels it is handed."""
     from sklearn.base import BaseEstimator, ClassifierMixin  # slow to import
 
     class Echo(ClassifierMixin, BaseEstimator):

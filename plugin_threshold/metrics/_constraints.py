@@ -55,7 +55,7 @@ class Constraint:
         return self.written or self.text
 
     def binds(self, label: int) -> bool:
-        """Whether it applies to a label."""
+        """Say whether it applies to a label."""
         return self.labels is None or label in self.labels
 
     @property
@@ -64,7 +64,7 @@ class Constraint:
         return self.bound + (1e-9 if self.at_least else -1e-9) * (abs(self.bound) or self.unit)
 
     def holds(self, values: Values) -> Array:
-        """Where the bound is met. An undefined value never meets it."""
+        """Say where the bound is met. An undefined value never meets it."""
         margin = values.value - self.bound if self.at_least else self.bound - values.value
         rounding = _ROUNDING * (abs(self.bound) or 1e-3 * self.unit)
         return (margin > rounding if self.strict else margin >= -rounding) & ~values.undefined
@@ -100,19 +100,19 @@ class ConstraintTest:
         self.met: Array = np.logical_and.reduce(self.each)
 
     def require(self) -> Array:
-        """The candidates that meet every constraint. It is an error if there are none."""
+        """Return the candidates that meet every constraint. It is an error if there are none."""
         if not self.met.any():
             raise InfeasibleError(self.why_not())
         return self.met
 
     def why_not(self) -> str:
-        """The message for when no candidate meets every constraint. It says what is reachable."""
+        """Return the message for when no candidate meets every constraint. It says what is reachable."""
         wanted = " and ".join(repr(constraint.text) for constraint in self.constraints)
         reachable = " ".join(map(self._describe_reachable, range(len(self.constraints))))
         return f"No threshold meets {wanted}. {reachable} Relax the target, or improve the model."
 
     def nearest(self) -> Array:
-        """The candidates that meet every constraint or, if none does, miss them by least.
+        """Return the candidates that meet every constraint or, if none does, miss them by least.
 
         Each miss is a share of the range that its metric covers, so that counts and rates weigh alike.
         An undefined value misses by more than any other.
@@ -128,7 +128,7 @@ class ConstraintTest:
         return misses <= misses.min() + TIE
 
     def others_hold(self, index: int) -> Array:
-        """Which candidates meet all the constraints but one."""
+        """Say which candidates meet all the constraints but one."""
         return np.logical_and.reduce([np.ones_like(self.met), *self.each[:index], *self.each[index + 1 :]])
 
     def _test_each(self) -> list[Array]:

@@ -60,7 +60,7 @@ def evaluate(term: Term, counts: Confusion) -> Values:
 
 
 def _value(node: Term, counts: Confusion, known: dict[str, Numbers], zeros: list[Numbers]) -> Numbers:
-    """It adds to `zeros` where each divisor is 0. A closure would be a cycle, and keep the counts in memory."""
+    """Evaluate a node, and add to `zeros` where each divisor is 0. A closure would keep the counts in memory."""
     if isinstance(node, str):
         if node not in known:
             known[node] = getattr(counts, node)
@@ -113,14 +113,14 @@ def affine_form(term: Term) -> Affine:
 
 
 def counts_in(term: Term | None) -> set[str]:
-    """The names of the counts that a term reads."""
+    """Return the names of the counts that a term reads."""
     if isinstance(term, Expression):
         return set().union(*map(counts_in, term.operands))
     return {term} if isinstance(term, str) else set()
 
 
 def operations_in(term: Term | None) -> set[str]:
-    """The operators and functions that a term uses."""
+    """Return the operators and functions that a term uses."""
     if isinstance(term, Expression):
         return {term.operation}.union(*map(operations_in, term.operands))
     return set()
@@ -140,7 +140,7 @@ def _plus(left: Affine, right: Affine) -> Affine:
 
 
 def to_text(term: Term, context: int = 0) -> str:
-    """The term as a formula, in brackets if it binds more loosely than `context`."""
+    """Return the term as a formula, in brackets if it binds more loosely than `context`."""
     if isinstance(term, str):
         return term
     if not isinstance(term, Expression):
@@ -160,7 +160,7 @@ def to_text(term: Term, context: int = 0) -> str:
 
 
 def trace(define: Callable[[Confusion], Any]) -> Term | None:
-    """The arithmetic that a function does on the counts, or None if it does more than that."""
+    """Return the arithmetic that a function does on the counts, or None if it does more than that."""
     try:
         return _Symbol.of(define(_SymbolicCounts())).term
     except Exception:  # A real fault shows again when the function is called on numbers.

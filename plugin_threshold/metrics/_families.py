@@ -15,7 +15,7 @@ from ._named import f_beta_name
 
 
 def fbeta(beta: float) -> Metric:
-    """F-beta, which counts recall `beta` times as much as precision.
+    """Make F-beta, which counts recall `beta` times as much as precision.
 
     Parameters
     ----------
@@ -31,7 +31,7 @@ def fbeta(beta: float) -> Metric:
 
 
 def weighted_error(fp: float = 1.0, fn: float = 1.0) -> Metric:
-    """The total cost of the errors, a loss. With true probabilities its best threshold is ``fp / (fp + fn)``.
+    """Make the total cost of the errors, a loss. With true probabilities its best threshold is ``fp / (fp + fn)``.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ def weighted_error(fp: float = 1.0, fn: float = 1.0) -> Metric:
 
 
 def weighted_accuracy(rho: float) -> Metric:
-    """Accuracy with unequal rewards. With true probabilities its best threshold is `rho`.
+    """Make an accuracy with unequal rewards. With true probabilities its best threshold is `rho`.
 
     Parameters
     ----------
@@ -71,7 +71,7 @@ def weighted_accuracy(rho: float) -> Metric:
 def linear_fractional(
     numerator: Mapping[str, float], denominator: Mapping[str, float], *, greater_is_better: bool = True
 ) -> Metric:
-    """A ratio of two weighted sums of the counts.
+    """Make a ratio of two weighted sums of the counts.
 
     Parameters
     ----------
@@ -94,7 +94,7 @@ def linear_fractional(
 
 
 def cost_matrix(costs: Any) -> Metric:
-    """The mean cost of the predictions, a loss, where each kind of mistake has a cost of its own.
+    """Make the mean cost of the predictions, a loss, where each kind of mistake has a cost of its own.
 
     Parameters
     ----------

@@ -24,13 +24,13 @@ class _Unreadable(Exception):
 
 @functools.lru_cache(maxsize=256)
 def parse(formula: str) -> Term:
-    """The expression tree of a formula, over the counts."""
+    """Return the expression tree of a formula, over the counts."""
     return _expand(parse_with_names(formula))
 
 
 @functools.lru_cache(maxsize=256)
 def parse_with_names(formula: str) -> Term:
-    """The expression tree of a formula, in which named metrics still stand as their names."""
+    """Return the expression tree of a formula, in which named metrics still stand as their names."""
     if len(formula) > MAX_LENGTH:
         raise ValueError(
             f"The formula is {len(formula)} characters long, and the limit is {MAX_LENGTH}. "

@@ -85,7 +85,7 @@ def _not_a_rate(constraint: Constraint) -> ValueError:
 
 
 def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array | None) -> tuple[float, float]:
-    """The weight of one positive and of one negative row, or an error if the weights void the guarantee."""
+    """Return the weight of one positive and of one negative row, or an error if the weights void the guarantee."""
     if weight is None:
         return 1.0, 1.0
     has_two_sides = truth.ndim == 1 and truth.dtype == bool and truth.any() and not truth.all()
@@ -126,7 +126,7 @@ class GuaranteeTest(ConstraintTest):
         super().__init__(constraints, ())
 
     def why_not(self) -> str:
-        """The message for when no cut is guaranteed."""
+        """Return the message for when no cut is guaranteed."""
         if self._lack_of_rows:
             return self._lack_of_rows
         wanted = " and ".join(repr(constraint.text) for constraint in self.constraints)
@@ -138,7 +138,7 @@ class GuaranteeTest(ConstraintTest):
         )
 
     def unsettled(self, bins: Array) -> Array:
-        """Where these cuts are the edges of bins, mark those of some bins that may hide a cut which matters."""
+        """Mark those of some bins that may hide a cut which matters, where these cuts are the edges of bins."""
         if self._lack_of_rows:
             return np.zeros(len(bins), dtype=bool)
         return np.logical_or.reduce([test.unsettled(bins) for test in self._tests])
@@ -172,7 +172,7 @@ class _BinomialTest:
             self.target = 1 - self.target
 
     def lack_of_rows(self, confidence: float) -> str | None:
-        """Why these rows are too few for any cut to pass, if they are."""
+        """Say why these rows are too few for any cut to pass, if they are."""
         if self.target >= 1:
             return (
                 f"No number of rows can guarantee {self.constraint.text!r}, since one new row could break it. "
@@ -222,7 +222,7 @@ class _BinomialTest:
         return may_pass_or_fail | self.starts_a_walk()[bins]
 
     def starts_a_walk(self) -> Array:
-        """Between which neighbouring cuts a walk starts."""
+        """Mark the pairs of neighbouring cuts between which a walk starts."""
         starts = np.zeros(0) if self.rate.is_monotone else self._starts()
         return np.diff(starts.searchsorted(self.trials, "right")) != 0
 
@@ -261,12 +261,12 @@ class _BinomialTest:
         return np.where(trials > 0, bdtrc(successes - 1, trials, max(self.target, 0.0)), 1.0)
 
     def _starts(self) -> Array:
-        """Where the walks start: at doubling numbers of trials, which do not depend on the labels."""
+        """Say where the walks start: at doubling numbers of trials, which do not depend on the labels."""
         n_walks = max(1, int(math.log2(self.n_rows / self._fewest_trials(self.alpha))))
         return self._fewest_trials(self.alpha / n_walks) * 2 ** np.arange(n_walks)
 
     def _fewest_trials(self, alpha: float) -> int:
-        """How many successes in a row it takes to pass at level `alpha`."""
+        """Say how many successes in a row it takes to pass at level `alpha`."""
         if self.target > 0:
             return max(1, math.ceil(math.log(alpha) / math.log(self.target)))
         return 1

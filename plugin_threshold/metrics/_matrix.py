@@ -25,7 +25,7 @@ class MatrixMetric:
     ranks: tuple[int, ...] | None = None
 
     def __call__(self, truth: Array, decided: Array, weight: Array | None, n_classes: int) -> float:
-        """The value of class indices."""
+        """Return the value of class indices."""
         cells = np.bincount(truth * n_classes + decided, weight, n_classes**2).reshape(n_classes, n_classes)
         return float(self.value((cells * self.costs_for(n_classes)).sum(), cells.sum(axis=1), cells.sum(axis=0)))
 
@@ -68,7 +68,7 @@ class MatrixMetric:
         return replace(self, names=None, costs=tuple(tuple(self.costs[i][j] for j in columns) for i in rows))
 
     def costs_for(self, n_classes: int) -> Array:
-        """The cost of each true class (rows) and predicted one (columns)."""
+        """Return the cost of each true class (rows) and predicted one (columns)."""
         if self.costs is not None:
             return np.array(self.costs)
         ranks = np.array(self.ranks or range(n_classes), dtype=np.float64)
@@ -76,7 +76,7 @@ class MatrixMetric:
         return np.sign(distance) * distance ** WEIGHTED_KAPPAS.get(self.name, 0)
 
     def tangent(self, actual: Array, value: float) -> Array:
-        """Costs whose minimum lies in the direction of a better `value`, given the classes' sizes."""
+        """Find costs whose minimum lies in the direction of a better `value`, given the classes' sizes."""
         costs = self.costs_for(len(actual))
         if self.costs is not None:
             return costs

@@ -267,7 +267,7 @@ def get_metric(spec: MetricLike) -> Metric:
 
 
 def in_order_of_labels(spec: MetricLike, y: Any) -> MetricLike:
-    """A weighted kappa takes the order of an ordered categorical. For a plain cost matrix that order is ambiguous."""
+    """Give a weighted kappa the order of an ordered categorical. For a plain cost matrix that order is ambiguous."""
     order = ordered_categories(y)
     definition = None if order is None else get_metric(spec).definition
     if order is None or not isinstance(definition, MatrixMetric) or definition.names or order == sorted(order):

@@ -89,7 +89,7 @@ def look_up(name: str) -> Name | None:
 
 
 def suggest_name(typed: str) -> str:
-    """A sentence that suggests a near name, or nothing. A suffix must not make a far name look near."""
+    """Return a sentence that suggests a near name, or nothing. A suffix must not make a far name look near."""
     stem, _, last = typed.removesuffix("_score").rpartition("_")
     suffix = nearest_name(last, AVERAGE_SUFFIXES) if stem else None
     if suffix is None:
@@ -100,12 +100,12 @@ def suggest_name(typed: str) -> str:
 
 
 def f_beta_name(beta: float) -> str:
-    """The name of F-beta, such as "f0.5"."""
+    """Return the name of F-beta, such as "f0.5"."""
     return "f" + f"{beta:.15f}".rstrip("0").rstrip(".")
 
 
 def f_beta_formula(beta: float) -> str:
-    """The formula of F-beta."""
+    """Return the formula of F-beta."""
     if beta == 1:
         return "2 * tp / (ap + pp)"
     return f"{1 + beta**2:.15g} * tp / ({beta**2:.15g} * ap + pp)"

@@ -55,16 +55,16 @@ class Constraints:
         if self.confidence is None or not self.metrics:
             return ConstraintTest(list(self), [evaluate(metric) for metric in self.metrics])
 
-        def count_rows(name: str, row_weight: float) -> Array:
+        def count_as_rows(name: str, row_weight: float) -> Array:
             count = replace(self.metrics[0], base=Metric(name))
             return np.round(evaluate(count).value / row_weight)
 
         positive, negative = self.row_weights
         rows = Confusion(
-            tp=count_rows("tp", positive),
-            fp=count_rows("fp", negative),
-            fn=count_rows("fn", positive),
-            tn=count_rows("tn", negative),
+            tp=count_as_rows("tp", positive),
+            fp=count_as_rows("fp", negative),
+            fn=count_as_rows("fn", positive),
+            tn=count_as_rows("tn", negative),
         )
         return GuaranteeTest(list(self), rows, self.confidence)
 
@@ -73,7 +73,7 @@ class Constraints:
         return self.test(lambda metric: metric.of_counts(counts))
 
     def allowed(self, evaluate: Evaluate) -> Array | None:
-        """Which candidates meet the constraints, or None if there are no constraints. Some candidate must."""
+        """Say which candidates meet the constraints, or None if there are no constraints. Some candidate must."""
         return self.test(evaluate).require() if self.metrics else None
 
     def for_weight(self, weight: Numbers) -> "Constraints":
@@ -92,15 +92,15 @@ class Constraints:
         return replace(self, metrics=tuple(metric.for_one_label() for metric in self.metrics))
 
     def of_label(self, label: int) -> "Constraints":
-        """Those that bind one label."""
+        """Select the constraints that bind one label."""
         return self.among(metric for metric in self.metrics if metric.constraint.binds(label))
 
     def among(self, metrics: Iterable[BoundedMetric]) -> "Constraints":
-        """Only some of them."""
+        """Keep only the constraints of some metrics."""
         return replace(self, metrics=tuple(metrics))
 
     def on_totals(self) -> list[Constraint]:
-        """The constraints such as ``pp <= 500``, whose meaning depends on the number of rows."""
+        """Return the constraints such as ``pp <= 500``, whose meaning depends on the number of rows."""
         return [metric.constraint for metric in self.metrics if is_total(metric) and metric.constraint.bound != 0]
 
 
@@ -144,14 +144,14 @@ class Objective:
         return -np.inf if np.isnan(value) else self.sign * value
 
     def best(self, utility: Array, errors: Array, allowed: Array | None) -> int:
-        """The index of the best allowed candidate."""
+        """Return the index of the best allowed candidate."""
         best = best_candidate(utility, errors, allowed, self.tolerance)
         if best is None:
             raise self.undefined_error()
         return best
 
     def undefined_error(self) -> ValueError:
-        """The error for a metric that has a value at no allowed threshold."""
+        """Return the error for a metric that has a value at no allowed threshold."""
         where = " that meets the constraints" if self.constraints else ""
         return ValueError(
             f"The metric {self.metric.name} is undefined at every threshold{where}. "
@@ -207,7 +207,10 @@ class Objective:
             )
 
     def trivial_optimum(self) -> str | None:
-        """How to reach the metric's best value without a model, if that is possible. Constraints are not considered."""
+        """Say how to reach the metric's best value without a model, if that is possible.
+
+        Constraints are not considered.
+        """
         return trivial_optimum(self.metric, self._extremes)
 
     def check_direction(self) -> None:
@@ -219,7 +222,7 @@ class Objective:
             )
 
     def treats_classes_alike(self) -> bool:
-        """Whether it makes no difference which of two classes is the positive one."""
+        """Say whether it makes no difference which of two classes is the positive one."""
         if self.metric.is_black_box and self.constraints:
             return False
         return all(map(treats_classes_alike, self.metrics))
@@ -273,7 +276,7 @@ def make_constraints(
 
 
 def _how_to_turn(metric: BaseMetric) -> str:
-    """The call that makes a metric point the other way."""
+    """Return the call that makes a metric point the other way."""
     if not metric.greater_is_better:
         return f"Leave out {either('greater_is_better=False', '--minimize')}, or the leading minus."
     if metric._style == "scorer":

@@ -32,7 +32,7 @@ _Probe = tuple[Array, Array]
 
 
 def recognise(metric: BaseMetric, task: Task) -> Metric | None:
-    """The metric of the counts that a scorer, or a function of scikit-learn's, agrees with."""
+    """Return the metric of the counts that a scorer, or a function of scikit-learn's, agrees with."""
     if metric._style == "counts" or not (metric._style == "scorer" or sklearn_name(metric.definition)):  # type: ignore[arg-type]
         return None
     if task.kind == "multilabel":
@@ -68,13 +68,13 @@ def own_pos_label(metric: BaseMetric, task: Task) -> Any:
 
 
 def takes_one_by_default(metric: BaseMetric) -> bool:
-    """Whether the metric is a scorer of scikit-learn's that judges the class 1 because it was told no other."""
+    """Say whether the metric is a scorer of scikit-learn's that judges the class 1 because it was told no other."""
     shown = repr(metric.definition) if metric._style == "scorer" else ""
     return "pos_label=" not in shown and _ONE_BY_DEFAULT.match(shown) is not None
 
 
 def _probes(task: Task) -> Iterator[_Probe]:
-    """Predictions of several qualities, and then those at which metrics divide by zero."""
+    """Yield predictions of several qualities, and then those at which metrics divide by zero."""
     random = np.random.default_rng(0)
     n_classes = len(task.classes)
     truth: Array

@@ -11,7 +11,7 @@ from ._metric import Metric
 
 
 def record_metric(metric: BaseMetric, average: str) -> dict[str, Any]:
-    """All that defines a metric, as JSON values. A user's function leaves only its `average`."""
+    """Return all that defines a metric, as JSON values. A user's function leaves only its `average`."""
     record: dict[str, Any] = {"average": average}
     if isinstance(metric.definition, MatrixMetric):
         matrix = metric.definition
@@ -31,7 +31,7 @@ def record_metric(metric: BaseMetric, average: str) -> dict[str, Any]:
 
 
 def metric_from_record(record: Mapping[str, Any]) -> Metric | None:
-    """The metric that `record_metric` was given, or None if that was a user's function."""
+    """Return the metric that `record_metric` was given, or None if that was a user's function."""
     if "formula" in record:
         zero_division = float(record["zero_division"]) if "zero_division" in record else None
         metric = Metric(record["formula"], greater_is_better=record["greater_is_better"], zero_division=zero_division)
@@ -47,7 +47,7 @@ def metric_from_record(record: Mapping[str, Any]) -> Metric | None:
 
 
 def read_metric_record(record: Any) -> dict[str, Any] | None:
-    """A checked copy of a metric's record."""
+    """Return a checked copy of a metric's record."""
     if record is None:
         return None
     try:
@@ -58,14 +58,14 @@ def read_metric_record(record: Any) -> dict[str, Any] | None:
 
 
 def record_constraints(constraints: ConstraintsLike) -> list[str] | dict[str, list[str]]:
-    """The constraints as a list of texts, or as a list for each label."""
+    """Return the constraints as a list of texts, or as a list for each label."""
     if isinstance(constraints, Mapping):
         return {str(label): _as_list(texts) for label, texts in constraints.items()}
     return _as_list(constraints)
 
 
 def read_constraints_record(constraints: ConstraintsLike) -> list[str] | dict[str, list[str]]:
-    """A checked copy of a record of constraints."""
+    """Return a checked copy of a record of constraints."""
     check_syntax(constraints)
     return record_constraints(constraints)
 

@@ -56,7 +56,7 @@ def convert(graph: Graph, step: Any, features: Features, expected: Array, option
 
 
 def _with_every_column(graph: Graph, features: Features) -> tuple[Features, list[str]]:
-    """What to show the converter, and the tensors to feed it.
+    """Return what to show the converter, and the tensors to feed it.
 
     Zeros stand in for the columns that were left out, so that the others keep their positions.
     """
@@ -74,26 +74,34 @@ def _with_every_column(graph: Graph, features: Features) -> tuple[Features, list
 def _attempt(
     skl2onnx: Any, step: Any, features: Features, expected: Array, wanted: dict[str, Any], dtype: Any
 ) -> _Attempt:
+    """Convert a step for numbers of one `dtype`, and measure how far its graph is from the `expected` output."""
     types = import_optional("skl2onnx.common.data_types", "onnx")
     number_type = types.DoubleTensorType if dtype is np.float64 else types.FloatTensorType
-    inputs = {name: values if _is_text(values) else values.astype(dtype) for name, values in features.tensors.items()}
-    declared = [
-        (name, (types.StringTensorType if _is_text(values) else number_type)([None, *values.shape[1:]]))
-        for name, values in inputs.items()
-    ]
+    inputs = []
+    declared = []
+    for name, values in features.tensors.items():
+        shape = [None, *values.shape[1:]]
+        if _is_text(values):
+            inputs.append(values)
+            declared.append((name, types.StringTensorType(shape)))
+        else:
+            inputs.append(values.astype(dtype))
+            declared.append((name, number_type(shape)))
     with warnings.catch_warnings(action="ignore"):
         model = _convert_with_known_options(skl2onnx, step, declared, wanted)
-    output = np.asarray(run(model, list(inputs.values()))[-1])
+
+    output = np.asarray(run(model, inputs)[-1])
     if expected.ndim == 1:  # the decision score of the second class
         output = output.reshape(len(output), -1)[:, -1]
     if output.shape != expected.shape:
         raise ValueError(f"Its graph gives the shape {output.shape}, not {expected.shape}.")
-    distance = np.abs(np.nan_to_num(output) - np.nan_to_num(expected)) / (1 + np.abs(np.nan_to_num(expected)))
+    expected = np.nan_to_num(expected)
+    distance = np.abs(np.nan_to_num(output) - expected) / (1 + np.abs(expected))
     return _Attempt(model, dtype, float(distance.mean()))
 
 
 def _convert_with_known_options(skl2onnx: Any, step: Any, declared: list[Any], wanted: dict[str, Any]) -> Any:
-    """A converter refuses an option that it has no use for, as LinearSVC's does with zipmap."""
+    """Convert without the options that a converter refuses, as LinearSVC's does zipmap."""
     try:
         options = _options_by_class(step) | ({id(step): wanted} if wanted else {})
         return skl2onnx.convert_sklearn(step, initial_types=declared, options=options, target_opset=dict(OPSETS))
@@ -105,7 +113,7 @@ def _convert_with_known_options(skl2onnx: Any, step: Any, declared: list[Any], w
 
 
 def _options_by_class(step: Any) -> dict[Any, dict[str, Any]]:
-    """Options that bring the converters closer to scikit-learn than their defaults do."""
+    """List the options that bring the converters closer to scikit-learn than their defaults do."""
     # By default the scaler multiplies by a reciprocal, whose last bit can send a row down another branch of a tree.
     options: dict[Any, dict[str, Any]] = {StandardScaler: {"div": "div"}}
     for_text = {}
@@ -120,7 +128,7 @@ def _options_by_class(step: Any) -> dict[Any, dict[str, Any]]:
 
 
 def parts_of(step: Any) -> list[Any]:
-    """A step, and all that it holds as parameters, however deep."""
+    """Return a step, and all that it holds as parameters, however deep."""
     if not hasattr(step, "get_params"):
         return [step]
     return [step, *step.get_params(deep=True).values()]

@@ -72,13 +72,18 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     steps, thresholded = _unwrap(clf)
     rule = thresholded.rule_
     model = thresholded.estimator_
+
+    # Declare the inputs. A column of segments is one, even if the model does not read it.
     by_column = picks_columns(clf) or (not steps and picks_columns(model))
     column = _segment_column(rule)
     used = used_columns(clf)
     if column is not None and used is not None and not steps:
-        used.add(column if isinstance(column, str) else (column_names(X_sample) or ())[column])
+        names = column_names(X_sample) or ()
+        used.add(column if isinstance(column, str) else names[column])
     features = read_features(X_sample, by_column=by_column, used=used)
     labels = _predicted_labels(clf, X_sample, rule)
+
+    # Convert the model, and compare the graph's scores with ours on the sample.
     graph = Graph(features.tensors)
     scorer = Scorer(graph, _method_in_graph(rule, model))
     transformed = scorer.transform(steps, features)
@@ -88,6 +93,8 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     score_output = {"label_score": (scores, ours)}
     theirs = _checked_scores(graph.finish(score_output), features, ours, model, rule)
     has_close_scores = _close_rows(theirs, ours)
+
+    # Add the rule, with thresholds that allow for the graph's rounding.
     scores = graph.require_finite(scores, result=scores)
     # These are the positive class's scores, also where the rule takes the other's margin.
     if (rule.direction == "lower") != thresholded._is_turned:
@@ -100,7 +107,9 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
     decision = decisions_of_rule(graph, rule._upright(), scores, adjust)
     exported = graph.finish({"label": (decision, labels), **score_output})
     exported.doc_string = repr(rule)
-    _check_labels(run(exported, list(features.tensors.values()))[0], labels, has_close_scores)
+
+    their_labels, _ = run(exported, list(features.tensors.values()))
+    _check_labels(their_labels, labels, has_close_scores)
     return exported
 
 
@@ -117,7 +126,7 @@ def _unwrap(clf: Any) -> tuple[list[Any], Any]:
 
 
 def _predicted_labels(clf: Any, X_sample: Any, rule: DecisionRule) -> Array:
-    """What `predict` says, in the graph's type. That is text if any label is, even one that the sample lacks."""
+    """Return what `predict` says, in the graph's type. That is text if any label is, even one that the sample lacks."""
     labels = clf.predict(X_sample)
     if rule._task.undecided is not None:
         a_class_and_undecided = as_labels(rule._task.decode(np.array([0, -1])))
@@ -133,7 +142,7 @@ def _segment_column(rule: DecisionRule) -> Any:
 
 
 def _encoded_segments(graph: Graph, features: Features, column: Any, names: Array) -> str:
-    """Each row's index among the names, and one past the end for any other."""
+    """Return each row's index among the names, and one past the end for any other."""
     if isinstance(column, str):
         position = (column_names(features.sample) or ()).index(column)
     else:
@@ -154,7 +163,7 @@ def _encoded_segments(graph: Graph, features: Features, column: Any, names: Arra
 
 
 def _spellings_to_look_up(names: list[str], in_sample: list[str]) -> list[str]:
-    """A graph cannot trim text, and needs a locale to change its case, so it holds a table of spellings."""
+    """List spellings for the graph to look up, since it cannot trim text and needs a locale to change its case."""
     spellings = {*names, *in_sample}
     for name in names:
         usual = usual_spellings(name)
@@ -166,7 +175,7 @@ def _spellings_to_look_up(names: list[str], in_sample: list[str]) -> list[str]:
 
 
 def _method_in_graph(rule: DecisionRule, model: Any) -> Any:
-    """A graph has log odds only where they are the model's decision scores, which the export then checks."""
+    """Name the method whose scores the graph gives. It has log odds only where they are the decision scores."""
     if rule.response_method != "log_odds":
         if rule.response_method == "expected_grade":
             return "predict_proba"
@@ -180,7 +189,7 @@ def _method_in_graph(rule: DecisionRule, model: Any) -> Any:
 
 
 def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule) -> str:
-    """The positive class's column, or a column for each of the rule's labels or classes."""
+    """Return the positive class's column, or a column for each of the rule's labels or classes."""
     if rule.classes is None:
         return scores
     known = np.asarray(getattr(model, "classes_", rule.classes)).tolist()
@@ -197,7 +206,7 @@ def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule)
 
 
 def _close_rows(theirs: Array, ours: Array) -> Array:
-    """Whether all of each row's scores agree, but for rounding."""
+    """Say whether all of each row's scores agree, but for rounding."""
     return np.asarray(is_close(theirs, ours).reshape(len(ours), -1).all(axis=1))
 
 

@@ -28,7 +28,7 @@ class Features(NamedTuple):
 
 
 def read_features(X_sample: Any, *, by_column: bool, used: Collection[str] | None) -> Features:
-    """One input called X, or an input for each column of a frame whose columns are picked by name or differ in kind.
+    """Declare one input called X, or one for each column if they are picked by name or differ in kind.
 
     `used` names the columns that the model reads, or is None for all.
     """
@@ -47,9 +47,13 @@ def read_features(X_sample: Any, *, by_column: bool, used: Collection[str] | Non
                     "that an ONNX input cannot hold: it takes either numbers or text. Fill in missing text, or turn "
                     "dates and the like into numbers and fit again."
                 ) from error
-    is_mixed = len(columns) < len(names) or len({values.dtype.kind == "O" for values in columns.values()}) > 1
-    if not (columns and (by_column or is_mixed)):
-        return Features(X_sample, {"X": np.hstack(list(columns.values())) if columns else as_tensor(X_sample)})
+    if not columns:
+        return Features(X_sample, {"X": as_tensor(X_sample)})
+    kinds = {values.dtype.kind == "O" for values in columns.values()}
+    is_mixed = len(columns) < len(names) or len(kinds) > 1
+    if not by_column and not is_mixed:
+        return Features(X_sample, {"X": np.hstack(list(columns.values()))})
+
     if "" in columns and "" not in unused:
         raise ValueError("The model uses a column whose name is empty, as no ONNX input's is. Name it, and fit again.")
     # A column that is not needed does not get to take an output's name.
@@ -58,7 +62,7 @@ def read_features(X_sample: Any, *, by_column: bool, used: Collection[str] | Non
 
 
 def as_tensor(values: Any) -> Array:
-    """A dense array of numbers, or of text as objects."""
+    """Return a dense array of numbers, or of text as objects."""
     array = values.toarray() if sparse.issparse(values) else np.asarray(values)
     if array.dtype.kind in "biuf":
         return array
@@ -73,7 +77,7 @@ def as_tensor(values: Any) -> Array:
 
 
 def as_labels(labels: Array) -> Array:
-    """Labels in a type that ONNX has: text, int64, bool or float."""
+    """Convert labels to a type that ONNX has: text, int64, bool or float."""
     if labels.dtype.kind not in "biufOU":
         raise ValueError(f"Classes of type {labels.dtype} cannot be exported. Use text, numbers or booleans as labels.")
     if labels.dtype.kind == "O" and any(isinstance(label, str) for label in labels.flat):
@@ -84,7 +88,7 @@ def as_labels(labels: Array) -> Array:
 
 
 def picks_columns(model: Any) -> bool:
-    """Whether the first thing that a model does is to pick columns, as a ColumnTransformer does."""
+    """Say whether the first thing that a model does is to pick columns, as a ColumnTransformer does."""
     steps, core, *_ = unwrap(model)
     if steps:
         first = steps[0]
@@ -96,7 +100,7 @@ def picks_columns(model: Any) -> bool:
 
 
 def used_columns(model: Any) -> set[str] | None:
-    """The columns of a frame that a model reads, or None if it may read all."""
+    """Return the columns of a frame that a model reads, or None if it may read all."""
     readers = _first_readers(model)
     if not all(map(_picks_from_frame, readers)):
         return None
@@ -105,7 +109,7 @@ def used_columns(model: Any) -> set[str] | None:
 
 
 def _first_readers(model: Any) -> list[Any]:
-    """The parts of a model that are given its input as it is."""
+    """Return the parts of a model that are given its input as it is."""
     steps, core, *_ = unwrap(model)
     if steps:
         return _first_readers(steps[0])
@@ -126,7 +130,7 @@ def _picks_from_frame(step: Any) -> bool:
 
 
 def _selections(picker: Any) -> list[tuple[str, Any, list[str]]]:
-    """A ColumnTransformer's parts that are not dropped, with the names of their columns."""
+    """Return a ColumnTransformer's parts that are not dropped, with the names of their columns."""
     names = picker.feature_names_in_.tolist()
     selections = []
     for title, part, key in picker.transformers_:
@@ -147,7 +151,7 @@ def _selections(picker: Any) -> list[tuple[str, Any, list[str]]]:
 
 
 def selecting_by_name(model: Any, features: Features) -> Any:
-    """A copy that names its columns. skl2onnx misreads masks and negative positions, and fails on open slices."""
+    """Give a copy that names its columns. skl2onnx misreads masks and negative positions, and fails on open slices."""
     if not features.columns or not any(map(_picks_from_frame, _first_readers(model))):
         return model
     model = copy.deepcopy(model)

@@ -20,7 +20,7 @@ FORESTS = (DecisionTreeClassifier, ExtraTreeClassifier, RandomForestClassifier, 
 
 
 def forest_probabilities(graph: Graph, model: Any, features: str) -> str:
-    """The probability of each class, or of each label."""
+    """Return the probability of each class, or of each label."""
     trees = [tree.tree_ for tree in getattr(model, "estimators_", [model])]
     attributes: dict[str, Any] = defaultdict(list)
     tables = []
@@ -43,14 +43,18 @@ def forest_probabilities(graph: Graph, model: Any, features: str) -> str:
 def _probabilities(model: Any, values: Array) -> Array:
     if model.n_outputs_ == 1:
         return values[:, 0, :]
-    # A label that was constant in training has only one class.
-    return np.column_stack(
-        [values[:, label, len(classes) - 1] * (classes[-1] == 1) for label, classes in enumerate(model.classes_)]
-    )
+    columns = []
+    for label, classes in enumerate(model.classes_):
+        # A label that was constant in training has only one class, which may be the negative one.
+        if classes[-1] == 1:
+            columns.append(values[:, label, len(classes) - 1])
+        else:
+            columns.append(np.zeros(len(values), values.dtype))
+    return np.column_stack(columns)
 
 
 def _describe(tree: Any, index: int, leaves: Array, rows: Array) -> dict[str, Array]:
-    """A tree whose output, number `index`, is the row of its table."""
+    """Return a tree whose output, number `index`, is the row of its table."""
     is_leaf = tree.children_left < 0
     # For a float32 x, x <= t is the same as x <= the last float32 up to t.
     cuts = tree.threshold.astype(np.float32)

@@ -41,24 +41,24 @@ class Graph:
         return outputs[output]
 
     def cast(self, tensor: str, dtype: Any) -> str:
-        """A tensor in another NumPy type."""
+        """Return a tensor in another NumPy type."""
         return self.add("Cast", tensor, to=self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def columns(self, matrix: str, index: Any) -> str:
-        """``matrix[:, index]``."""
+        """Add ``matrix[:, index]``."""
         return self.add("Gather", matrix, np.array(index, dtype=np.int64), axis=1)
 
     def labels(self, classes: Array, index: str) -> str:
-        """``classes[index]``."""
+        """Add ``classes[index]``."""
         return self.add("Gather", as_labels(classes), index)
 
     def constant_column(self, value: float, like: str) -> str:
-        """A float64 column of one value, with as many rows as another tensor."""
+        """Return a float64 column of one value, with as many rows as another tensor."""
         shape = self.add("Concat", self.add("Shape", like, end=1), np.ones(1, dtype=np.int64), axis=0)
         return self.add("Expand", np.array(value, dtype=np.float64), shape)
 
     def require_finite(self, source: str, result: str) -> str:
-        """`result`, which is float64, but the run fails if `source` holds a NaN or an infinity, as `predict` does."""
+        """Pass on the float64 `result`, but fail the run if `source` holds NaN or an infinity, as `predict` does."""
         values = self.cast(source, np.float64)
         is_not_finite = self.add("IsNaN", self.add("Sub", values, values))
         count = self.add("ReduceSum", self.cast(is_not_finite, np.int64), keepdims=0)
@@ -78,7 +78,7 @@ class Graph:
         return part.output[-1].name
 
     def finish(self, outputs: Mapping[str, tuple[str, Array]]) -> Any:
-        """The model with these outputs: for each name, its tensor and an example of its values."""
+        """Return the model with these outputs: for each name, its tensor and an example of its values."""
         helper = self._onnx.helper
         outputs = {self._output_name(name): output for name, output in outputs.items()}
         naming = [helper.make_node("Identity", [tensor], [name]) for name, (tensor, _) in outputs.items()]
@@ -88,7 +88,7 @@ class Graph:
         return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="plugin_threshold")
 
     def _output_name(self, name: str) -> str:
-        """Inputs and outputs share one set of names, and an input keeps its column's."""
+        """Name an output. Inputs and outputs share one set of names, and an input keeps its column's."""
         while any(given.name == name for given in self._inputs):
             name = f"predicted_{name}"
         return name
@@ -107,7 +107,7 @@ class Graph:
 
 
 def run(model: Any, inputs: Sequence[Array]) -> list[Array]:
-    """A model's outputs, by onnxruntime."""
+    """Return a model's outputs, by onnxruntime."""
     runtime = import_optional("onnxruntime", "onnx")
     options = runtime.SessionOptions()
     options.log_severity_level = _ONLY_FATAL

@@ -26,7 +26,7 @@ class Scorer:
         self.is_exact = True
 
     def scores(self, model: Any, features: Features) -> str:
-        """A float64 matrix with a column for each class or label."""
+        """Return a float64 matrix with a column for each class or label."""
         steps, model, *_ = unwrap(model)
         features = self.transform(steps, features)
         if isinstance(model, PerLabelClassifier):
@@ -42,7 +42,7 @@ class Scorer:
         return self._converted(model, features)
 
     def transform(self, steps: list[Any], features: Features) -> Features:
-        """The features after some transformers."""
+        """Return the features after some transformers."""
         if not steps:
             return features
         sample = transformed(steps, features.sample)
@@ -70,7 +70,7 @@ class Scorer:
         return scores
 
     def _several_outputs(self, model: Any, features: Features) -> str:
-        """Nearest neighbours give a block for each label, and ONNX needs the blocks to be of one size."""
+        """Convert nearest neighbours on labels. They give a block for each, and ONNX needs blocks of one size."""
         always = np.array([float(list(classes) == [1]) for classes in model.classes_])
         # A constant label gains a second class, which gets no votes.
         padded = copy.copy(model)
@@ -102,7 +102,7 @@ class Scorer:
         return self._join([columns.get(at) or self._constant(value, features) for at, value in enumerate(constants)])
 
     def _chain(self, chain: ClassifierChain, features: Features) -> str:
-        """Each model sees the features, and then what the models before it predicted."""
+        """Convert a chain. Each model sees the features, and then what the models before it predicted."""
         if chain.chain_method_ != "predict" or len(features.tensors) > 1:
             raise ValueError("A ClassifierChain can be exported only with chain_method='predict' and numeric features.")
         graph = self._graph
@@ -125,7 +125,7 @@ class Scorer:
 
 
 def _refuses_nan(model: Any, method: str, features: Features) -> bool:
-    """Whether a model refuses NaN in any feature. Its graph would send NaN down some branch, or take it for 0."""
+    """Say whether a model refuses NaN in any feature. Its graph would send NaN down some branch, or take it for 0."""
     # A transformer inside the model may fill in some columns.
     has_transformer = any(hasattr(part, "transform") for part in parts_of(model)[1:])
     values, *others = features.tensors.values()

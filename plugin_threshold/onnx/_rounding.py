@@ -17,12 +17,12 @@ _TOLERANCE = 1e-3
 
 
 def is_close(theirs: Array, ours: Array) -> Array:
-    """Where the graph's scores differ from the model's by no more than rounding can explain."""
+    """Say where the graph's scores differ from the model's by no more than rounding can explain."""
     return np.isclose(theirs, ours, rtol=_TOLERANCE, atol=_TOLERANCE)
 
 
 def _graph_threshold(threshold: float, ours: Array, theirs: Array, *, is_probability: bool) -> float:
-    """The threshold on the graph's scores `theirs` that decides as `threshold` does on the model's scores `ours`.
+    """Give the threshold on the graph's scores `theirs` that decides as `threshold` does on the model's scores `ours`.
 
     Many rows can sit exactly on a threshold, but hardly any just beside it. So the threshold steps a rounding
     error aside, to where those rows fall on their proper side.
@@ -47,14 +47,16 @@ def _graph_threshold(threshold: float, ours: Array, theirs: Array, *, is_probabi
 
 
 def _is_float64(theirs: Array, ours: Array) -> bool:
-    """Scores such as 0 and 1/2 agree in any precision, and so prove nothing."""
+    """Say whether the graph computes in float64. Scores such as 0 and 1/2 agree in any precision, and prove nothing."""
     return bool((theirs != theirs.astype(np.float32)).any()) and np.allclose(theirs, ours, rtol=1e-11, atol=1e-13)
 
 
 def graph_thresholds(rule: DecisionRule, ours: Array, theirs: Array, threshold: Any) -> Array:
-    """The same for each column of scores."""
+    """Choose a threshold for each column of the graph's scores, `theirs`, that decides as the rule does on `ours`."""
     ours = ours.reshape(len(ours), -1)
+    theirs = theirs.reshape(ours.shape)
     is_probability = rule.response_method == "predict_proba"
-    columns = theirs.reshape(ours.shape).T
-    labels = zip(np.broadcast_to(threshold, ours.shape[1]).tolist(), ours.T, columns, strict=True)
-    return np.array([_graph_threshold(*label, is_probability=is_probability) for label in labels])
+    thresholds = []
+    for label, own in enumerate(np.broadcast_to(threshold, ours.shape[1]).tolist()):
+        thresholds.append(_graph_threshold(own, ours[:, label], theirs[:, label], is_probability=is_probability))
+    return np.array(thresholds)

@@ -222,7 +222,7 @@ class ThresholdDisplay(Stored, PlotData):
         return self
 
     def _state_to_pickle(self) -> State:
-        """The figure holds every step of the curve, so it is left out."""
+        """Leave out the figure, which holds every step of the curve."""
         return vars(self._without_rows())
 
     @classmethod
@@ -260,7 +260,7 @@ def _check_options(kind: str, level: float | None) -> None:
 def _tuned_rule_of(
     estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, options: dict[str, Any]
 ) -> TunedRuleOnSample:
-    """The rule of a thresholded classifier, or one that is tuned here for any other fitted model."""
+    """Return the rule of a thresholded classifier, or one that is tuned here for any other fitted model."""
     check_is_fitted(estimator)
     steps, last, *_ = unwrap(estimator)
     if isinstance(last, ThresholdedClassifier):

@@ -14,7 +14,7 @@ SEARCHES: dict[str, type[Search]] = {
 
 
 def read_search(search: SearchLike, *, constrained: bool = False) -> Search:
-    """The search that a name or an object stands for, with its options checked."""
+    """Return the search that a name or an object stands for, with its options checked."""
     if not isinstance(search, Search):
         check_choice("search", search, tuple(SEARCHES))
         search = SEARCHES[search]()

@@ -74,7 +74,7 @@ def _blocks(parts: Cells, metric: AveragedMetric) -> Iterator[_Block]:
 def _look_up(
     parts: Cells, metric: AveragedMetric, alike: Array, size: int, kinds: Array, kind_of: Array
 ) -> Iterator[_Block]:
-    """Many small parts pass through few confusion matrices, so each of those is evaluated only once.
+    """Yield the blocks of many small parts. They pass through few confusion matrices, so each is evaluated once.
 
     A column of `kinds` holds a number of positive cells and the four fixed counts.
     """
@@ -111,7 +111,7 @@ def _unless_zero(changes: Array) -> Array | None:
 
 
 def _distinct_columns(rows: list[Array]) -> tuple[Array, Array]:
-    """The distinct columns of a table, and which of them each column is. `np.unique` by axis is far slower."""
+    """Return the distinct columns of a table, and which of them each column is. `np.unique` by axis is far slower."""
     codes = np.zeros(len(rows[0]), dtype=np.intp)
     for row in rows:
         if row.min() < row.max():

@@ -18,7 +18,7 @@ class HasOptions(Stored):
 
     # These stand in for BaseEstimator, whose import takes longer than searching ten million rows.
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """A dict of the options. `deep` is ignored, since no option is an estimator."""
+        """Return a dict of the options. `deep` is ignored, since no option is an estimator."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **params: Any) -> Self:

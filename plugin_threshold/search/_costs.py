@@ -36,7 +36,7 @@ def search_costs(
     params: dict[str, Any],
     n_candidates: int,
 ) -> tuple[Array, Array, int]:
-    """The δ that were tried, ascending, their utilities, and the index of the best.
+    """Return the δ that were tried, ascending, their utilities, and the index of the best.
 
     `fit_and_predict` gives a row of held-out decisions for each δ. Candidates are handled as logit(δ).
     """
@@ -62,7 +62,7 @@ def search_costs(
 
 
 def _first_grid(truth: Array, weight: Array | None, n_candidates: int) -> Array:
-    """Accuracy is best at 1/2 and balanced accuracy at the positive rate, so the grid covers both."""
+    """Choose costs that cover both 1/2, where accuracy is best, and the positive rate, for balanced accuracy."""
     rate = float(np.average(truth, weights=weight))
     if not 0 < rate < 1:
         raise ValueError("The rows that count (held out, and with a weight above zero) hold only one class. Change cv.")
@@ -80,7 +80,7 @@ def _utility(
 
 
 def _best(objective: Objective, logits: Array, utility: Array, counts: Confusion, allowed: Array) -> int:
-    """Among equals the best has the fewest errors, and then the mildest costs."""
+    """Find the best cost. Among equals it has the fewest errors, and then the mildest costs."""
     order = np.argsort(-np.abs(logits), kind="stable")
     return int(order[objective.best(utility[order], (counts.fp + counts.fn)[order], allowed[order])])
 

@@ -141,7 +141,7 @@ def cheapest_cuts(terms: list[Array], cuts: list[Array]) -> Array:
 
 
 def _running_totals(terms: list[Array], cuts: list[Array]) -> list[Array]:
-    """For each threshold and each of its cuts, find the least cost of that threshold and those below it."""
+    """Find, for each threshold and each of its cuts, the least cost of that threshold and those below it."""
     totals = [terms[0]]
     for index in range(1, len(terms)):
         least_below = np.minimum.accumulate(totals[-1])

@@ -38,7 +38,7 @@ _Ascent = tuple[dict[float, float], int, bool]
 
 
 def normalized_gradient_ascent(problem: Problem, options: "GradientSearch") -> _Ascent:
-    """The published algorithm."""
+    """Run the published algorithm."""
     visited = {}
     count = functools.cache(problem.cells.count)
 
@@ -72,7 +72,7 @@ def _take_steps(
 
 
 def calibrated_slope(utility_of: Callable[[Confusion], Array], counts: Confusion, threshold: Numbers) -> Numbers:
-    """A number with the sign of d utility / d threshold, if the scores are true probabilities.
+    """Return a number with the sign of d utility / d threshold, if the scores are true probabilities.
 
     A row with the score t counts as t positives and 1 - t negatives. Raising the threshold past it moves those from tp
     to fn, and from fp to tn.
@@ -146,7 +146,7 @@ class GradientSearch(Search):
 
 
 def _ascend_on_ranks(problem: Problem, options: GradientSearch) -> _Ascent:
-    """Our variant. It walks over the ranks of the rarer class, and starts again from the best of some probes."""
+    """Walk over the ranks of the rarer class, and start again from the best of some probes. This is our variant."""
     thresholds = _thresholds_by_rank(problem.cells)
     visited = {}
 
@@ -190,14 +190,14 @@ def _require_probabilities(problem: Problem) -> None:
 
 
 def _peaks(utility: Array) -> Array:
-    """The indices of the local maxima, the highest first. A plateau counts once."""
+    """Return the indices of the local maxima, the highest first. A plateau counts once."""
     padded = np.r_[-np.inf, utility, -np.inf]
     peaks = np.flatnonzero((utility > padded[:-2]) & (utility >= padded[2:]))
     return peaks[np.argsort(-utility[peaks], kind="stable")]
 
 
 def _thresholds_by_rank(cells: Cells) -> Array:
-    """Thresholds that pass the rarer class a row at a time, between flagging everybody and nobody."""
+    """List thresholds that pass the rarer class a row at a time, between flagging everybody and nobody."""
     rare_is_positive = 2 * np.count_nonzero(cells.truth) <= len(cells.truth)
     rare = cells.scores[cells.truth == rare_is_positive]
     if len(rare) > _MAX_RANKS:

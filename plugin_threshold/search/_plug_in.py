@@ -49,5 +49,5 @@ def plug_in(observed: Sweep, smoothed: Smoothed | None = None, labels: range | N
 
 
 def _has_observed_value(utility: Array, observed: Values, expected: Values) -> Array:
-    """A ratio such as recall / fpr is best, in expectation, at cuts where these rows give it no value."""
+    """Mark the cuts where these rows give the metric a value. In expectation, recall / fpr is best at others."""
     return (utility > -np.inf) & (~observed.undefined | expected.undefined)

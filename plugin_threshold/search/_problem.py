@@ -20,8 +20,8 @@ class Found(NamedTuple):
     """What a search found, for one threshold or for a whole rule.
 
     `counts` and `value` are given where the search already knows them. `fields` are the rule's other arguments, such
-    as class weights. On a stream, `unmet` says why the constraints are out of reach, and `is_stuck` that the threshold
-    stands beside probabilities that were rounded to 0 or 1.
+    as class weights. On a stream, `unmet` says why the constraints are out of reach, and `is_saturated` that the
+    threshold stands beside probabilities that were rounded to 0 or 1.
     """
 
     threshold: Numbers
@@ -33,7 +33,7 @@ class Found(NamedTuple):
     value: float | None = None
     fields: Mapping[str, Any] = {}
     unmet: str | None = None
-    is_stuck: bool = False
+    is_saturated: bool = False
 
     @classmethod
     def join(cls, parts: Sequence["Found"]) -> "Found":
@@ -47,7 +47,7 @@ class Found(NamedTuple):
             converged=all(part.converged for part in parts),
             n_iter=max(part.n_iter for part in parts),
             counts=Confusion(*np.array(counts).T) if len(counts) == len(parts) else None,
-            is_stuck=any(part.is_stuck for part in parts),
+            is_saturated=any(part.is_saturated for part in parts),
         )
 
 
@@ -83,25 +83,25 @@ class Problem:
         return not self.summed and self.call is None
 
     def values(self, metric: AveragedMetric, counts: Confusion, sums: Sequence[Numbers] = ()) -> Values:
-        """A metric's values, given the cells' counts and the sums of all terms."""
+        """Return a metric's values, given the cells' counts and the sums of all terms."""
         if metric in self.summed:
             return metric.of_sums([sums[term] for term in self.terms_of(metric)])
         return metric.of_counts(self.with_others(metric, counts))
 
     def terms_of(self, metric: AveragedMetric) -> range:
-        """Which of the initial sums and gains belong to a summed metric."""
+        """Say which of the initial sums and gains belong to a summed metric."""
         n_terms = len(self.initial_sums) // len(self.summed)
         position = self.summed.index(metric)
         return range(position * n_terms, (position + 1) * n_terms)
 
     def with_others(self, metric: AveragedMetric, counts: Confusion) -> Confusion:
-        """The counts that a metric sees."""
+        """Return the counts that a metric sees."""
         if self.others is not None and metric is self.objective.metric:
             return counts + self.others
         return counts
 
     def utility_of(self, counts: Confusion) -> Array:
-        """The utility of given counts of the cells."""
+        """Return the utility of given counts of the cells."""
         return self.objective.utility(self.values(self.objective.metric, counts))
 
     def utility_at(self, threshold: float) -> float:

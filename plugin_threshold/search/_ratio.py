@@ -32,7 +32,7 @@ _PRECISION_OF_SLOPES = 1e-9
 def dinkelbach(
     rule: _Rule, utility: Callable[[_Rule], float], best_on_tangent: Callable[[_Rule], _Rule], objective: Objective
 ) -> tuple[_Rule, int]:
-    """The last rule, and the number of rounds."""
+    """Return the last rule, and the number of rounds."""
     reached = utility(rule)
     n_rounds = 0
     while True:
@@ -97,6 +97,6 @@ def maximise_pooled(sweep: Sweep, best: Callable[[Array], Array]) -> tuple[Array
 
 
 def thresholds_of_rule(tally: Tally, rule: Array, shared: float) -> Array:
-    """A part that flags all its rows or none keeps the `shared` threshold if that does too, for its new rows."""
+    """Give a part that flags all its rows or none the `shared` threshold if that does too, for its new rows."""
     is_at_an_end = (rule == tally.first_cuts) | (rule == tally.last_cuts)
     return np.where(is_at_an_end & (rule == tally.cuts_at(shared)), shared, tally.thresholds(rule))

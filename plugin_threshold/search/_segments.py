@@ -243,7 +243,7 @@ class _Ascent:
         return best
 
     def _judge(self, evaluate: Callable[[AveragedMetric, Confusion], Values]) -> tuple[Array, Array]:
-        """The utility of some rules, and which of them meet the constraints or come nearest."""
+        """Return the utility of some rules, and which of them meet the constraints or come nearest."""
         utility = np.maximum(self.objective.utility(evaluate(self.objective.metric, self.sweep.counts)), _NEVER)
         nearest = self._test(lambda metric: evaluate(metric, self.sweep.observed)).nearest()
         return utility, np.broadcast_to(nearest, utility.shape)

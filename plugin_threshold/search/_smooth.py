@@ -133,7 +133,7 @@ def _is_separated(cells: Cells) -> bool:
 
 
 def _smooth_the_values(problem: Problem, repeats: float) -> Found:
-    """A mean over rows or labels is not a function of expected counts, so its curve is smoothed instead."""
+    """Smooth the curve of a mean over rows or labels, which is not a function of expected counts."""
     from scipy.signal import savgol_filter  # slow to import
 
     sweep = Sweep.of(problem)
@@ -180,7 +180,7 @@ def _count_repeats(sample: Sample) -> float:
 
 
 def _smoothing_helps(sample: Sample, per_label: bool, repeats: float) -> bool:
-    """Smoothing needs some decisions to learn from, and helps while the rarest class that is tuned for has few rows."""
+    """Say whether there are decisions to learn from, and the rarest class that is tuned for has few rows."""
     rows_per_row = 1.0 if sample.weight is None else rows_worth(sample.weight) / len(sample)
     n_decisions = len(sample)
     if sample.task.kind == "multilabel":

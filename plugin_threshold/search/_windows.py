@@ -152,7 +152,7 @@ def _ascending(values: Array, segment: Array) -> Array | None:
 
 
 def _ends_of_windows(constraint: Constraint, levels: Array) -> Array:
-    """For a window that starts at each of the ascending levels, find the index after its last."""
+    """Find the index after the last level of a window, for one that starts at each of the ascending levels."""
     slack = (abs(constraint.bound) or 1e-3) * _ROUNDING
     if constraint.strict:
         # A strict bound must be passed by more than `Constraint.holds` takes for rounding.

@@ -9,7 +9,7 @@ from ..metrics._recognise import recognise
 
 
 def to_numpy(tensor: torch.Tensor) -> Array:
-    """As float64. It goes to the CPU first, since some devices lack that type."""
+    """Convert to float64. The tensor goes to the CPU first, since some devices lack that type."""
     return tensor.detach().cpu().double().numpy()
 
 
@@ -52,12 +52,12 @@ def check_values(outputs: torch.Tensor, labels: torch.Tensor) -> None:
 
 
 def widen(outputs: torch.Tensor) -> torch.Tensor:
-    """The outputs in the type that a loss is computed in, which has at least 32 bits."""
+    """Return the outputs in the type that a loss is computed in, which has at least 32 bits."""
     return outputs.to(torch.promote_types(outputs.dtype, torch.float32))
 
 
 def loss_dtype(outputs: torch.Tensor, labels: torch.Tensor) -> torch.dtype:
-    """The outputs' type, but float32 in mixed precision, since a gradient scaler's factor overflows float16."""
+    """Return the outputs' type, but float32 in mixed precision, since a gradient scaler's factor overflows float16."""
     if _is_autocast(outputs) or labels.dtype in (torch.float32, torch.float64):
         return torch.promote_types(outputs.dtype, torch.float32)
     return outputs.dtype
@@ -69,7 +69,7 @@ def _is_autocast(outputs: torch.Tensor) -> bool:
 
 
 def overflowed_loss(outputs: torch.Tensor, labels: torch.Tensor, reduction: str) -> torch.Tensor:
-    """NaN, with gradients of NaN, on which a gradient scaler skips the step."""
+    """Return NaN, with gradients of NaN, on which a gradient scaler skips the step."""
     losses = outputs.reshape(len(outputs), -1).sum(0) * torch.nan
     return reduce_columns(losses, outputs, reduction).to(loss_dtype(outputs, labels))
 
@@ -82,7 +82,7 @@ def reduce_columns(losses: torch.Tensor, outputs: torch.Tensor, reduction: str) 
 
 
 def require_plain_columns(given: MetricLike, loss: str) -> Metric:
-    """The metric, if it judges each column alone, with 1 as the positive class."""
+    """Return the metric, if it judges each column alone, with 1 as the positive class."""
     metric = recognise(get_metric(given), TWO_CLASSES) or get_metric(given)
     if metric.average not in (None, "binary", "macro"):
         reason = f"its {metric.average} average is not a plain mean over the columns. For a micro average, flatten them"

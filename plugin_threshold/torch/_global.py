@@ -96,7 +96,7 @@ class GlobalObjectiveLoss(WeightedLoss):
         self._has_levels = self._goal == "ranking"
 
     def extra_repr(self) -> str:
-        """The metric and any target, for ``print(loss)``."""
+        """Return the metric and any target, for ``print(loss)``."""
         return repr(self._name) + (f", constraints={self._constraints!r}" if self._constraints else "")
 
     def _first_state(self, n_columns: int) -> Tensor:
@@ -125,12 +125,14 @@ class GlobalObjectiveLoss(WeightedLoss):
         return [bounds * truth, bounds * (1 - truth)]
 
     def _reweigh(self, state: Tensor, shares: Tensor) -> None:
-        # Step 2.
+        """Take step 2: move the multiplier up the violation of its constraint, and derive the class weights."""
         ap, pp, tp, *bounds = shares
         fn, fp = bounds if self._errors == "bounds" else (ap - tp, pp - tp)
         n_batches = batches_since_reweighing(self._n_steps)
         multiplier = state[_MULTIPLIER]
-        state[_RUNNING].lerp_(torch.stack([ap, fp, pp]), 1 - (1 - running_rate(self._n_steps)) ** n_batches)
+
+        kept = (1 - running_rate(self._n_steps)) ** n_batches
+        state[_RUNNING].lerp_(torch.stack([ap, fp, pp]), 1 - kept)
         running_ap, running_fp, running_pp = state[_RUNNING]
         # Half a row of each class keeps the rate away from 0 and 1.
         rate = (running_ap * self._n_rows + 0.5) / (self._n_rows + 1)
@@ -153,11 +155,17 @@ class GlobalObjectiveLoss(WeightedLoss):
         else:
             precision = _precisions(state) if self._has_levels else self._target
             violation = precision * fp - (1 - precision) * (ap - fn)
-            # Flagging nothing violates nothing, and would hold the multiplier still.
-            ascend(violation if self._has_levels else violation - rate * (running_pp < rate / 50) / 4)
+            if not self._has_levels:
+                # Flagging nothing violates nothing, and would hold the multiplier still.
+                flags_nothing = running_pp < rate / 50
+                violation = violation - flags_nothing * rate / 4
+            ascend(violation)
             positive = 1 + multiplier * (1 - precision)
             negative = multiplier * precision
-        state[WEIGHTS] = weights = torch.stack([positive, negative]) / torch.lerp(negative, positive, rate)
+
+        # The weights have a mean of 1 over the rows.
+        weights = torch.stack([positive, negative]) / torch.lerp(negative, positive, rate)
+        state[WEIGHTS] = weights
         if self._has_levels:
             state[_OFFSET] += _OFFSET_STEP * n_batches * (weights[0] * (ap - tp) - weights[1] * (pp - tp))
 
@@ -167,7 +175,7 @@ def _precisions(state: Tensor) -> Tensor:
 
 
 def _read_goal(metric: MetricLike, constraints: ConstraintsLike) -> tuple[str, str | None, str, float]:
-    """The metric's name and average, the kind of goal, and its beta or its target."""
+    """Return the metric's name and average, the kind of goal, and its beta or its target."""
     bounds = read_constraints(constraints)
     if metric == "average_precision" or getattr(metric, "__name__", None) == "average_precision_score":
         name = "average_precision"

@@ -86,7 +86,7 @@ class MetricLayer(Stored, torch.nn.Module):
     # A compiler would otherwise try to trace the solver's NumPy code.
     @torch.compiler.disable
     def forward(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        """The loss of a batch.
+        """Return the loss of a batch.
 
         Parameters
         ----------
@@ -109,12 +109,13 @@ class MetricLayer(Stored, torch.nn.Module):
         columns = widen(outputs).reshape(n, -1)
         value, gradient, gap = self._loss(to_numpy(columns) / n, to_numpy(labels.reshape(n, -1)))
         self.duality_gap = float(gap.max())
-        # The loss is piecewise linear, so its tangent is all that autograd needs. The second term is exactly 0.
-        losses = columns.new_tensor(value) + ((columns - columns.detach()) * columns.new_tensor(gradient / n)).sum(0)
+        # The loss is piecewise linear, so its tangent is all that autograd needs. Its value here is exactly 0.
+        tangent = (columns - columns.detach()) * columns.new_tensor(gradient / n)
+        losses = columns.new_tensor(value) + tangent.sum(0)
         return reduce_columns(losses, outputs, self._reduction).to(loss_dtype(outputs, labels))
 
     def extra_repr(self) -> str:
-        """The metric, the constraints and the solver, for ``print(layer)``."""
+        """Return the metric, the constraints and the solver, for ``print(layer)``."""
         constraints = [constraint.text for constraint, _ in self._loss.constraints]
         shown = f", constraints={constraints}" if constraints else ""
         return f"{self._loss.payoff.metric.name!r}{shown}, solver={self._loss.solver!r}"

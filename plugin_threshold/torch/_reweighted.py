@@ -110,11 +110,11 @@ class ReweightedLoss(WeightedLoss):
         self._kinked = is_kinked(objective.metric)
 
     def extra_repr(self) -> str:
-        """The metric and the method, for ``print(loss)``."""
+        """Return the metric and the method, for ``print(loss)``."""
         return f"{self._metric.name!r}, method={self._method!r}"
 
     def _first_state(self, n_columns: int) -> Tensor:
-        """Its own places hold the running shares of positives, flagged rows and true positives."""
+        """Start the state, whose own places hold running shares of positives, flagged rows and true positives."""
         state = torch.zeros(OWN + 3, 1, n_columns, dtype=torch.float64)
         state[WEIGHTS] = self._weights_at(state[OWN:], 0)
         return state

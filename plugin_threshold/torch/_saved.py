@@ -31,7 +31,7 @@ class Saved(NamedTuple):
 
 
 def write_state(saved: Saved, kind: str, size_of_column: int) -> Tensor:
-    """The tensor. `kind` names the options that give the state its meaning."""
+    """Return the tensor. `kind` names the options that give the state its meaning."""
     values = saved.state.cpu().numpy().ravel()
     numbers = np.zeros(_HEADER + max(values.size, size_of_column * ROOM_FOR_COLUMNS), dtype="<f8")
     if values.size:
@@ -42,7 +42,7 @@ def write_state(saved: Saved, kind: str, size_of_column: int) -> Tensor:
 
 
 def read_state(tensor: Tensor, kind: str) -> Saved:
-    """What `write_state` was given, or what release 0.2.0 saved, even if the tensor was cast since."""
+    """Return what `write_state` was given, or what release 0.2.0 saved, even if the tensor was cast since."""
     tensor = tensor.detach().cpu()
     # Release 0.2.0 saved the numbers themselves, after a checksum of the options alone.
     if tensor[0].item() > 255:

@@ -64,7 +64,9 @@ class WeightedLoss(Stored, torch.nn.Module):
     # The state changes in Python, which a compiler would trace again at every step.
     @torch.compiler.disable
     def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        """The loss of a batch. The state learns from it, unless the module is in ``eval()`` mode or gradients are off.
+        """Return the loss of a batch.
+
+        The state learns from it, unless the module is in ``eval()`` mode or gradients are off.
 
         Parameters
         ----------
@@ -116,7 +118,7 @@ class WeightedLoss(Stored, torch.nn.Module):
         return reduce_columns(by_column, outputs, self._reduction).to(loss_dtype(outputs, labels))
 
     def get_extra_state(self) -> Tensor:
-        """The state as one tensor, for ``state_dict``."""
+        """Return the state as one tensor, for ``state_dict``."""
         self._count_waiting()
         saved = Saved(self._state, self._n_steps, self._n_rows)
         return write_state(saved, self._kind, size_of_column=self._first_state(1).numel())
@@ -132,7 +134,10 @@ class WeightedLoss(Stored, torch.nn.Module):
         self._recent = (call, *self._recent)[:_MOST_REMEMBERED]
 
     def _recall(self, batch: Tensor) -> Tensor:
-        """The state that the latest call with this batch saw. A GPU may recompute the batch's last bits differently."""
+        """Return the state that the latest call with this batch saw.
+
+        A GPU may recompute the batch's last bits differently.
+        """
         sums = batch.view(2, -1).sum(1)
         # The backward pass takes calls with the same batch in turn, from the latest.
         call = min(self._recent, key=lambda each: (torch.dist(sums, each.sums.to(sums)).item(), each.n_recalls))
@@ -188,14 +193,14 @@ class WeightedLoss(Stored, torch.nn.Module):
         raise NotImplementedError
 
     def _shift(self, scores: Tensor, state: Tensor) -> Tensor:
-        """The scores at each level."""
+        """Return the scores at each level."""
         return scores
 
     def _weighted_losses(self, scores: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
         raise NotImplementedError
 
     def _further_totals(self, scores: Tensor, truth: Tensor) -> list[Tensor]:
-        """Values of each row, whose totals follow that of the true positives in the state."""
+        """List values of each row, whose totals follow that of the true positives in the state."""
         return []
 
     def _reweigh(self, state: Tensor, shares: Tensor) -> None:
@@ -204,5 +209,5 @@ class WeightedLoss(Stored, torch.nn.Module):
 
 
 def margins_of(scores: Tensor, truth: Tensor) -> Tensor:
-    """The scores, negated for negative rows."""
+    """Return the scores, negated for negative rows."""
     return scores * (2 * truth - 1)

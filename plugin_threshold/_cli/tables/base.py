@@ -16,7 +16,7 @@ MAX_COLUMNS = 50_000
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "#value!", "#ref!", "#div/0!", "#name?")
 
 # A pyarrow array. That package is optional, so its types cannot be named here.
-Cells: TypeAlias = Any
+ArrowArray: TypeAlias = Any
 # The columns that each flag asks for, as they were typed.
 Requests: TypeAlias = Mapping[str, Sequence[str]]
 # Why rows are read: for the requested columns alone, to be written in the same format, or in another.
@@ -42,14 +42,14 @@ class Chunk(NamedTuple):
     """
 
     rows: Sequence[int]
-    cells: dict[int, Cells]
+    cells: dict[int, ArrowArray]
     original: Any
     last_row: Sequence[str]
     scores: Mapping[int, Array] = {}
 
 
 # Each chunk, with the columns to add to it.
-Decided: TypeAlias = Iterable[tuple[Chunk, list[Cells]]]
+Decided: TypeAlias = Iterable[tuple[Chunk, list[ArrowArray]]]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Column:
     position: int
 
     def fault(self, row: int, cause: str) -> ValueError:
-        """The error for one cell."""
+        """Return the error for one cell."""
         return ValueError(f"{self.file}, row {row}, column {quote(self.name)}: {cause}")
 
 
@@ -102,7 +102,7 @@ class Table(ABC):
             self.chosen[flag] = [Column(self.name, self.header[at].strip() or str(at + 1), at) for at in positions]
 
     def chunks(self, purpose: Purpose = "read") -> Iterator[Chunk]:
-        """At least one chunk. It holds every column to "convert", and its `original` to "copy"."""
+        """Yield at least one chunk. It holds every column to "convert", and its `original` to "copy"."""
         positions: Sequence[int] = sorted({column.position for columns in self.chosen.values() for column in columns})
         # The text of these is stored in a rule, or is matched with that of another file.
         stored = [column.position for flag in ("label", "segment", "id") for column in self.chosen.get(flag, [])]
@@ -130,7 +130,7 @@ class Table(ABC):
 
     @abstractmethod
     def can_copy_to(self, suffix: str) -> bool:
-        """Whether a file with this extension is of the table's own format."""
+        """Say whether a file with this extension is of the table's own format."""
 
     @abstractmethod
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
@@ -146,13 +146,13 @@ def check_width(name: str, n_columns: int) -> None:
         )
 
 
-def _beyond_ascii(cells: Cells) -> list[str]:
-    """The first cell that is not plain ASCII, if there is one."""
+def _beyond_ascii(cells: ArrowArray) -> list[str]:
+    """Return the first cell that is not plain ASCII, if there is one."""
     if not pa.types.is_string(cells.type):
         return []
     return cells.filter(pc.invert(pc.string_is_ascii(cells)))[:1].to_pylist()
 
 
 def is_blank(cells: Iterable[str]) -> bool:
-    """Whether a row holds nothing but spaces."""
+    """Say whether a row holds nothing but spaces."""
     return not "".join(cells).strip()

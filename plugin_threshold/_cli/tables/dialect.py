@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..libraries import pa, pa_csv
-from .base import Cells
+from .base import ArrowArray
 from .lines import MARK, split_lines
 
 _OPENED = r'"(?:[^"]++|"")*+'
@@ -62,19 +62,19 @@ class Dialect:
         return text.startswith(" ") or text.endswith(" ") or any(sign in text for sign in signs)
 
     def is_blank(self, text: str) -> bool:
-        """Whether every cell is empty, or only spaces."""
+        """Say whether every cell is empty, or only spaces."""
         return self._blank.fullmatch(text) is not None
 
     def is_well_quoted(self, text: str) -> bool:
-        """Whether every cell that starts with a quote also ends with one."""
+        """Say whether every cell that starts with a quote also ends with one."""
         return self._closed.fullmatch(text) is not None
 
     def ends_in_quotes(self, text: str) -> bool:
-        """Whether the text stops inside a quoted cell."""
+        """Say whether the text stops inside a quoted cell."""
         return self._open.fullmatch(text) is not None
 
     def records(self, text: str) -> Iterator[Record]:
-        """The rows, however many cells each has."""
+        """Return the rows, however many cells each has."""
         lines = split_lines(text)
         # The limit on a row's length is checked as the text is read.
         csv.field_size_limit(max(csv.field_size_limit(), len(text)))
@@ -84,8 +84,10 @@ class Dialect:
             yield Record("".join(lines[first : reader.line_num]), reader.line_num - first, cells or [""])
             first = reader.line_num
 
-    def columns(self, text: str, width: int, types: Mapping[int, Any], n_threads: int = 1) -> dict[int, Cells] | None:
-        """Some columns of rows that all have `width` cells. None if a row or a cell does not fit.
+    def columns(
+        self, text: str, width: int, types: Mapping[int, Any], n_threads: int = 1
+    ) -> dict[int, ArrowArray] | None:
+        """Return some columns of rows that all have `width` cells. None if a row or a cell does not fit.
 
         With several threads it is also None if a row is longer than one thread's share.
         """
@@ -95,7 +97,7 @@ class Dialect:
             return None
 
     def padded(self, record: Record, width: int) -> str:
-        """A row's text without its line break, and with `width` cells."""
+        """Return a row's text without its line break, and with `width` cells."""
         return record.text.rstrip("\r\n") + self.delimiter * (width - record.n_cells)
 
     def _read(
@@ -104,7 +106,7 @@ class Dialect:
         width: int,
         types: Mapping[int, Any],
         n_threads: int = 1,
-    ) -> dict[int, Cells]:
+    ) -> dict[int, ArrowArray]:
         if not data:
             return {at: pa.nulls(0, kind) for at, kind in types.items()}
         if data.startswith(MARK.encode()):  # Arrow drops one, but here it is part of a cell

@@ -89,7 +89,7 @@ def require_workbook(sheet: str | None, *tables: Table) -> None:
 
 
 def split_suffix(path: str) -> tuple[str, str | None]:
-    """The extension that names the format, and any compression: ".csv" and "gzip" for a.csv.gz."""
+    """Return the extension that names the format, and any compression: ".csv" and "gzip" for a.csv.gz."""
     name = PurePath(path.lower())
     if name.suffix in CODEC_OF:
         return PurePath(name.stem).suffix, CODEC_OF[name.suffix]

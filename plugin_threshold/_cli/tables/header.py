@@ -61,7 +61,7 @@ def likeliest_header(name: str, rows: Rows, requests: Requests, options: ReadOpt
 
 
 def fits_numbered_columns(rows: Rows, requests: Requests) -> bool:
-    """Whether the columns are asked for by number, and the last rows are split evenly, with a number for a score."""
+    """Say whether columns are asked for by number, and the last rows split evenly, with a number for a score."""
     asked = [request for flag in requests.values() for request in flag]
     last = [cells for cells in rows if not is_blank(cells)][-2:]
     numbers = _as_numbers(asked)
@@ -154,7 +154,7 @@ def _starts_with_data(rows: Rows, asked: Sequence[str], scores: Sequence[str]) -
 
 
 def _as_numbers(asked: Sequence[str]) -> list[int]:
-    """The columns that are asked for, if all are whole numbers from 1."""
+    """Return the columns that are asked for, if all are whole numbers from 1."""
     parts = ",".join(asked).split(",")
     if all(re.fullmatch(r" *[1-9][0-9]{0,8} *", part) for part in parts):
         return list(map(int, parts))
@@ -162,5 +162,5 @@ def _as_numbers(asked: Sequence[str]) -> list[int]:
 
 
 def is_number(cell: str) -> bool:
-    """Whether a cell looks like a number, with either decimal mark."""
+    """Say whether a cell looks like a number, with either decimal mark."""
     return _NUMBER.fullmatch(cell) is not None

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from ..libraries import pa
 from ..messages import quote
-from .base import Cells, Chunk, Decided, Purpose, Requests, Table
+from .base import ArrowArray, Chunk, Decided, Purpose, Requests, Table
 from .lines import Text, split_lines
 from .values import as_json, text_of, values_of
 
@@ -36,7 +36,7 @@ class JsonLinesTable(Table):
         super().__init__(text.name, list({key: None for row in rows for key in row or ()}), requests)
 
     def can_copy_to(self, suffix: str) -> bool:
-        """Whether the extension is that of JSON Lines, or none."""
+        """Say whether the extension is that of JSON Lines, or none."""
         return suffix in (*SUFFIXES, "") or suffix == self._suffix == ".json"
 
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
@@ -105,8 +105,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
 
 
-def _as_cells(values: list[Any]) -> Cells:
-    """Numbers or booleans if all values are, and else text."""
+def _as_cells(values: list[Any]) -> ArrowArray:
+    """Make an array of numbers or booleans if all values are such, and else of text."""
     if set(map(type, values)) - {type(None)} in ({bool}, {int}, {float}, {int, float}):
         with suppress(OverflowError, pa.ArrowInvalid):  # an integer that the type cannot hold
             return pa.array(values)

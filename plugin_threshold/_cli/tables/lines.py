@@ -46,7 +46,7 @@ class Text:
 
     @contextmanager
     def writer(self, file: BinaryIO) -> Iterator[TextIO]:
-        """Text output in the same encoding."""
+        """Open text output in the same encoding."""
         try:
             with io.TextIOWrapper(file, self._head_encoding, self._errors, newline="") as out:
                 out.write(self._mark)
@@ -58,11 +58,11 @@ class Text:
             ) from None
 
     def not_valid(self) -> ValueError:
-        """The error for bytes that do not fit the encoding."""
+        """Return the error for bytes that do not fit the encoding."""
         return ValueError(f"{self.name} is not valid {self.encoding or 'UTF-8'}. Name its --encoding.")
 
     def doubt(self, text: str | None = None) -> ValueError:
-        """The error for text that depends on a doubtful guess."""
+        """Return the error for text that depends on a doubtful guess."""
         example = "" if text is None else f", in which it has {quote(text)}"
         return ValueError(
             f"The encoding of {self.name} is unclear. The best guess is {self.encoding}{example}. If that is right, "
@@ -104,7 +104,7 @@ class Text:
 
 
 def _guess_encoding(block: bytes) -> tuple[str, bool]:
-    """The likeliest encoding, and whether it is doubtful."""
+    """Return the likeliest encoding, and whether it is doubtful."""
     # UTF-16 and UTF-32, which have zeros, must not end in the middle of a character.
     n_bytes = min(BLOCK, len(block)) if b"\0" in block else len(block)
     guess = chardet.detect(block, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=n_bytes)
@@ -120,10 +120,10 @@ def _guess_encoding(block: bytes) -> tuple[str, bool]:
 
 
 def split_lines(text: str) -> list[str]:
-    """The lines with their breaks. Unlike `str.splitlines`, this splits only where CSV does."""
+    """Return the lines with their breaks. Unlike `str.splitlines`, this splits only where CSV does."""
     return io.StringIO(text, newline="").readlines()
 
 
 def count_breaks(text: str) -> int:
-    """How many line breaks there are."""
+    """Say how many line breaks there are."""
     return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)

@@ -16,7 +16,7 @@ from ..libraries import pa
 from ..messages import quote
 from ..names import made_up_name
 from . import json_lines, parquet, text, workbook
-from .base import Cells, Chunk, Decided, Table
+from .base import ArrowArray, Chunk, Decided, Table
 from .files import STANDARD_STREAM, split_suffix
 
 
@@ -56,12 +56,12 @@ def write_table(
 
 
 def keeps_format(path: str, table: Table) -> bool:
-    """Whether a file of this name is written in the table's own format."""
+    """Say whether a file of this name is written in the table's own format."""
     return _converter(path, table) is None
 
 
-def _cells_of(chunk: Chunk, *, has_numbers: bool) -> list[Cells]:
-    """Every column. Scores that were text, such as 0,50 or 35%, become numbers in a format that has those."""
+def _cells_of(chunk: Chunk, *, has_numbers: bool) -> list[ArrowArray]:
+    """Return every column. Scores that were text, such as 0,50 or 35%, become numbers in a format that has those."""
     cells = dict(chunk.cells)
     for position, scores in chunk.scores.items():
         if has_numbers and pa.types.is_string(cells[position].type):
@@ -70,7 +70,7 @@ def _cells_of(chunk: Chunk, *, has_numbers: bool) -> list[Cells]:
 
 
 def _distinct_names(header: list[str]) -> list[str]:
-    """Names for a format that finds its columns by them."""
+    """Make the names distinct, for a format that finds its columns by them."""
     if header.count("") > 1:
         header = [name or made_up_name(at) for at, name in enumerate(header)]
     name, count = Counter(header).most_common(1)[0]
@@ -80,7 +80,7 @@ def _distinct_names(header: list[str]) -> list[str]:
 
 
 def _converter(path: str, table: Table) -> Callable[[BinaryIO, Iterator[Any]], None] | None:
-    """What writes Arrow batches in the format of `path`. None if that is the table's own."""
+    """Return what writes Arrow batches in the format of `path`. None if that is the table's own."""
     suffix, codec = split_suffix(path)
     if codec is not None and suffix in (*parquet.SUFFIXES, workbook.SUFFIX):
         raise ValueError(f"A {suffix} file is compressed already. End --output in {suffix}.")

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..libraries import as_numpy, pa, pq
 from ..messages import quote
-from .base import Cells, Chunk, Decided, Purpose, Requests, Table
+from .base import ArrowArray, Chunk, Decided, Purpose, Requests, Table
 
 SUFFIXES = (".parquet", ".pq")
 _CHUNK_CELLS = 1 << 19
@@ -45,13 +45,13 @@ class ParquetTable(Table):
         super().__init__(name, self._schema().names, requests)
 
     def can_copy_to(self, suffix: str) -> bool:
-        """Whether the extension is Parquet's."""
+        """Say whether the extension is Parquet's."""
         return suffix in SUFFIXES
 
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
         """Keep the types and the metadata of the other columns."""
 
-        def extended(batch: Any, columns: Sequence[Cells]) -> Any:
+        def extended(batch: Any, columns: Sequence[ArrowArray]) -> Any:
             for name, column in zip(names, columns, strict=True):
                 batch = batch.append_column(name, column)
             return batch
@@ -82,7 +82,7 @@ class ParquetTable(Table):
             yield part, file
 
     def _schema(self) -> Any:
-        """The columns of all parts. One that a part lacks is empty there."""
+        """Return the columns of all parts. One that a part lacks is empty there."""
         schemas = [file.schema_arrow for _, file in self._files()]
         try:
             if len(schemas) == 1:
@@ -138,7 +138,10 @@ class ParquetTable(Table):
                     )
 
     def _exact_time_unit(self) -> str:
-        """The unit that holds all times of the old type INT96. In nanoseconds, the year 9999 would silently wrap."""
+        """Return the unit that holds all times of the old type INT96.
+
+        In nanoseconds, the year 9999 would silently wrap.
+        """
         has_nanoseconds = is_far = False
         for (part, coarse), (_, fine) in zip(self._files("us"), self._files("ns"), strict=True):
             names = [field.name for field, other in _field_pairs(coarse, fine) if field != other]
@@ -161,7 +164,7 @@ class ParquetTable(Table):
 
 
 def _last_row(batch: Any) -> list[str]:
-    """The text of the last row, as far as its columns were read. A value of another type stands as 0."""
+    """Return the text of the last row, as far as its columns were read. A value of another type stands as 0."""
     if len(batch) == 0:
         return []
     texts = []
@@ -179,8 +182,8 @@ def _field_pairs(first: Any, second: Any) -> Iterator[tuple[Any, Any]]:
     return zip(first.schema_arrow, second.schema_arrow, strict=True)
 
 
-def _times(columns: Iterable[Cells]) -> Iterator[Cells]:
-    """The timestamps in some columns, however deep they lie in lists and records."""
+def _times(columns: Iterable[ArrowArray]) -> Iterator[ArrowArray]:
+    """Return the timestamps in some columns, however deep they lie in lists and records."""
     for cells in columns:
         if pa.types.is_timestamp(cells.type):
             yield cells
@@ -189,7 +192,7 @@ def _times(columns: Iterable[Cells]) -> Iterator[Cells]:
 
 
 def _parts_of_folder(folder: str) -> list[_Part]:
-    """The files in the order of their numbers."""
+    """Return the files in the order of their numbers."""
     for parent in Path(folder).resolve().parents:
         _refuse_table_with_log(folder, parent)
     files = []
@@ -222,7 +225,7 @@ def _refuse_table_with_log(folder: str, root: Path) -> None:
 
 
 def _keys_of(path: Path) -> dict[str, str | None]:
-    """The columns that folders name. They stay text, so that 007 is not read as 7."""
+    """Return the columns that folders name. They stay text, so that 007 is not read as 7."""
     pairs = (map(unquote, folder.split("=", 1)) for folder in path.parent.parts if "=" in folder)
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
@@ -239,8 +242,8 @@ def write_parquet(file: BinaryIO, batches: Iterable[Any]) -> None:
                 writer.write_batch(batch)
 
 
-def _as_field(cells: Cells, field: Any) -> Cells:
-    """Cells of JSON Lines in the type of the earlier ones, where that changes no value."""
+def _as_field(cells: ArrowArray, field: Any) -> ArrowArray:
+    """Cast cells of JSON Lines to the type of the earlier ones, where that changes no value."""
     are_numbers = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in (cells.type, field.type))
     if are_numbers or field.type in (cells.type, pa.string()) or cells.null_count == len(cells):
         with suppress(pa.ArrowInvalid):

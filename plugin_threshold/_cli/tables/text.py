@@ -14,7 +14,7 @@ import numpy as np
 from ..libraries import as_numpy, pa, pc
 from ..messages import counted, quote, say
 from ..names import Header
-from .base import MISSING, Cells, Chunk, Decided, Purpose, ReadOptions, Requests, Table, check_width, is_blank
+from .base import MISSING, ArrowArray, Chunk, Decided, Purpose, ReadOptions, Requests, Table, check_width, is_blank
 from .dialect import Dialect, Record
 from .header import (
     HEAD_ROWS,
@@ -91,7 +91,7 @@ class TextTable(Table):
         self._header = self._dialect.padded(Record(header, 1, names), len(self.header)) if header else None
 
     def can_copy_to(self, suffix: str) -> bool:
-        """Text keeps its form, unless the new extension asks for another kind of delimiter."""
+        """Say whether the text can keep its form, which it does unless the new extension asks for another delimiter."""
         if suffix in ("", ".txt", self._suffix):
             return True
         return self._dialect.delimiter in {"\t": "\t", ",": ",;|"}.get(DELIMITER_OF.get(suffix, ""), "")
@@ -157,12 +157,12 @@ class TextTable(Table):
         return Chunk(rows, cells, (texts, set()), self._rough_cells(_last_line(standard)))
 
     def _has_a_row_per_line(self, block: str, n_rows: int) -> bool:
-        """Whether no quote hides a line break, the last one included."""
+        """Say whether no quote hides a line break, the last one included."""
         n_lines = count_breaks(block) + (block[-1] not in "\r\n")
         return n_rows == n_lines and self._dialect.is_well_quoted(_last_line(block))
 
     def _rough_cells(self, line: str) -> list[str]:
-        """The cells of one line, as if its quotes meant nothing."""
+        """Return the cells of one line, as if its quotes meant nothing."""
         delimiter = self._dialect.delimiter
         return [cell.strip('"\r\n') for cell in line.split(None if delimiter == " " else delimiter)]
 
@@ -204,7 +204,7 @@ class TextTable(Table):
         return Chunk(rows, cells, (texts, empty), last_row), "".join(lines)
 
     def _check_quotes(self, record: Record, row: int, purpose: Purpose) -> None:
-        """A stray quote would swallow the rows after it, or be lost on the way to another format."""
+        """Refuse a stray quote, which would swallow the rows after it or be lost on the way to another format."""
         if record.n_lines == 1 and purpose != "convert":
             return
         if not self._dialect.is_well_quoted(record.text):
@@ -214,7 +214,7 @@ class TextTable(Table):
             raise self._stray_quotes(row, record.n_lines)
 
     def _count_rows_in(self, text: str) -> int:
-        """How many lines would be rows of data if their quotes meant nothing."""
+        """Say how many lines would be rows of data if their quotes meant nothing."""
         n_rows = 0
         for line in split_lines(text):
             cells = self._rough_cells(line)
@@ -248,7 +248,7 @@ class TextTable(Table):
         )
 
     def _field(self, value: Any) -> str:
-        """A value as the next cell of a row."""
+        """Return a value as the next cell of a row."""
         if isinstance(value, str):
             self.require_known_encoding([value])
             _refuse_formulas(pa.array([value]))
@@ -315,7 +315,7 @@ def _width(head: _Head) -> int:
 
 
 def _splits_better_by_spaces(by_spaces: _Head, other: _Head) -> bool:
-    """Spaces are common inside cells, so they are the delimiter only where no other is."""
+    """Say whether spaces are the delimiter. They are common inside cells, so they count only where no other does."""
     if other.header.is_complete or by_spaces.header.merit <= other.header.merit:
         return False
     widths = {len(cells) for cells in by_spaces.rows[by_spaces.header.offset + 1 :] if not is_blank(cells)}
@@ -323,7 +323,7 @@ def _splits_better_by_spaces(by_spaces: _Head, other: _Head) -> bool:
 
 
 def _has_row_names(name: str, header: Sequence[str], rows: Rows, delimiter: str, text: str, requests: Requests) -> bool:
-    """Whether each row starts with a name of its own that has no cell in the header, as R writes tables."""
+    """Say whether each row starts with a name of its own that has no cell in the header, as R writes tables."""
     firsts = [cells[0] for cells in rows]
     if {len(cells) for cells in rows} != {len(header) + 1} or len(set(firsts)) < len(firsts):
         return False
@@ -350,7 +350,7 @@ def _has_row_names(name: str, header: Sequence[str], rows: Rows, delimiter: str,
 
 
 def _has_scores_further_right(header: Sequence[str], rows: Rows, requests: Requests) -> bool:
-    """Whether the scores would also be numbers if the header belonged one cell further to the right."""
+    """Say whether the scores would also be numbers if the header belonged one cell further to the right."""
     lookup = Header(header)
     asked = requests.get("score", [])
     if not asked or not all(map(lookup.has, asked)):
@@ -362,8 +362,8 @@ def _last_line(block: str) -> str:
     return block[max(block.rfind(end, 0, len(block) - 2) for end in "\r\n") + 1 :]
 
 
-def _blanks(cells: Cells) -> Sequence[int]:
-    """The indices of the cells that are empty or only spaces."""
+def _blanks(cells: ArrowArray) -> Sequence[int]:
+    """Return the indices of the cells that are empty or only spaces."""
     if not pa.types.is_string(cells.type):
         if cells.null_count:
             return np.flatnonzero(as_numpy(cells.is_null())).tolist()
@@ -388,8 +388,8 @@ def write_text(file: BinaryIO, batches: Iterable[Any], delimiter: str, *, n_from
             writer.writerows(zip(*columns, strict=True))
 
 
-def _refuse_formulas(texts: Cells) -> None:
-    """A text file cannot mark a cell as text, and any character that is added to guard it would change its value."""
+def _refuse_formulas(texts: ArrowArray) -> None:
+    """Refuse text that a spreadsheet would run. A text file cannot mark it as text without changing its value."""
     formulas = texts.filter(pc.match_substring_regex(texts, _FORMULA))
     if len(formulas):
         raise ValueError(

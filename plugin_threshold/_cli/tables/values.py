@@ -5,11 +5,11 @@ from typing import Any
 
 from ..libraries import pa
 from ..messages import quote
-from .base import Cells
+from .base import ArrowArray
 
 
-def values_of(cells: Cells) -> list[Any]:
-    """The values. Times that Python cannot hold, such as nanoseconds or the year 10000, become text."""
+def values_of(cells: ArrowArray) -> list[Any]:
+    """Return the values. Times that Python cannot hold, such as nanoseconds or the year 10000, become text."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if not pa.types.is_temporal(cells.type):
@@ -39,7 +39,7 @@ def _endless_time() -> ValueError:
 
 
 def text_of(value: Any) -> str:
-    """A value as text. Lists and records are written as JSON."""
+    """Return a value as text. Lists and records are written as JSON."""
     if isinstance(value, list | dict):
         return as_json(value)
     if not isinstance(value, bytes):

@@ -70,7 +70,7 @@ class WorkbookTable(Table):
         progress.unit = " rows"
 
     def can_copy_to(self, suffix: str) -> bool:
-        """Whether the extension is a workbook's."""
+        """Say whether the extension is a workbook's."""
         return suffix == SUFFIX
 
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
@@ -126,7 +126,7 @@ class WorkbookTable(Table):
                 )
 
     def _mark_decimals(self, block: Sequence[tuple[int, Sequence[Any]]], texts: dict[int, list[str]]) -> None:
-        """Beside text with decimal commas, write the number 1.234 as 1.2340, so that it is not taken for a thousand."""
+        """Write the number 1.234 as 1.2340 beside text with decimal commas, so that it is not taken for a thousand."""
         numeric = [column.position for role in ("score", "weight") for column in self.chosen.get(role, [])]
         self._has_commas |= any("," in cells[at] for cells in texts.values() for at in numeric)
         if not self._has_commas:
@@ -138,7 +138,7 @@ class WorkbookTable(Table):
                     texts[row][at] += "0"
 
     def _with_stored_values(self, positions: Sequence[int] | None) -> Iterator[tuple[int, Sequence[Any]]]:
-        """The numbered rows. A formula that was saved without its value looks empty, so it is refused."""
+        """Return the numbered rows. A formula that was saved without its value looks empty, so it is refused."""
         formulas = self._formulas()
         for row, cells in enumerate(_rows_of(self.name, self._sheet), 1):
             if positions is None:
@@ -163,7 +163,7 @@ class WorkbookTable(Table):
             yield row, cells
 
     def _formulas(self) -> Iterator[tuple[int, Sequence[Any]]]:
-        """The numbered rows as they were typed. Most sheets never need this second reading."""
+        """Return the numbered rows as they were typed. Most sheets never need this second reading."""
         with _reading(self.name):
             sheet = openpyxl.load_workbook(self._file, read_only=True)[self._sheet.title]
         yield from enumerate(_rows_of(self.name, sheet), 1)
@@ -209,7 +209,7 @@ def _write_sheet(file: BinaryIO, title: str, rows: Iterable[Sequence[tuple[Any, 
 
 
 def _new_cell(sheet: Any, value: Any, number_format: str | None) -> Any:
-    """A cell with the very value, as text if a sheet has no other way to hold it."""
+    """Return a cell with the very value, as text if a sheet has no other way to hold it."""
     if value is None or value == "":
         return None
     if isinstance(value, _Stored):
@@ -240,7 +240,7 @@ def _is_exact_number(value: Any) -> bool:
 
 
 def _is_exact_time(value: Any) -> bool:
-    """Sheets have no time zones, keep only milliseconds, and count the days before March 1900 wrongly."""
+    """Say whether a sheet can hold a time. It has no zones, keeps milliseconds, and is wrong before March 1900."""
     if isinstance(value, datetime.timedelta):
         return value.microseconds % 1000 == 0 and abs(value.days) < 100_000
     if isinstance(value, datetime.date) and (value.year, value.month) < (1900, 3):
@@ -267,7 +267,7 @@ def _check_archive(name: str, file: BinaryIO) -> None:
 def _find_sheet(
     name: str, sheets: Sequence[Any], requests: Requests, options: ReadOptions
 ) -> tuple[Any, list[list[str]], Candidate]:
-    """The sheet with the requested columns, its first rows, and its header."""
+    """Return the sheet with the requested columns, its first rows, and its header."""
     if not sheets:
         raise ValueError(
             f"{name} has no sheet of cells that can be read. Save it as an ordinary xlsx workbook, or as CSV."
@@ -298,14 +298,14 @@ def _rows_of(name: str, sheet: Any) -> Iterator[Sequence[Any]]:
 
 
 def _value_of(cell: Any) -> Any:
-    """The value, with the control characters that a sheet stores as _x000B_ and the like."""
+    """Return the value, with the control characters that a sheet stores as _x000B_ and the like."""
     if isinstance(cell.value, str):
         return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), cell.value)
     return cell.value
 
 
 def _as_stored(cell: Any, literals: set[str]) -> Any:
-    """The value of a cell in the form that gives the same cell in a new sheet."""
+    """Return the value of a cell in the form that gives the same cell in a new sheet."""
     value = cell.value
     if isinstance(value, str):
         text = _LOOKS_ESCAPED.sub(lambda at: "_x005F_" if value[at.start() :][:7] in literals else "_", value)
@@ -318,7 +318,7 @@ def _as_stored(cell: Any, literals: set[str]) -> Any:
 
 
 def _literal_escapes(file: BinaryIO) -> set[str]:
-    """The texts such as _x0020_ that a workbook means literally. openpyxl drops the mark which says so."""
+    """Return the texts such as _x0020_ that a workbook means literally. openpyxl drops the mark which says so."""
     with zipfile.ZipFile(file) as archive:
         strings = [archive.read(name) for name in archive.namelist() if name.endswith("sharedStrings.xml")]
     return {found.decode() for found in re.findall(rb"_x005F(?=(_x[0-9A-Fa-f]{4}_))", b"".join(strings))}

@@ -27,7 +27,7 @@ class Bins(NamedTuple):
 
     @classmethod
     def of(cls, low: Array, high: Array, sums: Array) -> "Bins":
-        """The bins that hold something."""
+        """Return the bins that hold something."""
         filled = (sums[0] + sums[1] + sums[2]).nonzero()[0]
         low = low[filled]
         high = high[filled]
@@ -35,7 +35,7 @@ class Bins(NamedTuple):
 
     @classmethod
     def of_each_score(cls, cells: Cells) -> "Bins":
-        """A bin for each distinct score."""
+        """Return a bin for each distinct score."""
         tally = Tally.of(cells)
         sums = np.zeros((3 + 2 * len(cells.gains), len(tally.scores)))
         sums[0] = len(cells.scores) / len(tally.scores)
@@ -59,11 +59,11 @@ class Bins(NamedTuple):
         return Ranges(self.low[chosen], self.high[chosen], gaps=n_between)
 
     def most_gained(self, term: int) -> Array:
-        """The most that flagging a part of each open bin can add to a term."""
+        """Return the most that flagging a part of each open bin can add to a term."""
         return self.sums[4 + 2 * term]
 
     def tally(self, fixed: Confusion) -> Tally:
-        """The tally in which each bin stands as its lowest score."""
+        """Return the tally in which each bin stands as its lowest score."""
         return Tally(self.low, self.sums[2], self.sums[1], fixed, tuple(self.sums[3::2]))
 
     def threshold(self, cut: int, dtype: np.dtype) -> float:
@@ -74,7 +74,7 @@ class Bins(NamedTuple):
         return threshold_of_cut(np.concatenate([below, above]).astype(dtype), len(below))
 
     def merged(self, cuts: Array, is_open: Array) -> "Bins":
-        """Only the marked cuts and the open bins are left, and what lies between them is one closed bin."""
+        """Keep the marked cuts and the open bins, and merge what lies between them into closed bins."""
         kept = cuts.copy()
         kept[:-1] |= is_open
         kept[1:] |= is_open
@@ -123,7 +123,7 @@ class Adder:
         self._weights += np.bincount(index, cells.weight, 2 * size)
 
     def sums(self, n_cells: int) -> Array:
-        """The sums of `n_cells` cells. Cells that were not counted are taken to go with the weight."""
+        """Return the sums of `n_cells` cells. Cells that were not counted are taken to go with the weight."""
         sums = self._sums
         sums[1] = self._weights[::2]
         sums[2] = self._weights[1::2]

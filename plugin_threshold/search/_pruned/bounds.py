@@ -94,7 +94,7 @@ def _is_monotone(metric: BaseMetric) -> bool:
 
 
 def _bounds_of_monotone(metric: AveragedMetric, edges: Confusion) -> Bounds:
-    """The best and the worst corner bound the box, even where it touches a corner that divides by zero."""
+    """Bound each box by its best and its worst corner, even where it touches a corner that divides by zero."""
     # The first corner flags all the bin's positives and none of its negatives. The second is the reverse.
     value, undefined = metric.of_counts(Confusion(edges.tp, edges.fp[::-1], edges.fn, edges.tn[::-1]))
     highest_corner = 1 if metric.base._name in LOSSES else 0
@@ -106,7 +106,7 @@ def _bounds_of_monotone(metric: AveragedMetric, edges: Confusion) -> Bounds:
 
 
 def _settled(bounds: Bounds) -> Bounds:
-    """Infinite ends in place of unknown ones."""
+    """Replace unknown ends by infinite ones."""
 
     def end(bound: Numbers, unknown: float) -> Numbers:
         return np.where(bounds.doubtful | np.isnan(bound), unknown, bound)

@@ -28,7 +28,7 @@ class Grid(NamedTuple):
 
     @classmethod
     def over(cls, low: float, high: float, size: int, dtype: np.dtype[Any]) -> "Grid":
-        """About `size` bins from `low` to `high`, for scores of a given type."""
+        """Make about `size` bins from `low` to `high`, for scores of a given type."""
         dtype = np.promote_types(dtype, np.float32)
         info = np.finfo(dtype)
         eps = float(info.eps)
@@ -41,7 +41,7 @@ class Grid(NamedTuple):
         return cls(first, width, math.ceil(high / width) - first + 1, dtype)
 
     def bin_of(self, scores: Array, lowest: float = -math.inf, highest: float = math.inf) -> Array:
-        """The bin of each score, as uint16. Knowing the scores' extremes may save a step."""
+        """Return the bin of each score, as uint16. Knowing the scores' extremes may save a step."""
         start = self.first * self.width
         end = (self.first + self.size - 1) * self.width
         scores = scores.astype(self.dtype, copy=False)
@@ -52,7 +52,7 @@ class Grid(NamedTuple):
         return shifted.view(f"u{shifted.itemsize}").astype(np.uint16)
 
     def bounds(self) -> tuple[Array, Array]:
-        """The lowest and the highest score that each bin can hold."""
+        """Return the lowest and the highest score that each bin can hold."""
         edges = ((np.arange(self.size + 1) + (self.first - 0.5)) * self.width).astype(self.dtype)
         low = edges[:-1].astype(np.float64)
         high = edges[1:].astype(np.float64)
@@ -80,7 +80,7 @@ class Ranges:
         self.windows = [(float(start), float(end)) for start, end in zip(starts, ends, strict=True)]
 
     def near(self, scores: Array) -> Array:
-        """The positions of the scores in a few windows that cover all the ranges."""
+        """Return the positions of the scores in a few windows that cover all the ranges."""
         scores = _widened(scores)
         inside, *others = ((scores >= start) & (scores <= end) for start, end in self.windows)
         for other in others:
@@ -88,7 +88,7 @@ class Ranges:
         return inside.nonzero()[0]
 
     def locate(self, scores: Array) -> tuple[Array | slice, Array]:
-        """Of scores that are near, which lie in a range, and in which."""
+        """Say which of the near scores lie in a range, and in which."""
         ranges = self._last_to_start(_widened(scores))
         inside = scores <= self.high.take(ranges)
         if inside.all():
@@ -108,5 +108,5 @@ class Ranges:
 
 
 def _widened(scores: Array) -> Array:
-    """The bounds of bins are float32 at least, and a comparison must not round them to float16."""
+    """Widen the scores to float32 at least, so that a comparison does not round the bins' bounds to float16."""
     return scores if scores.itemsize >= 4 else scores.astype(np.float32)

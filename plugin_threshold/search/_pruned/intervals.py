@@ -51,7 +51,7 @@ def bounds_of_term(term: Term, corners: Confusion) -> Bounds:
 
 
 def at_corners(operation: np.ufunc, left: Interval, right: Interval) -> Interval:
-    """The range of an operation that is monotone in each operand while the other is held."""
+    """Return the range of an operation that is monotone in each operand while the other is held."""
     values = [operation(a, b) for a in left for b in right]
     return Interval(functools.reduce(np.minimum, values), functools.reduce(np.maximum, values))
 
@@ -63,25 +63,32 @@ class _Visitor:
         self.doubtful: Numbers = np.False_
 
     def visit(self, node: Term) -> _Linear | Interval:
+        """Bound a term. One that is linear in the counts keeps its value at each corner, which bounds it exactly."""
         if isinstance(node, str):
-            return _Linear(getattr(self.corners, node), node not in _TOTALS)
+            return _Linear(getattr(self.corners, node), varies=node not in _TOTALS)
         if not isinstance(node, Expression):
-            return _Linear(np.float64(node), False)
+            return _Linear(np.float64(node), varies=False)
+
+        operation = node.operation
         operands = [self.visit(operand) for operand in node.operands]
-        linear = [operand for operand in operands if isinstance(operand, _Linear)]
-        if node.operation == "**":
+        if operation == "**":
             return self._power(*map(_interval, operands))
-        if node.operation == "/":
-            self._note_divisor(divisor := _interval(operands[1]))
+        if operation == "/":
+            divisor = _interval(operands[1])
+            self._note_divisor(divisor)
+
+        linear = [operand for operand in operands if isinstance(operand, _Linear)]
         if len(linear) == len(operands):
             varying = [operand.varies for operand in linear]
-            stays_linear = _stays_linear(node.operation, varying)
-            if stays_linear or node.operation == "/":
-                value = _Linear(UFUNCS[node.operation](*(operand.corners for operand in linear)), any(varying))
+            stays_linear = _stays_linear(operation, varying)
+            if stays_linear or operation == "/":
+                at_corners = UFUNCS[operation](*(operand.corners for operand in linear))
+                value = _Linear(at_corners, varies=any(varying))
                 if stays_linear:
                     return value
+                # A ratio of linear terms also has its extremes at the corners, unless the divisor can be 0.
                 return _unknown_where(_spans_zero(divisor), _interval(value))
-        return self._apply(node.operation, *map(_interval, operands))
+        return self._apply(operation, *map(_interval, operands))
 
     def _apply(self, operation: str, left: Interval, right: Interval = Interval(0.0, 0.0)) -> Interval:  # noqa: B008
         function = UFUNCS[operation]
@@ -134,7 +141,9 @@ class _Visitor:
 def _stays_linear(operation: str, varying: list[bool]) -> bool:
     if operation in ("+", "-", "neg") or not any(varying):
         return True
-    return (operation == "*" and not all(varying)) or (operation == "/" and not varying[1])
+    if operation == "*":
+        return not all(varying)
+    return operation == "/" and not varying[1]
 
 
 def _interval(value: _Linear | Interval) -> Interval:

@@ -23,13 +23,13 @@ class Pass(Protocol):
     """One look at all the cells."""
 
     def summarise(self, cells: Cells) -> Any:
-        """The summary of some cells."""
+        """Return the summary of some cells."""
 
     def merge(self, first: Any, second: Any) -> Any:
-        """The summary of two parts together. Neither is changed."""
+        """Return the summary of two parts together. Neither is changed."""
 
     def finish(self, summary: Any) -> Any:
-        """The result, given the summary of all cells."""
+        """Return the result, given the summary of all cells."""
 
 
 class _Counted(NamedTuple):
@@ -162,9 +162,11 @@ class Gather:
         return found
 
     def merge(self, first: list[Cells] | None, second: list[Cells] | None) -> list[Cells] | None:
-        if first is None or second is None or sum(len(part.scores) for part in first + second) > self.limit:
+        if first is None or second is None:
             return None
-        return first + second
+        pieces = first + second
+        n_cells = sum(len(piece.scores) for piece in pieces)
+        return pieces if n_cells <= self.limit else None
 
     def finish(self, summary: list[Cells] | None) -> Cells | None:
         return None if summary is None else Cells.join(summary)
@@ -176,7 +178,7 @@ def run_in_memory(one_pass: Pass, cells: Cells) -> Any:
 
 
 def _near(ranges: Ranges, cells: Cells) -> Iterator[Cells]:
-    """The cells near some ranges, in batches that are large enough to be worth a call and small enough to cache."""
+    """Yield the cells near some ranges, in batches large enough to be worth a call and small enough to cache."""
     batch = []
     size = 0
     for chunk in cells.pieces(CHUNK):

@@ -36,7 +36,7 @@ class BinnedSweep(Sweep):
         self.bins = bins
 
     def bounds(self, metric: AveragedMetric, bins: Array) -> Bounds:
-        """Bounds on a metric at all cuts inside some bins and at their edges."""
+        """Bound a metric at all cuts inside some bins and at their edges."""
         if metric in self.problem.summed:
             assert isinstance(metric.combine, Mean)
             return bounds_of_mean(metric.combine, [self._range_of_sum(t, bins) for t in self.problem.terms_of(metric)])
@@ -45,7 +45,7 @@ class BinnedSweep(Sweep):
         return bounds_of_counts(metric, self.problem.with_others(metric, at_edges))
 
     def fewest_errors(self, bins: Array) -> Array:
-        """A bound on the errors of the cuts inside some bins."""
+        """Return a bound on the errors of the cuts inside some bins."""
         return self.counts.fn[bins] + self.counts.fp[bins + 1]
 
     def _range_of_sum(self, term: int, bins: Array) -> Interval:
@@ -170,7 +170,7 @@ def _contenders(sweep: BinnedSweep, opened: Array, allowed: Array | None) -> tup
 
 
 def _ceiling(objective: Objective, bounds: Bounds) -> Numbers:
-    """The highest utility that each bin may hold."""
+    """Return the highest utility that each bin may hold."""
     ceiling = bounds.high if objective.sign > 0 else -bounds.low
     if not np.count_nonzero(bounds.void):
         return ceiling
@@ -181,7 +181,7 @@ def _ceiling(objective: Objective, bounds: Bounds) -> Numbers:
 def _deciding_the_error(
     targets: list[_BoundedConstraint], test: ConstraintTest, possible: list[Array], n_open: int
 ) -> tuple[Array, Array]:
-    """While no cut is known to be allowed, mark the cuts and bins that decide what the error would call reachable."""
+    """Mark the cuts and bins that decide what the error would call reachable, while no cut is known to be allowed."""
     cuts = np.zeros(len(test.met), dtype=bool)
     stay = np.zeros(n_open, dtype=bool)
     for index, target in enumerate(targets):

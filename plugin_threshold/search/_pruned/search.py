@@ -41,14 +41,14 @@ class Limits(NamedTuple):
 
     @classmethod
     def for_cells(cls, n_cells: int, n_searches: int = 1) -> "Limits":
-        """Limits that balance the passes against the work between them, and hold a small share of the cells."""
+        """Choose limits that balance the passes against the work between them, and hold a small share of the cells."""
         bins = min(n_cells // 64, 5 * math.isqrt(n_cells), MAX_GRID, _MOST_BINS // n_searches)
         hold = min(max(n_cells // 24, 16_384), max(_MOST_HELD // n_searches, 256))
         return cls(max(bins, min(384, hold // 4)), min(hold, 8192), hold)
 
 
 def can_prune(problem: Problem) -> bool:
-    """Whether bounds are known that hold for the problem's objective and constraints."""
+    """Say whether bounds are known that hold for the problem's objective and constraints."""
     if problem.call is not None:
         return False
     return all(
@@ -70,13 +70,15 @@ def find_pruned(problem: Problem, limits: Limits | None = None) -> Found:
 
 
 def first_pass(subsample: Array, limits: Limits) -> Count:
-    """The pass that counts all cells, given a few of their scores to show where to put the bins."""
+    """Return the pass that counts all cells, given a few of their scores to show where to put the bins."""
     ordered = np.sort(subsample)
     low = float(ordered[0])
     high = float(ordered[-1])
     margin = high / 8 - low / 8
-    is_rounded = 2 * np.count_nonzero(ordered[1:] == ordered[:-1]) > len(ordered)
-    return Count(Grid.over(low - margin, high + margin, limits.bins, subsample.dtype), ordered if is_rounded else None)
+    grid = Grid.over(low - margin, high + margin, limits.bins, subsample.dtype)
+    n_repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
+    is_rounded = n_repeats > len(ordered) / 2
+    return Count(grid, ordered if is_rounded else None)
 
 
 def narrow(problem: Problem, bins: Bins, dtype: np.dtype[Any], limits: Limits) -> Steps[Found]:
@@ -130,7 +132,7 @@ def _resolve(close: _Close, bins: Bins, limits: Limits, *, held: bool = False) -
 
 
 def _choose(bins: Bins, limits: Limits) -> tuple[Array, float, bool]:
-    """The open bins to look into next, about how many cells they hold, and whether others have to wait."""
+    """Return the open bins to look into next, about how many cells they hold, and whether others have to wait."""
     opened = bins.is_open.nonzero()[0]
     up_to = bins.sizes[opened].cumsum()
     # Where the bounds rule out too little, working through the bins in batches keeps the memory bounded.
