@@ -1,4 +1,4 @@
-"""The work that users wait for, beside an earlier release. Each runs in a process of its own, in turn."""
+"""The work that users wait for. Each case runs in a process of its own, and in turns with any other checkout."""
 
 import json
 import time
@@ -77,7 +77,7 @@ def sort(_, scores):
 AUTO, MACRO = {"search": "auto"}, {"metric": "f1_macro"}
 SURE = {"metric": "precision", "constraints": "recall >= 0.9", "confidence": 0.95}
 SURE_PRECISION = {"metric": "recall", "constraints": "precision >= 0.5", "confidence": 0.95}
-# For each case: its data, the work, and whether the earlier release can do it in a minute or so.
+# For each case: its data, the work, and whether to compare it with another checkout.
 CASES = {
     "assess, two classes, 10⁴ rows": (partial(binary, 10_000), assess, True),
     "assess, auto, two classes, 10⁴ rows": (partial(binary, 10_000), partial(assess, **AUTO), True),
@@ -85,13 +85,13 @@ CASES = {
     "assess, auto, 10 classes, 3,000 rows": (partial(classes, 3000, 10), partial(assess, **MACRO, **AUTO), True),
     "class weights, 5,000 × 10": (partial(classes, 5000, 10), partial(find, **MACRO), True),
     "class weights, 5,000 × 100": (partial(classes, 5000, 100), partial(find, **MACRO), True),
-    "class weights, 5,000 × 1,000": (partial(classes, 5000, 1000), partial(find, **MACRO), False),
+    "class weights, 5,000 × 1,000": (partial(classes, 5000, 1000), partial(find, **MACRO), True),
     "class weights, 50,000 × 1,000": (partial(classes, 50_000, 1000), partial(find, **MACRO), False),
     "`np.sort` of those scores": (partial(classes, 50_000, 1000), sort, False),
     "macro, auto, 5,000 × 200": (partial(labels, 5000, 200), partial(find, **MACRO, **AUTO), True),
     "macro, sparse, 20,000 × 10⁴, 10 scores a row": (partial(tags, 20_000, 10_000, 10), partial(find, **MACRO), True),
     "micro, shared, 20,000 × 29,000, 30 scores a row": (partial(tags, 20_000, 29_000, 30), find, True),
-    "the same with a threshold per label": (partial(tags, 20_000, 29_000, 30), partial(find, per_label=True), False),
+    "the same with a threshold per label": (partial(tags, 20_000, 29_000, 30), partial(find, per_label=True), True),
     "smooth, 10⁶ rows": (partial(binary, 10**6), partial(find, search="smooth"), True),
     "`confidence` for recall, 10⁶ rows": (partial(binary, 10**6), partial(find, **SURE), True),
     "`confidence` for precision, 10⁶ rows": (partial(binary, 10**6), partial(find, **SURE_PRECISION), True),
@@ -105,47 +105,62 @@ CASES = {
 }
 
 
-def measure(name):
-    """The least processor seconds, the value, and for long inputs the extra bytes a row."""
+ROUNDS = 3
+
+
+def measure(name, with_memory):
+    """The least processor seconds, the value, and the peak of the extra memory in MB."""
     make, work, _ = CASES[name]
     assess(*binary(100), **AUTO)  # imports are not the subject
-    data, times, memory = make(), [], None
-    while len(times) < 50 and sum(times) < 3:
+    data = make()
+    times = []
+    while len(times) < 500 and sum(times) < 1:
         start = time.process_time()
         value = work(*data)
         times.append(time.process_time() - start)
-    if "10⁶ rows" in name:
-        tracemalloc.start()
-        work(*data)
-        memory = tracemalloc.get_traced_memory()[1] / 1e6
-    return min(times), value, memory
+    if not with_memory:
+        return min(times), value, None
+    tracemalloc.start()
+    work(*data)
+    return min(times), value, tracemalloc.get_traced_memory()[1] / 1e6
 
 
-def in_process(name, package):
-    return run_in_checkout(package, __spec__.name, "--case", name)
+def in_turns(name, packages):
+    """Measure a case in each package. They take turns, so that a slow spell of the machine hits all alike."""
+    first = [run_in_checkout(package, __spec__.name, "--case", name, "--memory") for package in packages]
+    for _ in range(ROUNDS - 1):
+        for result, package in zip(first, packages, strict=True):
+            if result[0] < 3:
+                seconds, _, _ = run_in_checkout(package, __spec__.name, "--case", name)
+                result[0] = min(result[0], seconds)
+    return first
 
 
 def main():
     arguments = parser(__doc__, needs_data=False)
-    arguments.add_argument("--release", type=Path, help="a checkout of the earlier release")
+    arguments.add_argument("--release", type=Path, help="a checkout to compare with; the ratios are printed")
     arguments.add_argument("--only", default="", help="only the cases with this in their name")
     arguments.add_argument("--case", help="measure this one case here, and print JSON")
+    arguments.add_argument("--memory", action="store_true", help="with --case, measure its memory too")
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
     if args.case:
-        print(json.dumps(measure(args.case)))
+        print(json.dumps(measure(args.case, args.memory)))
         return
+
     rows = []
-    for name in (name for name in CASES if args.only in name):
-        seconds, value, memory = in_process(name, Path(__file__).parents[2])
-        row = [name, f"{seconds:.3g}", "", "", "", "" if memory is None else f"{memory:.1f}"]
-        if args.release and CASES[name][2]:
-            earlier, its_value, _ = in_process(name, args.release.resolve())
-            row[2:5] = f"{earlier:.3g}", f"{earlier / seconds:.1f}", f"{value - its_value:+z.4f}"
-        rows.append(row)
-        print(row, flush=True)
-    header = ["case", "seconds", "0.1.0, seconds", "× faster", "value minus that of 0.1.0", "extra bytes a row"]
-    write_table(args.out, "speed-waiting", header, rows)
+    for name, (_, _, is_compared) in CASES.items():
+        if args.only not in name:
+            continue
+        packages = [Path(__file__).parents[2]]
+        if args.release and is_compared:
+            packages.append(args.release.resolve())
+        (seconds, value, memory), *others = in_turns(name, packages)
+        rows.append([name, f"{seconds:.3g}", f"{memory:,.1f}"])
+        for its_seconds, its_value, its_memory in others:
+            ratios = f"time × {seconds / its_seconds:.2f}, memory × {memory / its_memory:.2f}"
+            print(f"{name}: {ratios}, value {value - its_value:+z.4f}", flush=True)
+    write_table(args.out, "speed-waiting", ["case", "seconds", "extra memory, MB"], rows)
 
 
 if __name__ == "__main__":

@@ -82,9 +82,11 @@ def matrix_cells(sample: Sample, limits: LabelLimits = NO_LIMITS, *, by_label: b
     summed_weight = weight if by_label else None
     at_start = count_decisions(truth, forced, summed_weight, axis)
     at_start = without_unknown(at_start, unknown, summed_weight, axis)
-    all_free = select_stored(scores, np.ones(scores.nnz, dtype=bool))
-    free = count_decisions(truth, all_free, summed_weight, axis)
-    fixed = Confusion(at_start.tp, at_start.fp, remainder(at_start.fn, free.tp), remainder(at_start.tn, free.fp))
+    free_positives = _sum_stored(scores, hits, summed_weight, by_label)
+    free_negatives = _sum_stored(scores, ~hits, summed_weight, by_label)
+    fn = remainder(at_start.fn, free_positives)
+    tn = remainder(at_start.tn, free_negatives)
+    fixed = Confusion(at_start.tp, at_start.fp, fn, tn)
 
     if by_label:
         by_column = scores.tocsc()
@@ -95,6 +97,15 @@ def matrix_cells(sample: Sample, limits: LabelLimits = NO_LIMITS, *, by_label: b
         return Cells(scores.data, hits, None, fixed, starts=scores.indptr)
     fixed = Confusion(*(count * weight for count in fixed))
     return Cells(scores.data, hits, np.repeat(weight, np.diff(scores.indptr)), fixed, starts=scores.indptr)
+
+
+def _sum_stored(scores: Matrix, marked: Array, weight: Array | None, by_label: bool) -> Array:
+    """Add up the marked entries of each label, with any weights of their rows, or count those of each row."""
+    marks = sparse.csr_array((marked, scores.indices, scores.indptr), shape=scores.shape)
+    n_rows, n_labels = scores.shape
+    if not by_label:
+        return marks @ np.ones(n_labels)
+    return (np.ones(n_rows) if weight is None else weight) @ marks
 
 
 def _group_dense(truth: Array, scores: Array, weight: Array | None, by_label: bool) -> Cells:

@@ -462,14 +462,13 @@ def _read_threshold(given: Any, direction: str, *, may_be_per_label: bool) -> An
     if not may_be_per_label or np.ndim(np.array(given, dtype=object)) != 1:
         return _read_numbers("threshold", given, _NUMBER_OR_LIST)
     never = np.inf if direction == "higher" else -np.inf
-    values = np.array(given, dtype=object)
-    is_never = np.array(
-        [value is None or (isinstance(value, float) and value == never) for value in values], dtype=bool
-    )
-    if len(values) == 0 or not all(map(_is_finite_number, values[~is_never])):
-        raise ValueError(f"threshold must be a finite number, or a list of them; got {given!r}.")
-    values[is_never] = never
-    return values.astype(np.float64)
+    values = [never if value is None else value for value in np.array(given, dtype=object).tolist()]
+    # A float is checked below, with all the others at once.
+    if values and all(isinstance(value, float) or _is_finite_number(value) for value in values):
+        thresholds = np.array(values, dtype=np.float64)
+        if (np.isfinite(thresholds) | (thresholds == never)).all():
+            return thresholds
+    raise ValueError(f"threshold must be a finite number, or a list of them; got {given!r}.")
 
 
 def record_goal(rule: DecisionRule, plan: Plan) -> None:

@@ -53,11 +53,11 @@ def scale_of(sample: Sample, decided: Matrix) -> Scale | None:
         return None
     is_unit = ~_rows_beyond(sample.scores, *_unit_range(sample.task.difference))
     splits = [split for split in (sample.truth, decided, sample.segments) if split is not None]
-    shares = [_highest_share(is_unit, split) for split in splits]
+    unit_share = 1.0 if is_unit.all() else max(_highest_share(is_unit, split) for split in splits)
     # The ends are rounded outward, so that a rule holds no row's own score.
     low = _with_few_digits(values.min(), decimal.ROUND_FLOOR)
     high = _with_few_digits(values.max(), decimal.ROUND_CEILING)
-    return Scale(low=low, high=high, n_rows=len(sample), unit_share=max(shares))
+    return Scale(low=low, high=high, n_rows=len(sample), unit_share=unit_share)
 
 
 def read_scale(given: Any) -> Scale | None:

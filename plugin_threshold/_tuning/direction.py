@@ -123,17 +123,19 @@ def _columns(sample: Sample) -> tuple[Array, Array, Array]:
 
 def _rank_test(truth: Array, scores: Array, is_known: Array, segments: Array | None) -> _RankTest:
     """Test the known cells of all columns at once. Rows are compared only within their segment."""
-    labels = np.zeros(truth.shape)
-    ranks = np.zeros(truth.shape)
     if segments is None:
         segments = np.zeros(len(truth), np.intp)
+
     # Step 1: centre the labels, and the ranks scaled to (0, 1), within each column.
-    for column in range(truth.shape[1]):
-        for segment in np.unique(segments):
-            rows = np.flatnonzero(is_known[:, column] & (segments == segment))
-            if len(rows):
-                labels[rows, column] = truth[rows, column] - truth[rows, column].mean()
-                ranks[rows, column] = _centred_ranks(scores[rows, column])
+    labels = np.zeros(truth.shape, order="F")
+    ranks = np.zeros(truth.shape, order="F")
+    for segment in np.unique(segments):
+        counts_here = is_known & (segments == segment)[:, None]
+        for column in np.flatnonzero(counts_here.any(axis=0)):
+            rows = np.flatnonzero(counts_here[:, column])
+            own = truth[rows, column]
+            labels[rows, column] = own - own.mean()
+            ranks[rows, column] = _centred_ranks(scores[rows, column])
 
     # Step 2: their product is the Mann-Whitney statistic, less its mean.
     statistic = np.sum(labels * ranks)

@@ -19,7 +19,7 @@ from ._pruned.search import can_prune, find_pruned
 from ._sweep import Sweep
 
 # Below this, sorting everything takes less time than ruling most of it out.
-_CELLS_TO_PRUNE = 8192
+CELLS_TO_PRUNE = 12_000
 
 
 class ExhaustiveSearch(Search):
@@ -50,7 +50,7 @@ class ExhaustiveSearch(Search):
     def find(self, problem: Problem) -> Found:
         if problem.call is not None:
             return _coarse_to_fine(problem, self.max_calls)
-        if len(problem.cells.scores) >= _CELLS_TO_PRUNE and can_prune(problem):
+        if len(problem.cells.scores) >= CELLS_TO_PRUNE and can_prune(problem):
             try:
                 return find_pruned(problem)
             except InfeasibleError:

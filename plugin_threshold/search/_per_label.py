@@ -23,15 +23,13 @@ from .._types import Array
 from ..metrics._objective import Objective
 from ..metrics._ties import NO_CUT
 from ._base import Search
-from ._exhaustive import ExhaustiveSearch
+from ._exhaustive import CELLS_TO_PRUNE, ExhaustiveSearch
 from ._multilabel import above_all_scores, find_or_skip, search_shared_threshold
 from ._plug_in import plug_in
 from ._problem import Found, Problem
 from ._sweep import Sweep
 
 _MOST_REASONS = 3
-# From this many cells a label, the fixed cost of a search for each no longer matters, and pruning pays.
-_CELLS_TO_SEARCH_ALONE = 2048
 
 
 def search_each_label(sample: Sample, objective: Objective, search: Search, on_infeasible: str) -> Found:
@@ -117,7 +115,7 @@ def _search_at_once(labels: Cells, objective: Objective, search: Search, shared:
         return _for_rarest_labels(thresholds, labels, smoothed.tally, objective, shared)
 
     thresholds = np.full(labels.n_parts, np.nan)
-    if search.sweeps and len(labels.scores) < _CELLS_TO_SEARCH_ALONE * labels.n_parts:
+    if search.sweeps and len(labels.scores) < CELLS_TO_PRUNE * labels.n_parts:
         for first, stop in progress(blocks_of_parts(labels.starts), "block of labels"):
             tally = Tally.of(labels.between(first, stop))
             thresholds[first:stop] = tally.thresholds(plug_in(Sweep(tally, objective), labels=range(first, stop)))

@@ -47,7 +47,7 @@ def test_labels(seed, metric, constraints, dtype, scale, is_sparse):
     options = {"constraints": constraints, "sample_weight": weight, "on_infeasible": "never" if seed % 2 else "raise"}
     together = outcome(y, scores, metric, **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("plugin_threshold.search._per_label._CELLS_TO_SEARCH_ALONE", 0)
+        patch.setattr("plugin_threshold.search._per_label.CELLS_TO_PRUNE", 0)
         assert together == outcome(y, scores, metric, **options)
 
 
@@ -100,7 +100,7 @@ def test_a_guarantee_without_a_full_sort(seed, metric, constraints, digits):
     y = random.random(len(scores)) < scores * np.where(abs(scores - random.random()) < 0.05, random.random(), 1)
     pruned = outcome(y, scores.round(digits), metric, constraints=constraints, confidence=0.9)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_exhaustive, "_CELLS_TO_PRUNE", np.inf)
+        patch.setattr(_exhaustive, "CELLS_TO_PRUNE", np.inf)
         assert pruned == outcome(y, scores.round(digits), metric, constraints=constraints, confidence=0.9)
 
 

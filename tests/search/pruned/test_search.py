@@ -119,7 +119,7 @@ def test_the_default_path_sorts_few_scores_and_matches_the_sweep(kind, sorted_si
     ]
     found = [find_threshold(y, scores, direction="higher", **option) for option in options]
     assert sum(sorted_sizes) < 0.05 * len(options) * len(y)
-    monkeypatch.setattr(_exhaustive, "_CELLS_TO_PRUNE", np.inf)
+    monkeypatch.setattr(_exhaustive, "CELLS_TO_PRUNE", np.inf)
     for result, option in zip(found, options, strict=True):
         expected = find_threshold(y, scores, direction="higher", **option)
         assert (result.threshold, result.value) == (expected.threshold, pytest.approx(expected.value))
