@@ -154,6 +154,7 @@ def find_threshold(
 
 
 def _suits_blocks_of_a_file(inputs: Inputs, options: Options) -> bool:
+    """Say whether the inputs are a large file that the search can read a block at a time."""
     if not is_large_file(inputs.y_true, inputs.y_score, inputs.sample_weight):
         return False
     options = _for_blocks(inputs, options)

@@ -165,6 +165,7 @@ def _upgrade_assessment(state: State) -> State:
 
 
 def _upgrade_rule_on_sample(pickled: Any) -> Any:
+    """Build today's `TunedRuleOnSample` from the attributes of an old one, with a new plan."""
     from ._evidence.tuned import TunedRuleOnSample
     from ._inputs.options import Options
     from ._tuning.planning import make_plan

@@ -58,11 +58,11 @@ class _Lines:
 
     def __call__(self, items: Iterable[_Item], what: str, total: int | None) -> Iterator[_Item]:
         depth = len(self._places)
-        of_total = f" of {total:,}" if total else ""
+        total_text = f" of {total:,}" if total else ""
         try:
             for number, item in enumerate(items, 1):
                 # This takes the place of the last item, and of the loops inside that.
-                self._places[depth:] = [f"{what} {number:,}{of_total}"]
+                self._places[depth:] = [f"{what} {number:,}{total_text}"]
                 if time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
                     self.write(", ".join(self._places))
                 yield item

@@ -38,9 +38,9 @@ def class_weights(utility: Callable[[Confusion], Any], counts: Confusion, xp: Mo
     moves = _MOVES if xp is np else xp.tensor(_MOVES, device=counts.tp.device)
     size: Any = 0.05
     if kinked:
-        of_positives = xp.minimum(counts.tp, counts.fn) / 2
-        of_negatives = xp.minimum(counts.fp, counts.tn) / 2
-        size = xp.stack([of_positives, of_positives, of_negatives, of_negatives]) + size
+        positive_room = xp.minimum(counts.tp, counts.fn) / 2
+        negative_room = xp.minimum(counts.fp, counts.tn) / 2
+        size = xp.stack([positive_room, positive_room, negative_room, negative_room]) + size
     changes = 0.5 + size * moves[..., None]  # (4 counts, 4 moves, n_columns)
     moved = [count + change for count, change in zip(counts, changes, strict=True)]
     values = utility(Confusion(*moved))

@@ -117,6 +117,7 @@ def find(path: str) -> Any:
 
 
 def _build_part(name: Any, fields: State) -> Any:
+    """Make the private object that a dict in a pickle stands for."""
     if name not in PARTS:
         raise ValueError(f"This pickle is damaged: it has the unknown part {name!r}. Save it again.")
     kind = find(PARTS[name])

@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 
 from plugin_threshold import DecisionRule, ThresholdedClassifier, assess_threshold, find_threshold
 from plugin_threshold._counts.cells import Cells
+from plugin_threshold._counts.matrix import LabelLimits, give_labels
 from plugin_threshold.forms import FORMS
 from plugin_threshold.forms._base import Form
 from plugin_threshold.search import SEARCHES
@@ -39,6 +40,8 @@ class Outlier(Form):
 
     name = "outlier"
     kind = "binary"
+    takes_direction = False
+    cuts_scores = False
 
     def __init__(self, *, centre=0.5):
         self.centre = centre
@@ -63,12 +66,14 @@ class Lowest(Form):
 
     name = "lowest"
     kind = "multilabel"
+    takes_direction = False
+    cuts_scores = False
 
     def tune(self, sample, plan):
-        return plan.search.find(pool_labels(replace(sample, scores=-sample.scores), plan.objective))
+        return plan.search.find(pool_labels(replace(sample, scores=-sample.scores), plan.objective, plan.label_limits))
 
     def decide(self, rule, scores):
-        return -scores >= rule.threshold
+        return give_labels(-scores, rule.threshold, LabelLimits(rule.min_labels, rule.max_labels))
 
     def describe(self, rule, numbers):
         return f"Give a label when its score is {-numbers:.3g} or less."
@@ -153,6 +158,14 @@ def test_a_form_for_labels_is_assessed_reported_and_stored(tmp_path):
     assert DecisionRule.load(tmp_path / "rule.json") == rule
     pytest.importorskip("matplotlib")
     assert "or less." in assessment.to_html()
+
+
+def test_the_forms_keep_to_the_options_or_refuse_them():
+    truth, scores = IS_FAR.reshape(-1, 4), -np.abs(SCORES - 0.5).reshape(-1, 4)
+    result = find_threshold(truth, scores, form="lowest", min_labels=1, max_labels=2)
+    assert set(result.predict(scores).sum(axis=1)) == {1, 2}
+    with pytest.raises(ValueError, match="direction='lower' is for"):
+        find_threshold(IS_FAR, SCORES, form="outlier", direction="lower")
 
 
 def test_what_a_form_leaves_out_is_refused():

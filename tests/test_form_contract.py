@@ -93,6 +93,26 @@ def check_reversed_scores(case, tmp_path):
         case.tune(reverse=True)
 
 
+def check_lower_scores(case, tmp_path):
+    """A form either turns round with the scores, or refuses to."""
+    upright = case.tune()
+    if not upright.rule._form.takes_direction:
+        with pytest.raises(ValueError, match="direction='lower' is for"):
+            case.tune(reverse=True, direction="lower")
+        return
+    turned = case.tune(reverse=True, direction="lower")
+    assert np.array_equal(turned.rule.predict(1 - TASKS[case.task][1], **case.segments()), case.decisions(upright.rule))
+
+
+def check_label_limits(case, tmp_path):
+    if case.task != "multilabel":
+        with pytest.raises(ValueError, match="min_labels"):
+            case.tune(min_labels=1)
+        return
+    n_labels = case.decisions(case.tune(min_labels=1, max_labels=2).rule).sum(axis=1)
+    assert set(n_labels) == {1, 2}
+
+
 def check_weights(case, tmp_path):
     times = np.random.default_rng(1).integers(0, 4, N_ROWS)
     repeated = case.tune(np.repeat(np.arange(N_ROWS), times))
@@ -148,6 +168,8 @@ def check_onnx(case, tmp_path):
 CHECKS = {
     "trivial optimum": check_trivial_optimum,
     "reversed scores": check_reversed_scores,
+    "lower scores": check_lower_scores,
+    "label limits": check_label_limits,
     "weights": check_weights,
     "order of rows": check_order_of_rows,
     "file": check_file,
@@ -163,7 +185,7 @@ def test_a_form_passes(name, check, tmp_path):
     if check not in case.exempt:
         CHECKS[check](case, tmp_path)
         return
-    with pytest.raises(AssertionError):
+    with pytest.raises((AssertionError, ValueError, pytest.fail.Exception)):
         CHECKS[check](case, tmp_path)
 
 

@@ -14,6 +14,7 @@ from .._evidence.findings import UNKNOWN, Estimate, Findings, Target, status_of
 from .._evidence.intervals import Evaluator, evaluator_of, threshold_range
 from .._evidence.resampling import seed_from, using_jobs
 from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
+from .._inputs.labels import UNDECIDED
 from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample
 from .._progress import verbosely
@@ -136,7 +137,7 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
     tuned.require_rows()
     seed = seed_from(random_state)
     evaluator = evaluator_of(tuned, level, seed)
-    findings = _find(tuned, evaluator, level, seed)
+    findings = _collect_findings(tuned, evaluator, level, seed)
 
     sample = tuned.sample
     if not findings.beats_constant:
@@ -153,7 +154,8 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
     return Assessment(tuned, findings, level, seed, evaluator.decisions)
 
 
-def _find(tuned: TunedRuleOnSample, evaluator: Evaluator, level: float, seed: int) -> Findings:
+def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: float, seed: int) -> Findings:
+    """Estimate the metric, the targets, and the rule's lead over the rules that it is compared with."""
     sample = tuned.sample
     plan = tuned.plan
     metric = plan.metric
@@ -251,7 +253,7 @@ def _best_constants(evaluator: Evaluator, plan: Plan, budget: int | None) -> lis
     sample = evaluator.sample
     metric = plan.metric
     best: list[tuple[float, Matrix]] = []
-    for decided in _constants(sample):
+    for decided in _constant_decisions(sample):
         if budget is not None and decided.sum() > budget:
             continue
         if sample.task.kind == "binary" and not metric.is_black_box:
@@ -265,7 +267,7 @@ def _best_constants(evaluator: Evaluator, plan: Plan, budget: int | None) -> lis
     return [decided for _, decided in best]
 
 
-def _constants(sample: Sample) -> Iterator[Matrix]:
+def _constant_decisions(sample: Sample) -> Iterator[Matrix]:
     """Give every row each class in turn, or the commonest 0, 1, 2, 4, ... labels."""
     n_rows = len(sample)
     n_classes = len(sample.task.classes)
@@ -273,7 +275,7 @@ def _constants(sample: Sample) -> Iterator[Matrix]:
         for index in range(n_classes):
             yield np.full(n_rows, index, dtype=sample.truth.dtype)
         if sample.task.undecided is not None:
-            yield np.full(n_rows, -1)
+            yield np.full(n_rows, UNDECIDED)
         return
 
     commonest_first = np.argsort(-np.asarray(sample.truth.sum(axis=0)), kind="stable")
@@ -284,4 +286,5 @@ def _constants(sample: Sample) -> Iterator[Matrix]:
         if not sparse.issparse(sample.truth):
             yield np.tile(one_row, (n_rows, 1))
         elif n_given * n_rows <= _MOST_CONSTANT_CELLS:
-            yield sparse.csr_array(one_row)[np.zeros(n_rows, np.intp)]
+            always_the_first = np.zeros(n_rows, np.intp)
+            yield sparse.csr_array(one_row)[always_the_first]

@@ -121,16 +121,17 @@ def check_drift(
             tuned = _tune_on_labelled_rows(inputs, options, new_score)
         else:
             tuned = _given_rule_on_labelled_rows(rule, inputs, options)
-        _read_new(new_score)
+        _read_new_scores(new_score)
         new_scores = tuned.rule._read_scores(new_score)
     return drift_of(replace(tuned, warnings=(*noted, *tuned.warnings)), new_scores, level, random_state)
 
 
 def _tune_on_labelled_rows(inputs: Inputs, options: Options, new_score: Any) -> TunedRuleOnSample:
+    """Tune the old rule, where the user has given none."""
     if options.metric is None:
         options = replace(options, metric="f1")
     sample, plan = read_for_tuning(inputs, options)
-    n_new = len(_read_new(new_score))
+    n_new = len(_read_new_scores(new_score))
     if plan.objective.constraints.on_totals():
         # A limit on a count is for the new rows.
         weight = sample.weights()
@@ -139,6 +140,7 @@ def _tune_on_labelled_rows(inputs: Inputs, options: Options, new_score: Any) -> 
 
 
 def _given_rule_on_labelled_rows(given: RuleLike, inputs: Inputs, options: Options) -> TunedRuleOnSample:
+    """Put the user's rule on the labelled rows."""
     rule = read_rule(given, inputs, options)
     _require_two_classes(rule._task, rule)
     rule, sample, plan = read_for_rule(rule, inputs, options)
@@ -164,7 +166,7 @@ def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_s
     sample = tuned.sample
     n_new = len(new_scores)
     _require_two_classes(sample.task, tuned.rule)
-    _require_enough(sample, n_new)
+    _require_enough_rows(sample, n_new)
     _require_weights(tuned)
 
     # Fit the new scores as a mixture of the two classes.
@@ -196,11 +198,11 @@ def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_s
             outlook = _Outlook(mixture.best, [UNKNOWN] * len(tuned.plan.objective.metrics), tuned.rule, np.nan)
 
     # Judge the targets.
-    estimate, *of_constraints = outlook.estimates
+    estimate, *constraint_estimates = outlook.estimates
     statuses: dict[str, str] = {}
     on_missed: list[str] = []
     on_others: list[str] = []
-    for metric, by_mixture in zip(constraints.metrics, of_constraints, strict=True):
+    for metric, by_mixture in zip(constraints.metrics, constraint_estimates, strict=True):
         reached = measured.get(metric, by_mixture)
         status = status_of(metric.constraint, reached)
         statuses[metric.constraint.key] = status
@@ -275,7 +277,8 @@ def _require_two_classes(task: Task, rule: DecisionRule | None = None) -> None:
     raise ValueError(f"The check for drift follows one positive rate of two classes, so it cannot serve {refusal}")
 
 
-def _require_enough(sample: Sample, n_new: int) -> None:
+def _require_enough_rows(sample: Sample, n_new: int) -> None:
+    """Refuse new or labelled rows that are too few to show a change."""
     if n_new < _FEWEST_NEW_ROWS:
         raise ValueError(
             f"There are too few new rows ({n_new}) to see a change. Collect at least {_FEWEST_NEW_ROWS}, "
@@ -293,6 +296,7 @@ def _require_enough(sample: Sample, n_new: int) -> None:
 
 
 def _require_weights(tuned: TunedRuleOnSample) -> None:
+    """Refuse a function of labels that takes no weights."""
     if not tuned.plan.metric.is_black_box:
         return
     try:
@@ -304,7 +308,8 @@ def _require_weights(tuned: TunedRuleOnSample) -> None:
         ) from error
 
 
-def _read_new(new_score: Any) -> Array:
+def _read_new_scores(new_score: Any) -> Array:
+    """Check the scores of the new rows."""
     scores = read_scores(new_score, "new_score")
     if sparse.issparse(scores) or scores.shape[1:] not in ((), (1,), (2,)):
         raise ValueError(
@@ -328,6 +333,7 @@ def _has_both_classes(mixture: Mixture, old_rate: float) -> bool:
 
 
 def _can_retune(plan: Plan, rule: DecisionRule) -> bool:
+    """Say whether enough is known of the rule's goal to tune it again, and warn if not."""
     has_unknown_targets = rule.metric is not None and rule.constraints is None
     if has_unknown_targets and not plan.tunes and plan.options.constraints is None:
         warn(

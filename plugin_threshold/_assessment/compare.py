@@ -83,8 +83,8 @@ class Comparison(Stored):
         self.results: dict[Any, ThresholdResult] = {name: each.result for name, each in tuned.items()}
         self.metric = best.metric_name
         self.level = level
-        of_tuning = [warning for each in tuned.values() for warning in each.warnings]
-        self.warnings = [*dict.fromkeys(of_tuning), *doubts]
+        tuning_warnings = [warning for each in tuned.values() for warning in each.warnings]
+        self.warnings = [*dict.fromkeys(tuning_warnings), *doubts]
 
         self._standings = standings
         self._n_rows = best.n_rows
@@ -120,9 +120,12 @@ class Comparison(Stored):
         return render_for_notebook(self._page())
 
     def __repr__(self) -> str:
-        return "\n".join([self._conclusion(), *self.warnings, *map(self._on_model, self._standings), self._method()])
+        return "\n".join(
+            [self._conclusion(), *self.warnings, *map(self._describe_model, self._standings), self._method()]
+        )
 
     def _page(self) -> Page:
+        """The report."""
         tone = "good" if self.clearly_best and not self.warnings else "doubtful"
         if self._standings[0].fault:
             tone = "bad"
@@ -140,6 +143,7 @@ class Comparison(Stored):
         return Page(tone, self._conclusion(), f"Models compared by {self.metric}", f"{self._n_rows:,} rows", parts)
 
     def _conclusion(self) -> str:
+        """Say which model is best, and whether clearly."""
         leader, *others = self._standings
         rivals = [other for other in others if other.fault is None]
         if leader.fault is not None:
@@ -151,7 +155,8 @@ class Comparison(Stored):
         close = [repr(rival.name) for rival in rivals if not rival.behind.low > 0]
         return f"No model is clearly best: {self.best!r} leads, but {' and '.join(close)} may be as good."
 
-    def _on_model(self, standing: Standing) -> str:
+    def _describe_model(self, standing: Standing) -> str:
+        """Say what to expect of one model, and how far behind it is."""
         if standing.name not in self.results:
             return f"{standing.name!r} {standing.fault}."
         show = formatter(self._standings[0].estimate)
@@ -252,7 +257,7 @@ def compare_models(
     check_share("level", level)
     prepared = {}
     with noting_warnings() as noted:
-        by_name = _by_name(y_scores)
+        by_name = _scores_by_model(y_scores)
         require_same_order(**{f"The model {name!r}": scores for name, scores in by_name.items()})
         for name, scores in by_name.items():
             try:
@@ -279,7 +284,7 @@ def _compare(
     tuned, refusals = _tune_each(prepared, noted)
     # One seed gives all models the same folds and the same resamples.
     seed = seed_from(random_state)
-    judged = {name: _judge(each, level, seed) for name, each in progress(tuned.items(), "model")}
+    judged = {name: _judge_model(each, level, seed) for name, each in progress(tuned.items(), "model")}
 
     # Models that miss a target come after the others.
     def place_of(name: Any) -> tuple[bool, float]:
@@ -305,7 +310,8 @@ def _compare(
     return Comparison(standings, tuned, level, doubts)
 
 
-def _judge(tuned: TunedRuleOnSample, level: float, seed: int) -> _Judged:
+def _judge_model(tuned: TunedRuleOnSample, level: float, seed: int) -> _Judged:
+    """Cross-validate one model's search, and note the first target that it misses."""
     tuned.require_rows()
     evaluator = evaluator_of(tuned, level, seed)
     targets = list(evaluate_targets(evaluator, tuned.plan, tuned.rule))
@@ -358,7 +364,8 @@ def _is_joint_table(prepared: list[tuple[Sample, Plan]]) -> bool:
     return is_table(replace(first, scores=joint.ravel()))
 
 
-def _by_name(y_scores: Any) -> dict[Any, Any]:
+def _scores_by_model(y_scores: Any) -> dict[Any, Any]:
+    """Split a dict or a frame into the scores of each model."""
     names = column_names(y_scores) or (list(y_scores.keys()) if hasattr(y_scores, "keys") else None)
     if names is None or len(set(names)) < max(len(names), 2):
         raise ValueError(

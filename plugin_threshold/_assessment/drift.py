@@ -139,6 +139,7 @@ def describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
 
 
 def _conclusion(drift: Drift, sign: float) -> str:
+    """Say whether the scores have changed, and which rule to use."""
     if not drift.changed:
         return "The scores have not clearly changed, so the rule stays as it is."
     way = "risen" if drift.positive_rate > drift.old_positive_rate else "fallen"

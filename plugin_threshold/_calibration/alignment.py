@@ -87,6 +87,7 @@ def on_final_scale(folds: Sequence[FoldScores], *, are_probabilities: bool, add_
 
 
 def _align_column(folds: list[FoldScores], are_probabilities: bool, same_order: float) -> Aligned:
+    """Take the three steps for one column of scores."""
     # Step 1.
     own = np.concatenate([fold.own[fold.was_trained] for fold in folds])
     theirs = np.concatenate([fold.final[fold.was_trained] for fold in folds])

@@ -80,6 +80,7 @@ def _sorted_scores(cells: Cells, label: bool) -> Array:
 
 
 def _distinct(ordered: Array) -> Array:
+    """Drop the repeats from sorted scores, a piece at a time to save memory."""
     distinct = [ordered[:1]]
     for start in range(0, len(ordered), _CHUNK):
         piece = ordered[start : start + _CHUNK + 1]

@@ -49,7 +49,7 @@ def effective_counts_of(cells: Cells, repeats: float, *, binned: bool) -> Effect
         bins = [bin_cells(part) if len(part.scores) > MOST_UNBINNED else Tally.of(part) for part in each_part]
         return counts_of_rows(Tally.join(bins), repeats)
 
-    parts = [_weigh(part, binned=binned) for part in each_part]
+    parts = [_tally_weighted(part, binned=binned) for part in each_part]
     capped = Tally.join([part.capped for part in parts])
     units = np.transpose([part.units for part in parts])
     counts = _in_units(capped, units, np.array([part.are_counts for part in parts]), repeats)
@@ -62,7 +62,8 @@ def counts_of_rows(tally: Tally, repeats: float) -> EffectiveCounts:
     return _in_units(tally, np.ones((2, tally.n_parts)), np.ones(tally.n_parts, dtype=bool), repeats)
 
 
-def _weigh(cells: Cells, *, binned: bool) -> _WeightedPart:
+def _tally_weighted(cells: Cells, *, binned: bool) -> _WeightedPart:
+    """Tally one part, and find the weight of one independent row of each class."""
     tally = Tally.of(cells)
     if len(cells.scores) == 0:
         return _WeightedPart(tally, tally, (1.0, 1.0), are_counts=True, is_reliable=True)
@@ -85,8 +86,9 @@ def _in_units(tally: Tally, units: Array, are_counts: Array, repeats: float) -> 
         for unit, weights in zip(units, (tally.positives, tally.negatives), strict=True):
             factored = with_factors(unit[has_entries], weights, np.unique(tally.starts))
             unit[has_entries] = np.where(are_counts[has_entries], factored, unit[has_entries])
-    positives = tally.positives / tally.at_entries(units[0])
-    negatives = tally.negatives / tally.at_entries(units[1])
+    positive_unit, negative_unit = units
+    positives = tally.positives / tally.at_entries(positive_unit)
+    negatives = tally.negatives / tally.at_entries(negative_unit)
     has_pile = _has_pile(tally, positives, negatives) | _has_pile(tally, negatives, positives)
     rows = replace(tally, positives=positives / repeats, negatives=negatives / repeats)
     return EffectiveCounts(tally, rows, units, is_reliable=~(are_counts & has_pile))

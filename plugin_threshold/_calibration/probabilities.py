@@ -156,7 +156,8 @@ def _softened(tally: Tally, units: Units) -> Tally:
     return Tally(tally.scores, (positives - moved) / (ap + an), (negatives + moved) / (ap + an))
 
 
-def _sigmoid(tally: Tally) -> tuple[Array, Array, float]:
+def _fit_sigmoid(tally: Tally) -> tuple[Array, Array, float]:
+    """Fit Platt's sigmoid. Give the score at its centre, the logit there, and the slope."""
     share = tally.positives + tally.negatives
     centre = share @ tally.scores
     scale = share @ np.abs(tally.scores - centre) if len(share) > 1 else 1.0
@@ -175,7 +176,7 @@ def _isotonic(tally: Tally) -> tuple[Array, Array, float]:
     return centres, _axis(levels[starts], True), _TILT / float(np.ptp(tally.scores) or 1.0)
 
 
-_CURVES: dict[str, Callable[[Tally], tuple[Array, Array, float]]] = {"sigmoid": _sigmoid, "isotonic": _isotonic}
+_CURVES: dict[str, Callable[[Tally], tuple[Array, Array, float]]] = {"sigmoid": _fit_sigmoid, "isotonic": _isotonic}
 
 
 def _axis(scores: Array, of_probabilities: bool) -> Array:

@@ -43,8 +43,9 @@ class Smoothed:
         """Make the tally to expect of new rows. Each part keeps its total weight."""
         tally = self.tally
         n_rows = self.rows.positives + self.rows.negatives
-        positives = tally.at_entries(self.units[0]) * n_rows * expit(self.logits)
-        negatives = tally.at_entries(self.units[1]) * n_rows * expit(-self.logits)
+        positive_unit, negative_unit = self.units
+        positives = tally.at_entries(positive_unit) * n_rows * expit(self.logits)
+        negatives = tally.at_entries(negative_unit) * n_rows * expit(-self.logits)
         actual_total = tally.at_entries(tally.sums(tally.positives + tally.negatives))
         scale = actual_total / tally.at_entries(tally.sums(positives + negatives))
         return replace(tally, positives=scale * positives, negatives=scale * negatives)
@@ -115,7 +116,8 @@ def _fit_around(counts: EffectiveCounts, pooled: Smoothed) -> Smoothed:
 
 def _weighted_log_odds(units: Array) -> Array:
     """Return what the weights add to the log odds of a positive, in each part."""
-    return np.log(units[0]) - np.log(units[1])
+    positive_unit, negative_unit = units
+    return np.log(positive_unit) - np.log(negative_unit)
 
 
 def _without_empty_parts(tally: Tally) -> Tally:

@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
     ):
         require_workbook(arguments.sheet, table)
         decider = _make_decider(rule, table, arguments)
-        names = _new_names(rule, table, arguments.decision)
+        names = _names_of_new_columns(rule, table, arguments.decision)
         check_output(arguments, table, names, rule)
         write_table(output, arguments.output, table, names, decider.run)
     if arguments.output != STANDARD_STREAM:
@@ -47,6 +47,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _make_decider(rule: DecisionRule, table: Table, arguments: Namespace) -> "_Decider":
+    """Pair the table's columns with the rule's scores and segments."""
     columns = table.chosen["score"]
     if len(set(columns)) < len(columns):
         raise ValueError("--score names a column twice. Give each label a column of its own.")
@@ -153,11 +154,12 @@ class _Decider:
                 yield from waiting
                 waiting = []
             waiting.append((chunk._replace(scores=numbers), scores))
-        totals.refuse()
+        totals.refuse_if_found()
         yield from waiting
 
 
-def _new_names(rule: DecisionRule, table: Table, name: str) -> list[str]:
+def _names_of_new_columns(rule: DecisionRule, table: Table, name: str) -> list[str]:
+    """Name the columns of decisions, and refuse a name that the table has."""
     if rule._form.part == "label":
         names = [f"{name}_{label}" for label in outcomes(rule)]
     else:

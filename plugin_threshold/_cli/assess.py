@@ -53,6 +53,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _assess(arguments: Namespace) -> int:
+    """Assess a rule on a file with labels, and give the exit status."""
     with result_files(arguments) as (_, report_file):
         rule, rows = _read_rule_and_rows(arguments)
         with in_terms_of_flags():
@@ -82,9 +83,10 @@ def _assess(arguments: Namespace) -> int:
 
 
 def _check_drift(arguments: Namespace) -> int:
+    """Compare a file's scores with those of --reference, and give the exit status."""
     with result_files(arguments) as (rule_file, report_file):
-        of_reference = Namespace(**vars(arguments) | {"file": arguments.reference})
-        rule, rows = _read_rule_and_rows(of_reference)
+        reference_arguments = Namespace(**vars(arguments) | {"file": arguments.reference})
+        rule, rows = _read_rule_and_rows(reference_arguments)
         new_scores, new_file = read_scores(arguments, rule)
         threshold = _bare_threshold(arguments.rule)
         with in_terms_of_flags():
@@ -162,6 +164,7 @@ def _on_rows(result: Assessment | Drift, rows: Rows) -> dict[str, Any]:
 
 
 def _table_as_text(assessment: Assessment) -> str:
+    """Lay out the assessment's table in columns."""
     lines = [("metric", "estimate", f"{show_level(assessment.level)} interval")]
     for record in as_records(assessment.table()):
         estimate = Estimate(record["estimate"], record["low"], record["high"])

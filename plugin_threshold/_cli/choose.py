@@ -75,7 +75,7 @@ def _ask(dialogue: Dialogue) -> None:
         _show("Expect about a dozen questions. Some may repeat, so that a wrong answer does little harm.\n")
     while (question := dialogue.question()) is not None:
         _show(f"\nQuestion {len(dialogue.answers) + 1}. Which would you rather have?\n")
-        _show("".join(f"  {number}) {_in_counts(outcome)}\n" for number, outcome in enumerate(question, 1)))
+        _show("".join(f"  {number}) {_describe_outcome(outcome)}\n" for number, outcome in enumerate(question, 1)))
         reply = _read_reply()
         if reply == "q":
             break
@@ -87,6 +87,7 @@ def _ask(dialogue: Dialogue) -> None:
 
 
 def _read_reply() -> str:
+    """Ask until the user types one of the four replies."""
     while True:
         _show("Type 1 or 2, or u to undo, or q to stop here: ")
         line = sys.stdin.buffer.readline()
@@ -97,7 +98,8 @@ def _read_reply() -> str:
             return reply
 
 
-def _in_counts(outcome: Confusion) -> str:
+def _describe_outcome(outcome: Confusion) -> str:
+    """Word an outcome, as in "catch 40 of 50 with 12 false alarms"."""
     # Weighted counts get four digits of the smaller class.
     decimals = max(0, 3 - math.floor(math.log10(min(outcome.ap, outcome.an))))
 

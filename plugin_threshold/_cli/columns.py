@@ -173,10 +173,11 @@ def _names_of(cells: ArrowArray) -> ArrowArray:
     values = values_of(cells)
     if cells.type == pa.binary(16):  # older releases of Arrow read a UUID as this
         values = [value and uuid.UUID(bytes=value) for value in values]
-    return pa.array(list(map(_name_of, values)), pa.string())
+    return pa.array(list(map(_name_of_cell, values)), pa.string())
 
 
-def _name_of(value: object) -> str | None:
+def _name_of_cell(value: object) -> str | None:
+    """Spell a cell as text, so that equal values look alike. A missing one gives None."""
     if value is None or value != value:
         return None
     if isinstance(value, bool):

@@ -20,25 +20,25 @@ def rule_in_columns(rule: DecisionRule, numbers: Any, columns: Sequence[str], *,
     """Write a rule in some lines, given its short `numbers`. With `percent`, the file has its scores as 35%."""
     form = rule._form
     if isinstance(form, Segments):
-        return _of_segments(rule, numbers, columns, percent)
+        return _lines_for_segments(rule, numbers, columns, percent)
     if isinstance(form, Binary):
         condition = _condition(rule, _name_of_score(rule, columns), numbers, percent)
         return [f"Decide {rule.pos_label!r} where {condition}, and else {rule._task.neg_label!r}."]
     if isinstance(form, Bands):
-        return _of_bands(rule, form.used_bands(rule, numbers), columns)
+        return _lines_for_bands(rule, form.used_bands(rule, numbers), columns)
     if isinstance(form, Relative):
         labels = zip(rule.label_names or (), columns, strict=True)
         return [form.describe(rule, numbers), *(f"  {name!r} has the score {column}" for name, column in labels)]
     if isinstance(form, SharedThreshold):
-        return _of_labels(rule, numbers, columns, percent)
+        return _lines_for_labels(rule, numbers, columns, percent)
     if isinstance(form, LeastCost):
-        return _of_costs(rule, numbers, columns)
+        return _lines_for_costs(rule, numbers, columns)
     if isinstance(form, ClassWeights):
-        return _of_class_weights(rule, numbers, columns)
+        return _lines_for_class_weights(rule, numbers, columns)
     return [form.describe(rule, numbers)]
 
 
-def _of_segments(rule: DecisionRule, thresholds: Array, columns: Sequence[str], percent: bool) -> list[str]:
+def _lines_for_segments(rule: DecisionRule, thresholds: Array, columns: Sequence[str], percent: bool) -> list[str]:
     score = _name_of_score(rule, columns)
     lines = [f"Decide {rule.pos_label!r} where this holds for the row's segment, and else {rule._task.neg_label!r}:"]
     for name, threshold in zip(rule.segments.tolist(), thresholds.tolist(), strict=True):
@@ -47,7 +47,7 @@ def _of_segments(rule: DecisionRule, thresholds: Array, columns: Sequence[str], 
     return lines
 
 
-def _of_bands(rule: DecisionRule, bands: list[Band], columns: Sequence[str]) -> list[str]:
+def _lines_for_bands(rule: DecisionRule, bands: list[Band], columns: Sequence[str]) -> list[str]:
     score = _name_of_score(rule, columns)
     reaches = ">=" if rule.direction == "higher" else "<="
     misses = "<" if rule.direction == "higher" else ">"
@@ -62,7 +62,7 @@ def _of_bands(rule: DecisionRule, bands: list[Band], columns: Sequence[str]) -> 
     return lines
 
 
-def _of_labels(rule: DecisionRule, numbers: Any, columns: Sequence[str], percent: bool) -> list[str]:
+def _lines_for_labels(rule: DecisionRule, numbers: Any, columns: Sequence[str], percent: bool) -> list[str]:
     thresholds = np.broadcast_to(numbers, len(columns)).tolist()
     lines = []
     for name, column, threshold in zip(rule.label_names or (), columns, thresholds, strict=True):
@@ -71,7 +71,7 @@ def _of_labels(rule: DecisionRule, numbers: Any, columns: Sequence[str], percent
     return lines
 
 
-def _of_costs(rule: DecisionRule, offsets: Array, columns: Sequence[str]) -> list[str]:
+def _lines_for_costs(rule: DecisionRule, offsets: Array, columns: Sequence[str]) -> list[str]:
     lines = ["Decide the class with the lowest of these:"]
     for label, costs, offset in zip(rule.classes.tolist(), rule.costs.T, offsets, strict=True):
         terms = [f"{show_number(cost)} * {column}" for cost, column in zip(costs, columns, strict=True) if cost]
@@ -80,7 +80,7 @@ def _of_costs(rule: DecisionRule, offsets: Array, columns: Sequence[str]) -> lis
     return lines
 
 
-def _of_class_weights(rule: DecisionRule, weights: Array, columns: Sequence[str]) -> list[str]:
+def _lines_for_class_weights(rule: DecisionRule, weights: Array, columns: Sequence[str]) -> list[str]:
     lines = ["Decide the class with the highest of these:"]
     for label, column, weight in zip(rule.classes.tolist(), columns, weights, strict=True):
         if rule.class_weights is None:
@@ -91,6 +91,7 @@ def _of_class_weights(rule: DecisionRule, weights: Array, columns: Sequence[str]
 
 
 def _condition(rule: DecisionRule, score: str, threshold: float, percent: bool) -> str:
+    """Write one comparison, such as "p >= 0.35 (35%)"."""
     sign = ">=" if rule.direction == "higher" else "<="
     condition = f"{score} {sign} {threshold!r}"
     if percent:

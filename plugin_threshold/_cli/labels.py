@@ -62,7 +62,7 @@ class LabelReader(ColumnReader):
         if not self._codes.keys() >= set(spellings):
             for spelling, first in zip(spellings, np.unique(indices, return_index=True)[1], strict=True):
                 if spelling not in self._codes:
-                    self._add(spelling, rows[first])
+                    self._add_spelling(spelling, rows[first])
         codes = np.array([self._codes[s] for s in spellings], np.uint8 if self._has_two_classes else np.intp)
         return codes.take(indices)
 
@@ -130,8 +130,8 @@ class LabelReader(ColumnReader):
                 )
             if found.key not in index:
                 index[found.key] = index[with_point]
-        of_spellings = np.array([index.get(class_key(spelling), 0) for spelling in self._codes], np.intp)
-        return of_spellings[self.values]
+        class_of_spelling = np.array([index.get(class_key(spelling), 0) for spelling in self._codes], np.intp)
+        return class_of_spelling[self.values]
 
     def presence(self) -> Array:
         """Say which rows have the label, for one of several label columns."""
@@ -201,7 +201,8 @@ class LabelReader(ColumnReader):
             names[column] = tag
         return names, has_tag[self.values]
 
-    def _add(self, spelling: Any, row: int) -> None:
+    def _add_spelling(self, spelling: Any, row: int) -> None:
+        """Give a code to a spelling that first occurs in this row."""
         if self._has_two_classes and len(self._codes) == _MOST_SPELLINGS:
             raise self.column.fault(
                 row, f"there are more than {_MOST_SPELLINGS} different labels by here, not two. Check --label."
@@ -245,6 +246,7 @@ class LabelReader(ColumnReader):
         return next((lists for lists in ways if _are_named(lists, scores)), ways[1])
 
     def _too_many_classes(self, found: list[_Class]) -> ValueError:
+        """Make the error that points at the first row of a third class."""
         first, second, *others = sorted(found, key=lambda each: -each.n_rows)
         stray = min(others, key=lambda each: each.first_row)
         rest = [each.spelling for each in others if each is not stray]

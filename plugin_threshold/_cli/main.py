@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except Exception as error:
-        say("error", _describe(error))
+        say("error", _describe_error(error))
         return 1
     return int(status or 0)
 
@@ -57,7 +57,8 @@ def _bar(items: Iterable[Any], what: str, total: int | None) -> Iterable[Any]:
     return tqdm.tqdm(items, what.capitalize(), total, leave=False, delay=_SECONDS_BEFORE_BAR)
 
 
-def _describe(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
+    """Word an error for the terminal, with the next step."""
     if isinstance(error, OSError) and error.errno in NO_SPACE:
         name = error.filename or f"standard output, or a temporary file in {tempfile.gettempdir()}"
         return f"Cannot write {name}: {error.strerror}. Free some space, or write elsewhere."

@@ -60,6 +60,7 @@ class Header:
         return request.split(",")
 
     def _matches(self, part: str) -> list[list[int]]:
+        """Find the positions of each column name that a name or a pattern with * matches."""
         wanted = plain(part)
         if wanted in self._positions:
             return [self._positions[wanted]]

@@ -78,16 +78,18 @@ class NumberReader(ColumnReader):
         return np.isnan(self.values)
 
     def _read_text(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
+        """Read text cells as floats: by a plain cast if the column's form allows, and else by `_read_any_form`."""
         if self._first_nonzero is None and len(cells) > _FIRST_CELLS:
             # A few cells usually settle the form of the column, so that the rest can be read the quick way.
             with suppress(ValueError):
-                self._read_any(cells[:_FIRST_CELLS], rows)
+                self._read_any_form(cells[:_FIRST_CELLS], rows)
         if self._is_settled_as_plain():
             with suppress(pa.ArrowInvalid):
                 return _with_nan(cells.cast(pa.float64()))
-        return self._read_any(cells, rows)
+        return self._read_any_form(cells, rows)
 
-    def _read_any(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
+    def _read_any_form(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
+        """Read numbers with any decimal mark, grouping or percent sign. A missing one gives NaN."""
         text = pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
         missing = as_numpy(pc.match_substring_regex(text, _MISSING, ignore_case=True))
         if missing.any():

@@ -39,7 +39,7 @@ def check_results(arguments: Namespace) -> None:
         if not arguments.overwrite:
             if _is_same_file(arguments.save, rule):
                 raise _would_lose("--save", arguments.save, "is the rule that is being assessed")
-            if _has_content(arguments.save) and not _is_rule(arguments.save):
+            if _has_content(arguments.save) and not _is_rule_file(arguments.save):
                 raise _would_lose("--save", arguments.save, "is not a rule")
     if report is not None:
         _require_apart("--report", report, inputs | {"the rule": rule, "--save": arguments.save})
@@ -136,7 +136,7 @@ def _start_of(path: str) -> bytes:
         return file.read(_START_BYTES)
 
 
-def _is_rule(path: str) -> bool:
+def _is_rule_file(path: str) -> bool:
     if os.path.getsize(path) > _LARGEST_RULE:
         return False
     try:

@@ -30,7 +30,7 @@ def result_files(arguments: Namespace) -> Iterator[list[Path | None]]:
 
 def as_json(fields: dict[str, Any]) -> str:
     """Write strict JSON, which has null for a number that is undefined or infinite."""
-    return json.dumps(_plain(fields), allow_nan=False)
+    return json.dumps(_as_json_value(fields), allow_nan=False)
 
 
 def as_records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
@@ -38,13 +38,14 @@ def as_records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _plain(value: Any) -> Any:
+def _as_json_value(value: Any) -> Any:
+    """Turn NumPy values into Python's, and those that are not finite into None."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {name: _plain(each) for name, each in value.items()}
+        return {name: _as_json_value(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return [*map(_plain, value)]
+        return [*map(_as_json_value, value)]
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value

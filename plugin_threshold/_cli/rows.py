@@ -23,7 +23,7 @@ from .numbers import NumberReader, WeightReader
 from .saved_rule import score_order
 from .tables.base import ArrowArray, Column, Table
 from .tables.files import open_table, require_workbook
-from .targets import labels_for_rule, labels_of_file
+from .tasks import labels_for_rule, labels_of_file
 from .totals import Totals
 
 _FURTHER = ("weight", "group", "segment")
@@ -76,7 +76,7 @@ def read_rows(arguments: Namespace, rule: DecisionRule | None = None, *, of_mode
     _leave_out_rows(readers, arguments)
     # A row of totals mostly lacks its label or its partner, so it is among any rows that were left out.
     if len(score_readers[0].values) == totals.n_rows:
-        totals.refuse()
+        totals.refuse_if_found()
 
     # Encode the labels, and put the scores in their order.
     if rule is None:
@@ -108,7 +108,7 @@ def read_scores(arguments: Namespace, rule: DecisionRule) -> tuple[Array, str]:
         readers = [NumberReader(table, column, arguments.decimal) for column in table.chosen["score"]]
         totals = Totals(readers[0].column)
         _read_table(table, readers, totals)
-    totals.refuse()
+    totals.refuse_if_found()
     _leave_out_gaps(readers, skip=arguments.missing == "skip", caution=MISSED_CASES)
     order = score_order(rule, [reader.column.name for reader in readers], arguments.score)
     return np.column_stack([readers[index].values for index in order]), table.name
@@ -242,6 +242,7 @@ def _settle_tags(labels: Sequence[LabelReader], scores: Sequence[str], *, forced
 
 
 def _leave_out_gaps(readers: Sequence[ColumnReader], *, skip: bool, caution: str) -> None:
+    """Drop the rows that lack a value if the user asked to skip them, and else refuse them."""
     gaps = {reader: gap for reader in readers if (gap := reader.first_gap()) is not None}
     missing = np.any([reader.missing() for reader in gaps], axis=0)
     if missing.any():

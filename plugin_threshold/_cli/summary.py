@@ -52,7 +52,7 @@ class Summary:
     def as_fields(self, *, lists_infeasible: bool = False) -> dict[str, Any]:
         """Give the result as the fields of one JSON object."""
         result = self.result
-        fields = self._judge(self.rule, result.value)
+        fields = self._fields_of_rule(self.rule, result.value)
         fields["metric"] = self.rule.metric
         for name in _FIELDS_OF_KIND[self.rule.kind]:
             fields[name] = np.asarray(getattr(self.rule, name)).tolist()
@@ -68,33 +68,38 @@ class Summary:
         fields["exact"] = result.exact
         fields["default"] = None
         if self.default is not None:
-            fields["default"] = self._judge(self.default, value_of(self.default, self.sample, self.plan.metric))
+            fields["default"] = self._fields_of_rule(
+                self.default, value_of(self.default, self.sample, self.plan.metric)
+            )
         return fields
 
     def in_words(self, metric_name: str) -> str:
         """Say what the rule is, and how it and the default one do on these rows."""
-        lines = [*self._on_rule(), self._on_value(metric_name)]
-        for reached in self._targets(self.rule):
-            lines.append(f"Target {reached.constraint.written.strip()}: {self._on_weakest(reached)}.")
-        lines.append(self._on_counts())
-        lines.append(self._on_default(metric_name))
+        lines = [*self._describe_rule(), self._describe_value(metric_name)]
+        for reached in self._check_targets(self.rule):
+            lines.append(f"Target {reached.constraint.written.strip()}: {self._describe_weakest(reached)}.")
+        lines.append(self._describe_counts())
+        lines.append(self._describe_default(metric_name))
         return "\n".join(lines)
 
-    def _judge(self, rule: DecisionRule, value: float) -> dict[str, Any]:
+    def _fields_of_rule(self, rule: DecisionRule, value: float) -> dict[str, Any]:
+        """Give a rule's threshold, its value and what it reaches of each target, for JSON."""
         fields = {"threshold": rule._fields()["threshold"], "value": None if np.isnan(value) else value}
-        for constraint, reached, _ in self._targets(rule):
+        for constraint, reached, _ in self._check_targets(rule):
             finite = np.where(np.isfinite(reached), reached, np.array(None))
             fields.setdefault("targets", {})[constraint.written.strip()] = finite.tolist()
         return fields
 
-    def _targets(self, rule: DecisionRule) -> Iterator[_Reached]:
+    def _check_targets(self, rule: DecisionRule) -> Iterator[_Reached]:
+        """Say what a rule reaches of each target on these rows."""
         if not self.plan.objective.constraints:
             return
         test = check_constraints(self.sample, self.plan, rule._on(self.sample), rule)
         for constraint, values, holds in zip(test.constraints, test.values, test.each, strict=True):
             yield _Reached(constraint, np.asarray(values.value), bool(np.all(holds)))
 
-    def _on_rule(self) -> list[str]:
+    def _describe_rule(self) -> list[str]:
+        """Write the rule as conditions on the file's columns."""
         # The numbers must decide all rows of the file alike, including any of weight zero.
         scores = task_scores(self.rule._task, self.rows.scores)
         shown = copy.copy(self.rule)
@@ -103,7 +108,8 @@ class Summary:
         lines = rule_in_columns(shown, numbers, self.rows.score_names, percent=self.rows.percent)
         return [*lines, *self.rule._form.remarks(self.rule, None)]
 
-    def _on_value(self, metric_name: str) -> str:
+    def _describe_value(self, metric_name: str) -> str:
+        """Say what the rule reaches, and how it was found."""
         if self.result.exact:
             quality = "the best possible"
         else:
@@ -116,7 +122,8 @@ class Summary:
             quality += f", at {100 * self.rule.confidence:g}% confidence"
         return f"{metric_name} = {self.result.value:.6g} on these {counted(self.rows.n_rows, 'row')}, {quality}."
 
-    def _on_counts(self) -> str:
+    def _describe_counts(self) -> str:
+        """List the counts of the confusion matrix."""
         counts = total(self.result.confusion)
         has_classes = self.rule.kind == "multiclass"
         if has_classes:
@@ -132,21 +139,23 @@ class Summary:
             text += ", by weight"
         return f"{text}."
 
-    def _on_default(self, metric_name: str) -> str:
+    def _describe_default(self, metric_name: str) -> str:
+        """Say what the untuned rule reaches, and which targets it misses."""
         if self.default is None:
             scale = "on the scale of the grades" if self.sample.task.graded else "probabilities"
             return f"The scores are not {scale}, so there is no default threshold to compare with."
         name = name_baseline(self.default, self.sample.scores)
         value = value_of(self.default, self.sample, self.plan.metric)
         text = f"Without tuning, {name} gives {metric_name} = {value:.6g}"
-        missed = [reached for reached in self._targets(self.default) if not reached.is_met]
+        missed = [reached for reached in self._check_targets(self.default) if not reached.is_met]
         if missed:
             text += ", and misses " + " and ".join(
-                f"{each.constraint.text} ({self._on_weakest(each)})" for each in missed
+                f"{each.constraint.text} ({self._describe_weakest(each)})" for each in missed
             )
         return f"{text}."
 
-    def _on_weakest(self, reached: _Reached) -> str:
+    def _describe_weakest(self, reached: _Reached) -> str:
+        """Give a target's value for the label or segment that fares worst."""
         constraint = reached.constraint
         form = self.plan.form
         if form.per_label and not np.isfinite(reached.value).any():

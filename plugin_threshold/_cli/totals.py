@@ -58,7 +58,7 @@ class Totals:
         self._last = _Row(chunk.rows[-1], scores[-1], self._sum - scores[-1])
         self._last_cells = chunk.last_row
 
-    def refuse(self) -> None:
+    def refuse_if_found(self) -> None:
         """Refuse a row that sums up the others, once all have been seen."""
         if self._is_last_marked_as_totals():
             raise self._fault(self._last)

@@ -40,7 +40,7 @@ def thresholds_at_stored(threshold: Numbers, scores: Matrix) -> Numbers:
 
 
 def limit_labels(scores: Matrix, passed: Array, limits: LabelLimits) -> Matrix:
-    """Keep each row's best of the stored scores that `passed`, and add its best others until it has the fewest."""
+    """Keep each row's best of the stored scores marked in `passed`, and add its best others until it has the fewest."""
     if not sparse.issparse(scores) and limits == NO_LIMITS:
         return passed
     stored = stored_scores(scores)
@@ -109,6 +109,7 @@ def _sum_stored(scores: Matrix, marked: Array, weight: Array | None, by_label: b
 
 
 def _group_dense(truth: Array, scores: Array, weight: Array | None, by_label: bool) -> Cells:
+    """Lay the cells of dense matrices (n_rows, n_labels) end to end, with a part for each label or each row."""
     n_labels = scores.shape[1]
     if weight is not None:
         weight = np.tile(weight, n_labels) if by_label else np.repeat(weight, n_labels)

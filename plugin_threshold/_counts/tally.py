@@ -208,6 +208,7 @@ def blocks_of_parts(starts: Array) -> list[tuple[int, int]]:
 
 
 def _tally_cells(cells: Cells) -> Tally:
+    """Tally cells that may have weights, gains and several parts."""
     order = np.argsort(cells.scores)
     if cells.n_parts > 1:
         part = np.repeat(np.arange(cells.n_parts, dtype=np.min_scalar_type(cells.n_parts)), cells.sizes)
@@ -221,14 +222,18 @@ def _tally_cells(cells: Cells) -> Tally:
     entries = np.flatnonzero(is_new[:-1])
     has_ties = len(entries) < len(order)
 
+    def sum_ties(values: Array) -> Array:
+        return np.add.reduceat(values, entries) if has_ties else values
+
     weight = 1.0 if ordered.weight is None else ordered.weight
-    columns = [weight * ordered.truth, weight * ~ordered.truth, *ordered.gains]
-    scores = ordered.scores
-    if has_ties:
-        columns = [None if column is None else np.add.reduceat(column, entries) for column in columns]
-        scores = scores[entries]
-    positives, negatives, *gains = columns
-    return Tally(scores, positives, negatives, cells.fixed, tuple(gains), starts=entries.searchsorted(cells.starts))  # type: ignore[arg-type]
+    return Tally(
+        scores=ordered.scores[entries] if has_ties else ordered.scores,
+        positives=sum_ties(weight * ordered.truth),
+        negatives=sum_ties(weight * ~ordered.truth),
+        fixed=cells.fixed,
+        gains=tuple(None if gain is None else sum_ties(gain) for gain in ordered.gains),
+        starts=entries.searchsorted(cells.starts),
+    )
 
 
 def _tally_rows(cells: Cells) -> Tally:
@@ -241,8 +246,8 @@ def _tally_rows(cells: Cells) -> Tally:
         distinct = distinct[entries]
 
     positives_are_rarer = 2 * np.count_nonzero(cells.truth) <= len(cells.truth)
-    of_rarer = np.sort(cells.scores.compress(cells.truth if positives_are_rarer else ~cells.truth))
-    rarer = np.bincount(distinct.searchsorted(of_rarer), minlength=len(distinct)).astype(np.float64)
+    rarer_scores = np.sort(cells.scores.compress(cells.truth if positives_are_rarer else ~cells.truth))
+    rarer = np.bincount(distinct.searchsorted(rarer_scores), minlength=len(distinct)).astype(np.float64)
     if positives_are_rarer:
         return Tally(distinct, rarer, n_rows - rarer, cells.fixed)
     return Tally(distinct, n_rows - rarer, rarer, cells.fixed)

@@ -201,7 +201,7 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             options[name] = copy.copy(value) if is_mutable else value
         return options
 
-    def _read_target(self, y: Any, instead: str = "", *, form: FormLike = "auto", ignore_label: Any = None) -> Labels:
+    def _read_y(self, y: Any, instead: str = "", *, form: FormLike = "auto", ignore_label: Any = None) -> Labels:
         """Find the task and encode the labels. For a task that is not served, say what to do `instead`."""
         if not hasattr(self.estimator, "fit") or isinstance(self.estimator, type):
             raise TypeError(f"estimator must be a classifier object, with a fit method; got {self.estimator!r}.")

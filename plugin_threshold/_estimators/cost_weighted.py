@@ -151,7 +151,7 @@ class CostWeightedClassifier(Wrapper):
         """
         check_count("n_candidates", self.n_candidates, 3)
         check_count("verbose", self.verbose, 0)
-        labels = self._read_target(y, "Wrap this classifier in OneVsRestClassifier, or use ThresholdedClassifier.")
+        labels = self._read_y(y, "Wrap this classifier in OneVsRestClassifier, or use ThresholdedClassifier.")
         model = costed_model(self.estimator)
         options = self._copy_options()
         plan = plan_for_labels(labels, y, Options(**options))
@@ -273,5 +273,7 @@ def costed_model(estimator: Any) -> CostedModel:
 
 
 def _fit_and_predict(model: CostedModel, data: TrainingData, fold: Fold, delta: float) -> Array:
-    predicted = model.fit(data.take(fold[0]), delta).predict(data.features(fold[1], fold[0]))
+    train, held_out = fold
+    fitted = model.fit(data.take(train), delta)
+    predicted = fitted.predict(data.features(held_out, train))
     return data.task.encode(predicted, "The model's prediction")

@@ -169,7 +169,7 @@ class ExpectedGainClassifier(Wrapper):
             The fitted classifier. A failed call leaves it as it was.
         """
         check_choice("calibration", self.calibration, CALIBRATIONS)
-        labels = self._read_target(y, "Gains belong to one yes-or-no decision: fit one class against the rest.")
+        labels = self._read_y(y, "Gains belong to one yes-or-no decision: fit one class against the rest.")
         task = choose_positive(labels.task, self.pos_label)
         labels = labels.for_task(task)
         truth = labels.truth
@@ -181,12 +181,12 @@ class ExpectedGainClassifier(Wrapper):
             check_guess(task, int(truth.sum()), len(truth), None)
         routed = route_fit(self, X, y, sample_weight, groups, fit_params)
         routed = routed._replace(metric=vars(amounts))
-        fitted, sample, of_log_odds = hold_out(self, X, labels, routed, constraints)
+        fitted, sample, log_odds_sample = hold_out(self, X, labels, routed, constraints)
         method = fitted.method
-        if of_log_odds is not None:
+        if log_odds_sample is not None:
             # No calibration could give the tied rows different probabilities.
             method = "log_odds"
-            sample = of_log_odds
+            sample = log_odds_sample
         elif self.response_method != "auto" and is_saturated_at(sample, 1.0):
             warn_of_rounding()
         of_probabilities = are_probabilities(method, sample.task, sample.scores)
@@ -320,11 +320,12 @@ class ExpectedGainClassifier(Wrapper):
         rule, on_margins = _as_threshold_rule(sample)
         tuned = given_rule_on_sample(rule, on_margins, plan, None)
         tuned = replace(
-            tuned, words=self._describe(budget), own_decisions=own_decisions, budget=budget, stands_for=stands_for
+            tuned, words=self._describe_rule(budget), own_decisions=own_decisions, budget=budget, stands_for=stands_for
         )
         return assess(tuned, level, self.random_state)
 
-    def _describe(self, budget: int | None) -> str:
+    def _describe_rule(self, budget: int | None) -> str:
+        """Say in a sentence which rows are flagged."""
         words = f"Predict {self._task.pos_label!r} where the expected gain of doing so"
         if self.bonus_:
             words += f", plus {self.bonus_:.3g} times the probability,"
@@ -386,6 +387,7 @@ class ExpectedGainClassifier(Wrapper):
         return self._calibration.probability(scores)
 
     def _margins(self, X: Any, gains: Any) -> tuple[Array, Gains]:
+        """Give each row's margin (n_rows,), which is positive where flagging it pays, and its gains."""
         probability = self._probability(X)
         standing = self.gains
         # Other gains need no new fit, unless constraints were met at the old ones.

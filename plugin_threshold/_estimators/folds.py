@@ -83,7 +83,11 @@ def with_enough_rows(is_chosen: Array, order: Array, folds: list[Fold], task: Ta
     counts = counts[:, counts.any(axis=0)]
     for index in order:
         kept = counts[is_chosen].sum(axis=0)
-        if kept.size == 0 or (kept.all() and np.quantile(kept, 0.5, method="lower") >= _ENOUGH_OF_A_CLASS):
+        if kept.size == 0:
+            break
+        has_every_class = kept.all()
+        median_count = np.quantile(kept, 0.5, method="lower")
+        if has_every_class and median_count >= _ENOUGH_OF_A_CLASS:
             break
         is_chosen[index] = True
     return np.flatnonzero(is_chosen).tolist()
@@ -108,6 +112,7 @@ def _count_classes(task: Task, truth: Matrix) -> Array:
 
 
 def _k_folds(n_folds: int, task: Task, truth: Matrix, groups: Any, random_state: Any) -> list[Fold]:
+    """Make stratified folds: as many as were asked for, or as the classes and groups allow."""
     if task.kind == "multilabel" and groups is None:
         return _folds_of(_iterative_stratification(truth, np.full(n_folds, 1 / n_folds), random_state), range(n_folds))
     strata = _strata(task, truth)
@@ -187,9 +192,9 @@ def _iterative_stratification(truth: Matrix, shares: Array, random_state: Any) -
         held = np.bincount(part[rows[~is_free]], minlength=n_parts)
 
         # Each part offers a place to every free row. Take those that leave it with the least of its share.
-        of_label = (held[:, None] + np.arange(len(free))) / shares[:, None]  # (n_parts, n_free)
-        of_all_rows = np.repeat(sizes / shares, len(free))
-        places = np.lexsort((of_all_rows, of_label.ravel()))[: len(free)]
+        label_fullness = (held[:, None] + np.arange(len(free))) / shares[:, None]  # (n_parts, n_free)
+        row_fullness = np.repeat(sizes / shares, len(free))
+        places = np.lexsort((row_fullness, label_fullness.ravel()))[: len(free)]
         part[free] = places // len(free)
         sizes += np.bincount(part[free], minlength=n_parts)
     return part

@@ -86,14 +86,14 @@ def read_gains(standing: Any, per_row: Any, X: Any, n_rows: int) -> Gains:
     given = standing | per_row
     if not given:
         raise ValueError("No gains were given. Pass some, such as gains={'tp': 'amount', 'fp': -5}.")
-    return Gains(*(_amounts(outcome, given.get(outcome, 0.0), X, n_rows) for outcome in OUTCOMES))
+    return Gains(*(_read_amounts(outcome, given.get(outcome, 0.0), X, n_rows) for outcome in OUTCOMES))
 
 
 def by_outcome(gains: Any) -> dict[str, Any]:
     """Return a dict, a frame or a structured array of gains, as a dict."""
     if gains is None:
         return {}
-    outcomes = list(gains) if isinstance(gains, Mapping) else _columns(gains)
+    outcomes = list(gains) if isinstance(gains, Mapping) else _names_of_columns(gains)
     if outcomes is None:
         raise ValueError(
             f"gains must be a dict such as {{'tp': 'amount', 'fp': -5}}, or a frame with a column for each outcome; "
@@ -105,7 +105,7 @@ def by_outcome(gains: Any) -> dict[str, Any]:
     return {outcome: gains[outcome] for outcome in outcomes}
 
 
-def _columns(table: Any) -> list[Any] | None:
+def _names_of_columns(table: Any) -> list[Any] | None:
     if isinstance(table, np.ndarray):
         names = table.dtype.names
     else:
@@ -113,11 +113,12 @@ def _columns(table: Any) -> list[Any] | None:
     return None if names is None else list(names)
 
 
-def _amounts(outcome: str, gain: Any, X: Any, n_rows: int) -> Array:
+def _read_amounts(outcome: str, gain: Any, X: Any, n_rows: int) -> Array:
+    """Read one outcome's gain, from a number, an array, a column's name or a function of X, as (n_rows,)."""
     name = f"gains[{outcome!r}]"
     if isinstance(gain, str):
         column = gain
-        gain = _column(X, column, name)
+        gain = _take_column(X, column, name)
         name = f"The gain column {column!r}"
     elif callable(gain):
         gain = gain(X)
@@ -134,8 +135,9 @@ def _amounts(outcome: str, gain: Any, X: Any, n_rows: int) -> Array:
     return amounts.astype(np.float64).reshape(n_rows)
 
 
-def _column(X: Any, column: str, name: str) -> Any:
-    columns = _columns(X)
+def _take_column(X: Any, column: str, name: str) -> Any:
+    """Take a column of X. `name` is what an error calls the gain."""
+    columns = _names_of_columns(X)
     if columns is None:
         raise ValueError(
             f"{name} is the column {column!r}, but X is a {type(X).__name__} with no column names. Pass a frame, "

@@ -50,6 +50,7 @@ def hold_out(
 
 
 def _score_all_rows(settings: Settings, X: Any, labels: Labels, routed: Routed, segments: Array | None) -> HeldOut:
+    """Score the rows with a frozen model, for which all are held out."""
     model = settings.estimator
     method = response_method_of(model, settings.response_method, graded=labels.task.graded)
     scored = score_rows(model, X, method, settings.response_method, labels.task)
@@ -66,6 +67,7 @@ def _score_all_rows(settings: Settings, X: Any, labels: Labels, routed: Routed, 
 def _cross_fit(
     settings: Settings, X: Any, labels: Labels, routed: Routed, constraints: Constraints, segments: Array | None
 ) -> HeldOut:
+    """Fit the model on folds, and pool the scores of the rows that each held out."""
     task = labels.task
     truth = labels.truth
     n_rows = truth.shape[0]
@@ -105,7 +107,7 @@ def _cross_fit(
 
 
 def _refits(wanted: bool | str, *, is_needed: bool, is_guaranteed: bool) -> bool:
-    """Say whether to refit. That `is_needed` where no one split's model could predict for new rows."""
+    """Say whether to refit. A refit is needed where no single split's model could predict for new rows."""
     refit = is_needed if wanted == "auto" else bool(wanted)
     if is_guaranteed and (is_needed or refit):
         raise ValueError(

@@ -88,6 +88,7 @@ def are_counts(kept: dict[str, Any] | None) -> bool:
 
 
 def _draw_from_each_class(sample: Sample, limit: int) -> Sample:
+    """Draw `limit` rows, evenly from the classes, and weight each for the rows that it stands for."""
     if sample.task.kind == "multilabel":
         strata = np.zeros(len(sample), np.intp)
     else:
@@ -129,6 +130,7 @@ def _shared_params(sample: Sample) -> dict[str, dict[str, Any]]:
 
 
 def _rows_of_counts(task: Task, kept: dict[str, Any]) -> Sample:
+    """Make rows that have the kept counts, each at the score of its bin."""
     counts = kept["counts"].ravel()
     cells = np.repeat(np.arange(len(counts)), counts)
     bins, classes = np.divmod(cells, 2)

@@ -162,7 +162,7 @@ class OnlineThresholdedClassifier(Wrapper):
         fitted = self.__sklearn_is_fitted__()
         stream = self._stream if fitted else self._open(self._first_task(y, classes))
         stream.require_options(options_of(self), "call fit, or clone the classifier")
-        if fitted and classes is not None and stream.start.kind == "binary":
+        if fitted and classes is not None and stream.plan.task.kind == "binary":
             _require_same_classes(classes, self.classes_)
         truth = stream.plan.task.encode(y, "y")
         require_same_length(X=X, y=truth)
@@ -197,7 +197,7 @@ class OnlineThresholdedClassifier(Wrapper):
             The fitted classifier. A failed call leaves it as it was.
         """
         check_choice("shuffle", self.shuffle, (True, False))
-        labels = self._read_target(y)
+        labels = self._read_y(y)
         stream = self._open(labels.task)
         task = stream.plan.task
         truth = labels.for_task(task).truth
@@ -271,6 +271,7 @@ class OnlineThresholdedClassifier(Wrapper):
         return isinstance(self.estimator, FrozenEstimator)
 
     def _first_task(self, y: Any, classes: Any) -> Task:
+        """Find the task from the first batch, or from the classes that the user or a frozen model names."""
         if self._is_frozen and classes is None:
             classes = getattr(self.estimator, "classes_", None)
         task = known_task(y, "y", classes, self.pos_label, get_metric(self.metric).pos_label) or usual_task(y, "y")
@@ -285,6 +286,7 @@ class OnlineThresholdedClassifier(Wrapper):
         return Stream(task, options_of(self), power=0.0 if self._is_frozen else _FORGETTING_POWER)
 
     def _model_params(self, method: str, weight: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """Choose the arguments that reach the model's `partial_fit`."""
         given = params if weight is None else {"sample_weight": weight, **params}
         if self._is_frozen or not given:
             return {}

@@ -122,6 +122,7 @@ class PerLabelClassifier(Stored, ClassifierMixin, BaseEstimator):
 def _fit_labels(
     model: Any, X: Any, y: Matrix, labels: Array, as_matrix: bool, params: dict[str, Any], unknown: Matrix | None
 ) -> Any:
+    """Fit a copy of the model for some labels, on the rows where those are known."""
     y = dense(y[:, labels])
     if unknown is not None:
         rows = np.flatnonzero(~dense(unknown[:, labels]))

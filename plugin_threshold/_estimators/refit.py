@@ -73,9 +73,9 @@ class Fitted(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    """One model, if it is to be kept, and its scores of any held-out rows and of the common rows that it `knows`.
+    """One model, if it is to be kept, and its scores of any held-out rows and of some common rows.
 
-    It knows those that it was trained on or held out. Other rows may have values that its encoders refuse.
+    `knows` marks those that it was trained on or held out. Others may have values that its encoders refuse.
     """
 
     model: Any
@@ -113,17 +113,17 @@ def fit_folds(
     spare = _spare_fold(folds, data.task, truth)
     fits = _fit_each(settings, data, [*folds, None] if refit else [*folds], common, spare)
     final = fits[-1]
-    of_folds = fits[: len(folds)]
+    fold_fits = fits[: len(folds)]
 
     # Without dense scores of common rows, there is nothing to match the scales by.
     if any(fit.common is None or sparse.issparse(fit.common.scores) for fit in fits):
-        held_out = [fit.held_out for fit in of_folds]
+        held_out = [fit.held_out for fit in fold_fits]
         return Fitted(final.model, final.method, folds, held_out, is_refit=refit, doubt=USUAL_DOUBT if refit else 0.0)
 
     # Put the folds' scores on the final model's scale. Without targets, a rough match will do.
-    matched = _match(of_folds, final, data.task)
+    matched = _match(fold_fits, final, data.task)
     if not has_targets and matched.gap > _GAP_WITHOUT_TARGETS:
-        rough = _match(of_folds, final, data.task, _SIMILAR_ORDER)
+        rough = _match(fold_fits, final, data.task, _SIMILAR_ORDER)
         matched = rough._replace(doubt=matched.doubt)
 
     # Where that fails, a model whose own scores were held out predicts instead.
@@ -132,14 +132,14 @@ def fit_folds(
     # A fold's model cannot take a kernel over all rows.
     may_keep_a_fold = settings.refit == "auto" and not data.pairwise
     if may_keep_a_fold and (is_off_scale or is_unchecked):
-        return _keep_a_fold(of_folds, folds, spare, data.task, truth)
+        return _keep_a_fold(fold_fits, folds, spare, data.task, truth)
     return Fitted(final.model, final.method, folds, matched.held_out, is_refit=True, doubt=matched.doubt)
 
 
 def score_rows(model: Any, X: Any, method: str, wanted: str, task: Task) -> Scored:
     """Return a model's scores by `method`.
 
-    Log odds are an alternative only if the user `wanted` no method in particular.
+    Log odds are an alternative only if the method that the user asked for, `wanted`, is "auto".
     """
     scores = model_scores(model, X, method, task)
     if wanted == "auto" and method == "predict_proba" and may_be_rounded(scores):
@@ -157,8 +157,8 @@ def _common_rows(task: Task, truth: Matrix, weight: Array | None) -> Array:
         rows = rows[weight[rows] > 0]
     if task.kind != "binary":
         return np.sort(rows[:_COMMON_ROWS])
-    of_each_class = [rows[truth[rows] == label][: _COMMON_ROWS // 2] for label in (False, True)]
-    return np.sort(np.concatenate(of_each_class))
+    rows_by_class = [rows[truth[rows] == label][: _COMMON_ROWS // 2] for label in (False, True)]
+    return np.sort(np.concatenate(rows_by_class))
 
 
 def _spare_fold(folds: list[Fold], task: Task, truth: Matrix) -> int:
@@ -204,7 +204,7 @@ def _fit_and_score(
         train = np.arange(data.y.shape[0])
         model = fit_copy(estimator, data, n_jobs)
     else:
-        train = fold[0]
+        train, test = fold
         model = fit_copy(estimator, data.take(train), n_jobs)
     method = response_method_of(model, wanted, graded=data.task.graded)
 
@@ -212,12 +212,12 @@ def _fit_and_score(
     knows = was_trained
     held_out = None
     if fold is not None:
-        held_out = score_rows(model, data.features(fold[1], train), method, wanted, data.task)
-        knows = was_trained | np.isin(common, fold[1])
-    of_common = None
+        held_out = score_rows(model, data.features(test, train), method, wanted, data.task)
+        knows = was_trained | np.isin(common, test)
+    common_scores = None
     if knows.any():
-        of_common = score_rows(model, data.features(common[knows], train), method, wanted, data.task)
-    return _Fit(model if keep else None, method, held_out, of_common, knows, was_trained)
+        common_scores = score_rows(model, data.features(common[knows], train), method, wanted, data.task)
+    return _Fit(model if keep else None, method, held_out, common_scores, knows, was_trained)
 
 
 def _keep_a_fold(fits: list[_Fit], folds: list[Fold], spare: int, task: Task, truth: Matrix) -> Fitted:
@@ -237,13 +237,13 @@ def _keep_a_fold(fits: list[_Fit], folds: list[Fold], spare: int, task: Task, tr
     )
 
 
-def _match(fits: list[_Fit], target: _Fit, task: Task, same_order: float = _SAME_ORDER) -> _Matched:
+def _match(fits: list[_Fit], reference: _Fit, task: Task, same_order: float = _SAME_ORDER) -> _Matched:
     """Put some folds' scores on the scale of another model. Any log odds may tune the rule, so they must fit too."""
-    of_probabilities = are_probabilities(target.method, task, target.common.scores)
-    aligned = [_align(fits, target, lambda part: part.scores, task, of_probabilities, same_order)]
+    is_probability = are_probabilities(reference.method, task, reference.common.scores)
+    aligned = [_align(fits, reference, lambda part: part.scores, task, is_probability, same_order)]
     log_odds: list[Any] = [None] * len(fits)
     if any(fit.held_out.log_odds is not None for fit in fits):
-        aligned.append(_align(fits, target, lambda part: part.as_log_odds(task), task, False, same_order))
+        aligned.append(_align(fits, reference, lambda part: part.as_log_odds(task), task, False, same_order))
         log_odds = aligned[-1].scores
     return _Matched(
         [Scored(*pair) for pair in zip(aligned[0].scores, log_odds, strict=True)],
@@ -255,18 +255,22 @@ def _match(fits: list[_Fit], target: _Fit, task: Task, same_order: float = _SAME
 
 def _align(
     fits: list[_Fit],
-    target: _Fit,
+    reference: _Fit,
     read: Callable[[Scored], Array],
     task: Task,
-    of_probabilities: bool,
+    is_probability: bool,
     same_order: float,
 ) -> Aligned:
-    """Align one kind of scores, which `read` picks, on the common rows that the target was trained on."""
-    of_target = read(target.common)
+    """Align one kind of scores, which `read` picks, on the common rows that the reference was trained on."""
+    reference_scores = read(reference.common)
     folds = []
     for fit in fits:
-        shared = fit.knows & target.was_trained
-        own = read(fit.common)[shared[fit.knows]]
-        folds.append(FoldScores(read(fit.held_out), own, of_target[shared[target.knows]], fit.was_trained[shared]))
-    add_up = of_probabilities and task.kind != "multilabel" and of_target.ndim == 2
-    return on_final_scale(folds, are_probabilities=of_probabilities, add_up=add_up, same_order=same_order)
+        # Each model has scores only for the common rows that it knows.
+        is_shared = fit.knows & reference.was_trained
+        shared_in_fold = is_shared[fit.knows]
+        shared_in_reference = is_shared[reference.knows]
+        own = read(fit.common)[shared_in_fold]
+        final = reference_scores[shared_in_reference]
+        folds.append(FoldScores(read(fit.held_out), own=own, final=final, was_trained=fit.was_trained[is_shared]))
+    add_up = is_probability and task.kind != "multilabel" and reference_scores.ndim == 2
+    return on_final_scale(folds, are_probabilities=is_probability, add_up=add_up, same_order=same_order)

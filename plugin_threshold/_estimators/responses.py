@@ -128,6 +128,7 @@ def model_scores(model: Any, X: Any, method: str, task: Task) -> Matrix:
 
 
 def _expected_grade(model: Any, X: Any, task: Task) -> Array:
+    """Average the grades' values by a classifier's probabilities, which gives (n_rows,)."""
     value_of = dict(zip(task.classes.tolist(), task.grade_values, strict=True))
     values = []
     for label in model.classes_.tolist():

@@ -84,6 +84,7 @@ def weight_parameter(model: Any) -> str | None:
 
 
 def _model_weights(model: Any, sample_weight: Any) -> dict[str, Any]:
+    """Give the argument by which the model takes weights, and warn if it has none."""
     if sample_weight is None or isinstance(model, FrozenEstimator):
         return {}
     name = weight_parameter(model)

@@ -208,7 +208,7 @@ class ThresholdedClassifier(Wrapper):
         """
         options = self._copy_options()
         with noting_warnings() as noted, verbosely(self.verbose, "Fitting"):
-            labels = self._read_target(y, form=self.form, ignore_label=self.ignore_label)
+            labels = self._read_y(y, form=self.form, ignore_label=self.ignore_label)
             plan = plan_for_labels(labels, y, Options(**options))
             labels = labels.for_task(plan.task)
             check_estimators_guess(plan.task, labels.truth, plan.objective)
@@ -323,15 +323,15 @@ class ThresholdedClassifier(Wrapper):
 
     def _tune_on(self, held_out: HeldOut, plan: Plan) -> tuple[str, ThresholdResult, Sample]:
         """Give the method, the result and the sample, of the held-out scores or of log odds that do clearly better."""
-        fitted, sample, of_log_odds = held_out
+        fitted, sample, log_odds_sample = held_out
         method = fitted.method
         if plan.reads_counts:
             sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
-        if of_log_odds is not None:
-            of_log_odds = replace(of_log_odds, weight=sample.weight)
-            if gains_from_log_odds(sample, of_log_odds, plan):
+        if log_odds_sample is not None:
+            log_odds_sample = replace(log_odds_sample, weight=sample.weight)
+            if gains_from_log_odds(sample, log_odds_sample, plan):
                 method = "log_odds"
-                sample = of_log_odds
+                sample = log_odds_sample
         result = tune(sample, plan, may_be_rounded=self.response_method != "auto")
         if self.response_method == "log_odds":
             warn_if_still_rounded(sample, result.rule)
@@ -368,6 +368,7 @@ class ThresholdedClassifier(Wrapper):
         return replace(tuned, stands_for=rows.stands_for, printed=rows.printed)
 
     def _kept_rows(self, task: Task, plan: Plan) -> Kept:
+        """Get the held-out rows of `fit`, unless what is kept of them cannot serve the metric."""
         kept = open_kept(task, self._held_out)
         if not plan.metric.needs_calls:
             return kept
@@ -384,6 +385,7 @@ class ThresholdedClassifier(Wrapper):
         return kept
 
     def _given_rows(self, task: Task, X: Any, y: Any, sample_weight: Any, groups: Any) -> Kept:
+        """Score the rows that the user has given to judge the rule."""
         if self._has_groups and groups is None:
             raise ValueError(
                 "fit was given groups, but these rows have none, so the intervals would be too narrow. Pass "

@@ -222,15 +222,15 @@ def _fit_at(counts: Array, logits: Array) -> tuple[Array, Array]:
         odds = np.sqrt(positives / (negatives * multiplier)) * np.exp(-np.arcsinh(scaled))
 
         # Move the multiplier towards the one whose classes have the wanted odds in all.
-        of_negatives = counts.sum(axis=0) / (multiplier * odds + 1)
-        masses = np.array([of_negatives, odds * of_negatives])  # (2, n_logits, n_bins)
+        negative_mass = counts.sum(axis=0) / (multiplier * odds + 1)
+        masses = np.array([negative_mass, odds * negative_mass])  # (2, n_logits, n_bins)
         totals = masses.sum(axis=2, keepdims=True)
         log_multiplier += step * np.sign(np.log(totals[1] / totals[0]) - logits[:, None])
 
     negative_shares, positive_shares = masses / totals
     mix = expit(-logits)[:, None] * negative_shares + expit(logits)[:, None] * positive_shares
-    of_labelled = _deviance(negatives, negative_shares) + _deviance(positives, positive_shares)
-    return of_labelled + _deviance(new, mix), mix
+    labelled_deviance = _deviance(negatives, negative_shares) + _deviance(positives, positive_shares)
+    return labelled_deviance + _deviance(new, mix), mix
 
 
 def _deviance(counts: Array, shares: Array) -> Array:

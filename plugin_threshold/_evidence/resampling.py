@@ -153,6 +153,7 @@ class _Retuner:
         return Parallel(n_jobs=None if is_slow else 1)(delayed(self._from_rows)(rows) for rows in resamples)
 
     def _can_sort_once(self) -> bool:
+        """Say whether a tally of each resample is all that the search needs."""
         sample = self.sample
         constraints = self.plan.objective.constraints
         if sample.task.kind != "binary" or not self.plan.form.is_single or self.plan.metric.is_black_box:
@@ -165,6 +166,7 @@ class _Retuner:
         return len(sample) <= _MOST_ROWS_TO_REWEIGHT
 
     def _from_tallies(self, resamples: Iterable[Array]) -> Iterator[DecisionRule | None]:
+        """Tune on each resample as a new weighting of the scores, which are sorted once."""
         sample = self.sample
         objective = self.plan.objective.for_weight(sample.weight)
         scores, entry = np.unique(sample.upright(self.plan.direction).scores, return_inverse=True)
@@ -203,6 +205,7 @@ class _Retuner:
         return thresholds
 
     def _from_rows(self, rows: Array) -> DecisionRule | None:
+        """Tune on some rows as on any sample. Give None if they allow no rule."""
         whole = self.sample
         plan = self.plan
         sample = whole.take(rows)

@@ -44,7 +44,9 @@ def metric_table(tuned: TunedRuleOnSample, evaluator: Evaluator, metrics: Any) -
     named = {name: table_metric(tuned.plan, given) for name, given in named_metrics(metrics).items()}
 
     # The rows for all parts together come first.
-    rows: list[tuple[Any, ...]] = [(name, *_overall(evaluator, metric), None) for name, metric in named.items()]
+    rows: list[tuple[Any, ...]] = [
+        (name, *_estimate_overall(evaluator, metric), None) for name, metric in named.items()
+    ]
     columns = ["metric", "estimate", "low", "high"]
     if tuned.plan.form.part is not None:
         columns.append("segment" if tuned.plan.form.segmented else "label")
@@ -78,7 +80,8 @@ def names_of_parts(sample: Sample) -> list[Any]:
     return [*task.segments.tolist(), "any other"][: max(len(task.segments), sample.segments.max() + 1)]
 
 
-def _overall(evaluator: Evaluator, metric: AveragedMetric) -> Estimate:
+def _estimate_overall(evaluator: Evaluator, metric: AveragedMetric) -> Estimate:
+    """Estimate a metric on all rows. It is NaN if it is undefined there."""
     if isinstance(metric, _AsMeasured) and not metric.is_black_box:
         values = [metric.of_all(count_sample(evaluator.sample, decided)) for decided in evaluator.decisions]
         if math.isnan(mean_where_defined(values)):

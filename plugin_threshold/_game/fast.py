@@ -136,6 +136,7 @@ class _Player:
         return shift
 
     def _match_regret(self, cost: Array, turn: int) -> None:
+        """Take a step of regret matching: play each count in proportion to the regret of not having played it."""
         regret = self.regret
         regret += (self.count * cost).dot(self.over_counts) - cost
         total = np.maximum(regret, 0, out=regret).dot(self.over_counts)

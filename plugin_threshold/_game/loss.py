@@ -103,6 +103,7 @@ class AdversarialLoss:
         return reward, margin
 
     def _check_shape(self, n: int, n_columns: int) -> None:
+        """Refuse a batch that is too long for the solver, or too narrow for the average."""
         limit = exact.MAX_ROWS if self.solver == "exact" else fast.MAX_ROWS
         if n > limit:
             if self.solver == "exact":

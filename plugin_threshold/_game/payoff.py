@@ -69,6 +69,7 @@ class Payoff:
         return tables
 
     def _tabulate(self, n: int) -> Tables:
+        """Write the metric as a line in tp, for each number of predicted and actual positives among n rows."""
         predicted, actual, least, most = _grid(n)
         # One row is too few for some metrics to be defined anywhere.
         perfect, nothing = self._extremes(max(n, 2))

@@ -136,6 +136,7 @@ def check_largest_weight(largest: float) -> None:
 
 
 def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]:
+    """Check the weights, and give them as (n_rows,) with the largest."""
     weight = _as_floats(sample_weight, "sample_weight").astype(np.float64, copy=False)
     if weight.ndim == 0:
         weight = np.full(n_rows, weight)
@@ -151,6 +152,7 @@ def _weights_and_largest(sample_weight: Any, n_rows: int) -> tuple[Array, float]
 
 
 def _as_floats(values: Any, name: str) -> Array:
+    """Convert to an array of floats, and point at the first value that is no number."""
     if np.ma.is_masked(values):
         raise error_at(f"{name} is masked", np.ma.getmaskarray(values), ". Fill in those values.")
     try:
@@ -175,6 +177,7 @@ def _all_finite(values: Array) -> bool:
 
 
 def _not_finite(name: str, values: Array, stored_in: Matrix = None) -> RowError:
+    """Make the error that points at the first NaN or infinity."""
     faulty = ~np.isfinite(values)
     first = values[faulty][0]
     fault = "NaN" if np.isnan(first) else "infinite"

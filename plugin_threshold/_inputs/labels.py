@@ -18,6 +18,8 @@ CONVENTIONAL_PAIRS = (
     *((0, 1), (-1, 1), ("false", "true"), ("f", "t")),
     *(("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")),
 )
+# The code of a row that a rule leaves undecided.
+UNDECIDED = -1
 # A class is clearly the rarer if it has at most this share of the rows, and chance does not explain that.
 _RARER_SHARE = 0.4
 
@@ -128,7 +130,7 @@ class Task:
         if self.ignore_label is None:
             return None
         _, is_unknown = split_unknown(y, self.ignore_label)
-        unknown = sparse.csr_array(self._in_order(is_unknown, y, "y"))
+        unknown = sparse.csr_array(self._in_order_of_task(is_unknown, y, "y"))
         return unknown if unknown.nnz else None
 
     def labels_at(self, chosen: Array) -> list[Any]:
@@ -142,13 +144,15 @@ class Task:
         return f"label {index}"
 
     def _encode_matrix(self, y: Any, name: str) -> Matrix:
+        """Read a label matrix as booleans (n_rows, n_labels), in the task's order of labels."""
         if not is_label_matrix(y) or shape_of(y)[1] != len(self.classes):
             raise ValueError(
                 f"{name} must have a column for each of {len(self.classes)} labels; got shape {shape_of(y)}."
             )
-        return self._in_order(read_label_matrix(y, name, self.ignore_label), y, name)
+        return self._in_order_of_task(read_label_matrix(y, name, self.ignore_label), y, name)
 
-    def _in_order(self, truth: Matrix, y: Any, name: str) -> Matrix:
+    def _in_order_of_task(self, truth: Matrix, y: Any, name: str) -> Matrix:
+        """Reorder the columns of `truth`, if `y` names the task's labels in another order."""
         names = column_labels(y)
         known = self.label_names
         if names is None or known is None or names == known:
@@ -212,9 +216,9 @@ def read_labels(y: Any, name: str = "y_true", pos_label: Any = None, ignore_labe
     labels = read_vector(y, name)
 
     # Two numeric classes are the common case, and need no sort.
-    of_two_numbers = _read_two_numbers(labels)
-    if of_two_numbers is not None:
-        return of_two_numbers
+    two_numbers = _read_two_numbers(labels)
+    if two_numbers is not None:
+        return two_numbers
 
     classes = distinct_labels(labels, name)
     if len(classes) == 1:
@@ -394,6 +398,7 @@ def _as_flags(labels: Array) -> Array | None:
 
 
 def _refuse_missing(labels: Array, name: str, other_way: str = "") -> None:
+    """Refuse the first label that is masked, None, NaN or infinite."""
     if np.ma.is_masked(labels):
         missing = np.ma.getmaskarray(labels)
     elif labels.dtype.kind in "fmM":

@@ -233,6 +233,7 @@ def _stems(names: Sequence[str]) -> list[str]:
 
 
 def _without_shared_start(names: Sequence[str]) -> list[str]:
+    """Cut off the letters that all names begin with."""
     n_shared = 0
     for letters in zip(*names, strict=False):
         if len(set(letters)) > 1:

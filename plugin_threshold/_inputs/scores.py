@@ -79,6 +79,7 @@ def column_order(task: Task, names: tuple[str, ...] | None) -> list[int] | None:
 
 
 def _refuse_partly_named(labels: tuple[str, ...], names: tuple[str, ...]) -> None:
+    """Refuse columns of which only some are named after the labels."""
     named = labels_named(labels, names)
     if not named:
         return
@@ -137,6 +138,7 @@ def task_scores(task: Task, scores: Matrix) -> Matrix:
 
 
 def _wrong_shape(task: Task, shape: tuple[int, ...]) -> ValueError:
+    """Make the error for scores whose shape does not suit the task."""
     if task.graded:
         return ValueError(
             f"Grades take one score for each row, but y_score has shape {shape}. With a probability for each "
@@ -180,11 +182,11 @@ def require_positive_column(task: Task, name: Any, direction: str | None) -> Non
 
 
 def choose_difference(task: Task, scores: Matrix) -> Task:
-    """Return the task to tune on these scores. Two columns count by their difference, unless one fixes the other."""
+    """Return the task to tune on these scores. Two columns count by their difference, if both tell something."""
     if not has_two_columns(task, scores):
         return task
-    is_fixed = _add_up(scores) or (are_in_step(scores) and len(np.unique(scores[:, 1])) >= _SCORES_TO_SEE_ORDER)
-    return replace(task, difference=not is_fixed)
+    is_redundant = _add_up(scores) or (are_in_step(scores) and len(np.unique(scores[:, 1])) >= _SCORES_TO_SEE_ORDER)
+    return replace(task, difference=not is_redundant)
 
 
 def has_two_columns(task: Task, scores: Matrix) -> bool:

@@ -87,6 +87,7 @@ class OCMOState:
         return Found(threshold, "ocmo", exact=False)
 
     def _check_calibration(self, sample: Sample, forgetting: Forgetting) -> "OCMOState":
+        """Add a batch to the residuals of each bin of scores, and warn once if they are clearly not zero."""
         if self.residuals is None:
             return self
         n_before = self.n_rows - len(sample)
@@ -133,6 +134,7 @@ def _way_uphill(state: OCMOState, plan: Plan) -> Numbers:
 
 
 def _predict_and_count(state: OCMOState, sample: Sample, plan: Plan, forgetting: Forgetting) -> OCMOState:
+    """Decide a batch by the present threshold, and add its outcomes to the running counts."""
     n_rows = state.n_rows + len(sample)
     weight = forgetting.weigh(sample.weight, state.n_rows, n_rows)
     if plan.task.kind == "binary":

@@ -124,12 +124,12 @@ class Stream:
     @property
     def feasible(self) -> bool:
         """Whether the rule meets the constraints on the rows so far."""
-        return self._choose().unmet is None
+        return self._choose_threshold().unmet is None
 
     @property
     def threshold(self) -> Any:
         """The current threshold. It comes with a warning each time that the constraints go out of reach."""
-        found = self._choose()
+        found = self._choose_threshold()
         threshold = found.threshold
         unmet = found.unmet
         if found.is_saturated and not self._warned_of_rounding:
@@ -151,7 +151,8 @@ class Stream:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def _choose(self) -> Found:
+    def _choose_threshold(self) -> Found:
+        """Find the threshold for the rows so far. It is kept until the next batch."""
         plan = self.plan
         start = self.start.threshold
         if self._choice is None and self.state.n_rows:
@@ -191,7 +192,7 @@ def check_online_options(search: Any, half_life: Any) -> None:
 
 
 def _online_plan(task: Task, options: dict[str, Any], *, is_new: bool) -> Plan:
-    """Make the plan, and refuse what a stream cannot do. The goal is checked only if it `is_new`, since that warns."""
+    """Make the plan, and refuse what a stream cannot do. Only a new goal is checked, since that may warn."""
     options = dict(options)
     search = options.pop("search")
     check_online_options(search, options.pop("half_life"))

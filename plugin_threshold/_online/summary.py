@@ -142,12 +142,12 @@ class SummaryState:
             return SummaryState(n_rows, n_rows, tuple(summary.thinned(resolution) for summary in summaries))
         # Joining copies, so the caller may fill its arrays again.
         if len(self.waiting) < _MAX_WAITING_BATCHES:
-            return SummaryState(n_rows, self.n_summarised, self.summaries, (*self.waiting, _join((batch,))))
-        return SummaryState(n_rows, self.n_summarised, self.summaries, (_join((*self.waiting, batch)),))
+            return SummaryState(n_rows, self.n_summarised, self.summaries, (*self.waiting, _join_batches((batch,))))
+        return SummaryState(n_rows, self.n_summarised, self.summaries, (_join_batches((*self.waiting, batch)),))
 
     def recent_rows(self, sample: Sample) -> Sample:
         """Return the rows that are not yet summarised, and a batch after them."""
-        truth, scores, weight = _join((*self.waiting, (sample.truth, sample.scores, sample.weight)))
+        truth, scores, weight = _join_batches((*self.waiting, (sample.truth, sample.scores, sample.weight)))
         return Sample(sample.task, truth, scores, weight)
 
     def choose(self, plan: Plan, forgetting: Forgetting, start: float) -> Found:
@@ -170,9 +170,10 @@ class SummaryState:
         return found._replace(unmet=unmet, is_saturated=False)
 
     def _summarise(self, plan: Plan, forgetting: Forgetting) -> list[Summary]:
+        """Add the waiting batches to the summaries, which fade as the rows grow older."""
         if not self.waiting:
             return list(self.summaries)
-        truth, scores, weight = _join(self.waiting)
+        truth, scores, weight = _join_batches(self.waiting)
         weight = forgetting.weigh(weight, self.n_summarised, self.n_rows)
         recent = _exact_summaries(Sample(plan.task, truth, scores, weight), plan)
         if not self.summaries:
@@ -186,6 +187,7 @@ def _by_label(plan: Plan) -> bool:
 
 
 def _exact_summaries(sample: Sample, plan: Plan) -> list[Summary]:
+    """Summarise some rows with an entry for each score: once, or for each label."""
     if not _by_label(plan):
         problem = plan.form.problem(sample, plan)
         assert problem is not None
@@ -196,7 +198,8 @@ def _exact_summaries(sample: Sample, plan: Plan) -> list[Summary]:
     return [Summary.of(Sweep(Tally.of(labels.part(label)), plan.objective)) for label in range(labels.n_parts)]
 
 
-def _join(batches: tuple[_Batch, ...]) -> _Batch:
+def _join_batches(batches: tuple[_Batch, ...]) -> _Batch:
+    """Stack batches of labels, scores and weights into one."""
     truths, scores, weights = zip(*batches, strict=True)
     weight: Any = None
     if any(given is not None for given in weights):
@@ -259,6 +262,7 @@ def _estimate_and_extremes(summary: Summary, objective: Objective) -> tuple[Valu
 
 
 def _test_worst_case(objective: Objective, extremes: list[Values]) -> ConstraintTest:
+    """Test each constraint at the worse of its extreme values, which run along the first axis."""
     worst = []
     for constraint, (value, undefined) in zip(objective.constraints, extremes, strict=True):
         worst_of = np.min if constraint.at_least else np.max

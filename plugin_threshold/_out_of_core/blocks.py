@@ -125,7 +125,7 @@ def check_block(block: Block) -> BlockStats:
             labels = (read_label_matrix if is_label_matrix(piece.y_true) else read_vector)(piece.y_true, "y_true")
             scores = read_scores(piece.y_score)
             weight = read_weight_values(piece.weight, len(labels))
-            kinds = _kinds(labels)
+            kinds = _rows_of_each_class(labels)
         except NeedsAllRows:
             raise
         except ValueError as error:
@@ -162,7 +162,8 @@ def slice_rows(column: Any, start: int, stop: int) -> Any:
     return column
 
 
-def _kinds(labels: Array) -> dict[Any, Array]:
+def _rows_of_each_class(labels: Array) -> dict[Any, Array]:
+    """Mark the rows of each class. In a label matrix, the classes are having a label and having none."""
     if labels.ndim == 2:
         labels = np.asarray(labels.any(axis=1))
     if labels.dtype.kind in "biuf":

@@ -30,7 +30,7 @@ def tune_partitions(inputs: Inputs, options: Options) -> ThresholdResult:
     # Report a typing mistake before the data are read.
     get_metric(options.metric)
     check_syntax(options.constraints)
-    columns = [_checked(getattr(inputs, name), name) for name in _NAMES]
+    columns = [_check_column(getattr(inputs, name), name) for name in _NAMES]
     try:
         _require_options_for_blocks(options)
         _require_one_order(columns)
@@ -46,6 +46,7 @@ def tune_partitions(inputs: Inputs, options: Options) -> ThresholdResult:
 
 
 def _require_options_for_blocks(options: Options) -> None:
+    """Refuse the options that need all rows in one place."""
     if options.search != "auto" and not read_search(options.search).is_exact:
         raise NeedsAllRows(f"search={options.search!r} is not the exhaustive search")
     form = read_form(options.form)
@@ -65,11 +66,11 @@ class _Partitions:
 
     def fold(self, summarise: Callable[[Block], Any], merge: Callable[[Any, Any], Any]) -> Any:
         """Merge the blocks' summaries along a fixed tree, so that it does not matter which worker does what."""
-        of_block = dask.delayed(functools.partial(_summarise, summarise), traverse=False)
-        of_several = dask.delayed(functools.partial(_merge, merge), traverse=False)
-        level = [of_block(number, triple) for number, triple in enumerate(self.triples)]
+        summarise_block = dask.delayed(functools.partial(_summarise, summarise), traverse=False)
+        merge_several = dask.delayed(functools.partial(_merge, merge), traverse=False)
+        level = [summarise_block(number, triple) for number, triple in enumerate(self.triples)]
         while len(level) > 1:
-            level = [of_several(*level[i : i + _MERGED_AT_ONCE]) for i in range(0, len(level), _MERGED_AT_ONCE)]
+            level = [merge_several(*level[i : i + _MERGED_AT_ONCE]) for i in range(0, len(level), _MERGED_AT_ONCE)]
         return level[0].compute()
 
 
@@ -82,7 +83,8 @@ def _merge(merge: Callable[[Any, Any], Any], *summaries: Any) -> Any:
     return functools.reduce(merge, summaries)
 
 
-def _checked(column: Any, name: str) -> Any:
+def _check_column(column: Any, name: str) -> Any:
+    """Check one input, and give a Dask matrix whole rows in each block."""
     if not dask.is_dask_collection(column):
         if name != "sample_weight" and not np.ndim(column):
             raise ValueError(f"{name} must have one row per example; got {column!r}.")
@@ -137,14 +139,16 @@ def _side_by_side(columns: list[Any]) -> list[Any]:
         n_shuffles = len(dask_shuffles(bundled.optimize()))
         if not n_shuffles or all(len(dask_shuffles(column)) == n_shuffles for column in alone):
             return list(bundled.to_delayed())
-    parts = [_parts(column) if _has_rows(column) else [column] * with_rows[0].npartitions for column in columns]
+    parts = [
+        _blocks_of_column(column) if _has_rows(column) else [column] * with_rows[0].npartitions for column in columns
+    ]
     return [dask.delayed(_triple)(*triple) for triple in zip(*parts, strict=True)]
 
 
 def _realigned(columns: list[Any]) -> list[Any]:
     """Cut all inputs wherever one of them has a boundary."""
-    parts = {index: _parts(column) for index, column in enumerate(columns) if _has_rows(column)}
-    lengths = dask.compute(*(_lengths(columns[index], parts[index]) for index in parts))
+    parts = {index: _blocks_of_column(column) for index, column in enumerate(columns) if _has_rows(column)}
+    lengths = dask.compute(*(_lengths_of_blocks(columns[index], parts[index]) for index in parts))
     edges = {index: np.cumsum([0, *sizes]) for index, sizes in zip(parts, lengths, strict=True)}
     n_rows = edges[0][-1]
     for index, bounds in edges.items():
@@ -165,7 +169,8 @@ def _realigned(columns: list[Any]) -> list[Any]:
     return triples or [([], [], None)]
 
 
-def _parts(column: Any) -> list[Any]:
+def _blocks_of_column(column: Any) -> list[Any]:
+    """Split one input into blocks of rows, which are delayed if it is Dask's."""
     if dask.is_dask_collection(column):
         # Optimised apart, columns of one shuffled table would each be shuffled anew, and in another order.
         parts = column.to_delayed(optimize_graph=False)
@@ -174,7 +179,8 @@ def _parts(column: Any) -> list[Any]:
     return [slice_rows(column, start, start + step) for start in range(0, len(column), step)]
 
 
-def _lengths(column: Any, parts: list[Any]) -> list[Any]:
+def _lengths_of_blocks(column: Any, parts: list[Any]) -> list[Any]:
+    """Give the number of rows in each block, which is delayed where Dask does not know it."""
     if not dask.is_dask_collection(column):
         return [len(part) for part in parts]
     if _is_array(column) and not np.isnan(column.shape[0]):

@@ -220,7 +220,7 @@ class _Passes(NamedTuple):
         for _, labels, scores, weight in block.pieces():
             sample = self.reader.sample(labels, scores, weight)
             if len(sample):
-                results = self.merge(results, self._of_sample(sample))
+                results = self.merge(results, self._run_on_block(sample))
         return results
 
     def merge(self, first: _PassResults, second: _PassResults) -> _PassResults:
@@ -232,7 +232,8 @@ class _Passes(NamedTuple):
             parts[index] = _Part(ours.fixed + theirs.fixed, ours.initial_sums + theirs.initial_sums, summary)
         return _PassResults((first.fingerprint + second.fingerprint) % 2**64, parts)
 
-    def _of_sample(self, sample: Sample) -> _PassResults:
+    def _run_on_block(self, sample: Sample) -> _PassResults:
+        """Run each search's pass on one block of rows."""
         problems = self.reader.problems(sample)
         parts = {}
         for index, one_pass in self.passes.items():

@@ -136,6 +136,7 @@ def choose_axis(scores: Array, progress: Array, marks: list[float]) -> Axis:
 
 
 def _with_margin(values: Array) -> tuple[float, float]:
+    """Give the range of some values, with a little room on both sides."""
     low = float(values.min())
     high = float(values.max())
     span = high - low

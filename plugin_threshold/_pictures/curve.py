@@ -48,7 +48,8 @@ class Curve:
         self.counts = sweep.counts
         self.edges = np.concatenate([scores, just_above(scores[-1:])], dtype=np.float64)
         # Rows that did not tune the rule may have no threshold that meets the constraints.
-        self._allowed = np.broadcast_to(self.objective.constraints.test(sweep.values).met, len(self.edges))
+        is_met = self.objective.constraints.test(sweep.values).met  # one True, if there are no constraints
+        self._allowed = np.broadcast_to(is_met, len(self.edges))
         self._rates = {name: sweep.values(rate) for name, rate in rates.items()}
         self._values = None if metric.is_black_box else sweep.values(metric)
         self._call = functools.cache(problem.call) if problem.call else None

@@ -139,6 +139,7 @@ def untuned_counts(tuned: TunedRuleOnSample) -> Confusion | None:
 
 
 def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
+    """Store the metric at the thresholds that are worth drawing, with its band."""
     tuned = every.tuned
     marks = [mark for mark in (data.threshold, data._baseline_mark) if isinstance(mark, float)]
     data._axis = every.axis(marks)
@@ -202,6 +203,7 @@ def _points_of_band(thresholds: Array, marks: list[float], n_points: int, direct
 
 
 def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
+    """Store each label's, class's or segment's threshold, and its value before and after tuning."""
     task = tuned.sample.task
     rule = tuned.rule
     metric = _metric_of_one_label(tuned)

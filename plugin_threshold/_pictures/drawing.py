@@ -57,6 +57,7 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
 
 
 def _mark_chosen(ax: "Axes", data: PlotData, color: Any) -> None:
+    """Mark the rule's threshold or, if it has several, the level of its value."""
     gives = f"gives {data._show_value(data.value)}"
     if data._has_one_threshold:
         label = f"Chosen threshold {data._show(data.threshold)} {gives}"
@@ -66,6 +67,7 @@ def _mark_chosen(ax: "Axes", data: PlotData, color: Any) -> None:
 
 
 def _mark_default(ax: "Axes", data: PlotData, *, is_brief: bool) -> None:
+    """Mark the untuned threshold or, if it is not on this axis, the level of its value."""
     if data.baseline is None:
         return
     value = data._show_value(data.baseline)
@@ -189,6 +191,7 @@ def height_for(data: PlotData) -> float:
 
 
 def _draw_rows(labels: dict[str, Array], metric: str, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    """Draw a row for each label, with its value before and after tuning, and its threshold at the side."""
     rows = np.arange(len(labels["label"]))
     (line,) = ax.plot(labels["value"], rows, **CHOSEN | style)
     if "baseline" in labels:

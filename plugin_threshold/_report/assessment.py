@@ -27,7 +27,7 @@ def page_of_assessment(
         *(paragraph(sentence, "warning") for sentence in sentences.warnings),
         decision(sentences.decision, " ".join(sentences.remarks)),
         *map(paragraph, [sentences.expectation, *sentences.on_gain]),
-        _targets(tuned, findings, level, statuses),
+        _section_of_targets(tuned, findings, level, statuses),
         section(
             "What to expect",
             "On new rows like these. The true value is likely to lie in its interval.",
@@ -54,7 +54,8 @@ def _name_of_rule(tuned: TunedRuleOnSample) -> str:
     return "Thresholds" if np.ndim(rule.threshold) else "Threshold"
 
 
-def _targets(tuned: TunedRuleOnSample, findings: Findings, level: float, statuses: dict[str, str]) -> str:
+def _section_of_targets(tuned: TunedRuleOnSample, findings: Findings, level: float, statuses: dict[str, str]) -> str:
+    """Write a badge and a sentence for each target."""
     sentences = {target.number: on_target(tuned, target, level) for target in findings.targets}
     rows = []
     for number, constraint in enumerate(tuned.plan.objective.constraints):
@@ -69,6 +70,7 @@ def _targets(tuned: TunedRuleOnSample, findings: Findings, level: float, statuse
 
 
 def _describe_rows(tuned: TunedRuleOnSample) -> str:
+    """Say which rows the pictures show."""
     rows = f"the {tuned.n_rows:,} rows"
     if tuned.stands_for is not None:
         rows = f"{len(tuned.sample):,} rows that stand for {rows}"
@@ -80,6 +82,7 @@ def _describe_rows(tuned: TunedRuleOnSample) -> str:
 
 
 def _describe_search(tuned: TunedRuleOnSample) -> str:
+    """Write the footnote, as HTML: the exact threshold, and how it was found."""
     result = tuned.result
     is_single = tuned.rule._form.is_single and not tuned.words
     if is_single:

@@ -84,11 +84,11 @@ def _captions(data: PlotData) -> dict[str, tuple[str, str]]:
     title = f"Each {data._part}'s {data._label_metric}"
     if data.baseline is not None:
         title += ", before and after tuning"
-    of_labels = {"labels": (title, "")}
+    label_view = {"labels": (title, "")}
     # The view that shows the rule itself comes first.
     if data._has_one_threshold:
-        return captions | of_labels
-    return of_labels | captions
+        return captions | label_view
+    return label_view | captions
 
 
 def _draw_view(data: PlotData, kind: str, ax: "Axes") -> None:

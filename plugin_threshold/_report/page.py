@@ -90,6 +90,7 @@ def render_for_notebook(page: Page) -> str | None:
 
 
 def _body(page: Page, source: str | None) -> str:
+    """Write the report as one HTML element: the verdict, a line of facts, and the parts."""
     facts = filter(None, [page.title, source, page.rows, datetime.date.today().isoformat()])
     verdict = f"<b>{SIGNS[page.tone]} {page.tone.capitalize()}</b> {escape(page.reason)}"
     head = f'<header class="pt-{page.tone}"><h1>{verdict}</h1></header>'
@@ -100,6 +101,7 @@ def _body(page: Page, source: str | None) -> str:
 
 
 def _as_html(part: Part) -> str:
+    """Draw a part's pictures, if it is not HTML already."""
     if isinstance(part, str):
         return part
     if isinstance(part, Figure):

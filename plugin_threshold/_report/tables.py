@@ -87,6 +87,7 @@ def _estimates_by_part(columns: dict[str, list[Any]]) -> dict[Any, dict[str, Est
 
 
 def _estimates_of_parts(by_part: dict[Any, dict[str, Estimate]], noun: str, level: str) -> str:
+    """Write a table with a row for each label, class or segment."""
     first = next(iter(by_part.values()))
     names = [name for name in first if name in _FOR_EACH_PART]
     head = [Cell(noun.capitalize())]
@@ -154,7 +155,7 @@ def confusion(tuned: TunedRuleOnSample) -> str:
         cells = [Cell(_show_count(now, after.n))]
         if before is not None:
             was = getattr(before, count)
-            cells = [Cell(_show_count(was, after.n)), *cells, _change(now - was, after.n, is_good)]
+            cells = [Cell(_show_count(was, after.n)), *cells, _cell_of_change(now - was, after.n, is_good)]
         rows.append(row([Cell(name, term), *cells]))
 
     note = "Counts of rows" if tuned.sample.weight is None else "Counts of weighted rows"
@@ -205,6 +206,7 @@ def alternatives(curve: Curve, data: PlotData) -> str:
 
 
 def _note_on_alternatives(curve: Curve, data: PlotData, points: dict[str, Array]) -> str:
+    """Write the caption of the table of other thresholds."""
     if data.labels is None:
         note = "What each threshold would do."
     else:
@@ -345,7 +347,8 @@ def _show_count(count: float, whole: float) -> str:
     return f"{count:z.3g}"
 
 
-def _change(change: float, whole: float, is_good: bool | None) -> Cell:
+def _cell_of_change(change: float, whole: float, is_good: bool | None) -> Cell:
+    """Show a change in a count with its sign, coloured by whether it is for the better."""
     size = _show_count(abs(change), whole)
     if size == "0":
         return Cell(size)

@@ -52,7 +52,7 @@ def _columns_in_order(rule: Rule, score: Any) -> list[str]:
     return names if order is None else [names[index] for index in order]
 
 
-def _two_classes(sql: Sql, form: Binary, rule: Rule) -> Any:
+def _write_two_classes(sql: Sql, form: Binary, rule: Rule) -> Any:
     return _at_threshold(sql, rule, rule.threshold)
 
 
@@ -61,7 +61,7 @@ def _at_threshold(sql: Sql, rule: Rule, threshold: float) -> Any:
     return sql.case([(sql.reaches(sql.score, threshold), positive)], negative)
 
 
-def _segments(sql: Sql, form: Segments, rule: Rule) -> Any:
+def _write_segments(sql: Sql, form: Segments, rule: Rule) -> Any:
     branches = [(test, _at_threshold(sql, rule, rule.threshold[index])) for test, index in sql.segment_tests()]
     # Without a shared threshold, a segment that the rule lacks gives NULL.
     if rule.shared_threshold is None:
@@ -69,7 +69,7 @@ def _segments(sql: Sql, form: Segments, rule: Rule) -> Any:
     return sql.case(branches, _at_threshold(sql, rule, rule.shared_threshold))
 
 
-def _bands(sql: Sql, form: Bands, rule: Rule) -> Any:
+def _write_bands(sql: Sql, form: Bands, rule: Rule) -> Any:
     lowest, *others = sql.labels(rule._task.decode(form.decisions(rule)))
     branches = [
         (sql.reaches(sql.score, threshold), label) for threshold, label in zip(rule.threshold, others, strict=True)
@@ -78,14 +78,14 @@ def _bands(sql: Sql, form: Bands, rule: Rule) -> Any:
     return sql.case(branches[::-1], lowest)
 
 
-def _top_class_or_undecided(sql: Sql, form: AbstainAmongClasses, rule: Rule) -> Any:
+def _write_top_class(sql: Sql, form: AbstainAmongClasses, rule: Rule) -> Any:
     decisions = np.append(np.arange(len(rule.classes)), -1)
     *classes, undecided = sql.labels(rule._task.decode(decisions))
     is_sure = sql.reaches(sql.greatest(sql.scores), rule.threshold)
     return sql.case([(is_sure, sql.argmax(sql.scores, classes))], undecided)
 
 
-def _class_weights(sql: Sql, form: ClassWeights, rule: Rule) -> Any:
+def _write_class_weights(sql: Sql, form: ClassWeights, rule: Rule) -> Any:
     if rule.class_weights is None:
         adjusted = [score + sql.number(offset) for score, offset in zip(sql.scores, rule.class_offsets, strict=True)]
     else:
@@ -93,7 +93,7 @@ def _class_weights(sql: Sql, form: ClassWeights, rule: Rule) -> Any:
     return sql.argmax(adjusted, sql.labels(rule.classes))
 
 
-def _least_cost(sql: Sql, form: LeastCost, rule: Rule) -> Any:
+def _write_least_cost(sql: Sql, form: LeastCost, rule: Rule) -> Any:
     sql.require_few(len(rule.classes), _MOST_COMPARED)
     adjusted = []
     for costs, offset in zip(rule.costs.T, rule.class_offsets, strict=True):
@@ -102,13 +102,13 @@ def _least_cost(sql: Sql, form: LeastCost, rule: Rule) -> Any:
     return sql.argmax(adjusted, sql.labels(rule.classes))
 
 
-def _labels(sql: Sql, form: SharedThreshold, rule: Rule) -> list[Any]:
+def _write_labels(sql: Sql, form: SharedThreshold, rule: Rule) -> list[Any]:
     thresholds = np.broadcast_to(rule.threshold, len(sql.scores)).tolist()
     passed = [sql.reaches(score, threshold) for score, threshold in zip(sql.scores, thresholds, strict=True)]
     return _within_limits(sql, rule, passed)
 
 
-def _relative(sql: Sql, form: Relative, rule: Rule) -> list[Any]:
+def _write_relative(sql: Sql, form: Relative, rule: Rule) -> list[Any]:
     sql.rule_out_negatives()
     # A row of zeros takes 1 as its top score.
     top = sql.call("COALESCE", sql.call("NULLIF", sql.greatest(sql.scores), 0.0), 1.0)
@@ -149,14 +149,14 @@ def _within_limits(sql: Sql, rule: Rule, passed: list[Any]) -> list[Any]:
 
 
 _WRITERS: dict[type[Form], Callable[[Sql, Any, Rule], Any]] = {
-    Binary: _two_classes,
-    Segments: _segments,
-    Grades: _bands,
-    Abstain: _bands,
-    AbstainAmongClasses: _top_class_or_undecided,
-    ClassWeights: _class_weights,
-    LeastCost: _least_cost,
-    SharedThreshold: _labels,
-    ThresholdPerLabel: _labels,
-    Relative: _relative,
+    Binary: _write_two_classes,
+    Segments: _write_segments,
+    Grades: _write_bands,
+    Abstain: _write_bands,
+    AbstainAmongClasses: _write_top_class,
+    ClassWeights: _write_class_weights,
+    LeastCost: _write_least_cost,
+    SharedThreshold: _write_labels,
+    ThresholdPerLabel: _write_labels,
+    Relative: _write_relative,
 }

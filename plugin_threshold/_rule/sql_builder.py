@@ -142,6 +142,7 @@ class Sql:
         return self._dialect.may_be_read_as_text(column) and not holds_own_name
 
     def _value_checks(self, column: Any) -> list[Any]:
+        """List the conditions under which a column's value can be decided. Other rows get NULL."""
         if column == self._segment:
             if are_numbers(self._segment_names):
                 return [self._dialect.is_finite(column)]

@@ -86,8 +86,8 @@ def check_constraints(sample: Sample, plan: Plan, decided: Matrix, rule: Decisio
     if not constraints:
         return ConstraintTest([], [])
     if constraints.metrics[0].average == "instance":
-        of_rows = count_rows(sample, decided)
-        values = [metric.of_parts(of_rows, sample.weight) for metric in constraints.metrics]
+        row_counts = count_rows(sample, decided)
+        values = [metric.of_parts(row_counts, sample.weight) for metric in constraints.metrics]
     else:
         counts = count_sample(sample, decided)
         values = [metric.of_all(counts) for metric in constraints.metrics]

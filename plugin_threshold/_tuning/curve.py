@@ -17,7 +17,7 @@ from ..search._sweep import Sweep
 from .direction import check_direction
 from .planning import make_plan, refuse_conflict_in
 from .positive import check_positive_class, choose_positive
-from .read import read_targets
+from .read import read_known_labels
 
 
 def threshold_curve(
@@ -100,7 +100,7 @@ def threshold_curve(
 
 def _read_for_curves(inputs: Inputs, options: Options, metrics: dict[str, Metric]) -> tuple[Sample, dict[str, Plan]]:
     """Take the steps of `read_for_tuning`, with a plan for each metric. They all share one positive class."""
-    labels, inputs, options = read_targets(inputs, options)
+    labels, inputs, options = read_known_labels(inputs, options)
     task = choose_positive(labels.task, options.pos_label, *metrics.values())
     sample = sample_to_tune(labels.for_task(task), inputs.y_score, inputs.sample_weight)
     if task.kind == "multiclass":

@@ -51,7 +51,7 @@ def check_direction(
     # Among sparse scores, flagging all that are stored may do well whichever way they run.
     if counts is not None and not sparse.issparse(sample.scores) and _separates_well(counts):
         return
-    test = _test(sample)
+    test = _test_direction(sample)
     is_suspect = has_all_rows and test.auc < _SUSPECT_AUC and test.z < -_SUSPECT_STANDARD_ERRORS
     if not test.is_clear and not is_suspect:
         return
@@ -80,11 +80,12 @@ def check_direction(
 
 def reversed_auc(sample: Sample) -> float | None:
     """Return the ROC AUC of upright scores if it is clearly below 1/2, and else None."""
-    test = _test(sample)
+    test = _test_direction(sample)
     return test.auc if test.is_clear else None
 
 
-def _test(sample: Sample) -> _RankTest:
+def _test_direction(sample: Sample) -> _RankTest:
+    """Run the rank test on a bounded number of independent rows."""
     sample = expanded(sample)
     if sample.groups is not None:
         # The test needs independent rows.

@@ -74,8 +74,8 @@ def read_rule(given: RuleLike, inputs: Inputs, options: Options) -> DecisionRule
 def _rule_of_threshold(threshold: Any, inputs: Inputs, options: Options) -> DecisionRule:
     """Make the rule that one threshold stands for. Its classes and columns are read as they would be for tuning."""
     rows = Inputs(inputs.y_true, inputs.y_score, inputs.sample_weight)
-    of_labels = Options(direction=options.direction, pos_label=options.pos_label, ignore_label=options.ignore_label)
-    sample, plan = read_for_tuning(rows, of_labels)
+    label_options = Options(direction=options.direction, pos_label=options.pos_label, ignore_label=options.ignore_label)
+    sample, plan = read_for_tuning(rows, label_options)
     task = sample.task
     if task.kind == "multiclass":
         raise ValueError(f"One threshold cannot decide among {len(task.classes)} classes. Pass a whole rule.")

@@ -23,7 +23,7 @@ from .positive import choose_positive, refuse_conflict
 def make_plan(task: Task, options: Options, *, tunes: bool = True) -> Plan:
     """Check the options, and resolve each "auto" from the task. This never warns, so it can be called again.
 
-    Unless it `tunes`, the plan only judges a given rule, and the limits of the searches do not apply.
+    If `tunes` is False, the plan only judges a given rule, and the limits of the searches do not apply.
     """
     # Read each option.
     metric = get_metric(options.metric)

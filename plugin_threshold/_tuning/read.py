@@ -22,7 +22,7 @@ def read_for_tuning(inputs: Inputs, options: Options) -> tuple[Sample, Plan]:
     """Check everything that a new rule is tuned from."""
     if inputs.segments is not None:
         options = replace(options, form=form_for_segments(options.form))
-    labels, inputs, options = read_targets(inputs, options)
+    labels, inputs, options = read_known_labels(inputs, options)
     plan = plan_for_labels(labels, inputs.y_true, options)
     labels = labels.for_task(plan.task)
     sample = sample_to_tune(
@@ -32,7 +32,7 @@ def read_for_tuning(inputs: Inputs, options: Options) -> tuple[Sample, Plan]:
     return sample, plan
 
 
-def read_targets(inputs: Inputs, options: Options) -> tuple[Labels, Inputs, Options]:
+def read_known_labels(inputs: Inputs, options: Options) -> tuple[Labels, Inputs, Options]:
     """Drop the rows that have `ignore_label`, and read the labels of the others.
 
     Returns those, and what is left of the inputs and the options.

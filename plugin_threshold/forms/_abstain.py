@@ -12,7 +12,7 @@ import numpy as np
 
 from .._counts.cuts import flag
 from .._errors import argument, either
-from .._inputs.labels import Task
+from .._inputs.labels import UNDECIDED, Task
 from .._inputs.sample import Sample
 from .._inputs.scores import task_scores
 from .._types import Array, Kind
@@ -90,7 +90,7 @@ class Abstain(Bands):
         return Abstain(_undecided_label(self.label, np.asarray(classes)))
 
     def decisions(self, rule: Rule) -> Array:
-        return np.array([0, -1, 1])
+        return np.array([0, UNDECIDED, 1])
 
     def margins(self, rule: Rule, columns: Array, *, as_logits: bool) -> Array:
         """Give the distance from the middle of the zone."""
@@ -139,7 +139,7 @@ class AbstainAmongClasses(Form):
             raise ValueError(f"A rule that abstains among several classes has one threshold; got {rule.threshold}.")
 
     def decide(self, rule: Rule, scores: Array) -> Array:
-        return np.where(flag(scores.max(axis=1), rule.threshold), scores.argmax(axis=1), -1)
+        return np.where(flag(scores.max(axis=1), rule.threshold), scores.argmax(axis=1), UNDECIDED)
 
     def margins(self, rule: Rule, columns: Array, *, as_logits: bool) -> Array:
         return columns
@@ -155,6 +155,7 @@ class AbstainAmongClasses(Form):
 
 
 def _undecided_label(label: Any, classes: Array) -> Any:
+    """Choose the label of undecided rows, and refuse one that is a class."""
     known = classes.tolist()
     if label is None:
         label = "undecided" if isinstance(known[0], str) else -1

@@ -68,5 +68,7 @@ class Bands(Form):
             numbers = numbers[::-1]
         edges = [show_number(number) for number in numbers]
         labels = rule._task.decode(self.decisions(rule)).tolist()
-        bands = map(Band, labels, [None, *edges], [*edges, None])
+        starts = [None, *edges]
+        ends = [*edges, None]
+        bands = map(Band, labels, starts, ends)
         return [band for band in bands if band.start != band.end]

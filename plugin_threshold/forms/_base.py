@@ -52,8 +52,8 @@ class Rule(Protocol):
 class Plan:
     """What to tune, and how: the user's `options`, checked against the labels.
 
-    Where a scorer was recognised as a named metric, `as_given` is the objective that calls the scorer. Unless it
-    `tunes`, the plan only judges a rule that was given.
+    Where a scorer was recognised as a named metric, `as_given` is the objective that calls the scorer. If
+    `tunes` is False, the plan only judges a rule that was given.
     """
 
     objective: Objective

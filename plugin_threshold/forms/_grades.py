@@ -115,6 +115,7 @@ class Grades(Bands):
 
 
 def _as_grades(order: Any, name: str) -> Array:
+    """Check the user's order of grades, and give it as an array."""
     labels = []
     if hasattr(order, "__len__") and not isinstance(order, str | set):
         labels = np.array(order, dtype=object).tolist()
@@ -127,6 +128,7 @@ def _as_grades(order: Any, name: str) -> Array:
 
 
 def _require_numbers(seen: Array, n_rows: int, name: str) -> None:
+    """Refuse labels that have no order of their own, or that look like scores."""
     if seen.dtype.kind not in "biuf":
         remedy = either("form=Grades(order=[...]), or make the labels an ordered categorical", "--order")
         raise ValueError(

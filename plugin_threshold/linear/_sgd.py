@@ -115,7 +115,7 @@ class MetricSGDClassifier(LinearClassifier):
             for _ in progress(range(n_passes), "pass"):
                 order = random.permutation(len(truth))
                 learner.learn(objective, features[order], truth[order], self.step, self.batch_size)
-        return self._adopt(X, objective, learner, n_passes)
+        return self._store_fit(X, objective, learner, n_passes)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn from more rows, in the order given. A failed call leaves the classifier as it was.
@@ -154,7 +154,7 @@ class MetricSGDClassifier(LinearClassifier):
             require_same_order(X=X, y=y)
             objective = objective_of_counts(self.metric, self._task, type(self).__name__, checked=True)
         learner.learn(objective, features, truth, self.step, self.batch_size)
-        return self._adopt(X, objective, learner, 1)
+        return self._store_fit(X, objective, learner, 1)
 
     def _stream_options(self) -> tuple[Any, ...]:
         return repr(get_metric(self.metric)), self.method, self.pos_label
@@ -166,7 +166,8 @@ class MetricSGDClassifier(LinearClassifier):
         if self.max_iter is not None:
             check_count("max_iter", self.max_iter, 1)
 
-    def _adopt(self, X: Any, objective: Objective, learner: "_Learner", n_passes: int) -> Self:
+    def _store_fit(self, X: Any, objective: Objective, learner: "_Learner", n_passes: int) -> Self:
+        """Set the fitted attributes from a learner that has finished."""
         task = objective.metric.task
         weights = learner.model()
         self._keep(X, task, weights[:-1], weights[-1] * learner.scale)

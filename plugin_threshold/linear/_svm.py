@@ -225,7 +225,7 @@ class StructuralSVM(LinearClassifier):
             has_collapsed = self._has_collapsed(found, features)
             if not has_collapsed:
                 break
-        self._warn_of(found, has_collapsed)
+        self._warn_if_unsolved(found, has_collapsed)
 
         # Weights that are all zero tie on every row. The tie goes to the class with the larger factor.
         leans_negative = not found.weights.any() and factors[~truth][0] > factors[truth][0]
@@ -239,7 +239,8 @@ class StructuralSVM(LinearClassifier):
         flagged = features @ found.weights[:-1] + found.weights[-1] >= 0
         return bool(found.at_zero - found.objective <= self.tol or flagged.all() or not flagged.any())
 
-    def _warn_of(self, found: Solution, has_collapsed: bool) -> None:
+    def _warn_if_unsolved(self, found: Solution, has_collapsed: bool) -> None:
+        """Warn of a solution that has not converged, or that has collapsed."""
         if found.gap > self.tol:
             warn(
                 f"After {found.n_iter} rounds the objective may still be {found.gap:.3g} above its minimum. Scale the "

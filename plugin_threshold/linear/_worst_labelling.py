@@ -102,16 +102,19 @@ class WorstLabelling:
             low_b, high_b, low_a, high_a = _halve(low_b, high_b, low_a, high_a)
         return pair
 
-    def _by_tiles(self, u: Array, v: Array, maxima: Array) -> tuple[int, int]:
-        """Search for any Δ, by trying tiles of the grid in the order of their bounds until none can do better."""
+    def _by_tiles(self, u: Array, v: Array, max_shortfall: Array) -> tuple[int, int]:
+        """Search for any Δ, by trying tiles of the grid in the order of their bounds until none can do better.
+
+        `max_shortfall` has the largest Δ in each tile, in shape (tiles of u, tiles of v).
+        """
         tiles_a = _tiles(len(u))
         tiles_b = _tiles(len(v))
-        bounds = (maxima + u[tiles_a].max(axis=1)[:, None] + v[tiles_b].max(axis=1)).ravel()
+        bounds = (max_shortfall + u[tiles_a].max(axis=1)[:, None] + v[tiles_b].max(axis=1)).ravel()
         best = -np.inf
         pair = (0, 0)
         while (bounds > best).any():
-            left = np.flatnonzero(bounds > best)
-            tried = left[np.argsort(-bounds[left])[:_TILES_AT_ONCE]]
+            remaining = np.flatnonzero(bounds > best)
+            tried = remaining[np.argsort(-bounds[remaining])[:_TILES_AT_ONCE]]
             tile_a, tile_b = np.divmod(tried, len(tiles_b))
             a, b = np.broadcast_arrays(tiles_a[tile_a, :, None], tiles_b[tile_b, None, :])
             values = self.shortfall(a, b) + u[a] + v[b]

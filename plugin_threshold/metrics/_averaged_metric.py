@@ -110,7 +110,7 @@ class AveragedMetric:
     def combine(self) -> averages.Average:
         """How the counts of labels, classes or rows become one value."""
         fill = self.at_zero_division.value
-        of_classes = self.task.kind != "multilabel"
+        has_classes = self.task.kind != "multilabel"
         if self._is_of_all_classes:
             name, scale, shift = self.base._affine()
             if name in averages.Agreement.NAMES:
@@ -119,8 +119,8 @@ class AveragedMetric:
         if self.average == "weighted":
             return averages.Mean(self._of_part, fill, averages.by_support)
         if self.average in ("macro", "instance"):
-            of_labels = averages.equally if self.task.ignore_label is None else averages.if_counted
-            return averages.Mean(self._of_part, fill, averages.if_seen if of_classes else of_labels)
+            importance = averages.equally if self.task.ignore_label is None else averages.if_counted
+            return averages.Mean(self._of_part, fill, averages.if_seen if has_classes else importance)
         return averages.Pooled(self._of_one_matrix)
 
     @cached_property
@@ -142,9 +142,11 @@ class AveragedMetric:
     def of_counts(self, counts: Confusion) -> Values:
         """Evaluate single confusion matrices: of two classes, of one label, or of pooled labels."""
         if self.averages_two_classes:
-            of_positives = self.combine.terms(counts)
-            of_negatives = self.combine.terms(flipped(counts))
-            return self.combine.finish([ours + theirs for ours, theirs in zip(of_positives, of_negatives, strict=True)])
+            positive_terms = self.combine.terms(counts)
+            negative_terms = self.combine.terms(flipped(counts))
+            return self.combine.finish(
+                [ours + theirs for ours, theirs in zip(positive_terms, negative_terms, strict=True)]
+            )
         if self.judges_other_class:
             counts = flipped(counts)
         return self._of_one_matrix(counts)
@@ -198,6 +200,7 @@ class AveragedMetric:
         return self.base._values(counts, self.at_zero_division, infinite=self.may_be_infinite)
 
     def _of_segments(self, counts: Confusion) -> Values:
+        """Combine the counts of the segments, which run along the last axis, as `across` says."""
         if self.across == "pooled":
             return self.of_counts(counts._map(partial(np.sum, axis=-1)))
         if self.across == "macro":
@@ -236,7 +239,7 @@ def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> Ave
     """Settle the average of a metric on a task."""
     named = read_average(average, metric)
     if isinstance(metric.definition, MatrixMetric):
-        return _of_whole_matrix(metric, metric.definition, task, named)
+        return _apply_matrix_metric(metric, metric.definition, task, named)
     if task.undecided is None and counts_in(metric._term()) & {"up", "un"}:
         raise ValueError(
             f"{metric.name} counts undecided rows, and only a rule that abstains has any. "
@@ -261,7 +264,10 @@ def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> Ave
     return AveragedMetric(metric, task, named)
 
 
-def _of_whole_matrix(metric: BaseMetric, definition: MatrixMetric, task: Task, average: str | None) -> AveragedMetric:
+def _apply_matrix_metric(
+    metric: BaseMetric, definition: MatrixMetric, task: Task, average: str | None
+) -> AveragedMetric:
+    """Apply a cost matrix or a weighted kappa to a task. For two classes it becomes a formula."""
     definition = definition.for_task(task)
     if metric.greater_is_better != (definition.costs is None):
         raise ValueError(
@@ -291,7 +297,7 @@ def _evaluate_black_box(
     task = averaged.task
     average = averaged.average
     if average in (None, "binary"):
-        return _call(metric, task, truth, decided, weight, params)
+        return _call_on_labels(metric, task, truth, decided, weight, params)
     if task.kind != "multilabel":
         truth = truth[:, None] == np.arange(len(task.classes))
         decided = decided[:, None] == np.arange(len(task.classes))
@@ -302,18 +308,21 @@ def _evaluate_black_box(
         )
     if average == "micro":
         cell_weight = None if weight is None else np.repeat(weight, truth.shape[1])
-        return _call(metric, TWO_CLASSES, truth.ravel(), decided.ravel(), cell_weight, params)
+        return _call_on_labels(metric, TWO_CLASSES, truth.ravel(), decided.ravel(), cell_weight, params)
     if average == "instance":
-        rows = [_call(metric, TWO_CLASSES, *pair, None, params) for pair in zip(truth, decided, strict=True)]
+        rows = [_call_on_labels(metric, TWO_CLASSES, *pair, None, params) for pair in zip(truth, decided, strict=True)]
         return float(np.average(rows, weights=weight))
-    labels = [_call(metric, TWO_CLASSES, *pair, weight, params) for pair in zip(truth.T, decided.T, strict=True)]
+    labels = [
+        _call_on_labels(metric, TWO_CLASSES, *pair, weight, params) for pair in zip(truth.T, decided.T, strict=True)
+    ]
     support = truth.sum(axis=0) if weight is None else weight @ truth
     return float(np.average(labels, weights=support if average == "weighted" else None))
 
 
-def _call(
+def _call_on_labels(
     metric: BaseMetric, task: Task, truth: Matrix, decided: Matrix, weight: Array | None, params: dict[str, Any]
 ) -> float:
+    """Call the user's function, and choose a value if it divides by zero."""
     with suppress(ZeroDivisionError):
         return _call_once(metric, task, truth, decided, weight, params)
     if not metric.greater_is_better:
@@ -330,6 +339,7 @@ def _call(
 def _call_once(
     metric: BaseMetric, task: Task, truth: Matrix, decided: Matrix, weight: Array | None, params: dict[str, Any]
 ) -> float:
+    """Call the user's function on labels in the form that it expects."""
     function = metric.definition
     assert callable(function)
     if weight is not None:

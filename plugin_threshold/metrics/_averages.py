@@ -106,7 +106,11 @@ class Agreement:
 
 
 def across_segments(how: str, low: Numbers, high: Numbers, undefined: Numbers, *, sign: float) -> Values:
-    """Give the "gap", the "ratio" or, for "each", the worse of a metric's lowest and highest value in any segment."""
+    """Compare a metric's lowest and highest value in any segment.
+
+    A "gap" is their difference, and a "ratio" their quotient. For "each" it is the worse one, which is the lowest if
+    `sign` is positive.
+    """
     with np.errstate(all="ignore"):
         if how == "gap":
             return Values(high - low, undefined)

@@ -165,17 +165,18 @@ def evaluate_opaque(define: _Define, counts: Confusion) -> Values:
     """Call `define` on whole arrays where that works, and else on one matrix at a time."""
     shaped = np.broadcast_arrays(*counts._counts())
     table = np.array([count.ravel() for count in shaped], dtype=np.float64)
-    value = _on_arrays(define, table)
+    value = _call_on_arrays(define, table)
     undefined = np.zeros(len(value), dtype=bool)
     # Only a call on plain numbers tells a division by zero from another NaN.
     pending = np.flatnonzero(~np.isfinite(value))
     with np.errstate(divide="raise", invalid="raise", over="ignore"):
         for index, matrix in zip(pending, table[:, pending].T.tolist(), strict=True):
-            value[index], undefined[index] = _on_numbers(define, matrix)
+            value[index], undefined[index] = _call_on_numbers(define, matrix)
     return Values(value.reshape(shaped[0].shape), undefined.reshape(shaped[0].shape))
 
 
-def _on_arrays(define: _Define, table: Array) -> Array:
+def _call_on_arrays(define: _Define, table: Array) -> Array:
+    """Evaluate all columns of `table` (4 or 6, n) in one call. They are all NaN if the function cannot do that."""
     unknown = np.full(table.shape[1], np.nan)
     try:
         with np.errstate(all="ignore"):
@@ -184,7 +185,7 @@ def _on_arrays(define: _Define, table: Array) -> Array:
                 return unknown
             # A function such as np.max would mix the thresholds up without failing.
             for index in {0, len(value) // 2, len(value) - 1}:
-                alone, undefined = _on_numbers(define, table[:, index].tolist())
+                alone, undefined = _call_on_numbers(define, table[:, index].tolist())
                 if not undefined and not np.isclose(alone, value[index], rtol=1e-9, atol=0, equal_nan=True):
                     return unknown
     except Exception:  # A real fault shows again in the calls on numbers.
@@ -192,7 +193,8 @@ def _on_arrays(define: _Define, table: Array) -> Array:
     return value
 
 
-def _on_numbers(define: _Define, matrix: list[float]) -> tuple[float, bool]:
+def _call_on_numbers(define: _Define, matrix: list[float]) -> tuple[float, bool]:
+    """Evaluate one confusion matrix, and say whether that divided by zero."""
     try:
         value = define(confusion_of(matrix))
     except ZeroDivisionError:

@@ -135,6 +135,7 @@ class ConstraintTest:
         return [constraint.holds(value) for constraint, value in zip(self.constraints, self.values, strict=True)]
 
     def _describe_reachable(self, index: int) -> str:
+        """Say how near any candidate comes to one constraint."""
         constraint = self.constraints[index]
         value, undefined = self.values[index]
         counts = ~undefined & ~np.isnan(value)
@@ -161,7 +162,7 @@ def read_constraints(
     if isinstance(constraints, Mapping):
         return _by_label(constraints, task)
     texts = constraints if isinstance(constraints, list | tuple) else [constraints]
-    parsed = tuple(_parse(text) for text in texts)
+    parsed = tuple(_parse_constraint(text) for text in texts)
     for constraint in parsed:
         if constraint.across and not segmented:
             remedy = either(
@@ -200,6 +201,7 @@ def _by_label(constraints: Mapping[Any, Any], task: Task | None) -> tuple[Constr
 
 
 def _find_label(key: Any, task: Task) -> int:
+    """Find the index of the label that a key names or numbers."""
     # Columns can have numbers as their names, and then a number is a name.
     names = task.label_names or ()
     if str(key) in names:
@@ -211,7 +213,8 @@ def _find_label(key: Any, task: Task) -> int:
     raise ValueError(f"{either('constraints', '--constraint')} names the label {key!r}, but the labels are {known}.")
 
 
-def _parse(text: object) -> Constraint:
+def _parse_constraint(text: object) -> Constraint:
+    """Read text such as "recall >= 0.9"."""
     match = None
     if isinstance(text, str):
         match = _SYNTAX.fullmatch(text.strip().replace("≥", ">=").replace("≤", "<="))

@@ -131,6 +131,7 @@ def _times(form: Affine, factor: float) -> Affine:
 
 
 def _plus(left: Affine, right: Affine) -> Affine:
+    """Add two terms. The sum keeps a core only if the other is a constant."""
     shift = left.shift + right.shift
     if right.scale == 0:
         return left._replace(shift=shift)

@@ -48,7 +48,7 @@ def weighted_error(fp: float = 1.0, fn: float = 1.0) -> Metric:
     >>> weighted_error(fp=1, fn=20)
     Metric('fp + 20 * fn', greater_is_better=False)
     """
-    return Metric(_linear({"fp": _number("fp", fp, 0), "fn": _number("fn", fn, 0)}), greater_is_better=False)
+    return Metric(_linear_formula({"fp": _number("fp", fp, 0), "fn": _number("fn", fn, 0)}), greater_is_better=False)
 
 
 def weighted_accuracy(rho: float) -> Metric:
@@ -65,7 +65,7 @@ def weighted_accuracy(rho: float) -> Metric:
         ``((1 - rho) * tp + rho * tn) / n``.
     """
     rho = _number("rho", rho, 0, 1)
-    return Metric(f"({_linear({'tp': 1 - rho, 'tn': rho})}) / n")
+    return Metric(f"({_linear_formula({'tp': 1 - rho, 'tn': rho})}) / n")
 
 
 def linear_fractional(
@@ -90,7 +90,9 @@ def linear_fractional(
     >>> print(linear_fractional({"tp": 1}, {"tp": 1, "fp": 1, "fn": 5}))
     (tp) / (tp + fp + 5 * fn)
     """
-    return Metric(f"({_linear(numerator)}) / ({_linear(denominator)})", greater_is_better=greater_is_better)
+    return Metric(
+        f"({_linear_formula(numerator)}) / ({_linear_formula(denominator)})", greater_is_better=greater_is_better
+    )
 
 
 def cost_matrix(costs: Any) -> Metric:
@@ -123,7 +125,8 @@ def cost_matrix(costs: Any) -> Metric:
     return Metric(MatrixMetric("mean_cost", rows, (named[0], named[-1]) if named else None))
 
 
-def _linear(coefficients: Mapping[str, float]) -> str:
+def _linear_formula(coefficients: Mapping[str, float]) -> str:
+    """Write a sum of counts with these coefficients."""
     if not isinstance(coefficients, Mapping) or not coefficients or not set(coefficients) <= set(COUNTS):
         raise ValueError(f"Coefficients must be a dict whose keys are among {COUNTS}; got {coefficients!r}.")
     return " + ".join(

@@ -43,7 +43,7 @@ def parse_with_names(formula: str) -> Term:
             raise _Unreadable("'#' is not allowed.")
         with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
             tree = ast.parse(source, mode="eval")
-        return _convert(tree.body, 0)
+        return _convert_node(tree.body, 0)
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
         fault = "it is not valid arithmetic."
     except _Unreadable as error:
@@ -51,7 +51,8 @@ def parse_with_names(formula: str) -> Term:
     raise ValueError(f"Cannot read the formula {formula!r}: {fault} {_GRAMMAR}")
 
 
-def _convert(node: ast.expr, depth: int) -> Term:
+def _convert_node(node: ast.expr, depth: int) -> Term:
+    """Turn a node of Python's syntax tree into a term, and refuse all but arithmetic."""
     if depth > MAX_DEPTH:
         raise _Unreadable(f"it nests deeper than the limit of {MAX_DEPTH} operations.")
     match node:
@@ -60,23 +61,24 @@ def _convert(node: ast.expr, depth: int) -> Term:
         case ast.Name(id=name):
             return _convert_name(name)
         case ast.UnaryOp(op=ast.UAdd(), operand=operand):
-            return _convert(operand, depth + 1)
+            return _convert_node(operand, depth + 1)
         case ast.UnaryOp(op=ast.USub(), operand=operand):
-            return Expression("neg", (_convert(operand, depth + 1),))
+            return Expression("neg", (_convert_node(operand, depth + 1),))
         case ast.BinOp(op=ast.BitXor()):
             raise _Unreadable("write a power as **, not ^.")
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-            return Expression(_OPERATORS[type(op)], (_convert(left, depth + 1), _convert(right, depth + 1)))
+            return Expression(_OPERATORS[type(op)], (_convert_node(left, depth + 1), _convert_node(right, depth + 1)))
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in FUNCTIONS:
             if len(arguments) != FUNCTIONS[name].nin:
                 raise _Unreadable(f"{name} takes {FUNCTIONS[name].nin} argument(s), not {len(arguments)}.")
-            return Expression(name, tuple(_convert(argument, depth + 1) for argument in arguments))
+            return Expression(name, tuple(_convert_node(argument, depth + 1) for argument in arguments))
         case ast.Compare():
             raise _Unreadable("a comparison belongs in constraints, not in the metric.")
     raise _Unreadable(f"{ast.unparse(node)!r} is not allowed.")
 
 
 def _convert_name(name: str) -> Term:
+    """Check a name in a formula, and give its usual spelling."""
     if name in COUNTS:
         return name
     named = look_up(name)

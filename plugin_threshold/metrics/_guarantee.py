@@ -92,7 +92,7 @@ def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array |
     sides = (weight[truth], weight[~truth]) if has_two_sides else (weight, weight)
     if any(np.ptp(side) > 1e-12 * side[0] for side in sides):
         raise ValueError(
-            f"confidence counts rows, and weights that differ within a class void its guarantee. {_keep_weights()}"
+            f"confidence counts rows, and weights that differ within a class void its guarantee. {_weights_advice()}"
         )
     positive = float(sides[0][0])
     negative = float(sides[1][0])
@@ -100,12 +100,12 @@ def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array |
         if rate_of(constraint).mixes_classes and not math.isclose(positive, negative, rel_tol=1e-12):
             raise ValueError(
                 f"confidence counts rows, and weights that differ between the classes void its guarantee of "
-                f"{constraint.text!r}. {_keep_weights()}"
+                f"{constraint.text!r}. {_weights_advice()}"
             )
     return positive, negative
 
 
-def _keep_weights() -> str:
+def _weights_advice() -> str:
     return (
         f"Keep the weights, and leave out {argument('confidence')}: the target then holds on these rows, and "
         f"{either('assess_threshold', 'the report')} says how sure it is on new ones. A guarantee needs rows that were "

@@ -41,7 +41,7 @@ class MatrixMetric:
         if task.kind == "multilabel" or task.undecided is not None:
             raise ValueError(f"{self.name} needs exactly one class for each row. Write a formula over the counts.")
         if self.names is not None:
-            return self._by_name([*map(label_text, task.classes.tolist())], self.names)
+            return self._reorder_by_name([*map(label_text, task.classes.tolist())], self.names)
         if self.costs is not None and len(self.costs) != n_classes:
             raise ValueError(
                 f"The cost matrix has {len(self.costs)} rows, but there are {n_classes} classes, "
@@ -56,7 +56,8 @@ class MatrixMetric:
             )
         return self
 
-    def _by_name(self, classes: list[str], names: tuple[tuple[str, ...], ...]) -> "MatrixMetric":
+    def _reorder_by_name(self, classes: list[str], names: tuple[tuple[str, ...], ...]) -> "MatrixMetric":
+        """Put the named rows and columns in the order of the classes."""
         rows, columns = (match_names(classes, side) for side in names)
         if rows is None or columns is None:
             raise ValueError(

@@ -184,6 +184,7 @@ class Metric(Stored, BaseMetric):
         return repr(self), repr(self.pos_label), hidden
 
     def _read_text(self, text: str) -> None:
+        """Take the definition from a name or a formula."""
         word = text.strip().lower()
         named = look_up(word)
         is_a_name = re.fullmatch(r"[a-z_][\w.]*|", word) and word not in COUNTS and len(word) <= MAX_LENGTH
@@ -199,6 +200,7 @@ class Metric(Stored, BaseMetric):
             self.definition = text.strip()
 
     def _read_name_of_scorer(self, word: str, text: str) -> None:
+        """Take the definition from the name of one of scikit-learn's scorers."""
         if word.removeprefix("neg_").startswith(callables.THRESHOLD_FREE):
             raise callables.threshold_free_error(repr(text))
         if word == "neg_negative_likelihood_ratio":
@@ -221,6 +223,7 @@ class Metric(Stored, BaseMetric):
         self.greater_is_better = definition.costs is None
 
     def _read_callable(self, function: Callable[..., Any]) -> None:
+        """Take the definition from a function. Those of scikit-learn become our own formulas."""
         if isinstance(function, type):
             raise TypeError(f"The metric is the class {function.__name__}. Pass an instance: {function.__name__}().")
         known_as = callables.sklearn_name(function) or ""
@@ -346,6 +349,7 @@ def _task_for(metric: Metric, y_true: Any, y_pred: Any, pos_label: Any) -> Task:
 
 
 def _task_of_both(y_true: Array, y_pred: Array, pos_label: Any) -> Task:
+    """Find the task whose classes are those of the true and the predicted labels together."""
     labels = [*distinct_labels(y_true, "y_true").tolist(), *distinct_labels(y_pred, "y_pred").tolist()]
     if len(set(labels)) == 1:
         # With one class in sight, the other is a placeholder that no row has.

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._inputs.labels import UNDECIDED
 from .._rule.rule import DecisionRule
 from .._types import Array
 from ..forms import Abstain, Grades, Relative, Segments
@@ -43,7 +44,7 @@ def decisions_of_rule(graph: Graph, rule: DecisionRule, scores: str, adjust: Adj
     return _WRITERS[type(form)](graph, rule, scores, adjust)
 
 
-def _two_classes(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
+def _write_two_classes(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
     return _at_thresholds(graph, rule, scores, adjust(rule.threshold))
 
 
@@ -52,13 +53,13 @@ def _at_thresholds(graph: Graph, rule: DecisionRule, scores: str, thresholds: st
     return graph.labels(rule._task.decode(np.array([False, True])), passed)
 
 
-def _segments(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
+def _write_segments(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
     assert graph.segments is not None
     thresholds = np.concatenate([adjust(each).ravel() for each in (*rule.threshold, rule.shared_threshold)])
     return _at_thresholds(graph, rule, scores, graph.add("Gather", thresholds, graph.segments))
 
 
-def _bands(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
+def _write_bands(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
     form = rule._form
     assert isinstance(form, Bands)
     thresholds = np.concatenate([adjust(threshold).ravel() for threshold in rule.threshold])
@@ -68,16 +69,16 @@ def _bands(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str
     return graph.labels(rule._task.decode(form.decisions(rule)), band)
 
 
-def _top_class_or_undecided(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
+def _write_top_class(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
     n_classes = len(rule.classes)
     reached = graph.cast(graph.add("GreaterOrEqual", scores, adjust(rule.threshold)), np.float64)
     is_sure = graph.cast(graph.add("ReduceMax", reached, axes=[1], keepdims=0), bool)
     index = graph.add("Where", is_sure, _argmax(graph, scores), np.array(n_classes))
-    decisions = np.append(np.arange(n_classes), -1)
+    decisions = np.append(np.arange(n_classes), UNDECIDED)
     return graph.labels(rule._task.decode(decisions), index)
 
 
-def _class_weights(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
+def _write_class_weights(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
     if rule.class_weights is None:
         adjusted = graph.add("Add", scores, rule.class_offsets)
     else:
@@ -85,7 +86,7 @@ def _class_weights(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust
     return graph.labels(rule.classes, _argmax(graph, adjusted))
 
 
-def _least_cost(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
+def _write_least_cost(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
     # The terms are added in the order of `expected_costs`, which gives the very same floats.
     expected = graph.add("Mul", graph.columns(scores, [0]), rule.costs[0])
     for index in range(1, len(rule.costs)):
@@ -99,16 +100,16 @@ def _argmax(graph: Graph, matrix: str) -> str:
     return graph.add("ArgMax", matrix, axis=1, keepdims=0)
 
 
-def _labels(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
+def _write_labels(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
     passed = graph.add("GreaterOrEqual", scores, adjust(rule.threshold))
     return _within_limits(graph, rule, scores, passed)
 
 
-def _relative(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
+def _write_relative(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
     form = rule._form
     assert isinstance(form, Relative)
     if not form.power:
-        return _labels(graph, rule, scores, adjust)
+        return _write_labels(graph, rule, scores, adjust)
     # A row of zeros takes 1 as its top score.
     top = graph.add("ReduceMax", scores, axes=[1])
     scale = graph.add("Where", graph.add("Greater", top, np.array(0.0)), top, np.array(1.0))
@@ -142,14 +143,14 @@ def _mark_best(graph: Graph, ranked: str, n_labels: int, like: str) -> str:
 
 
 _WRITERS: dict[type[Form], Callable[[Graph, DecisionRule, str, Adjust], str]] = {
-    Binary: _two_classes,
-    Segments: _segments,
-    Grades: _bands,
-    Abstain: _bands,
-    AbstainAmongClasses: _top_class_or_undecided,
-    ClassWeights: _class_weights,
-    LeastCost: _least_cost,
-    SharedThreshold: _labels,
-    ThresholdPerLabel: _labels,
-    Relative: _relative,
+    Binary: _write_two_classes,
+    Segments: _write_segments,
+    Grades: _write_bands,
+    Abstain: _write_bands,
+    AbstainAmongClasses: _write_top_class,
+    ClassWeights: _write_class_weights,
+    LeastCost: _write_least_cost,
+    SharedThreshold: _write_labels,
+    ThresholdPerLabel: _write_labels,
+    Relative: _write_relative,
 }

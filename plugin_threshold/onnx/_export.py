@@ -114,6 +114,7 @@ def to_onnx(clf: Any, X_sample: Any) -> Any:
 
 
 def _unwrap(clf: Any) -> tuple[list[Any], Any]:
+    """Split a fitted classifier into its steps of preprocessing, and the estimator that has the rule."""
     if hasattr(clf, "fit") and not isinstance(clf, type):
         check_is_fitted(clf)
     steps, core, *_ = unwrap(clf)
@@ -211,6 +212,7 @@ def _close_rows(theirs: Array, ours: Array) -> Array:
 
 
 def _checked_scores(exported: Any, features: Features, ours: Array, model: Any, rule: DecisionRule) -> Array:
+    """Run the graph on the sample, and refuse it unless its scores are the model's."""
     (theirs,) = run(exported, list(features.tensors.values()))
     differs = ~_close_rows(theirs, ours)
     if differs.mean() > _MOST_OTHER_SCORES:
@@ -227,6 +229,7 @@ def _checked_scores(exported: Any, features: Features, ours: Array, model: Any, 
 
 
 def _check_labels(theirs: Array, ours: Array, has_close_scores: Array) -> None:
+    """Refuse a graph that decides the sample differently, unless rounding explains a few rows."""
     differs = (theirs != ours).reshape(len(ours), -1).any(axis=1)
     finding = (
         f"The ONNX graph decides {differs.sum()} of {len(ours)} rows of X_sample differently from predict, "

@@ -26,7 +26,7 @@ def forest_probabilities(graph: Graph, model: Any, features: str) -> str:
     tables = []
     for index, tree in enumerate(trees):
         leaves = np.flatnonzero(tree.children_left < 0)
-        table, rows = np.unique(_probabilities(model, tree.value[leaves]), axis=0, return_inverse=True)
+        table, rows = np.unique(_leaf_probabilities(model, tree.value[leaves]), axis=0, return_inverse=True)
         tables.append(table)
         for name, values in _describe(tree, index, leaves, rows.ravel()).items():
             attributes[name] += values.tolist()
@@ -40,7 +40,8 @@ def forest_probabilities(graph: Graph, model: Any, features: str) -> str:
     return graph.add("Div", total, np.array([len(trees)], dtype=np.float64))
 
 
-def _probabilities(model: Any, values: Array) -> Array:
+def _leaf_probabilities(model: Any, values: Array) -> Array:
+    """Pick each node's probabilities (n_nodes, n_columns) from a tree's `values` (n_nodes, n_outputs, n_classes)."""
     if model.n_outputs_ == 1:
         return values[:, 0, :]
     columns = []

@@ -30,16 +30,16 @@ class Scorer:
         steps, model, *_ = unwrap(model)
         features = self.transform(steps, features)
         if isinstance(model, PerLabelClassifier):
-            return self._per_label(model, features)
+            return self._convert_per_label(model, features)
         if isinstance(model, ClassifierChain):
             return self._chain(model, features)
         if isinstance(model, MultiOutputClassifier) or (isinstance(model, OneVsRestClassifier) and model.multilabel_):
-            return self._join([self._one_label(part, features) for part in model.estimators_])
+            return self._join([self._convert_one_label(part, features) for part in model.estimators_])
         if type(model) in FORESTS and len(features.tensors) == 1:
             return forest_probabilities(self._graph, model, *features.tensors)
         if isinstance(getattr(model, "classes_", None), list):
             return self._several_outputs(model, features)
-        return self._converted(model, features)
+        return self._convert_whole(model, features)
 
     def transform(self, steps: list[Any], features: Features) -> Features:
         """Return the features after some transformers."""
@@ -54,7 +54,8 @@ class Scorer:
         tensor = convert(self._graph, selecting_by_name(whole, features), features, values, {})
         return Features(sample, {self._graph.cast(tensor, values.dtype): values})
 
-    def _converted(self, model: Any, features: Features) -> str:
+    def _convert_whole(self, model: Any, features: Features) -> str:
+        """Add a model's scores to the graph by its library's converter, with a column for each class."""
         graph = self._graph
         self.is_exact = False
         expected = np.asarray(getattr(model, self._method)(features.sample))
@@ -75,10 +76,11 @@ class Scorer:
         # A constant label gains a second class, which gets no votes.
         padded = copy.copy(model)
         padded.classes_ = [np.arange(2)] * len(always)
-        second = self._graph.add("Gather", self._converted(padded, features), np.array(1), axis=2)
+        second = self._graph.add("Gather", self._convert_whole(padded, features), np.array(1), axis=2)
         return self._graph.add("Add", self._graph.add("Transpose", second), always)
 
-    def _one_label(self, model: Any, features: Features) -> str:
+    def _convert_one_label(self, model: Any, features: Features) -> str:
+        """Add the column of scores of one label's model."""
         classes = getattr(model, "classes_", [])
         if len(classes) == 2:
             return self._graph.columns(self.scores(model, features), [1])
@@ -89,7 +91,8 @@ class Scorer:
             value = np.ravel(getattr(model, self._method)(features.sample))[-1]
         return self._constant(value, features)
 
-    def _per_label(self, model: PerLabelClassifier, features: Features) -> str:
+    def _convert_per_label(self, model: PerLabelClassifier, features: Features) -> str:
+        """Add a column of scores for each label: a model's, or a constant."""
         if self._method == "predict_proba":
             constants = model.constants_
         else:
@@ -111,7 +114,7 @@ class Scorer:
         values = values.astype(np.float64)
         columns = []
         for part in chain.estimators_:
-            columns.append(self._one_label(part, Features(values, {tensor: values})))
+            columns.append(self._convert_one_label(part, Features(values, {tensor: values})))
             passed = graph.add("Greater", columns[-1], np.array(0.5 if self._method == "predict_proba" else 0.0))
             tensor = self._join([tensor, graph.cast(passed, np.float64)])
             values = np.column_stack([values, part.predict(values)])

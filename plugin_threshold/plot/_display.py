@@ -230,6 +230,7 @@ class ThresholdDisplay(Stored, PlotData):
         return cls(**vars(plot_data(tuned, curve_of(tuned), level, random_state)))
 
     def _settle_kind(self, kind: str) -> str:
+        """Choose the view for "auto", and refuse one that this rule lacks."""
         check_choice("kind", kind, ("auto", *DRAWINGS))
         if self._spread is not None and kind in ("auto", "scores"):
             return "scores"

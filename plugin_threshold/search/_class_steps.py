@@ -200,6 +200,7 @@ class _CountSteps(ClassSteps):
         return weight * right, weight * (1 - right)
 
     def _count(self, decided: Array) -> Confusion:
+        """Count each class against the rest, given the class that each row gets."""
         right, wrong = self._outcomes(np.arange(len(decided)), decided)
         tp = np.bincount(decided, right, self.n_classes)
         fp = np.bincount(decided, wrong, self.n_classes)

@@ -73,6 +73,7 @@ def _first_grid(truth: Array, weight: Array | None, n_candidates: int) -> Array:
 def _utility(
     objective: Objective, truth: Array, decided: Array, weight: Array | None, params: dict[str, Any], counts: Confusion
 ) -> float:
+    """Rate some decisions: by their counts, or by calling a function of labels."""
     metric = objective.metric
     if metric.is_black_box:
         return float(objective.utility(Values(metric.of_decisions(truth, decided, weight, params), False)))

@@ -95,9 +95,9 @@ def _coarse_to_fine(problem: Problem, max_calls: int) -> Found:
 
 def _coarse_grid(counts: Confusion, size: int) -> Array:
     """Spread cuts evenly over the share of each class that they pass, so that a rare class is not skipped."""
-    of_positives = counts.fn / (counts.fn[-1] or 1)
-    of_negatives = counts.tn / (counts.tn[-1] or 1)
-    passed = of_positives + of_negatives
+    positives_passed = counts.fn / (counts.fn[-1] or 1)
+    negatives_passed = counts.tn / (counts.tn[-1] or 1)
+    passed = positives_passed + negatives_passed
     inner = np.searchsorted(passed, np.linspace(passed[0], passed[-1], size)[:-1])
     return np.union1d(inner, [len(passed) - 1])
 

@@ -49,10 +49,10 @@ class GradeTable:
             return self.expected[cuts] @ values
         edge = cuts[0] // self.block
         rows = slice(self.first_row[self.edges[edge]], self.first_row[cuts[-1]])
-        of_rows = values.take(self.grades[rows])
+        row_values = values.take(self.grades[rows])
         if self.weight is not None:
-            of_rows = of_rows * self.weight[rows]
-        from_edge = np.append(0.0, of_rows.cumsum())
+            row_values = row_values * self.weight[rows]
+        from_edge = np.append(0.0, row_values.cumsum())
         return self.below_edges[edge] @ values + from_edge[self.first_row[cuts] - rows.start]
 
     def confusion(self, rule: Array) -> Array:

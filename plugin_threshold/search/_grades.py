@@ -152,6 +152,7 @@ class _Ascent:
         return cuts[best_candidate(utility, errors, None, self.objective.tolerance) or 0]
 
     def _best_by_calls(self, index: int, cuts: Array) -> int:
+        """Choose among the cuts for one threshold, with the others fixed, by calling a function of labels."""
         table = self.table
         thresholds = table.thresholds(self.rule)
 

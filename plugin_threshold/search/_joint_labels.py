@@ -144,6 +144,7 @@ class _InstanceAscent(_LabelAscent):
         self.sums = self._terms(self.counts, slice(None)).sum(axis=1)
 
     def _problem(self, label: int) -> Problem:
+        """Pose the choice of one label's threshold, with the others fixed."""
         cells = self.labels.part(label)
         rows = self.labels.rows_of(label)
         change = _change_of_flagging(cells.truth)
@@ -159,6 +160,7 @@ class _InstanceAscent(_LabelAscent):
         return Problem(cells, self.objective, summed=(self.objective.metric,), initial_sums=initial_sums)
 
     def _move(self, label: int, threshold: float) -> None:
+        """Update the rows' counts and the sums for a label's new threshold."""
         cells = self.labels.part(label)
         rows = self.labels.rows_of(label)
         # 1 where a row gains the label, and -1 where it loses it.
@@ -173,6 +175,8 @@ class _InstanceAscent(_LabelAscent):
 
 class _BlackBoxAscent(_LabelAscent):
     def _problem(self, label: int) -> Problem:
+        """Pose the choice of one label's threshold, with the others fixed."""
+
         def call(threshold: float) -> float:
             thresholds = self.thresholds.copy()
             thresholds[label] = threshold

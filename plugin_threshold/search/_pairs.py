@@ -226,6 +226,7 @@ class _PairSearch:
         return np.broadcast_to(bounds.high if metric.sign > 0 else bounds.low, boxes.shape[2])
 
     def _bounds(self, metric: AveragedMetric, counts: Confusion, boxes: Array) -> Bounds:
+        """Bound a metric in each box of pairs, from the counts at its corners."""
         if metric.base._term() is None:
             return Bounds(-np.inf, np.inf, void=np.False_, doubtful=np.False_)
         at_lows = counts[self.lows[boxes[_LOWER]]]  # (end, box)

@@ -40,12 +40,12 @@ def search_each_label(sample: Sample, objective: Objective, search: Search, on_i
         return search_shared_threshold(sample, Objective(objective.metric), ExhaustiveSearch()).threshold
 
     labels = matrix_cells(sample, by_label=True)
-    of_one_label = objective.for_one_label()
+    label_objective = objective.for_one_label()
 
     # Search all labels at once. That leaves NaN for those that need a search of their own.
     thresholds = np.full(labels.n_parts, np.nan)
     if not objective.metric.is_black_box and len(labels.scores):
-        thresholds = _search_at_once(labels, of_one_label, search, shared_threshold)
+        thresholds = _search_at_once(labels, label_objective, search, shared_threshold)
 
     # A label with no scores says nothing of its threshold, but may still miss its targets.
     is_empty = labels.sizes == 0
@@ -59,7 +59,7 @@ def search_each_label(sample: Sample, objective: Objective, search: Search, on_i
     faults = {}
     for label in progress(np.flatnonzero(np.isnan(thresholds)).tolist(), "label"):
         try:
-            found = find_or_skip(search_alone, label_problem(sample, of_one_label, labels, label), sample)
+            found = find_or_skip(search_alone, label_problem(sample, label_objective, labels, label), sample)
         except InfeasibleError as error:
             faults[label] = error
             thresholds[label] = np.inf
@@ -123,6 +123,7 @@ def _search_at_once(labels: Cells, objective: Objective, search: Search, shared:
 
 
 def _smooth_thresholds(smoothed: Smoothed, objective: Objective) -> Array:
+    """Choose each label's threshold on its curve, a block of labels at a time. It is NaN where that fails."""
     thresholds = np.empty(smoothed.tally.n_parts)
     for first, stop in blocks_of_parts(smoothed.tally.starts):
         block = smoothed.between(first, stop)

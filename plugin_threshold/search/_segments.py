@@ -157,6 +157,7 @@ def _gain_of_each(sweep: Sweep, allowed: Array) -> Array:
 
 
 def _require_met(test: ConstraintTest) -> None:
+    """Refuse a rule that misses its targets, and say how near it comes."""
     if test.met.all():
         return
     targets = " and ".join(repr(constraint.text) for constraint in test.constraints)
@@ -259,12 +260,14 @@ def _with_others(metric: AveragedMetric, own: Confusion, others: Confusion) -> V
     """Evaluate a metric across the segments, at each of some cuts of one while the `others` stay."""
     if metric.across == "pooled":
         return metric.of_counts(own + total(others))
-    of_own = metric.of_counts(own)
-    of_others = metric.of_counts(others)
+    own_values = metric.of_counts(own)
+    other_values = metric.of_counts(others)
     if metric.across == "macro":
         # The sum ranks the cuts as the mean does.
-        return Values(np.nan_to_num(of_own.value) + np.nansum(of_others.value), np.zeros(len(own.tp), dtype=bool))
-    low = np.minimum(of_own.value, of_others.value.min(initial=np.inf))
-    high = np.maximum(of_own.value, of_others.value.max(initial=-np.inf))
-    undefined = of_own.undefined | of_others.undefined.any()
+        return Values(
+            np.nan_to_num(own_values.value) + np.nansum(other_values.value), np.zeros(len(own.tp), dtype=bool)
+        )
+    low = np.minimum(own_values.value, other_values.value.min(initial=np.inf))
+    high = np.maximum(own_values.value, other_values.value.max(initial=-np.inf))
+    undefined = own_values.undefined | other_values.undefined.any()
     return across_segments(str(metric.across), low, high, undefined, sign=metric.sign)

@@ -112,9 +112,9 @@ class Windows:
         firsts = []
         stops = []
         for keys, ends, first, last in zip(self.keys, self.ends, low, high, strict=True):
-            of_segments = np.arange(self.n_segments)[:, None] * len(ends)
-            firsts.append(keys.searchsorted(of_segments + first))
-            stops.append(keys.searchsorted(of_segments + ends[last]))
+            segment_offsets = np.arange(self.n_segments)[:, None] * len(ends)
+            firsts.append(keys.searchsorted(segment_offsets + first))
+            stops.append(keys.searchsorted(segment_offsets + ends[last]))
         return np.max(firsts, axis=0), np.min(stops, axis=0)
 
 

@@ -125,6 +125,7 @@ class ReweightedLoss(WeightedLoss):
         return weights * torch.sigmoid(-margins_of(scores, truth))
 
     def _reweigh(self, state: Tensor, shares: Tensor) -> None:
+        """Move the running shares toward those of the latest batches, and set the classes' weights from them."""
         step = self._n_steps
         n_batches = batches_since_reweighing(self._n_steps)
         n_rows = self._n_rows
@@ -143,6 +144,7 @@ class ReweightedLoss(WeightedLoss):
         state[WEIGHTS] = self._weights_at(running, n_rows)
 
     def _weights_at(self, shares: Tensor, n_rows: int) -> Tensor:
+        """Give the classes' weights (2, 1) that are the metric's slopes at these shares of ap, pp and tp."""
         ap, pp, tp = n_rows * shares[:, 0]
         counts = Confusion(tp, pp - tp, ap - tp, n_rows - ap - pp + tp)
         term = self._metric._term()
@@ -151,6 +153,7 @@ class ReweightedLoss(WeightedLoss):
 
 
 def _evaluate(term: Term | None, counts: Confusion) -> Any:
+    """Evaluate a term on tensors."""
     if not isinstance(term, Expression):
         return getattr(counts, term) if isinstance(term, str) else term
     operands = [_evaluate(operand, counts) for operand in term.operands]

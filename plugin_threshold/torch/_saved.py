@@ -44,8 +44,9 @@ def write_state(saved: Saved, kind: str, size_of_column: int) -> Tensor:
 def read_state(tensor: Tensor, kind: str) -> Saved:
     """Return what `write_state` was given, or what release 0.2.0 saved, even if the tensor was cast since."""
     tensor = tensor.detach().cpu()
-    # Release 0.2.0 saved the numbers themselves, after a checksum of the options alone.
-    if tensor[0].item() > 255:
+    # Release 0.2.0 saved the numbers themselves, after a checksum of the options alone. No byte is that large.
+    is_old_format = tensor[0].item() > 255
+    if is_old_format:
         numbers = tensor.double().numpy()
         expected = torch.tensor(_checksum(kind, b"")).to(tensor).item()
     else:

@@ -107,10 +107,10 @@ class WeightedLoss(Stored, torch.nn.Module):
 
         if self.training and torch.is_grad_enabled():
             if not is_recomputed:
-                self._learn(state, batch)
+                self._record_batch(state, batch)
             elif losses.requires_grad:
                 # Only reentrant checkpointing sends gradients through its second call. Its first had gradients off.
-                losses.register_hook(lambda _: self._learn(self._state_for(fixed), batch))
+                losses.register_hook(lambda _: self._record_batch(self._state_for(fixed), batch))
 
         if self._reduction == "mean":
             return losses.mean().to(loss_dtype(outputs, labels))
@@ -145,6 +145,7 @@ class WeightedLoss(Stored, torch.nn.Module):
         return call.state
 
     def _state_for(self, scores: Tensor) -> Tensor:
+        """Get the state on the device of a batch, and refuse a batch with other columns."""
         n_columns = 1 if scores.ndim == 1 else scores.shape[2]
         if self._needs_columns and n_columns == 1:
             raise ValueError(
@@ -162,7 +163,8 @@ class WeightedLoss(Stored, torch.nn.Module):
         # Apple's GPUs have no float64.
         return state.to("cpu" if scores.device.type == "mps" else scores.device)
 
-    def _learn(self, state: Tensor, batch: Tensor) -> None:
+    def _record_batch(self, state: Tensor, batch: Tensor) -> None:
+        """Note a batch's counts, and weigh the classes again when that is due."""
         if state is not self._state:
             self._state = state
         self._waiting.append(batch.view(2, batch.shape[1], 1, -1))

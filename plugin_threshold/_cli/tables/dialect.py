@@ -92,7 +92,7 @@ class Dialect:
         With several threads it is also None if a row is longer than one thread's share.
         """
         try:
-            return self._read(text.encode(errors="surrogateescape"), width, types, n_threads=n_threads)
+            return self._read_with_arrow(text.encode(errors="surrogateescape"), width, types, n_threads=n_threads)
         except pa.ArrowInvalid:
             return None
 
@@ -100,13 +100,14 @@ class Dialect:
         """Return a row's text without its line break, and with `width` cells."""
         return record.text.rstrip("\r\n") + self.delimiter * (width - record.n_cells)
 
-    def _read(
+    def _read_with_arrow(
         self,
         data: bytes,
         width: int,
         types: Mapping[int, Any],
         n_threads: int = 1,
     ) -> dict[int, ArrowArray]:
+        """Parse rows of `width` cells, and give the columns at the positions that `types` names."""
         if not data:
             return {at: pa.nulls(0, kind) for at, kind in types.items()}
         if data.startswith(MARK.encode()):  # Arrow drops one, but here it is part of a cell

@@ -32,7 +32,7 @@ class JsonLinesTable(Table):
         self.name = text.name
         self.text = text
         self._suffix = suffix
-        rows = (self._parse(line, number) for number, line in enumerate(split_lines(text.head), 1))
+        rows = (self._parse_line(line, number) for number, line in enumerate(split_lines(text.head), 1))
         super().__init__(text.name, list({key: None for row in rows for key in row or ()}), requests)
 
     def can_copy_to(self, suffix: str) -> bool:
@@ -59,7 +59,7 @@ class JsonLinesTable(Table):
         n_lines = 0
         known = set(self.header)
         for lines in map(split_lines, self.text):
-            parsed = [self._parse(line, number) for number, line in enumerate(lines, n_lines + 1)]
+            parsed = [self._parse_line(line, number) for number, line in enumerate(lines, n_lines + 1)]
             rows = {number: row for number, row in enumerate(parsed, n_lines + 1) if row is not None}
             n_lines += len(lines)
             for number, row in rows.items() if purpose == "convert" else ():
@@ -77,7 +77,8 @@ class JsonLinesTable(Table):
             last_row = [text_of(last.get(key)) for key in self.header]
             yield Chunk(list(rows), cells, zip(lines, parsed, strict=True), last_row)
 
-    def _parse(self, line: str, number: int) -> dict[str, Any] | None:
+    def _parse_line(self, line: str, number: int) -> dict[str, Any] | None:
+        """Read one line as a JSON object. A blank line gives None."""
         if line.isspace():
             return None
         try:

@@ -71,6 +71,7 @@ class Text:
         )
 
     def _decode(self, stream: BinaryIO) -> Iterator[str]:
+        """Yield the text of a stream in blocks."""
         blocks = iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b"")
         for block in blocks:
             # Every encoding reads ASCII alike, so the first block with other bytes settles it. UTF-16 has zeros.
@@ -85,6 +86,7 @@ class Text:
                 raise self.not_valid() from None
 
     def _whole_lines(self, pieces: Iterator[str]) -> Iterator[str]:
+        """Regroup pieces of text so that each ends with a line break."""
         rest = ""
         for piece in pieces:
             text = rest + piece

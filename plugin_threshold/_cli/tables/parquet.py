@@ -40,7 +40,7 @@ class ParquetTable(Table):
         self._parts = _parts_of_folder(name) if file is None else [_Part(name, file, {})]
         self._progress = progress
         self._time_unit = "us"
-        progress.total = sum(file.metadata.num_rows for _, file in self._files())
+        progress.total = sum(file.metadata.num_rows for _, file in self._open_files())
         progress.unit = " rows"
         super().__init__(name, self._schema().names, requests)
 
@@ -73,7 +73,8 @@ class ParquetTable(Table):
             n_rows += len(batch)
             self._progress.update(len(batch))
 
-    def _files(self, time_unit: str | None = None) -> Iterator[tuple[_Part, Any]]:
+    def _open_files(self, time_unit: str | None = None) -> Iterator[tuple[_Part, Any]]:
+        """Open each file of the table in turn."""
         # With a buffer, even one huge row group is read a page at a time.
         options = {"buffer_size": _BUFFER_BYTES, "pre_buffer": False}
         for part in self._parts:
@@ -83,7 +84,7 @@ class ParquetTable(Table):
 
     def _schema(self) -> Any:
         """Return the columns of all parts. One that a part lacks is empty there."""
-        schemas = [file.schema_arrow for _, file in self._files()]
+        schemas = [file.schema_arrow for _, file in self._open_files()]
         try:
             if len(schemas) == 1:
                 schema = schemas[0]
@@ -100,9 +101,10 @@ class ParquetTable(Table):
         return schema
 
     def _batches(self, schema: Any) -> Iterator[Any]:
+        """Yield the rows of all files in one schema. A column that a file lacks comes from its folder's name."""
         if self._progress.total == 0:
             yield pa.RecordBatch.from_pylist([], schema)
-        for part, file in self._files():
+        for part, file in self._open_files():
             stored = set(file.schema_arrow.names)
             names = None if len(schema) == len(self.header) else [name for name in schema.names if name in stored]
             with _reading(part.name):
@@ -125,7 +127,7 @@ class ParquetTable(Table):
 
     def _require_known_types(self) -> None:
         """Refuse a type that Arrow reads as bare bytes, such as an interval, since its meaning would be lost."""
-        for part, file in self._files():
+        for part, file in self._open_files():
             buffer = pa.BufferOutputStream()
             pq.ParquetWriter(buffer, file.schema_arrow).close()
             written = pq.ParquetFile(pa.BufferReader(buffer.getvalue())).schema
@@ -143,7 +145,7 @@ class ParquetTable(Table):
         In nanoseconds, the year 9999 would silently wrap.
         """
         has_nanoseconds = is_far = False
-        for (part, coarse), (_, fine) in zip(self._files("us"), self._files("ns"), strict=True):
+        for (part, coarse), (_, fine) in zip(self._open_files("us"), self._open_files("ns"), strict=True):
             names = [field.name for field, other in _field_pairs(coarse, fine) if field != other]
             if not names:
                 continue
@@ -216,6 +218,7 @@ def _raise(error: OSError) -> None:
 
 
 def _refuse_table_with_log(folder: str, root: Path) -> None:
+    """Refuse a table format whose log says which of its files still count."""
     for kind, log in _LOG_OF.items():
         if any(root.glob(log)):
             raise ValueError(

@@ -227,6 +227,7 @@ class TextTable(Table):
         return n_rows
 
     def _could_be_key(self, cell: str, *, is_exact: bool) -> bool:
+        """Say whether a cell looks like a score or, where there is none, like an id."""
         if "score" not in self.chosen:
             return is_exact and cell != "" and " " not in cell
         if re.fullmatch(r" \d+", cell) and not self._dialect.spaced:  # as in "rooms 1, 2, and 3"
@@ -234,6 +235,7 @@ class TextTable(Table):
         return is_number(cell) or (cell != "" and cell.lower() in MISSING)
 
     def _check_width(self, record: Record, row: int) -> None:
+        """Refuse a row with more or fewer cells than the table has."""
         if record.n_cells in self._widths:
             return
         check_width(self.name, record.n_cells)
@@ -259,6 +261,7 @@ class TextTable(Table):
         return ' ""' if field == " " else field
 
     def _stray_quotes(self, row: int, n_lines: int) -> ValueError:
+        """Make the error for quotes that have swallowed some lines."""
         return ValueError(
             f"{self.name}, row {row}: quotes join this line and the next {n_lines - 1:,} into one row, though those "
             'look like rows of their own. Remove the quotes, or write a cell that holds one as in "5"" pipe". '

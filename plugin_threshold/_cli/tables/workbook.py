@@ -250,6 +250,7 @@ def _is_exact_time(value: Any) -> bool:
 
 
 def _check_archive(name: str, file: BinaryIO) -> None:
+    """Refuse a zip file that is no ordinary workbook, or that unpacks to far too much."""
     with _reading(name), zipfile.ZipFile(file) as archive:
         members = archive.infolist()
         is_strict = "_rels/.rels" in archive.namelist() and _STRICT in archive.open("_rels/.rels").read(MAX_LINE)
@@ -329,6 +330,7 @@ def _has_date_format(cell: Any) -> bool:
 
 
 def _text_of(cell: Any) -> str:
+    """Write a cell much as a spreadsheet shows it."""
     value = _value_of(cell)
     if isinstance(value, bool):
         return str(value).upper()
@@ -341,6 +343,7 @@ def _text_of(cell: Any) -> str:
 
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
+    """Turn any failure of the reader inside into an error that names the file."""
     try:
         yield
     except ImportError:

@@ -97,6 +97,7 @@ class Ranges:
         return positions, ranges.take(positions)
 
     def _last_to_start(self, scores: Array) -> Array:
+        """Give the index of the last range that starts at or below each score."""
         later = self.low[1:]
         if len(later) > _FEW_RANGES or len(scores) < _FEW_SCORES:
             return later.searchsorted(scores, "right")

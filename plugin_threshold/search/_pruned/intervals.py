@@ -91,6 +91,7 @@ class _Visitor:
         return self._apply(operation, *map(_interval, operands))
 
     def _apply(self, operation: str, left: Interval, right: Interval = Interval(0.0, 0.0)) -> Interval:  # noqa: B008
+        """Bound the result of an operation, given the ranges of its operands."""
         function = UFUNCS[operation]
         match operation:
             case "+" | "min" | "max":
@@ -113,6 +114,7 @@ class _Visitor:
         return Interval(np.nan, np.nan)
 
     def _power(self, base: Interval, exponent: Interval) -> Interval:
+        """Bound base ** exponent. The ends are NaN where there may be a pole."""
         self.doubtful = self.doubtful | (_spans_zero(base) & ~(exponent.low >= 0))
         is_fixed = (exponent.low == exponent.high) & (exponent.low != 0) & np.isfinite(exponent.low)
         is_whole = is_fixed & (exponent.low == np.round(exponent.low))
@@ -139,6 +141,7 @@ class _Visitor:
 
 
 def _stays_linear(operation: str, varying: list[bool]) -> bool:
+    """Say whether an operation on linear operands is linear, given which of them are not constant."""
     if operation in ("+", "-", "neg") or not any(varying):
         return True
     if operation == "*":
@@ -147,6 +150,7 @@ def _stays_linear(operation: str, varying: list[bool]) -> bool:
 
 
 def _interval(value: _Linear | Interval) -> Interval:
+    """Give the range of a value. A linear one has its extremes at the corners."""
     if isinstance(value, Interval):
         return value
     if np.ndim(value.corners) == 0:

@@ -120,6 +120,7 @@ def _guarantee(sweep: BinnedSweep) -> GuaranteeTest:
 
 
 def _under_constraints(sweep: BinnedSweep, opened: Array) -> tuple[Array, Array]:
+    """Mark the cuts that may be the best allowed one, and the open bins that may hold a better one."""
     constraints = sweep.objective.constraints
     test = constraints.test(sweep.values)
     targets = [

@@ -62,7 +62,7 @@ def find_pruned(problem: Problem, limits: Limits | None = None) -> Found:
     scores = problem.cells.scores
     limits = limits or Limits.for_cells(len(scores))
     bins = run_in_memory(first_pass(scores[:: len(scores) // _SUBSAMPLE | 1], limits), problem.cells)
-    found = _run(narrow(problem, bins, scores.dtype, limits), problem.cells)
+    found = _run_on_cells(narrow(problem, bins, scores.dtype, limits), problem.cells)
     # The pooled counts say nothing of an average over labels or rows.
     if problem.summed:
         return found._replace(counts=None, value=None)
@@ -126,7 +126,7 @@ def _resolve(close: _Close, bins: Bins, limits: Limits, *, held: bool = False) -
         elif can_sort:
             finer = Bins.of_each_score(cells)
         else:
-            return _run(_resolve(close, bins, limits, held=True), cells)
+            return _run_on_cells(_resolve(close, bins, limits, held=True), cells)
         bins = close(bins.replaced(chosen, finer))
     return bins
 
@@ -140,7 +140,8 @@ def _choose(bins: Bins, limits: Limits) -> tuple[Array, float, bool]:
     return opened[:n_chosen], up_to[n_chosen - 1], n_chosen < len(opened)
 
 
-def _run(steps: Steps[_Result], cells: Cells) -> _Result:
+def _run_on_cells(steps: Steps[_Result], cells: Cells) -> _Result:
+    """Drive a search to its end, by running each pass that it asks for on cells in memory."""
     try:
         one_pass = next(steps)
         while True:

@@ -33,16 +33,16 @@ def labels_of_file(
     if arguments.form == "grades" and len(labels) == 1 and (of_models or len(scores) == 1):
         return _grades(labels[0], arguments.order), as_given
     if of_models:
-        return _two_classes(labels[0], arguments.pos_label), as_given
+        return _read_two_classes(labels[0], arguments.pos_label), as_given
     if len(labels) > 1:
-        return _label_columns(labels, names, arguments)
+        return _read_label_columns(labels, names, arguments)
     if labels[0].as_tags:
         tags, truth = labels[0].tags(names)
         return Labels(Task("multilabel", np.arange(len(tags)), label_names=tuple(tags)), truth), as_given
     if len(scores) > 2:
-        return _several_classes(labels[0], scores, arguments)
+        return _read_several_classes(labels[0], scores, arguments)
 
-    encoded = _two_classes(labels[0], arguments.pos_label)
+    encoded = _read_two_classes(labels[0], arguments.pos_label)
     classes = encoded.task.classes
     order = as_given if len(scores) == 1 else match_scores(_as_text(classes), names)
     if order is None:
@@ -93,9 +93,10 @@ def _places_of_labels(rule: DecisionRule, names: Sequence[str]) -> list[int]:
     return places
 
 
-def _label_columns(
+def _read_label_columns(
     labels: Sequence[LabelReader], scores: Sequence[str], arguments: Namespace
 ) -> tuple[Labels, list[int]]:
+    """Read a column for each label. Also give the order of the score columns that matches them."""
     names = tuple(reader.column.name for reader in labels)
     order = pair_scores(names, scores, [*arguments.label, *arguments.score])
     task = Task("multilabel", np.arange(len(names)), label_names=names)
@@ -106,9 +107,10 @@ def _label_columns(
     return Labels(task, truth, unknown), order
 
 
-def _several_classes(
+def _read_several_classes(
     label: LabelReader, scores: Sequence[NumberReader], arguments: Namespace
 ) -> tuple[Labels, list[int]]:
+    """Read one column of classes. Also give the order of the score columns that matches them."""
     names = [reader.column.name for reader in scores]
     classes, truth = label.classes()
     frame = pa.table([reader.values for reader in scores], names=names)
@@ -136,7 +138,8 @@ def _grades(label: LabelReader, order: str | None) -> Labels:
         return read_task(classes[codes], f"The column {quote(label.column.name)}", Options(form=Grades(grades)))
 
 
-def _two_classes(label: LabelReader, pos_label: str | None) -> Labels:
+def _read_two_classes(label: LabelReader, pos_label: str | None) -> Labels:
+    """Read one column of two classes, and settle which is positive."""
     classes, is_second = label.two_classes(pos_label)
     keys = [class_key(each) for each in classes.tolist()]
     if pos_label is not None and class_key(pos_label) not in keys:
