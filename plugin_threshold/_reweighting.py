@@ -71,11 +71,8 @@ def batches_since_reweighing(step: int) -> int:
     return 1 if step <= 20 else 4
 
 
-def objective_of_counts(metric: MetricLike, task: Task, trainer: str, *, checked: bool = False) -> Objective:
-    """Return a metric of one confusion matrix, for the `trainer` that messages name.
-
-    It is checked unless it was before.
-    """
+def objective_of_counts(metric: MetricLike, task: Task, trainer: str, *, already_checked: bool = False) -> Objective:
+    """Make the objective for a metric of one confusion matrix. Errors name the `trainer`."""
     given = get_metric(metric)
     objective = Objective(average_metric(recognise(given, task) or given, task))
     if objective.metric.is_black_box:
@@ -83,7 +80,7 @@ def objective_of_counts(metric: MetricLike, task: Task, trainer: str, *, checked
             f"{trainer} cannot train for {given.name}: it is a function of labels, and training needs one of tp, fp, "
             "fn and tn. Write it as a formula, or use ThresholdedClassifier, which takes any metric."
         )
-    if not checked:
+    if not already_checked:
         objective.check()
     return objective
 

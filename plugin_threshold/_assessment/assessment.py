@@ -77,6 +77,7 @@ class Assessment(Stored):
         self.baseline = findings.baseline
         self.gain = None if gain is None else gain.value
         self.gain_interval = None if gain is None else (gain.low, gain.high)
+        # Set the attributes that are declared above.
         vars(self).update(conclusions(tuned, findings, level))
         self._tuned = tuned
         self._findings = findings

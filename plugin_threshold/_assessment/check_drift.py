@@ -250,7 +250,8 @@ def _follow_rate(
     draws = draw_counts(now, decisions, class_sizes, mixture, random)
     estimates = [estimate_at_rate(metric, now, decisions, draws, level) for metric in plan.objective.metrics]
     unchanged = _Outlook(rate, estimates, tuned.rule, estimates[0].value)
-    if not (mixture.rate_changed and _has_both_classes(mixture, old_rate) and _can_retune(plan, tuned.rule)):
+    has_usable_rate = mixture.rate_changed and _has_both_classes(mixture, old_rate)
+    if not has_usable_rate or not _can_retune(plan, tuned.rule):
         return unchanged
 
     # Balanced accuracy, for one, is best at the same threshold whatever the rate.

@@ -156,18 +156,24 @@ class LabelReader(ColumnReader):
         key = class_key(self.ignored)
         if key in _PRESENT | _ABSENT:
             raise ValueError(f"--ignore-label {quote(self.ignored)} means yes or no. Name what means unknown.")
-        return class_key(spelling) == key or (key in MISSING and (spelling == _NULL or class_key(spelling) in MISSING))
+        is_missing = spelling == _NULL or class_key(spelling) in MISSING
+        return class_key(spelling) == key or (key in MISSING and is_missing)
 
     def example_of_tags(self, scores: Sequence[str]) -> str | None:
         """Return a cell that lists tags, unless the whole cells are the classes of these score columns."""
-        classes = list({class_key(s): str(s) for s in self._codes if class_key(s) not in MISSING}.values())
+        # Keep one spelling of each class.
+        spelling_of = {class_key(spelling): str(spelling) for spelling in self._codes}
+        classes = [spelling for key, spelling in spelling_of.items() if key not in MISSING]
         if not classes or match_names(classes, scores) is not None:
             return None
         lists = self._split_tags(scores)
         # The name of a class may well hold a comma.
         if len(classes) == len(scores) and not _are_named(lists, scores) and not re.search("[;|]", "".join(classes)):
             return None
-        return next((s for s, tags in zip(self._codes, lists, strict=True) if len(tags) > 1 or _is_list(s)), None)
+        for spelling, tags in zip(self._codes, lists, strict=True):
+            if len(tags) > 1 or _is_list(spelling):
+                return spelling
+        return None
 
     def tags(self, scores: Sequence[str]) -> tuple[list[str], Array]:
         """Find the tag of each score column, and mark which rows have it, in shape (n_rows, n_tags)."""

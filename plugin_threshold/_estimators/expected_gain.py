@@ -391,7 +391,8 @@ class ExpectedGainClassifier(Wrapper):
         probability = self._probability(X)
         standing = self.gains
         # Other gains need no new fit, unless constraints were met at the old ones.
-        if (self.bonus_ or self.threshold_) and by_outcome(self._fitted_with["gains"]) != by_outcome(standing):
+        was_constrained = self.bonus_ or self.threshold_
+        if was_constrained and by_outcome(self._fitted_with["gains"]) != by_outcome(standing):
             raise ValueError("The constraints were met at the gains of fit, but those have changed. Call fit again.")
         for outcome in self._outcomes_from_calls:
             if outcome not in by_outcome(gains) and outcome not in by_outcome(standing):

@@ -68,7 +68,9 @@ def training_data(model: Any, X: Any, task: Task, truth: Matrix, params: dict[st
     # The label of undecided rows must not change the type of those that the model learns.
     labels = replace(task, undecided=None).decode(truth)
     y = task.grade_values[truth] if task.graded and predicts_numbers(model) else labels
-    return TrainingData(np.asarray(X) if pairwise and isinstance(X, list) else X, y, task, params, pairwise)
+    if pairwise and isinstance(X, list):
+        X = np.asarray(X)
+    return TrainingData(X, y, task, params, pairwise)
 
 
 def fit_copy(model: Any, data: TrainingData, n_jobs: int | None = None) -> Any:
@@ -135,7 +137,8 @@ def _with_every_class(model: Any, data: TrainingData) -> TrainingData | None:
 def _misread_sparse_labels(model: Any) -> bool:
     """Say whether a model took each column of a sparse label matrix for one class, as nearest neighbours do."""
     classes = getattr(model, "classes_", None)
-    return isinstance(classes, list) and isinstance(classes[0], np.ndarray) and sparse.issparse(classes[0][0])
+    is_list_of_arrays = isinstance(classes, list) and isinstance(classes[0], np.ndarray)
+    return is_list_of_arrays and sparse.issparse(classes[0][0])
 
 
 def _needs_both_values(model: Any, y: Matrix) -> bool:

@@ -43,22 +43,23 @@ def log_odds(model: Any, X: Any, n_labels: int | None = None) -> Array:
     if hasattr(model, "predict_log_odds"):
         return model.predict_log_odds(X)
     if isinstance(model, ClassifierChain):
-        return _of_chain(model, X)
-    if isinstance(model, MultiOutputClassifier) or (isinstance(model, OneVsRestClassifier) and _is_binary(model)):
+        return _log_odds_of_chain(model, X)
+    is_binary_wrapper = isinstance(model, OneVsRestClassifier) and _is_binary(model)
+    if isinstance(model, MultiOutputClassifier) or is_binary_wrapper:
         columns = [log_odds(part, X) for part in model.estimators_]
         if len(columns) == 1 and isinstance(model, OneVsRestClassifier):
             return columns[0]
         return np.column_stack(columns)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        return _of_one_model(model, X, n_labels)
+        return _log_odds_of_model(model, X, n_labels)
 
 
-def _of_one_model(model: Any, X: Any, n_labels: int | None) -> Array:
+def _log_odds_of_model(model: Any, X: Any, n_labels: int | None) -> Array:
     """Take the log odds from a model's probabilities, or from its margins where those agree and are not rounded."""
     output = model.predict_proba(X)
     if isinstance(output, list):
         pairs = zip(output, model.classes_, strict=True)
-        return np.column_stack([_of_two_classes(np.log(block), classes) for block, classes in pairs])
+        return np.column_stack([_log_odds_of_two_classes(np.log(block), classes) for block, classes in pairs])
     probabilities = as_array(output).astype(np.float64)
     if probabilities.min(initial=0) < -_SAME or probabilities.max(initial=0) > 1 + _SAME:
         raise ValueError(
@@ -78,7 +79,7 @@ def _of_one_model(model: Any, X: Any, n_labels: int | None) -> Array:
     else:
         logs = np.log(probabilities)
     if logs.shape[1] <= 2:
-        return _prefer(margins, _of_two_classes(logs, classes), probabilities[:, -1])
+        return _prefer(margins, _log_odds_of_two_classes(logs, classes), probabilities[:, -1])
     if margins is None or margins.shape != logs.shape:
         return _finite(logs)
     gaps = np.abs(softmax(margins, axis=1) - probabilities)
@@ -149,7 +150,7 @@ def warn_if_still_rounded(sample: Sample, rule: DecisionRule) -> None:
         )
 
 
-def _of_chain(chain: ClassifierChain, X: Any) -> Array:
+def _log_odds_of_chain(chain: ClassifierChain, X: Any) -> Array:
     """Give each label's log odds. Each model sees the features, and then the outputs of the models before it."""
     features = X if sparse.issparse(X) else as_array(X)
     columns = []
@@ -169,7 +170,7 @@ def _is_binary(model: OneVsRestClassifier) -> bool:
     return bool(model.multilabel_ or len(model.estimators_) == 1)
 
 
-def _of_two_classes(logs: Array, classes: Any) -> Array:
+def _log_odds_of_two_classes(logs: Array, classes: Any) -> Array:
     if logs.shape[1] == 1:  # The label was constant in training.
         return np.full(len(logs), LOGIT_RANGE[int(classes[0] == 1)])
     return _finite(logs[:, 1].astype(np.float64) - logs[:, 0])

@@ -184,7 +184,8 @@ def positive_column(block: Array, model: Any, label: int) -> Array:
 def _refuse_pairwise_scores(model: Any) -> None:
     """Refuse one-against-one scores. Three classes make three pairs, so their shape does not reveal them."""
     core = unwrap(model).model
-    if getattr(core, "decision_function_shape", None) == "ovo" and len(getattr(model, "classes_", ())) > 2:
+    scores_pairs = getattr(core, "decision_function_shape", None) == "ovo"
+    if scores_pairs and len(getattr(model, "classes_", ())) > 2:
         raise ValueError(
             f"With decision_function_shape='ovo', {type(core).__name__} scores pairs of classes, but a column for "
             "each class is needed. Use decision_function_shape='ovr'."

@@ -50,7 +50,9 @@ def metric_table(tuned: TunedRuleOnSample, evaluator: Evaluator, metrics: Any) -
     columns = ["metric", "estimate", "low", "high"]
     if tuned.plan.form.part is not None:
         columns.append("segment" if tuned.plan.form.segmented else "label")
-        by_metric = {name: _of_parts(evaluator, metric) for name, metric in named.items() if not metric.is_black_box}
+        by_metric = {
+            name: _estimate_parts(evaluator, metric) for name, metric in named.items() if not metric.is_black_box
+        }
         for index, part in enumerate(names_of_parts(tuned.sample)):
             rows += [(name, *estimates[index], part) for name, estimates in by_metric.items()]
     return {name: [row[index] for row in rows] for index, name in enumerate(columns)}
@@ -89,7 +91,7 @@ def _estimate_overall(evaluator: Evaluator, metric: AveragedMetric) -> Estimate:
     return evaluator.estimate(metric)
 
 
-def _of_parts(evaluator: Evaluator, metric: AveragedMetric) -> list[Estimate]:
+def _estimate_parts(evaluator: Evaluator, metric: AveragedMetric) -> list[Estimate]:
     """Estimate the metric of each part. A class is judged against the rest."""
     one = replace(metric, across=None) if metric.across else metric.for_one_label()
     return evaluator.of_parts(_AsMeasured(one.base, one.task, one.average))

@@ -134,15 +134,18 @@ def make_loss(
     check_count("max_iter", max_iter, 1)
     if not isinstance(tol, numbers.Real) or not 0 <= float(tol) < np.inf:
         raise ValueError(f"tol must be a finite number, at least 0; got {tol!r}.")
-    goal = _of_counts(get_metric(metric))
-    bounds = read_constraints(constraints)
+    goal = _as_metric_of_counts(get_metric(metric))
+    targets = read_constraints(constraints)
     payoff = Payoff(goal, 1.0 if goal.greater_is_better else -1.0, special_cases)
-    bounded = tuple((bound, Payoff(_of_counts(bound.metric), 1.0 if bound.at_least else -1.0)) for bound in bounds)
-    make_objective(average_metric(goal, TWO_CLASSES), bounds).check()
-    return AdversarialLoss(payoff, bounded, solver, float(tol), int(max_iter))
+    target_payoffs = []
+    for target in targets:
+        sign = 1.0 if target.at_least else -1.0
+        target_payoffs.append((target, Payoff(_as_metric_of_counts(target.metric), sign)))
+    make_objective(average_metric(goal, TWO_CLASSES), targets).check()
+    return AdversarialLoss(payoff, tuple(target_payoffs), solver, float(tol), int(max_iter))
 
 
-def _of_counts(given: Metric) -> Metric:
+def _as_metric_of_counts(given: Metric) -> Metric:
     """Return the metric as a function of one confusion matrix whose positive class is 1."""
     metric = recognise(given, TWO_CLASSES) or given
     if metric._style != "counts":

@@ -37,7 +37,8 @@ def without_ignored(inputs: Inputs, ignore_label: Any) -> tuple[Inputs, Any]:
 def refuse_padding(task: Task) -> None:
     """Refuse the label -100 among classes that count from 0, for a caller that cannot leave such rows out."""
     is_numeric = task.kind == "multiclass" and task.classes.dtype.kind in "iuf"
-    if is_numeric and task.classes[task.classes < 0].tolist() == [_PADDING] and task.undecided != _PADDING:
+    has_padding = is_numeric and task.classes[task.classes < 0].tolist() == [_PADDING]
+    if has_padding and task.undecided != _PADDING:
         raise ValueError(
             f"The label {_PADDING} looks like the mark of rows that have no class. If it is, drop those rows. "
             "If it is a class, number the classes 0, 1, 2 and so on."

@@ -36,7 +36,8 @@ def unwrap(model: Any, *, fitted: bool = True) -> Unwrapped:
         )
     if fitted and hasattr(model, "best_estimator_"):
         return unwrap(model.best_estimator_)
-    if not fitted and all(hasattr(model, name) for name in ("estimator", "refit", "scoring")):  # a parameter search
+    is_parameter_search = all(hasattr(model, name) for name in ("estimator", "refit", "scoring"))
+    if not fitted and is_parameter_search:
         inner = unwrap(model.estimator, fitted=False)
         return inner._replace(parameter_prefix=f"estimator__{inner.parameter_prefix}")
     return Unwrapped([], model)

@@ -245,7 +245,8 @@ def _without_shared_start(names: Sequence[str]) -> list[str]:
 def _without_shared_words(keys: Sequence[str]) -> list[str]:
     words = [key.split("_") for key in keys]
     shared = set.intersection(*map(set, words))
-    return ["_".join(word for word in own if word not in shared) or key for key, own in zip(keys, words, strict=True)]
+    distinctive = ["_".join(word for word in own if word not in shared) for own in words]
+    return [name or key for name, key in zip(distinctive, keys, strict=True)]
 
 
 def _telling_parts(names: Sequence[str]) -> list[set[str]]:

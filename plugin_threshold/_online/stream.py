@@ -92,7 +92,8 @@ class Stream:
         scores = read_columns(task, y_score)
         if not is_first and task.difference and not has_two_columns(task, scores):
             raise ValueError("This stream follows the difference of two columns of scores. Pass both columns.")
-        if not is_first and not task.difference and has_two_columns(task, scores) and not are_in_step(scores):
+        has_had_one_score = not is_first and not task.difference
+        if has_had_one_score and has_two_columns(task, scores) and not are_in_step(scores):
             raise ValueError(
                 "This stream follows the positive class's column alone, but here the other column matters too, as "
                 "with two logits. Start a new stream with such scores, to follow their difference."
@@ -185,8 +186,10 @@ def is_weightless(sample_weight: Any, n_rows: int) -> bool:
 
 def check_online_options(search: Any, half_life: Any) -> None:
     """Refuse a search or a half-life that no stream can use."""
+    # A Search object that works on streams passes. Anything else must name one.
     if not getattr(search, "on_stream", None):
-        check_choice("search, on a stream,", search, ("auto", *(name for name, s in SEARCHES.items() if s.on_stream)))
+        names = [name for name, search_class in SEARCHES.items() if search_class.on_stream]
+        check_choice("search, on a stream,", search, ("auto", *names))
     if half_life is not None and not (isinstance(half_life, numbers.Real) and float(half_life) >= 1):
         raise ValueError(f"half_life must be a number of rows, at least 1, or None; got {half_life!r}.")
 

@@ -118,7 +118,8 @@ def _require_one_order(columns: list[Any]) -> None:
 def _side_by_side(columns: list[Any]) -> list[Any]:
     """Pair the partitions off as they are, which is right if they turn out to have the same lengths."""
     with_rows = [column for column in columns if _has_rows(column)]
-    if not all(map(dask.is_dask_collection, with_rows)) or len({column.npartitions for column in with_rows}) > 1:
+    are_all_dask = all(map(dask.is_dask_collection, with_rows))
+    if not are_all_dask or len({column.npartitions for column in with_rows}) > 1:
         raise Misaligned
     if any(map(_is_array, with_rows)):
         alone = []

@@ -171,7 +171,8 @@ def _are_percentages(scale: Scale, scores: Matrix, low: float, high: float) -> b
 def _are_too_narrow(scale: Scale, scores: Matrix, difference: bool) -> bool:
     """Say whether all rows look like probabilities, where too few of the tuning rows did for that to be chance."""
     values = stored_values(scores).ravel()
-    if scale["unit_share"] == 1 or max(-scale["low"], scale["high"]) <= _UNIT_LIMIT or values.size == 0:
+    largest = max(-scale["low"], scale["high"])
+    if scale["unit_share"] == 1 or largest <= _UNIT_LIMIT or values.size == 0:
         return False
     floor, ceiling = _unit_range(difference)
     low = float(values.min())
@@ -182,7 +183,8 @@ def _are_too_narrow(scale: Scale, scores: Matrix, difference: bool) -> bool:
     steps = np.diff(values)
     is_slice_of_ranking = high - low < 0.5 and ((steps >= 0).all() or (steps <= 0).all())
     n_distinct = min(scores.shape[0], len(np.unique(values)))
-    return n_distinct >= _FEWEST_STRAYS and scale["unit_share"] ** n_distinct < _CHANCE and not is_slice_of_ranking
+    chance_of_all_in_unit = scale["unit_share"] ** n_distinct
+    return n_distinct >= _FEWEST_STRAYS and chance_of_all_in_unit < _CHANCE and not is_slice_of_ranking
 
 
 def _unit_range(difference: bool) -> tuple[float, float]:

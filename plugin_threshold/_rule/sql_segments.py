@@ -60,4 +60,6 @@ def _has_zero_decimals(dialect: Dialect, text: Any, number: int) -> Any:
     start = f"{number}.0"
     without_zeros = dialect.replace(text, dialect.text("0"), dialect.text(""))
     has_start = dialect.start_of(text, len(start)).eq(dialect.text(start))
-    return has_start & without_zeros.eq(dialect.text(start.replace("0", "")))
+    # With every 0 removed, 20.000 and 20.0 both give "2.", but 20.05 gives "2.5".
+    rest_is_zeros = without_zeros.eq(dialect.text(start.replace("0", "")))
+    return has_start & rest_is_zeros

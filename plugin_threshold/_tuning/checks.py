@@ -60,7 +60,8 @@ def is_tunable(sample: Sample, plan: Plan) -> bool:
         return True
     # Negatives alone can settle a limit on false alarms.
     objective = plan.objective
-    return bool(objective.constraints) and all(needs_one_class(metric, bool(truth[0])) for metric in objective.metrics)
+    is_positive = bool(truth[0])
+    return bool(objective.constraints) and all(needs_one_class(metric, is_positive) for metric in objective.metrics)
 
 
 def require_tunable(sample: Sample, plan: Plan) -> None:

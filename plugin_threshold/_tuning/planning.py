@@ -140,7 +140,8 @@ def _check_label_options(plan: Plan) -> None:
             f"independent trials. Pass {either('per_label=True', '--per-label')}, "
             "which guarantees each label on its own."
         )
-    if (options.min_labels or options.max_labels) and constraints and plan.form.per_label and plan.tunes:
+    has_label_limits = options.min_labels or options.max_labels
+    if has_label_limits and constraints and plan.form.per_label and plan.tunes:
         name = "min_labels" if options.min_labels else "max_labels"
         change = "adds" if options.min_labels else "removes"
         raise ValueError(

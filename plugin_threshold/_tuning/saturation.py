@@ -82,7 +82,9 @@ def is_threshold_saturated(scores: Array, positives: Array, negatives: Array, th
     rows = positives + negatives
     n_between = rows.sum(where=(flagged == is_at_one) & ~in_pile)
     errors = np.where(flagged, negatives, positives)
-    return bool(n_between <= rows.sum(where=in_pile) / 5 and errors.sum(where=in_pile) >= errors.sum() / 3)
+    has_few_between = n_between <= rows.sum(where=in_pile) / 5
+    has_many_errors = errors.sum(where=in_pile) >= errors.sum() / 3
+    return bool(has_few_between and has_many_errors)
 
 
 def _has_lost_classes(sample: Sample) -> bool:

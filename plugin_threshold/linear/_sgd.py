@@ -152,7 +152,7 @@ class MetricSGDClassifier(LinearClassifier):
             learner = copy.deepcopy(self._learner)
             require_same_length(X=features, y=truth)
             require_same_order(X=X, y=y)
-            objective = objective_of_counts(self.metric, self._task, type(self).__name__, checked=True)
+            objective = objective_of_counts(self.metric, self._task, type(self).__name__, already_checked=True)
         learner.learn(objective, features, truth, self.step, self.batch_size)
         return self._store_fit(X, objective, learner, 1)
 

@@ -117,11 +117,11 @@ class AveragedMetric:
                 return averages.Agreement(name, fill, scale, shift)
             return averages.Mean(partial(_recall, scale=scale, shift=shift), fill, averages.if_present)
         if self.average == "weighted":
-            return averages.Mean(self._of_part, fill, averages.by_support)
+            return averages.Mean(self._value_of_part, fill, averages.by_support)
         if self.average in ("macro", "instance"):
             importance = averages.equally if self.task.ignore_label is None else averages.if_counted
-            return averages.Mean(self._of_part, fill, averages.if_seen if has_classes else importance)
-        return averages.Pooled(self._of_one_matrix)
+            return averages.Mean(self._value_of_part, fill, averages.if_seen if has_classes else importance)
+        return averages.Pooled(self._value_of_matrix)
 
     @cached_property
     def judges_other_class(self) -> bool:
@@ -149,12 +149,12 @@ class AveragedMetric:
             )
         if self.judges_other_class:
             counts = flipped(counts)
-        return self._of_one_matrix(counts)
+        return self._value_of_matrix(counts)
 
     def of_parts(self, counts: Confusion, weight: Array | None = None) -> Values:
         """Return the average over labels, classes, segments or rows, which run along the last axis."""
         if self.across is not None:
-            return self._of_segments(counts)
+            return self._value_of_segments(counts)
         terms = self.combine.terms(counts, 1.0 if weight is None else weight)
         return self.combine.finish([np.sum(term, axis=-1) for term in terms])
 
@@ -196,15 +196,15 @@ class AveragedMetric:
         has_own_meaning = self.task.kind == "multiclass" and self.base.average is None
         return has_own_meaning and self.base._affine().core in (*averages.Agreement.NAMES, "balanced_accuracy")
 
-    def _of_one_matrix(self, counts: Confusion) -> Values:
+    def _value_of_matrix(self, counts: Confusion) -> Values:
         return self.base._values(counts, self.at_zero_division, infinite=self.may_be_infinite)
 
-    def _of_segments(self, counts: Confusion) -> Values:
+    def _value_of_segments(self, counts: Confusion) -> Values:
         """Combine the counts of the segments, which run along the last axis, as `across` says."""
         if self.across == "pooled":
             return self.of_counts(counts._map(partial(np.sum, axis=-1)))
         if self.across == "macro":
-            mean = averages.Mean(self._of_part, self.at_zero_division.value, averages.if_counted)
+            mean = averages.Mean(self._value_of_part, self.at_zero_division.value, averages.if_counted)
             return mean.finish([np.sum(term, axis=-1) for term in mean.terms(counts)])
         value, undefined = self.of_counts(counts)
         has_rows = counts.n > 0
@@ -213,8 +213,8 @@ class AveragedMetric:
         any_undefined = (undefined & has_rows).any(axis=-1)
         return averages.across_segments(str(self.across), low, high, any_undefined, sign=self.sign)
 
-    def _of_part(self, counts: Confusion) -> Values:
-        value, undefined = self._of_one_matrix(counts)
+    def _value_of_part(self, counts: Confusion) -> Values:
+        value, undefined = self._value_of_matrix(counts)
         if self.at_zero_division.penalty is not None:
             undefined = undefined & ((counts.ap == 0) | (counts.an == 0))
         return Values(value, undefined)
@@ -363,7 +363,8 @@ def _call_once(
 
 def _require_weights(function: Any, metric: BaseMetric) -> None:
     parameters = inspect.signature(function).parameters
-    if "sample_weight" not in parameters and not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+    takes_any_keyword = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    if "sample_weight" not in parameters and not takes_any_keyword:
         raise ValueError(
             f"The metric {metric} takes no sample_weight, so it would ignore the weights. "
             "Give it a sample_weight parameter, or write it as a formula over the counts."

@@ -157,7 +157,8 @@ class Metric(Stored, BaseMetric):
         return self.name
 
     def __repr__(self) -> str:
-        if isinstance(self.definition, MatrixMetric) and self.definition.costs and not self.greater_is_better:
+        is_cost_matrix = isinstance(self.definition, MatrixMetric) and self.definition.costs
+        if is_cost_matrix and not self.greater_is_better:
             return repr(self.definition)
         arguments = [repr(self.name)]
         if self.greater_is_better == (self._name in LOSSES):

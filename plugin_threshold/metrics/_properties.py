@@ -191,8 +191,11 @@ def is_bounded_ratio(metric: AveragedMetric) -> bool:
     """Say whether the metric is linear-fractional and has no pole, as tp / fp has where fp is 0."""
     if not is_linear_fractional(metric):
         return False
-    near_corners = np.array([[0, 0, 1, 1], [0, 1, 0, 1]]).clip(1e-9, 1 - 1e-9)
-    return bool(_at_rates(metric, *near_corners).max() <= 1e4 * np.abs(_at_rates(metric, _TPR, _TNR)).max())
+    corner_tpr, corner_tnr = np.array([[0, 0, 1, 1], [0, 1, 0, 1]]).clip(1e-9, 1 - 1e-9)
+    near_corners = _at_rates(metric, corner_tpr, corner_tnr).max()
+    inside = np.abs(_at_rates(metric, _TPR, _TNR)).max()
+    # Near a pole, the value dwarfs all those inside the square.
+    return bool(near_corners <= 1e4 * inside)
 
 
 def is_kinked(metric: AveragedMetric) -> bool:
@@ -212,7 +215,8 @@ def is_same_shape(metric: AveragedMetric, other: AveragedMetric) -> bool:
     """Say whether two signed metrics differ only by a positive factor and an added constant."""
     ours = _at_rates(metric, _TPR, _TNR)
     theirs = _at_rates(other, _TPR, _TNR)
-    return bool(np.isfinite(ours).all() and np.ptp(ours) > 0 and np.corrcoef(ours, theirs)[0, 1] > 1 - 1e-12)
+    varies = np.isfinite(ours).all() and np.ptp(ours) > 0
+    return bool(varies and np.corrcoef(ours, theirs)[0, 1] > 1 - 1e-12)
 
 
 def _uneven_counts(metric: AveragedMetric) -> Array:

@@ -122,7 +122,8 @@ def _options_by_class(step: Any) -> dict[Any, dict[str, Any]]:
     # By default a word may be one letter long, and ends at a letter with an accent.
     vectorizers = [part for part in parts_of(step) if isinstance(part, _VECTORIZERS)]
     default_pattern = CountVectorizer().token_pattern
-    if vectorizers and all(part.analyzer == "word" and part.token_pattern == default_pattern for part in vectorizers):
+    splits_as_usual = all(part.analyzer == "word" and part.token_pattern == default_pattern for part in vectorizers)
+    if vectorizers and splits_as_usual:
         for_text["tokenexp"] = _WORD
     return options | dict.fromkeys(_VECTORIZERS, for_text)
 

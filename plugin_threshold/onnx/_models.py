@@ -33,7 +33,8 @@ class Scorer:
             return self._convert_per_label(model, features)
         if isinstance(model, ClassifierChain):
             return self._chain(model, features)
-        if isinstance(model, MultiOutputClassifier) or (isinstance(model, OneVsRestClassifier) and model.multilabel_):
+        is_multilabel_wrapper = isinstance(model, OneVsRestClassifier) and model.multilabel_
+        if isinstance(model, MultiOutputClassifier) or is_multilabel_wrapper:
             return self._join([self._convert_one_label(part, features) for part in model.estimators_])
         if type(model) in FORESTS and len(features.tensors) == 1:
             return forest_probabilities(self._graph, model, *features.tensors)

@@ -48,7 +48,8 @@ def _graph_threshold(threshold: float, ours: Array, theirs: Array, *, is_probabi
 
 def _is_float64(theirs: Array, ours: Array) -> bool:
     """Say whether the graph computes in float64. Scores such as 0 and 1/2 agree in any precision, and prove nothing."""
-    return bool((theirs != theirs.astype(np.float32)).any()) and np.allclose(theirs, ours, rtol=1e-11, atol=1e-13)
+    has_more_digits = bool((theirs != theirs.astype(np.float32)).any())
+    return has_more_digits and np.allclose(theirs, ours, rtol=1e-11, atol=1e-13)
 
 
 def graph_thresholds(rule: DecisionRule, ours: Array, theirs: Array, threshold: Any) -> Array:

@@ -116,7 +116,7 @@ class ThresholdDisplay(Stored, PlotData):
         """
         _check_options(kind, level)
         tuned = _tuned_rule_of(estimator, X, y, sample_weight, groups, options)
-        return cls._of_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
+        return cls._from_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
 
     @classmethod
     def from_predictions(
@@ -188,7 +188,7 @@ class ThresholdDisplay(Stored, PlotData):
         )
         sample, plan = read_for_tuning(inputs, options)
         tuned = rule_on_sample(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
-        return cls._of_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
+        return cls._from_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
 
     def plot(self, ax: "Axes | None" = None, *, kind: str = "auto", name: str | None = None, **kwargs: Any) -> Self:
         """Draw one view of the numbers, and return the display.
@@ -226,7 +226,7 @@ class ThresholdDisplay(Stored, PlotData):
         return vars(self._without_rows())
 
     @classmethod
-    def _of_tuned_rule(cls, tuned: TunedRuleOnSample, level: float | None, random_state: Any) -> Self:
+    def _from_tuned_rule(cls, tuned: TunedRuleOnSample, level: float | None, random_state: Any) -> Self:
         return cls(**vars(plot_data(tuned, curve_of(tuned), level, random_state)))
 
     def _settle_kind(self, kind: str) -> str:

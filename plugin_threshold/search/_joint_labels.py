@@ -37,7 +37,8 @@ def search_labels_jointly(sample: Sample, objective: Objective, search: Search, 
     labels = matrix_cells(sample, by_label=True)
     shared = search_shared_threshold(sample, Objective(metric), search)
 
-    if not metric.is_black_box and metric.average == "micro" and search.sweeps and is_bounded_ratio(metric):
+    is_of_pooled_counts = not metric.is_black_box and metric.average == "micro"
+    if is_of_pooled_counts and search.sweeps and is_bounded_ratio(metric):
         sweep = Sweep(Tally.of(labels), objective, expected=expected_tally(labels, search))
         allowed, is_never_given = _apply_constraints(sweep, on_infeasible)
         cuts, n_rounds, is_exact = maximise_pooled(sweep, functools.partial(most_gain, sweep, allowed))

@@ -40,7 +40,8 @@ def dinkelbach(
         n_rounds += 1
         new = utility(other)
         tolerance = objective.tolerance(max(new, reached))
-        if not new - reached > tolerance:
+        has_risen = new - reached > tolerance  # False for NaN, as when both are minus infinity
+        if not has_risen:
             # Among equals, the later rule is the one that the tie rule chose.
             is_as_good = new - reached >= -tolerance
             return (other if is_as_good else rule), n_rounds

@@ -190,7 +190,8 @@ def _read_goal(metric: MetricLike, constraints: ConstraintsLike) -> tuple[str, s
         return name, average, "f_beta", float(name[1:])
     if len(bounds) == 1 and {name, bounds[0].metric.name} == {"precision", "recall"}:
         (target,) = bounds
-        if target.at_least and 0 < target.bound < 1 and target.metric.average in (None, "binary", average):
+        is_lower_bound_on_share = target.at_least and 0 < target.bound < 1
+        if is_lower_bound_on_share and target.metric.average in (None, "binary", average):
             return name, average, name, target.bound
     given = name + "".join(f" with {bound.text}" for bound in bounds)
     raise ValueError(

@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
 
 def likeliest_header(name: str, rows: Rows, requests: Requests, options: ReadOptions) -> Candidate:
     """Find the first row with the most words, among those with every requested column if there are any."""
-    asked = [request for flag in requests.values() for request in flag]
+    asked = _requested_columns(requests)
     numbers = _as_numbers(asked)
     filled = {offset: cells for offset, cells in enumerate(rows) if not is_blank(cells)}
     check_width(name, max(map(len, rows), default=0))
@@ -61,19 +61,24 @@ def likeliest_header(name: str, rows: Rows, requests: Requests, options: ReadOpt
 
 
 def fits_numbered_columns(rows: Rows, requests: Requests) -> bool:
-    """Say whether columns are asked for by number, and the last rows split evenly, with a number for a score."""
-    asked = [request for flag in requests.values() for request in flag]
-    last = [cells for cells in rows if not is_blank(cells)][-2:]
+    """Say whether columns are asked for by number, and the last rows have enough cells, with a number for a score."""
+    asked = _requested_columns(requests)
+    last_rows = [cells for cells in rows if not is_blank(cells)][-2:]
     numbers = _as_numbers(asked)
-    if not numbers or {len(cells) >= max(2, *numbers) for cells in last} != {True}:
+    if not numbers or not last_rows:
         return False
-    score = last[-1][_as_numbers(requests.get("score", asked))[-1] - 1]
-    return "score" not in requests or is_number(score) or score.strip().lower() in MISSING
+    if any(len(cells) < max(2, *numbers) for cells in last_rows):
+        return False
+    if "score" not in requests:
+        return True
+    score_column = _as_numbers(requests["score"])[-1]
+    score = last_rows[-1][score_column - 1]  # Columns count from 1.
+    return is_number(score) or score.strip().lower() in MISSING
 
 
 def column_names(name: str, rows: Rows, found: Candidate, requests: Requests, options: ReadOptions) -> list[str]:
     """Give the cells of the header, or names by number where there is none. Refuse a first row that is ambiguous."""
-    asked = [request for flag in requests.values() for request in flag]
+    asked = _requested_columns(requests)
     first, *below = [list(cells) for cells in rows[max(found.offset, 0) :] if not is_blank(cells)]
     could_be_either = f"The first row of {name}, {quote_all(first)}, could be data or the names of the columns."
 
@@ -164,3 +169,8 @@ def _as_numbers(asked: Sequence[str]) -> list[int]:
 def is_number(cell: str) -> bool:
     """Say whether a cell looks like a number, with either decimal mark."""
     return _NUMBER.fullmatch(cell) is not None
+
+
+def _requested_columns(requests: Requests) -> list[str]:
+    """List the names and numbers that all the flags ask for."""
+    return list(itertools.chain.from_iterable(requests.values()))

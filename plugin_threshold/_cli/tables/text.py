@@ -73,7 +73,9 @@ class TextTable(Table):
 
         # The header may have a cell more or less than the rows.
         below = [cells for cells in head.rows[n_before_data:] if not is_blank(cells)]
-        if names[0] == "#" and {len(cells) for cells in below} == {len(names) - 1}:  # as NumPy writes a header
+        # NumPy writes a "#" before the names.
+        widths_below = {len(cells) for cells in below}
+        if names[0] == "#" and widths_below == {len(names) - 1}:
             names = names[1:]
         elif _has_row_names(text.name, names, below, head.delimiter, "".join(lines[self._n_lines :]), requests):
             names = ["", *names]
