@@ -10,12 +10,15 @@ from .._counts.cuts import run_starts
 from .._counts.tally import Tally
 from .._progress import progress
 from .._types import Array
+from .steps import locate_steps
 
 _RANK_BINS = 48
 _OVERLAP_BINS = 16
 _FREQUENCIES = np.arange(1, 13)
 _LARGEST_LOGIT = 12.0
 _MAX_STEPS = 40
+# The axes that are themselves a guess of the logit.
+_GUESSES = ("own", "shared")
 # Further than the normal quantiles of one part can reach.
 _RANKS_APART = 16.0
 # So many bins of all priors fit the processor's cache.
@@ -30,7 +33,8 @@ class Prior(NamedTuple):
 
     The axis "rank" is the scores' normal quantile and "score" their value, both standardised. On "own"
     (the scores are probabilities) and "shared" (a curve from other labels) the axis is itself a guess
-    of the logit. The waves' sizes fall with frequency to the power `decay`, so small ones need few waves.
+    of the logit. The axis "step" rises by 1 at the likeliest place for a jump, so its slope is the jump's height.
+    The waves' sizes fall with frequency to the power `decay`, so small ones need few waves.
     """
 
     axis: str
@@ -46,12 +50,12 @@ class Prior(NamedTuple):
 # The weights are about how often each explained real models' scores best; see the benchmarks.
 PRIORS = (
     Prior("own", 0.35, 1, 0.02, 0.03, 0),
-    Prior("own", 0.25, 1, 0.4, 0.3, 0.7, decay=1.5),
-    Prior("rank", 0.20, 1.5, 1, 2, 0.5),
-    Prior("rank", 0.05, 1.5, 2, 2, 1.5),
-    Prior("score", 0.08, 0.8, 0.5, 2, 0.3),
-    Prior("score", 0.05, 3, 1.5, 2, 1, decay=1.5),
-    Prior("score", 0.02, 5, 5, 5, 2),
+    Prior("own", 0.25, 1, 0.4, 0.3, 0.5, decay=1.3),
+    Prior("rank", 0.30, 1.2, 0.8, 2, 0.3),
+    Prior("rank", 0.07, 1.5, 1.5, 2, 0.7, decay=0.6),
+    Prior("score", 0.15, 2, 1.5, 2, 0.5, decay=1.5),
+    Prior("step", 0.03, 4, 2.5, 2, 0),
+    Prior("step", 0.04, 2.5, 1, 2, 1.2, decay=1.5),
 )
 # For one label among several. They are narrow, since the other labels choose between them.
 SHARED_PRIORS = (
@@ -74,10 +78,13 @@ class Fits(NamedTuple):
     logits: Array
     evidence: Array
 
-    def average(self, weights: Array) -> Array:
-        """Return the logit at every entry, given the prior weight of each fit."""
+    def posterior(self, weights: Array) -> Array:
+        """Return each fit's probability in each part (parts, priors), given its prior weight."""
         with np.errstate(divide="ignore"):
-            posterior = softmax(self.evidence + np.log(weights), axis=1)
+            return softmax(self.evidence + np.log(weights), axis=1)
+
+    def average(self, posterior: Array) -> Array:
+        """Return the logit at every entry, given each fit's probability in each part."""
         return np.interp(self.ranks, self.knots, np.einsum("kp,pk->k", posterior[self.part_of_knot], self.logits))
 
 
@@ -86,22 +93,30 @@ def weights_of(priors: Sequence[Prior]) -> Array:
     return np.array([prior.weight for prior in priors])
 
 
+def are_steps(priors: Sequence[Prior]) -> Array:
+    """Mark the priors whose curve has a step."""
+    return np.array([prior.axis == "step" for prior in priors])
+
+
 def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None) -> Fits:
     """Fit every prior to each part's independent rows. No part is empty. `shared` is a logit for each entry."""
     size = rows.positives + rows.negatives
     ranks = _normal_ranks(rows, size)
+    steps = locate_steps(rows, ranks)
     are_probabilities = (rows.scores[rows.starts[:-1]] >= 0) & (rows.highest[rows.starts[1:] - 1] <= 1)
 
     # Pool the entries into a few dozen bins for each part, each at the mean of its rows on every axis.
-    bins = _bin_starts(rows, ranks)
+    bins = _bin_starts(rows, ranks, steps.entries)
     bin_size = np.add.reduceat(size, bins)
     hits = np.add.reduceat(rows.positives, bins)
     axes = {}
     for name, values in _axes(rows, ranks, are_probabilities, shared).items():
         axes[name] = np.add.reduceat(values * size, bins) / bin_size
+    starts = bins.searchsorted(rows.starts)
+    part_of_knot = np.repeat(np.arange(rows.n_parts), np.diff(starts))
+    axes["step"] = 1.0 * (bins >= steps.entries[part_of_knot])
 
     # Fit all priors to a block of parts at a time.
-    starts = bins.searchsorted(rows.starts)
     takes_any_scores = [prior.axis != "own" for prior in priors]
     logits = np.zeros((len(priors), len(bins)))
     evidence = np.zeros((rows.n_parts, len(priors)))
@@ -110,13 +125,13 @@ def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None
         block = {name: axis[at] for name, axis in axes.items()}
         found, evidence[parts] = _fit_block(priors, block, hits[at] * is_real, bin_size[at] * is_real, usable)
         logits[:, at[is_real]] = found.transpose(1, 0, 2)[:, is_real]
+    evidence -= np.outer(steps.costs, are_steps(priors))
 
     # Lay the parts side by side on one axis, so that one interpolation serves them all.
     knots = axes["rank"]
     first_knot = rows.at_entries(knots[starts[:-1]])
     last_knot = rows.at_entries(knots[starts[1:] - 1])
     part_of_entry = rows.at_entries(np.arange(rows.n_parts))
-    part_of_knot = np.repeat(np.arange(rows.n_parts), np.diff(starts))
     ranks = ranks.clip(first_knot, last_knot) + _RANKS_APART * part_of_entry
     return Fits(ranks, knots + _RANKS_APART * part_of_knot, part_of_knot, logits, evidence)
 
@@ -151,7 +166,7 @@ def _normal_ranks(rows: Tally, size: Array) -> Array:
     return np.sign(above - below) * ndtri(np.maximum(tail, 1e-12))
 
 
-def _bin_starts(rows: Tally, ranks: Array) -> Array:
+def _bin_starts(rows: Tally, ranks: Array, steps: Array) -> Array:
     """Give the first entry of each bin. Bins are even in normal quantiles, and finer where the labels alternate."""
     firsts = rows.starts[:-1]
     lasts = rows.starts[1:] - 1
@@ -163,8 +178,12 @@ def _bin_starts(rows: Tally, ranks: Array) -> Array:
     switches = np.union1d(run_starts(rows.positives > rows.negatives), firsts)
     first_switch = switches.searchsorted(rows.starts)
     n_later = np.diff(first_switch) - 1
-    steps = n_later[:, None] * np.arange(_OVERLAP_BINS) // (_OVERLAP_BINS - 1)  # (n_parts, _OVERLAP_BINS)
-    return np.union1d(even, switches[first_switch[:-1, None] + steps])
+    taken = n_later[:, None] * np.arange(_OVERLAP_BINS) // (_OVERLAP_BINS - 1)  # (n_parts, _OVERLAP_BINS)
+    at_switches = switches[first_switch[:-1, None] + taken]
+
+    # The entries on both sides of a step get a bin each, so that interpolating between bins leaves it sharp.
+    at_steps = [np.maximum(steps - 1, firsts), steps, np.minimum(steps + 1, lasts)]
+    return np.unique(np.concatenate([even, at_switches.ravel(), *at_steps]))
 
 
 def _blocks(starts: Array) -> Iterator[tuple[Array, Array, Array]]:
@@ -186,10 +205,9 @@ def _fit_block(
 ) -> tuple[Array, Array]:
     """Give the logits (parts, priors, bins) and the log evidence (parts, priors), given a row of bins for each part."""
     base = logit((hits.sum(axis=1, keepdims=True) + 0.01) / (size.sum(axis=1, keepdims=True) + 0.02))
-    slopes = {
-        name: _standardised(axis, size) if name in ("rank", "score") else _centred(axis, size)
-        for name, axis in axes.items()
-    }
+    slopes = {name: _standardised(axes[name], size) for name in ("rank", "score")}
+    slopes["step"] = axes["step"] - _mean(axes["step"], size)
+    slopes |= {name: _centred(axes[name], size) for name in _GUESSES if name in axes}
     waves = {name: _waves(axes[name]) for name in ("rank", "score")}
     logits = np.zeros((*usable.shape, size.shape[1]))
     evidence = np.full(usable.shape, -np.inf)
@@ -208,10 +226,10 @@ def _fit_block(
                 design[run, 0] = prior.level_spread
                 design[run, 1] = prior.slope_spread * slope
                 np.multiply(wave, prior.wave_spread / _FREQUENCIES[:n_waves, None] ** prior.decay, out=design[run, 2:])
-                if prior.axis in waves:
-                    offset[run] = base[own] + prior.slope * slope
-                else:
+                if prior.axis in _GUESSES:
                     offset[run] = axes[prior.axis][own]
+                else:
+                    offset[run] = base[own] + prior.slope * slope
         logits[part, index], evidence[part, index] = _fit_logistic(design, offset, hits[part], size[part])
     return logits, evidence
 

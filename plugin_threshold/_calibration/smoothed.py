@@ -1,5 +1,6 @@
 """From observed counts to expected ones, in which each label is replaced by its probability on a smooth curve."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,19 +9,21 @@ from scipy.special import expit
 from .._counts.cells import Cells
 from .._counts.tally import Tally
 from .._types import Array
-from .curves import PRIORS, SHARED_PRIORS, fit_curves, weights_of
+from .curves import PRIORS, SHARED_PRIORS, Fits, Prior, are_steps, fit_curves, weights_of
 from .effective_rows import EffectiveCounts, counts_of_rows, effective_counts_of
 
 # In standard deviations. Chance alone rarely takes the labels so far from the curve.
 _MAX_DEVIATION = 4.0
 _EM_STEPS = 20
+# A curve is taken to have a step if that is at least so probable.
+_LIKELY_STEP = 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class Smoothed:
     """A curve for each part of a `tally`. `logits` has its value at each entry, for the independent `rows`.
 
-    The other fields are those of `EffectiveCounts`.
+    `has_step` marks the parts whose curve probably jumps. The other fields are those of `EffectiveCounts`.
     """
 
     tally: Tally
@@ -28,6 +31,7 @@ class Smoothed:
     units: Array
     is_reliable: Array
     logits: Array
+    has_step: Array
 
     def between(self, first: int, stop: int) -> "Smoothed":
         """Take some neighbouring parts."""
@@ -37,6 +41,7 @@ class Smoothed:
             self.units[:, first:stop],
             self.is_reliable[first:stop],
             self.logits[self.tally.entries_of(first, stop)],
+            self.has_step[first:stop],
         )
 
     def expected(self) -> Tally:
@@ -71,8 +76,11 @@ class Smoothed:
         excess = between_the_cuts(self.rows.positives - n_rows * rate)
         variance = between_the_cuts(n_rows * rate * (1 - rate))
         fits = excess / np.sqrt(variance + 1) <= _MAX_DEVIATION
+        # A step may lie inside a bin, where no cut can reach it.
+        is_binned = self.tally.sums(self.tally.highest > self.tally.scores) > 0
+        hides_step = self.has_step & is_binned
         # No curve is as steep as the step between separated classes.
-        return self.is_reliable & fits & ~self.tally.are_separated()
+        return self.is_reliable & fits & ~hides_step & ~self.tally.are_separated()
 
 
 def smooth(cells: Cells, repeats: float, *, binned: bool) -> Smoothed:
@@ -94,7 +102,7 @@ def smooth_each(tally: Tally) -> Smoothed:
 
 def _fit_alone(counts: EffectiveCounts) -> Smoothed:
     fits = fit_curves(_without_empty_parts(counts.rows), PRIORS)
-    return Smoothed(*counts, logits=fits.average(weights_of(PRIORS)))
+    return _average(counts, fits, PRIORS, weights_of(PRIORS))
 
 
 def _fit_around(counts: EffectiveCounts, pooled: Smoothed) -> Smoothed:
@@ -111,7 +119,15 @@ def _fit_around(counts: EffectiveCounts, pooled: Smoothed) -> Smoothed:
     for _ in range(_EM_STEPS):
         joint = likelihood * weights
         weights = own_weights + (joint / joint.sum(axis=1, keepdims=True)).sum(axis=0)
-    return Smoothed(*counts, logits=fits.average(weights))
+    return _average(counts, fits, priors, weights)
+
+
+def _average(counts: EffectiveCounts, fits: Fits, priors: Sequence[Prior], weights: Array) -> Smoothed:
+    """Average the curves of each part, given the prior weight of each."""
+    posterior = fits.posterior(weights)
+    has_step = np.zeros(counts.tally.n_parts, dtype=bool)
+    has_step[counts.tally.sizes > 0] = posterior @ are_steps(priors) >= _LIKELY_STEP
+    return Smoothed(*counts, logits=fits.average(posterior), has_step=has_step)
 
 
 def _weighted_log_odds(units: Array) -> Array:
