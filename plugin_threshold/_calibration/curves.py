@@ -109,7 +109,7 @@ def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None
     bins = _bin_starts(rows, ranks, steps.entries)
     bin_size = np.add.reduceat(size, bins)
     hits = np.add.reduceat(rows.positives, bins)
-    axes = {}
+    axes: dict[str, Array] = {}
     for name, values in _axes(rows, ranks, are_probabilities, shared).items():
         axes[name] = np.add.reduceat(values * size, bins) / bin_size
     starts = bins.searchsorted(rows.starts)
