@@ -1,4 +1,4 @@
-"""The time and memory of each form's exact search, beside sorting its scores.
+"""The time and memory of each form's exact search, beside sorting its scores, and the default on many grades.
 
 Where the processor has AVX-512, set NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" for a fair sort.
 """
@@ -7,10 +7,10 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from benchmarks.common import best_time, parser, write_table
-from plugin_threshold import Metric, find_threshold
+from plugin_threshold import Metric, find_threshold, get_metric
 from plugin_threshold.forms import Relative
 from plugin_threshold.metrics import cost_matrix
 
@@ -69,8 +69,28 @@ def measure(y, scores, metric, options):
     return best_time(run), best_time(partial(np.sort, scores, axis=None)), peak / scores.size
 
 
-def main():
-    out, rows = parser(__doc__, needs_data=False).parse_args().out, []
+def graded(n_grades, n_rows, seed):
+    """Grades of equal sizes, and scores that miss them by half a standard deviation."""
+    random = np.random.default_rng(seed)
+    scores = random.normal(size=n_rows)
+    quantiles = ndtr((scores + 0.5 * random.normal(size=n_rows)) / np.hypot(1, 0.5))
+    return (n_grades * quantiles).astype(int), scores
+
+
+def grades_table():
+    for n_grades in (10, 30, 100):
+        y_new, new = graded(n_grades, 10**6, seed=99)
+        seconds, values = [], {"auto": [], "exhaustive": []}
+        for seed in range(3):
+            tune = partial(find_threshold, *graded(n_grades, 20_000, seed), "f1_macro", form="grades")
+            seconds.append(best_time(partial(tune, search="auto"), 2))
+            for search, own in values.items():
+                own.append(get_metric("f1_macro")(y_new, tune(search=search).predict(new)))
+        yield n_grades, f"{np.mean(seconds):.2f}", np.mean(values["auto"]), np.mean(values["exhaustive"])
+
+
+def exact_table():
+    rows = []
     for (name, small), large in zip(cases(10**6).items(), cases(4 * 10**6).values(), strict=True):
         (seconds, sorting, memory), (more_seconds, _, more_memory) = measure(*small), measure(*large)
         rows.append(
@@ -83,8 +103,19 @@ def main():
                 f"{more_memory:.0f}",
             ]
         )
-    header = ["case", "ms", "times `np.sort`", "growth to 4 × 10⁶", "bytes a score", "at 4 × 10⁶"]
-    write_table(out, "forms-speed", header, rows)
+    return rows
+
+
+def main():
+    arguments = parser(__doc__, needs_data=False)
+    arguments.add_argument("--only", choices=["exact", "grades"])
+    args = arguments.parse_args()
+    if args.only != "grades":
+        header = ["case", "ms", "times `np.sort`", "growth to 4 × 10⁶", "bytes a score", "at 4 × 10⁶"]
+        write_table(args.out, "forms-speed", header, exact_table())
+    if args.only != "exact":
+        header = ["grades", "seconds", "default, on new rows", "exact search, on new rows"]
+        write_table(args.out, "grades-speed", header, grades_table(), digits=4)
 
 
 if __name__ == "__main__":

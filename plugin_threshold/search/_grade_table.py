@@ -44,9 +44,9 @@ class GradeTable:
         self.sizes = self.below_edges[-1]
 
     def sums_below(self, values: Array, cuts: Array) -> Array:
-        """Add up a value for each grade over the rows below some ascending cuts. It reads only the rows between."""
+        """Add up a value for each grade over the rows below each of a run of cuts. It reads only the rows between."""
         if self.expected is not None:
-            return self.expected[cuts] @ values
+            return self.expected[cuts[0] : cuts[-1] + 1] @ values
         edge = cuts[0] // self.block
         rows = slice(self.first_row[self.edges[edge]], self.first_row[cuts[-1]])
         row_values = values.take(self.grades[rows])

@@ -2,7 +2,8 @@
 
 1. For a cost matrix, dynamic programming gives the exact optimum (`_grade_table.py`).
 2. Kappa is a ratio of two such costs, so Dinkelbach's method makes it exact too (`_ratio.py`).
-3. Any other metric starts from the best of those rules, and is improved by coordinate ascent.
+3. Any other metric starts from the best of those rules, and is improved by coordinate ascent. On smoothed counts
+   the thresholds first move together, because one at a time they would creep toward the peak for hundreds of rounds.
 """
 
 import numpy as np
@@ -24,6 +25,9 @@ from ._grade_table import GradeTable
 from ._problem import Found, Problem
 from ._ratio import dinkelbach
 
+# When all thresholds move together, each can take so many strides.
+_STRIDES = np.arange(-4, 5)
+
 
 def search_grades(sample: Sample, objective: Objective, search: Search) -> Found:
     """Find the ascending thresholds. A rule here is a cut for each."""
@@ -42,6 +46,8 @@ def search_grades(sample: Sample, objective: Objective, search: Search) -> Found
     stand_ins = [MatrixMetric("quadratic_kappa"), _errors(np.ones(table.n_grades)), _errors(table.sizes)]
     starts = [_minimise(table, metric, objective)[0] for metric in stand_ins]
     ascent.rule = max(starts, key=ascent.utility)
+    if is_smoothed and not objective.metric.is_black_box:
+        ascent.move_together()
     n_rounds, converged = ascend(ascent, search)
     return Found(table.thresholds(ascent.rule), name, exact=False, converged=converged, n_iter=n_rounds)
 
@@ -94,6 +100,25 @@ def _minimise(table: GradeTable, metric: MatrixMetric, objective: Objective) -> 
     return rule, n_rough_rounds + n_rounds
 
 
+def _best_chain(utility: Array, cuts: Array, objective: Objective) -> Array:
+    """Choose the cuts whose bands have the highest total utility, by dynamic programming.
+
+    `utility` has shape (n_grades, n_choices, n_choices), by lower and upper cut, and `cuts` (n_grades + 1, n_choices).
+    """
+    n_grades, n_choices, _ = utility.shape
+    totals = np.zeros((n_grades, n_choices))
+    for grade in range(1, n_grades):
+        totals[grade] = (totals[grade - 1, :, None] + utility[grade - 1]).max(axis=0)
+
+    # Go back from the highest grade. Each takes the best lower cut for its upper one.
+    rule = []
+    choice = 0
+    for grade in range(n_grades - 1, 0, -1):
+        choice = best_candidate(totals[grade] + utility[grade, :, choice], None, None, objective.tolerance) or 0
+        rule.append(cuts[grade, choice])
+    return np.sort(rule)
+
+
 class _Ascent:
     """A `rule` whose cuts each move between their two neighbours."""
 
@@ -124,10 +149,44 @@ class _Ascent:
         best_cut = self._best_by_calls if self.metric.is_black_box else self._best_by_counts
         moved = self.rule.copy()
         moved[index] = best_cut(index, np.arange(lowest, highest + 1))
-        if not self.objective.is_gain(self.utility(moved), self.utility(self.rule)):
+        return self._take_if_better(moved)
+
+    def move_together(self) -> None:
+        """Move all thresholds at once while that gains, with ever shorter strides. It needs expected counts."""
+        stride = max(len(self.table.scores) // (4 * self.table.n_grades), 1)
+        while stride:
+            if not self._take_if_better(self._best_nearby(stride)):
+                stride //= 2
+
+    def _take_if_better(self, rule: Array) -> bool:
+        if np.array_equal(rule, self.rule) or not self.objective.is_gain(self.utility(rule), self.utility(self.rule)):
             return False
-        self.rule = moved
+        self.rule = rule
         return True
+
+    def _best_nearby(self, stride: int) -> Array:
+        """Find the rule a few strides away whose grades gain most in all. For a mean over grades that is exact."""
+        table = self.table
+        assert table.expected is not None
+        n_scores = len(table.scores)
+        inner = (self.rule[:, None] + stride * _STRIDES).clip(0, n_scores)
+        cuts = np.vstack([np.zeros_like(_STRIDES), inner, np.full_like(_STRIDES, n_scores)])
+
+        # Count each grade between any of its lower cuts and any of its upper ones: (n_strides, n_strides, n_grades).
+        lower = cuts[:-1].T[:, None]
+        upper = cuts[1:].T[None]
+        grades = np.arange(table.n_grades)
+        everyone = table.expected[cuts].sum(axis=2)
+        tp = table.expected[upper, grades] - table.expected[lower, grades]
+        pp = everyone[1:].T[None] - everyone[:-1].T[:, None]
+
+        # Rate each such band while the other grades keep their counts.
+        moving_terms = self.metric.combine.terms(self._counts(tp, pp, slice(None)))
+        all_terms = self.metric.combine.terms(self._counts_of(self.rule))
+        sums = [of_all.sum() - of_all + moving for of_all, moving in zip(all_terms, moving_terms, strict=True)]
+        utility = self.objective.utility(self.metric.of_sums(sums))
+        utility = np.where(lower <= upper, utility, -np.inf)
+        return _best_chain(utility.transpose(2, 0, 1), cuts, self.objective)
 
     def _best_by_counts(self, index: int, cuts: Array) -> int:
         """Choose among some cuts for one threshold. Only the two grades beside it change their counts."""

@@ -126,6 +126,19 @@ def test_smoothing_does_better_on_new_rows():
     assert np.mean(gains) > 0.005
 
 
+@pytest.mark.parametrize("metric", ["f1_macro", "jaccard_weighted", "mcc"])
+def test_many_smoothed_grades_settle_in_a_few_rounds(metric):
+    random = np.random.default_rng(0)
+    scores = random.normal(size=24_000)
+    y = (scores + 0.5 * random.normal(size=24_000)).argsort().argsort() // 800
+    exact, default = (
+        find_threshold(y[:4000], scores[:4000], metric, form="grades", search=s) for s in ("exhaustive", "auto")
+    )
+    assert default.n_iter <= 4
+    exact_value, value = (get_metric(metric)(y[4000:], result.predict(scores[4000:])) for result in (exact, default))
+    assert value > exact_value
+
+
 @pytest.mark.parametrize(
     ("labels", "form"),
     [
