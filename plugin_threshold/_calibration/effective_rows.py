@@ -89,6 +89,10 @@ def _in_units(tally: Tally, units: Array, are_counts: Array, repeats: float) -> 
     positive_unit, negative_unit = units
     positives = tally.positives / tally.at_entries(positive_unit)
     negatives = tally.negatives / tally.at_entries(negative_unit)
+    # Counts are made whole again, so that the rounding of scaled weights cannot tip a comparison.
+    is_count = tally.at_entries(are_counts)
+    np.rint(positives, out=positives, where=is_count)
+    np.rint(negatives, out=negatives, where=is_count)
     has_pile = _has_pile(tally, positives, negatives) | _has_pile(tally, negatives, positives)
     rows = replace(tally, positives=positives / repeats, negatives=negatives / repeats)
     return EffectiveCounts(tally, rows, units, is_reliable=~(are_counts & has_pile))

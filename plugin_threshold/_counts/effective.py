@@ -1,8 +1,9 @@
 """How many independent rows a weighted sample is worth.
 
-Weights that are whole numbers, or whole multiples of the smallest, are counts of rows. Any others are amounts.
+Weights that are whole multiples of one unit are counts of rows, whatever that unit is. Any others are amounts.
 """
 
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,15 @@ from .._types import Array
 from .cells import Cells
 from .tally import Tally
 
-# Most floats above this are whole numbers, whether or not they are counts.
+# Beyond these numbers of units, most floats are whole multiples of something, whether or not they are counts.
 _LARGEST_COUNT = 2.0**40
+_MOST_UNITS_IN_SMALLEST = 10**6
+# How far a scaled count may be from a whole number: in units, and as a share of the largest count.
+_SLACK = 1e-5
+_ROUNDING = 1e-15
+# More weights than this, most of which hold more units than this, are not taken for counts.
+_FEW_WEIGHTS = 200
+_MANY_UNITS = 1000
 # The totals of fewer scores than this can share a factor by chance.
 _SCORES_TO_SEE_A_FACTOR = 8
 
@@ -31,28 +39,45 @@ class Units(NamedTuple):
 
 
 def count_unit(weight: Array) -> float | None:
-    """Find the largest weight of which all are whole multiples, if they are counts."""
+    """Find the largest weight of which all are whole multiples, if there is one. Their scale has no say."""
     smallest = float(weight.min())
     largest = float(weight.max())
     if smallest == largest:
         return smallest
-    if largest < _LARGEST_COUNT and (weight == np.round(weight)).all():
-        return 1.0 if smallest == 1 else float(np.gcd.reduce(weight.astype(np.int64)))
 
-    # Counts may have been scaled, as to add up to 1.
-    multiples = weight / smallest
-    are_whole = np.abs(multiples - np.round(multiples)).max() < 1e-5
-    return smallest if are_whole and largest / smallest < 1e9 else None
+    # Divide the smallest weight into ever more units, until no weight leaves a remainder.
+    n_units = 1
+    while n_units * (largest / smallest) < _LARGEST_COUNT:
+        counts = weight / smallest * n_units
+        remainders = np.abs(counts - np.round(counts))
+        worst = remainders.argmax()
+        # A finer unit must fit more closely, since it fits more often by chance.
+        if remainders[worst] < _SLACK / n_units + _ROUNDING * counts.max():
+            return smallest / n_units
+        n_pieces = Fraction(counts[worst]).limit_denominator(_MOST_UNITS_IN_SMALLEST // n_units).denominator
+        if n_pieces == 1:
+            break
+        n_units *= n_pieces
+    return None
+
+
+def _row_unit(weight: Array) -> float | None:
+    """Find the weight of one row, if the weights are counts. Many finely divided ones are prices in cents."""
+    unit = count_unit(weight)
+    if unit is None or len(weight) <= _FEW_WEIGHTS:
+        return unit
+    n_finely_divided = np.count_nonzero(weight > (_MANY_UNITS + 0.5) * unit)
+    return None if 2 * n_finely_divided > len(weight) else unit
 
 
 def rows_worth(weight: Array) -> float:
     """Give the number of rows that counts add up to, or Kish's effective size for amounts."""
     if len(weight) == 0:
         return 0.0
-    unit = count_unit(weight)
+    unit = _row_unit(weight)
     if unit is None:
-        unit = weight @ weight / weight.sum()
-    return float(weight.sum() / unit)
+        return float(weight.sum() / (weight @ weight / weight.sum()))
+    return float(np.round(weight.sum() / unit))
 
 
 def units_of(cells: Cells, tally: Tally | None) -> Units:
@@ -62,7 +87,7 @@ def units_of(cells: Cells, tally: Tally | None) -> Units:
     """
     weight = np.ones(len(cells.truth)) if cells.weight is None else cells.weight
     sides = [side if len(side) else weight for side in (weight[cells.truth], weight[~cells.truth])]
-    positive, negative = map(count_unit, sides)
+    positive, negative = map(_row_unit, sides)
     if positive is not None and negative is not None:
         if tally is not None:
             positive = _with_factor(positive, tally.positives)

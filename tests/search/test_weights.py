@@ -6,7 +6,9 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.new_data import weight_scale
 from plugin_threshold import ExpectedGainClassifier, find_threshold
+from plugin_threshold._counts.effective import count_unit
 from tests import oracle
 
 NEW = np.linspace(0, 1, 5001) ** 3
@@ -57,6 +59,31 @@ def test_auto_is_not_clearly_worse_than_the_exact_search(family):
         leads.append(true_value("f1", auto.threshold) - true_value("f1", exact.threshold))
     assert np.mean(leads) > -0.003
     assert min(leads) > -0.06
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("family", weight_scale.WEIGHTS)
+@pytest.mark.parametrize("form", weight_scale.FORMS)
+def test_the_scale_of_the_weights_changes_no_decision(form, family):
+    differences = [weight_scale.differs(form, family, seed) for seed in range(5)]
+    assert False in differences
+    assert True not in differences
+
+
+@pytest.mark.parametrize("scale", [1, 0.001, 1 / 7, 1e-30, 1e30])
+def test_the_unit_of_counts_is_found_at_any_scale(scale):
+    random = np.random.default_rng(0)
+    for largest in (10, 1000, 10**6):
+        for n_weights in (2, 5, 100):
+            counts = random.integers(2, largest, n_weights)
+            assert count_unit(scale * counts) / scale == pytest.approx(np.gcd.reduce(counts))
+    assert count_unit(scale * random.lognormal(size=5)) is None
+
+
+@pytest.mark.parametrize("scale", [1, 0.01], ids=["cents", "dollars"])
+def test_prices_are_smoothed_as_amounts(scale):
+    (y, scores), cents = draw(1000, 0), np.ceil(5000 * np.random.default_rng(1).lognormal(size=1000))
+    assert find_threshold(y, scores, sample_weight=scale * cents, search="auto").search == "smooth"
 
 
 def test_a_few_rows_that_stand_for_many_keep_their_weight():
