@@ -2,10 +2,12 @@
 
 import pickle
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit, logit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -21,6 +23,13 @@ MODELS = {
     "forest": RandomForestClassifier(50, random_state=0),
 }
 MULTICLASS_MODELS = {"logistic": LogisticRegression(max_iter=300), "forest": MODELS["forest"]}
+WAYS = {
+    "shared threshold": {"per_label": False},
+    "exact per label": {"search": "exhaustive"},
+    "default": {"search": "auto"},
+}
+DRAWS = 20
+FEWEST_TO_JUDGE = 90
 
 
 def scores_of(folder: Path, name: str, model_name: str, seed: int):
@@ -50,18 +59,50 @@ def mean_test_value(folder: Path, name: str, model: str, metric: str, **options)
     return float(np.mean(values))
 
 
+def sets_for(model: str) -> list[str]:
+    """The sets that a model is fitted to. With C = 1, bibtex's 159 labels take longer than all the rest together."""
+    return [name for name in MULTILABEL_SETS if (name, model) != ("bibtex", "logistic, C = 1")]
+
+
+def mean_value_from_few_rows(y, scores, n_rows: int, **options) -> float:
+    """Macro F1 on the other rows, when `n_rows` random ones tune the thresholds."""
+    random = np.random.default_rng(2026)
+    values = []
+    for _ in range(DRAWS):
+        tuning, others = np.split(random.permutation(len(y)), [n_rows])
+        result = find_threshold(y[tuning], scores[tuning], "f1_macro", **options)
+        values.append(get_metric("f1_macro")(y[others], result.predict(scores[others])))
+    return float(np.mean(values))
+
+
+def on_unlike_scales(scores):
+    """Shift each label's logits by an amount of its own, with a standard deviation of 2."""
+    return expit(logit(scores) + np.random.default_rng(0).normal(0, 2, scores.shape[1]))
+
+
+def few_rows_table(folder: Path):
+    tested = {model: {name: scores_of(folder, name, model, 0)[2:] for name in sets_for(model)} for model in MODELS}
+    first = next(iter(MODELS))
+    tested[f"{first}, unlike scales"] = {name: (y, on_unlike_scales(s)) for name, (y, s) in tested[first].items()}
+    for (model, sets), n_rows, (way, options) in product(tested.items(), (100, 200), WAYS.items()):
+        values = {
+            name: mean_value_from_few_rows(y, scores, n_rows, **options)
+            for name, (y, scores) in sets.items()
+            if len(y) >= n_rows + FEWEST_TO_JUDGE
+        }
+        yield model, n_rows, way, *(values.get(name, "") for name in MULTILABEL_SETS), np.mean([*values.values()])
+
+
 def main() -> None:
     args = parser(__doc__).parse_args()
-    ways = {
-        "shared threshold": {"per_label": False},
-        "exact per label": {"search": "exhaustive"},
-        "default": {"search": "auto"},
-    }
+    warnings.simplefilter("ignore")
+    header = ["model", "rows", "thresholds", *MULTILABEL_SETS, "mean"]
+    write_table(args.out, "rare-labels-few-rows", header, few_rows_table(args.data))
+
     rows, averages = [], []
     for model in MODELS:
-        # Each model takes longer on bibtex's 159 labels than on all the rest together.
-        names = [name for name in MULTILABEL_SETS if name != "bibtex" or model == next(iter(MODELS))]
-        for way, options in ways.items():
+        names = sets_for(model)
+        for way, options in WAYS.items():
             values = {name: mean_test_value(args.data, name, model, "f1_macro", **options) for name in names}
             rows.append([model, way, *(values.get(name, "") for name in MULTILABEL_SETS), np.mean([*values.values()])])
         averages.append([model])

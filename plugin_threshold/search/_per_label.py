@@ -27,6 +27,7 @@ from ._exhaustive import CELLS_TO_PRUNE, ExhaustiveSearch
 from ._multilabel import above_all_scores, find_or_skip, search_shared_threshold
 from ._plug_in import plug_in
 from ._problem import Found, Problem
+from ._pull import pull_together
 from ._sweep import Sweep
 
 _MOST_REASONS = 3
@@ -112,7 +113,7 @@ def _search_at_once(labels: Cells, objective: Objective, search: Search, shared:
     smoothed = search.smooth(labels, binned=not objective.constraints)
     if smoothed is not None:
         thresholds = _smooth_thresholds(smoothed, objective)
-        return _for_rarest_labels(thresholds, labels, smoothed.tally, objective, shared)
+        return _for_rarest_labels(thresholds, labels, smoothed, objective, shared)
 
     thresholds = np.full(labels.n_parts, np.nan)
     if search.sweeps and len(labels.scores) < CELLS_TO_PRUNE * labels.n_parts:
@@ -139,9 +140,10 @@ def _smooth_thresholds(smoothed: Smoothed, objective: Objective) -> Array:
 
 
 def _for_rarest_labels(
-    thresholds: Array, labels: Cells, tally: Tally, objective: Objective, shared: Callable[[], float]
+    thresholds: Array, labels: Cells, smoothed: Smoothed, objective: Objective, shared: Callable[[], float]
 ) -> Array:
-    """Replace the thresholds of the labels without targets whose positives say nothing."""
+    """Replace the thresholds of the labels without targets whose positives say little or nothing."""
+    tally = smoothed.tally
     has_no_target = np.array([not objective.constraints.of_label(label) for label in range(labels.n_parts)])
     n_positives = labels.count_positives()
 
@@ -149,6 +151,8 @@ def _for_rarest_labels(
     lowest_is_positive = tally.positives.take(tally.starts[:-1], mode="clip") > 0
     is_lost = has_no_target & (n_positives == 1) & lowest_is_positive
     thresholds[is_lost] = tally.thresholds(tally.last_cuts)[is_lost]
+
+    thresholds = pull_together(thresholds, smoothed, objective, has_no_target & ~is_lost & ~np.isnan(thresholds))
 
     is_absent = has_no_target & (n_positives == 0)
     if is_absent.any():

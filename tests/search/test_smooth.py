@@ -84,6 +84,54 @@ def test_a_sharp_step_is_not_blurred():
     assert find_threshold(y, scores, search="smooth").value > find_threshold(y, scores).value - 0.001
 
 
+STEPS = {
+    "rare": lambda scores: np.where(scores > 0.98, 0.9, 0.005),
+    "half way": lambda scores: np.where(scores > 0.5, 0.9, 0.1),
+    "on a slope": lambda scores: 0.2 * scores + 0.7 * (scores > 0.8),
+}
+
+
+def regret_ratio_at_a_step(curve, n_rows, tune):
+    """The default's total regret in F1 over the exact search's, on uniform scores."""
+    population = (np.arange(50_000) + 0.5) / 50_000
+    eta = curve(population)
+    best = max(true_value("f1", eta, population > cut) for cut in (0.5, 0.8, 0.98))
+    regret = {"auto": 0, "exhaustive": 0}
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        scores = random.random(n_rows)
+        y = random.random(n_rows) < curve(scores)
+        for search in regret:
+            regret[search] += best - true_value("f1", eta, population >= tune(y, scores, search))
+    return regret["auto"] / regret["exhaustive"]
+
+
+@pytest.mark.parametrize("n_rows", [500, 1000, 10_000])
+@pytest.mark.parametrize("step", STEPS)
+def test_a_step_costs_no_more_than_with_the_exact_search(step, n_rows):
+    def tune(y, scores, search):
+        return find_threshold(y, scores, search=search).threshold
+
+    assert regret_ratio_at_a_step(STEPS[step], n_rows, tune) <= 1.25
+
+
+def test_a_step_is_found_where_lower_scores_mean_yes():
+    def tune(y, scores, search):
+        return -find_threshold(y, -scores, search=search, direction="lower").threshold
+
+    assert regret_ratio_at_a_step(STEPS["rare"], 1000, tune) <= 1.25
+
+
+@pytest.mark.parametrize("n_rows", [500, 3000])
+def test_a_step_is_found_in_one_label_of_many(n_rows):
+    others, eta = (array.reshape(-1, 5) for array in oracle.calibrated(5 * n_rows))
+
+    def tune(y, scores, search):
+        return find_threshold(np.c_[y, others], np.c_[scores, eta], "f1_macro", search=search).threshold[0]
+
+    assert regret_ratio_at_a_step(STEPS["rare"], n_rows, tune) <= 1.25
+
+
 def test_the_scale_of_the_weights_is_ignored_and_their_balance_is_not():
     y, eta = oracle.calibrated(3000)
     weight = np.random.default_rng(0).exponential(size=len(y))
@@ -118,6 +166,36 @@ class TestBorrowing:
         tuned = [find_threshold(Y[:150], eta[:150], "f1_macro", search=search) for search in ("exhaustive", "auto")]
         exact, default = (get_metric("f1_macro")(Y[150:], result.predict(eta[150:])) for result in tuned)
         assert default > exact + 0.02
+
+    @staticmethod
+    def mean_on_new_rows(distort=lambda eta: eta, **options):
+        """Macro F1 of 40 labels with about three positives each among the rows that tune."""
+        Y, eta = (array.reshape(-1, 40) for array in oracle.calibrated(40 * 4000, shift=-5))
+        scores = distort(eta)
+        results = [
+            find_threshold(Y[rows], scores[rows], "f1_macro", **options) for rows in np.split(np.arange(1200), 8)
+        ]
+        return np.mean([get_metric("f1_macro")(Y[1200:], result.predict(scores[1200:])) for result in results])
+
+    def test_labels_that_are_alike_do_as_well_as_with_a_shared_threshold(self):
+        assert self.mean_on_new_rows(search="auto") > self.mean_on_new_rows(per_label=False) - 0.005
+
+    @pytest.mark.parametrize(
+        "distort",
+        [lambda eta: expit(logit(eta) + np.linspace(-4, 4, 40)), lambda eta: logit(eta) * np.geomspace(0.01, 100, 40)],
+        ids=["shifted", "stretched"],
+    )
+    def test_labels_on_unlike_scales_keep_their_own_thresholds(self, distort):
+        default = self.mean_on_new_rows(distort, search="auto")
+        assert default > self.mean_on_new_rows(distort, search="exhaustive")
+        assert default > self.mean_on_new_rows(distort, per_label=False) + 0.02
+
+    def test_a_label_with_a_target_still_meets_it(self):
+        Y, eta = (array.reshape(-1, 20) for array in oracle.calibrated(20 * 200, shift=-3.5))
+        options = {"constraints": {0: "recall >= 0.9", 1: "flag_rate <= 0.01"}, "search": "auto"}
+        decided = find_threshold(Y, eta, "f1_macro", **options).predict(eta)
+        assert decided[Y[:, 0] == 1, 0].mean() >= 0.9
+        assert decided[:, 1].mean() <= 0.01
 
     def test_labels_with_nothing_to_learn_from_do_not_flag_every_row(self):
         Y, eta = (array.reshape(-1, 4) for array in oracle.calibrated(800))
