@@ -47,7 +47,7 @@ class Prior(NamedTuple):
     n_waves: int = len(_FREQUENCIES)
 
 
-# The weights are about how often each explained real models' scores best; see the benchmarks.
+# These were chosen for their regret on real models' scores and on simulated steps; see the benchmarks.
 PRIORS = (
     Prior("own", 0.35, 1, 0.02, 0.03, 0),
     Prior("own", 0.25, 1, 0.4, 0.3, 0.5, decay=1.3),

@@ -1,6 +1,6 @@
 """How many independent rows a weighted sample is worth.
 
-Weights that are whole multiples of one unit are counts of rows, whatever that unit is. Any others are amounts.
+Weights that are whole multiples of one unit are counts of rows, unless they look like prices. Any others are amounts.
 """
 
 from fractions import Fraction

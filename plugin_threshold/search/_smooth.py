@@ -39,7 +39,7 @@ class SmoothSearch(Search):
     class, rare ones borrow from the curve of all the others.
 
     A function of labels is never smoothed, and nor are classes that a threshold separates perfectly.
-    Weights that are whole numbers count as that many rows. Other weights show importance, not extra rows.
+    Weights that are whole multiples of one unit count as that many rows. Others show importance, not extra rows.
     """
 
     __module__ = "plugin_threshold.search"

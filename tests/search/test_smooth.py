@@ -169,16 +169,18 @@ class TestBorrowing:
 
     @staticmethod
     def mean_on_new_rows(distort=lambda eta: eta, **options):
-        """Macro F1 of 40 labels with about three positives each among the rows that tune."""
-        Y, eta = (array.reshape(-1, 40) for array in oracle.calibrated(40 * 4000, shift=-5))
+        """Macro F1 of 40 labels with two or three positives each among the rows that tune."""
+        random = np.random.default_rng(0)
+        eta = expit(random.normal(-7, 3, (4000, 40)))
+        Y = random.random(eta.shape) < eta
         scores = distort(eta)
         results = [
-            find_threshold(Y[rows], scores[rows], "f1_macro", **options) for rows in np.split(np.arange(1200), 8)
+            find_threshold(Y[rows], scores[rows], "f1_macro", **options) for rows in np.split(np.arange(1200), 12)
         ]
         return np.mean([get_metric("f1_macro")(Y[1200:], result.predict(scores[1200:])) for result in results])
 
     def test_labels_that_are_alike_do_as_well_as_with_a_shared_threshold(self):
-        assert self.mean_on_new_rows(search="auto") > self.mean_on_new_rows(per_label=False) - 0.005
+        assert self.mean_on_new_rows(search="auto") > self.mean_on_new_rows(per_label=False)
 
     @pytest.mark.parametrize(
         "distort",
