@@ -255,17 +255,30 @@ def compare_models(
         pos_label=pos_label,
     )
     check_share("level", level)
-    prepared = {}
     with noting_warnings() as noted:
-        by_name = _scores_by_model(y_scores)
-        require_same_order(**{f"The model {name!r}": scores for name, scores in by_name.items()})
-        for name, scores in by_name.items():
-            try:
-                prepared[name] = read_for_tuning(Inputs(y_true, scores, sample_weight, groups, segments), options)
-            except ValueError as error:
-                raise ValueError(f"For the model {name!r}: {error}") from error
+        prepared = _read_each_model(Inputs(y_true, y_scores, sample_weight, groups, segments), options)
     with verbosely(verbose, "Comparing"), using_jobs(n_jobs):
         return _compare(prepared, level, random_state, noted)
+
+
+def _read_each_model(inputs: Inputs, options: Options) -> dict[Any, tuple[Sample, Plan]]:
+    """Read the sample and the plan of each model in `inputs.y_score`. An error names the model, unless all have it."""
+    by_name = _scores_by_model(inputs.y_score)
+    require_same_order(**{f"The model {name!r}": scores for name, scores in by_name.items()})
+    prepared = {}
+    errors = {}
+    for name, scores in by_name.items():
+        try:
+            prepared[name] = read_for_tuning(inputs._replace(y_score=scores), options)
+        except ValueError as error:
+            errors[name] = error
+    if not errors:
+        return prepared
+
+    name, first_error = next(iter(errors.items()))
+    if not prepared and len(set(map(str, errors.values()))) == 1:
+        raise first_error
+    raise ValueError(f"For the model {name!r}: {first_error}") from first_error
 
 
 class _Judged(NamedTuple):

@@ -137,8 +137,9 @@ def _with_every_class(model: Any, data: TrainingData) -> TrainingData | None:
 def _misread_sparse_labels(model: Any) -> bool:
     """Say whether a model took each column of a sparse label matrix for one class, as nearest neighbours do."""
     classes = getattr(model, "classes_", None)
-    is_list_of_arrays = isinstance(classes, list) and isinstance(classes[0], np.ndarray)
-    return is_list_of_arrays and sparse.issparse(classes[0][0])
+    if not isinstance(classes, list):
+        return False
+    return isinstance(classes[0], np.ndarray) and sparse.issparse(classes[0][0])
 
 
 def _needs_both_values(model: Any, y: Matrix) -> bool:

@@ -141,6 +141,7 @@ def sample_to_tune(
     if segments is None:
         return make_sample(labels, scores, sample_weight, **by_row)
 
+    require_same_length(y_true=labels.truth, y_score=scores)
     names, codes = read_segments(segments, labels.shape[0])
     sample = make_sample(labels, scores, sample_weight, segments=codes, **by_row)
     if len(sample) < len(codes):

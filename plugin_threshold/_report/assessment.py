@@ -22,6 +22,9 @@ def page_of_assessment(
     curve = curve_of(tuned)
     sentences = describe(tuned, findings, level)
     data = plot_data(tuned, curve, level, random_state=0)
+    if tuned.sample.has_amounts():
+        # A report is passed on, and a step of a curve would show one row's amount.
+        data = data._without_rows()
     data._expected = findings.estimate
     parts: list[Part] = [
         *(paragraph(sentence, "warning") for sentence in sentences.warnings),

@@ -48,7 +48,9 @@ def search_class_weights(sample: Sample, objective: Objective, search: Search) -
             logits = np.log(logits)
     logits[:, is_absent] = -np.inf
 
-    steps = class_steps(sample, objective, class_probabilities(sample, search))
+    # Curves on margins are too rough for a cost matrix, under which the observed labels do better on new rows.
+    probabilities = class_probabilities(sample, search) if objective.metric.of_matrix is None else None
+    steps = class_steps(sample, objective, probabilities)
     ascent = _Ascent(steps, logits, np.zeros(len(is_absent)), unit=1.0 if are_probabilities else None)
     found = ascent.run(search)
 

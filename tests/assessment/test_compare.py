@@ -75,6 +75,11 @@ def test_messages_name_the_model():
             compare_models(Y, scores)
 
 
+def test_a_fault_of_the_goal_is_no_models():
+    with pytest.raises(ValueError, match=r"^confidence guarantees constraints"):
+        compare_models(Y, MODELS, confidence=0.9)
+
+
 def test_the_picture_and_the_page():
     pyplot = pytest.importorskip("matplotlib.pyplot")
     comparison = compare_models(Y, {"<b>$x$": P, "_fair": MODELS["fair"]})

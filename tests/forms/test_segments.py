@@ -230,3 +230,8 @@ def test_a_threshold_for_each_segment_as_the_baseline():
     assessment = assess_threshold(Y, SCORE, segments=SEGMENT, baseline_threshold=[1, 0, 2])
     flagged = np.select([SEGMENT == "east", SEGMENT == "north"], [1, 0], 2) <= SCORE
     assert assessment.baseline == pytest.approx(f1_score(Y, flagged))
+
+
+def test_short_labels_are_not_blamed_on_the_segments():
+    with pytest.raises(ValueError, match="y_true has 3 rows but y_score has 4"):
+        find_threshold([0, 1, 0], [1, 2, 5, 6], segments=["a", "a", "b", "b"])

@@ -170,6 +170,13 @@ def test_no_step_of_a_pickled_curve_is_one_row():
         assert np.isin(SCORES["a"], numbers).mean() < 1 / 3
 
 
+def test_nor_is_a_step_in_a_report_of_amounts():
+    pytest.importorskip("matplotlib")
+    assessment = assess_threshold(Y, Y + np.random.default_rng(0).normal(size=len(Y)), sample_weight=AMOUNTS)
+    loaded = pickle.loads(pickle.dumps(assessment))
+    assert assessment.to_html().count("L ") == loaded.to_html().count("L ")
+
+
 def test_a_loaded_assessment_has_only_the_default_table():
     with pytest.raises(ValueError, match="call table before you pickle it"):
         pickle.loads(pickle.dumps(assess_threshold(Y, SCORES["a"]))).table("f2")
