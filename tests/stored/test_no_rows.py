@@ -174,7 +174,7 @@ def test_nor_is_a_step_in_a_report_of_amounts():
     pytest.importorskip("matplotlib")
     assessment = assess_threshold(Y, Y + np.random.default_rng(0).normal(size=len(Y)), sample_weight=AMOUNTS)
     loaded = pickle.loads(pickle.dumps(assessment))
-    assert assessment.to_html().count("L ") == loaded.to_html().count("L ")
+    assert assessment.to_html() == loaded.to_html()
 
 
 def test_a_loaded_assessment_has_only_the_default_table():
