@@ -6,10 +6,13 @@ imported with the package, so it imports the rest only when a pickle needs it.
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from ._stored import UPGRADES, State, find
 
@@ -168,17 +171,27 @@ def _upgrade_rule_on_sample(pickled: Any) -> Any:
     """Build today's `TunedRuleOnSample` from the attributes of an old one, with a new plan."""
     from ._evidence.tuned import TunedRuleOnSample
     from ._inputs.options import Options
+    from ._tuning.functions import verify_function
     from ._tuning.planning import make_plan
-    from ._tuning.tune import verify_scorer
 
     old = vars(pickled)
     options = dict(old.get("options") or _options_of_first_release(old["plan"]))
     tunes = options.pop("tunes", True)
     plan = make_plan(old["sample"].task, Options(**options), tunes=tunes)
-    plan = verify_scorer(old["sample"], plan, old["result"].rule)
+    plan = verify_function(old["sample"], plan, old["result"].rule)
     fields = {name: value for name, value in old.items() if name in TunedRuleOnSample.__dataclass_fields__}
     fields["plan"] = plan
+    fields["sample"] = _with_other_segments(old["sample"])
     return TunedRuleOnSample(**fields)
+
+
+def _with_other_segments(sample: Any) -> Any:
+    """Name the one index past a task's segments, which stood for all that tuning never saw."""
+    names = sample.task.segments
+    if sample.segments is None or sample.segments.max() < len(names):
+        return sample
+    names = np.array([*names.tolist(), "any other"], dtype=object)
+    return replace(sample, task=replace(sample.task, segments=names))
 
 
 def _options_of_first_release(plan: Any) -> State:

@@ -17,6 +17,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture
+def black_boxes(monkeypatch):
+    """Leave functions of labels unrecognised, so that simple ones can test the code that only calls them."""
+    monkeypatch.setattr("plugin_threshold._tuning.functions.infer", lambda function: ())
+
+
 def _fail_if_skipped(report):
     """With NO_SKIPS set, as in CI, a missing optional package is a failure."""
     if os.environ.get("NO_SKIPS") and report.skipped and not hasattr(report, "wasxfail"):

@@ -168,6 +168,7 @@ def test_the_forms_keep_to_the_options_or_refuse_them():
         find_threshold(IS_FAR, SCORES, form="outlier", direction="lower")
 
 
+@pytest.mark.usefixtures("black_boxes")
 def test_what_a_form_leaves_out_is_refused():
     class Nameless(Outlier):
         name = "auto"

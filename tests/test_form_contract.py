@@ -40,7 +40,7 @@ class Case(NamedTuple):
 
     task: str
     options: dict[str, Any]
-    one_sided: str = "recall"
+    one_sided: Any = "recall"
     exempt: dict[str, str] = {}  # noqa: RUF012
 
     def tune(self, rows=slice(None), *, reverse=False, **options):
@@ -56,8 +56,8 @@ class Case(NamedTuple):
         return rule.predict(TASKS[self.task][1], **self.segments())
 
 
-ONE_CLASS_EACH = {"trivial optimum": "each row gets one class, so no named metric is best without a model"}
-UNDECIDED = {"trivial optimum": "the check tries only rules that decide every row"}
+# Each row gets one class, so it takes a class that never costs anything.
+FREE_CLASS = cost_matrix([[0, 0, 2], [2, 0, 1], [5, 0, 0]])
 CASES = {
     "one threshold": Case("binary", {"metric": "f1"}),
     "segments": Case("binary", {"metric": "f1", "form": "segments"}),
@@ -65,20 +65,18 @@ CASES = {
         "binary",
         {"metric": "abstain_rate", "form": "abstain", "constraints": ["fnr <= 0.1", "fpr <= 0.1"]},
         "error_rate",
-        UNDECIDED,
     ),
     "shared threshold": Case("multilabel", {"metric": "f1_micro"}),
     "threshold per label": Case("multilabel", {"metric": "f1_macro", "search": "exhaustive"}, "recall_macro"),
     "relative": Case("multilabel", {"metric": "f1_samples", "form": "relative"}, "recall_samples"),
-    "class weights": Case("multiclass", {"metric": "f1_macro"}, exempt=ONE_CLASS_EACH),
-    "least cost": Case("multiclass", {"metric": cost_matrix([[0, 1, 2], [2, 0, 1], [5, 2, 0]])}, exempt=ONE_CLASS_EACH),
+    "class weights": Case("multiclass", {"metric": "f1_macro"}, lambda y, given: np.mean(given[y == 1] == 1)),
+    "least cost": Case("multiclass", {"metric": cost_matrix([[0, 1, 2], [2, 0, 1], [5, 2, 0]])}, FREE_CLASS),
     "top class or undecided": Case(
         "multiclass",
         {"metric": "precision_micro", "form": "abstain", "constraints": "abstain_rate <= 0.3"},
         "precision_micro",
-        UNDECIDED,
     ),
-    "grades": Case("grades", {"metric": "quadratic_kappa", "form": "grades"}, exempt=ONE_CLASS_EACH),
+    "grades": Case("grades", {"metric": "quadratic_kappa", "form": "grades"}, FREE_CLASS),
 }
 
 
@@ -127,6 +125,34 @@ def check_order_of_rows(case, tmp_path):
     assert np.array_equal(case.decisions(shuffled.rule), case.decisions(case.tune().rule))
 
 
+def check_intervals(case, tmp_path):
+    """The rows are the population, and samples of them are drawn with and without weights."""
+    y, scores = TASKS[case.task]
+    result = case.tune()
+    random = np.random.default_rng(0)
+    errors, intervals = [], []
+    for draw in range(60):
+        chances = np.where(LOGITS[:, 0] > 0, 3.5, 1.0) ** (draw % 2)
+        rows = random.choice(N_ROWS, 150, p=chances / chances.sum())
+        given = {"sample_weight": 1 / chances[rows], "constraints": [], "baseline_threshold": None}
+        found = assess_rule(result.rule, y[rows], scores[rows], **case.segments(rows), **given)
+        errors.append(found.estimate - result.value)
+        intervals.append(found.interval)
+    lows, highs = np.transpose(intervals)
+    assert np.mean((lows <= result.value) & (result.value <= highs)) >= 0.87
+    assert np.mean(highs - lows) < 1.4 * 2 * 1.96 * np.std(errors)
+
+
+def check_no_error_seen(case, tmp_path):
+    """On rows whose labels are the rule's own decisions, the metric is not certain."""
+    rule = case.tune().rule
+    decisions = case.decisions(rule)
+    rows = np.flatnonzero(decisions.reshape(N_ROWS, -1).max(axis=1) >= (case.task == "multilabel"))[:60]
+    given = {"groups": np.arange(60) // 2, "constraints": [], **case.segments(rows)}
+    low, high = assess_rule(rule, decisions[rows], TASKS[case.task][1][rows], **given).interval
+    assert high - low > 0.02
+
+
 def check_file(case, tmp_path):
     result = case.tune()
     result.rule.save(tmp_path / "rule.json")
@@ -172,6 +198,8 @@ CHECKS = {
     "label limits": check_label_limits,
     "weights": check_weights,
     "order of rows": check_order_of_rows,
+    "intervals": check_intervals,
+    "no error seen": check_no_error_seen,
     "file": check_file,
     "SQL": check_sql,
     "ONNX": check_onnx,

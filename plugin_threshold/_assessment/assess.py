@@ -18,7 +18,6 @@ from .._inputs.labels import UNDECIDED
 from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample
 from .._progress import verbosely
-from .._rule.rule import DecisionRule
 from .._tuning.checks import bound_labels, check_constraints, is_tunable
 from .._tuning.direction import reversed_auc
 from .._tuning.read import read_for_tuning
@@ -165,11 +164,11 @@ def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: flo
     if tuned.stands_for is not None:
         shift = tuned.result.value - value_of(tuned.rule, sample, metric)
     estimate = evaluator.estimate(metric)
-    targets = tuple(evaluate_targets(evaluator, plan, tuned.rule))
+    targets = tuple(evaluate_targets(evaluator, tuned))
 
     # The lead over ignoring the scores. A given rule may be asked for its recall, which flagging every row would beat.
     is_one_sided = not plan.tunes and (plan.objective.trivial_optimum() is not None or not is_tunable(sample, plan))
-    constants = [] if is_one_sided else _best_constants(evaluator, plan, tuned.budget)
+    constants = [] if is_one_sided or tuned.has_only_flagged_rows else _best_constants(evaluator, plan, tuned.budget)
     leads = [evaluator.lead(metric, [constant]) for constant in constants]
 
     findings = Findings(
@@ -185,22 +184,24 @@ def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: flo
         targets=targets,
         loses_to_constant=any(lead.high < 0 for lead in leads),
         is_one_sided=is_one_sided,
+        n_unknown_parts=evaluator.count_unknown_parts(metric),
     )
 
     # The gain over the untuned rule.
     untuned = tuned.untuned_decisions()
-    if untuned is None:
+    if untuned is None or tuned.has_only_flagged_rows:
         return findings
     return findings._replace(
-        baseline=evaluator.value(metric, [untuned]) + shift,
+        baseline=evaluator.without_bias(metric, [untuned]) + shift,
         gain=evaluator.lead(metric, [untuned]),
         baseline_meets_constraints=bool(check_constraints(sample, plan, untuned).met.all()),
         trade=_trade(evaluator, untuned),
     )
 
 
-def evaluate_targets(evaluator: Evaluator, plan: Plan, rule: DecisionRule) -> Iterator[Target]:
+def evaluate_targets(evaluator: Evaluator, tuned: TunedRuleOnSample) -> Iterator[Target]:
     """Say how each constraint fares. One that binds only labels which are never given is left out."""
+    plan = tuned.plan
     metrics = plan.threshold_objective.constraints.metrics
     if metrics:
         tests = [check_constraints(evaluator.sample, plan, decided) for decided in evaluator.decisions]
@@ -209,12 +210,14 @@ def evaluate_targets(evaluator: Evaluator, plan: Plan, rule: DecisionRule) -> It
     for number, metric in enumerate(metrics):
         undefined = np.array([test.values[number].undefined for test in tests])  # by repeat, and by any label
         if plan.form.per_label:
-            labels = np.flatnonzero(bound_labels(metric.constraint, plan.task, rule)).tolist()
+            labels = np.flatnonzero(bound_labels(metric.constraint, plan.task, tuned.rule)).tolist()
             if labels:
                 yield _weakest_label(evaluator, number, metric, labels, undefined.any(axis=0))
         else:
             estimate = UNKNOWN if undefined.all() else evaluator.estimate(metric)
-            yield Target(number, status_of(metric.constraint, estimate, undefined.any()), estimate)
+            # A target on every segment is not met while one has no rows.
+            lacks_a_segment = bool(metric.constraint.across and tuned.absent_segments)
+            yield Target(number, status_of(metric.constraint, estimate, undefined.any() or lacks_a_segment), estimate)
 
 
 def _weakest_label(

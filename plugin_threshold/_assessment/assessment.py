@@ -29,7 +29,7 @@ class Assessment(Stored):
         The rule that is assessed, and how it did on the rows that tuned it. For a given rule, on those assessed.
     estimate : float
         The metric to expect on new data, with its own sign. A total, such as a cost, is for as many
-        rows as were assessed.
+        rows as were assessed. An average over rare labels is corrected for its bias. It is NaN if the rows cannot tell.
     interval : tuple of float
         The interval around `estimate`.
     baseline : float or None
@@ -48,8 +48,8 @@ class Assessment(Stored):
         Every reason to doubt the rule, as sentences: missed targets, the warnings of tuning, and too few rows.
     verdict : {"good", "doubtful", "bad"}
         It is bad if a target is clearly missed, or the rule is clearly worse than no tuning or than ignoring the
-        scores. It is good if there are no warnings, and all targets are clearly met or guaranteed. Without targets,
-        any gain must be clear.
+        scores. It is good if there are no warnings, and all targets are clearly met, guaranteed, or on target on
+        average with a narrow interval. Without targets, any gain must be clear.
 
     Notes
     -----

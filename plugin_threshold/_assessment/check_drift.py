@@ -298,10 +298,11 @@ def _require_enough_rows(sample: Sample, n_new: int) -> None:
 
 def _require_weights(tuned: TunedRuleOnSample) -> None:
     """Refuse a function of labels that takes no weights."""
-    if not tuned.plan.metric.is_black_box:
+    metric = tuned.plan.users_metric
+    if not metric.is_black_box:
         return
     try:
-        value_of(tuned.rule, replace(tuned.sample, weight=tuned.sample.weights()), tuned.plan.metric)
+        value_of(tuned.rule, replace(tuned.sample, weight=tuned.sample.weights()), metric)
     except (TypeError, ValueError) as error:
         raise ValueError(
             "The classes are weighted to the new positive rate, but the metric fails with weights. "

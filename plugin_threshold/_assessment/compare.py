@@ -31,8 +31,9 @@ from .._report.page import Figure, Page, Part, render_for_notebook, render_page
 from .._report.tables import models
 from .._rule.result import ThresholdResult
 from .._stored import Stored
+from .._tuning.functions import verify_function
 from .._tuning.read import read_for_tuning
-from .._tuning.tune import tune, verify_scorer
+from .._tuning.tune import tune
 from .._types import Matrix
 from ..forms._base import FormLike, Plan
 from ..metrics._constraints import ConstraintsLike
@@ -327,7 +328,7 @@ def _judge_model(tuned: TunedRuleOnSample, level: float, seed: int) -> _Judged:
     """Cross-validate one model's search, and note the first target that it misses."""
     tuned.require_rows()
     evaluator = evaluator_of(tuned, level, seed)
-    targets = list(evaluate_targets(evaluator, tuned.plan, tuned.rule))
+    targets = list(evaluate_targets(evaluator, tuned))
     constraints = list(tuned.plan.objective.constraints)
     missed = [constraints[target.number] for target in targets if target.status == "missed"]
     fault = f"misses the target {missed[0].text} on new rows" if missed else None
@@ -354,7 +355,7 @@ def _tune_each(
                     f"scores mean yes for every model, pass {argument('direction', 'lower')}. To compare them as they "
                     f"are, pass {argument('direction', 'higher')}."
                 ) from None
-        plan = verify_scorer(sample, plan, result.rule)
+        plan = verify_function(sample, plan, result.rule)
         warnings: Sequence[str] = [*noted, *own]
         if is_counted:
             sample, warnings = as_rows(sample, warnings)

@@ -126,7 +126,7 @@ def describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
         _conclusion(drift, metric.sign),
         f"The positive rate of the {n_new:,} new rows is {about(rate, drift.level, show=_as_percent)}. "
         f"It was {_as_percent(drift.old_positive_rate)} in the {tuned.n_rows:,} labelled rows.",
-        f"{subject} now reaches {metric.full_name} of {about(estimate, drift.level, per)}. "
+        f"{subject} now reaches {tuned.plan.users_metric.full_name} of {about(estimate, drift.level, per)}. "
         f"{form.describe(drift.old_rule, tuned.numbers)}",
     ]
     if has_new_rule:

@@ -14,8 +14,9 @@ from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
+from .._tuning.functions import verify_function
 from .._tuning.given import RuleLike, read_for_rule
-from .._tuning.tune import value_of, verify_scorer
+from .._tuning.tune import value_of
 from ..forms._base import Plan
 from ..forms._words import rounded
 from ..metrics._constraints import ConstraintsLike
@@ -101,7 +102,7 @@ def given_rule_on_sample(
         raise ValueError(f"A rule cannot be judged on {len(sample)} rows that count. Collect more labelled rows.")
     with noting_warnings() as noted:
         rule._require_scale(sample.scores)
-    plan = verify_scorer(sample, plan, rule)
+    plan = verify_function(sample, plan, rule)
     counts = count_sample(sample, rule._on(sample))
     if rule._form.is_single:
         counts = total(counts)

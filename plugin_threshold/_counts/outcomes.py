@@ -47,11 +47,9 @@ def outcome_codes(sample: Sample, decided: Array) -> tuple[Array, int]:
     # The order is tp, fp, fn, tn, up, un. The decisions are 0, 1, and -1 for undecided.
     codes = np.array([2, 0, 4]).take(decided) + ~sample.truth
     if sample.segments is None:
-        return codes, 6
+        return codes, 4 if sample.task.undecided is None else 6
     assert sample.task.segments is not None
-    # The segments that tuning never saw share one more place.
-    n_segments = max(len(sample.task.segments), sample.segments.max() + 1)
-    return codes + 4 * sample.segments, 4 * n_segments
+    return codes + 4 * sample.segments, 4 * len(sample.task.segments)
 
 
 def from_outcomes(sample: Sample, sums: Array) -> Confusion:

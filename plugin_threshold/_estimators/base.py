@@ -70,7 +70,8 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def predict(self, X: Any) -> Matrix:
         """Give the tuned rule's label for each row of `X`, or a 0/1 matrix that is sparse if the model's scores are."""
         scores, rule = self._scores_and_rule(X)
-        decided = rule._decide(scores, self._segments(X))
+        _, segments = self._segments(rule._task, X)
+        decided = rule._decide(scores, segments)
         return rule._task.decode(decided)
 
     def decision_function(self, X: Any) -> Matrix:
@@ -82,7 +83,8 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         rule, columns = self._rule_and_columns(X)
         are_probabilities = self._has_probabilities and rule.response_method == "predict_proba" and not rule.difference
         as_logits = are_probabilities and rule.direction == "higher"
-        upright = rule._upright(self._segments(X))
+        _, segments = self._segments(rule._task, X)
+        upright = rule._upright(segments)
         return rule._form.margins(upright, upright_scores(columns, rule.direction), as_logits=as_logits)
 
     @available_if(model_has("predict_proba"))
@@ -159,9 +161,9 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Make the plan of the last fit."""
         raise NotImplementedError
 
-    def _segments(self, X: Any) -> Array | None:
-        """Encode the segment of each row, if the rule has segments."""
-        return None
+    def _segments(self, task: Task, X: Any) -> tuple[Task, Array | None]:
+        """Do as `encode_segments` does, if the rule has segments."""
+        return task, None
 
     def _sample_to_judge(
         self,
@@ -177,7 +179,8 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         labels = encode_labels(task, y, "y")
         require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups)
         require_same_length(X=scores, y=labels)
-        segments = self._segments(X)
+        task, segments = self._segments(task, X)
+        labels = replace(labels, task=task)
         return make_sample(labels, scores, sample_weight, groups=groups, segments=segments, metric_params=metric_params)
 
     def _scores_and_rule(self, X: Any) -> tuple[Matrix, DecisionRule]:

@@ -92,11 +92,15 @@ def _cross_fit(
     rows, held_weight = held_out_rows(fitted.folds, weight, constraints, n_rows)
     has_repeats = np.bincount(rows).max() > 1
 
+    # A metric may read the order of the rows, so they go back into their own.
+    order = _original_order(rows)
+    rows = rows[order]
+
     def sample_of(scores: Matrix) -> Sample:
         return sample_to_tune(
             labels.take(rows),
-            scores,
-            held_weight,
+            scores[order],
+            None if held_weight is None else held_weight[order],
             groups=None if routed.groups is None else routed.groups[rows],
             segments=None if segments is None else segments[rows],
             metric_params=take_params(routed.metric, rows, n_rows),
@@ -140,9 +144,17 @@ def held_out_rows(
     return rows, None if weight is None else weight[rows]
 
 
+def _original_order(rows: Array) -> Array:
+    """Sort the held-out rows by their index. Rows that were held out again follow in further passes."""
+    order = np.argsort(rows, kind="stable")
+    ordered = rows[order]
+    n_earlier_copies = np.arange(len(rows)) - ordered.searchsorted(ordered)
+    return order[np.argsort(n_earlier_copies, kind="stable")]
+
+
 def _with_samples(fitted: Fitted, sample_of: _SampleOf) -> HeldOut:
     scores = [part.scores for part in fitted.held_out]
-    sample = sample_of(sparse.vstack(scores) if sparse.issparse(scores[0]) else np.concatenate(scores))
+    sample = sample_of(sparse.vstack(scores, format="csr") if sparse.issparse(scores[0]) else np.concatenate(scores))
     return HeldOut(fitted, sample, _with_log_odds(sample, fitted.held_out, sample_of))
 
 

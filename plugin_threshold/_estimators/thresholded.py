@@ -20,6 +20,7 @@ from .._progress import verbosely
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._stored import State
+from .._tuning.functions import with_formula
 from .._tuning.planning import make_plan
 from .._tuning.positive import check_estimators_guess
 from .._tuning.read import plan_for_labels
@@ -327,6 +328,7 @@ class ThresholdedClassifier(Wrapper):
         method = fitted.method
         if plan.reads_counts:
             sample = replace(sample, weight=once_each(sample.row_ids, sample.weight))
+        plan = with_formula(sample, plan)
         if log_odds_sample is not None:
             log_odds_sample = replace(log_odds_sample, weight=sample.weight)
             if gains_from_log_odds(sample, log_odds_sample, plan):
@@ -340,11 +342,11 @@ class ThresholdedClassifier(Wrapper):
     def _tuned_plan(self) -> Plan:
         return make_plan(self.rule_._task, Options(**self._fitted_with))
 
-    def _segments(self, X: Any) -> Array | None:
+    def _segments(self, task: Task, X: Any) -> tuple[Task, Array | None]:
         segments = _raw_segments(X, self._fitted_with["form"])
         if segments is None:
-            return None
-        return encode_segments(self.rule_._task, segments, len(segments))
+            return task, None
+        return encode_segments(task, segments, len(segments))
 
     def _state_to_pickle(self) -> State:
         state = super()._state_to_pickle()
@@ -362,6 +364,7 @@ class ThresholdedClassifier(Wrapper):
                 rows = self._kept_rows(task, plan)
             else:
                 rows = self._given_rows(task, X, y, sample_weight, groups)
+        plan = with_formula(rows.sample, plan)
         untuned = own_threshold(self.rule_.response_method, task)
         warnings = (*self._warnings, *noted)
         tuned = rule_on_sample(rows.sample, plan, self.result_, untuned, warnings, tuned_on_sample=X is None)

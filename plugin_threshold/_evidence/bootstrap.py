@@ -1,38 +1,40 @@
 """How a metric varies from sample to sample, for fixed decisions: the Bayesian bootstrap (Rubin, 1981)."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from .._counts.confusion import Confusion, confusion_of, remainder
-from .._counts.outcomes import count_rows, from_outcomes, is_plain, known_decisions, outcome_codes
+from .._counts.outcomes import count_rows, count_sample, from_outcomes, known_decisions, outcome_codes
 from .._inputs.arrays import dense
+from .._inputs.labels import UNDECIDED
 from .._inputs.sample import Sample
-from .._types import Array, Matrix
+from .._types import Array, Matrix, Numbers
 from ..metrics._averaged_metric import AveragedMetric
+from .jackknife import bias_of, jackknife, range_of
+from .pseudo_rows import PseudoRows, swap_labels
+from .resampling import repeat_in_passes
 
 _DRAWS = 2000
 _BLACK_BOX_DRAWS = 200
 _MAX_BUCKETS = 1000
-# The pseudo-counts of each class, for two rules that agree or not. Without them a cell of the confusion matrix that
-# happens to be empty, or two rules that happen to agree, would look certain.
-_PSEUDO_COUNTS = np.array([[0.125, 0.5], [0.5, 0.125]])
 
 
 class Bootstrap:
     """One set of random weights on the rows, so that the draws for different decisions are paired.
 
     Examples, or whole groups, are dealt into buckets that share a weight, which bounds the cost for any number of rows.
+    `budget` is the most rows that a rule may flag.
     """
 
-    def __init__(self, sample: Sample, random: np.random.Generator) -> None:
+    def __init__(self, sample: Sample, random: np.random.Generator, budget: int | None = None) -> None:
         units = sample.units()
         n_units = units.max() + 1
         if sample.groups is not None and n_units == 1:
             raise ValueError("All rows are in one group, which shows nothing of other groups. Check groups.")
         self.sample = sample
+        self.budget = budget
         self.weight = sample.weights()
 
         # Many labels get fewer buckets and fewer draws.
@@ -44,8 +46,7 @@ class Bootstrap:
 
         self.draws = random.exponential(size=(n_draws, n_buckets))
         self.draws /= self.draws.mean(axis=1, keepdims=True)
-        # By class, by a rule's decision, by that of the rule which it is compared with, and by draw.
-        self.pseudo_counts = random.gamma(_PSEUDO_COUNTS[:, :, None], size=(2, 2, 2, n_draws))
+        self.pseudo_rows = PseudoRows(sample, n_draws, random)
         self.seed = int(random.integers(2**32))
 
     def values(self, metric: AveragedMetric, decisions: Sequence[Matrix], *, as_rival: bool = False) -> Array:
@@ -57,108 +58,143 @@ class Bootstrap:
         values = []
         for decided, which in _share_out(decisions, n_draws):
             if metric.needs_calls:
-                values.append(self._of_black_box(metric, decided, which))
+                values.append(self._draw_by_calls(metric, decided, which))
+            elif metric.average == "instance":
+                values.append(self._draw_mean_of_rows(metric, decided, which, as_rival=as_rival))
+            elif metric.is_mean_of_parts:
+                values.append(self._draw_mean_of_parts(metric, decided, which, as_rival=as_rival))
             else:
-                values.append(self._of_counts(metric, decided, which, as_rival=as_rival))
+                values.append(self._draw_by_counts(metric, decided, which, as_rival=as_rival))
         return np.concatenate(values)
 
     def part_values(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> Array:
         """Draw a metric of one confusion matrix for each label, class or segment, in shape (n_draws, n_parts)."""
         values = []
         for decided, which in _share_out(decisions, len(self.draws)):
-            counts = self._count(decided, self.draws[which])
-            (tn, fp), (fn, tp) = self.weight.mean() * self.pseudo_counts[..., which, None].sum(axis=2)
-            values.append(metric.of_counts(counts + type(counts)(tp, fp, fn, tn)).value)
+            counts = self._draw_counts(decided, which) + self.pseudo_rows.in_each_part(decided, which)
+            values.append(metric.of_counts(counts).value)
         return np.concatenate(values)
 
-    def _of_counts(self, metric: AveragedMetric, decided: Matrix, which: slice, *, as_rival: bool) -> Array:
-        draws = self.draws[which]
-        if metric.average == "instance":
-            terms = metric.combine.terms(count_rows(self.sample, decided))
-            return metric.of_sums([self._sums(draws, term) for term in terms]).value
+    def bias(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> float:
+        """Estimate by how much an average over parts is too high on samples of this size."""
+        biases = [bias_of(metric, self._count_buckets(decided), self.weight.mean()) for decided in decisions]
+        return float(np.mean(biases))
 
-        counts = self._count(decided, draws)
-        if metric.of_matrix is not None:
-            costs = metric.of_matrix.costs_for(len(metric.task.classes))[self.sample.truth, decided]
-            return metric.of_matrix.value(self._sums(draws, costs), counts.ap, counts.pp)
-        if self.sample.task.kind != "binary":
-            return metric.of_parts(counts).value
-
-        # The pseudo-counts are shared out among any segments, but each has them all where it is judged alone.
-        other_rules_axis = 1 if as_rival else 2
-        (tn, fp), (fn, tp) = self._pseudo_weights[..., which, None].sum(axis=other_rules_axis)
-        n_sharing = 1 if metric.across == "each" else counts.tp.shape[1]
-        share = (counts.n > 0) / n_sharing
-        counts = counts + type(counts)(share * tp, share * fp, share * fn, share * tn)
+    def _draw_by_counts(self, metric: AveragedMetric, decided: Matrix, which: slice, *, as_rival: bool) -> Array:
+        """Evaluate the metric on the counts of each draw."""
+        counts = self._draw_counts(decided, which)
+        pseudo_counts, pseudo_cost = self._pseudo_counts(metric, decided, which, as_rival=as_rival)
+        counts = counts + pseudo_counts
 
         # A total, such as a cost, is for as much weight as the sample has.
-        scale = self.weight.sum() / counts.n.sum(axis=1, keepdims=True)
-        counts = counts._map(lambda count: count * scale)
-        if metric.across is None:
+        scale = np.sum(count_sample(self.sample, decided).n) / counts.n.sum(axis=1)
+        counts = counts._map(lambda count: count * scale[:, None])
+        if metric.of_matrix is not None:
+            costs = metric.of_matrix.costs_for(len(metric.task.classes))[self.sample.truth, decided]
+            total_cost = scale * (self._sums(which, costs) + pseudo_cost)
+            return metric.of_matrix.value(total_cost, counts.ap, counts.pp)
+        if self.sample.task.kind == "binary" and metric.across is None:
             counts = counts[:, 0]
         return metric.of_all(counts).value
 
-    def _sums(self, draws: Array, values: Matrix) -> Array:
-        """Add up a value of each row, or a row of values, under the weights of each draw."""
-        return draws @ dense(self.to_buckets @ values)
+    def _draw_mean_of_rows(self, metric: AveragedMetric, decided: Matrix, which: slice, *, as_rival: bool) -> Array:
+        """Average the rows' own values under the weights of each draw."""
+        terms = metric.combine.terms(count_rows(self.sample, decided))
+        pseudo_counts, pseudo_weights = self.pseudo_rows.of_instances(which, as_rival=as_rival)
+        pseudo_terms = metric.combine.terms(pseudo_counts)
+        pairs = zip(terms, pseudo_terms, strict=True)
+        return metric.of_sums([self._sums(which, term) + pseudo_weights @ pseudo for term, pseudo in pairs]).value
 
-    def _count(self, decided: Matrix, draws: Array) -> Confusion:
+    def _draw_mean_of_parts(self, metric: AveragedMetric, decided: Matrix, which: slice, *, as_rival: bool) -> Array:
+        """Draw an average over parts around its value without bias, from each bucket's influence on it."""
+        bias, influence = jackknife(metric, self._count_buckets(decided))
+        counts = count_sample(self.sample, decided)
+        pseudo_counts, _ = self._pseudo_counts(metric, decided, which, as_rival=as_rival)
+        with_pseudo_rows = metric.of_parts(pseudo_counts + counts).value
+        values = with_pseudo_rows - bias + self.draws[which] @ influence
+        return values.clip(*range_of(metric, counts))
+
+    def _pseudo_counts(
+        self, metric: AveragedMetric, decided: Matrix, which: slice, *, as_rival: bool
+    ) -> tuple[Confusion, Numbers]:
+        """Count the pseudo-rows of some draws (n_draws, n_parts), and give what they cost by a cost matrix."""
+        if self.sample.task.kind == "multiclass":
+            return self.pseudo_rows.of_classes(metric, decided, which, as_rival=as_rival)
+        if metric.across not in ("gap", "ratio", "each"):
+            return self.pseudo_rows.in_one_part(metric, decided, which, as_rival=as_rival), 0.0
+        has_rows = count_sample(self.sample, decided).n > 0
+        counts = self.pseudo_rows.in_each_part(decided, which, as_rival=as_rival)
+        return counts._map(lambda count: count * has_rows), 0.0
+
+    def _sums(self, which: slice, values: Array) -> Array:
+        """Add up a value of each row under the weights of each draw."""
+        return self.draws[which] @ (self.to_buckets @ values)
+
+    def _draw_counts(self, decided: Matrix, which: slice) -> Confusion:
         """Count the outcomes of each draw and each label, class or segment, in shape (n_draws, n_parts)."""
-        sample = self.sample
-        if sample.task.kind == "binary" and not is_plain(sample):
-            codes, n_codes = outcome_codes(sample, decided)
-            by_bucket = sparse.csr_array((self.weight, (self.bucket, codes)), (draws.shape[1], n_codes))
-            counts = from_outcomes(sample, draws @ by_bucket.toarray())
-            return counts._map(lambda count: count.reshape(len(draws), -1))
+        return self._count_buckets(decided)._map(lambda count: self.draws[which] @ count)
 
-        everyone = draws @ self.to_buckets.sum(axis=1)[:, None]
+    def _count_buckets(self, decided: Matrix) -> Confusion:
+        """Count the outcomes of each bucket and each label, class or segment, in shape (n_buckets, n_parts)."""
+        sample = self.sample
+        n_buckets = self.draws.shape[1]
+        if sample.task.kind == "binary":
+            codes, n_codes = outcome_codes(sample, decided)
+            sums = np.bincount(self.bucket * n_codes + codes, self.weight, n_buckets * n_codes)
+            counts = from_outcomes(sample, sums.reshape(n_buckets, n_codes))
+            return counts._map(lambda count: count.reshape(n_buckets, -1))
+
+        everyone = self.to_buckets.sum(axis=1)[:, None]
         if sample.unknown is not None:
             decided = known_decisions(sample, decided)
-            everyone = everyone - self._sums(draws, sample.unknown)
+            everyone = everyone - dense(self.to_buckets @ sample.unknown)
         if sample.task.undecided is None:
-            return self._count_decided(sample.truth, decided, draws, everyone)
+            return self._count_decided(sample.truth, decided, everyone)
 
-        # Among several classes, the code -1 is in no class's column.
-        is_undecided = decided < 0
-        up = self._sums(draws, self._as_columns(np.where(is_undecided, sample.truth, -1)))
+        # Among several classes, an undecided row is in no class's column.
+        is_undecided = decided == UNDECIDED
+        up = dense(self.to_buckets @ self._as_columns(np.where(is_undecided, sample.truth, UNDECIDED)))
         undecided = up.sum(axis=1, keepdims=True)
-        counts = self._count_decided(np.where(is_undecided, -1, sample.truth), decided, draws, everyone - undecided)
+        decided_truth = np.where(is_undecided, UNDECIDED, sample.truth)
+        counts = self._count_decided(decided_truth, decided, remainder(everyone, undecided))
         return confusion_of([*counts, up, remainder(undecided, up)])
 
-    def _count_decided(self, truth: Matrix, decided: Matrix, draws: Array, everyone: Array) -> Confusion:
+    def _count_decided(self, truth: Matrix, decided: Matrix, everyone: Array) -> Confusion:
+        """Count each label, or each class against the rest, given the weight of the decided rows in each bucket."""
         truth = self._as_columns(truth)
         decided = self._as_columns(decided)
-        outcomes = (truth.multiply(decided), decided > truth, truth > decided)
-        by_bucket = np.hstack([(self.to_buckets @ outcome).toarray() for outcome in outcomes])
-        tp, fp, fn = np.hsplit(draws @ by_bucket, 3)
+        tp = (self.to_buckets @ truth.multiply(decided)).toarray()
+        fp = (self.to_buckets @ (decided > truth)).toarray()
+        fn = (self.to_buckets @ (truth > decided)).toarray()
         return Confusion(tp, fp, fn, remainder(everyone, tp + fp + fn))
 
     def _as_columns(self, codes: Matrix) -> Matrix:
-        """Turn encoded labels into a sparse matrix with a column for each label or class. Two classes have one."""
+        """Turn encoded labels into a sparse matrix with a column for each label or class."""
         if self.sample.task.kind == "multiclass":
             return sparse.csr_array(codes[:, None] == np.arange(len(self.sample.task.classes)))
-        return sparse.csr_array(codes[:, None] if codes.ndim == 1 else codes)
+        return sparse.csr_array(codes)
 
-    @cached_property
-    def _pseudo_weights(self) -> Array:
-        """The pseudo-counts, each as heavy as what an average example or group has of its class."""
-        truth = self.sample.truth
-        units = self.sample.units()
-        n_units = [len(np.unique(units[truth == side])) for side in (False, True)]
-        typical = np.bincount(truth, self.weight, 2) / np.maximum(n_units, 1)
-        return self.pseudo_counts * typical[:, None, None, None]
-
-    def _of_black_box(self, metric: AveragedMetric, decided: Matrix, which: slice) -> Array:
+    def _draw_by_calls(self, metric: AveragedMetric, decided: Matrix, which: slice) -> Array:
         """Evaluate a function of labels on each draw. It may take no weights, so its rows are repeated instead."""
         n_buckets = self.draws.shape[1]
         values = []
         for draw in range(which.start, which.stop):
-            picks = np.random.default_rng([self.seed, draw]).integers(n_buckets, size=n_buckets)
-            n_copies = np.bincount(picks, minlength=n_buckets)[self.bucket]
-            rows = np.repeat(np.arange(len(self.sample)), n_copies)
-            drawn = self.sample.take(rows)
+            random = np.random.default_rng([self.seed, draw])
+            n_copies = np.bincount(random.integers(n_buckets, size=n_buckets), minlength=n_buckets)
+            rows = repeat_in_passes(n_copies[self.bucket])
+            if self.budget is not None and decided.sum() == self.budget:
+                rows = _within_budget(rows, decided, random)
+            drawn = swap_labels(self.sample.take(rows), random)
             values.append(metric.of_decisions(drawn.truth, decided[rows], drawn.weight, drawn.metric_params))
         return np.array(values)
+
+
+def _within_budget(rows: Array, flagged: Array, random: np.random.Generator) -> Array:
+    """Drop or add flagged rows until a draw has as many as the sample. A budget is filled on any rows."""
+    all_flagged = np.flatnonzero(flagged)
+    drawn = random.permutation(rows[flagged[rows]])
+    spare = random.choice(all_flagged, len(all_flagged))
+    return np.concatenate([rows[~flagged[rows]], np.append(drawn, spare)[: len(all_flagged)]])
 
 
 def _share_out(decisions: Sequence[Matrix], n_draws: int) -> Iterator[tuple[Matrix, slice]]:

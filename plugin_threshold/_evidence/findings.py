@@ -12,6 +12,8 @@ Status = Literal["met", "missed", "unclear"]
 Verdict = Literal["good", "doubtful", "bad"]
 # The fault of a model for which no rule was found.
 NO_RULE = "cannot meet the targets"
+# The factor by which a near miss may fall short of a target.
+_NEAR_MISS = 2.0
 
 
 class Estimate(NamedTuple):
@@ -50,6 +52,7 @@ class Findings(NamedTuple):
     giving every row the same decision. `n_rare` is the effective size of the rarest class. Where a rule for several
     classes gives up accuracy, `trade` is the accuracy before and after, and the class whose recall rises most.
     `is_one_sided` says that the metric, or these rows, show only one kind of error of a given rule.
+    `n_unknown_parts` is how many parts of an average have no value on these rows, if that leaves much in doubt.
     """
 
     estimate: Estimate
@@ -64,6 +67,7 @@ class Findings(NamedTuple):
     loses_to_constant: bool = False
     trade: tuple[float, float, int] | None = None
     is_one_sided: bool = False
+    n_unknown_parts: int = 0
 
 
 class Standing(NamedTuple):
@@ -92,3 +96,20 @@ def status_of(constraint: Constraint, estimate: Estimate, undefined: Any = False
     if holds.all() and not undefined:
         return "met"
     return "unclear" if holds.any() or np.isnan(ends).any() else "missed"
+
+
+def is_on_target(constraint: Constraint, estimate: Estimate) -> bool:
+    """Say whether an estimate is at its bound, and sure enough that missing it would be a near miss."""
+    sign = 1.0 if constraint.at_least else -1.0
+    bound = constraint.bound
+    worst = estimate.low if constraint.at_least else estimate.high
+    # The estimate falls short by at most about a standard error.
+    is_at_bound = sign * (bound - estimate.value) <= sign * (estimate.value - worst) / 2
+    if 0 < bound < 1 and 0 <= worst <= 1:
+        # For a share it is the odds that count, since 0.99 is far from 0.999.
+        reached = worst * (1 - bound)
+        wanted = bound * (1 - worst)
+    else:
+        reached = worst
+        wanted = bound
+    return bool(is_at_bound and wanted / _NEAR_MISS < reached < wanted * _NEAR_MISS)

@@ -17,9 +17,10 @@ from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._averages import Agreement
 from ..metrics._expression import Values
-from ..metrics._properties import trials_of
+from ..metrics._properties import needs_only_flagged_rows, trials_of
 from .bootstrap import Bootstrap
-from .findings import Estimate, percentile_interval
+from .findings import UNKNOWN, Estimate, percentile_interval
+from .jackknife import range_of, reach_of_undefined, undefined_parts
 from .resampling import cross_decisions, resampled_rules
 from .tuned import TunedRuleOnSample
 
@@ -29,47 +30,69 @@ _CROSSED_WIDENING = 1.1
 # Sampling error cancels in a paired difference. With exact thresholds, which follow single labels, that dependence can
 # be all that is left. Each of two rows then helps to decide the other, which doubles the variance.
 _BOTH_EXACT_WIDENING = 2**0.5
+# In standard errors. A smaller bias is not worth the noise that its correction adds to an estimate.
+_NEGLIGIBLE_BIAS = 0.25
 
 
 class Evaluator:
-    """Judges the `decisions` for a sample: one set by a fixed rule or, if `crossed`, some by cross-validation.
+    """Judges the `decisions` for a rule's sample: one set by the rule itself, or some by cross-validation.
 
     Evaluators of one sample with the same `seed` reweight its rows alike.
     """
 
-    def __init__(
-        self, sample: Sample, plan: Plan, decisions: Sequence[Matrix], level: float, seed: int, *, crossed: bool
-    ) -> None:
+    def __init__(self, tuned: TunedRuleOnSample, decisions: Sequence[Matrix], level: float, seed: int) -> None:
+        sample = tuned.sample
+        crossed = tuned.needs_cross_validation
         self.sample = sample
         self.decisions = decisions
-        self.n_rare = _count_rare(sample, plan)
-        self._bootstrap = Bootstrap(sample, np.random.default_rng(seed))
+        self.n_rare = _count_rare(sample, tuned.plan)
+        self._has_only_flagged = tuned.has_only_flagged_rows
+        self._bootstrap = Bootstrap(sample, np.random.default_rng(seed), tuned.budget)
+        self._values: dict[AveragedMetric, float] = {}
         self._draws: dict[AveragedMetric, Array] = {}
 
         # An interval is widened by taking a smaller tail.
         widening = _CROSSED_WIDENING if crossed else 1.0
         if sample.groups is not None:
-            widening *= _widening_for_few_groups(self.n_rare, level)
+            widening *= _widening_for_few_units(self.n_rare, level)
+        elif sample.has_amounts():
+            # Heavy pseudo-rows already give some room, so one factor is enough.
+            widening = max(widening, _widening_for_few_units(self.n_rare, level))
         self._tail = _widened((1 - level) / 2, widening)
 
-        # Independent rows of equal weight, decided by a fixed rule, are binomial trials.
+        # Rows of equal weight, decided by a fixed rule, are trials. They may not be independent ones.
         has_equal_weights = sample.weight is None or np.ptp(sample.weight) == 0
-        are_independent = sample.units().max() + 1 == len(sample)
-        self._has_trials = bool(has_equal_weights and are_independent and not crossed)
+        self._has_trials = bool(has_equal_weights and not crossed)
+        self._are_independent = sample.units().max() + 1 == len(sample)
         self._row_weight = 1.0 if sample.weight is None else float(sample.weight[0])
 
     def value(self, metric: AveragedMetric, decisions: Sequence[Matrix] | None = None) -> float:
         """Evaluate the metric on these decisions, or on others."""
         return mean_value(metric, self.sample, decisions or self.decisions)
 
+    def can_tell(self, metric: AveragedMetric) -> bool:
+        """Say whether these rows show what the metric needs. Flagged rows alone do not show what is missed."""
+        return not self._has_only_flagged or needs_only_flagged_rows(metric)
+
     def estimate(self, metric: AveragedMetric) -> Estimate:
-        """Estimate the metric. The interval is Wilson's for a proportion of trials, and else the bootstrap's."""
-        value = self.value(metric)
-        if self._has_trials:
-            trials = _trials(metric, count_sample(self.sample, self.decisions[0]))
-            if trials:
-                return _wilson(value, trials / self._row_weight, self._tail)
-        estimate = Estimate.from_draws(value, self._draws_of(metric), self._tail)
+        """Estimate the metric. The interval is Wilson's for a proportion of independent trials, and else drawn."""
+        if not self.can_tell(metric):
+            return UNKNOWN
+        value = self.without_bias(metric)
+        wilson = self._as_proportion(metric, value)
+        # The labels of one row are not independent.
+        if wilson is not None and self._are_independent and metric.task.kind != "multilabel":
+            return wilson
+
+        draws = self._draws_of(metric)
+        if metric.is_mean_of_parts:
+            return self._estimate_mean_of_parts(metric, draws)
+        estimate = Estimate.from_draws(value, draws, self._tail)
+        if wilson is not None:
+            # Trials that belong together tell no more than independent ones.
+            return Estimate(
+                value, float(np.minimum(estimate.low, wilson.low)), float(np.maximum(estimate.high, wilson.high))
+            )
         if metric.across not in ("gap", "ratio", "each"):
             return estimate
 
@@ -79,6 +102,30 @@ class Evaluator:
             return estimate._replace(high=max(optimistic, value))
         return estimate._replace(low=min(optimistic, value))
 
+    def without_bias(self, metric: AveragedMetric, decisions: Sequence[Matrix] | None = None) -> float:
+        """Evaluate the metric as `value` does, and correct an average over parts that are too small for that."""
+        if decisions is None:
+            if metric not in self._values:
+                self._values[metric] = self.without_bias(metric, self.decisions)
+            return self._values[metric]
+        value = self.value(metric, decisions)
+        if not metric.is_mean_of_parts:
+            return value
+        bias = self._bootstrap.bias(metric, decisions)
+        if not abs(bias) > _NEGLIGIBLE_BIAS * np.std(self._draws_of(metric)):
+            return value
+        return float(np.clip(value - bias, *range_of(metric, count_sample(self.sample, decisions[0]))))
+
+    def count_unknown_parts(self, metric: AveragedMetric) -> int:
+        """Count the parts of an average that have no value on these rows, if they leave much room for doubt."""
+        if not metric.is_mean_of_parts:
+            return 0
+        counts = count_sample(self.sample, self.decisions[0])
+        reach = sum(reach_of_undefined(metric, counts, self.sample.weights().mean()))
+        if not reach > np.std(self._draws_of(metric)):
+            return 0
+        return int(undefined_parts(metric, counts).sum())
+
     def of_parts(self, metric: AveragedMetric, n_looks: int = 1) -> list[Estimate]:
         """Estimate a metric of one confusion matrix for each label, class or segment. It is NaN where it is undefined.
 
@@ -87,7 +134,9 @@ class Evaluator:
         tail = self._tail / n_looks
         counts = [count_sample(self.sample, decided) for decided in self.decisions]
         values = mean_where_defined([metric.of_counts(each) for each in counts]).tolist()
-        if self._has_trials:
+        if not self.can_tell(metric):
+            return [UNKNOWN] * len(values)
+        if self._has_trials and self._are_independent:
             table = np.array(counts[0]._counts())  # (4 or 6, n_parts)
             is_trial = trials_of(metric, len(table))
             if is_trial is not None:
@@ -101,9 +150,26 @@ class Evaluator:
         tail = self._tail
         if both_exact:
             tail = _widened(tail, _BOTH_EXACT_WIDENING / _CROSSED_WIDENING)
-        value = self.value(metric) - self.value(metric, other)
+        value = self.without_bias(metric) - self.without_bias(metric, other)
         draws = self._draws_of(metric) - self._bootstrap.values(metric, other, as_rival=True)
         return Estimate.from_draws(metric.sign * value, metric.sign * draws, tail)
+
+    def _as_proportion(self, metric: AveragedMetric, value: float) -> Estimate | None:
+        """Give Wilson's interval, if the metric is a proportion of some trials."""
+        if not self._has_trials:
+            return None
+        trials = _trials(metric, count_sample(self.sample, self.decisions[0]))
+        return _wilson(value, trials / self._row_weight, self._tail) if trials else None
+
+    def _estimate_mean_of_parts(self, metric: AveragedMetric, draws: Array) -> Estimate:
+        """Estimate an average, and allow any value for the parts that have none on these rows."""
+        counts = count_sample(self.sample, self.decisions[0])
+        fall, rise = reach_of_undefined(metric, counts, self.sample.weights().mean())
+        ends = range_of(metric, counts)
+        value = self.without_bias(metric)
+        lowest = Estimate.from_draws(value, np.clip(draws - fall, *ends), self._tail)
+        highest = Estimate.from_draws(value, np.clip(draws + rise, *ends), self._tail)
+        return Estimate(value, lowest.low, highest.high)
 
     def _optimistic_bound(self, metric: AveragedMetric) -> float:
         """Find the smallest gap, the largest ratio or the best worst segment that the rows allow."""
@@ -137,7 +203,7 @@ def evaluator_of(
     """Make the evaluator of a rule. On the rows that tuned it, the search is cross-validated, if it was not yet."""
     if decisions is None:
         decisions = honest_decisions(tuned, np.random.default_rng([seed, 1]))
-    return Evaluator(tuned.sample, tuned.plan, decisions, level, seed, crossed=tuned.needs_cross_validation)
+    return Evaluator(tuned, decisions, level, seed)
 
 
 def honest_decisions(tuned: TunedRuleOnSample, random: np.random.Generator) -> list[Matrix]:
@@ -195,9 +261,9 @@ def _widened(tail: float, factor: float) -> float:
     return float(ndtr(factor * ndtri(tail)))
 
 
-def _widening_for_few_groups(n_groups: float, level: float) -> float:
-    """Return Student's correction: the spread of a few groups is uncertain, and resampling them understates it."""
-    n = max(n_groups, 3.0)
+def _widening_for_few_units(n_units: float, level: float) -> float:
+    """Give Student's correction: the spread of a few groups or heavy rows is uncertain, and draws understate it."""
+    n = max(n_units, 3.0)
     upper = (1 + level) / 2
     student_over_normal = stdtrit(n - 1, upper) / ndtri(upper)
     return float(student_over_normal * np.sqrt((n + 1) / (n - 1)))
@@ -205,7 +271,9 @@ def _widening_for_few_groups(n_groups: float, level: float) -> float:
 
 def _trials(metric: AveragedMetric, counts: Confusion) -> float | None:
     """Count the rows of which the metric is a proportion, if it is one."""
-    if metric.is_black_box or metric.task.kind == "multilabel" or metric.across not in (None, "pooled"):
+    if metric.is_black_box or metric.across not in (None, "pooled"):
+        return None
+    if metric.task.kind == "multilabel" and metric.average != "micro":
         return None
     if metric.task.kind == "multiclass":
         is_share = isinstance(metric.combine, Agreement) and metric.name in ("accuracy", "error_rate", "zero_one_loss")

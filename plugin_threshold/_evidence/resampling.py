@@ -95,11 +95,16 @@ def resampled_rules(sample: Sample, plan: Plan, rule: DecisionRule, random: np.r
 
     def draw_rows() -> Array:
         n_copies = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
-        return np.repeat(np.arange(len(sample)), n_copies[units])
+        return repeat_in_passes(n_copies[units])
 
     resamples = (draw_rows() for _ in range(n_resamples))
     rules = _Retuner(sample, plan, "resample")(resamples, n_resamples)
     return [other for other in rules if other is not None]
+
+
+def repeat_in_passes(n_copies: Array) -> Array:
+    """List each row so many times, once in each pass through the rows. Every copy of a group then keeps its order."""
+    return np.concatenate([np.flatnonzero(n_copies > done) for done in range(n_copies.max())])
 
 
 def stratified_order(sample: Sample, random: np.random.Generator) -> Array:
@@ -211,7 +216,8 @@ class _Retuner:
         sample = whole.take(rows)
         if whole.groups is not None:
             # Each copy of a group stands for another group like it.
-            copy_number = np.arange(len(rows)) - np.searchsorted(rows, rows)
+            starts_a_pass = np.diff(rows, prepend=-1) <= 0
+            copy_number = np.cumsum(starts_a_pass)
             sample = replace(sample, groups=whole.units()[rows] + copy_number * len(whole))
         if not is_tunable(sample, plan):
             return None

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import either
+from .._errors import argument, either, listed
 from .._inputs.sample import Sample
 from .._tuning.baseline import name_baseline
 from .._tuning.tune import value_of
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._properties import is_total
-from .findings import Estimate, Findings, Target, Verdict
+from .findings import Estimate, Findings, Target, Verdict, is_on_target
 from .tuned import TunedRuleOnSample
 
 # Below this many rows of the rarer class, the intervals' coverage has not been shown.
@@ -55,10 +55,17 @@ def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sent
 
 
 def _on_estimate(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> str:
+    """Say what to expect on new data, and what the rows themselves gave if that differs."""
+    if tuned.has_only_flagged_rows and math.isnan(estimate.value):
+        return f"On new data, {tuned.metric_name} cannot be told from these rows."
     expected = about(estimate, level, per_rows(tuned, tuned.plan.metric))
     text = f"On new data, expect {tuned.metric_name} of {expected}."
+    show = formatter(estimate)
+    measured = show(tuned.result.value)
     if tuned.tuned_on_sample:
-        text += f" It was {formatter(estimate)(tuned.result.value)} on the {tuned.n_rows:,} rows that tuned it."
+        text += f" It was {measured} on the {tuned.n_rows:,} rows that tuned it."
+    elif measured != show(estimate.value):
+        text += f" It was {measured} on these {tuned.n_rows:,} rows, which are too few to show it without bias."
     else:
         text += f" This was measured on {tuned.n_rows:,} rows."
     if tuned.sample.groups is not None:
@@ -67,6 +74,7 @@ def _on_estimate(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> 
 
 
 def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
+    """Give the range of the thresholds that tuning on other such rows would choose."""
     if not tuned.plan.form.is_single or findings.thresholds is None:
         return []
     low, high = findings.thresholds
@@ -77,7 +85,8 @@ def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]
         low = min(low, tuned.numbers)
         high = max(high, tuned.numbers)
     _, lowest, highest = _tell_apart(tuned.numbers, low, high)
-    return [f"Other samples like this one would give thresholds from {lowest} to {highest}."]
+    subject = "Other samples like this one" if tuned.tuned_on_sample else "Tuning again, on rows like these new ones,"
+    return [f"{subject} would give thresholds from {lowest} to {highest}."]
 
 
 def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
@@ -90,6 +99,8 @@ def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
         where = f" for {task.describe_label(target.label)}"
         if len(metric.constraint.labels or task.classes) > 1:
             where += ", the weakest"
+    if math.isnan(target.estimate.value) and tuned.has_only_flagged_rows:
+        return f"The target {text} cannot be judged without rows that the rule does not flag."
     if math.isnan(target.estimate.value):
         return f"The target {text} cannot be judged{where}, because its metric is undefined on these rows."
 
@@ -98,11 +109,23 @@ def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
         return f"The target {text} is missed: expect {expected}."
     if target.status == "met":
         outlook = "It is met."
-    elif tuned.confidence is None:
-        outlook = "It may or may not be met."
-    else:
+    elif tuned.confidence is not None:
         outlook = f"It is guaranteed with {show_level(tuned.confidence)} confidence."
+    elif holds_on_average(tuned, target):
+        outlook = "It is on target on average, so it may or may not be met."
+    elif metric.constraint.across and tuned.absent_segments:
+        outlook = f"It may or may not be met, since there are no rows of {listed(tuned.absent_segments)}."
+    else:
+        outlook = "It may or may not be met."
     return f"For the target {text}, expect {expected}. {outlook}"
+
+
+def holds_on_average(tuned: TunedRuleOnSample, target: Target) -> bool:
+    """Say whether a target is unclear only because tuning has put the rule right at its bound."""
+    constraint = tuned.plan.objective.constraints.metrics[target.number].constraint
+    if not tuned.aims_at_targets or (constraint.across and tuned.absent_segments):
+        return False
+    return target.status == "unclear" and is_on_target(constraint, target.estimate)
 
 
 def per_rows(tuned: TunedRuleOnSample, metric: AveragedMetric) -> str:
@@ -153,6 +176,12 @@ def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float) -> str 
         return f"{opening}. The rule beats that, but so {verb} ignoring the scores."
 
     subject = "The rule" if is_given else "Tuning"
+    if gain.low > 0 and tuned.is_baseline_assumed:
+        return (
+            f"The rule is {show(gain.value)} better ({show_range(gain, level, show)}) than {untuned}, which gives "
+            f"{show(findings.baseline)}. The scores are not calibrated probabilities, so that matters only if you "
+            "would otherwise use it."
+        )
     if gain.low > 0:
         return f"{subject} helped: {gives}, so the gain is {show(gain.value)} ({show_range(gain, level, show)})."
     interval = f"{show_level(level)} interval of the gain {show(gain.low)} to {show(gain.high)}"
@@ -196,25 +225,32 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
     if is_worse and not statuses:
         return "bad", f"The rule does worse than {untuned}."
 
+    if _lacks_unflagged_rows(tuned, findings):
+        return "doubtful", "Recall cannot be told from these rows, since the rule flags them all."
     if findings.n_rare < ENOUGH_RARE_ROWS:
         return "doubtful", "There are too few rows to judge the rule."
+    if findings.n_unknown_parts:
+        return "doubtful", f"Rare {_name_parts(tuned)} leave the metric unknown in part."
     if not findings.beats_constant:
         return "doubtful", "The rule is not clearly better than ignoring the scores."
     if findings.is_one_sided and not statuses:
         return "doubtful", "One kind of error is not enough to judge the rule."
     if tuned.warnings:
         return "doubtful", "The rule comes with a warning, so check that first."
-    if "unclear" in statuses and tuned.confidence is None:
+    n_unclear = 0 if tuned.confidence is not None else list(statuses).count("unclear")
+    if n_unclear > sum(holds_on_average(tuned, target) for target in findings.targets):
         return "doubtful", f"The rule may or may not meet {a_target}."
     if is_worse:
         return "doubtful", f"The rule meets its targets, but {untuned} does better."
 
+    if n_unclear:
+        return "good", f"The rule is on target on average. To be sure of a target, tune with {argument('confidence')}."
     if statuses:
         targets = "its target" if len(statuses) == 1 else "all its targets"
         if tuned.confidence is not None:
             targets += f", with {show_level(tuned.confidence)} confidence"
         return "good", f"The rule meets {targets}."
-    if gain is None:
+    if gain is None or (gain.low > 0 and tuned.is_baseline_assumed):
         return "good", "The rule is clearly better than ignoring the scores."
     if gain.low > 0:
         return "good", f"The rule is clearly better than {untuned}."
@@ -250,6 +286,18 @@ def _name_rare_rows(sample: Sample, n_rare: float) -> str:
 def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     task = tuned.sample.task
     cautions = []
+    if _lacks_unflagged_rows(tuned, findings):
+        cautions.append(
+            f"The rule flags all {tuned.n_rows:,} rows. If they were labelled because it flagged them, they show its "
+            "precision, but recall cannot be told from them. Label a random sample of the other rows too, and weight "
+            "each row by how many it stands for."
+        )
+    if findings.n_unknown_parts:
+        cautions.append(
+            f"These rows give {tuned.plan.metric.name} no value for {findings.n_unknown_parts:,} of the "
+            f"{_name_parts(tuned)}, which are too rare, so the interval allows any value for those. Collect more rows, "
+            "or judge the rule by a metric of the pooled counts."
+        )
     if findings.n_rare < ENOUGH_RARE_ROWS:
         cautions.append(too_few_rows(tuned.sample, findings.n_rare))
     if findings.is_one_sided and not tuned.plan.objective.constraints:
@@ -264,6 +312,17 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
         how = "worse" if findings.loses_to_constant else "not clearly better"
         cautions.append(f"The rule is {how} than ignoring the scores and giving every row the same {outcome}.")
     return cautions
+
+
+def _lacks_unflagged_rows(tuned: TunedRuleOnSample, findings: Findings) -> bool:
+    """Say whether the metric or a target is unknown because the rule flags every row here."""
+    estimates = [findings.estimate, *findings.constraints]
+    return tuned.has_only_flagged_rows and any(math.isnan(estimate.value) for estimate in estimates)
+
+
+def _name_parts(tuned: TunedRuleOnSample) -> str:
+    part = tuned.plan.form.part
+    return "classes" if part == "class" else f"{part}s"
 
 
 def about(estimate: Estimate, level: float, unit: str = "", show: Callable[[float], str] | None = None) -> str:

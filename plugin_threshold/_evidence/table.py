@@ -79,7 +79,7 @@ def names_of_parts(sample: Sample) -> list[Any]:
     task = sample.task
     if task.segments is None or sample.segments is None:
         return list(task.label_names or task.classes.tolist())
-    return [*task.segments.tolist(), "any other"][: max(len(task.segments), sample.segments.max() + 1)]
+    return list(task.segments.tolist())
 
 
 def _estimate_overall(evaluator: Evaluator, metric: AveragedMetric) -> Estimate:

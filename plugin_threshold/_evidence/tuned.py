@@ -6,20 +6,25 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from .._counts.table import is_table, rows_of_table
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._tuning.baseline import untuned_rule
-from .._tuning.tune import verify_scorer
+from .._tuning.functions import verify_function
 from .._types import Array, Matrix
 from ..forms._base import Plan
+from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._record import record_constraints
 
 _TABLE_OF_TOTALS = (
     "Each row looks like the total for one score and label, but the weights are not counts, so they do not say how "
     "many rows are behind the figures. Assess the original rows instead."
 )
+# In log odds: how far the mean of probabilities may be from the share of positives.
+_MISCALIBRATED = 0.4
 _PLAIN_RATES = ("recall", "specificity", "precision", "npv", "fpr", "fnr", "flag_rate", "abstain_rate")
 
 
@@ -32,6 +37,7 @@ class TunedRuleOnSample:
 
     Where the scores are themselves worked out from a model's, `words` say what the rule does, and `own_decisions` are
     the model's, in place of a `baseline`. `budget` is the most rows that any rule may flag.
+    `has_default_baseline` says that neither the user nor a model gave the baseline.
     """
 
     sample: Sample
@@ -45,6 +51,7 @@ class TunedRuleOnSample:
     words: str | None = None
     own_decisions: Array | None = None
     budget: int | None = None
+    has_default_baseline: bool = False
 
     @property
     def rule(self) -> DecisionRule:
@@ -56,7 +63,7 @@ class TunedRuleOnSample:
         """The name of the metric that the rule is judged by."""
         if self.plan.tunes:
             return str(self.rule.metric)
-        return self.plan.metric.full_name
+        return self.plan.users_metric.full_name
 
     @property
     def can_retune(self) -> bool:
@@ -73,10 +80,51 @@ class TunedRuleOnSample:
         is_set = self.confidence is not None and self.plan.metric.name in _PLAIN_RATES
         return self.tuned_on_sample and self.can_retune and not is_set
 
+    @cached_property
+    def has_only_flagged_rows(self) -> bool:
+        """Whether these look like just the rows that the rule flagged, as when only its alerts were reviewed."""
+        rule = self.rule
+        if self.tuned_on_sample or rule.kind != "binary" or not (rule._on(self.sample) == 1).all():
+            return False
+        if not rule._form.is_single:
+            return True
+        # Some rules do flag every row: those that flag the least likely score that they can meet.
+        ends = [rule.scale["low"], rule.scale["high"]] if rule.scale else []
+        if not ends and 0 <= self.sample.scores.min() <= self.sample.scores.max() <= 1:
+            ends = [0.0, 1.0]
+        return not (ends and rule._decide(np.array(ends)).all())
+
+    @property
+    def aims_at_targets(self) -> bool:
+        """Whether the rule was tuned for the very targets that it is judged by."""
+        return self.plan.tunes or record_constraints(self.plan.options.constraints) == self.rule.constraints
+
+    @cached_property
+    def absent_segments(self) -> list[Any]:
+        """The segments of the rule that have no row here."""
+        names = self.sample.task.segments
+        if names is None or self.sample.segments is None:
+            return []
+        return list(names[np.bincount(self.sample.segments, minlength=len(names)) == 0].tolist())
+
+    @property
+    def is_baseline_assumed(self) -> bool:
+        """Whether the rule is compared with 1/2 only because the scores lie in [0, 1], as any marker's may."""
+        sample = self.sample
+        if not self.has_default_baseline or sample.task.kind != "binary" or sample.task.difference:
+            return False
+        # Probabilities add up to about the number of positives.
+        expected = np.average(sample.scores, weights=sample.weight)
+        actual = np.average(sample.truth, weights=sample.weight)
+        return not abs(logit(expected) - logit(actual)) < _MISCALIBRATED
+
     def require_rows(self) -> None:
-        """Refuse to cross-validate a table of amounts. Leaving out a total would make the rule look far too bad."""
+        """Refuse rows that cannot be resampled for this metric."""
+        # Leaving out a total would make the rule look far too bad.
         if self.needs_cross_validation and _TABLE_OF_TOTALS in self.warnings:
             raise ValueError(_TABLE_OF_TOTALS)
+        if self.plan.metric.needs_calls:
+            _require_whole_sequences(self.sample, self.plan.metric, self.rule._on(self.sample))
 
     def untuned_decisions(self) -> Matrix | None:
         """Return the decisions that the rule's are compared with."""
@@ -116,10 +164,13 @@ def rule_on_sample(
 ) -> TunedRuleOnSample:
     """Return the rule of a result on a sample, beside the untuned rule that `baseline_threshold` stands for."""
     baseline = untuned_rule(sample, plan, baseline_threshold)
-    plan = verify_scorer(sample, plan, result.rule)
+    plan = verify_function(sample, plan, result.rule)
     if is_table(sample) and plan.objective.constraints.confidence is None:
         sample, warnings = as_rows(sample, warnings)
-    return TunedRuleOnSample(sample, plan, result, baseline, tuned_on_sample, None, tuple(warnings))
+    is_default = isinstance(baseline_threshold, str)
+    return TunedRuleOnSample(
+        sample, plan, result, baseline, tuned_on_sample, warnings=tuple(warnings), has_default_baseline=is_default
+    )
 
 
 def as_rows(table: Sample, warnings: Sequence[str]) -> tuple[Sample, Sequence[str]]:
@@ -128,3 +179,28 @@ def as_rows(table: Sample, warnings: Sequence[str]) -> tuple[Sample, Sequence[st
     if rows is None:
         return table, [*warnings, _TABLE_OF_TOTALS]
     return rows, warnings
+
+
+def _require_whole_sequences(sample: Sample, metric: AveragedMetric, decided: Matrix) -> None:
+    """Refuse a function that reads the order of the rows, unless the groups are sequences that can move as wholes."""
+
+    def depends_on(order: Array) -> bool:
+        moved = sample.take(order)
+        # Perfect decisions might hide it, so they are also tried a row late.
+        for each in (decided, decided[np.roll(np.arange(len(sample)), 1)]):
+            before = metric.on_sample(sample, each)
+            if not np.isclose(metric.on_sample(moved, each[order]), before, rtol=1e-6, equal_nan=True):
+                return True
+        return False
+
+    if not depends_on(np.random.default_rng(0).permutation(len(sample))):
+        return
+    cause = f"The metric {metric.name} depends on the order of the rows, so single rows cannot be resampled."
+    if sample.groups is None:
+        raise ValueError(
+            f"{cause} Pass groups, such as the recording or the day of each row. If it reads amounts by position, "
+            "pass those as sample_weight instead."
+        )
+    _, first_rows = np.unique(sample.units(), return_index=True)
+    if depends_on(np.argsort(first_rows[sample.units()], kind="stable")):
+        raise ValueError(f"{cause} Nor can these groups, whose rows are mixed. Sort the rows by group.")

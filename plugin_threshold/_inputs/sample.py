@@ -31,8 +31,8 @@ class Sample:
 
     `truth` is encoded as by `Task.encode`. For two classes `scores` is the positive class's score.
     `row_ids` tells which rows are the same example, held out more than once, and `groups` which belong together.
-    `metric_params` are further arguments of a user's scorer. `segments` index those of the task, and one past the end
-    stands for all others. `unknown` is a CSR array of the cells whose label is not known.
+    `metric_params` are further arguments of a user's scorer. `segments` index those of the task.
+    `unknown` is a CSR array of the cells whose label is not known.
     """
 
     task: Task
@@ -162,16 +162,20 @@ def read_segments(segments: Any, n_rows: int) -> tuple[Array, Array]:
     return names, codes
 
 
-def encode_segments(task: Task, segments: Any, n_rows: int, *, has_shared: bool = True) -> Array:
-    """Return each row's index among the task's segments, which is one past the end for those that tuning never saw."""
+def encode_segments(task: Task, segments: Any, n_rows: int, *, has_shared: bool = True) -> tuple[Task, Array]:
+    """Give each row's index among a task's segments. Any that tuning never saw join the task, after the others."""
     assert task.segments is not None
     if n_rows == 0:
-        return np.zeros(0, np.intp)
+        return task, np.zeros(0, np.intp)
     names, codes = read_segments(segments, n_rows)
     places = match_segments(task.segments, names)
     is_unseen = places == len(task.segments)
-    check_unseen_segments(task.segments, names[is_unseen].tolist(), any_seen=not is_unseen.all(), has_shared=has_shared)
-    return places[codes]
+    unseen = names[is_unseen].tolist()
+    check_unseen_segments(task.segments, unseen, any_seen=not is_unseen.all(), has_shared=has_shared)
+    if unseen:
+        places[is_unseen] += np.arange(len(unseen))
+        task = replace(task, segments=np.array([*task.segments.tolist(), *unseen], dtype=object))
+    return task, places[codes]
 
 
 def match_segments(known: Array, names: Array) -> Array:

@@ -28,9 +28,10 @@ from .._inputs.scores import (
 )
 from .._rule.result import ThresholdResult
 from .._tuning.checks import require_tunable, warn_if_doubtful
+from .._tuning.functions import verify_function
 from .._tuning.planning import check_goal, make_plan
 from .._tuning.positive import check_guess
-from .._tuning.tune import in_users_units, make_result, require_upright, verify_scorer
+from .._tuning.tune import in_users_units, make_result, require_upright
 from .._types import Array
 from ..forms._base import Plan
 from ..search._per_label import label_problem, require_feasible
@@ -57,7 +58,7 @@ def tune_blocks(blocks: Blocks, inputs: Inputs, options: Options) -> ThresholdRe
     found = Found.join(best) if plan.form.per_label else best[0]
     task = replace(subsample.task, score_type=narrow_type(y_score))
     result = make_result(subsample, plan, in_users_units(found, plan, task))
-    if verify_scorer(subsample, plan, result.rule) is not plan:
+    if verify_function(subsample, plan, result.rule) is not plan:
         raise NeedsAllRows("the scorer is not a metric of the confusion counts")
     warn_if_doubtful(subsample, plan, result)
     return result

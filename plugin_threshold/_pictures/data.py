@@ -211,8 +211,10 @@ def _add_labels(data: PlotData, tuned: TunedRuleOnSample) -> None:
     names = names_of_parts(tuned.sample)
     numbers = rule._numbers()
     if task.segments is not None:
-        numbers = np.append(numbers, rule.shared_threshold)[: len(names)]
-        data._numbers = np.append(data._numbers, rule._short_shared(tuned.sample.scores) or 0.0)[: len(names)]
+        # Segments that tuning never saw take the shared threshold.
+        n_unseen = len(names) - len(numbers)
+        numbers = np.append(numbers, np.full(n_unseen, rule.shared_threshold or 0.0))
+        data._numbers = np.append(data._numbers, np.full(n_unseen, rule._short_shared(tuned.sample.scores) or 0.0))
     labels = {"label": np.array([str(name) for name in names], dtype=object), "positives": counts.ap}
     labels[name_of_numbers_column(rule)] = np.full(len(names), numbers)
     at_zero_division = choose_zero_division(metric, metric._sign, is_part=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._evidence.findings import Findings
-from .._evidence.sentences import describe, judge, on_target
+from .._evidence.sentences import describe, holds_on_average, judge, on_target
 from .._evidence.tuned import TunedRuleOnSample
 from .._pictures.curve import curve_of
 from .._pictures.data import plot_data
@@ -60,6 +60,7 @@ def _name_of_rule(tuned: TunedRuleOnSample) -> str:
 def _section_of_targets(tuned: TunedRuleOnSample, findings: Findings, level: float, statuses: dict[str, str]) -> str:
     """Write a badge and a sentence for each target."""
     sentences = {target.number: on_target(tuned, target, level) for target in findings.targets}
+    on_average = [target.number for target in findings.targets if holds_on_average(tuned, target)]
     rows = []
     for number, constraint in enumerate(tuned.plan.objective.constraints):
         status = statuses[constraint.key]
@@ -67,6 +68,9 @@ def _section_of_targets(tuned: TunedRuleOnSample, findings: Findings, level: flo
         if status == "unclear" and tuned.confidence is not None:
             tone = "good"
             status = "guaranteed"
+        elif number in on_average:
+            tone = "good"
+            status = "on target"
         rows.append(badged(tone, status.capitalize(), sentences.get(number, f"The target {constraint.key}.")))
     note = "A target is met or missed only if its whole interval lies on one side of it."
     return section("Targets", note, "\n".join(rows)) if rows else ""

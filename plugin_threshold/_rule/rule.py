@@ -215,7 +215,8 @@ class DecisionRule(Stored):
         require_same_order(y_score=y_score, segments=segments)
         scores = self._read_scores(y_score)
         self._require_scale(scores)
-        decided = self._decide(scores, self._encode_segments(segments, scores.shape[0]))
+        _, codes = self._encode_segments(self._task, segments, scores.shape[0])
+        decided = self._decide(scores, codes)
         labels = self._task.decode(decided)
         # SciPy has sparse matrices and sparse arrays, and the caller gets back the kind that came.
         if sparse.isspmatrix(y_score) and sparse.issparse(labels):
@@ -337,7 +338,7 @@ class DecisionRule(Stored):
             return self
         rule = self._mirrored() if self.direction == "lower" else copy.copy(self)
         if self.segments is not None and segments is not None:
-            rule.threshold = np.append(rule.threshold, rule.shared_threshold or 0.0).take(segments)
+            rule.threshold = np.append(rule.threshold, rule.shared_threshold or 0.0).take(segments, mode="clip")
         return rule
 
     def _mirrored(self) -> "DecisionRule":
@@ -349,17 +350,17 @@ class DecisionRule(Stored):
         rule.scale = None
         return rule
 
-    def _encode_segments(self, segments: Any, n_rows: int) -> Array | None:
-        """Give each row's index among the rule's segments, if it has any."""
+    def _encode_segments(self, task: Task, segments: Any, n_rows: int) -> tuple[Task, Array | None]:
+        """Do as `encode_segments` does for the rule's task, if the rule has segments."""
         if self.segments is None:
             if segments is not None:
                 raise ValueError("This rule has no segments, so leave them out.")
-            return None
+            return task, None
         if segments is None:
             raise ValueError(
                 "This rule has a threshold for each segment, so pass the segment of each row as segments=."
             )
-        return encode_segments(self._task, segments, n_rows, has_shared=self.shared_threshold is not None)
+        return encode_segments(task, segments, n_rows, has_shared=self.shared_threshold is not None)
 
     def _numbers(self) -> Any:
         """Return the threshold, the thresholds or the class weights."""
@@ -454,7 +455,7 @@ def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
         fields["pos_label"] = task.pos_label
     if "form" not in fields and plan.form.name != "auto":
         fields["form"] = plan.form.in_rule(task.classes)
-    return DecisionRule(threshold, **fields, direction=plan.direction, metric=plan.metric.full_name)
+    return DecisionRule(threshold, **fields, direction=plan.direction, metric=plan.users_metric.full_name)
 
 
 def _read_threshold(given: Any, direction: str, *, may_be_per_label: bool) -> Any:
@@ -473,8 +474,8 @@ def _read_threshold(given: Any, direction: str, *, may_be_per_label: bool) -> An
 
 def record_goal(rule: DecisionRule, plan: Plan) -> None:
     """Note on a rule all that it was tuned for."""
-    rule.metric = plan.metric.full_name
-    rule.metric_options = record_metric(plan.metric.base, plan.options.average)
+    rule.metric = plan.users_metric.full_name
+    rule.metric_options = record_metric(plan.users_metric.base, plan.options.average)
     rule.constraints = record_constraints(plan.options.constraints)
     rule.confidence = plan.objective.constraints.confidence
 

@@ -31,7 +31,9 @@ def untuned_rule(sample: Sample, plan: Plan, baseline_threshold: Any) -> Decisio
     if has_several and isinstance(plan.form, Abstain):
         return make_rule(plan, baseline_threshold, form=plan.form)
     if has_several and plan.form.segmented:
-        return make_rule(plan, baseline_threshold, form="auto", segments=task.segments)
+        # The plan of a given rule knows its segments. The sample may have more.
+        segments = task.segments if plan.task.segments is None else plan.task.segments
+        return make_rule(plan, baseline_threshold, form="auto", segments=segments)
     is_per_label = task.kind == "multilabel" and np.shape(baseline_threshold) == task.classes.shape
     is_number = isinstance(baseline_threshold, numbers.Real) and np.isfinite(float(baseline_threshold))
     if not is_per_label and not is_number:

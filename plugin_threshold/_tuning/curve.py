@@ -15,6 +15,7 @@ from ..forms._base import Plan
 from ..metrics._metric import Metric, MetricLike, get_metric
 from ..search._sweep import Sweep
 from .direction import check_direction
+from .functions import with_formula
 from .planning import make_plan, refuse_conflict_in
 from .positive import check_positive_class, choose_positive
 from .read import read_known_labels
@@ -111,7 +112,7 @@ def _read_for_curves(inputs: Inputs, options: Options, metrics: dict[str, Metric
         plan = make_plan(task, replace(options, metric=metric, pos_label=pos_label), tunes=False)
         refuse_conflict_in(plan, options.pos_label)
         check_positive_class(sample, inputs.y_score, plan.objective, options.direction)
-        plans[name] = plan
+        plans[name] = with_formula(sample, plan)
     return sample, plans
 
 

@@ -20,6 +20,7 @@ from ..metrics._families import cost_matrix
 from ..metrics._metric import Metric, in_order_of_labels
 from ..metrics._properties import rises_with_accuracy
 from ..metrics._record import metric_from_record
+from .functions import with_formula
 from .planning import check_goal, make_plan
 from .read import read_for_tuning
 
@@ -43,9 +44,10 @@ def read_for_rule(given: RuleLike, inputs: Inputs, options: Options) -> tuple[De
 
     labels = encode_labels(plan.task, inputs.y_true)
     scores = rule._read_scores(inputs.y_score)
-    segments = rule._encode_segments(inputs.segments, labels.shape[0])
+    task, segments = rule._encode_segments(labels.task, inputs.segments, labels.shape[0])
+    labels = replace(labels, task=task)
     sample = make_sample(labels, scores, inputs.sample_weight, groups=inputs.groups, segments=segments)
-    return rule, sample, plan
+    return rule, sample, with_formula(sample, plan)
 
 
 def read_rule(given: RuleLike, inputs: Inputs, options: Options) -> DecisionRule:

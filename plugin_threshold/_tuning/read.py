@@ -14,6 +14,7 @@ from .._inputs.scores import with_unseen_classes
 from ..forms import read_form
 from ..forms._base import FormLike, Plan
 from ..metrics._metric import in_order_of_labels
+from .functions import with_formula
 from .planning import check_goal, make_plan
 from .positive import check_positive_class
 
@@ -29,7 +30,7 @@ def read_for_tuning(inputs: Inputs, options: Options) -> tuple[Sample, Plan]:
         labels, inputs.y_score, inputs.sample_weight, groups=inputs.groups, segments=inputs.segments
     )
     check_positive_class(sample, inputs.y_score, plan.objective, plan.direction)
-    return sample, plan
+    return sample, with_formula(sample, plan)
 
 
 def read_known_labels(inputs: Inputs, options: Options) -> tuple[Labels, Inputs, Options]:

@@ -19,6 +19,7 @@ from ..metrics._guarantee import row_weights
 from ..search._problem import Found
 from .checks import require_tunable, warn_if_doubtful
 from .direction import check_direction
+from .functions import verify_function
 from .saturation import has_saturated_scores, warn_of_rounding
 
 _ROWS_TO_SEE_SCALE = 500
@@ -27,7 +28,7 @@ _ROWS_TO_SEE_SCALE = 500
 def tune(sample: Sample, plan: Plan, *, may_be_rounded: bool = True) -> ThresholdResult:
     """Find the rule, and warn of whatever makes it doubtful. A caller that has tried log odds knows about rounding."""
     require_tunable(sample, plan)
-    plan = verify_scorer(sample, plan, None)
+    plan = verify_function(sample, plan, None)
     try:
         found = find_rule(sample, plan)
     except InfeasibleError:
@@ -39,7 +40,7 @@ def tune(sample: Sample, plan: Plan, *, may_be_rounded: bool = True) -> Threshol
     result = make_result(sample, plan, found)
     require_upright(sample, plan, result.confusion)
 
-    verified = verify_scorer(sample, plan, result.rule)
+    verified = verify_function(sample, plan, result.rule)
     if verified is not plan:
         return tune(sample, verified, may_be_rounded=may_be_rounded)
     warn_if_doubtful(sample, plan, result, may_be_rounded=may_be_rounded)
@@ -131,20 +132,3 @@ def scale_for(rule: DecisionRule, sample: Sample) -> Scale | None:
 def value_of(rule: DecisionRule, sample: Sample, metric: AveragedMetric) -> float:
     """Return the metric that a rule reaches on a sample."""
     return metric.on_sample(sample, rule._on(sample))
-
-
-def verify_scorer(sample: Sample, plan: Plan, rule: DecisionRule | None) -> Plan:
-    """Go back to calling a scorer if the named metric that it was taken for does not fit these rows.
-
-    Agreement on small random labels is strong evidence, but the two must also agree on the real rule.
-    """
-    if plan.as_given is None:
-        return plan
-    calling_the_scorer = replace(plan, objective=plan.as_given, as_given=None)
-    if sample.metric_params:
-        return calling_the_scorer
-    if rule is None:
-        return plan
-    by_scorer = plan.as_given.sign * value_of(rule, sample, plan.as_given.metric)
-    by_name = plan.objective.sign * value_of(rule, sample, plan.metric)
-    return plan if np.isclose(by_scorer, by_name, rtol=1e-7, atol=1e-10) else calling_the_scorer

@@ -52,8 +52,8 @@ class Rule(Protocol):
 class Plan:
     """What to tune, and how: the user's `options`, checked against the labels.
 
-    Where a scorer was recognised as a named metric, `as_given` is the objective that calls the scorer. If
-    `tunes` is False, the plan only judges a rule that was given.
+    Where a function of labels was recognised, `as_given` is the objective that calls it. `is_inferred` says that its
+    stand-in was found from the rows. If `tunes` is False, the plan only judges a rule that was given.
     """
 
     objective: Objective
@@ -62,11 +62,17 @@ class Plan:
     options: Options
     as_given: Objective | None = None
     tunes: bool = True
+    is_inferred: bool = False
 
     @property
     def metric(self) -> AveragedMetric:
         """The metric, with its average."""
         return self.objective.metric
+
+    @property
+    def users_metric(self) -> AveragedMetric:
+        """The metric as a result names and records it. An inferred formula holds only for the rows that checked it."""
+        return self.as_given.metric if self.as_given and self.is_inferred else self.metric
 
     @property
     def task(self) -> Task:

@@ -117,10 +117,10 @@ class AveragedMetric:
                 return averages.Agreement(name, fill, scale, shift)
             return averages.Mean(partial(_recall, scale=scale, shift=shift), fill, averages.if_present)
         if self.average == "weighted":
-            return averages.Mean(self._value_of_part, fill, averages.by_support)
+            return averages.Mean(self.value_of_part, fill, averages.by_support)
         if self.average in ("macro", "instance"):
             importance = averages.equally if self.task.ignore_label is None else averages.if_counted
-            return averages.Mean(self._value_of_part, fill, averages.if_seen if has_classes else importance)
+            return averages.Mean(self.value_of_part, fill, averages.if_seen if has_classes else importance)
         return averages.Pooled(self._value_of_matrix)
 
     @cached_property
@@ -133,6 +133,15 @@ class AveragedMetric:
     def is_mean_of_labels(self) -> bool:
         """Whether each label or class has a value of its own, and these are averaged."""
         return self.average in ("macro", "weighted")
+
+    @property
+    def is_mean_of_parts(self) -> bool:
+        """Whether it is an average of the values of several labels, classes or segments."""
+        if self.is_black_box or self.average == "instance":
+            return False
+        if self.task.kind == "binary":
+            return self.across == "macro"
+        return isinstance(self.combine, averages.Mean)
 
     @property
     def averages_two_classes(self) -> bool:
@@ -204,7 +213,7 @@ class AveragedMetric:
         if self.across == "pooled":
             return self.of_counts(counts._map(partial(np.sum, axis=-1)))
         if self.across == "macro":
-            mean = averages.Mean(self._value_of_part, self.at_zero_division.value, averages.if_counted)
+            mean = averages.Mean(self.value_of_part, self.at_zero_division.value, averages.if_counted)
             return mean.finish([np.sum(term, axis=-1) for term in mean.terms(counts)])
         value, undefined = self.of_counts(counts)
         has_rows = counts.n > 0
@@ -213,7 +222,8 @@ class AveragedMetric:
         any_undefined = (undefined & has_rows).any(axis=-1)
         return averages.across_segments(str(self.across), low, high, any_undefined, sign=self.sign)
 
-    def _value_of_part(self, counts: Confusion) -> Values:
+    def value_of_part(self, counts: Confusion) -> Values:
+        """Evaluate the parts of an average, each on its own."""
         value, undefined = self._value_of_matrix(counts)
         if self.at_zero_division.penalty is not None:
             undefined = undefined & ((counts.ap == 0) | (counts.an == 0))

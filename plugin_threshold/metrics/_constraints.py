@@ -83,8 +83,9 @@ class BoundedMetric(AveragedMetric):
         """1 if the metric must reach its bound, and -1 if it must stay under it."""
         return 1.0 if self.constraint.at_least else -1.0
 
-    def _value_of_part(self, counts: Confusion) -> Values:
-        part = super()._value_of_part(counts)
+    def value_of_part(self, counts: Confusion) -> Values:
+        """Evaluate the parts of an average, each on its own."""
+        part = super().value_of_part(counts)
         # One infinite part must not meet the target for all the others.
         finite = np.where(self.constraint.holds(part), self.constraint.just_met, np.nan)
         return Values(np.where(np.isinf(part.value), finite, part.value), part.undefined)

@@ -17,12 +17,15 @@ class MatrixMetric:
 
     A weighted kappa is one minus the cost of the predictions, over what the same ones would cost in a random order.
     `names` are the classes of the rows and of the columns, if those were given. `ranks` are a kappa's, for each class.
+    A table that stands for a user's function may be of gains, whose `sign` is -1, and may give a total.
     """
 
     name: str
     costs: tuple[tuple[float, ...], ...] | None = None
     names: tuple[tuple[str, ...], tuple[str, ...]] | None = None
     ranks: tuple[int, ...] | None = None
+    sign: float = 1.0
+    is_total: bool = False
 
     def __call__(self, truth: Array, decided: Array, weight: Array | None, n_classes: int) -> float:
         """Return the value of class indices."""
@@ -92,7 +95,7 @@ class MatrixMetric:
     def of_sums(self, cost: Numbers, by_chance: Numbers, n: Numbers) -> Numbers:
         """Evaluate it given the total cost, that of the same predictions in a random order, and the rows' weight."""
         if self.costs is not None:
-            return cost / n
+            return self.sign * (cost if self.is_total else cost / n)
         return 1 - np.divide(cost, by_chance, out=np.ones(np.shape(cost)), where=by_chance > 0)
 
     def formula_for_two(self, positive: int) -> str:

@@ -22,6 +22,7 @@ from ._properties import (
     growth,
     is_total,
     lead_of_right_over_wrong,
+    never_gain_by_abstaining,
     treats_classes_alike,
     trivial_optimum,
 )
@@ -198,12 +199,17 @@ class Objective:
     def check(self) -> None:
         """Refuse a metric that rewards errors, and warn of one whose best value needs no model."""
         self.check_direction()
+        if self.metric.task.undecided is not None and never_gain_by_abstaining(self.metrics):
+            goal = f"{self.metric.name} under its targets" if self.constraints else f"{self.metric.name} alone"
+            warn(
+                f"The optimum of {goal} is trivial for a rule that abstains: leaving a row undecided never helps. "
+                "Minimise 'error_rate' under 'abstain_rate <= 0.1', or 'abstain_rate' under 'error_rate <= 0.02'."
+            )
+            return
         how = None if self.constraints else self.trivial_optimum()
         if how is not None:
             warn(
-                f"The optimum of {self.metric.name} alone is trivial: {how} reaches it. Add a constraint, such as "
-                f"{either('constraints=', '--constraint ')}'precision >= 0.5' or 'recall >= 0.9', "
-                "or choose a metric such as 'f1'."
+                f"The optimum of {self.metric.name} alone is trivial: {how} reaches it. {_remedy_for(self.metric.task)}"
             )
 
     def trivial_optimum(self) -> str | None:
@@ -273,6 +279,16 @@ def make_constraints(
         for metric, constraint in zip(averaged, constraints, strict=True)
     )
     return Constraints(tuple(bounded), confidence)
+
+
+def _remedy_for(task: Task) -> str:
+    """Say how to give a task a goal that needs a model."""
+    option = either("constraints=", "--constraint ")
+    if task.undecided is not None:
+        return f"Add a constraint, such as {option}'abstain_rate <= 0.1', or give undecided rows a cost."
+    if task.kind == "multiclass":
+        return "Choose a metric that counts the errors on every class, such as 'f1_macro'."
+    return f"Add a constraint, such as {option}'precision >= 0.5' or 'recall >= 0.9', or choose a metric such as 'f1'."
 
 
 def _how_to_turn(metric: BaseMetric) -> str:

@@ -1,10 +1,12 @@
 """What kind of metric one is. A metric may be any function, so each property is found by trying it on some counts."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._counts.confusion import Confusion, confusion_of, flipped
+from .._inputs.labels import UNDECIDED, Task
 from .._types import Array
 from ._averaged_metric import AveragedMetric
 from ._base import BaseMetric
@@ -31,6 +33,7 @@ _TRIVIAL = {
     "one positive": "flagging only the surest row",
     "all but one negative": "flagging all rows but the surest negative",
 }
+_MOST_CLASSES_TRIED = 20
 # A grid of true positive and true negative rates.
 _TPR, _TNR = (rates.ravel() for rates in np.meshgrid(np.linspace(0.05, 0.95, 7), np.linspace(0.1, 0.9, 7)))
 
@@ -101,6 +104,16 @@ def needs_no_labels(metric: AveragedMetric) -> bool:
     return bool(np.isclose(first, second, rtol=1e-9, atol=0))
 
 
+def needs_only_flagged_rows(metric: AveragedMetric) -> bool:
+    """Say whether a metric stays the same whatever the rows that are not flagged, as precision does."""
+    if metric.is_black_box:
+        return False
+    counts = np.outer(_uneven_counts(metric), [1, 1])
+    counts[2:, 1] = _UNEVEN_COUNTS[2 : len(counts), 2]
+    first, second = metric.of_counts(confusion_of(counts)).value
+    return bool(np.isclose(first, second, rtol=1e-9, atol=0))
+
+
 def trials_of(metric: AveragedMetric, n_counts: int) -> Array | None:
     """Mark which of the four or six counts make up the denominator, if the metric is a proportion of them."""
     # A single row gives a proportion of 1 or 0 if it is a trial, and else 0 / 0.
@@ -153,14 +166,40 @@ def rises_with_accuracy(metric: BaseMetric) -> bool | None:
 
 def trivial_optimum(metric: AveragedMetric, extremes: dict[str, float]) -> str | None:
     """Say how to reach the metric's best value without a model, if that is possible."""
-    if metric.task.kind == "multiclass" or metric.task.undecided is not None:
-        return None
+    if metric.task.undecided is not None and _is_best_undecided(metric):
+        return "leaving all rows but the surest undecided"
+    if metric.task.kind == "multiclass":
+        return _best_single_class(metric)
     suspects = [name for name in _TRIVIAL if extremes[name] >= extremes["right"]]
     # What is best for even classes may not be for others, as when twice as many flags as positives are wanted.
     for n_negatives in (20, 80):
         if suspects:
             suspects = _unbeaten(metric, suspects, n_negatives)
     return _TRIVIAL[suspects[0]] if suspects else None
+
+
+def never_gain_by_abstaining(metrics: Sequence[AveragedMetric]) -> bool:
+    """Say whether giving the undecided rows some fixed decision would do no harm to any of these metrics."""
+    task = metrics[0].task
+    truth = _rows_of_each_class(task, 40)
+    random = np.random.default_rng(0)
+    wrong = (truth.astype(np.intp) + 1) % len(task.classes)
+    decided = np.choose(random.choice(3, len(truth), p=[0.5, 0.2, 0.3]), [truth, wrong, UNDECIDED])
+
+    def does_no_harm(instead: Array | int) -> bool:
+        # A gain on the rows of one class must not hide a loss on another's.
+        for is_of_side in (truth == 0, truth != 0):
+            changed = np.where(is_of_side & (decided == UNDECIDED), instead, decided)
+            if not all(
+                _utility_of_rows(metric, truth, changed) >= _utility_of_rows(metric, truth, decided) - 1e-12
+                for metric in metrics
+            ):
+                return False
+        return True
+
+    if task.kind == "multiclass":
+        return does_no_harm(wrong)
+    return does_no_harm(0) or does_no_harm(1)
 
 
 # Its shape, as a function of the true positive and true negative rates.
@@ -219,6 +258,19 @@ def is_same_shape(metric: AveragedMetric, other: AveragedMetric) -> bool:
     return bool(varies and np.corrcoef(ours, theirs)[0, 1] > 1 - 1e-12)
 
 
+def call_on_rows(metric: AveragedMetric, truth: Array, decided: Array) -> float:
+    """Evaluate the metric on some invented rows. It is NaN where it cannot be had."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return metric.of_decisions(truth, decided)
+    except Exception:  # It may need the real rows. A real fault shows again on those.
+        return np.nan
+
+
+def _utility_of_rows(metric: AveragedMetric, truth: Array, decided: Array) -> float:
+    return metric.sign * call_on_rows(metric, truth, decided)
+
+
 def _uneven_counts(metric: AveragedMetric) -> Array:
     return _UNEVEN_COUNTS[: 4 if metric.task.undecided is None else 6, 0]
 
@@ -248,11 +300,34 @@ def _call_on_counts(metric: AveragedMetric, counts: Array) -> float:
     elif metric.task.kind == "multiclass":
         truth = truth.astype(int)
         decided = decided.astype(int)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return metric.sign * metric.of_decisions(truth, decided)
-    except Exception:  # It may need the real rows. A real fault shows again on those.
-        return np.nan
+    return _utility_of_rows(metric, truth, decided)
+
+
+def _rows_of_each_class(task: Task, n_rows: int) -> Array:
+    """Make encoded labels, with so many rows of each class."""
+    classes = np.tile(np.arange(len(task.classes)), n_rows)
+    return classes == 1 if task.kind == "binary" else classes
+
+
+def _is_best_undecided(metric: AveragedMetric) -> bool:
+    """Say whether deciding one row of each class is as good as deciding all of them rightly."""
+    truth = _rows_of_each_class(metric.task, 20)
+    right = truth.astype(np.intp)
+    only_surest = np.where(np.arange(len(truth)) < len(metric.task.classes), right, UNDECIDED)
+    return _utility_of_rows(metric, truth, only_surest) >= _utility_of_rows(metric, truth, right) - 1e-12
+
+
+def _best_single_class(metric: AveragedMetric) -> str | None:
+    """Name any one of several classes that is as good for every row as the right class."""
+    truth = _rows_of_each_class(metric.task, 2)
+    right = _utility_of_rows(metric, truth, truth)
+    # A function that needs the real rows may give one value for all others.
+    if not _utility_of_rows(metric, truth, np.roll(truth, 1)) < right:
+        return None
+    for index, label in enumerate(metric.task.classes[:_MOST_CLASSES_TRIED].tolist()):
+        if _utility_of_rows(metric, truth, np.full_like(truth, index)) >= right:
+            return f"giving every row the class {label!r}"
+    return None
 
 
 def _unbeaten(metric: AveragedMetric, suspects: list[str], n_negatives: int) -> list[str]:

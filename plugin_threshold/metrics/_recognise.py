@@ -18,6 +18,8 @@ from ._callables import keywords_of, sklearn_name
 from ._metric import Metric
 from ._named import FORMULAS, LOSSES, WEIGHTED_KAPPAS, f_beta_name
 
+# Values this close agree. Users guard a division by adding a number such as 1e-7, and some compute in float32.
+TOLERANCE = 5e-7
 _AVERAGES = {
     "binary": (None, "macro", "weighted"),
     "multiclass": (None, "weighted", "micro"),
@@ -33,10 +35,16 @@ _Probe = tuple[Array, Array]
 
 def recognise(metric: BaseMetric, task: Task) -> Metric | None:
     """Return the metric of the counts that a scorer, or a function of scikit-learn's, agrees with."""
-    if metric._style == "counts" or not (metric._style == "scorer" or sklearn_name(metric.definition)):  # type: ignore[arg-type]
-        return None
+    if metric._style == "scorer" or (metric._style == "labels" and sklearn_name(metric.definition)):  # type: ignore[arg-type]
+        return match_named(metric, task)
+    return None
+
+
+def match_named(metric: BaseMetric, task: Task) -> Metric | None:
+    """Find the named metric that any function of labels agrees with on some invented rows."""
     if task.kind == "multilabel":
-        if "labels" in keywords_of(metric.definition) or "labels=" in str(metric):  # type: ignore[arg-type]
+        names_its_labels = "labels" in keywords_of(metric.definition) or "labels=" in str(metric)  # type: ignore[arg-type]
+        if names_its_labels:
             return None
         task = Task("multilabel", task.classes[:_MAX_PROBE_LABELS])
     task = replace(task, undecided=None)
@@ -133,6 +141,6 @@ def _betas(metric: BaseMetric, task: Task, probe: _Probe, value: float) -> list[
 
 def _agrees(metric: AveragedMetric, probes: list[_Probe], seen: Array) -> bool:
     for (truth, decided), value in zip(probes, seen, strict=True):
-        if not np.isclose(metric.of_decisions(truth, decided), value, rtol=1e-9, atol=1e-12, equal_nan=True):
+        if not np.isclose(metric.of_decisions(truth, decided), value, rtol=TOLERANCE, atol=1e-12, equal_nan=True):
             return False
     return True

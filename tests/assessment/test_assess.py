@@ -110,6 +110,7 @@ def test_several_classes_are_compared_with_argmax():
     assert (found.threshold, found.gain > 0) == (None, True)
 
 
+@pytest.mark.usefixtures("black_boxes")
 def test_a_black_box():
     def f1(y_true, y_pred):
         return 2 * (y_true @ y_pred) / (y_true.sum() + y_pred.sum())

@@ -283,6 +283,7 @@ def test_low_scores_may_mean_yes(sign):
     )
 
 
+@pytest.mark.usefixtures("black_boxes")
 def test_a_function_of_labels_needs_weights():
     def hits(y_true, y_pred, sample_weight=None):
         return np.average(y_true == y_pred, weights=sample_weight)

@@ -143,7 +143,7 @@ class TestSegments:
         rule = DecisionRule([0.2, 0.4], segments=["n", "s"], shared_threshold=0.3)
         with pytest.warns(UserWarning, match="never saw"):
             rows = rows_of(assess_rule(rule, Y, P, segments=segments).table("recall"))
-        for name, own, threshold in (("n", "n", 0.2), ("s", "s", 0.4), ("any other", "new", 0.3)):
+        for name, own, threshold in (("n", "n", 0.2), ("s", "s", 0.4), ("new", "new", 0.3)):
             hits = P[(Y == 1) & (segments == own)] >= threshold
             assert rows["recall", name] == pytest.approx((hits.mean(), *wilson(hits)))
 

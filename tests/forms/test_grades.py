@@ -101,6 +101,7 @@ def test_weighted_kappa_is_scikit_learns_and_its_scorer_is_recognised(weights):
         (lambda y_true, y_pred: -np.mean(np.abs(y_true - y_pred) ** 1.5),) * 2,
     ],
 )
+@pytest.mark.usefixtures("black_boxes")
 def test_for_other_metrics_no_single_threshold_can_do_better(monkeypatch, block, metric, plain):
     monkeypatch.setattr("plugin_threshold.search._grade_table._BLOCK", block)
     y, scores = GRADE[:200], SCORE[:200].round(1)

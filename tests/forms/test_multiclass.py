@@ -82,6 +82,7 @@ def test_balanced_accuracy_finds_the_inverse_class_rates(search):
     np.testing.assert_array_equal(result.predict(probabilities), (probabilities * result.class_weights).argmax(axis=1))
 
 
+@pytest.mark.usefixtures("black_boxes")
 def test_text_classes_and_a_black_box():
     y, logits = simulate(60)
     names = np.array(list("abcd"))[y]

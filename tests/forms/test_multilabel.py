@@ -128,6 +128,7 @@ def test_frames_are_matched_by_name():
 
 @pytest.mark.parametrize("average", AVERAGES)
 @pytest.mark.parametrize("per_label", [False, True])
+@pytest.mark.usefixtures("black_boxes")
 def test_a_black_box_takes_every_average(average, per_label):
     Y, eta = (array.reshape(-1, 3) for array in oracle.calibrated(36, shift=0))
 
@@ -138,6 +139,7 @@ def test_a_black_box_takes_every_average(average, per_label):
     assert find_threshold(Y, eta, f1, **options).value == pytest.approx(find_threshold(Y, eta, **options).value)
 
 
+@pytest.mark.usefixtures("black_boxes")
 def test_a_black_box_with_no_average_gets_the_matrices():
     Y, eta = (array.reshape(-1, 3) for array in oracle.calibrated(60))
 

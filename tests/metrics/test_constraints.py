@@ -81,6 +81,7 @@ def test_cuts_per_label_bound_each_label(average, search):
         find_threshold(Y, eta, constraints=["recall >= 1", "precision >= 0.99"], **options)
 
 
+@pytest.mark.usefixtures("black_boxes")
 def test_a_black_box_objective_keeps_to_them():
     y, eta = oracle.calibrated(3000)
     result = find_threshold(y, eta, lambda a, b: np.mean(a == b), constraints="recall >= 90%")

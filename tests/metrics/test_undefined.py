@@ -67,6 +67,7 @@ def test_zero_does_not_beat_real_values(metric, formula, n_rows):
     assert abs(OnlineThreshold(metric).update(y, scores).predict(scores).sum() / expected.sum() - 1) < 0.1
 
 
+@pytest.mark.usefixtures("black_boxes")
 def test_nor_for_a_function_of_labels():
     y, scores = draw(300)
     np.testing.assert_array_equal(

@@ -78,7 +78,10 @@ def test_band_widens_where_few_rows_are_flagged():
     y, logits = binary(2000)
     curve = display_of(y, logits, "precision", constraints="recall >= 0.5").curve
     some = curve["tp"] + curve["fp"] > 0
-    expected = stats.beta.ppf(0.025, curve["tp"] + 0.5, curve["fp"] + 0.5)
+    # The lower end of the mid-p interval.
+    grid, tp, n = np.linspace(0, 1, 401)[:, None], curve["tp"], curve["tp"] + curve["fp"]
+    mid_p = stats.binom.sf(tp, n, grid) + stats.binom.pmf(tp, n, grid) / 2
+    expected = grid[(mid_p >= 0.025).argmax(axis=0), 0]
     np.testing.assert_allclose(curve["low"][some], expected[some], atol=0.08)
 
 
@@ -120,6 +123,7 @@ def test_many_rows_are_thinned_without_losing_the_shape():
     assert len(pickle.dumps(display.curve)) < 100_000
 
 
+@pytest.mark.usefixtures("black_boxes")
 def test_black_box_is_called_only_a_few_more_times():
     y, logits = binary(5000)
     calls = []

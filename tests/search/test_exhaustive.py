@@ -95,6 +95,7 @@ def test_nan_never_wins():
         find_threshold([0, 1], [1, 2], "sqrt(-n)")
 
 
+@pytest.mark.usefixtures("black_boxes")
 class TestBlackBox:
     def test_comes_close_in_few_calls_and_says_so(self):
         y, eta = oracle.calibrated(20_000)

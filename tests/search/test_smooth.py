@@ -155,6 +155,7 @@ def test_auto_says_which_search_ran(n_rows, search):
     assert find_threshold(y, eta, search="auto").search == search
 
 
+@pytest.mark.usefixtures("black_boxes")
 def test_a_black_box_is_never_smoothed():
     y, eta = oracle.calibrated(100)
     assert find_threshold(y, eta, lambda a, b: np.mean(a == b), search="smooth").search == "coarse-to-fine"

@@ -1,0 +1,246 @@
+"""Rows that the sample might have had. An outcome that was not seen is not certain to be absent.
+
+In half of the bootstrap's draws, each cell of the confusion matrix gets one more row. For a single count that gives the
+mid-p interval (Lancaster, 1961). Such a pseudo-row goes where a row would matter most: to a rare label, to a costly
+error, or among the heavy rows.
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from .._counts.confusion import Confusion, confusion_of, remainder
+from .._counts.outcomes import count_sample
+from .._inputs.labels import UNDECIDED
+from .._inputs.sample import Sample
+from .._types import Array, Matrix, Numbers
+from ..metrics._averaged_metric import AveragedMetric
+from .jackknife import undefined_parts
+
+_CHANCE = 0.5
+# That chance, split by the decisions of two rules. Without pseudo-rows on which they disagree, two rules that happen to
+# agree on the sample would be certain to.
+_BY_BOTH_DECISIONS = _CHANCE * np.array([[0.2, 0.8], [0.8, 0.2]])
+# With fewer places where the class changes from one score to the next, the classes' weights cannot be compared.
+_FEWEST_SWITCHES = 3
+
+
+class PseudoRows:
+    """The pseudo-rows of each draw. They are the same for any decisions, so that two rules' draws are paired.
+
+    In each method, `which` picks some draws, and `as_rival` is for the rule that another is compared with.
+    """
+
+    def __init__(self, sample: Sample, n_draws: int, random: np.random.Generator) -> None:
+        self.sample = sample
+        # The axes are the class, the rule's decision, the rival's decision, and the draw.
+        self._decided = _draw_rows(_BY_BOTH_DECISIONS[:, :, None], (2, 2, 2, n_draws), random)
+        self._undecided = _draw_rows(_CHANCE, (2, n_draws), random)
+        self._seed = int(random.integers(2**32))
+        self._n_draws = n_draws
+
+    def in_each_part(self, decided: Matrix, which: slice, *, as_rival: bool = False) -> Confusion:
+        """Count pseudo-rows for parts that are judged on their own, in a shape that fits (n_draws, n_parts)."""
+        weights = self._weights(decided)
+        # Each part starts at another draw, since segments that are compared must be independent.
+        draws = (np.arange(self._n_draws)[which, None] + np.arange(weights.shape[-1])) % self._n_draws
+        return self._as_counts(self._masses(as_rival)[:, :, draws] * weights[:, :, None, :])
+
+    def in_one_part(self, metric: AveragedMetric, decided: Matrix, which: slice, *, as_rival: bool) -> Confusion:
+        """Count pseudo-rows for an average over parts, in shape (n_draws, n_parts).
+
+        Each draw puts them in one part. A set for every part would add a bias that does not shrink with more parts.
+        """
+        counts = count_sample(self.sample, decided)
+        sizes = np.atleast_1d(counts.n)
+        chances = self._rarity(metric, counts) if metric.is_mean_of_parts else sizes
+        part = self._choose(chances, which)
+        weights = self._weights(decided).take(part, axis=-1, mode="clip")
+        pseudo_counts = self._as_counts(self._masses(as_rival)[:, :, which] * weights)
+        is_chosen = part[:, None] == np.arange(len(sizes))
+        return pseudo_counts._map(lambda count: count[:, None] * is_chosen)
+
+    def of_classes(
+        self, metric: AveragedMetric, decided: Array, which: slice, *, as_rival: bool
+    ) -> tuple[Confusion, Array]:
+        """Make a right, a wrong and any undecided pseudo-row of one of several classes.
+
+        Give each class's counts against the rest (n_draws, n_classes), and the rows' total cost (n_draws,).
+        """
+        classes = np.arange(len(self.sample.task.classes))
+        costs = np.zeros((len(classes), len(classes)))
+        if metric.of_matrix is not None:
+            costs = metric.of_matrix.costs_for(len(classes))
+
+        # Choose the true class, and the one that it is taken for.
+        chances = 1 - np.eye(len(classes))
+        if metric.is_mean_of_parts:
+            chances *= self._rarity(metric, count_sample(self.sample, decided))[:, None]
+        elif metric.of_matrix is not None and metric.of_matrix.costs is not None:
+            chances *= np.abs(costs - costs.diagonal()[:, None]) + np.finfo(np.float64).tiny
+        true, other = np.divmod(self._choose(chances.ravel(), which), len(classes))
+
+        wrong, right, undecided = self._masses(as_rival)[1, :, which] * self._weight_of_classes[true]
+        total_cost = right * costs[true, true] + wrong * costs[true, other]
+
+        is_true = true[:, None] == classes
+        tp = right[:, None] * is_true
+        fp = wrong[:, None] * (other[:, None] == classes)
+        fn = wrong[:, None] * is_true
+        tn = remainder((right + wrong)[:, None], tp + fp + fn)
+        if self.sample.task.undecided is None:
+            return Confusion(tp, fp, fn, tn), total_cost
+        return confusion_of([tp, fp, fn, tn, undecided[:, None] * is_true, undecided[:, None] * ~is_true]), total_cost
+
+    def of_instances(self, which: slice, *, as_rival: bool) -> tuple[Confusion, Array]:
+        """Make a right and a wrong pseudo-row of a label matrix. Give their counts (2,) and weights (n_draws, 2)."""
+        n_labels = len(self.sample.task.classes)
+        # Each has one label. The wrong row is given another.
+        counts = Confusion(*np.array([[1.0, 0, 0, n_labels - 1], [0, 1, 1, max(n_labels - 2, 0)]]).T)
+        wrong, right, _ = self._masses(as_rival)[1, :, which]
+        return counts, np.column_stack([right, wrong]) * self._weight_of_unit
+
+    def _masses(self, as_rival: bool) -> Array:
+        """Give the numbers of pseudo-rows by class, by decision (no, yes, undecided), and by draw."""
+        decided = self._decided.sum(axis=1 if as_rival else 2)
+        undecided = self._undecided * (self.sample.task.undecided is not None)
+        return np.concatenate([decided, undecided[:, None]], axis=1)
+
+    def _as_counts(self, weights: Array) -> Confusion:
+        """Name the cells of an array whose first axes are the class and the decision."""
+        (tn, fp, un), (fn, tp, up) = weights
+        if self.sample.task.undecided is None:
+            return Confusion(tp, fp, fn, tn)
+        return confusion_of([tp, fp, fn, tn, up, un])
+
+    def _choose(self, chances: Array, which: slice) -> Array:
+        """Choose an index for each draw, in proportion to `chances`."""
+        return np.random.default_rng(self._seed).choice(len(chances), self._n_draws, p=chances / chances.sum())[which]
+
+    def _rarity(self, metric: AveragedMetric, counts: Confusion) -> Array:
+        """Say how much one more row would matter to each part of an average."""
+        # A part that has no value is allowed any, and needs no pseudo-rows.
+        has_value = (counts.n > 0) & ~undefined_parts(metric, counts)
+        takes_rows = has_value if has_value.any() else counts.n > 0
+        return takes_rows / (counts.ap + self.sample.weights().mean())
+
+    def _weights(self, decided: Matrix) -> Array:
+        """Give the weight of a pseudo-row by class, by decision and by part. The last two axes may have length 1."""
+        sample = self.sample
+        if sample.task.kind == "multiclass":
+            rest = np.full(len(sample.task.classes), self._weight_of_unit)
+            return np.array([rest, self._weight_of_classes])[:, None]
+        rows_per_unit = self._rows_per_unit[:, None, None]
+        if sample.task.kind == "multilabel" or sample.weight is None:
+            n_segments = 1 if sample.task.segments is None else len(sample.task.segments)
+            return rows_per_unit * np.full(n_segments, _size_biased(sample.weights()))
+        return rows_per_unit * self._row_weights_of_two_classes(decided)
+
+    def _row_weights_of_two_classes(self, decided: Array) -> Array:
+        """Give the weight that a row would have, by class, by decision and by segment."""
+        sample = self.sample
+        weight = sample.weights()
+        true_class = sample.truth.astype(np.intp)
+        decision = np.where(decided == UNDECIDED, 2, decided)
+        segment = np.zeros(len(sample), np.intp) if sample.segments is None else sample.segments
+        n_segments = 1 if sample.task.segments is None else len(sample.task.segments)
+        of_own_class = _size_biased_in(weight, (true_class, decision, segment), (2, 3, n_segments))
+
+        # Any row with that decision could have been of this class, and would then have this class's weight.
+        class_factors = np.array([1.0, self._class_ratio])
+        as_negatives = weight / class_factors[true_class]
+        with_decision = _size_biased_in(as_negatives, (decision, segment), (3, n_segments))
+        in_segment = _size_biased_in(as_negatives, (segment,), (n_segments,))
+        of_any_class = np.where(with_decision > 0, with_decision, in_segment)
+        return np.maximum(of_own_class, class_factors[:, None, None] * of_any_class)
+
+    @cached_property
+    def _rows_per_unit(self) -> Array:
+        """How many negatives, and how many positives, a group has if it has any. They may all share one outcome."""
+        sample = self.sample
+        units = sample.units()
+        if units.max() + 1 == len(sample):
+            return np.ones(2)
+        if sample.task.kind == "binary":
+            return np.array([_mean_size(units[~sample.truth]), _mean_size(units[sample.truth])])
+        rows, labels = sample.truth.nonzero()
+        return np.array([_mean_size(units), _mean_size(units[rows] * len(sample.task.classes) + labels)])
+
+    @cached_property
+    def _weight_of_unit(self) -> float:
+        """The weight of a pseudo-row, or of a group of them, whatever its labels."""
+        return _size_biased(self.sample.weights()) * _mean_size(self.sample.units())
+
+    @cached_property
+    def _weight_of_classes(self) -> Array:
+        """The same for each of several classes, which may each have a weight of their own."""
+        sample = self.sample
+        weights = np.full(len(sample.task.classes), self._weight_of_unit)
+        if sample.weight is not None and not sample.has_amounts():
+            weights[sample.truth] = sample.weight * _mean_size(sample.units())
+        return weights
+
+    @cached_property
+    def _class_ratio(self) -> float:
+        """How many times as heavy a positive is as a negative of the same score.
+
+        Positives are lighter where negatives were downsampled, but only look so where high scores were oversampled.
+        Neighbours in the order of the scores tell the two apart.
+        """
+        sample = self.sample
+        order = np.lexsort((np.random.default_rng(self._seed).random(len(sample)), sample.scores))
+        truth = sample.truth[order]
+        log_weight = np.log(sample.weights()[order])
+        switches = np.flatnonzero(truth[1:] != truth[:-1])
+        if len(switches) < _FEWEST_SWITCHES:
+            return 1.0
+        steps = np.diff(log_weight)[switches]
+        among_neighbours = np.median(np.where(truth[switches], -steps, steps))
+
+        # Few neighbours are noisy, so they only say how much of the overall difference is due to the class.
+        overall = log_weight[truth].mean() - log_weight[~truth].mean()
+        return float(np.exp(np.clip(among_neighbours, min(overall, 0), max(overall, 0))))
+
+
+def swap_labels(sample: Sample, random: np.random.Generator) -> Sample:
+    """Let a few rows trade labels, which gives a function of labels the errors that pseudo-rows give the counts."""
+    n_swaps = round(float(_draw_rows(_CHANCE, (), random)))
+    if n_swaps == 0:
+        return sample
+    # Rows of one class would trade nothing.
+    classes = sample.truth if sample.truth.ndim == 1 else np.arange(len(sample))
+    labels_from = np.arange(len(sample))
+    for row in random.integers(len(sample), size=n_swaps):
+        others = np.flatnonzero(classes != classes[row])
+        if len(others):
+            pair = np.array([row, random.choice(others)])
+            labels_from[pair] = labels_from[pair[::-1]]
+    # A class's weight goes with its label.
+    swapped = sample.take(labels_from)
+    return replace(sample, truth=swapped.truth, weight=swapped.weight)
+
+
+def _draw_rows(chance: Numbers, shape: tuple[int, ...], random: np.random.Generator) -> Array:
+    """Draw rows that are there with some chance. One that is gets a random weight, as the real rows do."""
+    return (random.random(shape) < chance) * random.exponential(size=shape)
+
+
+def _size_biased(weight: Array) -> float:
+    """Give the weight of the row that a random unit of weight is in, on average."""
+    return float(np.average(weight, weights=weight / weight.max()))
+
+
+def _size_biased_in(weight: Array, indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
+    """Do the same in each place of an array, given each row's indices there. A place with no rows gets 0."""
+    place = np.ravel_multi_index(indices, shape)
+    share = weight / weight.max()  # so that the products cannot overflow
+    totals = np.bincount(place, share, math.prod(shape))
+    means = np.bincount(place, share * weight, len(totals)) / np.where(totals > 0, totals, 1.0)
+    return means.reshape(shape)
+
+
+def _mean_size(units: Array) -> float:
+    """Count the rows of an average group or example, given the unit of each row."""
+    return max(len(units), 1) / max(len(np.unique(units)), 1)
