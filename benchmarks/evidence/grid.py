@@ -130,7 +130,7 @@ def summary(outcomes, field):
 
 def main():
     arguments = parser(__doc__, needs_data=False)
-    arguments.add_argument("--draws", type=int, nargs=2, default=(200, 60), help="for given and for tuned rules")
+    arguments.add_argument("--draws", type=int, nargs=2, default=(80, 20), help="for given and for tuned rules")
     arguments.add_argument("--only", nargs="*", default=[], help="only the cells with all of these in their name")
     arguments.add_argument("--jobs", type=int, default=1)
     arguments.add_argument(

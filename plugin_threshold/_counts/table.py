@@ -1,5 +1,6 @@
 """Tables of counts: weighted samples in which each row is the total for one score and label."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -37,7 +38,8 @@ def rows_of_table(table: Sample) -> Sample | None:
     """Make the rows that a table of counts stands for, or a bounded number of heavier ones. None for other totals."""
     assert table.weight is not None
     unit = count_unit(table.weight)
-    if unit is None:
+    # A finer unit than both 1 and the smallest total is that of money, and cents are not rows.
+    if unit is None or (unit < table.weight.min() and not math.isclose(unit, round(unit))):
         return None
     row_weight = max(unit, table.weight.sum() / _MOST_ROWS_OF_TABLE)
     # The small step down keeps rounding from adding a copy.

@@ -101,6 +101,12 @@ class TestHeavyRows:
         weighted = assess_rule(0.3, Y, SCORES, "recall", sample_weight=np.where(Y, 1, 100))
         assert weighted.interval == pytest.approx(plain.interval, abs=0.005)
 
+    def test_the_cents_in_a_table_of_totals_are_not_rows(self):
+        scores, y = np.repeat(np.linspace(0.05, 0.95, 12), 2), np.arange(24) % 2
+        totals = (RANDOM.uniform(500, 900, 24) * np.where(y, scores, 1 - scores)).round(2)
+        with pytest.raises(ValueError, match="the weights are not counts"):
+            assess_threshold(y, scores, sample_weight=totals)
+
     def test_nor_is_one_segment_as_heavy_as_another(self):
         segments = np.arange(2000) % 2
         rule = DecisionRule([0.3, 0.3], segments=[0, 1])
