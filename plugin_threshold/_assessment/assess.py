@@ -169,7 +169,7 @@ def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: flo
     # The lead over ignoring the scores. A given rule may be asked for its recall, which flagging every row would beat.
     is_one_sided = not plan.tunes and (plan.objective.trivial_optimum() is not None or not is_tunable(sample, plan))
     constants = [] if is_one_sided or tuned.has_only_flagged_rows else _best_constants(evaluator, plan, tuned.budget)
-    leads = [evaluator.lead(metric, [constant]) for constant in constants]
+    leads = evaluator.leads_over_constants(metric, constants)
 
     findings = Findings(
         estimate=Estimate(estimate.value + shift, estimate.low + shift, estimate.high + shift),

@@ -298,7 +298,7 @@ def _require_enough_rows(sample: Sample, n_new: int) -> None:
 
 def _require_weights(tuned: TunedRuleOnSample) -> None:
     """Refuse a function of labels that takes no weights."""
-    metric = tuned.plan.users_metric
+    metric = tuned.plan.metric
     if not metric.is_black_box:
         return
     try:

@@ -1,5 +1,6 @@
 """How a metric varies from sample to sample, for fixed decisions: the Bayesian bootstrap (Rubin, 1981)."""
 
+import copy
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -80,6 +81,12 @@ class Bootstrap:
         biases = [bias_of(metric, self._count_buckets(decided), self.weight.mean()) for decided in decisions]
         return float(np.mean(biases))
 
+    def without_pseudo_rows(self) -> "Bootstrap":
+        """Make a copy with the same weights on the real rows, and no others."""
+        plain = copy.copy(self)
+        plain.pseudo_rows = self.pseudo_rows.none()
+        return plain
+
     def _draw_by_counts(self, metric: AveragedMetric, decided: Matrix, which: slice, *, as_rival: bool) -> Array:
         """Evaluate the metric on the counts of each draw."""
         counts = self._draw_counts(decided, which)
@@ -87,8 +94,11 @@ class Bootstrap:
         counts = counts + pseudo_counts
 
         # A total, such as a cost, is for as much weight as the sample has.
-        scale = np.sum(count_sample(self.sample, decided).n) / counts.n.sum(axis=1)
+        observed = count_sample(self.sample, decided)
+        scale = np.sum(observed.n) / counts.n.sum(axis=1)
         counts = counts._map(lambda count: count * scale[:, None])
+        if self.budget is not None and decided.any():
+            counts = _counts_within_budget(counts, observed.pp * self.budget / decided.sum())
         if metric.of_matrix is not None:
             costs = metric.of_matrix.costs_for(len(metric.task.classes))[self.sample.truth, decided]
             total_cost = scale * (self._sums(which, costs) + pseudo_cost)
@@ -110,8 +120,11 @@ class Bootstrap:
         bias, influence = jackknife(metric, self._count_buckets(decided))
         counts = count_sample(self.sample, decided)
         pseudo_counts, _ = self._pseudo_counts(metric, decided, which, as_rival=as_rival)
-        with_pseudo_rows = metric.of_parts(pseudo_counts + counts).value
-        values = with_pseudo_rows - bias + self.draws[which] @ influence
+        # Unseen errors would be spread over the parts, where they count for more than all in one.
+        n_parts = len(counts.tp)
+        value = metric.of_parts(counts).value
+        with_a_share = metric.of_parts(pseudo_counts._map(lambda count: count / n_parts) + counts).value
+        values = value - bias + n_parts * (with_a_share - value) + self.draws[which] @ influence
         return values.clip(*range_of(metric, counts))
 
     def _pseudo_counts(
@@ -182,19 +195,25 @@ class Bootstrap:
             random = np.random.default_rng([self.seed, draw])
             n_copies = np.bincount(random.integers(n_buckets, size=n_buckets), minlength=n_buckets)
             rows = repeat_in_passes(n_copies[self.bucket])
-            if self.budget is not None and decided.sum() == self.budget:
-                rows = _within_budget(rows, decided, random)
+            if self.budget is not None:
+                rows = _rows_within_budget(rows, decided, self.budget, random)
             drawn = swap_labels(self.sample.take(rows), random)
             values.append(metric.of_decisions(drawn.truth, decided[rows], drawn.weight, drawn.metric_params))
         return np.array(values)
 
 
-def _within_budget(rows: Array, flagged: Array, random: np.random.Generator) -> Array:
-    """Drop or add flagged rows until a draw has as many as the sample. A budget is filled on any rows."""
-    all_flagged = np.flatnonzero(flagged)
+def _rows_within_budget(rows: Array, flagged: Array, budget: int, random: np.random.Generator) -> Array:
+    """Drop the flagged rows of a draw that exceed the budget. If the sample fills it, so does every draw."""
     drawn = random.permutation(rows[flagged[rows]])
-    spare = random.choice(all_flagged, len(all_flagged))
-    return np.concatenate([rows[~flagged[rows]], np.append(drawn, spare)[: len(all_flagged)]])
+    if flagged.sum() == budget:
+        drawn = np.append(drawn, random.choice(np.flatnonzero(flagged), budget))
+    return np.concatenate([rows[~flagged[rows]], drawn[:budget]])
+
+
+def _counts_within_budget(counts: Confusion, most_flagged: Numbers) -> Confusion:
+    """Leave unflagged the share of each draw's flagged weight that exceeds a budget."""
+    kept = np.minimum(most_flagged / counts.pp, 1)
+    return Confusion(kept * counts.tp, kept * counts.fp, counts.ap - kept * counts.tp, counts.an - kept * counts.fp)
 
 
 def _share_out(decisions: Sequence[Matrix], n_draws: int) -> Iterator[tuple[Matrix, slice]]:

@@ -20,7 +20,7 @@ from ..metrics._expression import Values
 from ..metrics._properties import needs_only_flagged_rows, trials_of
 from .bootstrap import Bootstrap
 from .findings import UNKNOWN, Estimate, percentile_interval
-from .jackknife import range_of, reach_of_undefined, undefined_parts
+from .jackknife import range_of, reach_of_parts, undefined_parts
 from .resampling import cross_decisions, resampled_rules
 from .tuned import TunedRuleOnSample
 
@@ -46,6 +46,8 @@ class Evaluator:
         self.sample = sample
         self.decisions = decisions
         self.n_rare = _count_rare(sample, tuned.plan)
+        # A label with an infinite threshold is known never to be given.
+        self._may_be_given = np.isfinite(tuned.rule.threshold) if sample.task.kind == "multilabel" else np.True_
         self._has_only_flagged = tuned.has_only_flagged_rows
         self._bootstrap = Bootstrap(sample, np.random.default_rng(seed), tuned.budget)
         self._values: dict[AveragedMetric, float] = {}
@@ -62,7 +64,7 @@ class Evaluator:
 
         # Rows of equal weight, decided by a fixed rule, are trials. They may not be independent ones.
         has_equal_weights = sample.weight is None or np.ptp(sample.weight) == 0
-        self._has_trials = bool(has_equal_weights and not crossed)
+        self._has_trials = bool(has_equal_weights and not crossed and tuned.budget is None)
         self._are_independent = sample.units().max() + 1 == len(sample)
         self._row_weight = 1.0 if sample.weight is None else float(sample.weight[0])
 
@@ -120,11 +122,22 @@ class Evaluator:
         """Count the parts of an average that have no value on these rows, if they leave much room for doubt."""
         if not metric.is_mean_of_parts:
             return 0
-        counts = count_sample(self.sample, self.decisions[0])
-        reach = sum(reach_of_undefined(metric, counts, self.sample.weights().mean()))
-        if not reach > np.std(self._draws_of(metric)):
-            return 0
-        return int(undefined_parts(metric, counts).sum())
+        n_parts, fall, rise = self._unknown_parts(metric)
+        return n_parts if fall + rise > np.std(self._draws_of(metric)) else 0
+
+    def leads_over_constants(self, metric: AveragedMetric, constants: Sequence[Matrix]) -> list[Estimate]:
+        """Estimate how much better these decisions are than each of some that are the same for every row."""
+        if metric.needs_calls or not constants:
+            return [self.lead(metric, [constant]) for constant in constants]
+        # No unseen row would get another decision from a constant, so pseudo-rows would only blur the difference.
+        plain = self._bootstrap.without_pseudo_rows()
+        own_draws = plain.values(metric, self.decisions)
+        leads = []
+        for constant in constants:
+            value = self.value(metric) - self.value(metric, [constant])
+            draws = own_draws - plain.values(metric, [constant])
+            leads.append(Estimate.from_draws(metric.sign * value, metric.sign * draws, self._tail))
+        return leads
 
     def of_parts(self, metric: AveragedMetric, n_looks: int = 1) -> list[Estimate]:
         """Estimate a metric of one confusion matrix for each label, class or segment. It is NaN where it is undefined.
@@ -163,13 +176,18 @@ class Evaluator:
 
     def _estimate_mean_of_parts(self, metric: AveragedMetric, draws: Array) -> Estimate:
         """Estimate an average, and allow any value for the parts that have none on these rows."""
-        counts = count_sample(self.sample, self.decisions[0])
-        fall, rise = reach_of_undefined(metric, counts, self.sample.weights().mean())
-        ends = range_of(metric, counts)
+        _, fall, rise = self._unknown_parts(metric)
+        ends = range_of(metric, count_sample(self.sample, self.decisions[0]))
         value = self.without_bias(metric)
         lowest = Estimate.from_draws(value, np.clip(draws - fall, *ends), self._tail)
         highest = Estimate.from_draws(value, np.clip(draws + rise, *ends), self._tail)
         return Estimate(value, lowest.low, highest.high)
+
+    def _unknown_parts(self, metric: AveragedMetric) -> tuple[int, float, float]:
+        """Count the parts of an average that have no value on these rows, and say how far it could fall or rise."""
+        counts = count_sample(self.sample, self.decisions[0])
+        is_unknown = undefined_parts(metric, counts) & self._may_be_given
+        return int(is_unknown.sum()), *reach_of_parts(metric, counts, self.sample.weights().mean() * is_unknown)
 
     def _optimistic_bound(self, metric: AveragedMetric) -> float:
         """Find the smallest gap, the largest ratio or the best worst segment that the rows allow."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._counts.confusion import Confusion, confusion_of, remainder
+from .._counts.confusion import Confusion, ConfusionWithUndecided, confusion_of, remainder
 from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
 
@@ -38,15 +38,17 @@ def jackknife(metric: AveragedMetric, by_bucket: Confusion, *, may_lose_parts: b
 
 
 def bias_of(metric: AveragedMetric, by_bucket: Confusion, row_weight: float) -> float:
-    """Estimate by how much an average is too high on samples of this size, with the parts that it has no value for."""
+    """Estimate by how much an average is too high on samples of this size, with the parts that have no positive."""
     bias = jackknife(metric, by_bucket).bias
     counts = by_bucket._map(lambda count: count.sum(axis=0))
-    fall, rise = reach_of_undefined(metric, counts, row_weight)
-    if not fall and not rise:
+    is_unseen = undefined_parts(metric, counts) & (counts.ap == 0)
+    if not is_unseen.any():
         return bias
+
     # The parts that rest on one row show what those with none are like (Good and Turing).
-    missed = bias - jackknife(metric, by_bucket, may_lose_parts=True).bias
-    return bias - float(np.clip(missed, -fall, rise))
+    from_unseen = jackknife(metric, by_bucket, may_lose_parts=True).bias - bias
+    fall, rise = reach_of_parts(metric, counts, row_weight * is_unseen)
+    return bias + float(np.clip(from_unseen, -rise, fall))
 
 
 def undefined_parts(metric: AveragedMetric, counts: Confusion) -> Array:
@@ -54,27 +56,34 @@ def undefined_parts(metric: AveragedMetric, counts: Confusion) -> Array:
     return metric.value_of_part(counts).undefined & (counts.n > 0)
 
 
-def reach_of_undefined(metric: AveragedMetric, counts: Confusion, row_weight: float) -> tuple[float, float]:
-    """Find how far the average would fall or rise, if each such part had a few more rows: all wrong or all right."""
-    row = row_weight * undefined_parts(metric, counts)
-    all_right = counts + type(counts)(tp=row, tn=row)
-    all_wrong = counts + type(counts)(fp=row, fn=row)
+def reach_of_parts(metric: AveragedMetric, counts: Confusion, added: Array) -> tuple[float, float]:
+    """Find how far an average would fall or rise, if each part had rows of the `added` weight: all wrong or right."""
+    all_right = counts + type(counts)(tp=added, tn=added)
+    all_wrong = counts + type(counts)(fp=added, fn=added)
     value, *others = (float(metric.of_parts(each).value) for each in (counts, all_right, all_wrong))
     changes = np.nan_to_num(np.subtract(others, value))
     return float(-changes.min(initial=0)), float(changes.max(initial=0))
 
 
 def range_of(metric: AveragedMetric, counts: Confusion) -> tuple[float, float]:
-    """Find the lowest and the highest value of some extreme decisions, and of those that were counted."""
+    """Find the lowest and the highest value that an average can have."""
+    # A formula may have its extremes anywhere.
+    if metric.base._name is None:
+        return -np.inf, np.inf
+    # Nor has a likelihood ratio a highest value.
+    if "ratio" in metric.base._name:
+        return 0.0, np.inf
+
     # A little weight in both classes gives every part a value.
     little = 1e-9 * counts.n
     positives = counts.ap + little
     negatives = counts.an + little
-    values = [metric.of_parts(counts).value]
+    extremes = [counts]
     for recall, fpr in ((1, 0), (0, 1), (1, 1), (0, 0)):
-        extreme = Confusion(recall * positives, fpr * negatives, (1 - recall) * positives, (1 - fpr) * negatives)
-        values.append(metric.of_parts(extreme).value)
-    if metric.base._name is None or not np.isfinite(values).all():
-        # A formula may have its extremes anywhere.
+        extremes.append(Confusion(recall * positives, fpr * negatives, (1 - recall) * positives, (1 - fpr) * negatives))
+    if metric.task.undecided is not None:
+        extremes.append(ConfusionWithUndecided(little, little, little, little, up=positives, un=negatives))
+    values = [metric.of_parts(extreme).value for extreme in extremes]
+    if not np.isfinite(values).all():
         return -np.inf, np.inf
     return float(np.min(values)), float(np.max(values))

@@ -5,6 +5,7 @@ mid-p interval (Lancaster, 1961). Such a pseudo-row goes where a row would matte
 error, or among the heavy rows.
 """
 
+import copy
 import math
 from dataclasses import replace
 from functools import cached_property
@@ -20,11 +21,13 @@ from ..metrics._averaged_metric import AveragedMetric
 from .jackknife import undefined_parts
 
 _CHANCE = 0.5
-# That chance, split by the decisions of two rules. Without pseudo-rows on which they disagree, two rules that happen to
-# agree on the sample would be certain to.
+# That chance, split by the decisions of two rules. Most of it goes to rows on which they disagree, or two rules that
+# happen to agree on the sample would be certain to.
 _BY_BOTH_DECISIONS = _CHANCE * np.array([[0.2, 0.8], [0.8, 0.2]])
 # With fewer places where the class changes from one score to the next, the classes' weights cannot be compared.
 _FEWEST_SWITCHES = 3
+# So many rows of one weight are taken for a stratum, whose outcomes may be unlike those of other rows.
+_FEWEST_IN_A_STRATUM = 5
 
 
 class PseudoRows:
@@ -82,6 +85,7 @@ class PseudoRows:
             chances *= np.abs(costs - costs.diagonal()[:, None]) + np.finfo(np.float64).tiny
         true, other = np.divmod(self._choose(chances.ravel(), which), len(classes))
 
+        # The row is a positive of its class, so the decision "no" is the wrong one.
         wrong, right, undecided = self._masses(as_rival)[1, :, which] * self._weight_of_classes[true]
         total_cost = right * costs[true, true] + wrong * costs[true, other]
 
@@ -99,8 +103,15 @@ class PseudoRows:
         n_labels = len(self.sample.task.classes)
         # Each has one label. The wrong row is given another.
         counts = Confusion(*np.array([[1.0, 0, 0, n_labels - 1], [0, 1, 1, max(n_labels - 2, 0)]]).T)
-        wrong, right, _ = self._masses(as_rival)[1, :, which]
+        wrong, right, _ = self._masses(as_rival)[1, :, which]  # as for a positive
         return counts, np.column_stack([right, wrong]) * self._weight_of_unit
+
+    def none(self) -> "PseudoRows":
+        """Make a copy that has no rows in any draw."""
+        empty = copy.copy(self)
+        empty._decided = np.zeros_like(self._decided)
+        empty._undecided = np.zeros_like(self._undecided)
+        return empty
 
     def _masses(self, as_rival: bool) -> Array:
         """Give the numbers of pseudo-rows by class, by decision (no, yes, undecided), and by draw."""
@@ -135,7 +146,7 @@ class PseudoRows:
         rows_per_unit = self._rows_per_unit[:, None, None]
         if sample.task.kind == "multilabel" or sample.weight is None:
             n_segments = 1 if sample.task.segments is None else len(sample.task.segments)
-            return rows_per_unit * np.full(n_segments, _size_biased(sample.weights()))
+            return rows_per_unit * np.full(n_segments, self._weight_of_row)
         return rows_per_unit * self._row_weights_of_two_classes(decided)
 
     def _row_weights_of_two_classes(self, decided: Array) -> Array:
@@ -146,13 +157,13 @@ class PseudoRows:
         decision = np.where(decided == UNDECIDED, 2, decided)
         segment = np.zeros(len(sample), np.intp) if sample.segments is None else sample.segments
         n_segments = 1 if sample.task.segments is None else len(sample.task.segments)
-        of_own_class = _size_biased_in(weight, (true_class, decision, segment), (2, 3, n_segments))
+        of_own_class = _heavy_weight_in(weight, (true_class, decision, segment), (2, 3, n_segments))
 
         # Any row with that decision could have been of this class, and would then have this class's weight.
         class_factors = np.array([1.0, self._class_ratio])
         as_negatives = weight / class_factors[true_class]
-        with_decision = _size_biased_in(as_negatives, (decision, segment), (3, n_segments))
-        in_segment = _size_biased_in(as_negatives, (segment,), (n_segments,))
+        with_decision = _heavy_weight_in(as_negatives, (decision, segment), (3, n_segments))
+        in_segment = _heavy_weight_in(as_negatives, (segment,), (n_segments,))
         of_any_class = np.where(with_decision > 0, with_decision, in_segment)
         return np.maximum(of_own_class, class_factors[:, None, None] * of_any_class)
 
@@ -169,9 +180,13 @@ class PseudoRows:
         return np.array([_mean_size(units), _mean_size(units[rows] * len(sample.task.classes) + labels)])
 
     @cached_property
+    def _weight_of_row(self) -> float:
+        return 1.0 if self.sample.weight is None else _heavy_weight(self.sample.weight)
+
+    @cached_property
     def _weight_of_unit(self) -> float:
         """The weight of a pseudo-row, or of a group of them, whatever its labels."""
-        return _size_biased(self.sample.weights()) * _mean_size(self.sample.units())
+        return self._weight_of_row * _mean_size(self.sample.units())
 
     @cached_property
     def _weight_of_classes(self) -> Array:
@@ -227,18 +242,25 @@ def _draw_rows(chance: Numbers, shape: tuple[int, ...], random: np.random.Genera
     return (random.random(shape) < chance) * random.exponential(size=shape)
 
 
-def _size_biased(weight: Array) -> float:
-    """Give the weight of the row that a random unit of weight is in, on average."""
-    return float(np.average(weight, weights=weight / weight.max()))
+def _heavy_weight(weight: Array) -> float:
+    """Give the weight of a row in which an outcome could hide: a typical heavy row, or one of the heaviest stratum."""
+    return _heavy_weight_in(weight, (np.zeros(len(weight), np.intp),), (1,)).item()
 
 
-def _size_biased_in(weight: Array, indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
+def _heavy_weight_in(weight: Array, indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
     """Do the same in each place of an array, given each row's indices there. A place with no rows gets 0."""
     place = np.ravel_multi_index(indices, shape)
+
+    # The mean that counts each row by its own weight.
     share = weight / weight.max()  # so that the products cannot overflow
     totals = np.bincount(place, share, math.prod(shape))
-    means = np.bincount(place, share * weight, len(totals)) / np.where(totals > 0, totals, 1.0)
-    return means.reshape(shape)
+    heavy = np.bincount(place, share * weight, len(totals)) / np.where(totals > 0, totals, 1.0)
+
+    # A few heavy rows among many light ones hardly move that mean.
+    _, level, n_rows = np.unique(weight, return_inverse=True, return_counts=True)
+    is_in_stratum = n_rows[level] >= _FEWEST_IN_A_STRATUM
+    np.maximum.at(heavy, place[is_in_stratum], weight[is_in_stratum])
+    return heavy.reshape(shape)
 
 
 def _mean_size(units: Array) -> float:

@@ -226,11 +226,11 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
         return "bad", f"The rule does worse than {untuned}."
 
     if _lacks_unflagged_rows(tuned, findings):
-        return "doubtful", "Recall cannot be told from these rows, since the rule flags them all."
+        return "doubtful", "Recall cannot be told from these rows, since the rule says no to none of them."
     if findings.n_rare < ENOUGH_RARE_ROWS:
         return "doubtful", "There are too few rows to judge the rule."
     if findings.n_unknown_parts:
-        return "doubtful", f"Rare {_name_parts(tuned)} leave the metric unknown in part."
+        return "doubtful", f"The metric is unknown for some {_name_parts(tuned)}, which are rare or never predicted."
     if not findings.beats_constant:
         return "doubtful", "The rule is not clearly better than ignoring the scores."
     if findings.is_one_sided and not statuses:
@@ -288,15 +288,15 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     cautions = []
     if _lacks_unflagged_rows(tuned, findings):
         cautions.append(
-            f"The rule flags all {tuned.n_rows:,} rows. If they were labelled because it flagged them, they show its "
+            "The rule says no to nothing that is labelled here. If only its alerts were labelled, they show its "
             "precision, but recall cannot be told from them. Label a random sample of the other rows too, and weight "
             "each row by how many it stands for."
         )
     if findings.n_unknown_parts:
         cautions.append(
             f"These rows give {tuned.plan.metric.name} no value for {findings.n_unknown_parts:,} of the "
-            f"{_name_parts(tuned)}, which are too rare, so the interval allows any value for those. Collect more rows, "
-            "or judge the rule by a metric of the pooled counts."
+            f"{_name_parts(tuned)}, which are too rare or are never predicted here. The interval allows any value for "
+            "those. Collect more rows, or judge the rule by a metric of the pooled counts."
         )
     if findings.n_rare < ENOUGH_RARE_ROWS:
         cautions.append(too_few_rows(tuned.sample, findings.n_rare))
@@ -315,9 +315,11 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
 
 
 def _lacks_unflagged_rows(tuned: TunedRuleOnSample, findings: Findings) -> bool:
-    """Say whether the metric or a target is unknown because the rule flags every row here."""
+    """Say whether the metric or a target is unknown because the rule says no to no row here."""
     estimates = [findings.estimate, *findings.constraints]
-    return tuned.has_only_flagged_rows and any(math.isnan(estimate.value) for estimate in estimates)
+    is_unknown = any(math.isnan(estimate.value) for estimate in estimates)
+    # Without targets, a rule is judged beside other rules, which would flag other rows.
+    return tuned.has_only_flagged_rows and (is_unknown or not findings.targets)
 
 
 def _name_parts(tuned: TunedRuleOnSample) -> str:

@@ -14,7 +14,7 @@ from ..metrics._metric import Metric
 from ..metrics._recognise import recognise
 from .findings import UNKNOWN, Estimate
 from .intervals import Evaluator, mean_where_defined
-from .tuned import TunedRuleOnSample
+from .tuned import TunedRuleOnSample, require_movable_rows
 
 _OF_TWO_CLASSES = (
     "sensitivity",
@@ -42,6 +42,8 @@ def metric_table(tuned: TunedRuleOnSample, evaluator: Evaluator, metrics: Any) -
         if task.undecided is not None:
             metrics.append("abstain_rate")
     named = {name: table_metric(tuned.plan, given) for name, given in named_metrics(metrics).items()}
+    for metric in named.values():
+        require_movable_rows(tuned.sample, metric, evaluator.decisions[0])
 
     # The rows for all parts together come first.
     rows: list[tuple[Any, ...]] = [

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
+from .._counts.confusion import total
+from .._counts.outcomes import count_sample
 from .._counts.table import is_table, rows_of_table
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
@@ -82,17 +84,27 @@ class TunedRuleOnSample:
 
     @cached_property
     def has_only_flagged_rows(self) -> bool:
-        """Whether these look like just the rows that the rule flagged, as when only its alerts were reviewed."""
+        """Whether the rule says no to no labelled row or cell here, as when only its alerts were reviewed."""
         rule = self.rule
-        if self.tuned_on_sample or rule.kind != "binary" or not (rule._on(self.sample) == 1).all():
+        sample = self.sample
+        if self.tuned_on_sample or rule.kind == "multiclass":
             return False
-        if not rule._form.is_single:
+        counts = total(count_sample(sample, rule._on(sample)))
+        if counts.pn > 0 or counts.pp == 0:
+            return False
+        if rule._form.segmented:
             return True
-        # Some rules do flag every row: those that flag the least likely score that they can meet.
-        ends = [rule.scale["low"], rule.scale["high"]] if rule.scale else []
-        if not ends and 0 <= self.sample.scores.min() <= self.sample.scores.max() <= 1:
-            ends = [0.0, 1.0]
-        return not (ends and rule._decide(np.array(ends)).all())
+
+        # Some rules never do say no: not even to the least likely score that they can meet.
+        if rule.scale:
+            ends = np.array([rule.scale["low"], rule.scale["high"]])
+        elif 0 <= sample.scores.min() <= sample.scores.max() <= 1:
+            ends = np.array([0.0, 1.0])
+        else:
+            return True
+        if rule.kind == "multilabel":
+            ends = np.tile(ends[:, None], len(sample.task.classes))
+        return bool((rule._decide(ends) == 0).any())
 
     @property
     def aims_at_targets(self) -> bool:
@@ -123,8 +135,7 @@ class TunedRuleOnSample:
         # Leaving out a total would make the rule look far too bad.
         if self.needs_cross_validation and _TABLE_OF_TOTALS in self.warnings:
             raise ValueError(_TABLE_OF_TOTALS)
-        if self.plan.metric.needs_calls:
-            _require_whole_sequences(self.sample, self.plan.metric, self.rule._on(self.sample))
+        require_movable_rows(self.sample, self.plan.metric, self.rule._on(self.sample))
 
     def untuned_decisions(self) -> Matrix | None:
         """Return the decisions that the rule's are compared with."""
@@ -181,26 +192,30 @@ def as_rows(table: Sample, warnings: Sequence[str]) -> tuple[Sample, Sequence[st
     return rows, warnings
 
 
-def _require_whole_sequences(sample: Sample, metric: AveragedMetric, decided: Matrix) -> None:
+def require_movable_rows(sample: Sample, metric: AveragedMetric, decided: Matrix) -> None:
     """Refuse a function that reads the order of the rows, unless the groups are sequences that can move as wholes."""
+    if not metric.needs_calls:
+        return
+    rows = np.arange(len(sample))
 
     def depends_on(order: Array) -> bool:
         moved = sample.take(order)
-        # Perfect decisions might hide it, so they are also tried a row late.
-        for each in (decided, decided[np.roll(np.arange(len(sample)), 1)]):
+        # Perfect or constant decisions might hide it, so the right ones are also tried a row late.
+        for each in (decided, sample.truth[np.roll(rows, 1)]):
             before = metric.on_sample(sample, each)
             if not np.isclose(metric.on_sample(moved, each[order]), before, rtol=1e-6, equal_nan=True):
                 return True
         return False
 
-    if not depends_on(np.random.default_rng(0).permutation(len(sample))):
+    if not depends_on(np.random.default_rng(0).permutation(rows)):
         return
     cause = f"The metric {metric.name} depends on the order of the rows, so single rows cannot be resampled."
+    try:
+        metric.on_sample(sample.take(rows[1:]), decided[rows[1:]])
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"{cause} It seems to read amounts by position. Pass those as sample_weight.") from error
     if sample.groups is None:
-        raise ValueError(
-            f"{cause} Pass groups, such as the recording or the day of each row. If it reads amounts by position, "
-            "pass those as sample_weight instead."
-        )
+        raise ValueError(f"{cause} Pass groups, such as the recording or the day of each row.")
     _, first_rows = np.unique(sample.units(), return_index=True)
     if depends_on(np.argsort(first_rows[sample.units()], kind="stable")):
         raise ValueError(f"{cause} Nor can these groups, whose rows are mixed. Sort the rows by group.")

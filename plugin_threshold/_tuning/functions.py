@@ -13,7 +13,7 @@ from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._infer import infer
 from ..metrics._recognise import TOLERANCE
 
-_FLAG_RATES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.8])
+_FLAG_RATES = np.r_[0.003, 0.01, 0.025, np.arange(1, 20) / 20]
 _SHARES_OF_OTHER_ROWS = (0.05, 0.3, 1.0)
 
 
@@ -30,7 +30,7 @@ def with_formula(sample: Sample, plan: Plan) -> Plan:
         # Invented rows show neither a function's use of amounts, nor a limit that only many rows reach.
         try:
             agrees = all(_agree(function, formula, sample, decided) for decided in _some_decisions(sample))
-        except ValueError:  # It may take no weights. The search says so, if it matters.
+        except (TypeError, ValueError):  # It may take no weights. The search says so, if it matters.
             return plan
         if agrees:
             objective = replace(plan.objective, metric=formula)
@@ -45,9 +45,16 @@ def verify_function(sample: Sample, plan: Plan, rule: DecisionRule | None) -> Pl
     calling_the_function = replace(plan, objective=plan.as_given, as_given=None, is_inferred=False)
     if sample.metric_params:
         return calling_the_function
-    if rule is None or _agree(plan.as_given.metric, plan.metric, sample, rule._on(sample)):
+    if rule is None:
         return plan
-    return calling_the_function
+    try:
+        agrees = _agree(plan.as_given.metric, plan.metric, sample, rule._on(sample))
+    except (TypeError, ValueError):
+        if not plan.is_inferred:
+            raise
+        # The function takes no weights. These are our own, such as those for a new positive rate.
+        agrees = _agree(plan.as_given.metric, plan.metric, replace(sample, weight=None), rule._on(sample))
+    return plan if agrees else calling_the_function
 
 
 def _agree(function: AveragedMetric, formula: AveragedMetric, sample: Sample, decided: Matrix) -> bool:

@@ -201,7 +201,7 @@ def _values_at(metric: Metric, counts: Array) -> Array:
 def _agree(ours: Array | float, theirs: Array | float) -> bool:
     """Say whether values are the same but for rounding, or for a tiny number that guards a division."""
     size = np.abs(theirs).max(initial=0)
-    return bool(np.allclose(ours, theirs, rtol=0, atol=TOLERANCE * size))
+    return bool(np.isfinite(size) and np.allclose(ours, theirs, rtol=0, atol=TOLERANCE * size))
 
 
 def _infer_costs(black_box: AveragedMetric) -> AveragedMetric | None:

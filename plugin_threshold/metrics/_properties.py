@@ -106,7 +106,8 @@ def needs_no_labels(metric: AveragedMetric) -> bool:
 
 def needs_only_flagged_rows(metric: AveragedMetric) -> bool:
     """Say whether a metric stays the same whatever the rows that are not flagged, as precision does."""
-    if metric.is_black_box:
+    # A total is for some number of rows, and that is unknown too.
+    if metric.is_black_box or is_total(metric):
         return False
     counts = np.outer(_uneven_counts(metric), [1, 1])
     counts[2:, 1] = _UNEVEN_COUNTS[2 : len(counts), 2]

@@ -59,6 +59,10 @@ class TestNoErrorSeen:
         y = np.arange(80) % 2
         assert 0.8 < assess_rule(0.5, y, y, recall_if_precise).interval[0] < 0.98
 
+    def test_a_macro_average_of_equal_labels_is_no_surer_than_their_sum(self):
+        low, _ = assess_rule(0.5, self.LABELS, self.LABELS, "precision_macro").interval
+        assert low == pytest.approx(0.05 ** (1 / 40), abs=0.01)
+
     def test_a_costly_error_may_be_as_common_as_the_rule_of_three_says(self):
         y = np.arange(300) % 3
         rule = DecisionRule([0.5, 1.5], form=Grades(), classes=[0, 1, 2])
@@ -95,6 +99,11 @@ class TestHeavyRows:
         # With none among 200 rows, up to three could be expected.
         assert found.interval[0] == pytest.approx(30 * n_positives / (30 * n_positives + 3 * 485), abs=0.05)
         assert found.targets == {"recall >= 0.9": "unclear"}
+
+    def test_a_few_are_not_lost_among_many_light_ones(self):
+        y = np.r_[np.arange(200) % 2, np.zeros(5010, int)]
+        scores, weight = np.repeat([0.9, 0.3, 0.1], [200, 5000, 10]), np.repeat([1, 50], [5200, 10])
+        assert assess_rule(0.5, y, scores, "recall", sample_weight=weight).interval[0] < 100 / (100 + 2 * 50)
 
     def test_but_a_positive_is_not_as_heavy_as_a_downsampled_negative(self):
         plain = assess_rule(0.3, Y, SCORES, "recall")
@@ -143,6 +152,27 @@ class TestRareLabels:
         assert found.verdict == "doubtful"
         assert "no value for 3 of the labels" in found.warnings[0]
 
+    def test_a_label_that_is_never_given_has_the_value_that_it_is_defined_to(self):
+        y, flagged = self.rows(500, np.linspace(0.1, 0.3, 6), np.random.default_rng(0))
+        found = assess_rule(DecisionRule([0.5] * 3 + [np.inf] * 3), y, flagged, "precision_macro")
+        assert found.estimate == pytest.approx(found.result.value)
+        assert found.interval[1] < 0.4
+
+
+def test_the_share_of_undecided_rows_among_classes_has_both_ends():
+    probabilities = RANDOM.dirichlet([0.5] * 3, 600)
+    y = (RANDOM.random((600, 1)) > probabilities.cumsum(axis=1)).sum(axis=1)
+    found = assess_threshold(y, probabilities, "precision_micro", form="abstain", constraints="abstain_rate <= 0.3")
+    assert found.targets == {"abstain_rate <= 0.3": "unclear"}
+    rate, low, high = row_of(found, "abstain_rate")
+    assert (rate - low, high - rate) == pytest.approx([1.1 * 1.96 * np.sqrt(0.21 / 600)] * 2, rel=0.2)
+
+
+def test_heavy_pseudo_rows_give_a_constant_no_skill():
+    weight = np.where(SCORES < 0.01, 40, 1)
+    found = assess_rule(0.4, Y, SCORES, "mcc", sample_weight=weight, groups=np.arange(2000) // 10)
+    assert not found.warnings
+
 
 class TestOnlyFlaggedRows:
     ROWS = SCORES >= 0.6
@@ -159,6 +189,18 @@ class TestOnlyFlaggedRows:
     def test_precision_can(self):
         found = assess_rule(0.6, Y[self.ROWS], SCORES[self.ROWS], "precision", constraints="precision >= 0.6")
         assert (found.estimate, found.verdict) == (pytest.approx(Y[self.ROWS].mean()), "good")
+
+    @pytest.mark.parametrize("metric", ["50 * tp - 7 * fp", "tp / fp"])
+    def test_they_cannot_show_a_rule_to_be_good(self, metric):
+        assert assess_rule(0.6, Y[self.ROWS], SCORES[self.ROWS], metric).verdict == "doubtful"
+
+    def test_nor_can_flagged_cells_tell_recall_or_reviewed_rows_the_misses(self):
+        labels, scores = np.where(self.ROWS, Y, -100).reshape(-1, 4), SCORES.reshape(-1, 4)
+        found = assess_rule(0.6, labels, scores, "precision", constraints="recall >= 0.9", ignore_label=-100)
+        assert found.targets == {"recall >= 0.9": "unclear"}
+        rule = DecisionRule([0.6, 0.8], form="abstain")
+        found = assess_rule(rule, Y[self.ROWS], SCORES[self.ROWS], constraints="fnr <= 0.1")
+        assert found.targets == {"fnr <= 0.1": "unclear"}
 
     def test_a_rule_that_flags_any_probability_has_its_recall(self):
         assert assess_rule(0.0, Y, SCORES, "recall").estimate == 1
@@ -204,6 +246,12 @@ class TestSequences:
         y, scores, groups = self.recordings(40, np.random.default_rng(0))
         with pytest.raises(ValueError, match=r"depends on the order of the rows.*Pass groups"):
             assess_rule(0.5, y, scores, event_f1)
+        with pytest.raises(ValueError, match="depends on the order"):
+            assess_rule(0.5, y, scores).table([event_f1])
+        with pytest.raises(ValueError, match="depends on the order"):
+            assess_rule(0.0, y, scores, event_f1)
+        with pytest.raises(ValueError, match="read amounts by position"):
+            assess_rule(0.5, y, scores, lambda y, flagged: scores @ (y == flagged), groups=groups)
         with pytest.raises(ValueError, match="Sort the rows by group"):
             assess_threshold(y, scores, event_f1, groups=np.arange(len(y)) % 40)
         found = assess_threshold(y, scores, event_f1, groups=groups)
@@ -240,8 +288,9 @@ class TestSentences:
     def test_a_gain_stays_within_what_the_budget_allows(self):
         X = np.log(SCORES)[:, None]
         clf = ExpectedGainClassifier(LogisticRegression(), {"tp": 1}).fit(X, Y)
-        low, high = clf.assess(X, Y, budget=20).interval
-        assert 15 <= low < high <= 20
+        found = clf.assess(X, Y, budget=20)
+        assert 15 <= found.interval[0] < found.interval[1] <= 20
+        assert row_of(found, "pp")[2] == pytest.approx(20)
 
     @pytest.mark.parametrize(
         ("n_rows", "target", "verdict"),

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics as skm
 from sklearn.linear_model import LogisticRegression
 
-from plugin_threshold import Metric, ThresholdedClassifier, assess_rule, assess_threshold, find_threshold
+from plugin_threshold import Metric, ThresholdedClassifier, assess_rule, assess_threshold, check_drift, find_threshold
 
 RANDOM = np.random.default_rng(0)
 SCORES = RANDOM.random(1000) ** 3
@@ -74,6 +74,13 @@ def test_a_scorer_over_a_cost_table_is_assessed_as_its_formula_in_few_calls():
     assert len(calls) < 80
 
 
+def test_it_follows_a_new_positive_rate_though_it_takes_no_weights():
+    new_scores = np.random.default_rng(1).choice(SCORES, 4000, p=np.where(Y, 1, 5) / np.where(Y, 1, 5).sum())
+    ours = check_drift(Y, SCORES, new_scores, with_counts(lambda tp, fp, fn, tn: -fp - 5 * fn))
+    formula = check_drift(Y, SCORES, new_scores, "-fp - 5 * fn")
+    assert ours.rule.threshold == formula.rule.threshold != ours.old_rule.threshold
+
+
 def test_the_rule_keeps_the_functions_name_and_asks_for_it_again():
     rule = find_threshold(Y, SCORES, with_counts(OF_COUNTS["a profit"])).rule
     assert rule.metric == "of_labels"
@@ -96,9 +103,11 @@ def test_an_estimator_smooths_it():
         lambda y, flagged: (AMOUNTS[: len(y)] if len(y) > 900 else np.ones(len(y))) @ (y * flagged) - flagged.sum() / 3,
         lambda y, flagged: (y & flagged).sum() - 0.3 * np.abs(np.diff(flagged)).sum(),
         lambda y, flagged: (y & flagged).sum() - 0.1 * flagged.sum() - 3 * max(0, flagged.sum() - 400),
+        lambda y, flagged: 10 * (y & flagged).sum() - 5 * (flagged > y).sum() + 900 * (350 <= flagged.sum() <= 420),
     ],
-    ids=["amounts", "amounts only on the real rows", "order", "a limit that only many rows reach"],
+    ids=["amounts", "amounts only on the real rows", "order", "a limit that only many rows reach", "a bonus"],
 )
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_what_the_invented_rows_do_not_show_stays_a_black_box(function):
     result = find_threshold(Y, SCORES, function)
     assert result.search == "coarse-to-fine"
