@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ._online.threshold import OnlineThreshold as OnlineThreshold
     from ._rule.result import ThresholdResult as ThresholdResult
     from ._rule.rule import DecisionRule as DecisionRule
+    from ._sampler import LabelSampler as LabelSampler
     from ._tuning.curve import threshold_curve as threshold_curve
     from ._tuning.point_estimate import point_estimate as point_estimate
     from .metrics import Metric as Metric
@@ -48,6 +49,7 @@ _HOMES = {
     "ElicitedMetric": "._elicitation",
     "ExpectedGainClassifier": "._estimators.expected_gain",
     "InfeasibleError": "._errors",
+    "LabelSampler": "._sampler",
     "Metric": ".metrics",
     "OnlineThreshold": "._online.threshold",
     "OnlineThresholdedClassifier": "._estimators.online",

@@ -9,10 +9,13 @@ from ._inputs.options import Options
 from ._inputs.sample import Inputs
 from ._out_of_core.blocks import MappedBlocks, is_large_file
 from ._out_of_core.tune import tune_blocks
+from ._population.population import read_population
+from ._population.tune import tune_population
 from ._progress import verbosely
 from ._rule.result import ThresholdResult
 from ._tuning.read import read_for_tuning
 from ._tuning.tune import tune
+from ._tuning.unlabelled import tune_without_labels
 from .forms._base import FormLike
 from .metrics._constraints import ConstraintsLike
 from .metrics._metric import MetricLike
@@ -40,6 +43,7 @@ def find_threshold(
     pos_label: Any = None,
     groups: Any = None,
     segments: Any = None,
+    population: Any = None,
     verbose: int = 0,
 ) -> ThresholdResult:
     """Find the threshold on scores that is best for a metric.
@@ -54,7 +58,7 @@ def find_threshold(
     Parameters
     ----------
     y_true : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
-        The true labels. A matrix may be sparse.
+        The true labels. A matrix may be sparse. It may be None if the goal needs no labels, as the flag rate does not.
     y_score : array-like or sparse matrix
         Any finite scores, where higher means more likely. For two classes the shape is (n,), (n, 1)
         or (n, 2), and a single column is the score of `pos_label`. Two columns count by their
@@ -103,6 +107,10 @@ def find_threshold(
         each group then tunes the threshold, and the guarantee is for a row of a new group.
     segments : array-like of shape (n_rows,), optional
         The segment of each row, such as its region. Each segment gets a threshold; see :class:`~.forms.Segments`.
+    population : array-like, optional
+        The scores of all rows, the labelled ones included. The labelled rows may then have been chosen by their score,
+        and the value, the counts and the constraints are those to expect of all rows. It is for two classes. With
+        `segments`, pass the pair ``(scores, segments)``.
     verbose : int, default=0
         Above 0, write to standard error how far the work has come, every few seconds.
 
@@ -141,6 +149,11 @@ def find_threshold(
         pos_label=pos_label,
     )
     with verbosely(verbose, "Tuning"):
+        if y_true is None and population is None:
+            return tune_without_labels(inputs, options)
+        if population is not None:
+            sample, plan = read_for_tuning(inputs, options)
+            return tune_population(read_population(population, sample, plan), plan)
         if any(hasattr(type(column), "__dask_graph__") for column in (y_true, y_score, sample_weight)):
             from ._out_of_core.dask import tune_partitions
 

@@ -14,12 +14,14 @@ STATE_VERSION = 1
 # The private classes that a state may hold, by the name that it gives them. A name stays when its class moves.
 PARTS = {
     "adversarial_loss": "_game.loss.AdversarialLoss",
+    "asked": "_sampler._Asked",
     "axis": "_pictures.axis.Axis",
     "calibration": "_calibration.probabilities.Calibration",
     "call": "torch._weighted._Call",
     "constraint": "metrics._constraints.Constraint",
     "estimate": "_evidence.findings.Estimate",
     "forgetting": "_online.forgetting.Forgetting",
+    "labelled": "_pictures.labelled.Labelled",
     "learner": "linear._sgd._Learner",
     "matrix_metric": "metrics._matrix.MatrixMetric",
     "ocmo": "_online.ocmo.OCMOState",

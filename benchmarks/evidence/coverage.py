@@ -44,7 +44,7 @@ def factor_table(draws):
         covered = []
         for metric, search in [*product(METRICS, ("exhaustive", "auto"))] * (draws // 6):
             drawn = random.integers(len(y), size=round(positives / 0.15))
-            found = assess_threshold(y[drawn], scores[drawn], metric, search=search)
+            found = assess_threshold(y[drawn], scores[drawn], metric, search=search, direction="higher")
             true = truth_of(found, metric, y, scores)[0]
             covered.append([covers(true, *with_factor(found, factor)[1:]) for factor in FACTORS])
         rows.append([f"{distance:g}", positives, *(f"{share:.1%}" for share in np.mean(covered, axis=0))])
@@ -63,7 +63,7 @@ def trial(y, scores, rows, metric, *, given=False, **options):
         rule = find_threshold(y, scores, metric, **options).rule
         found = assess_rule(rule, y[rows], scores[rows], metric)
     else:
-        found = assess_threshold(y[rows], scores[rows], metric, **options)
+        found = assess_threshold(y[rows], scores[rows], metric, direction="higher", **options)
     true, gain = truth_of(found, metric, y, scores)
     gain_covered = np.nan if found.gain is None else covers(gain, *found.gain_interval)
     return found.result.value - true, found.estimate - true, covers(true, *found.interval), gain_covered
@@ -157,9 +157,9 @@ def noise_table(draws):
     random, rows = np.random.default_rng(0), []
     for search, n_rows, rate in (("exhaustive", 100, 0.3), ("exhaustive", 1000, 0.1), ("auto", 300, 0.2)):
         lows = [
-            assess_threshold(random.random(n_rows) < rate, random.random(n_rows), metric, search=search).gain_interval[
-                0
-            ]
+            assess_threshold(
+                random.random(n_rows) < rate, random.random(n_rows), metric, search=search, direction="higher"
+            ).gain_interval[0]
             for metric in ("balanced_accuracy", "mcc") * (draws // 2)
         ]
         rows.append([search, n_rows, f"{rate:.0%}", len(lows), f"{np.mean(np.array(lows) > 0):.1%}"])

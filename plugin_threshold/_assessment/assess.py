@@ -9,23 +9,23 @@ import numpy as np
 from scipy import sparse
 
 from .._counts.outcomes import count_sample
-from .._errors import check_share, noting_warnings
+from .._errors import check_share
 from .._evidence.findings import UNKNOWN, Estimate, Findings, Target, status_of
 from .._evidence.intervals import Evaluator, evaluator_of, threshold_range
 from .._evidence.resampling import seed_from, using_jobs
-from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
+from .._evidence.tuned import TunedRuleOnSample, tune_and_place
 from .._inputs.labels import UNDECIDED
 from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample
 from .._progress import verbosely
 from .._tuning.checks import bound_labels, check_constraints, is_tunable
 from .._tuning.direction import reversed_auc
-from .._tuning.read import read_for_tuning
-from .._tuning.tune import tune, value_of
+from .._tuning.tune import value_of
 from .._types import Matrix
 from ..forms._base import FormLike, Plan
+from ..metrics._averaged_metric import average_metric
 from ..metrics._constraints import BoundedMetric, ConstraintsLike
-from ..metrics._metric import MetricLike
+from ..metrics._metric import Metric, MetricLike
 from ..search._base import SearchLike
 from .assessment import Assessment
 
@@ -55,6 +55,7 @@ def assess_threshold(
     pos_label: Any = None,
     groups: Any = None,
     segments: Any = None,
+    population: Any = None,
     baseline_threshold: Any = "auto",
     level: float = 0.95,
     random_state: Any = 0,
@@ -73,7 +74,7 @@ def assess_threshold(
         As for :func:`find_threshold`, whose very rule is assessed.
     constraints, confidence, direction, min_labels, max_labels, on_infeasible, ignore_label
         Likewise.
-    sample_weight, pos_label, segments
+    sample_weight, pos_label, segments, population
         Likewise.
     groups : array-like of shape (n_rows,), optional
         Which rows belong together, such as those of one patient. Whole groups are then resampled,
@@ -124,10 +125,7 @@ def assess_threshold(
         pos_label=pos_label,
     )
     with verbosely(verbose, "Assessing"), using_jobs(n_jobs):
-        with noting_warnings() as noted:
-            sample, plan = read_for_tuning(inputs, options)
-            result = tune(sample, plan)
-        tuned = rule_on_sample(sample, plan, result, baseline_threshold, noted, tuned_on_sample=True)
+        tuned = tune_and_place(inputs, options, population, baseline_threshold)
         return assess(tuned, level, random_state)
 
 
@@ -140,7 +138,7 @@ def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessm
 
     sample = tuned.sample
     if not findings.beats_constant:
-        auc = reversed_auc(sample.upright(tuned.plan.direction))
+        auc = reversed_auc(tuned.labelled.upright(tuned.plan.direction))
         if auc is not None:
             cause = (
                 f"The scores run the wrong way for this rule (ROC AUC about {auc:.2f}). Check whose scores they are."
@@ -168,7 +166,8 @@ def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: flo
 
     # The lead over ignoring the scores. A given rule may be asked for its recall, which flagging every row would beat.
     is_one_sided = not plan.tunes and (plan.objective.trivial_optimum() is not None or not is_tunable(sample, plan))
-    constants = [] if is_one_sided or tuned.has_only_flagged_rows else _best_constants(evaluator, plan, tuned.budget)
+    can_compare = not tuned.has_only_flagged_rows and not tuned.has_gaps
+    constants = [] if is_one_sided or not can_compare else _best_constants(evaluator, plan, tuned.budget)
     leads = evaluator.leads_over_constants(metric, constants)
 
     findings = Findings(
@@ -185,11 +184,12 @@ def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: flo
         loses_to_constant=any(lead.high < 0 for lead in leads),
         is_one_sided=is_one_sided,
         n_unknown_parts=evaluator.count_unknown_parts(metric),
+        missed=_count_missed(evaluator, tuned),
     )
 
     # The gain over the untuned rule.
     untuned = tuned.untuned_decisions()
-    if untuned is None or tuned.has_only_flagged_rows:
+    if untuned is None or not can_compare:
         return findings
     return findings._replace(
         baseline=evaluator.without_bias(metric, [untuned]) + shift,
@@ -197,6 +197,14 @@ def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: flo
         baseline_meets_constraints=bool(check_constraints(sample, plan, untuned).met.all()),
         trade=_trade(evaluator, untuned),
     )
+
+
+def _count_missed(evaluator: Evaluator, tuned: TunedRuleOnSample) -> Estimate | None:
+    """Estimate the positives of a population that the rule misses. Few labels leave those most in doubt."""
+    if tuned.expected is None:
+        return None
+    missed = average_metric(Metric("fn"), tuned.plan.task, "binary")
+    return evaluator.estimate(replace(missed, across=tuned.plan.metric.across and "pooled"))
 
 
 def evaluate_targets(evaluator: Evaluator, tuned: TunedRuleOnSample) -> Iterator[Target]:

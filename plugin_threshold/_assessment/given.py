@@ -9,9 +9,11 @@ import numpy as np
 from .._counts.confusion import total
 from .._counts.outcomes import count_sample
 from .._errors import check_share, noting_warnings
-from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
+from .._evidence.tuned import TunedRuleOnSample, rule_on_population, rule_on_sample
 from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample
+from .._population.population import Population, read_population
+from .._population.tune import without_unknown
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._tuning.functions import verify_function
@@ -38,6 +40,7 @@ def assess_rule(
     pos_label: Any = None,
     groups: Any = None,
     segments: Any = None,
+    population: Any = None,
     baseline_threshold: Any = "auto",
     level: float = 0.95,
     random_state: Any = 0,
@@ -55,7 +58,7 @@ def assess_rule(
         As for :func:`find_threshold`. The scores must be of the kind that the rule takes.
     metric : str, callable or Metric, optional
         The default is the metric that the rule records, and else F1, or quadratic kappa for grades.
-    average, ignore_label, sample_weight, segments
+    average, ignore_label, sample_weight, segments, population
         As for :func:`find_threshold`.
     constraints : str, list of str or dict, optional
         Targets to check, such as ``"recall >= 0.9"``. The default is those that the rule records, and ``[]`` is none.
@@ -90,25 +93,34 @@ def assess_rule(
     )
     with noting_warnings() as noted:
         rule, sample, plan = read_for_rule(rule, inputs, options)
-    tuned = given_rule_on_sample(rule, sample, plan, baseline_threshold, noted)
+        if population is not None:
+            population = read_population(population, sample, plan)
+    tuned = given_rule_on_sample(rule, sample, plan, baseline_threshold, noted, population)
     return assess(tuned, level, random_state)
 
 
 def given_rule_on_sample(
-    rule: DecisionRule, sample: Sample, plan: Plan, baseline_threshold: Any, warnings: Sequence[str] = ()
+    rule: DecisionRule,
+    sample: Sample,
+    plan: Plan,
+    baseline_threshold: Any,
+    warnings: Sequence[str] = (),
+    population: Population | None = None,
 ) -> TunedRuleOnSample:
-    """Put a rule on rows that did not tune it."""
+    """Put a rule on rows that did not tune it, or on the population that they stand for."""
     if len(sample) < 2:
         raise ValueError(f"A rule cannot be judged on {len(sample)} rows that count. Collect more labelled rows.")
     with noting_warnings() as noted:
         rule._require_scale(sample.scores)
     plan = verify_function(sample, plan, rule)
-    counts = count_sample(sample, rule._on(sample))
-    if rule._form.is_single:
-        counts = total(counts)
-    value = value_of(rule, sample, plan.metric)
-    result = ThresholdResult(rule, value, counts, search="none", exact=False, converged=True, n_iter=0)
-    tuned = rule_on_sample(sample, plan, result, baseline_threshold, (*warnings, *noted), tuned_on_sample=False)
+    warnings = (*warnings, *noted)
+    if population is None:
+        result = _result_on(rule, sample, plan)
+        tuned = rule_on_sample(sample, plan, result, baseline_threshold, warnings, tuned_on_sample=False)
+    else:
+        expected = population.expected_for(rule)
+        result = without_unknown(_result_on(rule, expected.rows(), plan), expected, plan)
+        tuned = rule_on_population(population, plan, result, baseline_threshold, warnings)
 
     # A threshold that was typed by hand is printed as it is.
     if rule._form.is_single and rounded(rule.threshold, 6) == rule.threshold:
@@ -120,3 +132,11 @@ def given_rule_on_sample(
     if has_default_numbers and has_default_form:
         tuned = replace(tuned, baseline=None)
     return tuned
+
+
+def _result_on(rule: DecisionRule, sample: Sample, plan: Plan) -> ThresholdResult:
+    counts = count_sample(sample, rule._on(sample))
+    if rule._form.is_single:
+        counts = total(counts)
+    value = value_of(rule, sample, plan.metric)
+    return ThresholdResult(rule, value, counts, search="none", exact=False, converged=True, n_iter=0)

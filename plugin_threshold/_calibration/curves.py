@@ -88,6 +88,15 @@ class Fits(NamedTuple):
         return np.interp(self.ranks, self.knots, np.einsum("kp,pk->k", posterior[self.part_of_knot], self.logits))
 
 
+class Regressions(NamedTuple):
+    """Some logistic regressions: the part and the prior of each, and its arguments of `fit_logistic`."""
+
+    parts: Array
+    priors: Array
+    design: Array
+    offset: Array
+
+
 def weights_of(priors: Sequence[Prior]) -> Array:
     """Return the priors' own weights."""
     return np.array([prior.weight for prior in priors])
@@ -101,7 +110,7 @@ def are_steps(priors: Sequence[Prior]) -> Array:
 def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None) -> Fits:
     """Fit every prior to each part's independent rows. No part is empty. `shared` is a logit for each entry."""
     size = rows.positives + rows.negatives
-    ranks = _normal_ranks(rows, size)
+    ranks = normal_ranks(rows, size)
     steps = locate_steps(rows, ranks)
     are_probabilities = (rows.scores[rows.starts[:-1]] >= 0) & (rows.highest[rows.starts[1:] - 1] <= 1)
 
@@ -110,7 +119,7 @@ def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None
     bin_size = np.add.reduceat(size, bins)
     hits = np.add.reduceat(rows.positives, bins)
     axes: dict[str, Array] = {}
-    for name, values in _axes(rows, ranks, are_probabilities, shared).items():
+    for name, values in place_on_axes(rows, ranks, are_probabilities, shared).items():
         axes[name] = np.add.reduceat(values * size, bins) / bin_size
     starts = bins.searchsorted(rows.starts)
     part_of_knot = np.repeat(np.arange(rows.n_parts), np.diff(starts))
@@ -136,7 +145,7 @@ def fit_curves(rows: Tally, priors: Sequence[Prior], shared: Array | None = None
     return Fits(ranks, knots + _RANKS_APART * part_of_knot, part_of_knot, logits, evidence)
 
 
-def _axes(rows: Tally, ranks: Array, are_probabilities: Array, shared: Array | None) -> dict[str, Array]:
+def place_on_axes(rows: Tally, ranks: Array, are_probabilities: Array, shared: Array | None) -> dict[str, Array]:
     """Place each entry on every axis that a prior can name."""
     scores = rows.middles
     own = logit(scores.clip(0, 1)).clip(-37, 37)
@@ -153,7 +162,7 @@ def _axes(rows: Tally, ranks: Array, are_probabilities: Array, shared: Array | N
     return axes
 
 
-def _normal_ranks(rows: Tally, size: Array) -> Array:
+def normal_ranks(rows: Tally, size: Array) -> Array:
     """Give the normal quantile of each entry within its part."""
     above, below = rows.sum_both_ways(size)
     # Each earlier part has one more cut than it has entries.
@@ -204,13 +213,26 @@ def _fit_block(
     priors: Sequence[Prior], axes: dict[str, Array], hits: Array, size: Array, usable: Array
 ) -> tuple[Array, Array]:
     """Give the logits (parts, priors, bins) and the log evidence (parts, priors), given a row of bins for each part."""
+    logits = np.zeros((*usable.shape, size.shape[1]))
+    evidence = np.full(usable.shape, -np.inf)
+    for part, index, design, offset in lay_out(priors, axes, hits, size, usable, population=size):
+        logits[part, index], evidence[part, index] = fit_logistic(design, offset, hits[part], size[part])
+    return logits, evidence
+
+
+def lay_out(
+    priors: Sequence[Prior], axes: dict[str, Array], hits: Array, size: Array, usable: Array, population: Array
+) -> Iterator[Regressions]:
+    """Write each usable prior of each part as a logistic regression. Those with as many waves come together.
+
+    `usable` is (parts, priors), and the other arrays are (parts, bins). A bin has `size` labels, of which `hits` are
+    positive, and stands for `population` rows.
+    """
     base = logit((hits.sum(axis=1, keepdims=True) + 0.01) / (size.sum(axis=1, keepdims=True) + 0.02))
-    slopes = {name: _standardised(axes[name], size) for name in ("rank", "score")}
+    slopes = {name: _standardised(axes[name], size, population) for name in ("rank", "score")}
     slopes["step"] = axes["step"] - _mean(axes["step"], size)
     slopes |= {name: _centred(axes[name], size) for name in _GUESSES if name in axes}
     waves = {name: _waves(axes[name]) for name in ("rank", "score")}
-    logits = np.zeros((*usable.shape, size.shape[1]))
-    evidence = np.full(usable.shape, -np.inf)
     for n_waves in {prior.n_waves for prior in priors}:
         chosen = usable & [prior.n_waves == n_waves for prior in priors]
         index, part = np.nonzero(chosen.T)
@@ -230,14 +252,13 @@ def _fit_block(
                     offset[run] = axes[prior.axis][own]
                 else:
                     offset[run] = base[own] + prior.slope * slope
-        logits[part, index], evidence[part, index] = _fit_logistic(design, offset, hits[part], size[part])
-    return logits, evidence
+        yield Regressions(part, index, design, offset)
 
 
-def _standardised(axis: Array, size: Array) -> Array:
-    centred = axis - _mean(axis, size)
-    spread = np.sqrt(_mean(centred**2, size))
-    return centred / np.where(spread > 0, spread, 1.0)
+def _standardised(axis: Array, size: Array, population: Array) -> Array:
+    """Centre an axis on the labels, and scale it by the spread of the rows that they stand for."""
+    spread = np.sqrt(_mean((axis - _mean(axis, population)) ** 2, population))
+    return (axis - _mean(axis, size)) / np.where(spread > 0, spread, 1.0)
 
 
 def _centred(guess: Array, size: Array) -> Array:
@@ -255,7 +276,7 @@ def _waves(axis: Array) -> Array:
     return np.sqrt(2) * np.cos(np.pi * position[:, None] * _FREQUENCIES[:, None])
 
 
-def _fit_logistic(design: Array, offset: Array, positives: Array, rows: Array) -> tuple[Array, Array]:
+def fit_logistic(design: Array, offset: Array, positives: Array, rows: Array) -> tuple[Array, Array]:
     """Fit ``logit p = offset + beta @ design`` with a standard normal prior on beta, for m designs.
 
     `design` is (m, coefficients, bins), and the others are (m, bins). Returns each fit's logits, and the

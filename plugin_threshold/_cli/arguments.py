@@ -41,6 +41,14 @@ _COMPARE_EXAMPLES = f"""example:
 _CHOOSE_EXAMPLES = f"""example:
   {PROGRAM} choose scores.csv --label outcome --score p --save rule.json
 """
+_SAMPLE_EXAMPLES = f"""examples:
+  {PROGRAM} sample scores.csv --score p --budget 200 --output to-label.csv
+  {PROGRAM} sample scores.csv --score p --budget 400 --output to-label.xlsx \\
+      --metric recall --constraint "precision >= 0.8" --confidence 0.9
+
+Fill in the labels, and run the same command again. It adds the next round
+or, when the budget is spent, gives the rule.
+"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -56,13 +64,14 @@ def make_parser() -> argparse.ArgumentParser:
     """Return the parser of all commands."""
     parser = _Parser(prog=PROGRAM, description="Find the best decision threshold for a file of scores, and apply it.")
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="{tune,apply,assess,compare,choose}", required=True)
+    commands = parser.add_subparsers(dest="command", metavar="{tune,apply,assess,compare,choose,sample}", required=True)
     for name, summary, examples, add_flags in (
         ("tune", "find the threshold that is best for a metric", _TUNE_EXAMPLES, _add_tune),
         ("apply", "add a saved rule's decision to each row of a file", _APPLY_EXAMPLES, _add_apply),
         ("assess", "judge a rule on labelled rows, or check new rows for drift", _ASSESS_EXAMPLES, _add_assess),
         ("compare", "compare models, each at its own best threshold", _COMPARE_EXAMPLES, _add_compare),
         ("choose", "find your metric and its threshold by answering questions", _CHOOSE_EXAMPLES, _add_choose),
+        ("sample", "choose a few rows to label, and find the threshold for all", _SAMPLE_EXAMPLES, _add_sample),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", epilog=examples)
         add_flags(command)
@@ -72,7 +81,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 def _add_tune(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
-    _add_rows(parser, score_help="the score of the positive class, or of each label or class")
+    _add_rows(parser, score_help="the score of the positive class, or of each label or class", needs_label=False)
     add = _add_goal(parser, default="f1")
     _add_search(add)
     add("--on-infeasible", choices=("raise", "never"), default="raise", help="never: drop labels that miss a target")
@@ -109,29 +118,33 @@ def _add_compare(parser: argparse.ArgumentParser) -> None:
     _add_results(parser, save_help="write the best model's rule to this JSON file, for apply")
 
 
-def _add_rows(parser: argparse.ArgumentParser, score_help: str, *, with_labels: bool = True) -> None:
+def _add_rows(
+    parser: argparse.ArgumentParser, score_help: str, *, with_labels: bool = True, needs_label: bool = True
+) -> None:
     add = parser.add_argument_group(
         "columns",
         "Name a column, or give its number from 1. For several, repeat a flag,\n"
         'or give a list ("a,b") or a pattern ("p_*").',
     ).add_argument
-    _add_columns(add, score_help)
+    _add_columns(add, score_help, needs_label=needs_label)
     add("--group", metavar="COLUMN", help="which rows belong together, for intervals and guarantees")
     add("--segment", metavar="COLUMN", help="each row's segment, such as its region; each has a threshold")
     parser.set_defaults(ignore_label=None, tags=False)
     if with_labels:
+        add("--population", metavar="FILE", help="the scores of all rows, if the labelled ones were chosen by score")
         add("--ignore-label", metavar="VALUE", help='the label that means unknown, such as -100 or ""')
         add(
             "--tags", action="store_true", help='the --label column lists tags, such as "a;b" (default: if a cell does)'
         )
 
 
-def _add_goal(parser: argparse.ArgumentParser, default: str) -> Callable[..., object]:
+def _add_goal(parser: argparse.ArgumentParser, default: str, *, has_average: bool = True) -> Callable[..., object]:
     add = parser.add_argument_group("goal").add_argument
     add("--metric", help=f"a name such as f1 or mcc, or a formula over tp, fp, fn and tn (default: {default})")
     add("--minimize", "--minimise", action="store_true", help="the metric is a cost, so less is better")
     add("--costs", type=_table, metavar="TABLE", help='a cost matrix as the metric, by true class: "0,1;5,0"')
-    add("--average", default="auto", help="binary, micro, macro, weighted or instance (default: from the metric)")
+    if has_average:
+        add("--average", default="auto", help="binary, micro, macro, weighted or instance (default: from the metric)")
     add(
         "--constraint",
         action="append",
@@ -179,8 +192,26 @@ def _add_choose(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the result as JSON")
 
 
-def _add_columns(add: Callable[..., object], score_help: str) -> None:
-    add("--label", action="append", required=True, metavar="COLUMN", help="the true outcome")
+def _add_sample(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="all the scores: delimited text, JSON Lines, Parquet or xlsx")
+    add("--score", action="append", required=True, metavar="COLUMN", help="the score of the positive class")
+    add("--budget", type=int, required=True, metavar="N", help="how many rows to label in all")
+    add("--output", required=True, metavar="FILE", help="the .csv, .tsv or .xlsx file of the rows to label")
+    add("--label", default="label", metavar="NAME", help="the name of its column for the labels (default: label)")
+    add("--label-encoding", type=_encoding, metavar="ENCODING", help="its text encoding (default: detected)")
+    add("--pos-label", metavar="LABEL", help="the class that you look for; not needed for pairs such as 0/1 or no/yes")
+    add("--seed", type=int, default=0, help="seeds the choice of rows (default: 0)")
+    _add_direction(add)
+    add_goal = _add_goal(parser, default="f1", has_average=False)
+    add_goal(
+        "--confidence", type=_share, metavar="LEVEL", help="how sure to be that targets hold on all rows, such as 0.9"
+    )
+    _add_results(parser, save_help="when the budget is spent, write the rule to this JSON file")
+
+
+def _add_columns(add: Callable[..., object], score_help: str, *, needs_label: bool = True) -> None:
+    add("--label", action="append", required=needs_label, metavar="COLUMN", help="the true outcome")
     add("--score", action="append", required=True, metavar="COLUMN", help=score_help)
     add("--weight", metavar="COLUMN", help="the weight of each row")
     add("--label-file", metavar="FILE", help="take the labels from this file, joined by --id")

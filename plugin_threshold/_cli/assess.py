@@ -20,7 +20,7 @@ from ..metrics._metric import Metric
 from .messages import in_terms_of_flags
 from .options import check_flags, constraints_of, goal_arguments, metric_of, pos_label_of
 from .results import as_json, as_records, result_files
-from .rows import Rows, read_rows, read_scores
+from .rows import Rows, read_population_file, read_rows, read_scores
 from .saved_rule import check_segment_flag
 
 RULE_IS_BAD = 3
@@ -47,6 +47,8 @@ def run(arguments: Namespace) -> int:
         raise ValueError("--save writes the rule for a new positive rate, so it goes with --reference. Leave it out.")
     if arguments.minimize and arguments.metric is None:
         raise ValueError("--minimize goes with --metric. The rule's own metric needs neither.")
+    if arguments.reference and arguments.population:
+        raise ValueError("--reference needs rows that were labelled at random, so it takes no --population.")
     if arguments.reference:
         return _check_drift(arguments)
     return _assess(arguments)
@@ -56,6 +58,7 @@ def _assess(arguments: Namespace) -> int:
     """Assess a rule on a file with labels, and give the exit status."""
     with result_files(arguments) as (_, report_file):
         rule, rows = _read_rule_and_rows(arguments)
+        population = read_population_file(arguments, rows)
         with in_terms_of_flags():
             assessment = assess_rule(
                 rule,
@@ -66,20 +69,26 @@ def _assess(arguments: Namespace) -> int:
                 sample_weight=rows.weight,
                 groups=rows.groups,
                 segments=rows.segments,
+                population=population,
                 level=arguments.level,
             )
             if report_file:
                 report_file.write_text(assessment.to_html(rows.source), encoding="utf-8")
 
     if arguments.json:
-        fields = {name: getattr(assessment, name) for name in (*_OF_ASSESSMENT, *_OF_BOTH)}
-        fields["table"] = as_records(assessment.table())
-        print(as_json(fields | _on_rows(assessment, rows)))
+        print(as_json(fields_of_assessment(assessment, rows)))
     else:
         print(f"{assessment.verdict.capitalize()}. {assessment._reason}\n{assessment}\n")
         print(_table_as_text(assessment))
     is_bad = assessment.verdict == "bad" or "missed" in assessment.targets.values()
     return RULE_IS_BAD if is_bad else 0
+
+
+def fields_of_assessment(assessment: Assessment, rows: Rows) -> dict[str, Any]:
+    """Give an assessment as the fields of one JSON object."""
+    fields = {name: getattr(assessment, name) for name in (*_OF_ASSESSMENT, *_OF_BOTH)}
+    fields["table"] = as_records(assessment.table())
+    return fields | _on_rows(assessment, rows)
 
 
 def _check_drift(arguments: Namespace) -> int:

@@ -29,7 +29,9 @@ def check_results(arguments: Namespace) -> None:
     given = vars(arguments)
     inputs = {
         "the input": arguments.file,
-        "--label-file": arguments.label_file,
+        "--label-file": given.get("label_file"),
+        "--population": given.get("population"),
+        "--output": given.get("output"),
         "--reference": given.get("reference"),
     }
     rule = given.get("rule")
@@ -45,6 +47,13 @@ def check_results(arguments: Namespace) -> None:
         _require_apart("--report", report, inputs | {"the rule": rule, "--save": arguments.save})
         if not arguments.overwrite and _has_content(report) and not _is_report(report):
             raise _would_lose("--report", report, "is not a report")
+
+
+def check_to_label(arguments: Namespace) -> None:
+    """Refuse files that `sample` could not come back to. Its --output is only ever added to."""
+    if arguments.file == STANDARD_STREAM:
+        raise ValueError("sample reads the same scores in every round, so it needs a file. Save them in one.")
+    _require_apart("--output", arguments.output, {"the input": arguments.file})
 
 
 def check_output_path(arguments: Namespace) -> None:

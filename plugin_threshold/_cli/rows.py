@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._inputs.labels import Labels
+from .._inputs.labels import TWO_CLASSES, Labels
 from .._inputs.sample import Inputs
 from .._inputs.scores import require_positive_column
 from .._rule.rule import DecisionRule
@@ -26,7 +26,7 @@ from .tables.files import open_table, require_workbook
 from .tasks import labels_for_rule, labels_of_file
 from .totals import Totals
 
-_FURTHER = ("weight", "group", "segment")
+FURTHER = ("weight", "group", "segment")
 # The readers of the columns that each flag names.
 _Readers: TypeAlias = dict[str, list[Any]]
 
@@ -83,35 +83,64 @@ def read_rows(arguments: Namespace, rule: DecisionRule | None = None, *, of_mode
         labels, order = labels_of_file(label_readers, score_readers, arguments, of_models=of_models)
     else:
         labels, order = labels_for_rule(rule, label_readers, score_readers, arguments)
-    columns = [score_readers[index].values for index in order]
-    if rule is None and len(columns) == 1:
+    in_order = [score_readers[index] for index in order]
+    if rule is None and len(in_order) == 1:
         with in_terms_of_flags():
-            require_positive_column(labels.task, names[order[0]], arguments.direction)
+            require_positive_column(labels.task, in_order[0].column.name, arguments.direction)
+    return _rows_of(readers, labels, in_order, n_read, file)
 
+
+def read_scores(arguments: Namespace, rule: DecisionRule) -> tuple[Array, str]:
+    """Read the columns of scores that a rule takes from a file with no labels. Also returns the name of the file."""
+    rows, _ = read_unlabelled(arguments, arguments.file)
+    order = score_order(rule, rows.score_names, arguments.score)
+    return rows.scores.reshape(rows.n_rows, -1)[:, order], rows.file
+
+
+def read_unlabelled(arguments: Namespace, path: str, further: Sequence[str] = ()) -> tuple[Rows, Array]:
+    """Read the scores of a file that has no labels, and the columns of any `further` flags.
+
+    Every row gets the negative label. Also returns the place in the file of each row that is kept.
+    """
+    requests = {role: [name] for role in further if (name := getattr(arguments, role)) is not None}
+    with open_table(path, {"score": arguments.score} | requests, reading_options(arguments)) as table:
+        readers = _make_readers([table], arguments.decimal, graded=False)
+        totals = Totals(readers["score"][0].column)
+        _read_table(table, _all_of(readers), totals)
+    totals.refuse_if_found()
+    missing = _leave_out_gaps(_all_of(readers), skip=arguments.missing == "skip", caution=MISSED_CASES)
+    positions = np.flatnonzero(~np.broadcast_to(missing, totals.n_rows))
+
+    labels = Labels(TWO_CLASSES, np.zeros(len(positions), dtype=bool))
+    return _rows_of(readers, labels, readers["score"], totals.n_rows, table.name), positions
+
+
+def read_population_file(arguments: Namespace, rows: Rows) -> Any:
+    """Read any --population as the library takes it, with the same columns as the labelled `rows`."""
+    if arguments.population is None:
+        return None
+    everyone, _ = read_unlabelled(arguments, arguments.population, ["segment"])
+    scores = everyone.scores
+    if scores.ndim == 2 and sorted(everyone.score_names) == sorted(rows.score_names):
+        scores = scores[:, [everyone.score_names.index(name) for name in rows.score_names]]
+    return scores if everyone.segments is None else (scores, everyone.segments)
+
+
+def _rows_of(readers: _Readers, labels: Labels, scores: Sequence[NumberReader], n_read: int, file: str) -> Rows:
+    """Collect what was read. `scores` are in the order of the classes or labels."""
+    columns = [reader.values for reader in scores]
     return Rows(
         labels=labels,
         scores=columns[0] if len(columns) == 1 else np.column_stack(columns),
         weight=readers["weight"][0].values if readers["weight"] else None,
         groups=readers["group"][0].values if readers["group"] else None,
         segments=readers["segment"][0].names() if readers["segment"] else None,
-        label_names=[reader.column.name for reader in label_readers],
-        score_names=[names[index] for index in order],
-        percent=all(reader.is_percent for reader in score_readers),
+        label_names=[reader.column.name for reader in readers["label"]],
+        score_names=[reader.column.name for reader in scores],
+        percent=all(reader.is_percent for reader in scores),
         n_skipped=n_read - labels.shape[0],
         file=file,
     )
-
-
-def read_scores(arguments: Namespace, rule: DecisionRule) -> tuple[Array, str]:
-    """Read the columns of scores that a rule takes from a file with no labels. Also returns the name of the file."""
-    with open_table(arguments.file, {"score": arguments.score}, reading_options(arguments)) as table:
-        readers = [NumberReader(table, column, arguments.decimal) for column in table.chosen["score"]]
-        totals = Totals(readers[0].column)
-        _read_table(table, readers, totals)
-    totals.refuse_if_found()
-    _leave_out_gaps(readers, skip=arguments.missing == "skip", caution=MISSED_CASES)
-    order = score_order(rule, [reader.column.name for reader in readers], arguments.score)
-    return np.column_stack([readers[index].values for index in order]), table.name
 
 
 def _read_files(arguments: Namespace, *, graded: bool) -> tuple[_Readers, Totals, int, str]:
@@ -157,7 +186,7 @@ def _leave_out_rows(readers: _Readers, arguments: Namespace) -> None:
 def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
     """Return the file, and any file of labels. Weights, groups and segments may be in either."""
     options = reading_options(arguments)
-    further = {role: [name] for role in _FURTHER if (name := getattr(arguments, role)) is not None}
+    further = {role: [name] for role in FURTHER if (name := getattr(arguments, role)) is not None}
     scores = {"score": arguments.score}
     labels = {"label": arguments.label}
     if (arguments.label_file is None) != (arguments.id is None):
@@ -182,14 +211,14 @@ def _make_readers(tables: Sequence[Table], decimal: str | None, *, graded: bool)
     """Return a reader for each column, by the flag that names it."""
     chosen = {
         role: [(table, column) for table in tables for column in table.chosen.get(role, [])]
-        for role in ("label", "score", *_FURTHER)
+        for role in ("label", "score", *FURTHER)
     }
     seen: set[Column] = set()
     for _, column in chosen["label"] + chosen["score"]:
         if column in seen:
             raise ValueError(f"--label and --score name {quote(column.name)} twice. Each needs a column of its own.")
         seen.add(column)
-    for role in _FURTHER:
+    for role in FURTHER:
         if len(chosen[role]) > 1:
             raise ValueError(f"--{role} names several columns. Name one.")
     has_two_classes = len(chosen["label"]) >= len(chosen["score"]) and not graded
@@ -241,8 +270,8 @@ def _settle_tags(labels: Sequence[LabelReader], scores: Sequence[str], *, forced
     labels[0].as_tags = forced or example is not None
 
 
-def _leave_out_gaps(readers: Sequence[ColumnReader], *, skip: bool, caution: str) -> None:
-    """Drop the rows that lack a value if the user asked to skip them, and else refuse them."""
+def _leave_out_gaps(readers: Sequence[ColumnReader], *, skip: bool, caution: str) -> Array:
+    """Drop the rows that lack a value if the user asked to skip them, and else refuse them. Returns which those are."""
     gaps = {reader: gap for reader in readers if (gap := reader.first_gap()) is not None}
     missing = np.any([reader.missing() for reader in gaps], axis=0)
     if missing.any():
@@ -250,3 +279,4 @@ def _leave_out_gaps(readers: Sequence[ColumnReader], *, skip: bool, caution: str
         if missing.all():
             raise ValueError("Every row lacks a value, so none is left. Check the columns that you named.")
         _keep(readers, ~missing)
+    return missing

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counts.confusion import total
+from .._evidence.tuned import rule_on_population
 from .._inputs.options import Options
 from .._inputs.scores import task_scores
+from .._population.population import read_population
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._tuning.baseline import name_baseline, untuned_rule
@@ -40,14 +42,28 @@ class _Reached(NamedTuple):
 
 
 class Summary:
-    """A tuned rule and the default one, on the rows of a file. `goal` has the metric and the constraints."""
+    """A tuned rule and the default one, on the rows of a file or on the `population` that they stand for.
 
-    def __init__(self, rows: Rows, result: ThresholdResult, goal: Options) -> None:
+    `goal` has the metric and the constraints.
+    """
+
+    def __init__(self, rows: Rows, result: ThresholdResult, goal: Options, population: Any = None) -> None:
         self.rows = rows
         self.result = result
         inputs = rows.inputs._replace(groups=None)
         self.rule, self.sample, self.plan = read_for_rule(result.rule, inputs, replace(goal, direction=None))
-        self.default = untuned_rule(self.sample, self.plan, "auto")
+        self.population = None if population is None else read_population(population, self.sample, self.plan)
+        if self.population is None:
+            self.default = untuned_rule(self.sample, self.plan, "auto")
+        else:
+            tuned = rule_on_population(self.population, self.plan, result, None if self.has_gaps else "auto")
+            self.sample = tuned.sample
+            self.default = tuned.baseline
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether some scores of the population have no labels, so that no other rule can be judged."""
+        return self.population is not None and self.population.has_gaps
 
     def as_fields(self, *, lists_infeasible: bool = False) -> dict[str, Any]:
         """Give the result as the fields of one JSON object."""
@@ -63,6 +79,8 @@ class Summary:
             fields["infeasible"] = result.infeasible
         fields["confusion"] = {name: np.asarray(count).tolist() for name, count in vars(result.confusion).items()}
         fields["n_rows"] = self.rows.n_rows
+        if self.population is not None:
+            fields["n_population"] = len(self.population)
         fields["n_skipped"] = self.rows.n_skipped
         fields["search"] = result.search
         fields["exact"] = result.exact
@@ -78,8 +96,11 @@ class Summary:
         lines = [*self._describe_rule(), self._describe_value(metric_name)]
         for reached in self._check_targets(self.rule):
             lines.append(f"Target {reached.constraint.written.strip()}: {self._describe_weakest(reached)}.")
-        lines.append(self._describe_counts())
-        lines.append(self._describe_default(metric_name))
+        # Without labels, or with none at some scores, the outcomes are unknown.
+        if not np.isnan(total(self.result.confusion).n):
+            lines.append(self._describe_counts())
+        if not self.has_gaps:
+            lines.append(self._describe_default(metric_name))
         return "\n".join(lines)
 
     def _fields_of_rule(self, rule: DecisionRule, value: float) -> dict[str, Any]:
@@ -102,6 +123,8 @@ class Summary:
         """Write the rule as conditions on the file's columns."""
         # The numbers must decide all rows of the file alike, including any of weight zero.
         scores = task_scores(self.rule._task, self.rows.scores)
+        if self.population is not None:
+            scores = self.sample.scores
         shown = copy.copy(self.rule)
         shown.shared_threshold = self.rule._short_shared(scores)
         numbers = self.rule._short_numbers(scores)
@@ -110,6 +133,11 @@ class Summary:
 
     def _describe_value(self, metric_name: str) -> str:
         """Say what the rule reaches, and how it was found."""
+        if self.population is not None:
+            rows = f"on all {len(self.population):,} rows, from {counted(self.rows.n_rows, 'label')}"
+            if np.isnan(self.result.value):
+                return f"{metric_name} cannot be told {rows}."
+            return f"{metric_name} is about {self.result.value:.3g} {rows}. For its interval, add --report."
         if self.result.exact:
             quality = "the best possible"
         else:
@@ -125,6 +153,8 @@ class Summary:
     def _describe_counts(self) -> str:
         """List the counts of the confusion matrix."""
         counts = total(self.result.confusion)
+        if self.population is not None:
+            counts = counts._map(np.round)
         has_classes = self.rule.kind == "multiclass"
         if has_classes:
             text = f"Right {counts.tp:,.12g}; wrong {counts.fn:,.12g}"
@@ -135,7 +165,9 @@ class Summary:
             # Among several classes, each row is a positive of exactly one.
             n_undecided = counts.up if has_classes else counts.up + counts.un
             text += f"; undecided {n_undecided:,.12g}"
-        if self.sample.weight is not None:
+        if self.population is not None:
+            text += ", as expected"
+        elif self.sample.weight is not None:
             text += ", by weight"
         return f"{text}."
 

@@ -42,6 +42,7 @@ class Bootstrap:
         n_columns = len(sample.task.classes)
         n_buckets = min(n_units, _MAX_BUCKETS, max(100, 1_000_000 // n_columns))
         n_draws = min(_DRAWS, max(200, 2_000_000 // n_columns))
+        self.n_draws = n_draws
         self.bucket = random.permutation(n_units)[units] % n_buckets
         self.to_buckets = sparse.csr_array((self.weight, (self.bucket, np.arange(len(sample)))))  # (n_buckets, n_rows)
 

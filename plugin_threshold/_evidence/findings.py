@@ -53,6 +53,7 @@ class Findings(NamedTuple):
     classes gives up accuracy, `trade` is the accuracy before and after, and the class whose recall rises most.
     `is_one_sided` says that the metric, or these rows, show only one kind of error of a given rule.
     `n_unknown_parts` is how many parts of an average have no value on these rows, if that leaves much in doubt.
+    `missed` counts the positives that the rule misses in a population.
     """
 
     estimate: Estimate
@@ -68,6 +69,7 @@ class Findings(NamedTuple):
     trade: tuple[float, float, int] | None = None
     is_one_sided: bool = False
     n_unknown_parts: int = 0
+    missed: Estimate | None = None
 
 
 class Standing(NamedTuple):

@@ -11,6 +11,7 @@ from .._counts.confusion import Confusion, total
 from .._counts.effective import effective_counts
 from .._counts.outcomes import count_sample
 from .._inputs.sample import Sample
+from .._population.tune import rules_of_other_curves
 from .._tuning.checks import is_tunable
 from .._types import Array, Matrix
 from ..forms._base import Plan
@@ -22,6 +23,7 @@ from .bootstrap import Bootstrap
 from .findings import UNKNOWN, Estimate, percentile_interval
 from .jackknife import range_of, reach_of_parts, undefined_parts
 from .resampling import cross_decisions, resampled_rules
+from .strata import Strata
 from .tuned import TunedRuleOnSample
 
 # A cross-validated decision depends on the labels of the other folds, which reweighting rows cannot see. This factor
@@ -30,6 +32,8 @@ _CROSSED_WIDENING = 1.1
 # Sampling error cancels in a paired difference. With exact thresholds, which follow single labels, that dependence can
 # be all that is left. Each of two rows then helps to decide the other, which doubles the variance.
 _BOTH_EXACT_WIDENING = 2**0.5
+# The few labels of a population choose its threshold and judge it too: see benchmarks/few_labels/coverage.py.
+_CHOSEN_WIDENING = 1.2
 # In standard errors. A smaller bias is not worth the noise that its correction adds to an estimate.
 _NEGLIGIBLE_BIAS = 0.25
 
@@ -45,26 +49,29 @@ class Evaluator:
         crossed = tuned.needs_cross_validation
         self.sample = sample
         self.decisions = decisions
-        self.n_rare = _count_rare(sample, tuned.plan)
+        self.n_rare = _count_rare(tuned.labelled, tuned.plan)
         # A label with an infinite threshold is known never to be given.
         self._may_be_given = np.isfinite(tuned.rule.threshold) if sample.task.kind == "multilabel" else np.True_
         self._has_only_flagged = tuned.has_only_flagged_rows
-        self._bootstrap = Bootstrap(sample, np.random.default_rng(seed), tuned.budget)
+        self._expected = tuned.expected
+        self._bootstrap = bootstrap_of(tuned, np.random.default_rng(seed))
         self._values: dict[AveragedMetric, float] = {}
         self._draws: dict[AveragedMetric, Array] = {}
 
         # An interval is widened by taking a smaller tail.
         widening = _CROSSED_WIDENING if crossed else 1.0
+        if tuned.expected is not None and tuned.tuned_on_sample:
+            widening = _CHOSEN_WIDENING
         if sample.groups is not None:
             widening *= _widening_for_few_units(self.n_rare, level)
-        elif sample.has_amounts():
+        elif tuned.labelled.has_amounts():
             # Heavy pseudo-rows already give some room, so one factor is enough.
             widening = max(widening, _widening_for_few_units(self.n_rare, level))
         self._tail = _widened((1 - level) / 2, widening)
 
         # Rows of equal weight, decided by a fixed rule, are trials. They may not be independent ones.
         has_equal_weights = sample.weight is None or np.ptp(sample.weight) == 0
-        self._has_trials = bool(has_equal_weights and not crossed and tuned.budget is None)
+        self._has_trials = bool(has_equal_weights and not crossed and tuned.budget is None and tuned.expected is None)
         self._are_independent = sample.units().max() + 1 == len(sample)
         self._row_weight = 1.0 if sample.weight is None else float(sample.weight[0])
 
@@ -74,6 +81,8 @@ class Evaluator:
 
     def can_tell(self, metric: AveragedMetric) -> bool:
         """Say whether these rows show what the metric needs. Flagged rows alone do not show what is missed."""
+        if self._expected is not None:
+            return self._expected.can_tell(metric, self.decisions[0])
         return not self._has_only_flagged or needs_only_flagged_rows(metric)
 
     def estimate(self, metric: AveragedMetric) -> Estimate:
@@ -215,6 +224,14 @@ class Evaluator:
         return self._draws[metric]
 
 
+def bootstrap_of(tuned: TunedRuleOnSample, random: np.random.Generator) -> Bootstrap | Strata:
+    """Make the draws that show how far a rule's figures could be off."""
+    if tuned.expected is None:
+        return Bootstrap(tuned.sample, random, tuned.budget)
+    rules = filter(None, [tuned.rule, tuned.baseline])
+    return Strata(tuned.expected, [rule._on(tuned.sample) for rule in rules], random)
+
+
 def evaluator_of(
     tuned: TunedRuleOnSample, level: float, seed: int, decisions: Sequence[Matrix] | None = None
 ) -> Evaluator:
@@ -235,8 +252,11 @@ def threshold_range(tuned: TunedRuleOnSample, level: float, seed: int) -> tuple[
     """Find the range of the thresholds that other samples would give. That of a rule's own rows holds the rule."""
     rule = tuned.rule
     others = []
-    if tuned.can_retune:
-        others = resampled_rules(tuned.sample, tuned.plan, rule, np.random.default_rng([seed, 2]))
+    random = np.random.default_rng([seed, 2])
+    if tuned.can_retune and tuned.expected is not None:
+        others = rules_of_other_curves(tuned.expected, tuned.plan, random)
+    elif tuned.can_retune:
+        others = resampled_rules(tuned.sample, tuned.plan, rule, random)
     # Thresholds for another power of a relative rule cannot be compared.
     numbers = [other._numbers() for other in others if repr(other.form) == repr(rule.form)]
     low, high = percentile_interval(numbers or [rule._numbers()], (1 - level) / 2)

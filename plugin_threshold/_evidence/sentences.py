@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,12 +13,15 @@ from .._inputs.sample import Sample
 from .._tuning.baseline import name_baseline
 from .._tuning.tune import value_of
 from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._metric import Metric
 from ..metrics._properties import is_total
 from .findings import Estimate, Findings, Target, Verdict, is_on_target
 from .tuned import TunedRuleOnSample
 
 # Below this many rows of the rarer class, the intervals' coverage has not been shown.
 ENOUGH_RARE_ROWS = 30
+# A bound on the missed positives is worth a sentence if it is so many times their estimate.
+_MANY_MISSED = 3
 
 
 class Sentences(NamedTuple):
@@ -48,7 +52,7 @@ def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sent
         decision=tuned.words or form.describe(tuned.rule, tuned.numbers),
         remarks=[*form.remarks(tuned.rule, all_scores), *_on_other_samples(tuned, findings)],
         warnings=[*tuned.warnings, *_cautions(tuned, findings)],
-        expectation=_on_estimate(tuned, findings.estimate, level),
+        expectation=_on_estimate(tuned, findings.estimate, level) + _on_missed(tuned, findings.missed),
         other_targets=[on_target(tuned, target, level) for target in findings.targets if target.status != "missed"],
         on_gain=_on_trade(tuned, findings) + ([on_gain] if on_gain else []),
     )
@@ -56,6 +60,8 @@ def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sent
 
 def _on_estimate(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> str:
     """Say what to expect on new data, and what the rows themselves gave if that differs."""
+    if tuned.expected is not None:
+        return _on_population(tuned, estimate, level)
     if tuned.has_only_flagged_rows and math.isnan(estimate.value):
         return f"On new data, {tuned.metric_name} cannot be told from these rows."
     expected = about(estimate, level, per_rows(tuned, tuned.plan.metric))
@@ -73,6 +79,26 @@ def _on_estimate(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> 
     return text
 
 
+def _on_population(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> str:
+    """Say what to expect of all the rows, and how many labels stand behind that."""
+    labelled = tuned.labelled
+    labels = f"{len(labelled):,} labels, of which {np.count_nonzero(labelled.truth):,} are positive"
+    if math.isnan(estimate.value):
+        return f"On all {tuned.n_rows:,} rows, {tuned.metric_name} cannot be told from these {labels}."
+    expected = about(estimate, level)
+    return f"On all {tuned.n_rows:,} rows, expect {tuned.metric_name} of {expected}. That rests on {labels}."
+
+
+def _on_missed(tuned: TunedRuleOnSample, missed: Estimate | None) -> str:
+    """Explain a wide interval, where few labels cannot rule out many positives among the unflagged rows."""
+    if missed is None or not missed.high > _MANY_MISSED * missed.value + ENOUGH_RARE_ROWS:
+        return ""
+    return (
+        f" The rule should miss about {missed.value:,.0f} positives, but so few of the unflagged rows have a label "
+        f"that it could be {missed.high:,.0f}."
+    )
+
+
 def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     """Give the range of the thresholds that tuning on other such rows would choose."""
     if not tuned.plan.form.is_single or findings.thresholds is None:
@@ -86,6 +112,8 @@ def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]
         high = max(high, tuned.numbers)
     _, lowest, highest = _tell_apart(tuned.numbers, low, high)
     subject = "Other samples like this one" if tuned.tuned_on_sample else "Tuning again, on rows like these new ones,"
+    if tuned.expected is not None:
+        subject = "Other curves that fit these labels"
     return [f"{subject} would give thresholds from {lowest} to {highest}."]
 
 
@@ -101,6 +129,8 @@ def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
             where += ", the weakest"
     if math.isnan(target.estimate.value) and tuned.has_only_flagged_rows:
         return f"The target {text} cannot be judged without rows that the rule does not flag."
+    if math.isnan(target.estimate.value) and tuned.has_gaps:
+        return f"The target {text} cannot be judged without labels at all scores."
     if math.isnan(target.estimate.value):
         return f"The target {text} cannot be judged{where}, because its metric is undefined on these rows."
 
@@ -151,7 +181,7 @@ def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float) -> str 
     gain = findings.gain
     is_given = not tuned.plan.tunes
     if findings.baseline is None or gain is None:
-        if is_given:
+        if is_given or tuned.has_gaps:
             return None
         how = either(" Pass baseline_threshold to assess_threshold to compare.", "")
         return f"No gain is reported, because the model's own threshold is unknown.{how}"
@@ -227,6 +257,8 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
 
     if _lacks_unflagged_rows(tuned, findings):
         return "doubtful", "Recall cannot be told from these rows, since the rule says no to none of them."
+    if _lacks_labels(tuned, findings):
+        return "doubtful", "Not all of the goal can be told, since some scores have no labels."
     if findings.n_rare < ENOUGH_RARE_ROWS:
         return "doubtful", "There are too few rows to judge the rule."
     if findings.n_unknown_parts:
@@ -292,6 +324,8 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
             "precision, but recall cannot be told from them. Label a random sample of the other rows too, and weight "
             "each row by how many it stands for."
         )
+    if _lacks_labels(tuned, findings):
+        cautions.append(_on_gaps(tuned))
     if findings.n_unknown_parts:
         cautions.append(
             f"These rows give {tuned.plan.metric.name} no value for {findings.n_unknown_parts:,} of the "
@@ -299,7 +333,7 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
             "those. Collect more rows, or judge the rule by a metric of the pooled counts."
         )
     if findings.n_rare < ENOUGH_RARE_ROWS:
-        cautions.append(too_few_rows(tuned.sample, findings.n_rare))
+        cautions.append(too_few_rows(tuned.labelled, findings.n_rare))
     if findings.is_one_sided and not tuned.plan.objective.constraints:
         cautions.append(
             f"Here {tuned.metric_name} shows only one kind of error. The rule has no targets, so pass any "
@@ -320,6 +354,27 @@ def _lacks_unflagged_rows(tuned: TunedRuleOnSample, findings: Findings) -> bool:
     is_unknown = any(math.isnan(estimate.value) for estimate in estimates)
     # Without targets, a rule is judged beside other rules, which would flag other rows.
     return tuned.has_only_flagged_rows and (is_unknown or not findings.targets)
+
+
+def _lacks_labels(tuned: TunedRuleOnSample, findings: Findings) -> bool:
+    """Say whether the metric or a target is unknown, or no rule can be compared, for the gaps of a population."""
+    is_unknown = any(math.isnan(estimate.value) for estimate in (findings.estimate, *findings.constraints))
+    return tuned.has_gaps and (is_unknown or not findings.targets)
+
+
+def _on_gaps(tuned: TunedRuleOnSample) -> str:
+    """Say which of the usual rates the labels of a population with gaps can tell."""
+    assert tuned.expected is not None
+    decided = tuned.rule._on(tuned.sample)
+    known = ["the flag rate"]
+    unknown: list[str] = []
+    for name in ("precision", "recall"):
+        metric = replace(tuned.plan.metric, base=Metric(name), average="binary")
+        (known if tuned.expected.can_tell(metric, decided) else unknown).append(name)
+    but_not = f", but not {' or '.join(unknown)}" if unknown else ""
+    shown = f"The labels show {' and '.join(known)}{but_not}. To know more, label some of those rows."
+    gaps = tuned.expected.population.describe_gaps()
+    return shown if any(gaps in warning for warning in tuned.warnings) else f"{gaps} {shown}"
 
 
 def _name_parts(tuned: TunedRuleOnSample) -> str:

@@ -11,11 +11,17 @@ from scipy.special import logit
 from .._counts.confusion import total
 from .._counts.outcomes import count_sample
 from .._counts.table import is_table, rows_of_table
-from .._inputs.sample import Sample
+from .._errors import noting_warnings
+from .._inputs.options import Options
+from .._inputs.sample import Inputs, Sample
+from .._population.population import Expected, Population, read_population
+from .._population.tune import tune_population
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
 from .._tuning.baseline import untuned_rule
 from .._tuning.functions import verify_function
+from .._tuning.read import read_for_tuning
+from .._tuning.tune import tune
 from .._types import Array, Matrix
 from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
@@ -40,6 +46,8 @@ class TunedRuleOnSample:
     Where the scores are themselves worked out from a model's, `words` say what the rule does, and `own_decisions` are
     the model's, in place of a `baseline`. `budget` is the most rows that any rule may flag.
     `has_default_baseline` says that neither the user nor a model gave the baseline.
+
+    For a population with few labels, the sample is the rows that are `expected` of it.
     """
 
     sample: Sample
@@ -54,6 +62,17 @@ class TunedRuleOnSample:
     own_decisions: Array | None = None
     budget: int | None = None
     has_default_baseline: bool = False
+    expected: Expected | None = None
+
+    @property
+    def labelled(self) -> Sample:
+        """The rows whose labels are real."""
+        return self.sample if self.expected is None else self.expected.population.labelled
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether the labels of a population passed over some of its scores."""
+        return self.expected is not None and self.expected.population.has_gaps
 
     @property
     def rule(self) -> DecisionRule:
@@ -70,6 +89,8 @@ class TunedRuleOnSample:
     @property
     def can_retune(self) -> bool:
         """Other rows than those that gave a guarantee may be too few, or have the wrong weights, to repeat it."""
+        if self.expected is not None and (self.has_gaps or self.confidence is not None):
+            return False
         return self.plan.tunes and self.confidence == self.plan.objective.constraints.confidence
 
     @property
@@ -80,14 +101,14 @@ class TunedRuleOnSample:
         would only show how far the guarantee can jump on fewer rows, which says nothing of this rule.
         """
         is_set = self.confidence is not None and self.plan.metric.name in _PLAIN_RATES
-        return self.tuned_on_sample and self.can_retune and not is_set
+        return self.tuned_on_sample and self.can_retune and not is_set and self.expected is None
 
     @cached_property
     def has_only_flagged_rows(self) -> bool:
         """Whether the rule says no to no labelled row or cell here, as when only its alerts were reviewed."""
         rule = self.rule
         sample = self.sample
-        if self.tuned_on_sample or rule.kind == "multiclass":
+        if self.tuned_on_sample or rule.kind == "multiclass" or self.expected is not None:
             return False
         counts = total(count_sample(sample, rule._on(sample)))
         if counts.pn > 0 or counts.pp == 0:
@@ -153,6 +174,8 @@ class TunedRuleOnSample:
     @property
     def n_rows(self) -> int:
         """How many distinct rows the sample is, or stands for."""
+        if self.expected is not None:
+            return len(self.expected.population)
         row_ids = self.sample.row_ids
         return self.stands_for or (len(self.sample) if row_ids is None else len(np.unique(row_ids)))
 
@@ -182,6 +205,38 @@ def rule_on_sample(
     return TunedRuleOnSample(
         sample, plan, result, baseline, tuned_on_sample, warnings=tuple(warnings), has_default_baseline=is_default
     )
+
+
+def rule_on_population(
+    population: Population, plan: Plan, result: ThresholdResult, baseline_threshold: Any, warnings: Sequence[str] = ()
+) -> TunedRuleOnSample:
+    """Return the rule of a result on the rows that are expected of a population, beside the untuned rule."""
+    baseline = untuned_rule(population.expected({}).rows(), plan, baseline_threshold)
+    expected = population.expected_for(*filter(None, [result.rule, baseline]))
+    return TunedRuleOnSample(
+        expected.rows(),
+        plan,
+        result,
+        baseline,
+        tuned_on_sample=plan.tunes,
+        warnings=tuple(warnings),
+        has_default_baseline=isinstance(baseline_threshold, str),
+        expected=expected,
+    )
+
+
+def tune_and_place(inputs: Inputs, options: Options, population: Any, baseline_threshold: Any) -> TunedRuleOnSample:
+    """Tune a rule as `find_threshold` does, and put it on its rows, or on any population that they stand for."""
+    with noting_warnings() as noted:
+        sample, plan = read_for_tuning(inputs, options)
+        if population is None:
+            result = tune(sample, plan)
+        else:
+            population = read_population(population, sample, plan)
+            result = tune_population(population, plan)
+    if population is None:
+        return rule_on_sample(sample, plan, result, baseline_threshold, noted, tuned_on_sample=True)
+    return rule_on_population(population, plan, result, baseline_threshold, noted)
 
 
 def as_rows(table: Sample, warnings: Sequence[str]) -> tuple[Sample, Sequence[str]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._errors import argument, either, warn
+from .._errors import argument, either, listed, warn
 from .._types import Array, Kind, Matrix
 from .arrays import as_array, canonical_csr, chunks_of, error_at, shape_of
 from .names import class_key, column_labels, column_names
@@ -267,6 +267,35 @@ def two_classes(classes: Array) -> Task:
     """Return the task of two sorted classes. The positive one is the one that convention names, and else the last."""
     positive = conventional_positive(classes)
     return Task("binary", classes, 1 if positive is None else positive)
+
+
+def task_of_classes(seen: list[Any], pos_label: Any) -> Task:
+    """Return the task of labels that come in one by one. Up to two classes were `seen`, and no guess is made."""
+    classes = list(seen)
+    if pos_label is not None and pos_label not in classes and len(classes) < 2:
+        classes.append(pos_label)
+    if not classes:
+        return TWO_CLASSES
+    if len(classes) == 1:
+        classes.append(_usual_partner(classes[0]))
+    task = two_classes(distinct_labels(np.array(classes, dtype=object), f"{classes}"))
+    if pos_label is None and conventional_positive(task.classes) is None:
+        raise ValueError(
+            f"It is unclear which class you look for, among labels such as {listed(seen)}. Use 1 and 0, or yes and no, "
+            f"or {either('make the sampler again with pos_label: it asks for the same rows', 'pass --pos-label')}."
+        )
+    return task.with_pos_label(pos_label)
+
+
+def _usual_partner(label: Any) -> Any:
+    """Name the class that goes with one that was seen alone."""
+    if isinstance(label, bool):
+        return not label
+    for pair in CONVENTIONAL_PAIRS:
+        if class_key(label) in pair:
+            partner = pair[1 - pair.index(class_key(label))]
+            return str(partner) if isinstance(label, str) else partner
+    return f"not {label}" if isinstance(label, str) else 0
 
 
 def conventional_positive(classes: Array) -> int | None:

@@ -135,7 +135,7 @@ def curve_of(tuned: TunedRuleOnSample) -> Curve | None:
     sample = tuned.sample
     plan = tuned.plan
     metric = tuned.plan.metric
-    if sample.task.kind == "multiclass" or metric.across == "macro":
+    if sample.task.kind == "multiclass" or metric.across == "macro" or tuned.has_gaps:
         return None
     if sample.task.kind == "binary":
         average = "binary"
@@ -156,7 +156,7 @@ def _shared_objective(tuned: TunedRuleOnSample) -> Objective:
     sample = tuned.sample
     if tuned.plan.form.per_label or tuned.plan.form.segmented:
         return Objective(objective.metric)
-    # With groups the guarantee comes from one row of each, and not from the rows that are drawn.
-    if tuned.confidence is None or sample.groups is not None:
-        objective = replace(objective, constraints=replace(objective.constraints, confidence=None))
+    # With groups or a population, the guarantee comes from other rows than those that are drawn.
+    if tuned.confidence is None or sample.groups is not None or tuned.expected is not None:
+        objective = objective.without_confidence()
     return objective.for_rows(sample.truth, sample.weight)

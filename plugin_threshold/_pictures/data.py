@@ -9,8 +9,8 @@ import numpy as np
 from .._counts.binned import FEWEST_IN_A_BIN
 from .._counts.confusion import Confusion
 from .._counts.outcomes import count_sample
-from .._evidence.bootstrap import Bootstrap
 from .._evidence.findings import Estimate, percentile_interval
+from .._evidence.intervals import bootstrap_of
 from .._evidence.resampling import seed_from
 from .._evidence.sentences import formatter
 from .._evidence.table import names_of_parts
@@ -24,6 +24,7 @@ from ..metrics._base import BaseMetric, choose_zero_division
 from ..metrics._metric import Metric
 from .axis import Axis
 from .curve import Curve
+from .labelled import Labelled, labelled_of
 from .scores import Spread, spread_of
 from .style import show_value
 
@@ -57,6 +58,7 @@ class PlotData:
     # False where the default rule is of another kind than those on the curve.
     _marks_baseline: bool = True
     _spread: Spread | None = None
+    _labelled: Labelled | None = None
     # A report writes the metric with the digits of its estimate.
     _expected: Estimate | None = None
     # A step of a curve, or a bar, that stands for one row shows that row. A pickle has these fields in their place.
@@ -118,6 +120,14 @@ def plot_data(tuned: TunedRuleOnSample, every: Curve | None, level: float | None
     )
     if data._spread is not None:
         data._in_bins["_spread"] = spread_of(tuned, FEWEST_IN_A_BIN)
+    if tuned.expected is not None:
+        data._labelled = labelled_of(tuned, tuned.expected.population, level, seed_from(random_state))
+        data._in_bins["_labelled"] = data._labelled.without_rows()
+    if tuned.has_gaps:
+        # Any other view would show the curve's guess at the gaps as if it were known.
+        data.value = tuned.result.value
+        data.baseline = None
+        return data
     if every is not None:
         _add_curve(data, every, random_state)
     if tuned.plan.form.part is not None and data._spread is None:
@@ -166,8 +176,8 @@ def _band(
     sample = tuned.sample
     thresholds = curve["threshold"]
     value = curve["value"]
-    bootstrap = Bootstrap(sample, np.random.default_rng(seed_from(seed)))
-    cost_per_point = sample.scores.size + len(bootstrap.draws) * len(sample.task.classes)
+    bootstrap = bootstrap_of(tuned, np.random.default_rng(seed_from(seed)))
+    cost_per_point = sample.scores.size + bootstrap.n_draws * len(sample.task.classes)
     n_points = int(np.clip(_BAND_BUDGET / cost_per_point, 10, 40))
     form = tuned.rule.form if tuned.rule._form.is_single else "auto"
 

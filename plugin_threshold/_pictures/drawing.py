@@ -8,6 +8,7 @@ import numpy as np
 from .._types import Array
 from ..forms._words import show_number
 from .data import PlotData
+from .labelled import draw_labelled_rows
 from .scores import draw_spread
 from .style import CHOSEN, DEFAULT, GREEN, GREY, name_rows, style_axes, wrap
 
@@ -170,6 +171,12 @@ def draw_scores(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     return draw_spread(data._spread, ax, style)
 
 
+def draw_labelled(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    """Draw the few labels of a population, and the curve through them."""
+    assert data._labelled is not None
+    return draw_labelled_rows(data._labelled, ax, style)
+
+
 def _tuned_column(labels: dict[str, Array]) -> str:
     return next(name for name in ("threshold", "class_weight", "class_offset") if name in labels)
 
@@ -255,4 +262,5 @@ DRAWINGS = {
     "precision_recall": draw_precision_recall,
     "labels": draw_labels,
     "scores": draw_scores,
+    "population": draw_labelled,
 }

@@ -22,10 +22,11 @@ def page_of_assessment(
     curve = curve_of(tuned)
     sentences = describe(tuned, findings, level)
     data = plot_data(tuned, curve, level, random_state=0)
-    if tuned.sample.has_amounts():
+    if tuned.labelled.has_amounts():
         # A report is passed on, and a step of a curve would show one row's amount.
         data = data._without_rows()
     data._expected = findings.estimate
+    whose = "On new rows like these." if tuned.expected is None else "On all these rows, labelled or not."
     parts: list[Part] = [
         *(paragraph(sentence, "warning") for sentence in sentences.warnings),
         decision(sentences.decision, " ".join(sentences.remarks)),
@@ -33,11 +34,11 @@ def page_of_assessment(
         _section_of_targets(tuned, findings, level, statuses),
         section(
             "What to expect",
-            "On new rows like these. The true value is likely to lie in its interval.",
+            f"{whose} The true value is likely to lie in its interval.",
             estimates(tuned, findings.estimate, table, level),
         ),
         Pictures(data, _describe_rows(tuned)),
-        confusion(tuned),
+        "" if tuned.has_gaps else confusion(tuned),
         "" if data._spread is None else each_class(tuned),
         "" if curve is None else alternatives(curve, data),
         "" if data.labels is None else each_label(tuned, data),
@@ -45,7 +46,10 @@ def page_of_assessment(
     ]
     verdict, reason = judge(tuned, findings, statuses.values())
     title = f"{_name_of_rule(tuned)} for {tuned.metric_name}"
-    return Page(verdict, reason, title, f"{tuned.n_rows:,} rows", parts)
+    rows = f"{tuned.n_rows:,} rows"
+    if tuned.expected is not None:
+        rows += f", {len(tuned.labelled):,} of them labelled"
+    return Page(verdict, reason, title, rows, parts)
 
 
 def _name_of_rule(tuned: TunedRuleOnSample) -> str:
@@ -79,6 +83,8 @@ def _section_of_targets(tuned: TunedRuleOnSample, findings: Findings, level: flo
 def _describe_rows(tuned: TunedRuleOnSample) -> str:
     """Say which rows the pictures show."""
     rows = f"the {tuned.n_rows:,} rows"
+    if tuned.expected is not None:
+        return f"The pictures, and any tables below them, are estimates for {rows} from {len(tuned.labelled):,} labels."
     if tuned.stands_for is not None:
         rows = f"{len(tuned.sample):,} rows that stand for {rows}"
     if tuned.tuned_on_sample:

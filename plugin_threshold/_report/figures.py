@@ -37,9 +37,10 @@ def figures(data: PlotData) -> str:
     """
     parts = []
     for kind, (title, remark) in _captions(data).items():
-        is_wide = kind in ("labels", "scores")
+        is_wide = kind in ("labels", "scores", "population")
+        height = height_for(data) if kind in ("labels", "scores") else 3.7
         draw = partial(_draw_view, data, kind)
-        parts.append(figure(draw, height_for(data) if is_wide else 3.7, title, remark, is_wide=is_wide))
+        parts.append(figure(draw, height, title, remark, is_wide=is_wide))
     return grid(parts) if parts else ""
 
 
@@ -64,6 +65,11 @@ def _captions(data: PlotData) -> dict[str, tuple[str, str]]:
         return {"scores": ("The scores, and the decision in each zone", " Each row is scaled to its own tallest bar.")}
 
     captions = {}
+    if data._labelled is not None:
+        remark = " The curve is the share of positives that the labels lead us to expect at each score."
+        if data._labelled.curves[0]["name"] is not None:
+            remark += " Of many segments, only the largest are shown."
+        captions["population"] = "The labelled rows, among all the scores", remark
     if data.curve is not None:
         band = ""
         if data.level is not None:

@@ -159,6 +159,8 @@ def confusion(tuned: TunedRuleOnSample) -> str:
         rows.append(row([Cell(name, term), *cells]))
 
     note = "Counts of rows" if tuned.sample.weight is None else "Counts of weighted rows"
+    if tuned.expected is not None:
+        note = "Expected counts of all rows"
     if tuned.sample.task.kind == "binary":
         note += f". A positive is a row labelled {tuned.rule.pos_label!r}"
     elif part == "label":

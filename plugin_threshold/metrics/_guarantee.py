@@ -178,7 +178,7 @@ class _BinomialTest:
                 f"No number of rows can guarantee {self.constraint.text!r}, since one new row could break it. "
                 "Allow some errors, or leave confidence out."
             )
-        needed = self._fewest_trials(self.alpha)
+        needed = fewest_trials(self.target, self.alpha)
         present = int(self.trials.max())
         if present < needed:
             return (
@@ -262,11 +262,12 @@ class _BinomialTest:
 
     def _starts(self) -> Array:
         """Say where the walks start: at doubling numbers of trials, which do not depend on the labels."""
-        n_walks = max(1, int(math.log2(self.n_rows / self._fewest_trials(self.alpha))))
-        return self._fewest_trials(self.alpha / n_walks) * 2 ** np.arange(n_walks)
+        n_walks = max(1, int(math.log2(self.n_rows / fewest_trials(self.target, self.alpha))))
+        return fewest_trials(self.target, self.alpha / n_walks) * 2 ** np.arange(n_walks)
 
-    def _fewest_trials(self, alpha: float) -> int:
-        """Say how many successes in a row it takes to pass at level `alpha`."""
-        if self.target > 0:
-            return max(1, math.ceil(math.log(alpha) / math.log(self.target)))
-        return 1
+
+def fewest_trials(target: float, alpha: float) -> int:
+    """Say how many successes in a row it takes to show, at level `alpha`, that their share reaches a target."""
+    if target > 0:
+        return max(1, math.ceil(math.log(alpha) / math.log(target)))
+    return 1

@@ -184,6 +184,10 @@ class Objective:
         weights = row_weights([*self.constraints], truth, weight)
         return replace(objective, constraints=replace(objective.constraints, row_weights=weights))
 
+    def without_confidence(self) -> "Objective":
+        """Ask only that the constraints hold on the counts at hand."""
+        return replace(self, constraints=replace(self.constraints, confidence=None))
+
     def for_one_label(self) -> "Objective":
         """Apply the objective and its constraints to a single label of a multilabel task."""
         return Objective(

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._errors import check_choice, check_share, import_optional
 from .._estimators.base import Wrapper
 from .._estimators.thresholded import ThresholdedClassifier
-from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
+from .._evidence.tuned import TunedRuleOnSample, tune_and_place
 from .._inputs.models import transformed, unwrap
 from .._inputs.options import Options
 from .._inputs.sample import Inputs
@@ -18,8 +18,6 @@ from .._pictures.data import PlotData, plot_data
 from .._pictures.drawing import DRAWINGS, height_for
 from .._pictures.style import add_legend, new_axes
 from .._stored import State, Stored
-from .._tuning.read import read_for_tuning
-from .._tuning.tune import tune
 from ..forms._base import FormLike
 from ..metrics._constraints import ConstraintsLike
 from ..metrics._metric import MetricLike
@@ -140,6 +138,7 @@ class ThresholdDisplay(Stored, PlotData):
         pos_label: Any = None,
         groups: Any = None,
         segments: Any = None,
+        population: Any = None,
         baseline_threshold: Any = "auto",
         level: float | None = 0.95,
         random_state: Any = 0,
@@ -155,7 +154,7 @@ class ThresholdDisplay(Stored, PlotData):
             As for :func:`~plugin_threshold.find_threshold`, whose very rule is drawn.
         constraints, confidence, direction, min_labels, max_labels, on_infeasible, ignore_label
             Likewise.
-        sample_weight, pos_label, segments
+        sample_weight, pos_label, segments, population
             Likewise.
         groups : array-like of shape (n_rows,), optional
             Which rows belong together. The band then resamples whole groups.
@@ -186,8 +185,7 @@ class ThresholdDisplay(Stored, PlotData):
             ignore_label=ignore_label,
             pos_label=pos_label,
         )
-        sample, plan = read_for_tuning(inputs, options)
-        tuned = rule_on_sample(sample, plan, tune(sample, plan), baseline_threshold, tuned_on_sample=True)
+        tuned = tune_and_place(inputs, options, population, baseline_threshold)
         return cls._from_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)
 
     def plot(self, ax: "Axes | None" = None, *, kind: str = "auto", name: str | None = None, **kwargs: Any) -> Self:
@@ -197,11 +195,12 @@ class ThresholdDisplay(Stored, PlotData):
         ----------
         ax : matplotlib.axes.Axes, optional
             Where to draw. The default is a new figure.
-        kind : {"auto", "metric", "precision_recall", "labels", "scores"}, default="auto"
+        kind : {"auto", "metric", "precision_recall", "labels", "scores", "population"}, default="auto"
             ``"metric"`` is the metric against the threshold, ``"precision_recall"`` the trade-off between
             the two, and ``"labels"`` each label, class or segment before and after tuning. ``"scores"`` is the view of
             grades and of undecided rows: each class's scores, cut by the thresholds. ``"auto"`` is that for those
-            forms, ``"metric"`` for a single threshold, and else ``"labels"``.
+            forms, ``"metric"`` for a single threshold, and else ``"labels"``. With a `population` it is
+            ``"population"``: the labelled rows, and the curve through them, among all the scores.
         name : str, optional
             The name of the curve in the legend, to tell several models on one `ax` apart.
         **kwargs : dict
@@ -232,6 +231,12 @@ class ThresholdDisplay(Stored, PlotData):
     def _settle_kind(self, kind: str) -> str:
         """Choose the view for "auto", and refuse one that this rule lacks."""
         check_choice("kind", kind, ("auto", *DRAWINGS))
+        if self._labelled is not None and kind in ("auto", "population"):
+            return "population"
+        if kind == "population":
+            raise ValueError("kind='population' shows few labels among many scores. Pass population for it.")
+        if self._labelled is not None and self.curve is None and self.labels is None:
+            raise ValueError("Some scores have no labels, so only kind='population' can be drawn.")
         if self._spread is not None and kind in ("auto", "scores"):
             return "scores"
         if self._spread is not None or kind == "scores":

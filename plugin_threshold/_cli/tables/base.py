@@ -136,6 +136,10 @@ class Table(ABC):
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
         """Write the table in its own format, with more columns at the end."""
 
+    def extend(self, file: BinaryIO, rows: Sequence[Sequence[Any]]) -> None:
+        """Write the whole file as it is, with more rows below, for people to read. No chunk may have been read."""
+        raise ValueError(f"Rows cannot be added to {self.name}. Save it as CSV or xlsx.")
+
 
 def check_width(name: str, n_columns: int) -> None:
     """Refuse more columns than a table of scores ever has."""

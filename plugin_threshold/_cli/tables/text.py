@@ -112,6 +112,20 @@ class TextTable(Table):
                     added = ["" if index in empty else next(cells) for index in range(len(texts))]
                 out.write(self._newline.join([*map(operator.add, texts, added), ""]))
 
+    @property
+    def delimiter(self) -> str:
+        """The character between the cells."""
+        return self._dialect.delimiter
+
+    def extend(self, file: BinaryIO, rows: Sequence[Sequence[Any]]) -> None:
+        """Keep the file's own text, and add to it in its dialect. A letter that its encoding lacks becomes "?"."""
+        old = "".join(self.text)
+        new = _lines_for_people([row[: self._row_width] for row in rows], self.delimiter, self._newline)
+        encoding = self.text.encoding or "utf-8"
+        with self.text.writer(file) as out:
+            out.write(old if old.endswith(("\r", "\n")) else old + self._newline)
+            out.write(new.encode(encoding, "replace").decode(encoding))
+
     def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
         blocks = iter(self.text)
         unfinished = ""
@@ -391,6 +405,24 @@ def write_text(file: BinaryIO, batches: Iterable[Any], delimiter: str, *, n_from
             if index == 0:
                 writer.writerow(names)
             writer.writerows(zip(*columns, strict=True))
+
+
+def write_for_people(file: BinaryIO, rows: Sequence[Sequence[Any]], delimiter: str) -> None:
+    """Write rows that are to be opened in a spreadsheet. Excel takes them for UTF-8 only after a byte order mark."""
+    lines = _lines_for_people(rows, delimiter, "\r\n")
+    file.write(lines.encode("utf-8" if lines.isascii() else "utf-8-sig"))
+
+
+def _lines_for_people(rows: Sequence[Sequence[Any]], delimiter: str, newline: str) -> str:
+    """Join rows as text. No program reads these cells back, so an apostrophe can keep one from being a formula."""
+    lines = []
+    for row in rows:
+        cells = [f"'{cell}" if re.match(_FORMULA, cell) else cell for cell in map(text_of, row)]
+        line = io.StringIO()
+        # The writer quotes only the line breaks that it writes itself.
+        csv.writer(line, delimiter=delimiter).writerow(cells)
+        lines.append(line.getvalue().removesuffix("\r\n") + newline)
+    return "".join(lines)
 
 
 def _refuse_formulas(texts: ArrowArray) -> None:

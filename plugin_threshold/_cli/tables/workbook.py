@@ -96,6 +96,21 @@ class WorkbookTable(Table):
 
         _write_sheet(file, self._sheet.title, rows())
 
+    def extend(self, file: BinaryIO, rows: Sequence[Sequence[Any]]) -> None:
+        """Keep every sheet with its formulas and styles, and add the rows after the last that holds anything."""
+        with _reading(self.name):
+            book = openpyxl.load_workbook(self._file, rich_text=True)
+        sheet = book[self._sheet.title]
+        last_row = max(cell.row for cells in sheet.iter_rows() for cell in cells if cell.value is not None)
+        for number, row in enumerate(rows, last_row + 1):
+            for column, value in enumerate(row, 1):
+                new = _new_cell(sheet, _for_people(value), None)
+                if new is not None:
+                    sheet.cell(number, column, new.value).data_type = new.data_type
+            # A filter may have hidden the empty rows.
+            sheet.row_dimensions[number].hidden = False
+        book.save(file)
+
     def _chunks(self, positions: Sequence[int], purpose: Purpose) -> Iterator[Chunk]:
         is_written_again = purpose != "read"
         all_rows = self._with_stored_values(None if is_written_again else positions)
@@ -185,6 +200,20 @@ def write_workbook(file: BinaryIO, batches: Iterable[Any], *, has_types: bool) -
                 yield [(cell_value(value), None) for value in values]
 
     _write_sheet(file, "decisions", rows())
+
+
+def write_for_people(file: BinaryIO, rows: Sequence[Sequence[Any]]) -> None:
+    """Write rows that are to be opened in a spreadsheet."""
+    _write_sheet(file, "labels", ([(_for_people(value), None) for value in row] for row in rows))
+
+
+def _for_people(value: Any) -> Any:
+    """Turn text into a number if it is safely one, and drop what a sheet cannot hold. No program reads it back."""
+    if not isinstance(value, str):
+        return value
+    if _SAFE_NUMBER.fullmatch(value):
+        return Decimal(value)
+    return _ILLEGAL.sub(" ", value)[: _MAX_TEXT // 2]
 
 
 def _write_sheet(file: BinaryIO, title: str, rows: Iterable[Sequence[tuple[Any, str | None]]]) -> None:

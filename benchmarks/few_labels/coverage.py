@@ -1,0 +1,58 @@
+"""How often the 95% interval from 200 labels covers the rule's value on the whole pool."""
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from benchmarks.common import parser, write_table
+from benchmarks.few_labels.pools import SUPG, evenly_by_score, load_pools, sampled, true_value
+from plugin_threshold import assess_threshold
+
+BUDGET = 200
+METRICS = ("f1", "mcc")
+DESIGNS = ("`LabelSampler`", "evenly by score")
+
+
+def outcomes(y, scores, design, n_draws, seed):
+    """The coverage, the mean width and the mean error of the metric, and the coverage of precision and recall."""
+    random = np.random.default_rng(seed)
+    results = []
+    for draw in range(n_draws):
+        metric = METRICS[draw % len(METRICS)]
+        if design == DESIGNS[0]:
+            found = sampled(y, scores, metric, int(random.integers(2**31)), budget=BUDGET, direction="higher").assess()
+        else:
+            rows = evenly_by_score(scores, BUDGET, random)
+            found = assess_threshold(y[rows], scores[rows], metric, population=scores, direction="higher", pos_label=1)
+        low, high = found.interval
+        true = true_value(metric, y, scores, found.threshold)
+        table = found.table(["precision", "recall"])
+        rates = np.array([true_value(name, y, scores, found.threshold) for name in table["metric"]])
+        covers_rates = (np.array(table["low"]) - 1e-9 <= rates) & (rates <= np.array(table["high"]) + 1e-9)
+        results.append([low - 1e-9 <= true <= high + 1e-9, high - low, abs(found.estimate - true), *covers_rates])
+    return np.mean(results, axis=0)
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--draws", type=int, default=60, help="for each pool and design")
+    arguments.add_argument("--jobs", type=int, default=1)
+    args = arguments.parse_args()
+    pools = load_pools(args.data)
+
+    rows = []
+    for design in DESIGNS:
+        jobs = (delayed(outcomes)(*pool, design, args.draws, seed) for seed, pool in enumerate(pools.values()))
+        results = dict(zip(pools, Parallel(args.jobs)(jobs), strict=True))
+        print("lowest:", *(f"{key} {results[key][0]:.0%};" for key in sorted(pools, key=lambda k: results[k][0])[:6]))
+        groups = {"binary sets": [key for key in pools if key[0] not in SUPG]}
+        groups |= {f"`{name}`": [(name, "supg")] for name in SUPG}
+        for name, keys in groups.items():
+            covered, width, error, precision, recall = np.transpose([results[key] for key in keys])
+            shares = [f"{share:.1%}" for share in (covered.mean(), covered.min(), precision.mean(), recall.mean())]
+            rows.append([design, name, *shares[:2], np.median(width), np.median(error), *shares[2:]])
+    header = ["labels", "pools", "covers", "lowest pool", "width", "error", "covers precision", "covers recall"]
+    write_table(args.out, "few-labels-coverage", header, rows)
+
+
+if __name__ == "__main__":
+    main()

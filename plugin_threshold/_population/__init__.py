@@ -1,0 +1,1 @@
+"""Few labels, chosen by their score, that stand for many rows."""
