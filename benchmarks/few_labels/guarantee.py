@@ -13,7 +13,7 @@ BUDGET = 400
 TARGET = 0.8
 CONFIDENCE = 0.9
 CONSTRAINT = f"precision >= {TARGET}"
-CUTS_OF_BARGAIN = (20, 100, 200, 500, 1000)
+CUTS_OF_BARGAIN = (20, 100, 500, 1000, 2000)
 POOLS = [
     *(("letter", model) for model in MODELS[:4]),
     *(("ap_pageblocks", model) for model in ("logistic", "boosting", "forest")),

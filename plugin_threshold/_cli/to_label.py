@@ -9,8 +9,8 @@ import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
@@ -86,15 +86,11 @@ def read_filled(path: str, label: str, score: str, scores: Array, seal: Seal, op
     """Read the file as it was saved, and check each row against the `scores`. `label` and `score` name its columns."""
     if not os.path.exists(path):
         return Filled([], {})
-    try:
-        with open_table(path, {"id": [TICKET], "label": [label]}, options) as table:
-            has_score = Header(table.header).has(score)
-            if has_score:
-                table.choose({"shown": [score]})
-            lines = _lines_of(table)
-    except ValueError as error:
-        # The readers name the flag that is for the scores.
-        raise ValueError(str(error).replace("--encoding", "--label-encoding")) from None
+    with _opened(path, label, options) as table:
+        has_score = Header(table.header).has(score)
+        if has_score:
+            table.choose({"shown": [score]})
+        lines = _lines_of(table)
     (ticket_column,) = table.chosen["id"]
     (label_column,) = table.chosen["label"]
 
@@ -111,12 +107,22 @@ def add_rows(path: str, header: Sequence[str], rows: list[list[Any]], options: R
     # The old file closes first, so that the new one can take its place on any system.
     with replacing(path) as scratch, open(scratch, "wb") as file:
         if os.path.exists(path):
-            with open_table(path, {"id": [TICKET], "label": [header[-1]]}, options) as table:
+            with _opened(path, header[-1], options) as table:
                 table.extend(file, _in_order_of(table.header, header, rows))
         elif suffix == workbook.SUFFIX:
             workbook.write_for_people(file, [list(header), *rows])
         else:
             text.write_for_people(file, [list(header), *rows], "\t" if suffix == ".tsv" else delimiter)
+
+
+@contextmanager
+def _opened(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
+    try:
+        with open_table(path, {"id": [TICKET], "label": [label]}, options) as table:
+            yield table
+    except ValueError as error:
+        # The readers name the flag that is for the scores.
+        raise ValueError(str(error).replace("--encoding", "--label-encoding")) from None
 
 
 def _lines_of(table: Table) -> list[_Line]:

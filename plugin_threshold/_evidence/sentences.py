@@ -321,8 +321,8 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     if _lacks_unflagged_rows(tuned, findings):
         cautions.append(
             "The rule says no to nothing that is labelled here. If only its alerts were labelled, they show its "
-            "precision, but recall cannot be told from them. Label a random sample of the other rows too, and weight "
-            "each row by how many it stands for."
+            "precision, but recall cannot be told from them. Label some of the other rows too, and pass the scores of "
+            f"all rows as {argument('population')}."
         )
     if _lacks_labels(tuned, findings):
         cautions.append(_on_gaps(tuned))

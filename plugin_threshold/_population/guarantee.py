@@ -21,7 +21,7 @@ from .._counts.cuts import sum_below, sum_from
 from .._errors import InfeasibleError, argument
 from .._types import Array
 from ..metrics._constraints import Constraint
-from ..metrics._guarantee import fewest_trials, rate_of
+from ..metrics._guarantee import fewest_trials, rate_of, walk
 from ..metrics._objective import Constraints
 from .pool import Pool
 from .rounds import N_CURVES
@@ -29,6 +29,8 @@ from .rounds import N_CURVES
 _SHARE_TO_EXPLORE = 0.25
 # The window is wide enough for this share of the curves.
 _WINDOW_QUANTILE = 0.75
+# The tests start at these shares of the window. Smaller windows hold too few of the fresh rows to pass.
+_STARTS = np.array([0.25, 0.5])
 # A sample often has fewer rows of a class than expected.
 _MARGIN = 1.25
 
@@ -195,33 +197,16 @@ class Guarantee:
         """Pass ever wider windows, up to the first that fails."""
         pool = explored.pool
         edges = pool.fine_edges
-        passed = np.zeros(len(edges), dtype=bool)
-        if len(fresh.asked) == 0 or len(pool.labelled) == 0:
-            return passed
-        size = target.in_windows(np.diff(edges))
-        order = np.argsort(size)
-        order = order[size[order] >= self._first_window(target, explored, len(fresh.asked))]
-
+        if len(fresh.asked) == 0:
+            return np.zeros(len(edges), dtype=bool)
         # Past the last fresh row, the sample may not be an even one.
         if target.trials == "pp":
             is_sampled = edges >= pool.starts_of(fresh.asked).min()
         else:
             is_sampled = edges <= pool.ends_of(fresh.asked).max()
-        would_pass = is_sampled & (_test_windows(target, explored, fresh) <= target.alpha)
-        passed[order] = np.logical_and.accumulate(would_pass[order])
-        return passed
-
-    def _first_window(self, target: Target, explored: Round, n_fresh: int) -> float:
-        """Give the size of the window that the earlier labels make likeliest to pass."""
-        pool = explored.pool
-        first, stop = self.window(pool, explored.asked, n_fresh)
-        size = target.in_windows(np.diff(pool.curve_edges))
-        n_free = target.in_windows(pool.bins(pool.curve_edges).unlabelled)
-        is_inside = (size > 0) & (size <= stop - first)
-        noise = _noise(target, n_free, n_fresh / n_free[is_inside].max(initial=1))
-        spare = self._spare(target, pool)
-        z = spare.mean(axis=0) / np.hypot(spare.std(axis=0), noise).clip(1)
-        return size[np.where(is_inside, z, -np.inf).argmax()]
+        p_values = np.where(is_sampled, _test_windows(target, explored, fresh), 1.0)
+        first, stop = self.window(explored.pool, explored.asked, len(fresh.asked))
+        return walk(p_values, target.in_windows(np.diff(edges)), _STARTS * (stop - first), target.alpha)
 
 
 def _fresh_labels_needed(target: Target, scores: Array, *, from_all_rows: bool) -> tuple[float, str]:

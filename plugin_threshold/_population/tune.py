@@ -146,11 +146,11 @@ def _tune_beside_gaps(expected: Expected, plan: Plan) -> ThresholdResult:
             candidates.append(result_for(population, plan, find_in(expected, rows, plan)))
         except InfeasibleError as error:
             errors.append(error)
-    # Flagging every row surely has a high recall, but that is no finding.
-    founded = [each for each in candidates if not np.isnan(each.value) or _is_among_labels(each.rule, population)]
-    sure = [result for result in founded if _surely_meets_targets(result.rule, expected, plan)]
+    sure = [result for result in candidates if _surely_meets_targets(result.rule, expected, plan)]
 
-    for result in sure:
+    # Flagging every row surely has a high recall, but that is no finding.
+    founded = [result for result in sure if not np.isnan(result.value) or _is_among_labels(result.rule, population)]
+    for result in founded:
         if not any(_is_beaten(result.rule, other.rule, rows, plan) for other in sure for rows in extremes):
             if np.isnan(result.value):
                 warn(

@@ -194,19 +194,7 @@ class _BinomialTest:
         if self.rate.is_monotone:
             return p_value <= self.alpha
 
-        # A walk from few trials to many ends at its first failure, so several walks share alpha.
-        order = np.argsort(self.trials, kind="stable")
-        starts = self._starts()
-        _, *walks = np.split(order, np.searchsorted(self.trials[order], starts))
-        passed = np.zeros(len(order), dtype=bool)
-        level = 0.0
-        for cuts in walks:
-            level += self.alpha / len(starts)
-            passed[cuts] = np.logical_and.accumulate(p_value[cuts] <= level)
-            # A walk that is still going hands its share on to the next (Wiens's fallback procedure).
-            if not passed[cuts].all():
-                level = 0.0
-        return passed
+        return walk(p_value, self.trials, self._starts(), self.alpha)
 
     def unsettled(self, bins: Array) -> Array:
         """Mark the bins whose inner cuts may fare differently. Bin i lies between the cuts i and i + 1."""
@@ -264,6 +252,24 @@ class _BinomialTest:
         """Say where the walks start: at doubling numbers of trials, which do not depend on the labels."""
         n_walks = max(1, int(math.log2(self.n_rows / fewest_trials(self.target, self.alpha))))
         return fewest_trials(self.target, self.alpha / n_walks) * 2 ** np.arange(n_walks)
+
+
+def walk(p_values: Array, sizes: Array, starts: Array, alpha: float) -> Array:
+    """Mark the cuts that pass when they are tested in the order of their sizes, from each of some ascending `starts`.
+
+    A walk ends at its first failure, so several walks share alpha.
+    """
+    order = np.argsort(sizes, kind="stable")
+    _, *walks = np.split(order, np.searchsorted(sizes[order], starts))
+    passed = np.zeros(len(order), dtype=bool)
+    level = 0.0
+    for cuts in walks:
+        level += alpha / len(starts)
+        passed[cuts] = np.logical_and.accumulate(p_values[cuts] <= level)
+        # A walk that is still going hands its share on to the next (Wiens's fallback procedure).
+        if not passed[cuts].all():
+            level = 0.0
+    return passed
 
 
 def fewest_trials(target: float, alpha: float) -> int:

@@ -38,7 +38,7 @@ class SmoothSearch(Search):
     counts. Constraints still hold on the observed rows. With a threshold per label, or a weight per
     class, rare ones borrow from the curve of all the others.
 
-    A function of labels is never smoothed, and nor are classes that a threshold separates perfectly.
+    A black box is never smoothed, and nor are classes that a threshold separates perfectly.
     Weights that are whole multiples of one unit count as that many rows. Others show importance, not extra rows.
     """
 

@@ -18,7 +18,7 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize(("page", "n_commands"), [("command-line.md", 6), ("cases/file.md", 2)])
+@pytest.mark.parametrize(("page", "n_commands"), [("command-line.md", 7), ("cases/file.md", 2)])
 def test_sessions(command, page, n_commands):
     pytest.importorskip("matplotlib")
     for name, content in FILES.items():
@@ -42,7 +42,7 @@ def test_the_readme(command):
 
 def test_every_flag_is_described(command):
     usage = make_parser().format_help() + "".join(
-        command(name, "--help").out for name in ("tune", "apply", "assess", "compare", "choose")
+        command(name, "--help").out for name in ("tune", "apply", "assess", "compare", "choose", "sample")
     )
     flags = set(re.findall(r"--[a-z-]+", usage)) - {"--help", "--version", "--minimise"}
     assert flags == set(re.findall(r"--[a-z][a-z-]+", PAGE))

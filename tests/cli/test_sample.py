@@ -64,7 +64,12 @@ def test_rows_are_added_to_the_file_as_it_was_saved(command, sample, dialect):
     command(*sample())
     fill(read()).to_csv("todo.csv", index=False, **dialect)
     before = Path("todo.csv").read_bytes()
-    assert command.json(*sample())["n_added"] == 12
+    named = ()
+    if dialect.get("encoding") == "cp1252":
+        # So few words do not show their encoding.
+        assert "--label-encoding" in command.error(*sample())
+        named = ("--label-encoding", "cp1252")
+    assert command.json(*sample(*named))["n_added"] == 12
     assert Path("todo.csv").read_bytes().startswith(before)
     frame = read(**dialect)
     assert frame.p.tolist() == S[frame.id].tolist()

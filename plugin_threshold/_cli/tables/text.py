@@ -121,6 +121,7 @@ class TextTable(Table):
         """Keep the file's own text, and add to it in its dialect. A letter that its encoding lacks becomes "?"."""
         old = "".join(self.text)
         new = _lines_for_people([row[: self._row_width] for row in rows], self.delimiter, self._newline)
+        self.require_known_encoding(text_of(cell) for row in rows for cell in row)
         encoding = self.text.encoding or "utf-8"
         with self.text.writer(file) as out:
             out.write(old if old.endswith(("\r", "\n")) else old + self._newline)
