@@ -12,14 +12,16 @@ from .._population.population import Population
 from .._types import Array
 from ..forms._words import show_number
 from .axis import Axis, choose_axis
-from .style import GREY, shorten, style_axes
+from .style import GREEN, GREY, shorten, style_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-_MOST_SEGMENTS = 4
+_OTHER_COLORS = ("#d9730d", GREEN, "#9b51a6")
+_MOST_SEGMENTS = 1 + len(_OTHER_COLORS)
 _CURVES_IN_A_BAND = 1000
+_FINE_BINS_IN_A_POINT = 3
 _BARS = 40
 # The labels stand in strips of this height, above and below the probabilities.
 _STRIP = 0.07
@@ -81,13 +83,14 @@ def labelled_of(tuned: TunedRuleOnSample, population: Population, level: float |
 
 def _curve_of(pool: Pool, level: float | None, random: np.random.Generator) -> dict[str, Any]:
     """Give the curve of one pool and its band, at the upright score in the middle of each of its bins."""
-    edges = pool.curve_edges
+    edges = np.append(pool.fine_edges[:-1:_FINE_BINS_IN_A_POINT], len(pool))
     middles = (edges[:-1] + edges[1:]) // 2
-    hidden = np.where(pool.in_gap(middles), np.nan, 0.0)
-    curve = {"scores": pool.scores[middles].astype(np.float64), "rate": pool.curve.mean() + hidden}
+    rates = {"rate": pool.curve.mean()}
     if level is not None:
-        low, high = percentile_interval(pool.curve.draw(_CURVES_IN_A_BAND, random), (1 - level) / 2)
-        curve |= {"low": low + hidden, "high": high + hidden}
+        rates["low"], rates["high"] = percentile_interval(pool.curve.draw(_CURVES_IN_A_BAND, random), (1 - level) / 2)
+    curve = {"scores": pool.scores[middles].astype(np.float64)}
+    for name, values in rates.items():
+        curve[name] = np.where(pool.in_gap(middles), np.nan, pool.between_edges(values, edges))
     return curve
 
 
@@ -95,7 +98,8 @@ def draw_labelled_rows(data: Labelled, ax: "Axes", style: dict[str, Any]) -> "Li
     """Draw each curve with its band and threshold, the labels above and below, and all rows as bars behind."""
     axis = data.axis.apply(ax)
     _draw_all_rows(data, ax)
-    lines = [_draw_curve(curve, data.level, axis, ax, {} if at else style) for at, curve in enumerate(data.curves)]
+    styles = [style, *({"color": color} for color in _OTHER_COLORS)]
+    lines = [_draw_curve(curve, data.level, axis, ax, own) for curve, own in zip(data.curves, styles, strict=False)]
 
     ticks: dict[str, Any] = {"marker": "|", "ls": "", "ms": 9, "mew": 1, "alpha": 0.45, "color": "black"}
     scores = np.concatenate([data.positives, data.negatives]).clip(axis.low, axis.high)
