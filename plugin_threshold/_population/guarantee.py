@@ -28,7 +28,7 @@ from .rounds import N_CURVES
 
 _SHARE_TO_EXPLORE = 0.25
 # The window is wide enough for this share of the curves.
-_WINDOW_QUANTILE = 0.75
+_WINDOW_QUANTILE = 0.9
 # The tests start at these shares of the window. Smaller windows hold too few of the fresh rows to pass.
 _STARTS = np.array([0.25, 0.5])
 # A sample often has fewer rows of a class than expected.
