@@ -149,7 +149,9 @@ def find_threshold(
         pos_label=pos_label,
     )
     with verbosely(verbose, "Tuning"):
-        if y_true is None and population is None:
+        if y_true is None:
+            if population is not None:
+                raise ValueError("population goes with labels. Without any, pass all the scores as y_score.")
             return tune_without_labels(inputs, options)
         if population is not None:
             sample, plan = read_for_tuning(inputs, options)

@@ -20,7 +20,7 @@ from ._population.guarantee import Guarantee, Round
 from ._population.pool import Pool, sort_upright
 from ._population.population import Population, check_plan_for_population
 from ._population.rounds import choose_ranks, draw_evenly, indices_of, rows_at
-from ._population.tune import tune_population, tune_within
+from ._population.tune import check_labels, tune_population, tune_within
 from ._rule.result import ThresholdResult
 from ._stored import State, Stored
 from ._tuning.functions import with_formula
@@ -213,7 +213,7 @@ class LabelSampler(Stored):
 
         is_fresh = n_to_explore <= 0
         if is_fresh:
-            first, stop = guarantee.window(pool, taken, n_left)
+            first, stop = guarantee.window(Round(pool, taken), n_left)
             indices = draw_evenly(first, stop, taken, n_left, random)
         elif guarantee.needs_all_rows:
             indices = draw_evenly(0, len(pool), taken, n_to_explore, random)
@@ -226,11 +226,12 @@ class LabelSampler(Stored):
         indices = random.permutation(indices)
         self._rounds.append(_Asked(rows_at(indices, pool, self._scores, plan.direction), indices, is_fresh))
 
-    def _resume(self, rows: Array, *, is_fresh: bool) -> None:
+    def _resume(self, rows: list[int], *, is_fresh: bool) -> None:
         """Add a round that an earlier sampler drew from the same scores."""
         plan = self._plan()
-        indices = indices_of(rows, self._pool([], plan.task), self._scores, plan.direction)
-        self._rounds.append(_Asked(rows, indices, is_fresh))
+        positions = np.array(rows, np.intp)
+        indices = indices_of(positions, self._pool([], plan.task), self._scores, plan.direction)
+        self._rounds.append(_Asked(positions, indices, is_fresh))
 
     def _tune(self, population: Population, plan: Plan) -> ThresholdResult:
         guarantee = Guarantee(plan.objective.constraints, self._seed)
@@ -238,9 +239,11 @@ class LabelSampler(Stored):
             return tune_population(population, plan)
         explored = self._as_round([each for each in self._rounds if not each.is_fresh], plan.task)
         fresh = self._as_round([each for each in self._rounds if each.is_fresh], plan.task)
+        check_labels(population, plan)
         allowed = guarantee.allowed(explored, fresh)
         if not allowed.any():
-            raise InfeasibleError(guarantee.why_not(n_to_come=self._budget - len(self._labels)))
+            n_to_come = len(self._waiting()) if len(fresh.asked) else self._budget - len(self._labels)
+            raise InfeasibleError(guarantee.why_not(n_to_come, has_fresh_round=len(fresh.asked) > 0))
         return tune_within(population, plan, allowed)
 
     def _plan(self) -> Plan:

@@ -22,8 +22,8 @@ from .tables.values import text_of
 _MOST_SPELLINGS = 100
 # A null is missing even among tags, where an empty cell is not.
 _NULL = "\\N"
-_PRESENT = {1, "true", "t", "yes", "y"}
-_ABSENT = {0, "false", "f", "no", "n"}
+PRESENT = {1, "true", "t", "yes", "y"}
+ABSENT = {0, "false", "f", "no", "n"}
 # From the surest to the least sure, since a tag may hold a comma or a space.
 _TAG_SEPARATORS = (r"[;|]", r"[;|,]", r"[;|,\s]")
 _LIST = re.compile(r"[\[{(](.*)[]})]", re.DOTALL)
@@ -115,10 +115,10 @@ class LabelReader(ColumnReader):
     def index_among(self, classes: Array) -> Array:
         """Give the index of each row's class among those of a rule. Yes and true also stand for 1, and so on."""
         index: dict[Any, int] = {class_key(label): place for place, label in enumerate(classes.tolist())}
-        present = index.keys() & _PRESENT
-        absent = index.keys() & _ABSENT
+        present = index.keys() & PRESENT
+        absent = index.keys() & ABSENT
         if len(index) == 2 and present and absent:
-            index = dict.fromkeys(_PRESENT, index[present.pop()]) | dict.fromkeys(_ABSENT, index[absent.pop()])
+            index = dict.fromkeys(PRESENT, index[present.pop()]) | dict.fromkeys(ABSENT, index[absent.pop()])
 
         for found in self._found():
             with_point = str(found.key).replace(",", ".")  # the grade 2,5 is 2.5
@@ -136,14 +136,14 @@ class LabelReader(ColumnReader):
     def presence(self) -> Array:
         """Say which rows have the label, for one of several label columns."""
         for found in self._found():
-            if found.key not in _PRESENT | _ABSENT and not self._is_ignored(found.spelling):
+            if found.key not in PRESENT | ABSENT and not self._is_ignored(found.spelling):
                 raise self.column.fault(
                     found.first_row,
                     f"{quote(found.spelling)} does not say whether the row has this label. "
                     "With several label columns, write 1 and 0, yes and no, or true and false. "
                     "If it means unknown, pass it as --ignore-label.",
                 )
-        return self._rows_of(_PRESENT)
+        return self._rows_of(PRESENT)
 
     def unknown(self) -> Array:
         """Say which rows have the value that means unknown."""
@@ -154,7 +154,7 @@ class LabelReader(ColumnReader):
         if self.ignored is None:
             return False
         key = class_key(self.ignored)
-        if key in _PRESENT | _ABSENT:
+        if key in PRESENT | ABSENT:
             raise ValueError(f"--ignore-label {quote(self.ignored)} means yes or no. Name what means unknown.")
         is_missing = spelling == _NULL or class_key(spelling) in MISSING
         return class_key(spelling) == key or (key in MISSING and is_missing)

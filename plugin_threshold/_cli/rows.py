@@ -24,6 +24,7 @@ from .saved_rule import score_order
 from .tables.base import ArrowArray, Column, Table
 from .tables.files import open_table, require_workbook
 from .tasks import labels_for_rule, labels_of_file
+from .to_label import is_ticket
 from .totals import Totals
 
 FURTHER = ("weight", "group", "segment")
@@ -65,6 +66,11 @@ def read_rows(arguments: Namespace, rule: DecisionRule | None = None, *, of_mode
     """Read the columns that the flags name, as any `rule` takes them. With `of_models`, each score is a model's own."""
     has_classes = arguments.form == "grades" if rule is None else rule.kind == "multiclass"
     readers, totals, n_read, file = _read_files(arguments, graded=has_classes)
+    if getattr(arguments, "population", None) is None and any(map(is_ticket, totals.last_cells)):
+        raise ValueError(
+            f"The rows of {file} were chosen by sample, so their own counts would mislead. Run sample again for the "
+            "rule, or give tune or assess the file of all scores as --population."
+        )
     label_readers = readers["label"]
     score_readers = readers["score"]
     names = [reader.column.name for reader in score_readers]

@@ -1,12 +1,11 @@
 """``sample``: write the next rows to label and, when the budget is spent, give the rule."""
 
+import copy
 import os
 from argparse import Namespace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from .._errors import check_share
 from .._inputs.names import class_key, plain
@@ -25,7 +24,7 @@ from .tables.files import open_table, split_suffix
 from .tables.text import TextTable
 from .tables.values import values_of
 from .tables.workbook import SUFFIX
-from .to_label import TICKET, Filled, Seal, Ticket, add_rows, check_format, read_filled
+from .to_label import TICKET, Filled, Seal, Ticket, add_rows, check_format, meaning_of, read_filled
 
 
 def run(arguments: Namespace) -> None:
@@ -59,6 +58,8 @@ def run(arguments: Namespace) -> None:
         _resume(sampler, filled, arguments.output)
         waiting = sampler.ask()
     if len(waiting) == 0:
+        if len(sampler.labels) < sampler._budget:
+            say("note", "The last round of a guarantee is drawn only once, so a larger --budget adds no rows.")
         _finish(sampler, pool, arguments)
         return
 
@@ -85,9 +86,9 @@ def _as_typed(pos_label: str | None, filled: Filled) -> Any:
     """Spell --pos-label as the labels do."""
     if pos_label is None:
         return None
+    spellings = {meaning_of(label): label for label in filled.labels.values() if label is not None}
     key = class_key(pos_label)
-    spellings = {class_key(label): label for label in filled.labels.values() if label is not None}
-    return spellings.get(key, key if isinstance(key, int) else pos_label)
+    return spellings.get(meaning_of(pos_label), key if isinstance(key, int) else pos_label)
 
 
 def _resume(sampler: LabelSampler, filled: Filled, file: str) -> None:
@@ -98,22 +99,31 @@ def _resume(sampler: LabelSampler, filled: Filled, file: str) -> None:
     if len(in_file) < len(filled.tickets) or any(len(own) > own[0].size for own in rounds.values()):
         raise ValueError(f"{file} has rows from two separate runs of sample. Keep those of one run in it.")
 
+    has_fresh_round = any(ticket.is_fresh for ticket in filled.tickets)
     for number in range(1, max(rounds, default=0) + 1):
         tickets = rounds.get(number, [])
         rows = [ticket.row for ticket in tickets]
-        if tickets and len(tickets) == tickets[0].size:
-            sampler._resume(np.array(rows), is_fresh=tickets[0].is_fresh)
-        else:
-            # Deleted rows come back, if the same labels lead to the same round.
-            again = set(sampler.ask().tolist())
-            has_its_size = len(sampler._rounds) == number and all(len(again) == ticket.size for ticket in tickets)
-            if not has_its_size or again & in_file != set(rows):
+        is_fresh = any(ticket.is_fresh for ticket in tickets)
+        if not tickets or len(tickets) < tickets[0].size:
+            whole = _draw_again(sampler, tickets, in_file)
+            if whole is None and has_fresh_round:
                 raise ValueError(
-                    f"{file} lacks rows of round {number}, which cannot be drawn again. Put them back from an "
-                    "earlier copy, and type ? for any that nobody can label."
+                    f"{file} lacks rows of round {number}, which cannot be drawn again, and the guarantee needs them. "
+                    "Put them back from an earlier copy, or get an estimate from these labels with tune --population."
                 )
+            rows = whole or rows
+        sampler._resume(rows, is_fresh=is_fresh)
         told = [row for row in rows if row in filled.labels]
         sampler.tell(told, [filled.labels[row] for row in told])
+
+
+def _draw_again(sampler: LabelSampler, left: list[Ticket], in_file: set[int]) -> list[int] | None:
+    """Give all the rows of the next round, of which only some are `left`. None if it now comes out differently."""
+    if sampler._waiting():
+        return None
+    rows = copy.deepcopy(sampler).ask().tolist()
+    is_the_same = all(len(rows) == ticket.size for ticket in left) and in_file & {*rows} == {each.row for each in left}
+    return list(rows) if is_the_same else None
 
 
 def _tickets_of(sampler: LabelSampler) -> list[Ticket]:

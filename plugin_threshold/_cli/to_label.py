@@ -5,18 +5,21 @@ the scores, its round, the size of that round, and a checksum that ties those to
 the fresh one of a guarantee, whose checksum takes in the target too.
 """
 
+import io
 import os
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
 from .._files import replacing
+from .._inputs.labels import CONVENTIONAL_PAIRS
 from .._inputs.names import class_key, plain
 from .._types import Array
+from .labels import ABSENT, PRESENT
 from .messages import quote
 from .names import Header
 from .tables import text, workbook
@@ -101,13 +104,27 @@ def read_filled(path: str, label: str, score: str, scores: Array, seal: Seal, op
     return Filled([*dict.fromkeys(tickets)], labels, any("," in line.score for line in lines))
 
 
+def meaning_of(label: Any) -> int | str:
+    """Give what all spellings of a class share. Over several days, people type 1, yes and TRUE for the same thing."""
+    key = class_key(label)
+    if key in PRESENT:
+        return "yes"
+    return "no" if key in ABSENT else key
+
+
+def is_ticket(cell: str) -> bool:
+    """Say whether a cell shows that `sample` chose its row."""
+    return _TICKET.fullmatch(cell.strip()) is not None
+
+
 def add_rows(path: str, header: Sequence[str], rows: list[list[Any]], options: ReadOptions, delimiter: str) -> None:
     """Start the file with this `delimiter`, or add rows below all that it holds. The `header` ends in the label."""
     suffix, _ = split_suffix(path)
     # The old file closes first, so that the new one can take its place on any system.
     with replacing(path) as scratch, open(scratch, "wb") as file:
         if os.path.exists(path):
-            with _opened(path, header[-1], options) as table:
+            # Any note on its layout was printed when it was read.
+            with redirect_stderr(io.StringIO()), _opened(path, header[-1], options) as table:
                 table.extend(file, _in_order_of(table.header, header, rows))
         elif suffix == workbook.SUFFIX:
             workbook.write_for_people(file, [list(header), *rows])
@@ -146,15 +163,15 @@ def _read_tickets(lines: list[_Line], column: Column, seal: Seal) -> list[Ticket
     if not invalid:
         return [ticket for ticket, _ in read if ticket is not None]
 
+    # Which tickets fail shows the cause: all those of the fresh round, all of the file, or only some.
     line, ticket = invalid[0]
-    fresh = [is_valid for each, is_valid in read if each is not None and each.is_fresh]
-    is_all_fresh = len(invalid) == len(fresh) and not any(fresh)
-    if ticket is not None and is_all_fresh:
-        cause = "the scores or the guarantee are not those" if len(fresh) == len(lines) else "the guarantee is not that"
+    fresh_lines = [each for each, (own, _) in zip(lines, read, strict=True) if own is not None and own.is_fresh]
+    if [each for each, _ in invalid] == fresh_lines:
+        assert ticket is not None
         raise ValueError(
-            f"In {column.file}, {cause} for which round {ticket.round} was drawn. Pass the same file, --constraint, "
-            "--confidence and --direction as then. For another target, these labels give an estimate with tune "
-            "--population."
+            f"In {column.file}, round {ticket.round} was drawn for another guarantee, or from other scores. Pass the "
+            "same file, --constraint, --confidence and --direction as then. For another target, these labels give an "
+            "estimate with tune --population."
         )
     if ticket is not None and len(invalid) == len(lines):
         raise ValueError(
@@ -192,14 +209,20 @@ def _read_labels(lines: list[_Line], tickets: list[Ticket], column: Column) -> d
     spellings = Counter(line.label for line, _ in typed if class_key(line.label) not in MISSING)
     classes: dict[Any, Any] = {}
     for spelling, _ in spellings.most_common():
-        key = class_key(spelling)
-        classes.setdefault(key, key if isinstance(key, int) else spelling)
+        classes.setdefault(meaning_of(spelling), spelling)
+    if (
+        classes.keys() >= {"yes", "no"}
+        and (class_key(classes["no"]), class_key(classes["yes"])) not in CONVENTIONAL_PAIRS
+    ):
+        classes |= {"yes": "yes", "no": "no"}
+    if all(isinstance(class_key(spelling), int) for spelling in list(classes.values())[:2]):
+        classes = {meaning: class_key(spelling) for meaning, spelling in classes.items()}
     first_two = list(classes.values())[:2]
 
     labels: dict[int, Any] = {}
     first_lines: dict[int, _Line] = {}
     for line, ticket in typed:
-        label = classes.get(class_key(line.label))
+        label = classes.get(meaning_of(line.label))
         if label is not None and label not in first_two:
             raise column.fault(
                 line.number,

@@ -38,7 +38,7 @@ class Totals:
         self._sum: Array = np.zeros(1)
         self._are_whole = True
         self._last = self._largest = _Row(0, self._sum, self._sum)
-        self._last_cells: Sequence[str] = ()
+        self.last_cells: Sequence[str] = ()
         self._top_two: Array = np.zeros(2)
 
     def see(self, chunk: Chunk, scores: Array) -> None:
@@ -56,7 +56,7 @@ class Totals:
         self._sum = self._sum + scores.sum(axis=0, dtype=np.float64)
         self._are_whole = self._are_whole and bool((scores == scores.round()).all())
         self._last = _Row(chunk.rows[-1], scores[-1], self._sum - scores[-1])
-        self._last_cells = chunk.last_row
+        self.last_cells = chunk.last_row
 
     def refuse_if_found(self) -> None:
         """Refuse a row that sums up the others, once all have been seen."""
@@ -68,7 +68,7 @@ class Totals:
     def _is_last_marked_as_totals(self) -> bool:
         """Say whether the last row has the name of totals, or none at all, and its scores bear that out."""
         last = self._last
-        cells = self._last_cells
+        cells = self.last_cells
         if self.n_rows < 3 or not last.scores.any():
             return False
         words = next((cell for cell in cells if any(map(str.isalpha, cell))), "")

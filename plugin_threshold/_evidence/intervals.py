@@ -50,6 +50,8 @@ class Evaluator:
         self.sample = sample
         self.decisions = decisions
         self.n_rare = _count_rare(tuned.labelled, tuned.plan)
+        if tuned.expected is not None and len(tuned.labelled) == tuned.n_rows:
+            self.n_rare = np.inf  # There is no row left to label.
         # A label with an infinite threshold is known never to be given.
         self._may_be_given = np.isfinite(tuned.rule.threshold) if sample.task.kind == "multilabel" else np.True_
         self._has_only_flagged = tuned.has_only_flagged_rows

@@ -94,8 +94,8 @@ def _on_missed(tuned: TunedRuleOnSample, missed: Estimate | None) -> str:
     if missed is None or not missed.high > _MANY_MISSED * missed.value + ENOUGH_RARE_ROWS:
         return ""
     return (
-        f" The rule should miss about {missed.value:,.0f} positives, but so few of the unflagged rows have a label "
-        f"that it could be {missed.high:,.0f}."
+        f" The rule should miss about {missed.value:,.0f} positives, but the unflagged rows have too few labels "
+        f"to rule out {missed.high:,.0f}."
     )
 
 

@@ -80,7 +80,10 @@ class Strata:
         return unlabelled / np.bincount(groups, unlabelled).clip(1)[groups]
 
     def _draw_positives(self, pseudo_rows: Array) -> Array:
-        """Draw the positives among the unlabelled rows, in shape (n_draws, n_strata)."""
+        """Draw the positives among the unlabelled rows, in shape (n_draws, n_strata).
+
+        Each class gets a gamma weight for its labels, so that their ratio is a beta draw of the stratum's rate.
+        """
         bins = self._bins
         random = np.random.default_rng(self._seed)
         n_labels = bins.positives + bins.negatives

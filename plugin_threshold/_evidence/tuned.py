@@ -227,6 +227,8 @@ def rule_on_population(
 
 def tune_and_place(inputs: Inputs, options: Options, population: Any, baseline_threshold: Any) -> TunedRuleOnSample:
     """Tune a rule as `find_threshold` does, and put it on its rows, or on any population that they stand for."""
+    if inputs.y_true is None:
+        raise ValueError("A rule cannot be judged without labels. Pass labels as y_true, or use find_threshold.")
     with noting_warnings() as noted:
         sample, plan = read_for_tuning(inputs, options)
         if population is None:

@@ -29,8 +29,10 @@ from .rounds import N_CURVES
 _SHARE_TO_EXPLORE = 0.25
 # The window is wide enough for this share of the curves.
 _WINDOW_QUANTILE = 0.9
-# The tests start at these shares of the window. Smaller windows hold too few of the fresh rows to pass.
+# The tests start at these shares of the widest window that is likely to pass. Such a window must hold this many times
+# the fewest fresh rows that could pass.
 _STARTS = np.array([0.25, 0.5])
+_TRIALS_TO_START = 2
 # A sample often has fewer rows of a class than expected.
 _MARGIN = 1.25
 
@@ -98,6 +100,12 @@ class Round(NamedTuple):
         n_asked = np.diff(np.sort(self.asked).searchsorted(edges))
         return positives, negatives, n_asked - positives - negatives
 
+    def windows(self, target: Target) -> tuple[Array, Array]:
+        """Count the rows of the window at each of the curve's edges, and those of them that were not asked for."""
+        edges = self.pool.curve_edges
+        size = target.in_windows(np.diff(edges))
+        return size, size - target.in_windows(np.diff(np.sort(self.asked).searchsorted(edges)))
+
 
 class Guarantee:
     """The constraints that need a test: none without a confidence, and never a flag rate, which the scores tell.
@@ -135,25 +143,21 @@ class Guarantee:
                     f"{argument('budget')}, relax the target, or leave {argument('confidence')} out for an estimate."
                 )
 
-    def window(self, explored: Pool, taken: Array, n_fresh: int) -> tuple[int, int]:
-        """Choose the first index and the stop of the fresh round, given the earlier labels and the rows they took."""
-        if self.needs_all_rows or len(explored.labelled) == 0:
-            return 0, len(explored)
-        edges = explored.curve_edges
-        in_windows = self.targets[0].in_windows
-        size = in_windows(np.diff(edges))
-        n_free = size - in_windows(np.diff(np.sort(taken).searchsorted(edges)))
+    def window(self, explored: Round, n_fresh: int) -> tuple[int, int]:
+        """Choose the first index and the stop of the rows that the fresh round is drawn from."""
+        pool = explored.pool
+        if self.needs_all_rows or len(pool.labelled) == 0:
+            return 0, len(pool)
+        size, n_free = explored.windows(self.targets[0])
 
-        # For each curve, find the widest window that would pass if the whole round were drawn from it.
-        would_pass = np.True_
-        for target in self.targets:
-            noise = _noise(target, n_free, n_fresh / np.maximum(n_free, 1))
-            would_pass = would_pass & (self._spare(target, explored) >= -ndtri(target.alpha) * noise)
-        wanted = np.quantile((size * would_pass).max(axis=1), _WINDOW_QUANTILE, method="higher")
+        # Each window is judged as if the whole round were drawn from it.
+        sampled_share = n_fresh / np.maximum(n_free, 1)
+        widest = np.min([self._widest_to_pass(target, explored, sampled_share) for target in self.targets], axis=0)
+        wanted = np.quantile(widest, _WINDOW_QUANTILE, method="higher")
 
         n_rows = int(size[(size >= wanted) & (n_free >= n_fresh)].min())
         if self.targets[0].trials == "pp":
-            return len(explored) - n_rows, len(explored)
+            return len(pool) - n_rows, len(pool)
         return 0, n_rows
 
     def allowed(self, explored: Round, fresh: Round) -> Array:
@@ -167,15 +171,17 @@ class Guarantee:
             allowed &= passed | _is_certain(target, explored, fresh)
         return allowed
 
-    def why_not(self, n_to_come: int) -> str:
+    def why_not(self, n_to_come: int, *, has_fresh_round: bool) -> str:
         """Word the error for labels that guarantee no threshold."""
         wanted = " and ".join(repr(target.constraint.text) for target in self.targets)
         finding = f"These labels guarantee {wanted} with confidence {self.confidence:g} at no threshold"
         if n_to_come > 0:
             return f"{finding} yet. Label the remaining {n_to_come:,} rows first."
+        if not has_fresh_round:
+            return f"{finding}, since none was drawn for a guarantee. Raise {argument('budget')} to draw some."
         return (
-            f"{finding}. The model may not reach the target, or it may take a larger budget to show that it does. "
-            f"For an estimate, tune on these labels with {argument('population')}."
+            f"{finding}. The model may not reach the target, or it may take a new start with a larger budget to show "
+            f"that it does. For an estimate, tune on these labels with {argument('population')}."
         )
 
     @property
@@ -184,29 +190,52 @@ class Guarantee:
             return 1.0
         return _SHARE_TO_EXPLORE if any(target.is_of_window for target in self.targets) else 0.0
 
-    def _spare(self, target: Target, explored: Pool) -> Array:
-        """Count the successes that the window at each of the curve's edges has to spare, in shape (curves, cuts)."""
-        bins = explored.bins(explored.curve_edges)
-        rates = explored.curve.draw(N_CURVES, np.random.default_rng(self.seed))
-        size = np.diff(explored.curve_edges)
+    def _widest_to_pass(self, target: Target, explored: Round, sampled_share: Any) -> Array:
+        """Draw curves, and give for each the widest window that should pass if this share of its rows is sampled."""
+        pool = explored.pool
+        bins = pool.bins(pool.curve_edges)
+        rates = pool.curve.draw(N_CURVES, np.random.default_rng(self.seed))
+        n_rows = np.diff(pool.curve_edges)
         positives = bins.positives + bins.unlabelled * rates
-        successes = positives if target.wants_positives else size - positives
-        return target.in_windows(successes - target.share * size)
+        successes = positives if target.wants_positives else n_rows - positives
+        spare = target.in_windows(successes - target.share * n_rows)  # (curves, cuts)
+
+        size, n_free = explored.windows(target)
+        variance = target.share * (1 - target.share) * n_free * (1 / sampled_share - 1)
+        would_pass = spare >= -ndtri(target.alpha) * np.sqrt(np.maximum(variance, 0))
+        return (size * would_pass).max(axis=1)
 
     def _walk(self, target: Target, explored: Round, fresh: Round) -> Array:
-        """Pass ever wider windows, up to the first that fails."""
+        """Pass ever wider windows, from each start up to the first that fails."""
         pool = explored.pool
         edges = pool.fine_edges
         if len(fresh.asked) == 0:
             return np.zeros(len(edges), dtype=bool)
-        # Past the last fresh row, the sample may not be an even one.
+        # A window that reaches past the last fresh row may reach past all that the round was drawn from.
         if target.trials == "pp":
             is_sampled = edges >= pool.starts_of(fresh.asked).min()
         else:
             is_sampled = edges <= pool.ends_of(fresh.asked).max()
         p_values = np.where(is_sampled, _test_windows(target, explored, fresh), 1.0)
-        first, stop = self.window(explored.pool, explored.asked, len(fresh.asked))
-        return walk(p_values, target.in_windows(np.diff(edges)), _STARTS * (stop - first), target.alpha)
+
+        # With many ties, a start may fall between two windows. It then takes the smaller.
+        size = target.in_windows(np.diff(edges))
+        sizes = np.unique(size[size > 0])
+        places = sizes.searchsorted(self._starts(target, explored, len(fresh.asked)), "right") - 1
+        return walk(p_values, size, sizes[np.unique(places.clip(0))], target.alpha)
+
+    def _starts(self, target: Target, explored: Round, n_fresh: int) -> Array:
+        """Choose the sizes of the windows at which the tests start, without a look at the fresh round's labels.
+
+        Smaller windows pass only if they are known exactly.
+        """
+        first, stop = self.window(explored, n_fresh)
+        sampled_share = n_fresh / (stop - first)
+        smallest = _TRIALS_TO_START * fewest_trials(target.share, target.alpha) / sampled_share
+        likely = float(stop - first)
+        if len(explored.pool.labelled):
+            likely = float(np.median(self._widest_to_pass(target, explored, sampled_share)))
+        return np.maximum(_STARTS * likely, smallest)
 
 
 def _fresh_labels_needed(target: Target, scores: Array, *, from_all_rows: bool) -> tuple[float, str]:
@@ -228,12 +257,6 @@ def _fresh_labels_needed(target: Target, scores: Array, *, from_all_rows: bool) 
     unit = rate_of(target.constraint).unit
     reason = f" It needs {n_trials:,} {unit} among rows that are drawn at random, and {source} {100 * share:.2g}% are."
     return _MARGIN * n_trials / max(share, 1 / len(scores)), reason
-
-
-def _noise(target: Target, n_rows: Array, sampled_share: Any) -> Array:
-    """Give the standard error of the successes among some rows, as a share of those rows estimates them."""
-    variance = target.share * (1 - target.share) * n_rows * (1 / sampled_share - 1)
-    return np.sqrt(np.maximum(variance, 0))
 
 
 def _test_windows(target: Target, explored: Round, fresh: Round) -> Array:
@@ -261,12 +284,17 @@ def _test_class(target: Target, explored: Round, fresh: Round) -> Array:
     drawn = fresh.outcomes()
     successes, failures = target.split(drawn[own], unknown=drawn[2])
 
-    # The fresh round stands for the rest of the class, which must make up for what the earlier rows lack.
+    # The fresh round stands only for the rest of the class. If the earlier rows lack some successes, the rest must have
+    # that many more than its share, and it has at least as many rows as the fresh round found.
     known = explored.outcomes()
     known_successes, known_failures = target.split(known[own], unknown=known[2])
     lack = np.maximum(target.share * (known_successes + known_failures) - known_successes, 0)
     share = np.clip(target.share + lack / max(drawn[own].sum(), 1), 0, 1)
-    return np.where(successes > 0, bdtrc(successes - 1, (successes + failures).astype(np.int64), share), 1.0)
+
+    # The draws are without replacement. The binomial tail bounds theirs only well above the mean (Uhlmann, 1966).
+    n_trials = (successes + failures).astype(np.int64)
+    is_bounded = (successes > 0) & ((successes >= share * n_trials + 1) | (failures == 0))
+    return np.where(is_bounded, bdtrc(successes - 1, n_trials, share), 1.0)
 
 
 def _is_certain(target: Target, explored: Round, fresh: Round) -> Array:

@@ -20,8 +20,10 @@ _CURVE_BINS = 160
 _FINE_BINS = 2000
 # A stretch between two labels is a gap if it is long beside that of so many neighbours: in rows, and in scores too.
 _NEIGHBOURS = 10
-_LONG_IN_ROWS = 2.0
+_LONG_IN_ROWS = 3.0
 _LONG_IN_SCORES = 0.5
+# Most rows crowd into a short stretch at one end, such as that under a low threshold.
+_LONG_AT_AN_END = 0.25
 
 
 class Bins(NamedTuple):
@@ -89,7 +91,8 @@ class Pool:
         stops = np.append(ranks, len(self))
         scores = self.scores[np.r_[0, ranks, len(self) - 1]].astype(np.float64)
         is_long_in_rows = _is_long(firsts, stops, _LONG_IN_ROWS)
-        is_long_in_scores = _is_long(scores[:-1], scores[1:], _LONG_IN_SCORES)
+        factors = np.pad(np.full(len(ranks) - 1, _LONG_IN_SCORES), 1, constant_values=_LONG_AT_AN_END)
+        is_long_in_scores = _is_long(scores[:-1], scores[1:], factors)
         return np.column_stack([firsts, stops])[is_long_in_rows & is_long_in_scores]
 
     def bins(self, edges: Array) -> Bins:
@@ -171,8 +174,8 @@ def nearest_ranks(ordered: Array, scores: Array) -> Array:
     return ordered.searchsorted(ordered[np.where(is_nearer_below, below, above)])
 
 
-def _is_long(starts: Array, stops: Array, factor: float) -> Array:
-    """Say which stretches are so many times as long as the next few together, on both sides."""
+def _is_long(starts: Array, stops: Array, factor: float | Array) -> Array:
+    """Say which stretches between labels are so many times as long as the few below together, and the few above."""
     index = np.arange(len(starts))
     # Between two tied labels, a stretch stops before it starts.
     lows = np.minimum(starts, stops)

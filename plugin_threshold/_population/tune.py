@@ -49,7 +49,6 @@ def tune_population(population: Population, plan: Plan) -> ThresholdResult:
 
 def tune_within(population: Population, plan: Plan, allowed: Array) -> ThresholdResult:
     """Find the best rule for one pool among the `fine_edges` that a guarantee has `allowed`."""
-    check_labels(population, plan)
     (pool,) = population.pools.values()
     bins = pool.bins(pool.fine_edges)
     # The tests have settled every target that needs labels.
@@ -70,9 +69,7 @@ def check_labels(population: Population, plan: Plan) -> None:
     labelled = population.labelled
     if labelled.truth.all() or not labelled.truth.any():
         (label,) = labelled.task.decode(labelled.truth[:1]).tolist()
-        warn(
-            f"All {len(labelled):,} labels are {label!r}, so they do not show where the classes part. Label more rows."
-        )
+        warn(f"Every label is {label!r}, so they do not show where the classes part. Label more rows.")
     # The labels may crowd into one stretch where the curve falls, so the whole curve must agree.
     elif _expected_auc(population) < 0.5:
         require_upright(labelled, plan)
@@ -139,6 +136,8 @@ def _tune_beside_gaps(expected: Expected, plan: Plan) -> ThresholdResult:
     """Find a rule that meets the targets, and is about the best of those that do, whatever the gaps hold."""
     population = expected.population
     extremes = expected.rows_at_extremes()
+
+    # Tune for the curve's guess at the gaps, and for both extremes.
     candidates = []
     errors = []
     for rows in (expected.rows(), *extremes):

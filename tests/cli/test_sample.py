@@ -12,7 +12,7 @@ from tests.few_labels.pools import by_score, pool, spent
 
 Y, S = pool(2000)
 POOL = pd.DataFrame({"id": np.arange(len(S)), "p": S, "text": "crème brûlée à emporter"})
-GUARANTEE = ("--metric", "recall", "--constraint", "precision >= 0.6", "--confidence", "0.9")
+GUARANTEE = ("--metric", "recall", "--constraint", "precision >= 0.45", "--confidence", "0.9")
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_it_ends_where_the_sampler_does(command, sample, output, goal):
         assert not Path("rule.json").exists()
         frame = fill(read(output)).sample(frac=1, random_state=0)[["label", "ticket", "p", "id"]].assign(note="mine")
         (frame.to_excel if output.endswith("xlsx") else frame.to_csv)(output, index=False)
-    options = {"metric": "recall", "constraints": "precision >= 0.6", "confidence": 0.9} if goal else {}
+    options = {"metric": "recall", "constraints": "precision >= 0.45", "confidence": 0.9} if goal else {}
     expected = spent(Y, S, budget=60, **options).assess()
     assert DecisionRule.load("rule.json").threshold == ran["threshold"] == expected.threshold
     assert tuple(ran["interval"]) == expected.interval
@@ -136,8 +136,8 @@ def test_mistakes_are_named_and_lose_nothing(command, sample):
 def test_a_fresh_round_serves_only_its_own_target(command, sample):
     while not command.json(*sample(*GUARANTEE))["finished"]:
         fill(read()).to_csv("todo.csv", index=False)
-    other = [word.replace("0.6", "0.65") for word in GUARANTEE]
-    assert "the guarantee is not that for which round 3 was drawn" in refused(command, sample(*other), read())
+    other = [word.replace("0.45", "0.5") for word in GUARANTEE]
+    assert "round 3 was drawn for another guarantee" in refused(command, sample(*other), read())
 
 
 def test_a_budget_that_is_too_small_writes_nothing(command, sample):
@@ -221,3 +221,44 @@ class TestPopulation:
         assert ((fields["threshold"] <= S).sum(), fields["confusion"]["tp"]) == (100, None)
         assert "True positives" not in command("tune", "all.csv", "--score", "p", *goal).out
         assert "Pass --label" in command.error("tune", "all.csv", "--score", "p")
+
+
+@pytest.mark.parametrize("spellings", [("1", "0", "yes", "No"), ("yes", "0", "TRUE", "0"), ("y", "n", "1", "false")])
+def test_the_usual_words_for_yes_and_no_may_be_mixed(command, sample, spellings):
+    while not (ran := command.json(*sample(budget=30)))["finished"]:
+        frame = fill(read())
+        frame.assign(label=np.array(spellings)[1 - frame.label + 2 * (frame.id % 2)]).to_csv("todo.csv", index=False)
+    assert ran["threshold"] == spent(Y, S, budget=30).result().threshold
+
+
+def test_rows_that_cannot_come_back_are_replaced(command, sample):
+    for _ in range(2):
+        command(*sample(budget=20))
+        fill(read()).to_csv("todo.csv", index=False)
+    read()[:-1].to_csv("todo.csv", index=False)
+    assert command.json(*sample("--seed", 1, budget=20))["n_added"] == 1
+
+
+def test_a_table_grows_and_a_merged_note_stays(command, sample):
+    import openpyxl
+
+    command(*sample(output="todo.xlsx"))
+    fill(read("todo.xlsx")).to_excel("todo.xlsx", index=False)
+    book = openpyxl.load_workbook("todo.xlsx")
+    book.active.add_table(openpyxl.worksheet.table.Table(displayName="rows", ref="A1:E13"))
+    book.save("todo.xlsx")
+    book.active.merge_cells("A15:C16")
+    book.active["A15"] = "note"
+    book.save("noted.xlsx")
+    for name in ("todo.xlsx", "noted.xlsx"):
+        assert command.json(*sample(output=name))["n_added"] == 12
+    assert openpyxl.load_workbook("todo.xlsx").active.tables["rows"].ref == "A1:E25"
+    assert openpyxl.load_workbook("noted.xlsx").active.max_row == 28
+
+
+def test_the_chosen_rows_are_not_tuned_on_alone(command, sample):
+    command(*sample())
+    fill(read()).to_csv("todo.csv", index=False)
+    tune = ("tune", "todo.csv", "--label", "label", "--score", "p")
+    assert "were chosen by sample" in command.error(*tune)
+    assert command.json(*tune, "--population", "all.csv")["n_population"] == 2000

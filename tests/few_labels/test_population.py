@@ -85,7 +85,7 @@ def test_positives_that_hide_among_low_scores_are_allowed_for():
     found = assess_rule(0.5, y[rows], scores[rows], "f1", constraints="recall >= 0.9", population=scores)
     assert found.targets == {"recall >= 0.9": "unclear"}
     assert found.interval[0] < f1_score(y, scores >= 0.5)
-    assert "so few of the unflagged rows have a label" in str(found)
+    assert "the unflagged rows have too few labels" in str(found)
 
 
 def test_the_forms_of_the_inputs_do_not_matter():
@@ -176,6 +176,13 @@ class TestOnlyFlaggedRows:
     def test_a_goal_that_needs_the_other_rows_is_refused(self, metric, constraints):
         with pytest.raises(ValueError, match=r"None of the [\d,]+ rows with scores from .* cannot be known"):
             tuned(metric, rows=FLAGGED, constraints=constraints)
+
+    @pytest.mark.parametrize("seed", range(8))
+    def test_a_low_cut_off_leaves_a_gap_too(self, seed):
+        scores = S**4
+        above = np.flatnonzero(scores >= 0.1)
+        rows = above[by_score(scores[above], 5, seed)]
+        assert np.isnan(assess_rule(0.3, Y[rows], scores[rows], "recall", population=scores).estimate)
 
     @pytest.mark.parametrize("decimals", [1, 2, 15])
     def test_random_labels_leave_no_gap(self, decimals):

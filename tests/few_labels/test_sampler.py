@@ -94,7 +94,7 @@ def test_low_scores_may_mean_yes():
 
 
 def test_labels_of_one_class_give_a_warning():
-    with pytest.warns(UserWarning, match="All 30 labels are 0"):
+    with pytest.warns(UserWarning, match="Every label is 0"):
         assert spent(0 * Y, S, budget=30).assess().verdict != "good"
 
 
@@ -206,6 +206,33 @@ class TestGuarantee:
         y = 1 * (np.arange(3000) % 25 < 17)[np.argsort(np.argsort(self.scores))]
         _, n_missed = self.outcomes(y, lambda flagged: y[flagged == 1].mean() >= 0.7, **PRECISION, budget=100)
         assert n_missed <= 7
+
+    @pytest.mark.parametrize("other", ["recall >= 0.5", "npv >= 0.9", "specificity >= 0.9"])
+    def test_a_perfect_model_passes_two_targets(self, other):
+        y = 1 * (self.scores > 0.9)
+        sampler = spent(y, self.scores, constraints=["precision >= 0.8", other], confidence=0.9, budget=600)
+        assert f1_score(y, sampler.result().predict(self.scores)) > 0.9
+
+    def test_the_best_of_a_few_ratings_passes(self):
+        ratings = np.repeat([1, 2, 3], [8500, 1200, 300])
+        y = 1 * (np.random.default_rng(0).random(10_000) < np.array([0, 0.05, 0.6, 0.99])[ratings])
+        for seed in range(8):
+            sampler = spent(
+                y, ratings, "recall", constraints="precision >= 0.8", confidence=0.9, budget=300, random_state=seed
+            )
+            assert sampler.result().threshold == 2.5
+
+    def test_one_lucky_row_is_no_guarantee(self):
+        # One of 51 positives is at the top, and most samples of 36 rows hold it.
+        y = np.r_[np.ones(50, int), np.zeros(9, int), 1]
+        options = {"constraints": "recall >= 0.02", "confidence": 0.5, "budget": 36, "direction": "higher"}
+        for seed in range(10):
+            result = spent(y, np.arange(60), "precision", **options, random_state=seed).result()
+            assert recall_score(y, result.predict(np.arange(60))) >= 0.02
+
+    def test_reversed_scores_are_named_as_the_cause(self):
+        with pytest.raises(ValueError, match="run the wrong way"):
+            spent(Y, 1 - S, "precision", constraints="recall >= 0.5", confidence=0.9, budget=600).result()
 
     def test_a_small_window_is_known_exactly(self):
         y, scores = pool(20_000, mean=-8)

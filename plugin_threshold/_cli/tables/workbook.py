@@ -102,6 +102,12 @@ class WorkbookTable(Table):
             book = openpyxl.load_workbook(self._file, rich_text=True)
         sheet = book[self._sheet.title]
         last_row = max(cell.row for cells in sheet.iter_rows() for cell in cells if cell.value is not None)
+        last_row = max([last_row, *(cells.max_row for cells in sheet.merged_cells.ranges)])
+        # A table or a filter that ends there grows with the rows.
+        filters = [each.autoFilter for each in sheet.tables.values()]
+        for area in (*sheet.tables.values(), *filters, sheet.auto_filter):
+            if area is not None and area.ref:
+                area.ref = re.sub(rf"(?<=[A-Z$]){last_row}$", str(last_row + len(rows)), area.ref)
         for number, row in enumerate(rows, last_row + 1):
             for column, value in enumerate(row, 1):
                 new = _new_cell(sheet, _for_people(value), None)
