@@ -86,7 +86,7 @@ def misleading_pools(pools):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--draws", type=int, nargs=2, default=(40, 300), help="for real and for misleading pools")
+    arguments.add_argument("--draws", type=int, nargs=2, default=(100, 300), help="for real and for misleading pools")
     arguments.add_argument("--jobs", type=int, default=1)
     args = arguments.parse_args()
     pools = load_pools(args.data)

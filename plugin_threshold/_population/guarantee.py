@@ -26,9 +26,9 @@ from ..metrics._objective import Constraints
 from .pool import Pool
 from .rounds import N_CURVES
 
-_SHARE_TO_EXPLORE = 0.25
+_SHARE_TO_EXPLORE = 1 / 3
 # The window is wide enough for this share of the curves.
-_WINDOW_QUANTILE = 0.9
+_WINDOW_QUANTILE = 0.6
 # The tests start at these shares of the widest window that is likely to pass. Such a window must hold this many times
 # the fewest fresh rows that could pass.
 _STARTS = np.array([0.25, 0.5])
