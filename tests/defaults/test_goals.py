@@ -79,7 +79,8 @@ def test_every_name_means_its_formula_when_rows_are_undecided(name):
 
 
 def test_jaccard_leaves_undecided_rows_out():
-    assert find_threshold([0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6], "jaccard", form="abstain").value == 1
+    with pytest.warns(UserWarning, match="leaving all rows but the surest undecided"):
+        assert find_threshold([0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6], "jaccard", form="abstain").value == 1
 
 
 @pytest.mark.parametrize(("name", "of_sklearn"), [("dice", sk.f1_score), ("iou", sk.jaccard_score)])

@@ -9,6 +9,7 @@ import pytest
 from sklearn.base import clone
 
 from plugin_threshold import DecisionRule
+from plugin_threshold.search import SmoothSearch
 from tests.stored import store, store_forms, store_parts
 
 HERE = Path(__file__).parent
@@ -68,8 +69,12 @@ def test_a_part_opens_and_goes_on_working(path):
         pytest.importorskip(needs)
     stored = pickle.loads(path.read_bytes())
     stored_again = pickle.loads(pickle.dumps(stored))
+    wanted = expected(path)
+    if path.stem == "search-smooth":
+        # It holds no numbers, and tunes by today's curves.
+        wanted = store_parts.behaviour(path.stem, SmoothSearch())
     for each in (stored, stored_again):
-        assert store_parts.flat(store_parts.behaviour(path.stem, each)) == pytest.approx(expected(path), nan_ok=True)
+        assert store_parts.flat(store_parts.behaviour(path.stem, each)) == pytest.approx(wanted, nan_ok=True)
 
 
 @over(ASSESSMENTS)
