@@ -106,7 +106,7 @@ def read_scores(arguments: Namespace, rule: DecisionRule) -> tuple[Array, str]:
 def read_unlabelled(arguments: Namespace, path: str, further: Sequence[str] = ()) -> tuple[Rows, Array]:
     """Read the scores of a file that has no labels, and the columns of any `further` flags.
 
-    Every row gets the negative label. Also returns the place in the file of each row that is kept.
+    Every row gets the negative label. Also returns a mask of the file's rows that are kept.
     """
     requests = {role: [name] for role in further if (name := getattr(arguments, role)) is not None}
     with open_table(path, {"score": arguments.score} | requests, reading_options(arguments)) as table:
@@ -115,10 +115,10 @@ def read_unlabelled(arguments: Namespace, path: str, further: Sequence[str] = ()
         _read_table(table, _all_of(readers), totals)
     totals.refuse_if_found()
     missing = _leave_out_gaps(_all_of(readers), skip=arguments.missing == "skip", caution=MISSED_CASES)
-    positions = np.flatnonzero(~np.broadcast_to(missing, totals.n_rows))
+    is_kept = ~np.broadcast_to(missing, totals.n_rows)
 
-    labels = Labels(TWO_CLASSES, np.zeros(len(positions), dtype=bool))
-    return _rows_of(readers, labels, readers["score"], totals.n_rows, table.name), positions
+    labels = Labels(TWO_CLASSES, np.zeros(np.count_nonzero(is_kept), dtype=bool))
+    return _rows_of(readers, labels, readers["score"], totals.n_rows, table.name), is_kept
 
 
 def read_population_file(arguments: Namespace, rows: Rows) -> Any:

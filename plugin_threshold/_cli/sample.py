@@ -7,6 +7,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._errors import check_share
 from .._inputs.names import class_key, plain
 from .._sampler import LabelSampler, checksum_of
@@ -36,7 +38,7 @@ def run(arguments: Namespace) -> None:
         check_share("level", arguments.level)
         metric = metric_of(arguments)
         seal_of_target = _describe_guarantee(arguments)
-    pool, positions = read_unlabelled(arguments, arguments.file)
+    pool, is_kept = read_unlabelled(arguments, arguments.file)
     if pool.scores.ndim > 1:
         raise ValueError("sample takes one --score column, that of the positive class.")
     seal = Seal(checksum_of(pool.scores), seal_of_target)
@@ -66,7 +68,7 @@ def run(arguments: Namespace) -> None:
     in_file = {ticket.row for ticket in filled.tickets}
     new = [ticket for ticket in _tickets_of(sampler) if ticket.row not in in_file]
     if new:
-        _write(new, seal, pool, positions, arguments, has_commas=filled.has_decimal_commas)
+        _write(new, seal, pool, np.flatnonzero(is_kept), arguments, has_commas=filled.has_decimal_commas)
     _say_next_step(len(new), len(waiting), len(filled.labels), sampler._budget, arguments)
 
 

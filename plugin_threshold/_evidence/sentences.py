@@ -255,9 +255,9 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
     if is_worse and not statuses:
         return "bad", f"The rule does worse than {untuned}."
 
-    if _lacks_unflagged_rows(tuned, findings):
+    if tuned.has_only_flagged_rows and _is_partly_unknown(findings):
         return "doubtful", "Recall cannot be told from these rows, since the rule says no to none of them."
-    if _lacks_labels(tuned, findings):
+    if tuned.has_gaps and _is_partly_unknown(findings):
         return "doubtful", "Not all of the goal can be told, since some scores have no labels."
     if findings.n_rare < ENOUGH_RARE_ROWS:
         return "doubtful", "There are too few rows to judge the rule."
@@ -318,13 +318,13 @@ def _name_rare_rows(sample: Sample, n_rare: float) -> str:
 def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     task = tuned.sample.task
     cautions = []
-    if _lacks_unflagged_rows(tuned, findings):
+    if tuned.has_only_flagged_rows and _is_partly_unknown(findings):
         cautions.append(
             "The rule says no to nothing that is labelled here. If only its alerts were labelled, they show its "
             "precision, but recall cannot be told from them. Label some of the other rows too, and pass the scores of "
             f"all rows as {argument('population')}."
         )
-    if _lacks_labels(tuned, findings):
+    if tuned.has_gaps and _is_partly_unknown(findings):
         cautions.append(_on_gaps(tuned))
     if findings.n_unknown_parts:
         cautions.append(
@@ -348,18 +348,12 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     return cautions
 
 
-def _lacks_unflagged_rows(tuned: TunedRuleOnSample, findings: Findings) -> bool:
-    """Say whether the metric or a target is unknown because the rule says no to no row here."""
+def _is_partly_unknown(findings: Findings) -> bool:
+    """Say whether rows with no labels at some scores leave the metric, a target or the verdict open."""
     estimates = [findings.estimate, *findings.constraints]
     is_unknown = any(math.isnan(estimate.value) for estimate in estimates)
     # Without targets, a rule is judged beside other rules, which would flag other rows.
-    return tuned.has_only_flagged_rows and (is_unknown or not findings.targets)
-
-
-def _lacks_labels(tuned: TunedRuleOnSample, findings: Findings) -> bool:
-    """Say whether the metric or a target is unknown, or no rule can be compared, for the gaps of a population."""
-    is_unknown = any(math.isnan(estimate.value) for estimate in (findings.estimate, *findings.constraints))
-    return tuned.has_gaps and (is_unknown or not findings.targets)
+    return is_unknown or not findings.targets
 
 
 def _on_gaps(tuned: TunedRuleOnSample) -> str:

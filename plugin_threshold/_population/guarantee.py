@@ -23,7 +23,7 @@ from .._types import Array
 from ..metrics._constraints import Constraint
 from ..metrics._guarantee import fewest_trials, rate_of, walk
 from ..metrics._objective import Constraints
-from .pool import Pool
+from .pool import Pool, count_in_bins
 from .rounds import N_CURVES
 
 _SHARE_TO_EXPLORE = 1 / 3
@@ -97,14 +97,14 @@ class Round(NamedTuple):
         """Count the positives, the negatives, and the rows that were asked for and have no label, in each fine bin."""
         edges = self.pool.fine_edges
         positives, negatives = self.pool.count_labels(edges)
-        n_asked = np.diff(np.sort(self.asked).searchsorted(edges))
+        n_asked = count_in_bins(self.asked, edges)
         return positives, negatives, n_asked - positives - negatives
 
     def windows(self, target: Target) -> tuple[Array, Array]:
         """Count the rows of the window at each of the curve's edges, and those of them that were not asked for."""
         edges = self.pool.curve_edges
         size = target.in_windows(np.diff(edges))
-        return size, size - target.in_windows(np.diff(np.sort(self.asked).searchsorted(edges)))
+        return size, size - target.in_windows(count_in_bins(self.asked, edges))
 
 
 class Guarantee:

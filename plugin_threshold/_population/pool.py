@@ -159,6 +159,11 @@ class Pool:
         return np.unique(np.r_[0, starts, ends[ends - starts > 1], n_rows])
 
 
+def count_in_bins(indices: Array, edges: Array) -> Array:
+    """Count some indices of the sorted scores between each two edges."""
+    return np.diff(np.sort(indices).searchsorted(edges))
+
+
 def sort_upright(scores: Array, direction: str) -> Array:
     """Sort a copy of some scores, turned so that higher means yes."""
     upright = scores.copy() if direction == "higher" else -scores

@@ -16,7 +16,7 @@ from .._types import Array
 from ..metrics._objective import Objective
 from ..search._plug_in import plug_in
 from ..search._sweep import Sweep
-from .pool import Pool
+from .pool import Pool, count_in_bins
 
 N_CURVES = 300
 _SPREAD_SHARE = 0.2
@@ -30,7 +30,7 @@ def choose_ranks(pool: Pool, objective: Objective, taken: Array, n_rows: int, ra
     """Choose some rows by their index in the sorted scores, other than those that are `taken`."""
     edges = pool.curve_edges
     size = np.diff(edges).astype(np.float64)
-    free = size - np.diff(np.sort(taken).searchsorted(edges))
+    free = size - count_in_bins(taken, edges)
     quantiles = normal_ranks(Tally(pool.scores[edges[:-1]], size, size), size)
 
     # Without labels, or if no curve meets the targets, a threshold is usually among the higher scores.

@@ -105,6 +105,8 @@ def result_for(population: Population, plan: Plan, found: Found) -> ThresholdRes
 
 def without_unknown(result: ThresholdResult, expected: Expected, plan: Plan) -> ThresholdResult:
     """Put NaN for the value and the counts that depend on what the gaps hold."""
+    if not expected.population.has_gaps:
+        return result
     extremes = expected.rows_at_extremes()
     decided = result.rule._on(extremes[0])
     fewest, most = (count_sample(rows, decided) for rows in extremes)

@@ -19,13 +19,13 @@ GUARANTEE = ("--metric", "recall", "--constraint", "precision >= 0.45", "--confi
 def sample(command):
     POOL.to_csv("all.csv", index=False)
 
-    def arguments(*more, output="todo.csv", budget=60):
+    def arguments(*more, output="asked.csv", budget=60):
         return ("sample", "all.csv", "--score", "p", "--budget", budget, "--output", output, *more)
 
     return arguments
 
 
-def read(path="todo.csv", **options):
+def read(path="asked.csv", **options):
     if path.endswith("xlsx"):
         return pd.read_excel(path, dtype={"label": object})
     return pd.read_csv(path, dtype={"label": object}, float_precision="round_trip", **options)
@@ -37,14 +37,14 @@ def fill(frame):
 
 def refused(command, arguments, frame):
     """The error for a file, which must stay as it was."""
-    frame.to_csv("todo.csv", index=False)
-    before = Path("todo.csv").read_bytes()
+    frame.to_csv("asked.csv", index=False)
+    before = Path("asked.csv").read_bytes()
     line = command.error(*arguments)
-    assert Path("todo.csv").read_bytes() == before
+    assert Path("asked.csv").read_bytes() == before
     return line
 
 
-@pytest.mark.parametrize("output", ["todo.csv", "todo.xlsx"])
+@pytest.mark.parametrize("output", ["asked.csv", "asked.xlsx"])
 @pytest.mark.parametrize("goal", [(), GUARANTEE])
 def test_it_ends_where_the_sampler_does(command, sample, output, goal):
     while not (ran := command.json(*sample(*goal, "--save", "rule.json", output=output)))["finished"]:
@@ -62,15 +62,15 @@ def test_it_ends_where_the_sampler_does(command, sample, output, goal):
 )
 def test_rows_are_added_to_the_file_as_it_was_saved(command, sample, dialect):
     command(*sample())
-    fill(read()).to_csv("todo.csv", index=False, **dialect)
-    before = Path("todo.csv").read_bytes()
+    fill(read()).to_csv("asked.csv", index=False, **dialect)
+    before = Path("asked.csv").read_bytes()
     named = ()
     if dialect.get("encoding") == "cp1252":
         # So few words do not show their encoding.
         assert "--label-encoding" in command.error(*sample())
         named = ("--label-encoding", "cp1252")
     assert command.json(*sample(*named))["n_added"] == 12
-    assert Path("todo.csv").read_bytes().startswith(before)
+    assert Path("asked.csv").read_bytes().startswith(before)
     frame = read(**dialect)
     assert frame.p.tolist() == S[frame.id].tolist()
     assert (len(frame), set(frame.text), frame.label.isna().sum()) == (24, {"crème brûlée à emporter"}, 12)
@@ -80,15 +80,15 @@ def test_a_workbook_keeps_its_other_sheets_and_formulas(command, sample):
     import openpyxl
 
     command(*sample())
-    fill(read()).to_excel("todo.xlsx", index=False)
+    fill(read()).to_excel("asked.xlsx", index=False)
     assert "pass that as --output" in command(*sample()).err
-    book = openpyxl.load_workbook("todo.xlsx")
+    book = openpyxl.load_workbook("asked.xlsx")
     book.active["F1"] = "check"
     book.active["F2"] = "=E2*2"
     book.create_sheet("notes")["A1"] = "Tuesday"
-    book.save("todo.xlsx")
-    assert command.json(*sample(output="todo.xlsx"))["n_added"] == 12
-    book = openpyxl.load_workbook("todo.xlsx")
+    book.save("asked.xlsx")
+    assert command.json(*sample(output="asked.xlsx"))["n_added"] == 12
+    book = openpyxl.load_workbook("asked.xlsx")
     assert (book.active["F2"].value, book["notes"]["A1"].value, book.active.max_row) == ("=E2*2", "Tuesday", 25)
 
 
@@ -96,11 +96,11 @@ def test_a_partly_filled_file_waits_and_deleted_rows_come_back(command, sample):
     command(*sample())
     frame = read()
     frame.loc[:4, "label"] = ["Yes", "no", " yes", "NO", "?"]
-    frame.to_csv("todo.csv", index=False)
-    before = Path("todo.csv").read_bytes()
+    frame.to_csv("asked.csv", index=False)
+    before = Path("asked.csv").read_bytes()
     assert command.json(*sample()) == {"finished": False, "n_added": 0, "n_to_label": 7, "n_labelled": 5}
-    assert Path("todo.csv").read_bytes() == before
-    frame[:5].to_csv("todo.csv", index=False)
+    assert Path("asked.csv").read_bytes() == before
+    frame[:5].to_csv("asked.csv", index=False)
     assert command.json(*sample())["n_added"] == 7
     pd.testing.assert_frame_equal(read(), frame)
 
@@ -109,9 +109,9 @@ def test_an_earlier_label_can_be_corrected_and_the_budget_raised(command, sample
     for _ in range(2):
         command(*sample(budget=20))
         frame = fill(read())
-        frame.to_csv("todo.csv", index=False)
+        frame.to_csv("asked.csv", index=False)
     frame.loc[:3, "label"] = 1 - frame.label[:4]
-    frame.to_csv("todo.csv", index=False)
+    frame.to_csv("asked.csv", index=False)
     assert command.json(*sample(budget=20))["finished"]
     assert command.json(*sample(budget=25))["n_added"] == 5
 
@@ -135,23 +135,23 @@ def test_mistakes_are_named_and_lose_nothing(command, sample):
 
 def test_a_fresh_round_serves_only_its_own_target(command, sample):
     while not command.json(*sample(*GUARANTEE))["finished"]:
-        fill(read()).to_csv("todo.csv", index=False)
+        fill(read()).to_csv("asked.csv", index=False)
     other = [word.replace("0.45", "0.5") for word in GUARANTEE]
     assert "round 3 was drawn for another guarantee" in refused(command, sample(*other), read())
 
 
 def test_a_budget_that_is_too_small_writes_nothing(command, sample):
     assert "Raise --budget" in command.error(*sample("--constraint", "recall >= 0.99", "--confidence", "0.9"))
-    assert not Path("todo.csv").exists()
+    assert not Path("asked.csv").exists()
 
 
 @pytest.mark.parametrize(
     ("more", "output", "message"),
     [
         ((), "all.csv", "would overwrite the input"),
-        ((), "todo.parquet", "is for a spreadsheet"),
-        (("--save", "todo.csv", "--overwrite"), "todo.csv", "would overwrite --output"),
-        (("--label", "text"), "todo.csv", "already has a column 'text'"),
+        ((), "asked.parquet", "is for a spreadsheet"),
+        (("--save", "asked.csv", "--overwrite"), "asked.csv", "would overwrite --output"),
+        (("--label", "text"), "asked.csv", "already has a column 'text'"),
     ],
 )
 def test_no_file_is_lost(command, sample, more, output, message):
@@ -159,7 +159,7 @@ def test_no_file_is_lost(command, sample, more, output, message):
     assert [path.name for path in Path().iterdir()] == ["all.csv"]
 
 
-@pytest.mark.parametrize(("output", "shown"), [("todo.csv", "'=1+1"), ("todo.xlsx", "=1+1")])
+@pytest.mark.parametrize(("output", "shown"), [("asked.csv", "'=1+1"), ("asked.xlsx", "=1+1")])
 def test_text_stays_text(command, sample, output, shown):
     POOL.assign(text="=1+1").to_csv("all.csv", index=False)
     command(*sample(output=output))
@@ -227,38 +227,38 @@ class TestPopulation:
 def test_the_usual_words_for_yes_and_no_may_be_mixed(command, sample, spellings):
     while not (ran := command.json(*sample(budget=30)))["finished"]:
         frame = fill(read())
-        frame.assign(label=np.array(spellings)[1 - frame.label + 2 * (frame.id % 2)]).to_csv("todo.csv", index=False)
+        frame.assign(label=np.array(spellings)[1 - frame.label + 2 * (frame.id % 2)]).to_csv("asked.csv", index=False)
     assert ran["threshold"] == spent(Y, S, budget=30).result().threshold
 
 
 def test_rows_that_cannot_come_back_are_replaced(command, sample):
     for _ in range(2):
         command(*sample(budget=20))
-        fill(read()).to_csv("todo.csv", index=False)
-    read()[:-1].to_csv("todo.csv", index=False)
+        fill(read()).to_csv("asked.csv", index=False)
+    read()[:-1].to_csv("asked.csv", index=False)
     assert command.json(*sample("--seed", 1, budget=20))["n_added"] == 1
 
 
 def test_a_table_grows_and_a_merged_note_stays(command, sample):
     import openpyxl
 
-    command(*sample(output="todo.xlsx"))
-    fill(read("todo.xlsx")).to_excel("todo.xlsx", index=False)
-    book = openpyxl.load_workbook("todo.xlsx")
+    command(*sample(output="asked.xlsx"))
+    fill(read("asked.xlsx")).to_excel("asked.xlsx", index=False)
+    book = openpyxl.load_workbook("asked.xlsx")
     book.active.add_table(openpyxl.worksheet.table.Table(displayName="rows", ref="A1:E13"))
-    book.save("todo.xlsx")
+    book.save("asked.xlsx")
     book.active.merge_cells("A15:C16")
     book.active["A15"] = "note"
     book.save("noted.xlsx")
-    for name in ("todo.xlsx", "noted.xlsx"):
+    for name in ("asked.xlsx", "noted.xlsx"):
         assert command.json(*sample(output=name))["n_added"] == 12
-    assert openpyxl.load_workbook("todo.xlsx").active.tables["rows"].ref == "A1:E25"
+    assert openpyxl.load_workbook("asked.xlsx").active.tables["rows"].ref == "A1:E25"
     assert openpyxl.load_workbook("noted.xlsx").active.max_row == 28
 
 
 def test_the_chosen_rows_are_not_tuned_on_alone(command, sample):
     command(*sample())
-    fill(read()).to_csv("todo.csv", index=False)
-    tune = ("tune", "todo.csv", "--label", "label", "--score", "p")
+    fill(read()).to_csv("asked.csv", index=False)
+    tune = ("tune", "asked.csv", "--label", "label", "--score", "p")
     assert "were chosen by sample" in command.error(*tune)
     assert command.json(*tune, "--population", "all.csv")["n_population"] == 2000
