@@ -1,7 +1,7 @@
 """The numbers behind the pictures."""
 
 import numbers
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -176,7 +176,8 @@ def _band(
     sample = tuned.sample
     thresholds = curve["threshold"]
     value = curve["value"]
-    bootstrap = bootstrap_of(tuned, np.random.default_rng(seed_from(seed)))
+    # The curve runs past any budget, so its band must too.
+    bootstrap = bootstrap_of(replace(tuned, budget=None), np.random.default_rng(seed_from(seed)))
     cost_per_point = sample.scores.size + bootstrap.n_draws * len(sample.task.classes)
     n_points = int(np.clip(_BAND_BUDGET / cost_per_point, 10, 40))
     form = tuned.rule.form if tuned.rule._form.is_single else "auto"
