@@ -174,7 +174,7 @@ class LabelSampler(Stored):
         Raises
         ------
         InfeasibleError
-            If no threshold meets the constraints, or if none can be guaranteed by these labels.
+            If no label is positive, if no threshold meets the constraints, or if these labels guarantee none.
         """
         plan = self._plan()
         return self._tune(self._population(plan), plan)

@@ -5,11 +5,18 @@ from joblib import Parallel, delayed
 
 from benchmarks.common import parser, write_table
 from benchmarks.few_labels.pools import SUPG, evenly_by_score, load_pools, sampled, true_value
-from plugin_threshold import assess_threshold
+from plugin_threshold import InfeasibleError, assess_threshold
 
 BUDGET = 200
 METRICS = ("f1", "mcc")
 DESIGNS = ("`LabelSampler`", "evenly by score")
+
+
+def assessed(y, scores, metric, design, random):
+    if design == DESIGNS[0]:
+        return sampled(y, scores, metric, int(random.integers(2**31)), budget=BUDGET, direction="higher").assess()
+    rows = evenly_by_score(scores, BUDGET, random)
+    return assess_threshold(y[rows], scores[rows], metric, population=scores, direction="higher", pos_label=1)
 
 
 def outcomes(y, scores, design, n_draws, seed):
@@ -18,11 +25,10 @@ def outcomes(y, scores, design, n_draws, seed):
     results = []
     for draw in range(n_draws):
         metric = METRICS[draw % len(METRICS)]
-        if design == DESIGNS[0]:
-            found = sampled(y, scores, metric, int(random.integers(2**31)), budget=BUDGET, direction="higher").assess()
-        else:
-            rows = evenly_by_score(scores, BUDGET, random)
-            found = assess_threshold(y[rows], scores[rows], metric, population=scores, direction="higher", pos_label=1)
+        try:
+            found = assessed(y, scores, metric, design, random)
+        except InfeasibleError:  # Labels with no positive give no rule.
+            continue
         low, high = found.interval
         true = true_value(metric, y, scores, found.threshold)
         table = found.table(["precision", "recall"])

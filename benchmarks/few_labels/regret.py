@@ -21,7 +21,8 @@ def regrets(y, scores, n_draws, seed):
         for _ in range(n_draws):
             chosen = sampled(y, scores, metric, int(random.integers(2**31)), budget=BUDGET, direction="higher")
             order = random.permutation(len(y))
-            thresholds = [chosen.result().threshold, tuned(y, scores, order[:BUDGET], metric, population=scores)]
+            own = chosen.result().threshold if any(chosen.labels.values()) else np.inf
+            thresholds = [own, tuned(y, scores, order[:BUDGET], metric, population=scores)]
             thresholds += [tuned(y, scores, order[:size], metric) for size in RANDOM_SIZES]
             losses.append([best - true_value(metric, y, scores, threshold) for threshold in thresholds])
     return np.mean(losses, axis=0)

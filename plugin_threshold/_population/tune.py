@@ -12,7 +12,7 @@ from .._errors import InfeasibleError, listed, warn
 from .._inputs.sample import Sample
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule, make_rule
-from .._tuning.checks import check_constraints
+from .._tuning.checks import check_constraints, is_tunable
 from .._tuning.tune import in_users_units, make_result, require_upright
 from .._types import Array
 from ..forms._base import Plan
@@ -30,6 +30,13 @@ Cuts = dict[int, int]
 
 def tune_population(population: Population, plan: Plan) -> ThresholdResult:
     """Find the rule. Its value and counts are those to expect of all the rows."""
+    labelled = population.labelled
+    # Any threshold would then come from the curve's priors alone.
+    if not labelled.truth.any() and not is_tunable(labelled, plan):
+        raise InfeasibleError(
+            f"No label is {labelled.task.pos_label!r}, so nothing shows where such rows are. Label more rows, "
+            "above all those with the likeliest scores."
+        )
     check_labels(population, plan)
     coarse = population.expected({})
     if population.has_gaps:

@@ -94,8 +94,16 @@ def test_low_scores_may_mean_yes():
 
 
 def test_labels_of_one_class_give_a_warning():
+    with pytest.warns(UserWarning, match="Every label is 1"):
+        assert spent(0 * Y + 1, S, budget=30).assess().verdict != "good"
+
+
+def test_labels_with_no_positive_serve_only_a_limit_on_false_alarms():
+    with pytest.raises(InfeasibleError, match="No label is 1"):
+        spent(0 * Y, S, budget=30).result()
     with pytest.warns(UserWarning, match="Every label is 0"):
-        assert spent(0 * Y, S, budget=30).assess().verdict != "good"
+        result = spent(0 * Y, S, "flag_rate", constraints="fpr <= 0.05", budget=100).result()
+    assert result.predict(S).mean() == pytest.approx(0.05, abs=0.01)
 
 
 def test_a_refused_call_loses_nothing_and_adds_nothing():
