@@ -1,6 +1,7 @@
 """What flagging each cell adds to an average over rows or labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from .._counts.confusion import Confusion
 from .._counts.cuts import ordinals
 from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._objective import Objective
+from ._problem import Problem
 
 _MAX_TABLE = 1 << 20
 _BLOCK_CELLS = 1 << 15
@@ -28,6 +31,23 @@ class _Block(NamedTuple):
     cells: Array
     starts: list[Array]
     changes: list[Array | None]
+
+
+def pose_average(
+    cells: Cells, parts: Cells, objective: Objective, also: Sequence[AveragedMetric], weight: Array | None
+) -> Problem:
+    """Pose the choice of one threshold for an average over `parts`, which are the same `cells` in the same order.
+
+    `also` are further metrics to prepare it for. `weight` scales the terms of parts that are rows.
+    """
+    summed = (*objective.metrics, *also)
+    initial_sums: list[float] = []
+    gains: list[Array | None] = []
+    for metric in summed:
+        own_sums, own_gains = gains_of_average(parts, metric, weight)
+        initial_sums.extend(own_sums)
+        gains.extend(own_gains)
+    return Problem(replace(cells, gains=tuple(gains)), objective, summed=summed, initial_sums=np.array(initial_sums))
 
 
 def gains_of_average(

@@ -14,16 +14,13 @@ A macro average is best with a threshold for each label, which is in `_per_label
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from .._counts.cuts import just_above
 from .._counts.matrix import NO_LIMITS, LabelLimits, give_labels, matrix_cells
 from .._counts.sparse import stored_values
 from .._inputs.sample import Sample
-from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._objective import Objective
-from ._average_gains import gains_of_average
+from ._average_gains import pose_average
 from ._base import Search
 from ._problem import Found, Problem
 from ._sweep import Sweep
@@ -65,14 +62,7 @@ def pool_labels(
     if row_weight is not None:
         # These are the same cells in the same order, without their weights.
         parts = matrix_cells(replace(sample, weight=None), limits, by_label=False)
-    summed = (*objective.metrics, *also)
-    initial_sums: list[float] = []
-    gains: list[Array | None] = []
-    for each in summed:
-        own_sums, own_gains = gains_of_average(parts, each, row_weight)
-        initial_sums.extend(own_sums)
-        gains.extend(own_gains)
-    return Problem(replace(cells, gains=tuple(gains)), objective, summed=summed, initial_sums=np.array(initial_sums))
+    return pose_average(cells, parts, objective, also, row_weight)
 
 
 def find_or_skip(search: Search, problem: Problem, sample: Sample) -> Found:
