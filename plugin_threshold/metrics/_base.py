@@ -11,7 +11,7 @@ from .._types import Array
 from . import _callables as callables
 from ._expression import COUNTS, FUNCTIONS, Affine, Term, Values, affine_form, evaluate, to_text, trace
 from ._formula import parse, parse_with_names
-from ._named import OVERLAPS
+from ._named import ALIASES, OVERLAPS
 
 _N_ROWS = 400
 
@@ -56,10 +56,10 @@ class BaseMetric:
     zero_division: float = 0.0
     average: str | None = None
     pos_label: Any = None
-    _name: str | None = None
     _style: callables.Style = "counts"
-    # "dice" or "iou", if the metric was given by that name.
-    _overlap: str | None = None
+    # Code knows a named metric by `_name`, such as "f1". Users see the `_alias` that they gave, such as "dice".
+    _name: str | None = None
+    _alias: str | None = None
 
     def define(self, C: Confusion) -> Any:
         """Return the metric in terms of the counts. Override this in a subclass.
@@ -82,8 +82,19 @@ class BaseMetric:
 
     @property
     def name(self) -> str:
-        """The metric's name if it has one, and else its formula."""
+        """The metric's name as it was given, if it has one, and else its formula."""
+        return self._alias or self._canonical_name
+
+    @property
+    def _canonical_name(self) -> str:
+        """The name that all its aliases share, or else its formula."""
         return self._name or str(self)
+
+    def _as_called(self, name: str) -> str:
+        """Return the user's alias if `name`, in any case, is a name of this metric too. Any other name stays."""
+        word = name.lower()
+        is_same = ALIASES.get(word, word) == self._name
+        return self._alias if self._alias and is_same else name
 
     def __str__(self) -> str:
         if isinstance(self.definition, str):
@@ -95,12 +106,11 @@ class BaseMetric:
         return getattr(named, "__name__", repr(named))
 
     def _count_empty_rows(self) -> None:
-        """Make Dice and IoU count a rightly empty row as 1 in an average over rows, and keep their own names."""
+        """Make Dice and IoU count a rightly empty row as 1 in an average over rows."""
         if self._sets_zero_division:
             return
         names = set(re.findall(r"\b[a-z]\w*", str(self).lower())) - FUNCTIONS.keys()
-        if self._overlap is not None:
-            self._name = self._overlap
+        if self._alias in OVERLAPS:
             self.zero_division = 1.0
         elif isinstance(self.definition, str) and names and names <= set(OVERLAPS):
             # A formula of these alone, such as "1 - dice", gives an empty row the value of a perfect one.

@@ -11,7 +11,7 @@ from .._inputs.names import are_default, column_labels
 from ._expression import COUNTS
 from ._matrix import MatrixMetric
 from ._metric import Metric
-from ._named import f_beta_name
+from ._named import f_beta_name, net_benefit_name
 
 
 def fbeta(beta: float) -> Metric:
@@ -66,6 +66,28 @@ def weighted_accuracy(rho: float) -> Metric:
     """
     rho = _number("rho", rho, 0, 1)
     return Metric(f"({_linear_formula({'tp': 1 - rho, 'tn': rho})}) / n")
+
+
+def net_benefit(p: float) -> Metric:
+    """Make the net benefit of decision curve analysis. With true probabilities its best threshold is `p`.
+
+    Parameters
+    ----------
+    p : float
+        The threshold probability, strictly between 0 and 1: the risk at which treating and not treating are equally
+        good. At 0.1, one true positive is worth nine false ones.
+
+    Returns
+    -------
+    Metric
+        ``(tp - fp * p / (1 - p)) / n``. Its name, such as ``"net_benefit(0.1)"``, serves wherever a metric is text.
+
+    Examples
+    --------
+    >>> net_benefit(0.2)([1, 1, 0, 0], [1, 1, 1, 0])
+    0.4375
+    """
+    return Metric(net_benefit_name(p))
 
 
 def linear_fractional(

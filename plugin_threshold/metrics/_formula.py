@@ -7,7 +7,7 @@ import warnings
 
 from .._errors import did_you_mean, either
 from ._expression import COUNTS, FUNCTIONS, MAX_DEPTH, Expression, Term
-from ._named import KNOWN_NAMES, WEIGHTED_KAPPAS, look_up
+from ._named import KNOWN_NAMES, WEIGHTED_KAPPAS, look_up, net_benefit_name, why_unclear
 
 MAX_LENGTH = 1000
 
@@ -72,9 +72,20 @@ def _convert_node(node: ast.expr, depth: int) -> Term:
             if len(arguments) != FUNCTIONS[name].nin:
                 raise _Unreadable(f"{name} takes {FUNCTIONS[name].nin} argument(s), not {len(arguments)}.")
             return Expression(name, tuple(_convert_node(argument, depth + 1) for argument in arguments))
+        case ast.Call(func=ast.Name(id="net_benefit"), args=[argument], keywords=[]):
+            return _convert_net_benefit(argument)
         case ast.Compare():
             raise _Unreadable("a comparison belongs in constraints, not in the metric.")
     raise _Unreadable(f"{ast.unparse(node)!r} is not allowed.")
+
+
+def _convert_net_benefit(argument: ast.expr) -> Term:
+    """Check the number in net_benefit(...), and give the whole call as one name."""
+    p = argument.value if isinstance(argument, ast.Constant) else ast.unparse(argument)
+    try:
+        return net_benefit_name(p)
+    except ValueError as error:
+        raise _Unreadable(str(error)) from None
 
 
 def _convert_name(name: str) -> Term:
@@ -85,7 +96,8 @@ def _convert_name(name: str) -> Term:
     if name in WEIGHTED_KAPPAS:
         raise _Unreadable(f"{name} is not a function of the four counts, so it must stand alone.")
     if named is None:
-        raise _Unreadable(f"{name!r} is unknown.{did_you_mean(name, (*COUNTS, *KNOWN_NAMES))}")
+        unknown = f"{name!r} is unknown.{did_you_mean(name, (*COUNTS, *KNOWN_NAMES))}"
+        raise _Unreadable(why_unclear(name) or unknown)
     if named.average is not None:
         raise _Unreadable(
             f"{name!r} names an average. Pass {either('average=', '--average')} for the whole formula instead."

@@ -34,7 +34,7 @@ from ._base import BaseMetric
 from ._expression import COUNTS, counts_in
 from ._formula import MAX_LENGTH, parse
 from ._matrix import MatrixMetric
-from ._named import KNOWN_NAMES, LOSSES, WEIGHTED_KAPPAS, look_up, suggest_name
+from ._named import KNOWN_NAMES, LOSSES, WEIGHTED_KAPPAS, look_up, suggest_name, why_unclear
 from ._properties import treats_classes_alike
 
 
@@ -157,10 +157,14 @@ class Metric(Stored, BaseMetric):
         return self.name
 
     def __repr__(self) -> str:
+        return self._as_call(self.name)
+
+    def _as_call(self, name: str) -> str:
+        """Write the call that makes this metric under one of its names."""
         is_cost_matrix = isinstance(self.definition, MatrixMetric) and self.definition.costs
         if is_cost_matrix and not self.greater_is_better:
             return repr(self.definition)
-        arguments = [repr(self.name)]
+        arguments = [repr(name)]
         if self.greater_is_better == (self._name in LOSSES):
             arguments.append(f"greater_is_better={self.greater_is_better!r}")
         # In a formula, asking for 0 differs from the default.
@@ -182,7 +186,9 @@ class Metric(Stored, BaseMetric):
     def _identity(self) -> tuple[Any, ...]:
         # Where the arithmetic cannot be read, different metrics can print alike.
         hidden = None if self._term() is not None else repr(sorted(vars(self).items()))
-        return repr(self), repr(self.pos_label), hidden
+        # A subclass may show its parameters in a repr of its own.
+        shown = repr(self) if self._alias is None else self._as_call(self._canonical_name)
+        return shown, repr(self.pos_label), hidden
 
     def _read_text(self, text: str) -> None:
         """Take the definition from a name or a formula."""
@@ -190,10 +196,12 @@ class Metric(Stored, BaseMetric):
         named = look_up(word)
         is_a_name = re.fullmatch(r"[a-z_][\w.]*|", word) and word not in COUNTS and len(word) <= MAX_LENGTH
         if named is not None:
-            self._name, self.definition, self.average, self._overlap = named
+            self._name, self.definition, self.average, self._alias = named
             self.greater_is_better = named.canonical not in LOSSES
         elif word in WEIGHTED_KAPPAS:
             self._read_matrix(MatrixMetric(word))
+        elif advice := why_unclear(word):
+            raise ValueError(advice)
         elif is_a_name:
             self._read_name_of_scorer(word, text)
         else:

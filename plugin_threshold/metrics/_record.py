@@ -8,6 +8,7 @@ from ._base import BaseMetric
 from ._constraints import ConstraintsLike, check_syntax
 from ._matrix import MatrixMetric
 from ._metric import Metric
+from ._named import ALIASES
 
 
 def record_metric(metric: BaseMetric, average: str) -> dict[str, Any]:
@@ -19,7 +20,8 @@ def record_metric(metric: BaseMetric, average: str) -> dict[str, Any]:
         ranks = None if matrix.ranks is None else list(matrix.ranks)
         record |= {"name": matrix.name, "costs": costs, "ranks": ranks}
     elif metric._term() is not None:
-        record |= {"name": metric._name, "formula": str(metric), "greater_is_better": bool(metric.greater_is_better)}
+        name = metric._alias or metric._name
+        record |= {"name": name, "formula": str(metric), "greater_is_better": bool(metric.greater_is_better)}
         record |= {"own_average": metric.average, "pos_label": metric.pos_label}
         if metric._sets_zero_division:
             # JSON has no NaN.
@@ -27,7 +29,7 @@ def record_metric(metric: BaseMetric, average: str) -> dict[str, Any]:
                 record["zero_division"] = "nan"
             else:
                 record["zero_division"] = metric.zero_division
-    return {name: value for name, value in record.items() if value is not None}
+    return {key: value for key, value in record.items() if value is not None}
 
 
 def metric_from_record(record: Mapping[str, Any]) -> Metric | None:
@@ -35,7 +37,9 @@ def metric_from_record(record: Mapping[str, Any]) -> Metric | None:
     if "formula" in record:
         zero_division = float(record["zero_division"]) if "zero_division" in record else None
         metric = Metric(record["formula"], greater_is_better=record["greater_is_better"], zero_division=zero_division)
-        metric._name = record.get("name")
+        name: Any = record.get("name")
+        metric._name = ALIASES.get(name, name)
+        metric._alias = name if name in ALIASES else None
         metric.average = record.get("own_average")
         metric.pos_label = record.get("pos_label")
         return metric

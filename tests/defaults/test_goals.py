@@ -54,6 +54,7 @@ def documented(tp, fp, fn, tn, up, un):
         **{"h_mean": 2 * tpr * tnr / (tpr + tnr), "q_mean": 1 - sqrt((fpr**2 + fnr**2) / 2)},
         "mcc": (tp * tn - fp * fn) / sqrt(pp * pn * ap * an),
         "kappa": 2 * (tp * tn - fp * fn) / (pp * an + ap * pn),
+        "ets": (tp * tn - fp * fn) / (pp * an + ap * pn - (tp * tn - fp * fn)),
         **{
             "positive_likelihood_ratio": tpr / fpr,
             "negative_likelihood_ratio": fnr / tnr,
