@@ -8,6 +8,7 @@ import numpy as np
 
 from .._counts.binned import wide_cuts
 from .._counts.cells import Cells
+from .._counts.confusion import Confusion
 from .._counts.cuts import just_above
 from .._counts.tally import Tally
 from .._evidence.tuned import TunedRuleOnSample
@@ -45,7 +46,7 @@ class Curve:
         sweep = Sweep.of(problem)
         metric = problem.objective.metric
         scores = sweep.tally.scores
-        self.counts = sweep.counts
+        self.counts = _pooled_counts(tuned, sweep)
         self.edges = np.concatenate([scores, just_above(scores[-1:])], dtype=np.float64)
         # Rows that did not tune the rule may have no threshold that meets the constraints.
         is_met = self.objective.constraints.test(sweep.values).met  # one True, if there are no constraints
@@ -148,6 +149,20 @@ def curve_of(tuned: TunedRuleOnSample) -> Curve | None:
     if problem is not None and len(problem.cells.scores):
         return Curve(tuned, problem, rates)
     return None
+
+
+def _pooled_counts(tuned: TunedRuleOnSample, sweep: Sweep) -> Confusion:
+    """Give the counts of all cells at every cut, in weight if there are weights."""
+    sample = tuned.sample
+    plan = tuned.plan
+    if plan.metric.average != "instance" or sample.weight is None:
+        return sweep.counts
+
+    # An average over rows weighs their values and not their counts, so the same cells are swept again.
+    pooled = Objective(average_metric(Metric("recall"), sample.task, "micro"))
+    problem = tuned.rule._form.problem(sample.upright(plan.direction), replace(plan, objective=pooled))
+    assert problem is not None
+    return Sweep.of(problem).counts
 
 
 def _shared_objective(tuned: TunedRuleOnSample) -> Objective:

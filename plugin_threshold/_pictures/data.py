@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._counts.binned import FEWEST_IN_A_BIN
-from .._counts.confusion import Confusion
+from .._counts.confusion import Confusion, total
 from .._counts.outcomes import count_sample
 from .._evidence.findings import Estimate, percentile_interval
 from .._evidence.intervals import bootstrap_of
@@ -50,6 +50,12 @@ class PlotData:
     _average: str = "binary"
     _target: str | None = None
     _rates: tuple[float, float] = (np.nan, np.nan)
+    # The user's words for precision and recall.
+    _rate_names: tuple[str, str] = ("Precision", "Recall")
+    # The rule's tp, fp, fn and tn, over all labels or segments. A pickle of an earlier release has none.
+    _counts: tuple[float, ...] | None = None
+    # How the scores can be read as probabilities, if at all: see `_meaning_of_scores`.
+    _scores_are: str | None = None
     # The numbers to print for the chosen rule and the default one, which decide every row as the real ones do.
     _numbers: Any = None
     _baseline_numbers: Any = None
@@ -80,6 +86,28 @@ class PlotData:
         if self._marks_baseline and isinstance(self.baseline_threshold, float):
             return self.baseline_threshold
         return None
+
+    @property
+    def _curve_counts(self) -> Confusion:
+        """The counts at each threshold of the curve."""
+        assert self.curve is not None
+        return Confusion(*(self.curve[name] for name in ("tp", "fp", "fn", "tn")))
+
+    @property
+    def _rule_counts(self) -> Confusion | None:
+        """The counts of the chosen rule, if they were kept or are a point of the curve."""
+        if self._counts is not None:
+            return Confusion(*self._counts)
+        if self.curve is None or not self._has_one_threshold:
+            return None
+        return self._curve_counts[np.searchsorted(self.curve["threshold"], self.threshold)]
+
+    @property
+    def _rule_name(self) -> str:
+        """What a legend calls the chosen rule."""
+        if self._has_one_threshold:
+            return f"Chosen threshold {self._show(self.threshold)}"
+        return f"A threshold per {self._part}"
 
     def _show_value(self, value: float) -> str:
         """Return a value of the metric as text."""
@@ -162,11 +190,33 @@ def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
     data._in_bins |= {"curve": {name: values[is_kept] for name, values in curve.items()}, "_is_stepped": False}
     data._average = every.average
     data._rates = every.rates_of(tuned.rule)
+    metric = tuned.plan.metric.base
+    data._rate_names = (metric._as_called("Precision"), metric._as_called("Recall"))
+    data._counts = tuple(total(counts_of(tuned, tuned.rule)))
+    data._scores_are = _meaning_of_scores(tuned, every)
     constraints = every.objective.constraints
     if constraints:
         level = every.objective.constraints.confidence
         confidence = "" if level is None else f" with {100 * level:g}% confidence"
         data._target = " and ".join(constraint.text for constraint in constraints) + confidence
+
+
+def _meaning_of_scores(tuned: TunedRuleOnSample, every: Curve) -> str | None:
+    """Say whether the scores are the positive class's "probability" or its "log_odds".
+
+    They are "doubtful" if they lie in [0, 1], but their mean is far from the share of positives.
+    """
+    task = tuned.sample.task
+    method = tuned.rule.response_method
+    if task.kind != "binary" or task.difference or tuned.plan.direction == "lower":
+        return None
+    if method == "log_odds":
+        return "log_odds"
+    scores = every.edges[:-1]
+    # A margin may lie in [0, 1] by chance.
+    if method in (None, "predict_proba") and scores[0] >= 0 and scores[-1] <= 1:
+        return "doubtful" if tuned.is_baseline_assumed else "probability"
+    return None
 
 
 def _band(

@@ -1,4 +1,4 @@
-"""Drawing the views: the metric, precision against recall, each label, class or segment, and the scores."""
+"""Drawing the views: the metric, one rate against another, each label, class or segment, and the scores."""
 
 import re
 from typing import TYPE_CHECKING, Any
@@ -8,15 +8,15 @@ import numpy as np
 from .._types import Array
 from ..forms._words import show_number
 from .data import PlotData
+from .decision_curve import draw_decision_curve
 from .labelled import draw_labelled_rows
 from .scores import draw_spread
-from .style import CHOSEN, DEFAULT, GREEN, GREY, name_rows, style_axes, wrap
+from .style import CHOSEN, DEFAULT, GREEN, GREY, LINE, name_rows, style_axes, wrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-_LINE: dict[str, Any] = {"linewidth": 1.8}
 _MOST_NAMED = 30
 _MOST_AS_VECTORS = 500
 
@@ -34,7 +34,7 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     x = axis.place(data.curve["threshold"])
     step: Any = "post" if data._is_lower else "pre"
     stepped: dict[str, Any] = {"drawstyle": f"steps-{step}"} if data._is_stepped else {"marker": "."}
-    (line,) = ax.plot(x, curve["value"], **_LINE | stepped | style)
+    (line,) = ax.plot(x, curve["value"], **LINE | stepped | style)
     color = line.get_color()
 
     _mark_chosen(ax, data, color)
@@ -59,12 +59,11 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
 
 def _mark_chosen(ax: "Axes", data: PlotData, color: Any) -> None:
     """Mark the rule's threshold or, if it has several, the level of its value."""
-    gives = f"gives {data._show_value(data.value)}"
+    label = f"{data._rule_name} gives {data._show_value(data.value)}"
     if data._has_one_threshold:
-        label = f"Chosen threshold {data._show(data.threshold)} {gives}"
         _mark_threshold(ax, data.threshold, data.value, CHOSEN | {"color": color, "label": label})
     else:
-        ax.axhline(data.value, color=color, ls="--", lw=1.4, label=f"A threshold per {data._part} {gives}")
+        ax.axhline(data.value, color=color, ls="--", lw=1.4, label=label)
 
 
 def _mark_default(ax: "Axes", data: PlotData, *, is_brief: bool) -> None:
@@ -94,32 +93,51 @@ def _shade_region(ax: "Axes", data: PlotData, x: Array, allowed: Array) -> None:
 
 
 def draw_precision_recall(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
-    """Draw precision against recall, with both thresholds and the stretch that meets the constraints."""
+    """Draw precision against recall."""
     assert data.curve is not None
-    thresholds = data.curve["threshold"]
-    precision = data.curve["precision"]
-    recall = data.curve["recall"]
-    (line,) = ax.plot(recall, precision, **_LINE | style)
-    if not data._has_one_threshold:
-        chosen = f"A threshold per {data._part}"
-    else:
-        chosen = f"Chosen threshold {data._show(data.threshold)}"
     own_precision, own_recall = data._rates
-    ax.plot(own_recall, own_precision, **CHOSEN, color=line.get_color(), label=chosen)
+    line = _draw_rates(data, ax, style, data.curve["recall"], data.curve["precision"], (own_recall, own_precision))
+    average = "" if data._average == "binary" else f" ({data._average})"
+    precision, recall = data._rate_names
+    style_axes(ax, recall + average, precision + average, "both")
+    return line
+
+
+def draw_roc(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
+    """Draw the true against the false positive rate, beside the diagonal of guessing. Labels are pooled."""
+    counts = data._curve_counts
+    own = data._rule_counts
+    assert own is not None
+    chosen = (own.fp / own.an, own.tp / own.ap)
+    line = _draw_rates(data, ax, style, counts.fp / counts.an, counts.tp / counts.ap, chosen)
+    ax.plot([0, 1], [0, 1], color=GREY, ls=":", lw=1.2, zorder=1, label="Chance")
+    if data._average == "binary":
+        style_axes(ax, "False positive rate (1 − specificity)", "True positive rate (sensitivity)", "both")
+    else:
+        style_axes(ax, "False positive rate (micro)", "True positive rate (micro)", "both")
+    return line
+
+
+def _draw_rates(
+    data: PlotData, ax: "Axes", style: dict[str, Any], x: Array, y: Array, chosen: tuple[float, float]
+) -> "Line2D":
+    """Draw one rate against another, with both thresholds and the stretch that meets the constraints.
+
+    `x` and `y` have a value for each threshold of the curve, and `chosen` is the point of the rule.
+    """
+    assert data.curve is not None
+    (line,) = ax.plot(x, y, **LINE | style)
+    ax.plot(*chosen, **CHOSEN, color=line.get_color(), label=data._rule_name)
 
     if data._baseline_mark is not None:
-        point = np.searchsorted(thresholds, data.baseline_threshold)
-        remark = " flags nothing" if np.isnan(precision[point]) else ""
+        point = np.searchsorted(data.curve["threshold"], data.baseline_threshold)
+        remark = " flags nothing" if np.isnan(data.curve["precision"][point]) else ""
         label = f"Default threshold {data._show(data.baseline_threshold)}{remark}"
-        ax.plot(recall[point], precision[point], **DEFAULT, label=label)
+        ax.plot(x[point], y[point], **DEFAULT, label=label)
     if data._target is not None:
-        allowed = np.where(data.curve["allowed"], precision, np.nan)
-        ax.plot(
-            recall, allowed, color=GREEN, alpha=0.3, lw=7, solid_capstyle="round", zorder=1, label=_name_region(data)
-        )
+        allowed = np.where(data.curve["allowed"], y, np.nan)
+        ax.plot(x, allowed, color=GREEN, alpha=0.3, lw=7, solid_capstyle="round", zorder=1, label=_name_region(data))
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.04))
-    average = "" if data._average == "binary" else f" ({data._average})"
-    style_axes(ax, f"Recall{average}", f"Precision{average}", "both")
     return line
 
 
@@ -260,6 +278,8 @@ def _set_log_axis(ax: "Axes") -> None:
 DRAWINGS = {
     "metric": draw_metric,
     "precision_recall": draw_precision_recall,
+    "roc": draw_roc,
+    "decision_curve": draw_decision_curve,
     "labels": draw_labels,
     "scores": draw_scores,
     "population": draw_labelled,

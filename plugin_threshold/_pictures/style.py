@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 ACCENT = "#1f6fb5"
 GREY = "#7a828c"
 GREEN = "#2e9e6b"
+LINE: dict[str, Any] = {"linewidth": 1.8}
 # The two rules differ in fill as well as in colour, for readers and printers without colour.
 CHOSEN: dict[str, Any] = {"marker": "o", "ls": "", "ms": 9, "mec": "white", "mew": 1.2, "zorder": 5}
 DEFAULT: dict[str, Any] = {"marker": "o", "ls": "", "ms": 7, "mfc": "white", "mew": 1.6, "color": GREY, "zorder": 4}

@@ -195,9 +195,11 @@ class ThresholdDisplay(Stored, PlotData):
         ----------
         ax : matplotlib.axes.Axes, optional
             Where to draw. The default is a new figure.
-        kind : {"auto", "metric", "precision_recall", "labels", "scores", "population"}, default="auto"
+        kind : str, default="auto"
             ``"metric"`` is the metric against the threshold, ``"precision_recall"`` the trade-off between
-            the two, and ``"labels"`` each label, class or segment before and after tuning. ``"scores"`` is the view of
+            the two, and ``"roc"`` the true against the false positive rate. ``"decision_curve"`` is the net benefit
+            against the threshold probability: that of the rule and, if the scores are probabilities, of the model.
+            ``"labels"`` is each label, class or segment before and after tuning. ``"scores"`` is the view of
             grades and of undecided rows: each class's scores, cut by the thresholds. ``"auto"`` is that for those
             forms, ``"metric"`` for a single threshold, and else ``"labels"``. With a `population` it is
             ``"population"``: the labelled rows, and the curve through them, among all the scores.
@@ -254,7 +256,25 @@ class ThresholdDisplay(Stored, PlotData):
                 f"kind={kind!r} sweeps a threshold, and none decides these rows. "
                 "Use kind='labels', or draw one class against the rest."
             )
+        if kind in ("roc", "decision_curve"):
+            self._check_counts(kind)
         return kind
+
+    def _check_counts(self, kind: str) -> None:
+        """Refuse a view that is worked out from the counts, where those cannot give it."""
+        if kind == "decision_curve" and self._average != "binary":
+            raise ValueError(
+                "kind='decision_curve' weighs the harm and the benefit of one decision, and each label is another. "
+                "Pass the two columns of one label to from_predictions."
+            )
+        counts = self._rule_counts
+        if counts is None:
+            raise ValueError(
+                f"kind={kind!r} needs the rule's counts, which an earlier release did not keep. Make the display again."
+            )
+        if counts.ap == 0 or counts.an == 0:
+            missing = "positive" if counts.ap == 0 else "negative"
+            raise ValueError(f"kind={kind!r} needs both classes, and no row is {missing}. Draw rows that have both.")
 
 
 def _check_options(kind: str, level: float | None) -> None:
