@@ -51,10 +51,15 @@ figure.savefig(folder / "threshold.png", dpi=120)
 # Simulated scores, as on the page about pictures.
 random = np.random.default_rng(0)
 p = expit(random.normal(-3, 2.5, size=3000))
+y_true = random.random(3000) < p
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
-display = ThresholdDisplay.from_predictions(random.random(3000) < p, p, "f1", constraints="recall >= 0.8", ax=left)
+display = ThresholdDisplay.from_predictions(y_true, p, "f1", constraints="recall >= 0.8", ax=left)
 display.plot(right, kind="precision_recall")
 figure.savefig(folder / "constraint.png", dpi=100)
+
+display = ThresholdDisplay.from_predictions(y_true, p, "net_benefit(0.2)", kind="decision_curve")
+display.ax_.set_xlim(0, 0.6)
+display.figure_.savefig(folder / "decision_curve.png", dpi=100)
 
 topics = ["politics", "sport", "business", "science", "travel", "chess"]
 P = expit(random.normal([-1, -1.5, -2, -3, -3.5, -4.5], 1.8, size=(3000, 6)))
