@@ -1,7 +1,8 @@
 """What flagging each cell adds to an average over rows or labels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ _MAX_TABLE = 1 << 20
 _BLOCK_CELLS = 1 << 15
 # The columns of longer rows would take too many bits of their scores.
 _MAX_PACKED = 1 << 20
+# In parts this long, counting the cells in bins takes less time than finding what each of them gains.
+_LONG_PART = 8192
 
 
 class _Block(NamedTuple):
@@ -33,21 +36,66 @@ class _Block(NamedTuple):
     changes: list[Array | None]
 
 
+@dataclass(frozen=True, eq=False)
+class DeferredGains(Sequence[Array | None]):
+    """The gains of long parts, which are found when they are first read. The pruned search needs only a few of them.
+
+    The cells of the `parts` have no weights. `weight` scales the terms of parts that are rows.
+    """
+
+    parts: Cells
+    metrics: tuple[AveragedMetric, ...]
+    weight: Array | None
+
+    def __len__(self) -> int:
+        return len(self.initial_sums)
+
+    def __getitem__(self, term: Any) -> Any:
+        return self._gains[term]
+
+    @cached_property
+    def initial_sums(self) -> Array:
+        """The sum of each term with no cell flagged."""
+        n_positives = self.parts.count_positives()
+        counts = Confusion(fn=n_positives, tn=self.parts.sizes - n_positives) + self.parts.fixed
+        weight = 1.0 if self.weight is None else self.weight
+        return np.array([term.sum() for metric in self.metrics for term in metric.combine.terms(counts, weight)])
+
+    @cached_property
+    def _gains(self) -> tuple[Array | None, ...]:
+        _, gains = gains_of_averages(self.parts, self.metrics, self.weight)
+        return gains
+
+
 def pose_average(
     cells: Cells, parts: Cells, objective: Objective, also: Sequence[AveragedMetric], weight: Array | None
 ) -> Problem:
     """Pose the choice of one threshold for an average over `parts`, which are the same `cells` in the same order.
 
-    `also` are further metrics to prepare it for. `weight` scales the terms of parts that are rows.
+    `also` are further metrics to prepare it for. `weight` scales the terms of parts that are rows. Those parts have no
+    weights of their own, and any weight of one of the `cells` is that of its row.
     """
     summed = (*objective.metrics, *also)
+    gains: Sequence[Array | None]
+    if parts.weight is None and len(parts.scores) >= _LONG_PART * parts.n_parts:
+        gains = DeferredGains(parts, summed, weight)
+        initial_sums = gains.initial_sums
+    else:
+        initial_sums, gains = gains_of_averages(parts, summed, weight)
+    return Problem(replace(cells, gains=gains), objective, summed=summed, initial_sums=initial_sums)
+
+
+def gains_of_averages(
+    parts: Cells, metrics: Sequence[AveragedMetric], weight: Array | None
+) -> tuple[Array, tuple[Array | None, ...]]:
+    """Give the results of `gains_of_average` for several metrics, end to end."""
     initial_sums: list[float] = []
     gains: list[Array | None] = []
-    for metric in summed:
+    for metric in metrics:
         own_sums, own_gains = gains_of_average(parts, metric, weight)
         initial_sums.extend(own_sums)
         gains.extend(own_gains)
-    return Problem(replace(cells, gains=tuple(gains)), objective, summed=summed, initial_sums=np.array(initial_sums))
+    return np.array(initial_sums), tuple(gains)
 
 
 def gains_of_average(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._counts.confusion import Confusion, flipped
-from ..._types import Numbers
+from ..._types import Array, Numbers
 from ...metrics._averaged_metric import AveragedMetric
 from ...metrics._averages import Mean
 from ...metrics._base import BaseMetric
@@ -88,9 +88,53 @@ def bounds_of_mean(mean: Mean, sums: Sequence[Interval]) -> Bounds:
     return _settled(Bounds(low, high, void, doubtful))
 
 
+def most_gained_by_parts(metric: AveragedMetric, counts: Confusion, terms: Sequence[Array]) -> list[Array]:
+    """Bound what flagging some of a bin adds to each term of a `Mean`, or leaving some out takes from it (g, m).
+
+    `counts` and `terms` are those of g labels or rows at the cuts between m bins (g, m + 1). Cells have no weights.
+    The bounds need not hold where a part is NaN, since the mean is then NaN too.
+    """
+    rises = [np.maximum(term[:, :-1] - term[:, 1:], 0.0) for term in terms]
+
+    # A part has other values than those at a bin's edges only if it has several cells there.
+    parts, bins = np.nonzero(counts.pp[:, :-1] - counts.pp[:, 1:] > 1.5)
+    edges = parts, np.array([bins, bins + 1])
+    bounds = bounds_of_counts(metric, _just_inside(counts[edges]))
+    value, undefined, share, failed = (term[edges] for term in terms)
+
+    # Where a part surely has a value, its terms for a division by zero and for NaN are 0.
+    is_bounded = ~bounds.void & ~bounds.doubtful & np.isfinite(bounds.low) & np.isfinite(bounds.high)
+    low = share[0] * np.where(is_bounded, bounds.low, 0.0)
+    high = share[0] * np.where(is_bounded, bounds.high, 0.0)
+    value_rise = np.maximum(high - value[1], value[0] - low)
+    undefined_rise = undefined[0]
+
+    # A part that divides by zero throughout, as recall does without positives, changes nothing.
+    is_steady = (bounds.void & undefined.all(axis=0)) | (share[0] == 0)
+    value_rise = np.select([is_steady, is_bounded], [0.0, value_rise], np.inf)
+    undefined_rise = np.select([is_steady, is_bounded], [0.0, undefined_rise], share[0])
+
+    # Flagging never changes the share of a label or a row.
+    insides: list[Numbers] = [value_rise, undefined_rise, 0.0, failed[0]]
+    for rise, inside in zip(rises, insides, strict=True):
+        rise[parts, bins] = np.maximum(rise[parts, bins], inside)
+    return rises
+
+
+def _just_inside(edges: Confusion) -> Confusion:
+    """Move the edges (2, m) of bins that hold one class inwards by a cell.
+
+    A row with no positives often divides by zero until its first cell is flagged, which would leave that bin unbounded.
+    """
+    inwards = np.array([[-1.0], [1.0]])
+    positives = inwards * (edges.fp[0] == edges.fp[1])
+    negatives = inwards * (edges.tp[0] == edges.tp[1])
+    return edges + Confusion(positives, negatives, -positives, -negatives)
+
+
 def _is_monotone(metric: BaseMetric) -> bool:
     name = metric._name if type(metric) is Metric else None
-    return name is not None and (name in _MONOTONE or name not in FORMULAS)  # The rest are F-beta.
+    return name is not None and (name in _MONOTONE or name not in FORMULAS)  # The rest are F-beta and net benefit.
 
 
 def _bounds_of_monotone(metric: AveragedMetric, edges: Confusion) -> Bounds:

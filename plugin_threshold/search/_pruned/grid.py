@@ -81,7 +81,7 @@ class Ranges:
 
     def near(self, scores: Array) -> Array:
         """Return the positions of the scores in a few windows that cover all the ranges."""
-        scores = _widened(scores)
+        scores = widened(scores)
         inside, *others = ((scores >= start) & (scores <= end) for start, end in self.windows)
         for other in others:
             inside |= other
@@ -89,7 +89,7 @@ class Ranges:
 
     def locate(self, scores: Array) -> tuple[Array | slice, Array]:
         """Say which of the near scores lie in a range, and in which."""
-        ranges = self._last_to_start(_widened(scores))
+        ranges = self._last_to_start(widened(scores))
         inside = scores <= self.high.take(ranges)
         if inside.all():
             return slice(None), ranges
@@ -108,6 +108,6 @@ class Ranges:
         return n_passed.astype(np.intp)
 
 
-def _widened(scores: Array) -> Array:
+def widened(scores: Array) -> Array:
     """Widen the scores to float32 at least, so that a comparison does not round the bins' bounds to float16."""
     return scores if scores.itemsize >= 4 else scores.astype(np.float32)

@@ -17,6 +17,7 @@ from ...metrics._averages import Mean
 from .._problem import Found, Problem
 from .bins import Bins
 from .grid import MAX_GRID, Grid
+from .long_parts import can_bound_parts, prune_by_parts
 from .passes import Count, Gather, Pass, Split, run_in_memory
 from .prune import BinnedSweep, open_unsettled, prune_bins
 
@@ -59,10 +60,14 @@ def can_prune(problem: Problem) -> bool:
 
 def find_pruned(problem: Problem, limits: Limits | None = None) -> Found:
     """Search a problem whose cells are in memory."""
-    scores = problem.cells.scores
+    cells = problem.cells
+    scores = cells.scores
     limits = limits or Limits.for_cells(len(scores))
-    bins = run_in_memory(first_pass(scores[:: len(scores) // _SUBSAMPLE | 1], limits), problem.cells)
-    found = _run_on_cells(narrow(problem, bins, scores.dtype, limits), problem.cells)
+    if can_bound_parts(problem):
+        bins, cells = prune_by_parts(problem, limits.bins)
+    else:
+        bins = run_in_memory(first_pass(scores[:: len(scores) // _SUBSAMPLE | 1], limits), cells)
+    found = _run_on_cells(narrow(problem, bins, scores.dtype, limits), cells)
     # The pooled counts say nothing of an average over labels or rows.
     if problem.summed:
         return found._replace(counts=None, value=None)
