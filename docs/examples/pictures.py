@@ -24,7 +24,8 @@ for name in ("images", "examples"):
     (docs / name).mkdir(parents=True, exist_ok=True)
 
 # The worked cases save their own pictures.
-for page in (*docs.glob("cases/*.md"), *docs.glob("evidence.md")):
+cases = [page for page in docs.glob("cases/*.md") if "savefig" in page.read_text("utf-8")]
+for page in (*cases, *docs.glob("evidence.md")):
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(folder):
         code = "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text("utf-8")))
         Path(scratch, "page.py").write_text(code, "utf-8")
