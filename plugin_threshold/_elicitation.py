@@ -143,7 +143,7 @@ class Dialogue:
         self.max_questions = max_questions
         self.direction = plan.direction
         self.answers: list[tuple[int, bool]] = []
-        self.corners = hull_corners(Cells(sample.upright(self.direction).scores, sample.truth, sample.weight))
+        self.corners = hull_corners(Cells.of(sample.upright(self.direction)))
         # By metric and corner.
         self._w, self._k, self._log_prior = _grid_of_metrics(self.corners)
         self._values = _values_at(self._w[:, None], self._k[:, None], self.corners)

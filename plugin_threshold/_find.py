@@ -6,7 +6,7 @@ from typing import Any
 
 from ._errors import NeedsAllRows
 from ._inputs.options import Options
-from ._inputs.sample import Inputs
+from ._inputs.sample import Inputs, Layout
 from ._out_of_core.blocks import MappedBlocks, is_large_file
 from ._out_of_core.tune import tune_blocks
 from ._population.population import read_population
@@ -39,6 +39,9 @@ def find_threshold(
     max_labels: int | None = None,
     on_infeasible: str = "raise",
     ignore_label: Any = None,
+    label_axis: int | None = None,
+    batches: bool = False,
+    positive_rate: float | None = None,
     sample_weight: Any = None,
     pos_label: Any = None,
     groups: Any = None,
@@ -60,10 +63,13 @@ def find_threshold(
     y_true : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
         The true labels. A matrix may be sparse. It may be None if the goal needs no labels, as the flag rate does not.
     y_score : array-like or sparse matrix
-        Any finite scores, where higher means more likely. For two classes the shape is (n,), (n, 1)
+        Any scores, where higher means more likely. For two classes the shape is (n,), (n, 1)
         or (n, 2), and a single column is the score of `pos_label`. Two columns count by their
         difference, unless one fixes the other, as with probabilities. Otherwise there is a column for
         each label, or for each class in sorted order. A frame's columns are matched by name.
+
+        With three axes or more, the first is the row, and the others are its cells, except for any axis of labels or
+        classes. A score of -inf (inf with ``direction="lower"``) marks a row that is never flagged.
     metric : str, callable or Metric, default="f1"
         A name, a formula over the counts, a function of the counts or of labels, or a scorer.
     average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
@@ -94,9 +100,18 @@ def find_threshold(
     max_labels : int, optional
         The most labels that a row gets. It keeps those with the highest scores.
     on_infeasible : {"raise", "never"}, default="raise"
-        With ``"never"``, a label that cannot meet its target is never given, and the result's ``infeasible`` lists it.
+        With ``"never"``, a label or segment that cannot meet its own target is never flagged, and the result's
+        ``infeasible`` lists it.
     ignore_label : label, optional
         Rows, or cells of a label matrix, with this label are unknown and count nowhere. It is often NaN or -100.
+    label_axis : int, optional
+        For scores of three axes or more, the axis of the labels, as 1 is for masks of shape (N, C, H, W). An axis of
+        classes, which `y_true` lacks, needs it only where the shapes leave a doubt.
+    batches : bool, default=False
+        Whether `y_true` and `y_score` are lists of batches, to be joined along their first axis. They may differ in
+        size. Weights, groups and segments may come in batches too.
+    positive_rate : float, optional
+        The share of positives where the rule will run, if these rows have another. The two classes are weighted to it.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row. Integer weights act as repeated rows.
     pos_label : label, optional
@@ -132,7 +147,7 @@ def find_threshold(
     >>> result.predict([0.3, 0.4])
     array([0, 1])
     """
-    inputs = Inputs(y_true, y_score, sample_weight, groups, segments)
+    inputs = Inputs(y_true, y_score, sample_weight, groups, segments, layout=Layout(label_axis, batches))
     options = Options(
         metric=metric,
         average=average,
@@ -147,6 +162,7 @@ def find_threshold(
         on_infeasible=on_infeasible,
         ignore_label=ignore_label,
         pos_label=pos_label,
+        positive_rate=positive_rate,
     )
     with verbosely(verbose, "Tuning"):
         if y_true is None:
@@ -173,7 +189,8 @@ def _suits_blocks_of_a_file(inputs: Inputs, options: Options) -> bool:
     if not is_large_file(inputs.y_true, inputs.y_score, inputs.sample_weight):
         return False
     options = _for_blocks(inputs, options)
-    is_plain = options.form == "auto" and options.confidence is None and options.ignore_label is None
+    further = (options.confidence, options.ignore_label, options.positive_rate)
+    is_plain = options.form == "auto" and all(option is None for option in further) and inputs.layout == Layout()
     return is_plain and read_search(options.search).is_exact
 
 

@@ -45,11 +45,12 @@ _ADDED: dict[str, State] = {
         "difference": False,
         "form": "auto",
         "direction": "higher",
-        **dict.fromkeys(("max_labels", "costs", "segments", "shared_threshold")),
-        **dict.fromkeys(("metric_options", "constraints", "confidence", "scale")),
+        "cells": False,
+        **dict.fromkeys(("max_labels", "costs", "segments", "shared_threshold", "label_axis")),
+        **dict.fromkeys(("metric_options", "constraints", "confidence", "positive_rate", "scale")),
     },
     "LinearClassifier": {"verbose": 0},
-    "OnlineThreshold": {"direction": None, "_had_two_columns": False},
+    "OnlineThreshold": {"direction": None, "ignore_label": None, "label_axis": None, "_had_two_columns": False},
     "OnlineThresholdedClassifier": {"shuffle": True, "random_state": 0},
     "ThresholdedClassifier": {
         "form": "auto",
@@ -57,6 +58,7 @@ _ADDED: dict[str, State] = {
         "max_labels": None,
         "on_infeasible": "raise",
         "ignore_label": None,
+        "positive_rate": None,
     },
 }
 # A refitted model was not compared with the folds' models. This is more than the gap of nearly any.

@@ -35,6 +35,7 @@ PARTS = {
     "stamp": "linear._methods.Stamp",
     "standing": "_evidence.findings.Standing",
     "stream": "_online.stream.Stream",
+    "subgroup_picture": "_pictures.subgroups.SubgroupPicture",
     "summaries": "_online.summary.SummaryState",
     "summary": "_online.summary.Summary",
     "task": "_inputs.labels.Task",

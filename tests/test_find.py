@@ -75,7 +75,7 @@ class TestPositiveLabel:
     ("y", "scores", "options", "message"),
     [
         ([0, 1, 1], [0, np.nan, np.nan], {}, "y_score is NaN at row 1"),
-        ([0, 1, 1], [0, 1, -np.inf], {}, "y_score is infinite at row 2"),
+        ([0, 1, 1], [0, 1, np.inf], {}, "y_score is infinite at row 2"),
         ([0, 1, 1], [0, None, 1], {}, "missing or not a number at row 1"),
         ([0, 1], ["a", "b"], {}, "must hold real numbers"),
         ([0, 1], np.ma.array([1, 2], mask=[0, 1]), {}, "masked at row 1"),

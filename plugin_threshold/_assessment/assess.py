@@ -13,12 +13,13 @@ from .._errors import check_share
 from .._evidence.findings import UNKNOWN, Estimate, Findings, Target, status_of
 from .._evidence.intervals import Evaluator, evaluator_of, threshold_range
 from .._evidence.resampling import seed_from, using_jobs
+from .._evidence.subgroups import judge_subgroups, meets_subgroup_targets, read_subgroups
 from .._evidence.tuned import TunedRuleOnSample, tune_and_place
 from .._inputs.labels import UNDECIDED
 from .._inputs.options import Options
-from .._inputs.sample import Inputs, Sample
+from .._inputs.sample import Inputs, Layout, Sample
 from .._progress import verbosely
-from .._tuning.checks import bound_labels, check_constraints, is_tunable
+from .._tuning.checks import bound_labels, check_constraints, constraints_on, is_tunable
 from .._tuning.direction import reversed_auc
 from .._tuning.tune import value_of
 from .._types import Matrix
@@ -51,10 +52,14 @@ def assess_threshold(
     max_labels: int | None = None,
     on_infeasible: str = "raise",
     ignore_label: Any = None,
+    label_axis: int | None = None,
+    batches: bool = False,
+    positive_rate: float | None = None,
     sample_weight: Any = None,
     pos_label: Any = None,
     groups: Any = None,
     segments: Any = None,
+    by: Any = None,
     population: Any = None,
     baseline_threshold: Any = "auto",
     level: float = 0.95,
@@ -74,11 +79,14 @@ def assess_threshold(
         As for :func:`find_threshold`, whose very rule is assessed.
     constraints, confidence, direction, min_labels, max_labels, on_infeasible, ignore_label
         Likewise.
-    sample_weight, pos_label, segments, population
+    label_axis, batches, positive_rate, sample_weight, pos_label, segments, population
         Likewise.
     groups : array-like of shape (n_rows,), optional
         Which rows belong together, such as those of one patient. Whole groups are then resampled,
         and `confidence` counts one row of each.
+    by : array-like of shape (n_rows,), optional
+        The subgroup or period of each row, in each of which the rule is also judged. It changes no decision. Unless
+        there are `segments`, constraints with ``each``, ``gap`` or ``ratio`` are only checked, on these subgroups.
     baseline_threshold : float, array-like, "auto" or None, default="auto"
         The threshold to compare with, or as many as the rule has, in its order. ``"auto"`` is 1/2 for scores in [0, 1],
         the largest score for two logits or several classes, and rounding for grades. For other scores no gain is
@@ -108,7 +116,7 @@ def assess_threshold(
     True
     """
     check_share("level", level)
-    inputs = Inputs(y_true, y_score, sample_weight, groups, segments)
+    inputs = Inputs(y_true, y_score, sample_weight, groups, segments, layout=Layout(label_axis, batches))
     options = Options(
         metric=metric,
         average=average,
@@ -123,10 +131,12 @@ def assess_threshold(
         on_infeasible=on_infeasible,
         ignore_label=ignore_label,
         pos_label=pos_label,
+        positive_rate=positive_rate,
     )
+    subgroups, inputs, options = read_subgroups(by, inputs, options, has_segments=segments is not None)
     with verbosely(verbose, "Assessing"), using_jobs(n_jobs):
         tuned = tune_and_place(inputs, options, population, baseline_threshold)
-        return assess(tuned, level, random_state)
+        return assess(replace(tuned, subgroups=subgroups), level, random_state)
 
 
 def assess(tuned: TunedRuleOnSample, level: float, random_state: Any) -> Assessment:
@@ -162,7 +172,8 @@ def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: flo
     if tuned.stands_for is not None:
         shift = tuned.result.value - value_of(tuned.rule, sample, metric)
     estimate = evaluator.estimate(metric)
-    targets = tuple(evaluate_targets(evaluator, tuned))
+    subgroups, subgroup_targets = ([], []) if tuned.subgroups is None else judge_subgroups(tuned, evaluator)
+    targets = (*evaluate_targets(evaluator, tuned), *subgroup_targets)
 
     # The lead over ignoring the scores. A given rule may be asked for its recall, which flagging every row would beat.
     is_one_sided = not plan.tunes and (plan.objective.trivial_optimum() is not None or not is_tunable(sample, plan))
@@ -185,16 +196,18 @@ def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: flo
         is_one_sided=is_one_sided,
         n_unknown_parts=evaluator.count_unknown_parts(metric),
         missed=_count_missed(evaluator, tuned),
+        subgroups=tuple(subgroups),
     )
 
     # The gain over the untuned rule.
     untuned = tuned.untuned_decisions()
     if untuned is None or not can_compare:
         return findings
+    meets_own_targets = bool(check_constraints(sample, plan, untuned).met.all())
     return findings._replace(
         baseline=evaluator.without_bias(metric, [untuned]) + shift,
         gain=evaluator.lead(metric, [untuned]),
-        baseline_meets_constraints=bool(check_constraints(sample, plan, untuned).met.all()),
+        baseline_meets_constraints=meets_own_targets and meets_subgroup_targets(tuned, untuned),
         trade=_trade(evaluator, untuned),
     )
 
@@ -210,9 +223,9 @@ def _count_missed(evaluator: Evaluator, tuned: TunedRuleOnSample) -> Estimate | 
 def evaluate_targets(evaluator: Evaluator, tuned: TunedRuleOnSample) -> Iterator[Target]:
     """Say how each constraint fares. One that binds only labels which are never given is left out."""
     plan = tuned.plan
-    metrics = plan.threshold_objective.constraints.metrics
+    metrics = constraints_on(plan, tuned.rule).metrics
     if metrics:
-        tests = [check_constraints(evaluator.sample, plan, decided) for decided in evaluator.decisions]
+        tests = [check_constraints(evaluator.sample, plan, decided, tuned.rule) for decided in evaluator.decisions]
     else:
         tests = []
     for number, metric in enumerate(metrics):
@@ -267,7 +280,10 @@ def _best_constants(evaluator: Evaluator, plan: Plan, budget: int | None) -> lis
     for decided in _constant_decisions(sample):
         if budget is not None and decided.sum() > budget:
             continue
-        if sample.task.kind == "binary" and not metric.is_black_box:
+        if sample.has_missed:
+            # No rule can flag these rows, so no constant does.
+            decided[np.isinf(sample.scores)] = 0
+        if sample.task.kind == "binary" and not metric.is_black_box and metric.average != "instance":
             utility = float(plan.objective.utility(metric.of_all(count_sample(sample, decided))))
         else:
             utility = plan.objective.utility_on(sample, decided)

@@ -3,18 +3,28 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._evidence.findings import Findings
+from .._evidence.findings import Estimate, Findings
 from .._evidence.intervals import evaluator_of, threshold_range
 from .._evidence.sentences import describe, judge
 from .._evidence.table import metric_table
 from .._evidence.tuned import TunedRuleOnSample
+from .._json import as_json_value, as_records
+from .._pictures.subgroups import SubgroupPicture, plot_subgroups, subgroup_picture
 from .._report.assessment import page_of_assessment
 from .._report.page import Page, render_for_notebook, render_page
 from .._stored import State, Stored
 from .._types import Matrix
+from ..metrics._metric import MetricLike
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_IN_DICT = (
+    *("verdict", "estimate", "interval", "baseline", "gain", "gain_interval", "threshold"),
+    *("targets", "warnings", "level", "cross_validated"),
+)
 _OF_ROWS = ("_tuned", "_findings", "_seed", "_decisions")
 
 
@@ -50,6 +60,9 @@ class Assessment(Stored):
         It is bad if a target is clearly missed, or the rule is clearly worse than no tuning or than ignoring the
         scores. It is good if there are no warnings, and all targets are clearly met, guaranteed, or on target on
         average with a narrow interval. Without targets, any gain must be clear.
+    cross_validated : bool
+        Whether the estimates, and those of :meth:`table`, come from tuning again on folds and deciding the rows that
+        each left out. They then differ a little from what the rule itself gives on these rows.
 
     Notes
     -----
@@ -61,6 +74,8 @@ class Assessment(Stored):
     targets: dict[str, str]
     warnings: list[str]
     verdict: str
+    cross_validated: bool
+    _subgroups: SubgroupPicture | None
     _reason: str
     _metric_name: str
     _sentences: tuple[str, ...]
@@ -98,7 +113,9 @@ class Assessment(Stored):
         return self._findings.thresholds or threshold_range(self._tuned, self.level, self._seed)
 
     def table(self, metrics: Any = None) -> dict[str, list[Any]]:
-        """Return any metrics with their intervals, for all rows and for each label, class or segment.
+        """Return any metrics with their intervals, for all rows and for each label, class, segment or subgroup.
+
+        On the rows that tuned the rule, the figures are usually cross-validated: see `cross_validated`.
 
         Parameters
         ----------
@@ -110,8 +127,9 @@ class Assessment(Stored):
         -------
         dict of str to list
             The columns ``"metric"``, ``"estimate"``, ``"low"`` and ``"high"``, ready for ``pandas.DataFrame``. Labels
-            and classes add ``"label"``, and segments ``"segment"``, which is None in the rows that are for all of
-            them. Those take the assessed metric's average unless they name their own. An undefined value is NaN.
+            and classes add ``"label"``, segments ``"segment"`` and subgroups ``"by"``. Each is None in the rows that
+            are for all of them. Metrics take the assessed one's average unless they name their own. An undefined value
+            is NaN.
         """
         if metrics is None:
             return copy.deepcopy(self._default_table)
@@ -121,6 +139,29 @@ class Assessment(Stored):
                 "before you pickle it, or assess the rows again."
             )
         return self._table_of(metrics)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the findings and the default table as plain JSON values. A number that is not finite is None."""
+        fields = {name: getattr(self, name) for name in _IN_DICT}
+        return as_json_value(fields | {"table": as_records(self._default_table), "metric": self._metric_name})
+
+    def plot(self, metric: MetricLike | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw a metric in each subgroup of `by`, on `ax` or in a new figure, and return the axes.
+
+        The default is the assessed metric.
+        """
+        picture = self._subgroups
+        if picture is None:
+            raise ValueError(
+                "This picture compares subgroups, so assess with by. For the threshold's own, use ThresholdDisplay."
+            )
+        if metric is not None:
+            records = as_records(self.table([metric]))
+            estimates = [Estimate(each["estimate"], each["low"], each["high"]) for each in records]
+            # The row for all the data comes first, and those of the subgroups last.
+            parts = estimates[-len(picture.names) :]
+            picture = picture._replace(metric=records[0]["metric"], overall=estimates[0], estimates=parts)
+        return plot_subgroups(picture, ax)
 
     def to_html(self, source: str | None = None) -> str:
         """Write one self-contained page: the verdict, the targets, the table and the pictures.
@@ -166,16 +207,15 @@ def conclusions(tuned: TunedRuleOnSample, findings: Findings, level: float) -> S
     # A constraint that binds only labels which are never given has no finding.
     statuses = {target.number: target.status for target in findings.targets}
     otherwise = "missed" if tuned.result.infeasible else "unclear"
-    targets = {
-        constraint.key: statuses.get(number, otherwise)
-        for number, constraint in enumerate(tuned.plan.objective.constraints)
-    }
+    targets = {metric.constraint.key: statuses.get(number, otherwise) for number, metric in enumerate(tuned.targets)}
     sentences = describe(tuned, findings, level)
     verdict, reason = judge(tuned, findings, targets.values())
     return {
         "targets": targets,
         "warnings": [*sentences.missed, *sentences.warnings],
         "verdict": verdict,
+        "cross_validated": tuned.needs_cross_validation,
+        "_subgroups": subgroup_picture(tuned, findings, level),
         "_reason": reason,
         "_metric_name": tuned.metric_name,
         "_sentences": sentences.lines(),

@@ -13,14 +13,14 @@ from .._errors import InfeasibleError, argument, check_share, either, noting_war
 from .._evidence.findings import UNKNOWN, Estimate, status_of
 from .._evidence.intervals import honest_decisions, mean_value
 from .._evidence.mixture import Mixture, fit_mixture, shifted_shares
-from .._evidence.new_rate import at_rate, count_for_mixture, draw_counts, estimate_at_rate, estimate_without_labels
+from .._evidence.new_rate import count_for_mixture, draw_counts, estimate_at_rate, estimate_without_labels
 from .._evidence.resampling import cross_decisions, seed_from
 from .._evidence.sentences import ENOUGH_RARE_ROWS
 from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
 from .._inputs.arrays import read_scores
 from .._inputs.labels import Task
 from .._inputs.options import Options
-from .._inputs.sample import Inputs, Sample
+from .._inputs.sample import Inputs, Sample, at_rate
 from .._rule.rule import DecisionRule, record_goal
 from .._tuning.direction import check_direction
 from .._tuning.given import RuleLike, read_for_rule, read_rule
@@ -122,7 +122,7 @@ def check_drift(
         else:
             tuned = _given_rule_on_labelled_rows(rule, inputs, options)
         _read_new_scores(new_score)
-        new_scores = tuned.rule._read_scores(new_score)
+        new_scores = tuned.rule._read_scores(new_score).scores
     return drift_of(replace(tuned, warnings=(*noted, *tuned.warnings)), new_scores, level, random_state)
 
 
@@ -168,6 +168,11 @@ def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_s
     _require_two_classes(sample.task, tuned.rule)
     _require_enough_rows(sample, n_new)
     _require_weights(tuned)
+    if sample.has_missed or sample.task.has_cells:
+        raise ValueError(
+            "The check for drift compares one finite score for each row. Leave out the labelled rows that the model "
+            "missed, as the new ones are. Flatten any cells, and pass the number of each one's row as groups."
+        )
 
     # Fit the new scores as a mixture of the two classes.
     old_rate = float(np.average(sample.truth, weights=sample.weight))
@@ -244,7 +249,9 @@ def _follow_rate(
     plan = tuned.plan
     random = np.random.default_rng(seed_from(random_state))
     rate = float(np.clip(mixture.quantile(0.5), mixture.low, mixture.high))
+    # The new rate is an estimate, and takes the place of any that was known.
     now = at_rate(tuned.sample, rate, n_new)
+    now = replace(now, task=replace(now.task, positive_rate=None))
 
     decisions = honest_decisions(tuned, random)
     draws = draw_counts(now, decisions, class_sizes, mixture, random)
@@ -377,6 +384,8 @@ def _retune(
     rule = copy.copy(old_rule)
     rule.threshold = found.threshold
     record_goal(rule, plan)
+    if old_rule.positive_rate is not None:
+        rule.positive_rate = float(np.average(now.truth, weights=now.weight))
     if np.array_equal(rule._on(now), old_rule._on(now)):
         return None
     return rule, mean_value(plan.metric, now, cross_decisions(now, plan, rule, random))

@@ -23,7 +23,8 @@ from .._evidence.sentences import (
 from .._evidence.tuned import TunedRuleOnSample, as_rows
 from .._inputs.names import column_names, require_same_order
 from .._inputs.options import Options
-from .._inputs.sample import Inputs, Sample
+from .._inputs.sample import Inputs, Layout, Sample
+from .._json import as_json_value, as_records
 from .._pictures.findings import comparison_height, plot_comparison
 from .._progress import progress, verbosely
 from .._report.markup import decision, paragraph, section
@@ -109,6 +110,11 @@ class Comparison(Stored):
         rows = [(each.name, thresholds.get(each.name), *each.estimate, *each.behind) for each in self._standings]
         return {name: [row[index] for row in rows] for index, name in enumerate(columns)}
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return the findings and the table as plain JSON values. A number that is not finite is None."""
+        fields = {name: getattr(self, name) for name in ("best", "clearly_best", "metric", "level", "warnings")}
+        return as_json_value(fields | {"table": as_records(self.table())})
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each model's estimate, and its distance from the best, on `ax` or in a new figure. Return the axes."""
         return plot_comparison(ax, self._standings, self.metric, self.level, is_loss=self._is_loss)
@@ -192,6 +198,9 @@ def compare_models(
     max_labels: int | None = None,
     on_infeasible: str = "raise",
     ignore_label: Any = None,
+    label_axis: int | None = None,
+    batches: bool = False,
+    positive_rate: float | None = None,
     sample_weight: Any = None,
     pos_label: Any = None,
     groups: Any = None,
@@ -216,7 +225,7 @@ def compare_models(
         As for :func:`find_threshold`.
     constraints, confidence, direction, min_labels, max_labels, on_infeasible, ignore_label
         Likewise.
-    sample_weight, pos_label, segments
+    label_axis, batches, positive_rate, sample_weight, pos_label, segments
         Likewise.
     groups, level, random_state, n_jobs, verbose
         As for :func:`assess_threshold`.
@@ -254,10 +263,12 @@ def compare_models(
         on_infeasible=on_infeasible,
         ignore_label=ignore_label,
         pos_label=pos_label,
+        positive_rate=positive_rate,
     )
     check_share("level", level)
     with noting_warnings() as noted:
-        prepared = _read_each_model(Inputs(y_true, y_scores, sample_weight, groups, segments), options)
+        inputs = Inputs(y_true, y_scores, sample_weight, groups, segments, layout=Layout(label_axis, batches))
+        prepared = _read_each_model(inputs, options)
     with verbosely(verbose, "Comparing"), using_jobs(n_jobs):
         return _compare(prepared, level, random_state, noted)
 

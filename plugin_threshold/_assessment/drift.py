@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from .._evidence.findings import Estimate, Status
 from .._evidence.mixture import Mixture
 from .._evidence.sentences import ENOUGH_RARE_ROWS, about, formatter, too_few_rows
 from .._evidence.tuned import TunedRuleOnSample
+from .._json import as_json_value
 from .._pictures.findings import plot_drift
 from .._report.markup import paragraph
 from .._report.page import Figure, Page, Part, render_page
@@ -22,6 +24,10 @@ from .._types import Array
 from ..metrics._constraints import Constraint
 from ..metrics._properties import is_total
 
+_IN_DICT = (
+    *("changed", "mix_explains", "positive_rate", "positive_rate_interval", "old_positive_rate"),
+    *("estimate", "interval", "new_estimate", "targets", "warnings", "level"),
+)
 _MANY_OUTSIDE = 0.25
 _CAPTION = (
     " If only the positive rate has changed, each dot lies at the top of its blue bar. With many rows, "
@@ -87,6 +93,12 @@ class Drift(Stored):
     _shares: dict[str, Array]
     _sentences: tuple[str, ...] = ()
     _metric_name: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the findings and both rules' thresholds as plain JSON values. A number that is not finite is None."""
+        fields = {name: getattr(self, name) for name in _IN_DICT}
+        fields |= {"threshold": self.rule.threshold, "old_threshold": self.old_rule.threshold}
+        return as_json_value(fields | {"metric": self._metric_name})
 
     def to_html(self, source: str | None = None) -> str:
         """Write one self-contained page, like :meth:`Assessment.to_html`, with a picture of the old and new scores."""
@@ -194,9 +206,9 @@ def cautions(tuned: TunedRuleOnSample, new_scores: Array, mixture: Mixture) -> I
     sizes = effective_counts(sample.truth, sample.weight, sample.units())
     if sizes.min() < ENOUGH_RARE_ROWS:
         yield too_few_rows(sample, sizes.min())
-    # An excerpt has a weight for each class, and that does stand for rows.
+    # An excerpt and a known rate give each class a weight, and that does stand for rows.
     weight = sample.weights()
-    if tuned.stands_for is None:
+    if tuned.stands_for is None and sample.task.positive_rate is None:
         parts = [weight]
     else:
         parts = [weight[sample.truth], weight[~sample.truth]]

@@ -9,12 +9,13 @@ import numpy as np
 from .._counts.confusion import total
 from .._counts.outcomes import count_sample
 from .._errors import check_share, noting_warnings
+from .._evidence.subgroups import read_subgroups
 from .._evidence.tuned import TunedRuleOnSample, rule_on_population, rule_on_sample
 from .._inputs.options import Options
-from .._inputs.sample import Inputs, Sample
+from .._inputs.sample import Inputs, Layout, Sample
 from .._population.population import Population, read_population
 from .._population.tune import without_unknown
-from .._rule.result import ThresholdResult
+from .._rule.result import NOT_TUNED, ThresholdResult
 from .._rule.rule import DecisionRule
 from .._tuning.functions import verify_function
 from .._tuning.given import RuleLike, read_for_rule
@@ -36,10 +37,14 @@ def assess_rule(
     average: str = "auto",
     constraints: ConstraintsLike = None,
     ignore_label: Any = None,
+    label_axis: int | None = None,
+    batches: bool = False,
+    positive_rate: float | None = None,
     sample_weight: Any = None,
     pos_label: Any = None,
     groups: Any = None,
     segments: Any = None,
+    by: Any = None,
     population: Any = None,
     baseline_threshold: Any = "auto",
     level: float = 0.95,
@@ -58,12 +63,17 @@ def assess_rule(
         As for :func:`find_threshold`. The scores must be of the kind that the rule takes.
     metric : str, callable or Metric, optional
         The default is the metric that the rule records, and else F1, or quadratic kappa for grades.
-    average, ignore_label, sample_weight, segments, population
+    average, ignore_label, label_axis, batches, sample_weight, segments, population
         As for :func:`find_threshold`.
+    positive_rate : float, optional
+        The share of positives to weight the classes to. The default is any that the rule was tuned for.
     constraints : str, list of str or dict, optional
         Targets to check, such as ``"recall >= 0.9"``. The default is those that the rule records, and ``[]`` is none.
     pos_label : label, optional
         The positive class, where `rule` is a number. A rule has its own.
+    by : array-like of shape (n_rows,), optional
+        The subgroup or period of each row, in each of which the rule is also judged. Any of the given `constraints`
+        with ``each``, ``gap`` or ``ratio`` is checked on these subgroups.
     groups, baseline_threshold, level, random_state
         As for :func:`assess_threshold`.
 
@@ -81,7 +91,7 @@ def assess_rule(
     {'recall >= 0.9': 'missed'}
     """
     check_share("level", level)
-    inputs = Inputs(y_true, y_score, sample_weight, groups, segments)
+    inputs = Inputs(y_true, y_score, sample_weight, groups, segments, layout=Layout(label_axis, batches))
     options = Options(
         metric,
         average,
@@ -90,13 +100,15 @@ def assess_rule(
         direction=None,
         ignore_label=ignore_label,
         pos_label=pos_label,
+        positive_rate=positive_rate,
     )
+    subgroups, inputs, options = read_subgroups(by, inputs, options)
     with noting_warnings() as noted:
         rule, sample, plan = read_for_rule(rule, inputs, options)
         if population is not None:
             population = read_population(population, sample, plan)
     tuned = given_rule_on_sample(rule, sample, plan, baseline_threshold, noted, population)
-    return assess(tuned, level, random_state)
+    return assess(replace(tuned, subgroups=subgroups), level, random_state)
 
 
 def given_rule_on_sample(
@@ -111,15 +123,15 @@ def given_rule_on_sample(
     if len(sample) < 2:
         raise ValueError(f"A rule cannot be judged on {len(sample)} rows that count. Collect more labelled rows.")
     with noting_warnings() as noted:
-        rule._require_scale(sample.scores)
+        rule._require_scale(sample.scored().scores)
     plan = verify_function(sample, plan, rule)
     warnings = (*warnings, *noted)
     if population is None:
-        result = _result_on(rule, sample, plan)
+        result = result_on(rule, sample, plan)
         tuned = rule_on_sample(sample, plan, result, baseline_threshold, warnings, tuned_on_sample=False)
     else:
         expected = population.expected_for(rule)
-        result = without_unknown(_result_on(rule, expected.rows(), plan), expected, plan)
+        result = without_unknown(result_on(rule, expected.rows(), plan), expected, plan)
         tuned = rule_on_population(population, plan, result, baseline_threshold, warnings)
 
     # A threshold that was typed by hand is printed as it is.
@@ -134,9 +146,10 @@ def given_rule_on_sample(
     return tuned
 
 
-def _result_on(rule: DecisionRule, sample: Sample, plan: Plan) -> ThresholdResult:
+def result_on(rule: DecisionRule, sample: Sample, plan: Plan) -> ThresholdResult:
+    """Give what a rule that was not tuned here reaches on a sample."""
     counts = count_sample(sample, rule._on(sample))
     if rule._form.is_single:
         counts = total(counts)
     value = value_of(rule, sample, plan.metric)
-    return ThresholdResult(rule, value, counts, search="none", exact=False, converged=True, n_iter=0)
+    return ThresholdResult(rule, value, counts, search=NOT_TUNED, exact=False, converged=True, n_iter=0)

@@ -1,10 +1,12 @@
 """Scored yes-or-no decisions, in parts that each have a confusion matrix and a threshold of their own."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from .._inputs.sample import Sample
 from .._types import Array
 from .confusion import Confusion, count_decisions, total
 from .cuts import flag
@@ -26,13 +28,31 @@ class Cells:
     truth: Array
     weight: Array | None = None
     fixed: Confusion = field(default_factory=Confusion)
-    gains: tuple[Array | None, ...] = ()
+    gains: Sequence[Array | None] = ()
     starts: Any = None
     rows: Array | None = None
 
     def __post_init__(self) -> None:
         if self.starts is None:
             self.starts = np.array([0, len(self.scores)])
+
+    @classmethod
+    def of(cls, sample: Sample, starts: Array | None = None) -> "Cells":
+        """Take the upright rows of two classes, in any parts. No threshold moves those that the model missed."""
+        cells = cls(sample.scores, sample.truth, sample.weight, starts=starts)
+        if starts is not None:
+            cells.fixed = Confusion(*np.zeros((4, cells.n_parts)))
+        if not sample.has_missed:
+            return cells
+
+        is_missed = sample.scores == -np.inf
+        missed = np.flatnonzero(is_missed)
+        part = cells.starts.searchsorted(missed, "right") - 1
+        weight = None if sample.weight is None else sample.weight[missed]
+        sums = np.bincount(2 * part + sample.truth[missed], weight, 2 * cells.n_parts).astype(np.float64)
+        fixed = replace(cells.fixed, fn=sums[1::2], tn=sums[::2])
+        new_starts = cells.starts - missed.searchsorted(cells.starts)
+        return cells._take(~is_missed, total(fixed) if starts is None else fixed, new_starts)
 
     @classmethod
     def join(cls, pieces: list["Cells"]) -> "Cells":

@@ -1,5 +1,6 @@
 """A label matrix: its cells, with a part for each row or each label, and the labels that a threshold gives."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._types import Array, Matrix, Numbers
 from .cells import Cells
 from .confusion import Confusion, count_decisions, remainder
 from .cuts import flag
-from .outcomes import without_unknown
+from .outcomes import sum_instances, without_unknown
 from .sparse import best_in_row, select_stored, stored_scores, stored_values, truth_at_stored
 
 _BLOCK_CELLS = 1 << 15
@@ -56,7 +57,16 @@ def limit_labels(scores: Matrix, passed: Array, limits: LabelLimits) -> Matrix:
 
 
 def matrix_cells(sample: Sample, limits: LabelLimits = NO_LIMITS, *, by_label: bool) -> Cells:
-    """Group the cells that a threshold decides, by label or by row. A row's weight reaches each of its cells."""
+    """Group the cells that a threshold decides, by label or by instance. A row's weight reaches each of its cells."""
+    cells = _cells_of_matrix(sample, limits, by_label)
+    if by_label or sample.instances is None:
+        return cells
+    starts = np.append(cells.starts[sample.instance_starts()], len(cells.scores))
+    return replace(cells, fixed=sum_instances(cells.fixed, sample), starts=starts)
+
+
+def _cells_of_matrix(sample: Sample, limits: LabelLimits, by_label: bool) -> Cells:
+    """Group the cells by label or by row."""
     weight = sample.weight
     unknown = sample.unknown
     if not sparse.issparse(sample.scores) and limits == NO_LIMITS and unknown is None:

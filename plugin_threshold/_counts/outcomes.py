@@ -33,8 +33,20 @@ def count_sample(sample: Sample, decided: Matrix) -> Confusion:
 
 
 def count_rows(sample: Sample, decided: Matrix) -> Confusion:
-    """Return a confusion matrix for each row of a label matrix."""
-    return _count_known(sample, decided, None, axis=1)
+    """Return a confusion matrix for each instance: a row of a label matrix, or all the cells of a user's row."""
+    if sample.task.kind == "multilabel":
+        counts = _count_known(sample, decided, None, axis=1)
+        return counts if sample.instances is None else sum_instances(counts, sample)
+    starts = sample.instance_starts()
+    tp, pp, ap = (_count_in_runs(flags, starts) for flags in (sample.truth & decided, decided, sample.truth))
+    sizes = np.diff(starts, append=len(sample))
+    return Confusion(tp, pp - tp, ap - tp, sizes - pp - ap + tp)
+
+
+def sum_instances(counts: Confusion, sample: Sample) -> Confusion:
+    """Add up the counts of each row of a sample over each instance."""
+    starts = sample.instance_starts()
+    return counts._map(lambda count: np.add.reduceat(count, starts))
 
 
 def is_plain(sample: Sample) -> bool:
@@ -76,3 +88,9 @@ def without_unknown(counts: Confusion, unknown: Matrix | None, weight: Array | N
 def _count_known(sample: Sample, decided: Matrix, weight: Array | None, axis: int) -> Confusion:
     counts = count_decisions(sample.truth, known_decisions(sample, decided), weight, axis)
     return without_unknown(counts, sample.unknown, weight, axis)
+
+
+def _count_in_runs(flags: Array, starts: Array) -> Array:
+    """Count the True values from each start to the next."""
+    places = np.flatnonzero(flags)
+    return np.diff(places.searchsorted(starts), append=len(places)).astype(np.float64)

@@ -26,7 +26,7 @@ from .._stored import Stored
 from .._tuning.read import read_task
 from .._tuning.score import score_under_targets
 from .._types import Array, Kind, Matrix
-from ..forms import Grades, read_form
+from ..forms import Abstain, Grades, read_form
 from ..forms._base import FormLike, Plan
 from ..metrics._metric import Metric
 from ..search._base import HasOptions
@@ -174,6 +174,7 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         sample_weight: Any,
         groups: Any = None,
         metric_params: dict[str, Any] | None = None,
+        by: Array | None = None,
     ) -> Sample:
         """Make the sample of some labelled rows, given the fitted model's scores for them."""
         labels = encode_labels(task, y, "y")
@@ -181,7 +182,9 @@ class Wrapper(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         require_same_length(X=scores, y=labels)
         task, segments = self._segments(task, X)
         labels = replace(labels, task=task)
-        return make_sample(labels, scores, sample_weight, groups=groups, segments=segments, metric_params=metric_params)
+        return make_sample(
+            labels, scores, sample_weight, groups=groups, segments=segments, metric_params=metric_params, by=by
+        )
 
     def _scores_and_rule(self, X: Any) -> tuple[Matrix, DecisionRule]:
         """Get scores in the shape of the task, and the rule that turns them into the predictions."""
@@ -228,7 +231,9 @@ def _read_target_of_frozen(model: FrozenEstimator, y: Any, options: Options) -> 
     has_order = ordered_categories(y) is not None and isinstance(read_form(options.form), Grades)
     if not hasattr(model, "classes_") or is_label_matrix(y) or has_order:
         return read_task(y, "y", options)
-    task = read_task(model.classes_, "the frozen model's classes_", options).task
+    form = read_form(options.form)
+    classes = form.with_label_in(y, model.classes_) if isinstance(form, Abstain) else model.classes_
+    task = read_task(classes, "the frozen model's classes_", options).task
     return encode_labels(task, y, "y")
 
 

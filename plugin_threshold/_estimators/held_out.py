@@ -10,8 +10,9 @@ from sklearn.frozen import FrozenEstimator
 
 from .._errors import check_choice, check_count
 from .._inputs.arrays import read_weights
-from .._inputs.labels import Labels
+from .._inputs.labels import Labels, Task
 from .._inputs.sample import Sample, sample_to_tune, take_params
+from .._inputs.scores import label_is_taken
 from .._types import Array, Matrix
 from ..metrics._objective import Constraints
 from .fitting import training_data
@@ -45,8 +46,16 @@ def hold_out(
     check_choice("refit", settings.refit, ("auto", True, False))
     check_count("verbose", settings.verbose, 0)
     if isinstance(settings.estimator, FrozenEstimator):
+        _require_no_column(labels.task, settings.estimator)
         return _score_all_rows(settings, X, labels, routed, segments)
+    _require_no_column(labels.task, None)
     return _cross_fit(settings, X, labels, routed, constraints, segments)
+
+
+def _require_no_column(task: Task, frozen: Any) -> None:
+    """Refuse to abstain with a class that the model will learn, or that a frozen one has learnt."""
+    if task.unscored is not None and (frozen is None or task.abstention in list(getattr(frozen, "classes_", ()))):
+        raise label_is_taken(task.abstention)
 
 
 def _score_all_rows(settings: Settings, X: Any, labels: Labels, routed: Routed, segments: Array | None) -> HeldOut:

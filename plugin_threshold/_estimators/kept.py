@@ -7,7 +7,7 @@ import numpy as np
 
 from .._counts.binned import count_in_bins
 from .._inputs.labels import Task
-from .._inputs.sample import Sample, length_of
+from .._inputs.sample import Sample, at_known_rate, length_of
 from .._rule.rule import DecisionRule
 from .._types import Array
 
@@ -79,7 +79,8 @@ def open_kept(task: Task, kept: dict[str, Any] | None) -> Kept:
         sample = _rows_of_counts(task, kept)
     else:
         sample = Sample(task, **{name: kept[name] for name in _COLUMNS})
-    return Kept(sample, kept["n_rows"], kept["printed"])
+    # The rule may have another positive rate than the fit had.
+    return Kept(at_known_rate(sample), kept["n_rows"], kept["printed"])
 
 
 def are_counts(kept: dict[str, Any] | None) -> bool:

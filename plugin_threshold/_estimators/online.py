@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._errors import check_choice, check_count, warn
 from .._inputs.arrays import read_weights
-from .._inputs.labels import Task
+from .._inputs.labels import Labels, Task
 from .._inputs.names import require_same_order
-from .._inputs.sample import require_same_length, take_params
+from .._inputs.sample import Inputs, require_same_length, take_params
 from .._online.stream import Stream, is_weightless, known_task, options_of, usual_task
 from .._rule.rule import DecisionRule
 from .._tuning.positive import check_estimators_guess
@@ -309,7 +309,7 @@ class OnlineThresholdedClassifier(Wrapper):
             if not self._is_frozen:
                 return model
         scores = (model_scores if self._is_frozen else scores_if_ready)(model, X, stream.response_method, task)
-        sample = None if scores is None else stream.read(truth, scores, weight)
+        sample = None if scores is None else stream.read(Labels(task, truth), Inputs(truth, scores, weight))
         state = stream.after(sample)
         if not self._is_frozen:
             partial_fit_model(model, X, task, truth, params)

@@ -100,7 +100,7 @@ def model_scores(model: Any, X: Any, method: str, task: Task) -> Matrix:
         return scores
 
     # A single column is the score of the model's second class.
-    known = np.asarray(getattr(model, "classes_", task.classes))
+    known = np.asarray(getattr(model, "classes_", task.scored_classes))
     if task.kind == "binary" and scores.shape[1:] in ((), (1,)) and len(known) == 2:
         scores = scores.reshape(-1)
         if known[1] == task.pos_label:
@@ -114,11 +114,11 @@ def model_scores(model: Any, X: Any, method: str, task: Task) -> Matrix:
             f"{name} has shape {scores.shape}, but a column for each of its {len(known)} classes is "
             "needed. For SVC, use decision_function_shape='ovr'."
         )
-    if np.array_equal(known, task.classes):
+    if np.array_equal(known, task.scored_classes):
         return scores
 
     # A fold may lack a rare class, which then never wins.
-    all_classes = task.classes.tolist()
+    all_classes = task.scored_classes.tolist()
     columns = [all_classes.index(label) for label in known.tolist()]
     spread = np.zeros((len(scores), len(all_classes)), scores.dtype)
     if method != "predict_proba":

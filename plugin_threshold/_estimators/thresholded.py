@@ -1,25 +1,31 @@
 """A classifier whose threshold is tuned on held-out scores."""
 
+import copy
 import math
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._assessment.assess import assess
 from .._assessment.assessment import Assessment
 from .._assessment.check_drift import drift_of
 from .._assessment.drift import Drift
+from .._assessment.given import result_on
+from .._counts.confusion import Confusion
 from .._errors import check_share, noting_warnings
 from .._evidence.resampling import using_jobs
+from .._evidence.subgroups import read_subgroups
 from .._evidence.tuned import TunedRuleOnSample, rule_on_sample
 from .._inputs.labels import Task, read_vector
 from .._inputs.options import OPTION_NAMES, Options
-from .._inputs.sample import Sample, encode_segments, length_of
+from .._inputs.sample import Inputs, Sample, encode_segments, length_of
 from .._progress import verbosely
-from .._rule.result import ThresholdResult
+from .._rule.result import NOT_TUNED, ThresholdResult
 from .._rule.rule import DecisionRule
 from .._stored import State
+from .._tuning.curve import named_metrics, plans_for_curves, sweep_metrics
 from .._tuning.functions import with_formula
 from .._tuning.planning import make_plan
 from .._tuning.positive import check_estimators_guess
@@ -38,6 +44,16 @@ from .kept import NO_ROWS, Kept, are_counts, keep_excerpt, open_kept, without_ro
 from .log_odds import gains_from_log_odds, warn_if_still_rounded
 from .responses import are_probabilities, is_margin_of_negatives, own_threshold, segments_of
 from .routing import route_fit
+from .with_rule import options_for, rule_in_place_of
+
+
+def _not_ours(name: str, instead: str) -> property:
+    """Refuse an attribute of scikit-learn's tuner. Setting it would otherwise change nothing, without a word."""
+
+    def refuse(*_: Any) -> NoReturn:
+        raise AttributeError(f"ThresholdedClassifier has no {name}, which is TunedThresholdClassifierCV's. {instead}")
+
+    return property(refuse, refuse, doc=f"Not available. {instead}")
 
 
 class ThresholdedClassifier(Wrapper):
@@ -72,6 +88,9 @@ class ThresholdedClassifier(Wrapper):
         As for :func:`find_threshold`.
     ignore_label : number, optional
         Cells of a label matrix with this value are unknown. The model is then fitted for each label on its known rows.
+    positive_rate : float, optional
+        The share of positives where the rule will run, if these rows have another, as after downsampling. The classes
+        are weighted to it in tuning, :meth:`score` and :meth:`assess`. The model never sees those weights.
     cv : int, float, splitter or list of index pairs, optional
         An int is that many stratified, shuffled folds, whose held-out scores are pooled; the default
         is 5. A float is a single split with that share held out.
@@ -136,6 +155,7 @@ class ThresholdedClassifier(Wrapper):
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
+    _held_out: dict[str, Any] | None
     _DESCRIBED = OPTION_NAMES
     _KINDS = ("binary", "multiclass", "multilabel")
 
@@ -155,6 +175,7 @@ class ThresholdedClassifier(Wrapper):
         max_labels: int | None = None,
         on_infeasible: str = "raise",
         ignore_label: Any = None,
+        positive_rate: float | None = None,
         cv: Any = None,
         refit: bool | str = "auto",
         response_method: str = "auto",
@@ -176,6 +197,7 @@ class ThresholdedClassifier(Wrapper):
         self.max_labels = max_labels
         self.on_infeasible = on_infeasible
         self.ignore_label = ignore_label
+        self.positive_rate = positive_rate
         self.cv = cv
         self.refit = refit
         self.response_method = response_method
@@ -256,6 +278,13 @@ class ThresholdedClassifier(Wrapper):
             return self.rule_._mirrored().threshold
         return self.result_.threshold
 
+    @threshold_.setter
+    def threshold_(self, threshold: Any) -> None:
+        raise AttributeError("threshold_ cannot be set. clf.with_rule(threshold) gives a copy that uses another.")
+
+    best_threshold_ = _not_ours("best_threshold_", "Read threshold_, or change it with clf.with_rule(threshold).")
+    cv_results_ = _not_ours("cv_results_", "clf.threshold_curve() has the metrics at every threshold.")
+
     @property
     def class_weights_(self) -> Array:
         """The tuned weight of each of several classes."""
@@ -266,7 +295,14 @@ class ThresholdedClassifier(Wrapper):
         return self.result_.class_weights
 
     def assess(
-        self, X: Any = None, y: Any = None, *, sample_weight: Any = None, groups: Any = None, level: float = 0.95
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        by: Any = None,
+        level: float = 0.95,
     ) -> Assessment:
         """Say what to expect on new data, and whether tuning helped. No model is fitted.
 
@@ -284,6 +320,8 @@ class ThresholdedClassifier(Wrapper):
             Their weights.
         groups : array-like of shape (n_rows,), optional
             Which of them belong together, and are resampled together. Without X, those of `fit` are used.
+        by : array-like of shape (n_rows,), optional
+            Their subgroups or periods, in each of which the rule is also judged.
         level : float, default=0.95
             The coverage of the intervals.
 
@@ -295,7 +333,7 @@ class ThresholdedClassifier(Wrapper):
         check_is_fitted(self)
         check_share("level", level)
         with verbosely(self.verbose, "Assessing"), using_jobs(self.n_jobs):
-            return assess(self._tuned(X, y, sample_weight, groups), level, self.random_state)
+            return assess(self._tuned(X, y, sample_weight, groups, by), level, self.random_state)
 
     def check_drift(
         self, X_new: Any, X: Any = None, y: Any = None, *, groups: Any = None, level: float = 0.95
@@ -322,6 +360,73 @@ class ThresholdedClassifier(Wrapper):
         doubt = self._doubt if X is None else 0.0
         return drift_of(self._tuned(X, y, None, groups), scores, level, self.random_state, doubt)
 
+    def with_rule(self, rule: Any) -> Self:
+        """Return a fitted copy that decides by another rule. It shares the model, and nothing is fitted.
+
+        Parameters
+        ----------
+        rule : DecisionRule, ThresholdResult, path, float or array-like
+            A rule for the scores that `rule_` takes, such as that of :meth:`check_drift`, or a value for `threshold_`.
+
+        Returns
+        -------
+        ThresholdedClassifier
+            The copy. Its `result_` and `best_score_` are what the rule reaches on the held-out rows, or NaN if those
+            were not kept. The metric and the targets still judge it. To fit or clone it tunes a rule afresh.
+        """
+        check_is_fitted(self)
+        rule = rule_in_place_of(self.rule_, rule, is_turned=self._is_turned)
+        twin = copy.copy(self)
+        twin._fitted_with = vars(options_for(rule, Options(**self._fitted_with)))
+        twin._warnings = ()
+        twin.result_ = ThresholdResult(rule, math.nan, Confusion(*[math.nan] * 4), NOT_TUNED, False, True, 0)
+        plan = twin._tuned_plan()
+
+        # The held-out rows serve only a rule with their own segments.
+        has_same_segments = np.array_equal(rule.segments, self.rule_.segments)
+        twin._held_out = None
+        if self._held_out is not None and has_same_segments:
+            twin._held_out = self._held_out | {"printed": None}
+            twin.result_ = result_on(rule, open_kept(twin._task_to_judge(plan), twin._held_out).sample, plan)
+        twin.best_score_ = plan.objective.sign * twin.result_.value
+        return twin
+
+    def threshold_curve(
+        self, metrics: Any = ("precision", "recall", "f1"), X: Any = None, y: Any = None, *, sample_weight: Any = None
+    ) -> dict[str, Array]:
+        """Evaluate metrics at every threshold, as :func:`threshold_curve` does. No model is fitted.
+
+        Parameters
+        ----------
+        metrics : metric, sequence of metrics or dict, default=("precision", "recall", "f1")
+            What to evaluate. All labels or segments share each threshold.
+        X, y, sample_weight : optional
+            Rows that the model has not seen. The default is what :meth:`assess` keeps of the held-out rows of `fit`.
+
+        Returns
+        -------
+        dict of str to ndarray
+            ``"threshold"``, ascending and in the units of `threshold_`, and an array for each metric.
+        """
+        check_is_fitted(self)
+        check_rows_or_none(X, y, sample_weight=sample_weight)
+        task = self._task_to_judge(self._tuned_plan())
+        if X is None:
+            sample = open_kept(task, self._held_out).sample
+        else:
+            sample = self._sample_to_judge(task, X, y, self._scores_and_rule(X)[0], sample_weight)
+        direction = self.rule_.direction
+        if self._is_turned:
+            sample = replace(sample, scores=-sample.scores)
+            direction = self.rule_._mirrored().direction
+
+        # One plain threshold decides every row, whatever the rule's own form.
+        task = replace(task, undecided=None, segments=None)
+        sample = replace(sample, task=task, segments=None, metric_params={})
+        shared = {name: self._fitted_with[name] for name in ("min_labels", "max_labels", "ignore_label")}
+        plans = plans_for_curves(task, Options(per_label=False, **shared), named_metrics(metrics))
+        return sweep_metrics(sample, {name: with_formula(sample, plan) for name, plan in plans.items()}, direction)
+
     def _tune_on(self, held_out: HeldOut, plan: Plan) -> tuple[str, ThresholdResult, Sample]:
         """Give the method, the result and the sample, of the held-out scores or of log odds that do clearly better."""
         fitted, sample, log_odds_sample = held_out
@@ -340,7 +445,11 @@ class ThresholdedClassifier(Wrapper):
         return method, result, sample
 
     def _tuned_plan(self) -> Plan:
-        return make_plan(self.rule_._task, Options(**self._fitted_with))
+        return make_plan(self.rule_._task, Options(**self._fitted_with), tunes=self.result_.search != NOT_TUNED)
+
+    def _task_to_judge(self, plan: Plan) -> Task:
+        """Give the rule's task, with the options that say how rows are counted."""
+        return replace(self.rule_._task, ignore_label=plan.task.ignore_label, positive_rate=plan.task.positive_rate)
 
     def _segments(self, task: Task, X: Any) -> tuple[Task, Array | None]:
         segments = _raw_segments(X, self._fitted_with["form"])
@@ -354,21 +463,24 @@ class ThresholdedClassifier(Wrapper):
             state["_held_out"] = without_rows(self.rule_._task, self._held_out, self.rule_)
         return state
 
-    def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TunedRuleOnSample:
+    def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, by: Any = None) -> TunedRuleOnSample:
         """Return the fitted rule on given rows, or else on the held-out rows that were kept."""
-        check_rows_or_none(X, y, sample_weight=sample_weight, groups=groups)
-        task = replace(self.rule_._task, ignore_label=self._fitted_with["ignore_label"])
+        check_rows_or_none(X, y, sample_weight=sample_weight, groups=groups, by=by)
         plan = self._tuned_plan()
+        task = self._task_to_judge(plan)
+        subgroups, inputs, _ = read_subgroups(by, Inputs(y, None, sample_weight, groups), Options())
         with noting_warnings() as noted:
             if X is None:
                 rows = self._kept_rows(task, plan)
             else:
-                rows = self._given_rows(task, X, y, sample_weight, groups)
+                rows = self._given_rows(task, X, inputs)
         plan = with_formula(rows.sample, plan)
         untuned = own_threshold(self.rule_.response_method, task)
         warnings = (*self._warnings, *noted)
-        tuned = rule_on_sample(rows.sample, plan, self.result_, untuned, warnings, tuned_on_sample=X is None)
-        return replace(tuned, stands_for=rows.stands_for, printed=rows.printed)
+        # A rule that was put in place of the tuned one is judged as any given rule is.
+        result = self.result_ if plan.tunes else result_on(self.rule_, rows.sample, plan)
+        tuned = rule_on_sample(rows.sample, plan, result, untuned, warnings, tuned_on_sample=X is None and plan.tunes)
+        return replace(tuned, stands_for=rows.stands_for, printed=rows.printed, subgroups=subgroups)
 
     def _kept_rows(self, task: Task, plan: Plan) -> Kept:
         """Get the held-out rows of `fit`, unless what is kept of them cannot serve the metric."""
@@ -387,15 +499,17 @@ class ThresholdedClassifier(Wrapper):
             raise ValueError(NO_ROWS)
         return kept
 
-    def _given_rows(self, task: Task, X: Any, y: Any, sample_weight: Any, groups: Any) -> Kept:
+    def _given_rows(self, task: Task, X: Any, inputs: Inputs) -> Kept:
         """Score the rows that the user has given to judge the rule."""
-        if self._has_groups and groups is None:
+        if self._has_groups and inputs.groups is None:
             raise ValueError(
                 "fit was given groups, but these rows have none, so the intervals would be too narrow. Pass "
                 "groups, or groups=range(len(y)) if the rows are independent."
             )
         scores, _ = self._scores_and_rule(X)
-        sample = self._sample_to_judge(task, X, y, scores, sample_weight, groups)
+        sample = self._sample_to_judge(
+            task, X, inputs.y_true, scores, inputs.sample_weight, inputs.groups, by=inputs.by
+        )
         return Kept(sample, None, None)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 
 import numpy as np
 from scipy import sparse
@@ -74,7 +75,7 @@ class Bootstrap:
         values = []
         for decided, which in _share_out(decisions, len(self.draws)):
             counts = self._draw_counts(decided, which) + self.pseudo_rows.in_each_part(decided, which)
-            values.append(metric.of_counts(counts).value)
+            values.append(metric.of_counts(self._at_known_rate(counts)).value)
         return np.concatenate(values)
 
     def bias(self, metric: AveragedMetric, decisions: Sequence[Matrix]) -> float:
@@ -92,7 +93,7 @@ class Bootstrap:
         """Evaluate the metric on the counts of each draw."""
         counts = self._draw_counts(decided, which)
         pseudo_counts, pseudo_cost = self._pseudo_counts(metric, decided, which, as_rival=as_rival)
-        counts = counts + pseudo_counts
+        counts = self._at_known_rate(counts + pseudo_counts)
 
         # A total, such as a cost, is for as much weight as the sample has.
         observed = count_sample(self.sample, decided)
@@ -113,8 +114,13 @@ class Bootstrap:
         terms = metric.combine.terms(count_rows(self.sample, decided))
         pseudo_counts, pseudo_weights = self.pseudo_rows.of_instances(which, as_rival=as_rival)
         pseudo_terms = metric.combine.terms(pseudo_counts)
-        pairs = zip(terms, pseudo_terms, strict=True)
-        return metric.of_sums([self._sums(which, term) + pseudo_weights @ pseudo for term, pseudo in pairs]).value
+
+        # An instance counts once, with the weight of its first row.
+        to_buckets = self.to_buckets[:, self.sample.instance_starts()]
+        sums = []
+        for term, pseudo in zip(terms, pseudo_terms, strict=True):
+            sums.append(self.draws[which] @ (to_buckets @ term) + pseudo_weights @ pseudo)
+        return metric.of_sums(sums).value
 
     def _draw_mean_of_parts(self, metric: AveragedMetric, decided: Matrix, which: slice, *, as_rival: bool) -> Array:
         """Draw an average over parts around its value without bias, from each bucket's influence on it."""
@@ -139,6 +145,16 @@ class Bootstrap:
         has_rows = count_sample(self.sample, decided).n > 0
         counts = self.pseudo_rows.in_each_part(decided, which, as_rival=as_rival)
         return counts._map(lambda count: count * has_rows), 0.0
+
+    def _at_known_rate(self, counts: Confusion) -> Confusion:
+        """Weight the classes of each draw (n_draws, n_parts) to any positive rate that is known, and so cannot vary."""
+        rate = self.sample.task.positive_rate
+        if rate is None:
+            return counts
+        drawn_rate = counts.ap.sum(axis=1, keepdims=True) / counts.n.sum(axis=1, keepdims=True)
+        # The counts of positives and of negatives alternate.
+        factors = cycle([rate / drawn_rate, (1 - rate) / (1 - drawn_rate)])
+        return confusion_of([count * factor for count, factor in zip(counts._counts(), factors, strict=False)])
 
     def _sums(self, which: slice, values: Array) -> Array:
         """Add up a value of each row under the weights of each draw."""

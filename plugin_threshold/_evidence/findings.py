@@ -1,5 +1,7 @@
 """The numbers that an assessment arrives at."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -37,12 +39,17 @@ UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
 class Target(NamedTuple):
-    """How the constraint with this number fares. Where it binds each label, the estimate is for the weakest."""
+    """How the constraint with this number fares.
+
+    Where it binds each label or subgroup, the estimate is for the weakest, whose index is `label`. `lacking` has the
+    indices of any subgroups whose rows cannot tell.
+    """
 
     number: int
     status: Status
     estimate: Estimate
     label: int | None = None
+    lacking: tuple[int, ...] = ()
 
 
 class Findings(NamedTuple):
@@ -53,7 +60,7 @@ class Findings(NamedTuple):
     classes gives up accuracy, `trade` is the accuracy before and after, and the class whose recall rises most.
     `is_one_sided` says that the metric, or these rows, show only one kind of error of a given rule.
     `n_unknown_parts` is how many parts of an average have no value on these rows, if that leaves much in doubt.
-    `missed` counts the positives that the rule misses in a population.
+    `missed` counts the positives that the rule misses in a population. `subgroups` has the metric in each of those.
     """
 
     estimate: Estimate
@@ -70,6 +77,7 @@ class Findings(NamedTuple):
     is_one_sided: bool = False
     n_unknown_parts: int = 0
     missed: Estimate | None = None
+    subgroups: tuple[Estimate, ...] = ()
 
 
 class Standing(NamedTuple):
@@ -86,6 +94,36 @@ def percentile_interval(draws: Any, tail: float) -> Array:
     # Nothing lies between a number and infinity.
     method: Any = "linear" if np.isfinite(draws).all() else "nearest"
     return np.quantile(draws, [tail, 1 - tail], axis=0, method=method)
+
+
+def across_parts(across: str, estimates: Sequence[Estimate], sign: float) -> Estimate:
+    """Estimate the "gap", the "ratio" or the worst ("each") of a metric, from the estimates of independent parts.
+
+    The worst is the lowest if `sign` is positive. A part that has no interval is left out.
+    """
+    table = np.array(estimates).reshape(-1, 3)
+    table = table[np.isfinite(table).all(axis=1)]
+    if len(table) == 0:
+        return UNKNOWN
+    if across == "each":
+        return Estimate(*(table.min(axis=0) if sign > 0 else table.max(axis=0)).tolist())
+
+    # A ratio is a gap between logarithms.
+    value, low, high = (np.log(table.clip(1e-12)) if across == "ratio" else table).T
+    # Newcombe's interval for a difference, of every pair.
+    differences = value[:, None] - value
+    lows = differences - np.hypot((value - low)[:, None], high - value)
+    highs = differences + np.hypot((high - value)[:, None], value - low)
+    is_pair = ~np.eye(len(table), dtype=bool)
+    gap = Estimate(*(float(each.max(where=is_pair, initial=0.0)) for each in (differences, lows, highs)))
+    if across == "gap":
+        return gap
+    return Estimate(math.exp(-gap.value), math.exp(-gap.high), math.exp(-gap.low))
+
+
+def count_looks(across: str, n_parts: int) -> int:
+    """Count the comparisons among which chance alone could find a fault: the parts, or their pairs."""
+    return max(1, n_parts if across == "each" else n_parts * (n_parts - 1) // 2)
 
 
 def status_of(constraint: Constraint, estimate: Estimate, undefined: Any = False) -> Status:

@@ -20,7 +20,7 @@ from ..metrics._averages import Agreement
 from ..metrics._expression import Values
 from ..metrics._properties import needs_only_flagged_rows, trials_of
 from .bootstrap import Bootstrap
-from .findings import UNKNOWN, Estimate, percentile_interval
+from .findings import UNKNOWN, Estimate, across_parts, count_looks, percentile_interval
 from .jackknife import range_of, reach_of_parts, undefined_parts
 from .resampling import cross_decisions, resampled_rules
 from .strata import Strata
@@ -47,6 +47,9 @@ class Evaluator:
     def __init__(self, tuned: TunedRuleOnSample, decisions: Sequence[Matrix], level: float, seed: int) -> None:
         sample = tuned.sample
         crossed = tuned.needs_cross_validation
+        self._tuned = tuned
+        self._level = level
+        self._seed = seed
         self.sample = sample
         self.decisions = decisions
         self.n_rare = _count_rare(tuned.labelled, tuned.plan)
@@ -76,6 +79,21 @@ class Evaluator:
         self._has_trials = bool(has_equal_weights and not crossed and tuned.budget is None and tuned.expected is None)
         self._are_independent = sample.units().max() + 1 == len(sample)
         self._row_weight = 1.0 if sample.weight is None else float(sample.weight[0])
+
+    def on_rows(self, rows: Array, number: int, n_looks: int = 1) -> "Evaluator":
+        """Judge the same decisions on some rows alone, which are the subgroup with this `number`.
+
+        The intervals are widened if they are `n_looks` of several that are searched for a fault.
+        """
+        part = self.sample.take(rows)
+        # A known positive rate is that of all rows.
+        part = replace(part, task=replace(part.task, positive_rate=None))
+        decisions = [decided[rows] for decided in self.decisions]
+        level = 1 - (1 - self._level) / n_looks
+        evaluator = Evaluator(replace(self._tuned, sample=part), decisions, level, self._seed + 1 + number)
+        # A subgroup may be flagged as a whole, though rows were labelled whatever their score.
+        evaluator._has_only_flagged = self._has_only_flagged
+        return evaluator
 
     def value(self, metric: AveragedMetric, decisions: Sequence[Matrix] | None = None) -> float:
         """Evaluate the metric on these decisions, or on others."""
@@ -111,9 +129,15 @@ class Evaluator:
 
         # Resampling adds noise, which makes the worst segment look worse. So that end comes from the segments' own.
         optimistic = self._optimistic_bound(metric)
-        if metric.across == "ratio" or (metric.across == "each" and metric.sign > 0):
-            return estimate._replace(high=max(optimistic, value))
-        return estimate._replace(low=min(optimistic, value))
+        if metric.sign > 0:
+            return estimate._replace(high=float(np.fmax(optimistic, value)))
+        return estimate._replace(low=float(np.fmin(optimistic, value)))
+
+    def estimate_if_defined(self, metric: AveragedMetric) -> Estimate:
+        """Do the same, but give NaN where one confusion matrix leaves the metric undefined."""
+        if np.isnan(value_if_defined(metric, self.sample, self.decisions)):
+            return UNKNOWN
+        return self.estimate(metric)
 
     def without_bias(self, metric: AveragedMetric, decisions: Sequence[Matrix] | None = None) -> float:
         """Evaluate the metric as `value` does, and correct an average over parts that are too small for that."""
@@ -202,23 +226,12 @@ class Evaluator:
 
     def _optimistic_bound(self, metric: AveragedMetric) -> float:
         """Find the smallest gap, the largest ratio or the best worst segment that the rows allow."""
-        n_segments = len(count_sample(self.sample, self.decisions[0]).tp)
-        n_pairs = max(1, n_segments * (n_segments - 1) // 2)
-        n_looks = n_segments if metric.across == "each" else n_pairs
-        estimates = np.array(self.of_parts(replace(metric, across=None), n_looks))
-        estimates = estimates[np.isfinite(estimates).all(axis=1)]
-        if metric.across == "ratio":
-            # A ratio is a gap between logarithms.
-            estimates = np.log(estimates.clip(1e-12))
-        value, low, high = estimates.T
-        if metric.across == "each":
-            return float(high.min(initial=np.inf) if metric.sign > 0 else low.max(initial=-np.inf))
-
-        # The lower end of Newcombe's interval for a difference, of every pair.
-        differences = value[:, None] - value
-        margins = np.hypot((value - low)[:, None], high - value)
-        gap = (differences - margins).max(initial=0.0)
-        return float(gap if metric.across == "gap" else np.exp(-gap))
+        n_segments = len(count_sample(self.sample, self.decisions[0]).tp) - len(metric.exempt)
+        across = str(metric.across)
+        estimates = self.of_parts(replace(metric, across=None), count_looks(across, n_segments))
+        counted = [estimate for segment, estimate in enumerate(estimates) if segment not in metric.exempt]
+        bounds = across_parts(across, counted, metric.sign)
+        return bounds.high if metric.sign > 0 else bounds.low
 
     def _draws_of(self, metric: AveragedMetric) -> Array:
         if metric not in self._draws:
@@ -275,6 +288,13 @@ def mean_value(metric: AveragedMetric, sample: Sample, decisions: Sequence[Matri
     return float(np.mean([metric.on_sample(sample, decided) for decided in decisions]))
 
 
+def value_if_defined(metric: AveragedMetric, sample: Sample, decisions: Sequence[Matrix]) -> float:
+    """Do the same, but give NaN where one confusion matrix leaves the metric undefined."""
+    if metric.is_black_box or metric.average not in ("binary", "micro") or metric.across == "macro":
+        return mean_value(metric, sample, decisions)
+    return float(mean_where_defined([metric.of_all(count_sample(sample, decided)) for decided in decisions]))
+
+
 def mean_where_defined(repeats: Sequence[Values]) -> Array:
     """Average the values that are defined over some repeats. The mean is NaN if none is."""
     values = np.array([repeat.value for repeat in repeats])
@@ -311,7 +331,7 @@ def _widening_for_few_units(n_units: float, level: float) -> float:
 
 def _trials(metric: AveragedMetric, counts: Confusion) -> float | None:
     """Count the rows of which the metric is a proportion, if it is one."""
-    if metric.is_black_box or metric.across not in (None, "pooled"):
+    if metric.is_black_box or metric.across not in (None, "pooled") or metric.average == "instance":
         return None
     if metric.task.kind == "multilabel" and metric.average != "micro":
         return None
@@ -319,7 +339,7 @@ def _trials(metric: AveragedMetric, counts: Confusion) -> float | None:
         is_share = isinstance(metric.combine, Agreement) and metric.name in ("accuracy", "error_rate", "zero_one_loss")
         if is_share or metric.name == "abstain_rate":
             return float(np.sum(counts.ap))
-        if metric.shown_average != "micro" or metric.name not in ("precision", "recall"):
+        if metric.shown_average != "micro" or metric.base._name not in ("precision", "recall"):
             return None
     cells = trials_of(metric, len(counts._counts()))
     return None if cells is None else float(cells @ total(counts)._counts())

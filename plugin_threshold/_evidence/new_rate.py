@@ -47,12 +47,6 @@ def count_for_mixture(sample: Sample, new_scores: Array) -> tuple[Array, dict[st
     return counts, {"edges": edges, "labelled": labelled.sum(axis=0) / labelled.sum(), "new": new / new.sum()}
 
 
-def at_rate(sample: Sample, rate: float, n_rows: int) -> Sample:
-    """Weight the labelled rows to stand for so many rows with this positive rate."""
-    factors = n_rows * np.array([1 - rate, rate]) / np.bincount(sample.truth, sample.weight)
-    return replace(sample, weight=sample.weights() * factors[sample.truth.astype(np.intp)])
-
-
 def draw_counts(
     now: Sample, decisions: Sequence[Array], class_sizes: Array, mixture: Mixture, random: np.random.Generator
 ) -> Array:

@@ -104,7 +104,8 @@ class PseudoRows:
         # Each has one label. The wrong row is given another.
         counts = Confusion(*np.array([[1.0, 0, 0, n_labels - 1], [0, 1, 1, max(n_labels - 2, 0)]]).T)
         wrong, right, _ = self._masses(as_rival)[1, :, which]  # as for a positive
-        return counts, np.column_stack([right, wrong]) * self._weight_of_unit
+        instances_per_unit = _mean_size(self.sample.units()[self.sample.instance_starts()])
+        return counts, np.column_stack([right, wrong]) * (self._weight_of_row * instances_per_unit)
 
     def none(self) -> "PseudoRows":
         """Make a copy that has no rows in any draw."""

@@ -15,7 +15,7 @@ from .._calibration.bins import bin_tally
 from .._calibration.smoothed import Smoothed, smooth_each
 from .._counts.tally import Tally
 from .._errors import InfeasibleError
-from .._inputs.sample import Sample
+from .._inputs.sample import Sample, at_known_rate
 from .._inputs.scores import upright_scores
 from .._progress import progress
 from .._rule.rule import DecisionRule, make_rule
@@ -163,6 +163,8 @@ class _Retuner:
         constraints = self.plan.objective.constraints
         if sample.task.kind != "binary" or not self.plan.form.is_single or self.plan.metric.is_black_box:
             return False
+        if sample.instances is not None or sample.has_missed or sample.task.positive_rate is not None:
+            return False
         if not self.search.sweeps or constraints.confidence is not None or constraints.on_totals():
             return False
         # A smooth curve must know how many rows a weight stands for, which a tally does not say.
@@ -221,6 +223,7 @@ class _Retuner:
             sample = replace(sample, groups=whole.units()[rows] + copy_number * len(whole))
         if not is_tunable(sample, plan):
             return None
+        sample = at_known_rate(sample)
         if plan.objective.constraints.on_totals() and not plan.metric.is_black_box:
             sample = rescale_weights(sample, whole)
         try:

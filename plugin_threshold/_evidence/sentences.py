@@ -20,6 +20,7 @@ from .tuned import TunedRuleOnSample
 
 # Below this many rows of the rarer class, the intervals' coverage has not been shown.
 ENOUGH_RARE_ROWS = 30
+CROSS_VALIDATED = "The figures are cross-validated: each row was decided by a rule that was tuned without it."
 # A bound on the missed positives is worth a sentence if it is so many times their estimate.
 _MANY_MISSED = 3
 
@@ -52,7 +53,9 @@ def describe(tuned: TunedRuleOnSample, findings: Findings, level: float) -> Sent
         decision=tuned.words or form.describe(tuned.rule, tuned.numbers),
         remarks=[*form.remarks(tuned.rule, all_scores), *_on_other_samples(tuned, findings)],
         warnings=[*tuned.warnings, *_cautions(tuned, findings)],
-        expectation=_on_estimate(tuned, findings.estimate, level) + _on_missed(tuned, findings.missed),
+        expectation=_on_estimate(tuned, findings.estimate, level)
+        + _on_missed(tuned, findings.missed)
+        + _on_subgroups(tuned, findings, level),
         other_targets=[on_target(tuned, target, level) for target in findings.targets if target.status != "missed"],
         on_gain=_on_trade(tuned, findings) + ([on_gain] if on_gain else []),
     )
@@ -74,8 +77,10 @@ def _on_estimate(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> 
         text += f" It was {measured} on these {tuned.n_rows:,} rows, which are too few to show it without bias."
     else:
         text += f" This was measured on {tuned.n_rows:,} rows."
-    if tuned.sample.groups is not None:
+    if tuned.sample.groups is not None and not tuned.sample.task.has_cells:
         text += " The interval is for new groups."
+    if tuned.plan.task.positive_rate is not None:
+        text += f" All figures are for a positive rate of {show_level(tuned.plan.task.positive_rate)}."
     return text
 
 
@@ -99,6 +104,23 @@ def _on_missed(tuned: TunedRuleOnSample, missed: Estimate | None) -> str:
     )
 
 
+def _on_subgroups(tuned: TunedRuleOnSample, findings: Findings, level: float) -> str:
+    """Give the lowest and the highest value of the metric in any subgroup."""
+    values = np.array([estimate.value for estimate in findings.subgroups])
+    if np.count_nonzero(~np.isnan(values)) < 2:
+        return ""
+    lowest, highest = (
+        f"{about(findings.subgroups[index], level)} for {name_subgroup(tuned, index)}"
+        for index in (int(np.nanargmin(values)), int(np.nanargmax(values)))
+    )
+    return f" In the {len(values):,} subgroups it runs from {lowest} to {highest}."
+
+
+def name_subgroup(tuned: TunedRuleOnSample, index: int) -> str:
+    """Name a subgroup, for a sentence."""
+    return repr(str(tuned.subgroup_names[index]))
+
+
 def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     """Give the range of the thresholds that tuning on other such rows would choose."""
     if not tuned.plan.form.is_single or findings.thresholds is None:
@@ -120,10 +142,13 @@ def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]
 def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
     """Say how a target fares."""
     task = tuned.plan.task
-    metric = tuned.plan.objective.constraints.metrics[target.number]
+    metric = tuned.targets[target.number]
     text = metric.constraint.text
+    is_on_subgroups = tuned.is_on_subgroups(target.number)
     where = ""
-    if target.label is not None:
+    if target.label is not None and is_on_subgroups:
+        where = f" for {name_subgroup(tuned, target.label)}, the weakest"
+    elif target.label is not None:
         where = f" for {task.describe_label(target.label)}"
         if len(metric.constraint.labels or task.classes) > 1:
             where += ", the weakest"
@@ -134,16 +159,19 @@ def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
     if math.isnan(target.estimate.value):
         return f"The target {text} cannot be judged{where}, because its metric is undefined on these rows."
 
-    expected = about(target.estimate, level, per_rows(tuned, metric) + where)
+    expected = about(target.estimate, level, where if is_on_subgroups else per_rows(tuned, metric) + where)
     if target.status == "missed":
         return f"The target {text} is missed: expect {expected}."
     if target.status == "met":
         outlook = "It is met."
-    elif tuned.confidence is not None:
+    elif target.lacking:
+        names = [str(tuned.subgroup_names[index]) for index in target.lacking]
+        outlook = f"It may or may not be met, since the rows of {listed(names)} cannot tell."
+    elif tuned.confidence is not None and not is_on_subgroups:
         outlook = f"It is guaranteed with {show_level(tuned.confidence)} confidence."
     elif holds_on_average(tuned, target):
         outlook = "It is on target on average, so it may or may not be met."
-    elif metric.constraint.across and tuned.absent_segments:
+    elif metric.constraint.across and tuned.absent_segments and not is_on_subgroups:
         outlook = f"It may or may not be met, since there are no rows of {listed(tuned.absent_segments)}."
     else:
         outlook = "It may or may not be met."
@@ -152,7 +180,9 @@ def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
 
 def holds_on_average(tuned: TunedRuleOnSample, target: Target) -> bool:
     """Say whether a target is unclear only because tuning has put the rule right at its bound."""
-    constraint = tuned.plan.objective.constraints.metrics[target.number].constraint
+    constraint = tuned.targets[target.number].constraint
+    if tuned.is_on_subgroups(target.number):
+        return False
     if not tuned.aims_at_targets or (constraint.across and tuned.absent_segments):
         return False
     return target.status == "unclear" and is_on_target(constraint, target.estimate)
@@ -269,7 +299,7 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
         return "doubtful", "One kind of error is not enough to judge the rule."
     if tuned.warnings:
         return "doubtful", "The rule comes with a warning, so check that first."
-    n_unclear = 0 if tuned.confidence is not None else list(statuses).count("unclear")
+    n_unclear = sum(status == "unclear" and not tuned.is_guaranteed(number) for number, status in enumerate(statuses))
     if n_unclear > sum(holds_on_average(tuned, target) for target in findings.targets):
         return "doubtful", f"The rule may or may not meet {a_target}."
     if is_worse:
@@ -279,7 +309,7 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
         return "good", f"The rule is on target on average. To be sure of a target, tune with {argument('confidence')}."
     if statuses:
         targets = "its target" if len(statuses) == 1 else "all its targets"
-        if tuned.confidence is not None:
+        if tuned.confidence is not None and not tuned.subgroup_targets:
             targets += f", with {show_level(tuned.confidence)} confidence"
         return "good", f"The rule meets {targets}."
     if gain is None or (gain.low > 0 and tuned.is_baseline_assumed):
@@ -292,7 +322,9 @@ def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str
 def too_few_rows(sample: Sample, n_rare: float) -> str:
     """Word the warning for a sample whose rarest class has only this effective size."""
     rare = _name_rare_rows(sample, n_rare)
-    if sample.groups is not None:
+    if sample.task.has_cells:
+        rare = f"rows, or groups of them, that have {rare.replace('rows', 'cells')}"
+    elif sample.groups is not None:
         rare = f"groups that have {rare}"
     count = f"{n_rare:.0f}"
     if sample.weight is not None or sample.groups is not None:
@@ -334,7 +366,7 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
         )
     if findings.n_rare < ENOUGH_RARE_ROWS:
         cautions.append(too_few_rows(tuned.labelled, findings.n_rare))
-    if findings.is_one_sided and not tuned.plan.objective.constraints:
+    if findings.is_one_sided and not tuned.targets:
         cautions.append(
             f"Here {tuned.metric_name} shows only one kind of error. The rule has no targets, so pass any "
             f"as {either('constraints', '--constraint')}, or judge it by a metric such as f1 on rows of both classes."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -25,7 +25,9 @@ from .._tuning.tune import tune
 from .._types import Array, Matrix
 from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
+from ..metrics._constraints import BoundedMetric, Constraint
 from ..metrics._record import record_constraints
+from .measured import table_metric
 
 _TABLE_OF_TOTALS = (
     "Each row looks like the total for one score and label, but the weights are not counts, so they do not say how "
@@ -34,6 +36,13 @@ _TABLE_OF_TOTALS = (
 # In log odds: how far the mean of probabilities may be from the share of positives.
 _MISCALIBRATED = 0.4
 _PLAIN_RATES = ("recall", "specificity", "precision", "npv", "fpr", "fnr", "flag_rate", "abstain_rate")
+
+
+class Subgroups(NamedTuple):
+    """The `names` that a sample's `by` numbers, and the `targets` that compare those subgroups."""
+
+    names: list[Any]
+    targets: tuple[Constraint, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +72,33 @@ class TunedRuleOnSample:
     budget: int | None = None
     has_default_baseline: bool = False
     expected: Expected | None = None
+    subgroups: Subgroups | None = None
+
+    @property
+    def subgroup_names(self) -> list[Any]:
+        """The names of any subgroups."""
+        return [] if self.subgroups is None else self.subgroups.names
+
+    @cached_property
+    def subgroup_targets(self) -> list[BoundedMetric]:
+        """The targets that compare subgroups. No rule is tuned for them."""
+        if self.subgroups is None:
+            return []
+        metrics = [(table_metric(self.plan, target.metric), target) for target in self.subgroups.targets]
+        return [BoundedMetric(metric.base, metric.task, metric.average, constraint=each) for metric, each in metrics]
+
+    @property
+    def targets(self) -> list[BoundedMetric]:
+        """All the targets that judge the rule: those of the plan, and then those of the subgroups."""
+        return [*self.plan.objective.constraints.metrics, *self.subgroup_targets]
+
+    def is_on_subgroups(self, number: int) -> bool:
+        """Say whether one of `targets` compares subgroups."""
+        return number >= len(self.plan.objective.constraints)
+
+    def is_guaranteed(self, number: int) -> bool:
+        """Say whether these rows guaranteed one of `targets`."""
+        return self.confidence is not None and not self.is_on_subgroups(number)
 
     @property
     def labelled(self) -> Sample:
@@ -100,7 +136,7 @@ class TunedRuleOnSample:
         Where the metric is a plain rate, a guarantee sets the threshold and leaves next to no choice. Tuning again
         would only show how far the guarantee can jump on fewer rows, which says nothing of this rule.
         """
-        is_set = self.confidence is not None and self.plan.metric.name in _PLAIN_RATES
+        is_set = self.confidence is not None and self.plan.metric.base._name in _PLAIN_RATES
         return self.tuned_on_sample and self.can_retune and not is_set and self.expected is None
 
     @cached_property
@@ -143,7 +179,7 @@ class TunedRuleOnSample:
     @property
     def is_baseline_assumed(self) -> bool:
         """Whether the rule is compared with 1/2 only because the scores lie in [0, 1], as any marker's may."""
-        sample = self.sample
+        sample = self.sample.scored()
         if not self.has_default_baseline or sample.task.kind != "binary" or sample.task.difference:
             return False
         # Probabilities add up to about the number of positives.
@@ -177,7 +213,7 @@ class TunedRuleOnSample:
         if self.expected is not None:
             return len(self.expected.population)
         row_ids = self.sample.row_ids
-        return self.stands_for or (len(self.sample) if row_ids is None else len(np.unique(row_ids)))
+        return self.stands_for or (self.sample.count_instances() if row_ids is None else len(np.unique(row_ids)))
 
     @property
     def confidence(self) -> float | None:

@@ -13,9 +13,8 @@ from .._types import Array, Matrix
 _WEIGHT_RANGE = (1e-60, 1e60)
 _CHUNK = 1 << 16
 _IF_MISSED = (
-    " If the model missed that row, leaving it out would overstate the metric. For two classes, give all such rows one "
-    "score that is worse than any other, name the direction, and keep them unflagged with constraints='pn > 0', or "
-    "'each(pn) > 0' with segments."
+    " If the model missed that row, leaving it out would overstate the metric. In one column of scores for two "
+    "classes, or in a dense label matrix, mark it with -inf (inf with direction='lower'), which is never flagged."
 )
 # The float types that are read as float32: their bits of precision, and their smallest normal exponent.
 NARROW_TYPES = {"float16": (11, -14), "bfloat16": (8, -126), "float8_e4m3fn": (4, -6), "float8_e5m2": (3, -14)}
@@ -90,20 +89,32 @@ def canonical_csr(matrix: Matrix) -> Matrix:
 
 def read_scores(y_score: Any, name: str = "y_score") -> Matrix:
     """Read finite scores, dense or CSR. Floats keep their precision; the rest become float64."""
+    scores = read_unchecked_scores(y_score, name)
+    if not sparse.issparse(scores):
+        require_finite(scores, name)
+    return scores
+
+
+def read_unchecked_scores(y_score: Any, name: str = "y_score") -> Matrix:
+    """Do the same, but leave any NaN or infinity in dense scores."""
     if sparse.issparse(y_score) and y_score.ndim == 2:
         matrix = canonical_csr(y_score)
         data = _as_floats(matrix.data, name)
-        if not _all_finite(data):
+        if not all_finite(data):
             raise _not_finite(name, data, matrix)
         return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
-    if _is_list_of_matrices(y_score):
+    if is_list_of_matrices(y_score):
         y_score = _stack_label_scores(y_score, name)
     scores = _as_floats(y_score.toarray() if sparse.issparse(y_score) else y_score, name)
     if scores.ndim not in (1, 2):
         raise ValueError(f"{name} must have one row per example, in 1 or 2 dimensions; got shape {scores.shape}.")
-    if not _all_finite(scores):
-        raise _not_finite(name, scores)
     return scores
+
+
+def require_finite(scores: Array, name: str) -> None:
+    """Refuse the first NaN or infinity."""
+    if not all_finite(scores):
+        raise _not_finite(name, scores)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
@@ -172,7 +183,8 @@ def _as_floats(values: Any, name: str) -> Array:
     return array.astype(np.float64)
 
 
-def _all_finite(values: Array) -> bool:
+def all_finite(values: Array) -> bool:
+    """Say whether there is no NaN or infinity, without a copy."""
     return all(np.isfinite(values[chunk]).all() for chunk in chunks_of(values))
 
 
@@ -182,12 +194,13 @@ def _not_finite(name: str, values: Array, stored_in: Matrix = None) -> RowError:
     first = values[faulty][0]
     fault = "NaN" if np.isnan(first) else "infinite"
     remedy = ". Give that row a finite value."
-    if name == "y_score" and first != np.inf:
+    if name == "y_score":
         remedy += _IF_MISSED
     return error_at(f"{name} is {fault}", faulty, remedy, stored_in)
 
 
-def _is_list_of_matrices(values: Any) -> bool:
+def is_list_of_matrices(values: Any) -> bool:
+    """Say whether this is a list of arrays that have two axes."""
     return isinstance(values, list | tuple) and len(values) > 0 and getattr(values[0], "ndim", 0) == 2
 
 

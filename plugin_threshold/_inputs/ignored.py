@@ -17,21 +17,25 @@ _USUAL_MARKS = (_PADDING, 255)
 _CLEAR_GAIN_IN_ACCURACY = 0.2
 
 
+class AllIgnored(ValueError):
+    """No row is left. On a stream that is only a batch to skip."""
+
+
 def without_ignored(inputs: Inputs, ignore_label: Any) -> tuple[Inputs, Any]:
     """Check that the inputs are in one order, and drop the rows that have `ignore_label`.
 
     A label matrix keeps its rows. So this also returns the `ignore_label` that is left for its cells, or else None.
     """
-    by_name = inputs._asdict()
+    by_name = inputs.by_name()
     require_same_order(**by_name)
     if ignore_label is None or is_label_matrix(inputs.y_true):
         return inputs, ignore_label
     labels = as_array(inputs.y_true).ravel()
     kept = np.flatnonzero(~is_ignored(labels, ignore_label))
     if len(kept) == 0:
-        raise ValueError(f"Every label is {argument('ignore_label', ignore_label)}, which leaves no rows. Check it.")
-    columns = [_take(name, values, kept, len(labels)) for name, values in by_name.items()]
-    return Inputs(*columns), None
+        raise AllIgnored(f"Every label is {argument('ignore_label', ignore_label)}, which leaves no rows. Check it.")
+    columns = {name: _take(name, values, kept, len(labels)) for name, values in by_name.items()}
+    return inputs._replace(**columns), None
 
 
 def refuse_padding(task: Task) -> None:

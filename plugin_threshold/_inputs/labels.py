@@ -35,6 +35,10 @@ class Task:
 
     `graded` classes share one score, and are in the order of the grades. `undecided` is the label of a row that a rule
     abstains on, which is encoded as -1. `segments` are sorted names. Cells with `ignore_label` have an unknown label.
+
+    `has_cells` says that each of the user's rows had many cells, as a mask has, with any labels or classes on
+    `label_axis`. `unscored` is the index of a class that has no column of scores. The classes are weighted to any
+    `positive_rate`.
     """
 
     kind: Kind
@@ -48,6 +52,35 @@ class Task:
     segments: Array | None = None
     ignore_label: Any = None
     score_type: str | None = None
+    has_cells: bool = False
+    label_axis: int | None = None
+    unscored: int | None = None
+    positive_rate: float | None = None
+
+    @property
+    def scores_are_cells(self) -> bool:
+        """Whether the rows had cells, and no axis of labels or classes."""
+        return self.has_cells and self.label_axis is None
+
+    @property
+    def scored_codes(self) -> Array:
+        """The indices of the classes or labels that have a column of scores."""
+        return np.delete(np.arange(len(self.classes)), [] if self.unscored is None else [self.unscored])
+
+    @property
+    def scored_classes(self) -> Array:
+        """Those classes themselves."""
+        return self.classes[self.scored_codes]
+
+    @property
+    def abstention(self) -> Any:
+        """The label of a row that the rule abstains on: that of undecided rows, or the class that has no scores."""
+        return self.undecided if self.unscored is None else self.classes.tolist()[self.unscored]
+
+    @property
+    def abstention_code(self) -> int:
+        """That label, encoded."""
+        return UNDECIDED if self.unscored is None else self.unscored
 
     @property
     def has_one_score(self) -> bool:
@@ -102,6 +135,8 @@ class Task:
             is_stray &= labels != self.undecided
         if is_stray.any():
             remedy = f", which is not one of the classes {self.classes.tolist()}. Correct that label."
+            if name == "y_true" and not self.graded:
+                remedy += f" If it marks rows that have no class, pass it as {argument('ignore_label')}."
             if self.graded:
                 remedy += f" If it is a grade, tune with all of them in {either('Grades(order)', '--order')}."
             raise error_at(f"{name} holds {labels[is_stray].tolist()[0]!r}", is_stray, remedy)
@@ -374,7 +409,7 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
 
 def number_labels(labels: Array, name: str) -> tuple[Array, Array]:
     """Give the sorted distinct labels, and the index of each row's among them."""
-    if labels.dtype.kind == "i":
+    if labels.dtype.kind in "iu" and np.can_cast(labels.dtype, np.intp) and len(labels):
         lowest = labels.min()
         if int(labels.max()) - int(lowest) < len(labels):
             # Integers in a narrow range are counted faster than they are sorted.

@@ -24,6 +24,7 @@ class Options:
     on_infeasible: str = "raise"
     ignore_label: Any = None
     pos_label: Any = None
+    positive_rate: float | None = None
 
 
 OPTION_NAMES = tuple(field.name for field in fields(Options))

@@ -15,14 +15,37 @@ from .names import class_key
 from .scores import choose_difference, read_columns, task_scores
 
 
+class Layout(NamedTuple):
+    """How the user's arrays are laid out. The user gives the first two fields, and `flatten` finds the rest."""
+
+    label_axis: int | None = None
+    batches: bool = False
+    has_cells: bool = False
+    score_type: str | None = None
+
+    def on(self, task: Task) -> Task:
+        """Note the layout in a task."""
+        return replace(task, has_cells=self.has_cells, label_axis=self.label_axis, score_type=self.score_type)
+
+
 class Inputs(NamedTuple):
-    """The user's arguments that have an entry for each row, as they were given."""
+    """The user's arguments that have an entry for each row, as they were given, and their layout.
+
+    `by` is numbered already. `instances` come from `flatten`.
+    """
 
     y_true: Any
     y_score: Any
     sample_weight: Any = None
     groups: Any = None
     segments: Any = None
+    by: Array | None = None
+    instances: Array | None = None
+    layout: Layout = Layout()
+
+    def by_name(self) -> dict[str, Any]:
+        """Give all that has an entry for each row."""
+        return {name: values for name, values in self._asdict().items() if name != "layout"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +55,10 @@ class Sample:
     `truth` is encoded as by `Task.encode`. For two classes `scores` is the positive class's score.
     `row_ids` tells which rows are the same example, held out more than once, and `groups` which belong together.
     `metric_params` are further arguments of a user's scorer. `segments` index those of the task.
-    `unknown` is a CSR array of the cells whose label is not known.
+    `unknown` is a CSR array of the cells whose label is not known. `by` numbers each row's subgroup.
+
+    Where the user's rows had cells, each cell is a row here, and a run of equal `instances` is a row of the user's.
+    `has_missed` says that some scores of two classes are infinite, which marks a row that is never flagged.
     """
 
     task: Task
@@ -44,6 +70,9 @@ class Sample:
     groups: Array | None = None
     segments: Array | None = None
     unknown: Matrix | None = None
+    by: Array | None = None
+    instances: Array | None = None
+    has_missed: bool = False
 
     def __len__(self) -> int:
         return int(self.truth.shape[0])
@@ -52,12 +81,32 @@ class Sample:
         """Give the weight of each row, which is 1 where there are no weights."""
         return np.ones(len(self)) if self.weight is None else self.weight
 
+    def instance_starts(self) -> Array:
+        """Find the first row of each instance. Without cells, a row of a label matrix is one, and so is a vector."""
+        if self.instances is None:
+            return np.arange(len(self) if self.truth.ndim == 2 else 1)
+        return np.append(0, np.flatnonzero(self.instances[1:] != self.instances[:-1]) + 1)
+
+    def instance_weight(self) -> Array | None:
+        """Give the weight of each instance, which all its cells share."""
+        return None if self.weight is None else self.weight[self.instance_starts()]
+
+    def count_instances(self) -> int:
+        """Count the rows that the user gave."""
+        return len(self) if self.instances is None else len(self.instance_starts())
+
+    def scored(self) -> "Sample":
+        """Take the rows that the model did not miss."""
+        if not self.has_missed:
+            return self
+        return replace(self.take(np.flatnonzero(np.isfinite(self.scores))), has_missed=False)
+
     def units(self) -> Array:
         """Number each row by the independent unit that it is part of: its group, or else its example."""
         ids = self.row_ids if self.groups is None else self.groups
         if ids is None:
             return np.arange(len(self))
-        return np.unique(ids, return_inverse=True)[1]
+        return number_labels(ids, "groups")[1]
 
     def has_amounts(self) -> bool:
         """Say whether a row has a number of its own: a weight unlike others' in its class, or a metric's argument."""
@@ -87,6 +136,8 @@ class Sample:
             groups=None if self.groups is None else self.groups[rows],
             segments=None if self.segments is None else self.segments[rows],
             unknown=None if self.unknown is None else self.unknown[rows],
+            by=None if self.by is None else self.by[rows],
+            instances=None if self.instances is None else self.instances[rows],
         )
 
 
@@ -99,12 +150,17 @@ def make_sample(
     segments: Array | None = None,
     metric_params: dict[str, Any] | None = None,
     row_ids: Array | None = None,
+    by: Array | None = None,
+    instances: Array | None = None,
+    has_missed: bool = False,
 ) -> Sample:
     """Pair labels with checked scores and encoded segments. Check the weights, and keep only the rows that count."""
     truth = labels.truth
     require_same_length(y_true=truth, y_score=scores)
     n_rows = truth.shape[0]
-    groups = read_groups(groups, n_rows)
+    require_same_length(y_true=truth, by=by)
+    # The cells of one row belong together.
+    groups = instances if groups is None else read_groups(groups, n_rows)
     weight = read_weights(sample_weight, n_rows)
 
     # The labels take the layout of the scores.
@@ -113,29 +169,56 @@ def make_sample(
     elif not sparse.issparse(scores):
         truth = dense(truth)
     sample = Sample(labels.task, truth, scores, weight, row_ids, metric_params or {}, groups, segments, labels.unknown)
+    sample = replace(sample, by=by, instances=instances, has_missed=has_missed)
 
     # A row counts if it has some weight, and some label that is known.
     counts = np.True_ if weight is None else weight > 0
     if labels.unknown is not None:
         n_unknown = np.diff(labels.unknown.indptr)
         counts = counts & (n_unknown < labels.unknown.shape[1])
-    if counts.all():
+    if not counts.all():
+        sample = sample.take(np.flatnonzero(counts))
+    return at_known_rate(sample)
+
+
+def at_known_rate(sample: Sample) -> Sample:
+    """Weight the two classes to the task's positive rate, if it has one. Their total weight stays."""
+    rate = sample.task.positive_rate
+    if rate is None:
         return sample
-    return sample.take(np.flatnonzero(counts))
+    return at_rate(sample, rate, sample.weights().sum())
+
+
+def at_rate(sample: Sample, rate: float, total_weight: float) -> Sample:
+    """Weight rows of two classes to stand for so many rows with this positive rate."""
+    class_weights = np.bincount(sample.truth, sample.weight, minlength=2)
+    if not class_weights.all():
+        raise ValueError(
+            f"The rows hold only one class, so they cannot have a positive rate of {rate:g}. Add rows of the other."
+        )
+    factors = total_weight * np.array([1 - rate, rate]) / class_weights
+    return replace(sample, weight=sample.weights() * factors[sample.truth.astype(np.intp)])
 
 
 def sample_to_tune(
-    labels: Labels, y_score: Any, sample_weight: Any = None, *, segments: Any = None, **by_row: Any
+    labels: Labels,
+    y_score: Any,
+    sample_weight: Any = None,
+    *,
+    segments: Any = None,
+    direction: str = "higher",
+    **by_row: Any,
 ) -> Sample:
     """Make the sample for a new rule. Its rows settle how two columns of scores are read, and which segments there are.
 
     `by_row` are the other arguments of `make_sample`.
     """
     task = labels.task
-    columns = read_columns(task, y_score)
+    columns, has_missed = read_columns(task, y_score, direction, labels.unknown)
+    by_row["has_missed"] = has_missed
     if columns.shape[0]:
         task = choose_difference(task, columns)
-        task = replace(task, score_type=narrow_type(y_score))
+        task = replace(task, score_type=task.score_type or narrow_type(y_score))
     labels = replace(labels, task=task)
     scores = task_scores(task, columns)
     if segments is None:

@@ -1,14 +1,14 @@
 """From any scores to the score of each class or label: which column is whose, and how two columns make one score."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from .._errors import argument, either, listed
 from .._types import Array, Matrix
-from .arrays import read_scores
+from .arrays import all_finite, dense, read_scores, read_unchecked_scores, require_finite
 from .labels import CONVENTIONAL_PAIRS, Task, conventional_positive
 from .names import (
     are_default,
@@ -35,9 +35,38 @@ _AMBIGUOUS_IN_NAMES = ((-1, 1), ("f", "t"), ("n", "y"))
 DIRECTIONS = ("higher", "lower")
 
 
-def read_columns(task: Task, y_score: Any) -> Matrix:
-    """Read the scores, and put their columns in the order of the classes or labels."""
-    return order_columns(task, read_scores(y_score), column_labels(y_score))
+class Columns(NamedTuple):
+    """Scores in the order of the classes or labels. `has_missed` says that some rows have the mark of no score."""
+
+    scores: Matrix
+    has_missed: bool = False
+
+
+def read_columns(task: Task, y_score: Any, direction: str = "higher", unknown: Matrix | None = None) -> Columns:
+    """Read the scores, and put their columns in the order of the classes or labels.
+
+    The infinity that no threshold reaches marks a row that the model missed. A label matrix with such cells becomes
+    sparse, which leaves them out. So it does if a cell whose label is `unknown` has no finite score.
+    """
+    scores = read_unchecked_scores(y_score)
+    names = column_labels(y_score)
+    if sparse.issparse(scores) or all_finite(scores):
+        return Columns(order_columns(task, scores, names))
+
+    is_one_column = task.kind == "binary" and scores.shape[1:] in ((), (1,))
+    is_matrix = task.kind == "multilabel" and scores.shape[1:] == task.classes.shape
+    is_missed = (upright_scores(scores, direction) == -np.inf) & (is_one_column or is_matrix)
+    order = np.array(column_order(task, names) or range(len(task.classes)))
+    if is_matrix and unknown is not None and unknown.shape == scores.shape:
+        is_missed[:, order] |= dense(unknown) & ~np.isfinite(scores[:, order])
+    require_finite(np.where(is_missed, 0, scores), "y_score")
+    if is_one_column:
+        return Columns(scores, has_missed=True)
+
+    has_score = ~is_missed[:, order]
+    # SciPy has no sparse float16.
+    values = scores[:, order][has_score].astype(np.promote_types(scores.dtype, np.float32))
+    return Columns(sparse.csr_array((values, has_score.nonzero()), shape=scores.shape))
 
 
 def order_columns(task: Task, scores: Matrix, names: tuple[str, ...] | None) -> Matrix:
@@ -55,7 +84,7 @@ def column_order(task: Task, names: tuple[str, ...] | None) -> list[int] | None:
     if names is None:
         return None
     is_multilabel = task.kind == "multilabel"
-    labels = task.label_names if is_multilabel else tuple(map(label_text, task.classes))
+    labels = task.label_names if is_multilabel else tuple(map(label_text, task.scored_classes))
     if labels is None or names == labels:
         return None
     if len(names) != len(labels) and not is_multilabel:
@@ -113,7 +142,7 @@ def _require_scores_of_two_classes(task: Task, scores: Array, names: tuple[str, 
 
 def task_scores(task: Task, scores: Matrix) -> Matrix:
     """Put ordered columns in the shape of the task: a vector for two classes, else a column per label or class."""
-    n_columns = len(task.classes)
+    n_columns = len(task.scored_classes)
     if task.kind == "multilabel":
         if scores.ndim != 2 or scores.shape[1] != n_columns:
             raise ValueError(f"y_score must have a column for each of {n_columns} labels; got shape {scores.shape}.")
@@ -144,16 +173,30 @@ def _wrong_shape(task: Task, shape: tuple[int, ...]) -> ValueError:
             f"Grades take one score for each row, but y_score has shape {shape}. With a probability for each "
             f"class, leave {argument('form')} out, or pass each row's expected grade."
         )
-    n_classes = len(task.classes)
+    if task.unscored is not None and shape[1:] == task.classes.shape:
+        return label_is_taken(task.abstention)
+    n_classes = len(task.scored_classes)
     wanted = "(n,), (n, 1) or (n, 2)" if task.kind == "binary" else f"(n, {n_classes}), a column per class"
     message = (
-        f"There are {n_classes} classes, {task.classes[:10].tolist()}, so y_score must have shape {wanted}; "
+        f"There are {n_classes} classes, {task.scored_classes[:10].tolist()}, so y_score must have shape {wanted}; "
         f"got {shape}. Check the labels for stray classes. If these rows lack a class, pass a frame "
         "whose columns are named after the classes."
     )
     if len(shape) == 1:
         message += f" For ordered classes with one score, pass {argument('form', 'grades')}."
+    if shape[1:] == (n_classes - 1,) and task.unscored is None and n_classes > 2:
+        way = either("form=Abstain(label)", "--form abstain --abstain-label LABEL")
+        message += f" If one class means none of the others, and so has no column, pass {way}."
     return ValueError(message)
+
+
+def label_is_taken(label: Any) -> ValueError:
+    """Make the error for abstaining with the label of a class that has scores of its own."""
+    remedy = either("form=Abstain(label=...)", argument("abstain_label"))
+    return ValueError(
+        f"{label!r} is one of the classes, so it cannot also mean undecided. Choose another with {remedy}. "
+        "It can mean none of several other classes, but only if it has no column of scores."
+    )
 
 
 def upright_scores(scores: Matrix, direction: str) -> Matrix:

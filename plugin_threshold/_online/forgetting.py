@@ -26,11 +26,13 @@ class Forgetting:
         with np.errstate(under="ignore"):
             return share * np.exp2((row - n_rows) / self.half_life)
 
-    def weigh(self, weight: Array | None, n_before: int, n_rows: int) -> Array | None:
-        """Return the weights, by now, of the rows that followed the first `n_before`."""
+    def weigh(self, weight: Array | None, n_before: int, n_rows: int, rows: Array | None = None) -> Array | None:
+        """Return the weights, by now, of the rows that followed the first `n_before`, or of cells in these `rows`."""
         if self.half_life is None and not self.power:
             return weight
-        share = self.share(np.arange(n_before + 1, n_rows + 1), n_rows)
+        if rows is None:
+            rows = np.arange(n_before, n_rows)
+        share = self.share(rows + 1, n_rows)
         return share if weight is None else share * weight
 
     def span(self, n_rows: int) -> float:

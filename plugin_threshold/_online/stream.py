@@ -10,13 +10,13 @@ from .._errors import check_choice, warn
 from .._inputs.arrays import as_array, narrow_type
 from .._inputs.labels import Labels, Task, distinct_labels, is_label_matrix, read_labels, read_vector
 from .._inputs.options import Options
-from .._inputs.sample import Sample, make_sample, require_same_length, sample_to_tune
-from .._inputs.scores import are_in_step, has_two_columns, read_columns, task_scores
+from .._inputs.sample import Inputs, Sample, make_sample, require_same_length
+from .._inputs.scores import are_in_step, choose_difference, has_two_columns, read_columns, task_scores
 from .._rule.rule import DecisionRule, make_rule, record_goal
 from .._tuning.planning import check_goal, make_plan
+from .._tuning.read import require_instance_weights
 from .._tuning.saturation import warn_of_rounding
 from .._tuning.tune import in_users_units
-from .._types import Matrix
 from ..forms._base import Plan
 from ..metrics._constraints import read_constraints
 from ..search import SEARCHES
@@ -81,15 +81,21 @@ class Stream:
 
     def require_options(self, options: dict[str, Any], remedy: str) -> None:
         """Refuse to carry on under other options, which the state was not built for."""
-        if options != self.options:
-            changed = next(name for name in options | self.options if options.get(name) != self.options.get(name))
-            raise ValueError(f"{changed} was changed after the stream began. Change it back, or {remedy}.")
+        for name in options | self.options:
+            new = options.get(name)
+            old = self.options.get(name)
+            are_both_nan = new != new and old != old
+            if new != old and not are_both_nan:
+                raise ValueError(f"{name} was changed after the stream began. Change it back, or {remedy}.")
 
-    def read(self, truth: Matrix, y_score: Any, sample_weight: Any) -> Sample | None:
-        """Return a checked batch, or None if every weight is zero. The first one settles how two columns are read."""
+    def read(self, labels: Labels, inputs: Inputs) -> Sample | None:
+        """Return a checked batch, or None if no row counts. The first one settles how two columns are read."""
         task = replace(self.plan.task, difference=self.start.difference)
         is_first = self.state.n_rows == 0
-        scores = read_columns(task, y_score)
+        if task.has_cells != (inputs.instances is not None):
+            began, now = ("have", "none") if task.has_cells else ("have no", "them")
+            raise ValueError(f"The rows of this stream {began} cells, but these have {now}. Keep to one layout.")
+        scores, has_missed = read_columns(task, inputs.y_score, self.plan.direction, labels.unknown)
         if not is_first and task.difference and not has_two_columns(task, scores):
             raise ValueError("This stream follows the difference of two columns of scores. Pass both columns.")
         has_had_one_score = not is_first and not task.difference
@@ -98,15 +104,17 @@ class Stream:
                 "This stream follows the positive class's column alone, but here the other column matters too, as "
                 "with two logits. Start a new stream with such scores, to follow their difference."
             )
-        labels = Labels(task, truth)
-        if is_weightless(sample_weight, truth.shape[0]):
-            require_same_length(y_true=truth, y_score=task_scores(task, scores))
+        if is_first and scores.shape[0]:
+            task = choose_difference(task, scores)
+        scores = task_scores(task, scores)
+        if is_weightless(inputs.sample_weight, labels.shape[0]):
+            require_same_length(y_true=labels.truth, y_score=scores)
             return None
-        if is_first:
-            sample = sample_to_tune(labels, scores, sample_weight)
-        else:
-            sample = make_sample(labels, task_scores(task, scores), sample_weight)
-        return replace(sample, task=replace(sample.task, score_type=narrow_type(y_score)))
+        task = replace(task, score_type=inputs.layout.score_type or narrow_type(inputs.y_score))
+        labels = replace(labels, task=task)
+        sample = make_sample(labels, scores, inputs.sample_weight, instances=inputs.instances, has_missed=has_missed)
+        require_instance_weights(sample, self.plan)
+        return sample if len(sample) else None
 
     def after(self, sample: Sample | None) -> SummaryState | OCMOState:
         """Return the state that a batch leads to."""
@@ -172,8 +180,13 @@ class Stream:
 def options_of(owner: Any) -> dict[str, Any]:
     """Return the options of a stream, from an object that has them as attributes."""
     options = {name: getattr(owner, name) for name in OPTIONS}
-    # Only `OnlineThreshold` has a direction.
-    return options | ({"direction": "lower"} if getattr(owner, "direction", None) == "lower" else {})
+
+    # Only `OnlineThreshold` has these.
+    if getattr(owner, "direction", None) == "lower":
+        options["direction"] = "lower"
+    if getattr(owner, "ignore_label", None) is not None:
+        options["ignore_label"] = owner.ignore_label
+    return options
 
 
 def is_weightless(sample_weight: Any, n_rows: int) -> bool:
@@ -207,6 +220,9 @@ def _online_plan(task: Task, options: dict[str, Any], *, is_new: bool) -> Plan:
     read_constraints(options["constraints"])  # refuses those by label and across segments
     if search == "auto":
         search = "exhaustive"
+    if task.kind != "multilabel":
+        # Rows of two classes that have it are gone already.
+        options.pop("ignore_label", None)
     plan = make_plan(task, Options(search=search, **options))
     if is_new:
         check_goal(plan)
@@ -225,6 +241,8 @@ def _online_plan(task: Task, options: dict[str, Any], *, is_new: bool) -> Plan:
     by_gradient = plan.search.on_stream == "ocmo"
     if by_gradient and plan.direction == "lower":
         raise ValueError("Online gradient search needs probabilities, so it takes no direction. Use search='auto'.")
+    if by_gradient and (task.has_cells or plan.task.ignore_label is not None):
+        raise ValueError("Online gradient search takes neither rows with cells nor unknown cells. Use search='auto'.")
     shares_a_threshold = task.kind == "multilabel" and not plan.form.per_label
     if by_gradient and shares_a_threshold and average != "micro":
         raise ValueError(
@@ -233,10 +251,10 @@ def _online_plan(task: Task, options: dict[str, Any], *, is_new: bool) -> Plan:
     return plan
 
 
-def known_task(y: Any, name: str, classes: Any, *others: Any) -> Task | None:
+def known_task(y: Any, name: str, classes: Any, *others: Any, ignore_label: Any = None) -> Task | None:
     """Return the task, if `classes` or else the labels of a batch and some `others` show more than one class."""
     if is_label_matrix(y):
-        return read_labels(y, name)[0]
+        return read_labels(y, name, ignore_label=ignore_label)[0]
     if classes is not None:
         return read_labels(classes, "classes")[0]
     seen = distinct_labels(read_vector(y, name), name)

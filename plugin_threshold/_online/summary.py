@@ -1,5 +1,6 @@
 """The default online search: keep the counts at every threshold, to within known bounds, and search them when asked."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -12,6 +13,7 @@ from .._counts.cuts import run_starts, threshold_of_cut
 from .._counts.matrix import NO_LIMITS, matrix_cells
 from .._counts.sparse import stored_scores
 from .._counts.tally import Tally
+from .._inputs.labels import Task
 from .._inputs.sample import Sample
 from .._tuning.saturation import is_near_0_or_1, is_threshold_saturated
 from .._types import Array, Matrix
@@ -30,7 +32,8 @@ _RESOLUTION_PER_LABEL = 256
 _MAX_WAITING_ROWS = 4000
 _MAX_WAITING_BATCHES = 32
 
-_Batch = tuple[Matrix, Matrix, Array | None]
+# Labels, scores and weights. Then any cells whose label is unknown, and the number of each cell's row in the stream.
+_Batch = tuple[Any, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,9 +137,10 @@ class SummaryState:
 
     def after(self, sample: Sample, plan: Plan, forgetting: Forgetting) -> "SummaryState":
         """Return the state with more rows."""
-        n_rows = self.n_rows + len(sample)
-        batch = (sample.truth, sample.scores, sample.weight)
-        if n_rows - self.n_summarised >= _MAX_WAITING_ROWS:
+        n_rows = self.n_rows + sample.count_instances()
+        batch = self._as_batch(sample)
+        n_waiting = sum(truth.shape[0] for truth, *_ in self.waiting)
+        if n_waiting + len(sample) >= _MAX_WAITING_ROWS:
             summaries = replace(self, n_rows=n_rows, waiting=(*self.waiting, batch))._summarise(plan, forgetting)
             resolution = _RESOLUTION if len(summaries) == 1 else _RESOLUTION_PER_LABEL
             return SummaryState(n_rows, n_rows, tuple(summary.thinned(resolution) for summary in summaries))
@@ -147,8 +151,7 @@ class SummaryState:
 
     def recent_rows(self, sample: Sample) -> Sample:
         """Return the rows that are not yet summarised, and a batch after them."""
-        truth, scores, weight = _join_batches((*self.waiting, (sample.truth, sample.scores, sample.weight)))
-        return Sample(sample.task, truth, scores, weight)
+        return _as_sample(sample.task, _join_batches((*self.waiting, self._as_batch(sample))))
 
     def choose(self, plan: Plan, forgetting: Forgetting, start: float) -> Found:
         """Search all rows so far. This changes nothing, so when it is called has no bearing on later results."""
@@ -169,13 +172,21 @@ class SummaryState:
         unmet = f"For {plan.task.describe_label(missed[0])}{others}: {choices[missed[0]].unmet}"
         return found._replace(unmet=unmet, is_saturated=False)
 
+    def _as_batch(self, sample: Sample) -> _Batch:
+        """Take what must be kept of the next rows."""
+        instances = None
+        if sample.instances is not None:
+            sizes = np.diff(sample.instance_starts(), append=len(sample))
+            instances = np.repeat(self.n_rows + np.arange(len(sizes)), sizes)
+        return sample.truth, sample.scores, sample.weight, sample.unknown, instances
+
     def _summarise(self, plan: Plan, forgetting: Forgetting) -> list[Summary]:
         """Add the waiting batches to the summaries, which fade as the rows grow older."""
         if not self.waiting:
             return list(self.summaries)
-        truth, scores, weight = _join_batches(self.waiting)
-        weight = forgetting.weigh(weight, self.n_summarised, self.n_rows)
-        recent = _exact_summaries(Sample(plan.task, truth, scores, weight), plan)
+        sample = _as_sample(plan.task, _join_batches(self.waiting))
+        weight = forgetting.weigh(sample.weight, self.n_summarised, self.n_rows, sample.instances)
+        recent = _exact_summaries(replace(sample, weight=weight), plan)
         if not self.summaries:
             return recent
         share = forgetting.share(self.n_summarised, self.n_rows)
@@ -199,16 +210,39 @@ def _exact_summaries(sample: Sample, plan: Plan) -> list[Summary]:
 
 
 def _join_batches(batches: tuple[_Batch, ...]) -> _Batch:
-    """Stack batches of labels, scores and weights into one."""
-    truths, scores, weights = zip(*batches, strict=True)
-    weight: Any = None
-    if any(given is not None for given in weights):
-        weight = np.concatenate([np.ones(truth.shape[0]) if given is None else given for truth, _, given in batches])
-    if not any(map(sparse.issparse, scores)):
-        return np.concatenate(truths), np.concatenate(scores), weight
-    truth = sparse.vstack([sparse.csr_array(block) for block in truths], format="csr")
-    stored = sparse.vstack([stored_scores(block) for block in scores], format="csr")
-    return sparse.csr_array(truth, copy=True), sparse.csr_array(stored, copy=True), weight
+    """Stack some batches into one. A batch may lack its last columns."""
+    truths, scores, weights, unknowns, instances = zip(*((*batch, None, None)[:5] for batch in batches), strict=True)
+    weight = _stack_optional(weights, lambda shape: np.ones(shape[0]), truths)
+    unknown = _stack_optional(unknowns, lambda shape: sparse.csr_array(shape, dtype=bool), truths)
+    instance = None if instances[0] is None else np.concatenate(instances)
+    if any(map(sparse.issparse, scores)):
+        truths = tuple(map(sparse.csr_array, truths))
+        scores = tuple(map(stored_scores, scores))
+    return _stack(truths), _stack(scores), weight, unknown, instance
+
+
+def _stack_optional(
+    blocks: Sequence[Matrix | None], default: Callable[[tuple[int, ...]], Matrix], truths: Sequence[Matrix]
+) -> Matrix | None:
+    """Stack a column that only some batches have. The others get a `default` for the shape of their labels."""
+    if all(block is None for block in blocks):
+        return None
+    return _stack([default(truth.shape) if b is None else b for b, truth in zip(blocks, truths, strict=True)])
+
+
+def _stack(blocks: Sequence[Matrix]) -> Matrix:
+    """Copy some blocks of rows into one."""
+    if sparse.issparse(blocks[0]):
+        return sparse.csr_array(sparse.vstack(blocks, format="csr"), copy=True)
+    return np.concatenate(blocks)
+
+
+def _as_sample(task: Task, batch: _Batch) -> Sample:
+    truth, scores, weight, unknown, instances = batch
+    has_missed = truth.ndim == 1 and bool(np.isinf(scores).any())
+    return Sample(
+        task, truth, scores, weight, groups=instances, unknown=unknown, instances=instances, has_missed=has_missed
+    )
 
 
 def _choose(summary: Summary, objective: Objective, start: float, n_rows: int) -> Found:

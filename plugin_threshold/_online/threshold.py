@@ -1,13 +1,15 @@
 """A threshold that follows a stream of scores and labels."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from .._errors import check_choice
 from .._inputs.arrays import shape_of
-from .._inputs.labels import Task, read_labels, read_vector
-from .._inputs.names import require_same_order
-from .._inputs.sample import Sample
+from .._inputs.ignored import AllIgnored, without_ignored
+from .._inputs.labels import Task, encode_labels, read_labels, read_vector
+from .._inputs.sample import Inputs, Layout, Sample
 from .._inputs.scores import DIRECTIONS
+from .._inputs.shapes import flatten, naming_rows_of
 from .._rule.rule import DecisionRule
 from .._rule.scale import Scale
 from .._stored import Stored
@@ -31,7 +33,7 @@ class OnlineThreshold(Stored):
     """The best threshold for a stream of scores, kept current as their labels arrive.
 
     Memory does not grow with the stream, and a pickle carries on exactly as the original would.
-    Labels may be two classes or a 0/1 matrix.
+    Labels may be two classes or a 0/1 matrix, and rows may have cells, as masks do.
 
     Parameters
     ----------
@@ -55,6 +57,8 @@ class OnlineThreshold(Stored):
         As for :func:`find_threshold`. By default, the rows so far are checked each time that their number doubles.
     min_labels : int, default=0
         The fewest labels that a row gets, for multilabel data.
+    ignore_label, label_axis
+        As for :func:`find_threshold`.
     classes : array-like of shape (2,), optional
         The two labels. They are needed only to predict before both have arrived, and not for 0 and 1.
     pos_label : label, optional
@@ -82,6 +86,8 @@ class OnlineThreshold(Stored):
         constraints: ConstraintsLike = None,
         direction: str | None = None,
         min_labels: int = 0,
+        ignore_label: Any = None,
+        label_axis: int | None = None,
         classes: Any = None,
         pos_label: Any = None,
     ) -> None:
@@ -97,6 +103,8 @@ class OnlineThreshold(Stored):
         self.constraints = constraints
         self.direction = direction
         self.min_labels = min_labels
+        self.ignore_label = ignore_label
+        self.label_axis = label_axis
         self.classes = classes
         self.pos_label = pos_label
         # While only one label has arrived, there is a stream in which it sorts first and one in which it sorts last.
@@ -109,7 +117,7 @@ class OnlineThreshold(Stored):
         Parameters
         ----------
         y_true : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
-            The labels. They may all be of one class.
+            The labels. They may all be of one class. With further axes, the size of those may differ between batches.
         y_score : array-like or sparse matrix
             The scores that the model gave before it knew those labels, as for :func:`find_threshold`.
         sample_weight : array-like of shape (n_rows,), optional
@@ -122,18 +130,24 @@ class OnlineThreshold(Stored):
         """
         for stream in self._streams:
             stream.require_options(options_of(self), "start a new OnlineThreshold")
-        # Until both classes are known there are two streams, one for each class that the lone label may be.
-        streams = self._streams if len(self._streams) == 1 else self._open(y_true)
-        require_same_order(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-        samples = [stream.read(stream.plan.task.encode(y_true), y_score, sample_weight) for stream in streams]
+        inputs = Inputs(y_true, y_score, sample_weight, layout=Layout(self.label_axis))
+        inputs = flatten(inputs, self._streams[0].plan.task if self._streams else None)
+        try:
+            inputs, _ = without_ignored(inputs, self.ignore_label)
+        except AllIgnored:
+            return self
 
+        # Until both classes are known there are two streams, one for each class that the lone label may be.
+        streams = self._streams if len(self._streams) == 1 else self._open(inputs)
+        with naming_rows_of(inputs.instances):
+            samples = [stream.read(encode_labels(stream.plan.task, inputs.y_true), inputs) for stream in streams]
         scale = streams[0].start.scale
         if len(streams) == 1:
             (stream,) = streams
             (sample,) = samples
             is_first = streams is not self._streams or stream.state.n_rows == 0
             if is_first and sample is not None:
-                check_positive_class(sample, y_score, stream.plan.objective, stream.plan.direction)
+                check_positive_class(sample, inputs.y_score, stream.plan.objective, stream.plan.direction)
             scale = self._check_recent_rows(stream, sample) or scale
 
         # Nothing changes until every step that can fail has passed.
@@ -142,7 +156,7 @@ class OnlineThreshold(Stored):
             stream.adopt(state, None if sample is None else sample.task)
             stream.start.scale = scale
         self._streams = streams
-        if len(streams) == 2 and shape_of(y_score)[1:] == (2,):
+        if len(streams) == 2 and shape_of(inputs.y_score)[1:] == (2,):
             self._had_two_columns = True
         return self
 
@@ -205,7 +219,7 @@ class OnlineThreshold(Stored):
         if batch is None:
             return None
         before = stream.state.n_rows
-        after = before + len(batch)
+        after = before + batch.count_instances()
         # Testing after every batch would, on a long stream, find reversed scores by chance.
         has_doubled = after.bit_length() > before.bit_length()
         if not has_doubled and after // _ROWS_PER_SCALE == before // _ROWS_PER_SCALE:
@@ -220,14 +234,18 @@ class OnlineThreshold(Stored):
             return scale_for(stream.start, rows)
         return None
 
-    def _open(self, y_true: Any) -> list[Stream]:
+    def _open(self, inputs: Inputs) -> list[Stream]:
         """Return the streams for a batch that arrives before both classes are known."""
         seen = [self._only_label] if self._streams else []
-        task = known_task(y_true, "y_true", self.classes, *seen, self.pos_label, get_metric(self.metric).pos_label)
-        if task is not None:
-            return [self._settle(task) if self._streams else Stream(task, options_of(self))]
-        only = read_vector(y_true, "y_true")[:1].tolist()[0]
-        return self._streams or [Stream(supposed, options_of(self)) for supposed in supposed_tasks(only)]
+        others = (*seen, self.pos_label, get_metric(self.metric).pos_label)
+        task = known_task(inputs.y_true, "y_true", self.classes, *others, ignore_label=self.ignore_label)
+        if self._streams:
+            return self._streams if task is None else [self._settle(task)]
+        if task is None:
+            tasks = supposed_tasks(read_vector(inputs.y_true, "y_true")[:1].tolist()[0])
+        else:
+            tasks = [task]
+        return [Stream(inputs.layout.on(each), options_of(self)) for each in tasks]
 
     def _settle(self, task: Task) -> Stream:
         """Return the stream for the real classes, with the rows of the one that supposed the right order."""
@@ -238,6 +256,8 @@ class OnlineThreshold(Stored):
                 f"y_true holds {found} after earlier batches of {self._only_label!r}, but a stream has "
                 "two classes. Correct the stray labels."
             )
+        earlier = self._streams[0].plan.task
+        task = replace(task, has_cells=earlier.has_cells, label_axis=earlier.label_axis)
         stream = Stream(task, options_of(self))
         is_positive = stream.plan.task.pos_label == self._only_label
         # A single column is the positive class's, wherever that sorts. Of two, the right one must have been read.

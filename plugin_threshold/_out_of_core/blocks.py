@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from .._errors import NeedsAllRows, RowError
-from .._inputs.arrays import read_scores, read_weight_values
+from .._inputs.arrays import all_finite, read_unchecked_scores, read_weight_values, require_finite
 from .._inputs.labels import distinct_labels, is_label_matrix, read_label_matrix, read_vector
 from .._inputs.names import index_gap
+from .._inputs.scores import upright_scores
 from .._progress import progress
 from .._types import Array
 
@@ -116,14 +117,14 @@ class BlockStats(NamedTuple):
         return BlockStats(self.n_rows + later.n_rows, sizes, subsamples, largest, None, self.index_gaps | gaps)
 
 
-def check_block(block: Block) -> BlockStats:
+def check_block(block: Block, direction: str) -> BlockStats:
     """Check a block's values, and take a subsample of each kind of its rows."""
     gaps = {"y_score": index_gap(block.y_true, block.y_score), "sample_weight": index_gap(block.y_true, block.weight)}
     stats = BlockStats(0, {}, {}, index_gaps={name: gap for name, gap in gaps.items() if gap is not None})
     for piece in block.pieces():
         try:
             labels = (read_label_matrix if is_label_matrix(piece.y_true) else read_vector)(piece.y_true, "y_true")
-            scores = read_scores(piece.y_score)
+            scores = _read_finite_scores(piece.y_score, direction)
             weight = read_weight_values(piece.weight, len(labels))
             kinds = _rows_of_each_class(labels)
         except NeedsAllRows:
@@ -160,6 +161,15 @@ def slice_rows(column: Any, start: int, stop: int) -> Any:
     if np.ndim(column):
         return getattr(column, "iloc", column)[start:stop]
     return column
+
+
+def _read_finite_scores(y_score: Any, direction: str) -> Array:
+    """Read a block's scores. Blocks do not serve the infinity that marks a row which the model missed."""
+    scores = read_unchecked_scores(y_score)
+    if not all_finite(scores):
+        require_finite(np.where(upright_scores(scores, direction) == -np.inf, 0, scores), "y_score")
+        raise NeedsAllRows("infinite scores mark rows that the model missed")
+    return scores
 
 
 def _rows_of_each_class(labels: Array) -> dict[Any, Array]:

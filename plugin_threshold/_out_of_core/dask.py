@@ -54,6 +54,8 @@ def _require_options_for_blocks(options: Options) -> None:
         raise NeedsAllRows(f"a rule of the form {form.name!r} is not tuned from sums over the rows")
     if options.ignore_label is not None:
         raise NeedsAllRows("ignore_label is read only in memory")
+    if options.positive_rate is not None:
+        raise NeedsAllRows("positive_rate weights the classes by their shares of all rows")
     if options.confidence is not None:
         raise NeedsAllRows("confidence tests every threshold in turn")
 

@@ -5,6 +5,7 @@ pass checks the rows and takes a subsample of them. Then all thresholds are narr
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ from .blocks import Block, Blocks, BlockStats, check_block
 def tune_blocks(blocks: Blocks, inputs: Inputs, options: Options) -> ThresholdResult:
     """Find the rule for the rows of `blocks`. The `inputs` only give the names of the columns."""
     y_score = inputs.y_score
-    stats = blocks.fold(check_block, BlockStats.merge)
+    stats = blocks.fold(partial(check_block, direction=options.direction or "higher"), BlockStats.merge)
     if stats.fault is not None:
         raise stats.fault
     for name, gap in stats.index_gaps.items():

@@ -139,7 +139,7 @@ def curve_of(tuned: TunedRuleOnSample) -> Curve | None:
     if sample.task.kind == "multiclass" or metric.across == "macro" or tuned.has_gaps:
         return None
     if sample.task.kind == "binary":
-        average = "binary"
+        average = "instance" if metric.average == "instance" else "binary"
     else:
         average = "micro" if metric.is_black_box else metric.average or "micro"
     rates = {name: average_metric(Metric(name), sample.task, average) for name in ("precision", "recall")}

@@ -36,7 +36,7 @@ def spread_of(tuned: TunedRuleOnSample, fewest_rows: int) -> Spread | None:
 
     In a bar of fewer rows, each has the mean weight.
     """
-    sample = tuned.sample
+    sample = tuned.sample.scored()
     task = sample.task
     form = tuned.rule._form
     if isinstance(form, Bands):
@@ -45,9 +45,9 @@ def spread_of(tuned: TunedRuleOnSample, fewest_rows: int) -> Spread | None:
         kinds = sample.truth
         names = task.classes.tolist() if task.graded else [task.neg_label, task.pos_label]
     elif isinstance(form, AbstainAmongClasses):
-        zones = [task.undecided, "the top class"]
+        zones = [task.abstention, "the top class"]
         scores = sample.scores.max(axis=1)
-        kinds = sample.scores.argmax(axis=1) == sample.truth
+        kinds = task.scored_codes[sample.scores.argmax(axis=1)] == sample.truth
         names = ["wrong", "right"]
     else:
         return None

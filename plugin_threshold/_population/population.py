@@ -185,6 +185,13 @@ def _check_labelled_rows(labelled: Sample, plan: Plan) -> None:
             f"Labels that you chose cannot carry a guarantee, which needs rows that were drawn for it. Leave out "
             f"{argument('confidence')}, or let {either('LabelSampler', 'plugin-threshold sample')} choose the rows."
         )
+    if labelled.task.positive_rate is not None:
+        raise ValueError(f"{name} shows the positive rate, so it takes no {argument('positive_rate')}. Leave it out.")
+    if labelled.has_missed or labelled.task.has_cells or labelled.by is not None:
+        raise ValueError(
+            f"{name} needs one finite score for each row, and takes no {argument('by')}. Leave out the rows that the "
+            "model missed, flatten any cells, and assess each subgroup with its own population."
+        )
     if labelled.weight is not None or labelled.groups is not None:
         raise ValueError(
             f"{name} counts each row once and on its own, so it takes neither weights nor groups. "

@@ -92,7 +92,8 @@ def place_thresholds(population: Population, plan: Plan, cuts: Cuts, found: Foun
     """Give a search's result the threshold of each pool's cut, in the user's units."""
     thresholds = np.array(found.threshold, ndmin=1)
     for part, cut in cuts.items():
-        thresholds[part] = threshold_of_cut(population.pools[part].scores, cut)
+        if np.isfinite(thresholds[part]):
+            thresholds[part] = threshold_of_cut(population.pools[part].scores, cut)
     is_all_labelled = len(population.labelled) == len(population)
     found = Found(
         thresholds if plan.form.segmented else thresholds.item(),

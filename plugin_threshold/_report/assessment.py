@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._evidence.findings import Findings
-from .._evidence.sentences import describe, holds_on_average, judge, on_target
+from .._evidence.sentences import CROSS_VALIDATED, describe, holds_on_average, judge, on_target
 from .._evidence.tuned import TunedRuleOnSample
 from .._pictures.curve import curve_of
 from .._pictures.data import plot_data
+from .._pictures.subgroups import subgroup_picture
 from .markup import badged, decision, paragraph, section
 from .page import Page, Part, Pictures
-from .tables import alternatives, confusion, each_class, each_label, estimates
+from .tables import alternatives, confusion, each_class, each_label, estimates, in_subgroups
 
 
 def page_of_assessment(
@@ -27,6 +28,8 @@ def page_of_assessment(
         data = data._without_rows()
     data._expected = findings.estimate
     whose = "On new rows like these." if tuned.expected is None else "On all these rows, labelled or not."
+    if tuned.needs_cross_validation:
+        whose += f" {CROSS_VALIDATED}"
     parts: list[Part] = [
         *(paragraph(sentence, "warning") for sentence in sentences.warnings),
         decision(sentences.decision, " ".join(sentences.remarks)),
@@ -37,6 +40,8 @@ def page_of_assessment(
             f"{whose} The true value is likely to lie in its interval.",
             estimates(tuned, findings.estimate, table, level),
         ),
+        in_subgroups(tuned, findings, table, level),
+        subgroup_picture(tuned, findings, level) or "",
         Pictures(data, _describe_rows(tuned)),
         "" if tuned.has_gaps else confusion(tuned),
         "" if data._spread is None else each_class(tuned),
@@ -66,10 +71,11 @@ def _section_of_targets(tuned: TunedRuleOnSample, findings: Findings, level: flo
     sentences = {target.number: on_target(tuned, target, level) for target in findings.targets}
     on_average = [target.number for target in findings.targets if holds_on_average(tuned, target)]
     rows = []
-    for number, constraint in enumerate(tuned.plan.objective.constraints):
+    for number, metric in enumerate(tuned.targets):
+        constraint = metric.constraint
         status = statuses[constraint.key]
         tone = {"met": "good", "unclear": "doubtful", "missed": "bad"}[status]
-        if status == "unclear" and tuned.confidence is not None:
+        if status == "unclear" and tuned.is_guaranteed(number):
             tone = "good"
             status = "guaranteed"
         elif number in on_average:

@@ -2,12 +2,14 @@
 
 import datetime
 from collections.abc import Callable, Sequence
+from functools import partial
 from html import escape
 from importlib.resources import files
 from typing import Any, NamedTuple, TypeAlias
 
 from .._errors import import_optional
 from .._pictures.data import PlotData
+from .._pictures.subgroups import SubgroupPicture, plot_subgroups
 from .figures import figure, figures, grid
 from .markup import SIGNS, paragraph, section
 
@@ -41,7 +43,7 @@ class Figure(NamedTuple):
 
 
 # Pictures are drawn last, since only that needs matplotlib.
-Part: TypeAlias = str | Pictures | Figure
+Part: TypeAlias = str | Pictures | Figure | SubgroupPicture
 
 
 class Page(NamedTuple):
@@ -104,6 +106,8 @@ def _as_html(part: Part) -> str:
     """Draw a part's pictures, if it is not HTML already."""
     if isinstance(part, str):
         return part
+    if isinstance(part, SubgroupPicture):
+        part = Figure(partial(plot_subgroups, part), part.height, f"The value of {part.metric} in each subgroup", "")
     if isinstance(part, Figure):
         return grid([figure(*part, is_wide=True)])
     drawn = figures(part.data)

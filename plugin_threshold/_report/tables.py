@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._counts.confusion import Confusion, total
-from .._evidence.findings import Estimate, Standing
-from .._evidence.sentences import formatter, per_rows, show_level
-from .._evidence.table import table_metric
+from .._evidence.findings import Estimate, Findings, Standing
+from .._evidence.measured import table_metric
+from .._evidence.sentences import CROSS_VALIDATED, formatter, per_rows, show_level
 from .._evidence.tuned import TunedRuleOnSample
+from .._json import as_records
 from .._pictures.curve import Curve
 from .._pictures.data import PlotData, counts_of, untuned_counts
 from .._pictures.drawing import commonest_first
@@ -48,20 +49,20 @@ _TERMS = {
     "precision": ("Precision", ""),
     "recall": ("Recall", ""),
 }
-_FOR_EACH_PART = ("sensitivity", "specificity", "ppv", "precision", "recall", "f1")
+_FOR_EACH_PART = ("specificity", "precision", "recall", "f1")
 
 
 def estimates(tuned: TunedRuleOnSample, own: Estimate, columns: dict[str, list[Any]], coverage: float) -> str:
     """Tabulate the rule's `own` metric and the `columns` of an assessment's table, for all rows and for each part."""
     level = show_level(coverage)
-    by_part = _estimates_by_part(columns)
+    by_part = _estimates_by_part(columns, "segment" if tuned.plan.form.segmented else "label")
     overall = by_part.pop(None)
 
     per = per_rows(tuned, tuned.plan.metric).strip()
     rows = [row([Cell(tuned.metric_name, per, "name"), *_estimate_cells(own)], "chosen")]
     for name, estimate in overall.items():
         metric = table_metric(tuned.plan, Metric(name))
-        if metric.full_name == tuned.metric_name:
+        if (metric.base._name, metric.shown_average) == (tuned.plan.metric.base._name, tuned.plan.metric.shown_average):
             continue
         term, meaning = _TERMS.get(name, (name, ""))
         if metric.shown_average is not None:
@@ -72,37 +73,53 @@ def estimates(tuned: TunedRuleOnSample, own: Estimate, columns: dict[str, list[A
 
     html = table([Cell("Metric"), Cell("Expect"), Cell(f"{level} interval")], rows)
     if by_part:
-        html += _estimates_of_parts(by_part, str(tuned.plan.form.part), level)
+        noun = str(tuned.plan.form.part)
+        of_parts = _table_of_parts({part: _usual_rates(each) for part, each in by_part.items()}, noun)
+        html += folded(f"For each {noun}, with {level} intervals", of_parts, is_open=len(by_part) <= 6)
     return html
 
 
-def _estimates_by_part(columns: dict[str, list[Any]]) -> dict[Any, dict[str, Estimate]]:
-    """Group a table's estimates by label or segment, and then by metric. Those of all rows are under None."""
-    parts = columns.get("label") or columns.get("segment")
+def in_subgroups(tuned: TunedRuleOnSample, findings: Findings, columns: dict[str, list[Any]], coverage: float) -> str:
+    """Tabulate the rule's own metric and the usual rates in each subgroup, if there are any."""
+    if tuned.subgroups is None:
+        return ""
+    from_table = _estimates_by_part(columns, "by")
+    by_subgroup = {}
+    for name, own in zip(tuned.subgroup_names, findings.subgroups, strict=True):
+        by_subgroup[name] = {tuned.metric_name: own} | _usual_rates(from_table[name])
+    note = f"The same rule, on the rows of each. In small print are {show_level(coverage)} intervals."
+    if tuned.needs_cross_validation:
+        note += f" {CROSS_VALIDATED}"
+    return section("Each subgroup", note, _table_of_parts(by_subgroup, "subgroup"))
+
+
+def _estimates_by_part(columns: dict[str, list[Any]], column: str) -> dict[Any, dict[str, Estimate]]:
+    """Group a table's estimates by one column of parts, and then by metric. Those of all rows are under None."""
     by_part = defaultdict[Any, dict[str, Estimate]](dict)
-    for index, name in enumerate(columns["metric"]):
-        part = parts[index] if parts else None
-        by_part[part][name] = Estimate(columns["estimate"][index], columns["low"][index], columns["high"][index])
+    for record in as_records(columns):
+        is_of_other_parts = any(record.get(other) is not None for other in {"label", "segment", "by"} - {column})
+        if not is_of_other_parts:
+            by_part[record.get(column)][record["metric"]] = Estimate(record["estimate"], record["low"], record["high"])
     return by_part
 
 
-def _estimates_of_parts(by_part: dict[Any, dict[str, Estimate]], noun: str, level: str) -> str:
-    """Write a table with a row for each label, class or segment."""
-    first = next(iter(by_part.values()))
-    names = [name for name in first if name in _FOR_EACH_PART]
-    head = [Cell(noun.capitalize())]
-    for name in names:
-        term, _ = _TERMS.get(name, (name, ""))
-        head.append(Cell(term))
+def _usual_rates(estimates: dict[str, Estimate]) -> dict[str, Estimate]:
+    """Keep the few metrics that a table of parts has room for, under their headings."""
+    kept = {name: estimate for name, estimate in estimates.items() if Metric(name)._name in _FOR_EACH_PART}
+    return {_TERMS.get(name, (name, ""))[0]: estimate for name, estimate in kept.items()}
 
+
+def _table_of_parts(by_part: dict[Any, dict[str, Estimate]], noun: str) -> str:
+    """Write a table with a row for each label, class, segment or subgroup, and a column for each of its estimates."""
+    head = [Cell(noun.capitalize()), *map(_metric_column, next(iter(by_part.values())))]
     rows = []
     for part, of_part in islice(by_part.items(), _LABELS_LISTED):
         cells = [Cell(str(part), tone="name")]
-        for name in names:
-            value, interval = _estimate_cells(of_part[name])
+        for estimate in of_part.values():
+            value, interval = _estimate_cells(estimate)
             cells.append(Cell(value.text, interval.text))
         rows.append(row(cells))
-    return folded(f"For each {noun}, with {level} intervals", table(head, rows), is_open=len(rows) <= 6)
+    return table(head, rows)
 
 
 def models(standings: list[Standing], metric: str) -> str:
@@ -182,7 +199,7 @@ def alternatives(curve: Curve, data: PlotData) -> str:
 
     # Precision and recall always have a column, so the metric needs none if it is one of them.
     metric = curve.objective.metric
-    is_a_rate = metric.name in ("precision", "recall") and metric.average == curve.average
+    is_a_rate = metric.base._name in ("precision", "recall") and metric.average == curve.average
 
     def in_columns(name: Cell, value: Cell, rates: list[Cell]) -> list[Cell]:
         return [name, *rates] if is_a_rate else [name, value, *rates]
@@ -202,7 +219,7 @@ def alternatives(curve: Curve, data: PlotData) -> str:
         rates = _rate_cells(point["precision"], point["recall"], counts)
         rows.append(row(in_columns(name, value, rates), "chosen" if threshold == chosen else ""))
 
-    rate_heads = [Cell("Precision"), Cell("Recall"), Cell("Flag rate")]
+    rate_heads = [Cell(metric.base._as_called(name)) for name in ("Precision", "Recall", "Flag rate")]
     head = in_columns(Cell("Threshold"), _metric_column(data.metric), rate_heads)
     return section("Other thresholds", _note_on_alternatives(curve, data, points), table(head, rows))
 

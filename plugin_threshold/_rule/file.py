@@ -17,10 +17,11 @@ FORMAT_VERSION = 3
 _NUMBERS = ("threshold", "class_weights", "class_offsets")
 _LABEL_FIELDS = ("classes", "pos_label", "n_labels", "label_names", "min_labels")
 _SINCE_FORMAT_2 = ("max_labels", "costs", "segments", "shared_threshold", "direction", "difference")
-FIELDS = (*_NUMBERS, *_LABEL_FIELDS, *_SINCE_FORMAT_2, "response_method", "metric")
+_SINCE_FORMAT_3 = ("label_axis", "cells")
+FIELDS = (*_NUMBERS, *_LABEL_FIELDS, *_SINCE_FORMAT_2, *_SINCE_FORMAT_3, "response_method", "metric")
 _FORM_FIELDS = ("form", "form_options")
 # The records, which do not affect a decision. Since format 3 they are in the object "about".
-RECORDS = ("response_method", "metric", "metric_options", "constraints", "confidence", "scale")
+RECORDS = ("response_method", "metric", "metric_options", "constraints", "confidence", "positive_rate", "scale")
 
 
 def as_content(form: Form, fields: dict[str, Any]) -> dict[str, Any]:
@@ -136,8 +137,8 @@ def _fields_of(version: int) -> list[str]:
     if version >= 2:
         names += [*_SINCE_FORMAT_2, *_FORM_FIELDS]
     if version < 3:
-        names += ["response_method", "metric"]
-    return names
+        return [*names, "response_method", "metric"]
+    return [*names, *_SINCE_FORMAT_3]
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

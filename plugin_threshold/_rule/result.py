@@ -6,9 +6,21 @@ from typing import Any
 import numpy as np
 
 from .._counts.confusion import Confusion
+from .._json import as_json_value
 from .._stored import Stored
 from .._types import Array, Matrix
 from .rule import DecisionRule
+
+# What a result has in place of a search, if its rule was given.
+NOT_TUNED = "none"
+
+_FIELDS_OF_KIND = {
+    "binary": ("pos_label",),
+    "multilabel": ("label_names",),
+    "multiclass": ("classes", "class_weights", "class_offsets"),
+}
+# What only some rules have.
+_FURTHER_FIELDS = ("direction", "form", "form_options", "segments", "shared_threshold", "costs")
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,10 +70,8 @@ class ThresholdResult(Stored):
 
     @property
     def infeasible(self) -> list[Any]:
-        """The names or indices of the labels that ``on_infeasible="never"`` left out."""
-        if self.rule._form.per_label:
-            return self.rule._task.labels_at(np.isinf(self.threshold))
-        return []
+        """The segments, or the names or indices of the labels, that ``on_infeasible="never"`` left out."""
+        return self.rule._form.left_out(self.rule)
 
     @property
     def label_names(self) -> tuple[str, ...] | None:
@@ -71,6 +81,20 @@ class ThresholdResult(Stored):
     def predict(self, y_score: Any, *, segments: Any = None) -> Matrix:
         """Turn scores like those that were tuned on into labels, as :meth:`DecisionRule.predict` does."""
         return self.rule.predict(y_score, segments=segments)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the rule's numbers and what it reaches, as plain JSON values. A number that is not finite is None.
+
+        To store the rule itself, use ``rule.to_dict()``.
+        """
+        of_rule = self.rule._fields()
+        fields = {"threshold": of_rule["threshold"], "value": self.value, "metric": self.rule.metric}
+        fields |= {name: of_rule[name] for name in _FIELDS_OF_KIND[self.rule.kind]}
+        fields |= {name: of_rule[name] for name in _FURTHER_FIELDS if of_rule.get(name) is not None}
+        if self.rule._form.per_label or self.rule._form.segmented:
+            fields["infeasible"] = self.infeasible
+        fields |= {"confusion": vars(self.confusion), "search": self.search, "exact": self.exact}
+        return as_json_value(fields)
 
     def __repr__(self) -> str:
         name = "threshold" if self.threshold is not None else f"class_{self.rule._form.number_name}s"

@@ -5,23 +5,27 @@ import math
 import numbers
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._errors import argument, check_choice, check_count, check_share, either
+from .._inputs.arrays import dense
 from .._inputs.labels import Task, two_classes
 from .._inputs.names import require_same_order
 from .._inputs.sample import Sample, encode_segments, read_segments
 from .._inputs.scores import (
     DIRECTIONS,
+    Columns,
     name_of_column,
     read_columns,
     require_positive_column,
     task_scores,
     upright_scores,
 )
+from .._inputs.shapes import FlatScores, naming_rows_of
 from .._stored import Stored
 from .._types import Array, Kind, Matrix
 from ..forms import implied_form, read_form
@@ -49,7 +53,7 @@ class DecisionRule(Stored):
     ----------
     threshold : float or array-like
         The threshold, or one for each label or segment, or the ascending ones of grades or of an undecided zone. A
-        label whose threshold is infinite or None is never given. Leave it out for class weights.
+        label or segment whose threshold is infinite or None is never flagged. Leave it out for class weights.
     classes : array-like, optional
         The class labels in ascending order, which is the order of the score columns. Two classes
         default to 0 and 1. Grades are in their own order.
@@ -79,6 +83,10 @@ class DecisionRule(Stored):
     difference : bool, default=False
         For two classes with a column each, such as a network's two logits: the score is the column of
         `pos_label` minus the other. By default it is that column alone.
+    label_axis : int, optional
+        In scores of three axes or more, the axis of the labels or classes. By default it is the one of their length.
+    cells : bool, default=False
+        For two classes or grades: every score is decided on its own, whatever the shape, as the pixels of masks are.
     form : str or form object, default="auto"
         The kind of rule. ``"auto"`` is the one that the other arguments describe.
     response_method : {"predict_proba", "decision_function", "log_odds", "predict", "expected_grade"}, optional
@@ -92,9 +100,11 @@ class DecisionRule(Stored):
         is None for a stored rule that has no such record.
     confidence : float, optional
         A record of the confidence with which those were guaranteed.
+    positive_rate : float, optional
+        A record of the share of positives that it was tuned for, to which :func:`assess_rule` weights the classes.
     scale : dict, optional
         A record of the range of the tuning scores, by which :meth:`predict` refuses a batch that clearly has another
-        scale. Rules that differ only in these last four records are equal.
+        scale. Rules that differ only in these last five records are equal.
 
     Attributes
     ----------
@@ -130,12 +140,15 @@ class DecisionRule(Stored):
         shared_threshold: float | None = None,
         direction: str = "higher",
         difference: bool = False,
+        label_axis: int | None = None,
+        cells: bool = False,
         form: FormLike = "auto",
         response_method: str | None = None,
         metric: str | None = None,
         metric_options: dict[str, Any] | None = None,
         constraints: ConstraintsLike = None,
         confidence: float | None = None,
+        positive_rate: float | None = None,
         scale: Scale | None = None,
     ) -> None:
         if sum(given is not None for given in (threshold, class_weights, class_offsets)) != 1:
@@ -153,7 +166,7 @@ class DecisionRule(Stored):
         self.form: FormLike = read_form(form) or "auto"
         self.direction = direction
         self.difference = bool(difference)
-        self.threshold = _read_threshold(threshold, direction, may_be_per_label=self.form == "auto")
+        self.threshold = _read_threshold(threshold, direction, may_be_never=self.form == "auto" or segments is not None)
         self.class_weights = _read_numbers("class_weights", class_weights, _LIST)
         self.class_offsets = _read_numbers("class_offsets", class_offsets, _LIST)
         self.costs = _read_numbers("costs", costs, _TABLE)
@@ -171,6 +184,11 @@ class DecisionRule(Stored):
         if difference and self.kind != "binary":
             raise ValueError(f"difference is for two classes, but the rule is {self.kind}. Leave it out.")
 
+        # How it reads scores of more axes.
+        check_choice("cells", cells, (False, True))
+        self.cells = bool(cells)
+        self.label_axis = _read_axis(label_axis)
+
         # The limits on a row's labels.
         self.min_labels = int(min_labels)
         if self.min_labels > (self.n_labels or 0):
@@ -181,11 +199,14 @@ class DecisionRule(Stored):
         # The records, which change no decision.
         if confidence is not None:
             check_share("confidence", confidence)
+        if positive_rate is not None:
+            check_share("positive_rate", positive_rate)
         self.response_method = response_method
         self.metric = metric
         self.metric_options = read_metric_record(metric_options)
         self.constraints = read_constraints_record(constraints)
         self.confidence = None if confidence is None else float(confidence)
+        self.positive_rate = None if positive_rate is None else float(positive_rate)
         self.scale = read_scale(scale)
 
         self._refuse_strays()
@@ -203,23 +224,28 @@ class DecisionRule(Stored):
         ----------
         y_score : array-like or sparse matrix
             For two classes, shape (n,), (n, 1) or (n, 2); a single column is the score of `pos_label`.
-            Otherwise a column per label or class. A missing sparse score is never flagged.
+            Otherwise a column per label or class, or one such row alone. Scores may have further axes of cells, of
+            any size. A score of -inf (inf with ``direction="lower"``), or a missing sparse one, is never flagged.
         segments : array-like of shape (n,), optional
             The segment of each row, for a rule that has segments.
 
         Returns
         -------
         ndarray or sparse matrix
-            The original labels, or a 0/1 matrix that is sparse if the scores are.
+            The original labels, or for several labels 0 and 1 in the shape of the scores, sparse if those are.
         """
         require_same_order(y_score=y_score, segments=segments)
-        scores = self._read_scores(y_score)
-        self._require_scale(scores)
-        _, codes = self._encode_segments(self._task, segments, scores.shape[0])
-        decided = self._decide(scores, codes)
-        labels = self._task.decode(decided)
+        task = self._task
+        flat = FlatScores.of(y_score, task)
+        with naming_rows_of(flat.instances()):
+            scores, has_missed = self._read_scores(flat.scores)
+            self._require_scale(scores[np.isfinite(scores)] if has_missed else scores)
+        _, codes = self._encode_segments(task, flat.for_each_cell(segments, "segments"), scores.shape[0])
+        labels = task.decode(self._decide(scores, codes))
+        if not sparse.issparse(y_score):
+            return flat.in_shape(dense(labels))
         # SciPy has sparse matrices and sparse arrays, and the caller gets back the kind that came.
-        if sparse.isspmatrix(y_score) and sparse.issparse(labels):
+        if sparse.isspmatrix(y_score):
             return sparse.csr_matrix(labels)
         return labels
 
@@ -252,8 +278,8 @@ class DecisionRule(Stored):
         Returns
         -------
         str or dict
-            The expression, which is NULL where a value that it reads is NULL, NaN or infinite. A multilabel rule gives
-            one for each label, under the label's name or index.
+            The expression, which is NULL where a value that it reads is NULL, NaN, or an infinity that does not mark a
+            missed row. A multilabel rule gives one for each label, under its name or index.
         """
         return rule_to_sql(self._form, self._upright(), score, segment, dialect, lower=self.direction == "lower")
 
@@ -289,15 +315,16 @@ class DecisionRule(Stored):
         task = Task(
             self.kind, classes, label_names=self.label_names, difference=self.difference, segments=self.segments
         )
+        task = replace(task, has_cells=self.cells or self.label_axis is not None, label_axis=self.label_axis)
         return self._form.extend_task(task.with_pos_label(self.pos_label))
 
-    def _read_scores(self, y_score: Any) -> Matrix:
-        """Read scores into the shape of the task, from the columns that the rule takes."""
+    def _read_scores(self, y_score: Any, unknown: Matrix | None = None) -> Columns:
+        """Read scores into the shape of the task, from the columns that the rule takes. `unknown` cells need none."""
         task = self._task
-        columns = read_columns(task, y_score)
+        columns, has_missed = read_columns(task, y_score, self.direction, unknown)
         if columns.shape[1:] in ((), (1,)):
             self._require_own_column(name_of_column(y_score))
-        return task_scores(task, columns)
+        return Columns(task_scores(task, columns), has_missed)
 
     def _require_own_column(self, name: Any) -> None:
         """Refuse a single column of scores, which may have a name, that is not the one that the rule compares."""
@@ -341,6 +368,11 @@ class DecisionRule(Stored):
             rule.threshold = np.append(rule.threshold, rule.shared_threshold or 0.0).take(segments, mode="clip")
         return rule
 
+    def _replace(self, **changes: Any) -> "DecisionRule":
+        """Make a rule like this one with some other fields, and check it."""
+        fields = {name: getattr(self, name) for name in (*FIELDS, *RECORDS, "form")}
+        return DecisionRule(**fields | changes)
+
     def _mirrored(self) -> "DecisionRule":
         """Return the rule that decides negated scores alike."""
         rule = copy.copy(self)
@@ -383,8 +415,8 @@ class DecisionRule(Stored):
         for name in FIELDS:
             value = getattr(self, name)
             fields[name] = np.asarray(value).tolist() if isinstance(value, np.ndarray | tuple) else value
-        if not self.difference:
-            fields["difference"] = None
+        for name in ("difference", "cells"):
+            fields[name] = fields[name] or None
         if self.direction == "higher":
             fields["direction"] = None
         if np.ndim(self.threshold):
@@ -438,6 +470,8 @@ class DecisionRule(Stored):
             raise ValueError("costs, class_weights and class_offsets go with neither a threshold nor a named form.")
         if (self.segments is not None or self.shared_threshold is not None) and not form.segmented:
             raise ValueError(f"A rule of the form {form.name!r} takes no segments.")
+        if self.cells and (self.label_axis is not None or self.difference or not self._task.has_one_score):
+            raise ValueError("cells is for one score in each cell. For several, name their axis as label_axis instead.")
         if self.n_labels and form.kind != "multilabel":
             raise ValueError(f"A rule of the form {form.name!r} takes no labels.")
 
@@ -455,12 +489,14 @@ def make_rule(plan: Plan, threshold: Any = None, **fields: Any) -> DecisionRule:
         fields["pos_label"] = task.pos_label
     if "form" not in fields and plan.form.name != "auto":
         fields["form"] = plan.form.in_rule(task.classes)
+    fields["cells"] = task.scores_are_cells and task.has_one_score
+    fields["label_axis"] = task.label_axis
     return DecisionRule(threshold, **fields, direction=plan.direction, metric=plan.users_metric.full_name)
 
 
-def _read_threshold(given: Any, direction: str, *, may_be_per_label: bool) -> Any:
-    """Check one threshold or several. Among those of labels, None or the infinity that no score reaches means never."""
-    if not may_be_per_label or np.ndim(np.array(given, dtype=object)) != 1:
+def _read_threshold(given: Any, direction: str, *, may_be_never: bool) -> Any:
+    """Check one threshold or several. For a label or a segment, None or the infinity beyond all scores is never."""
+    if not may_be_never or np.ndim(np.array(given, dtype=object)) != 1:
         return _read_numbers("threshold", given, _NUMBER_OR_LIST)
     never = np.inf if direction == "higher" else -np.inf
     values = [never if value is None else value for value in np.array(given, dtype=object).tolist()]
@@ -478,6 +514,15 @@ def record_goal(rule: DecisionRule, plan: Plan) -> None:
     rule.metric_options = record_metric(plan.users_metric.base, plan.options.average)
     rule.constraints = record_constraints(plan.options.constraints)
     rule.confidence = plan.objective.constraints.confidence
+    rule.positive_rate = plan.task.positive_rate
+
+
+def _read_axis(axis: Any) -> int | None:
+    if axis is not None and (not isinstance(axis, numbers.Integral) or isinstance(axis, bool) or axis == 0):
+        raise ValueError(
+            f"label_axis must be a whole number other than 0, which is the axis of the rows; got {axis!r}."
+        )
+    return None if axis is None else int(axis)
 
 
 def _read_numbers(name: str, given: Any, allowed: tuple[tuple[int, ...], str]) -> Any:

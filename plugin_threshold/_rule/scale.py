@@ -48,8 +48,9 @@ _USUAL_LOG_ODDS = Scale(low=-10.0, high=10.0, n_rows=0, unit_share=0.5)
 def scale_of(sample: Sample, decided: Matrix) -> Scale | None:
     """Return the scale of some rows and their encoded decisions, or None if they are too few or of one class."""
     values = stored_values(sample.scores)
-    is_one_class = sample.truth.ndim == 1 and sample.truth.min() == sample.truth.max()
-    if len(sample) < _ROWS_TO_SEE_UNIT or is_one_class or values.size == 0:
+    if len(sample) < _ROWS_TO_SEE_UNIT or values.size == 0:
+        return None
+    if sample.truth.ndim == 1 and sample.truth.min() == sample.truth.max():
         return None
     is_unit = ~_rows_beyond(sample.scores, *_unit_range(sample.task.difference))
     splits = [split for split in (sample.truth, decided, sample.segments) if split is not None]

@@ -43,8 +43,8 @@ def _columns_in_order(rule: Rule, score: Any) -> list[str]:
         sizes = [1] if task.graded else [1, 2]
         wanted = "one column"
     else:
-        sizes = [len(task.classes)]
-        wanted = f"{len(task.classes)} different columns, one for each label or class"
+        sizes = [len(task.scored_classes)]
+        wanted = f"{sizes[0]} different columns, one for each label or class"
     are_names = all(isinstance(name, str) and name for name in names)
     if not are_names or len(set(names)) < len(names) or len(names) not in sizes:
         raise ValueError(f"score must name {wanted}; got {score!r}.")
@@ -79,8 +79,8 @@ def _write_bands(sql: Sql, form: Bands, rule: Rule) -> Any:
 
 
 def _write_top_class(sql: Sql, form: AbstainAmongClasses, rule: Rule) -> Any:
-    decisions = np.append(np.arange(len(rule.classes)), -1)
-    *classes, undecided = sql.labels(rule._task.decode(decisions))
+    task = rule._task
+    *classes, undecided = sql.labels(task.decode(np.append(task.scored_codes, task.abstention_code)))
     is_sure = sql.reaches(sql.greatest(sql.scores), rule.threshold)
     return sql.case([(is_sure, sql.argmax(sql.scores, classes))], undecided)
 

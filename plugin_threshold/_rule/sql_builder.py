@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,6 +33,9 @@ class Sql:
         self.scores = [self._dialect.as_double(self._dialect.column(name)) for name in names]
         self.score = self.scores[0]
         task = rule._task
+        # A score that marks a missed row reaches no threshold, which is all that these rules ask of it.
+        is_one_column = task.kind == "binary" and len(names) == 1
+        self._takes_missed = is_one_column or (task.kind == "multilabel" and not rule.min_labels)
         if task.kind == "binary" and len(names) == 2:
             self.score = self.scores[task.positive]
             if task.difference:
@@ -147,7 +151,12 @@ class Sql:
             if are_numbers(self._segment_names):
                 return [self._dialect.is_finite(column)]
             return [column.is_(self._exp.null()).not_()]
-        checks = [self._dialect.is_finite(column), *self._dialect.number_checks(column)]
+        is_usable = self._dialect.is_finite(column)
+        if self._takes_missed:
+            # Only an infinity lies below the lowest float. NaN does not, even where a database sorts it last.
+            score = self._dialect.as_double(column)
+            is_usable = is_usable | ((-score if self._lower else score) < self.number(-sys.float_info.max))
+        checks = [is_usable, *self._dialect.number_checks(column)]
         if not self._takes_negatives:
             checks.append(self._dialect.as_double(column) >= 0)
         return checks

@@ -61,7 +61,7 @@ def name_baseline(rule: DecisionRule, scores: Matrix) -> str:
 def _models_own_rule(sample: Sample, plan: Plan) -> DecisionRule | None:
     """Make the rule by which a model would decide these scores, if they show what kind they are."""
     task = sample.task
-    scores = sample.scores
+    scores = sample.scored().scores
     if task.graded:
         # Rounding makes sense only for scores on the scale of the grades.
         grades = task.grade_values[sample.truth]
@@ -70,6 +70,9 @@ def _models_own_rule(sample: Sample, plan: Plan) -> DecisionRule | None:
         if is_shifted or is_wider:
             return None
         return make_rule(plan, _between_grades(task), form=Grades())
+    if task.unscored is not None:
+        # A threshold that every row reaches never abstains.
+        return make_rule(plan, float(scores.min()))
     if task.kind == "multiclass":
         return make_rule(plan, form="auto", class_offsets=np.zeros(len(task.classes)))
     if task.difference:

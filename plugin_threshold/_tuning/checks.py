@@ -1,5 +1,7 @@
 """Checks around a search: whether there is anything to tune for, and signs that the result is not what was meant."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -13,6 +15,7 @@ from .._types import Array, Matrix
 from ..forms._base import Plan
 from ..metrics._constraints import Constraint, ConstraintTest
 from ..metrics._expression import Values
+from ..metrics._objective import Constraints
 from ..metrics._properties import needs_one_class
 from .saturation import has_saturated_scores, warn_of_rounding
 
@@ -54,7 +57,7 @@ def is_tunable(sample: Sample, plan: Plan) -> bool:
     truth = sample.truth
     if sample.task.kind == "multilabel":
         return bool(truth.nnz if sparse.issparse(truth) else truth.any())
-    if len(truth) == 0:
+    if len(truth) == 0 or (sample.has_missed and np.isinf(sample.scores).all()):
         return False
     if truth.min() != truth.max():
         return True
@@ -70,6 +73,8 @@ def require_tunable(sample: Sample, plan: Plan) -> None:
         return
     if sample.task.kind == "multilabel":
         raise ValueError("The label matrix has no 1 on the rows that count, so there is nothing to tune for.")
+    if len(sample.scored()) == 0:
+        raise ValueError("Every score is infinite, which marks a row that is never flagged. There is nothing to tune.")
     other_way = ""
     if sample.task.kind == "binary" and not sample.truth.any():
         other_way = " With negatives alone you can limit false alarms: " + either(
@@ -83,12 +88,12 @@ def require_tunable(sample: Sample, plan: Plan) -> None:
 
 def check_constraints(sample: Sample, plan: Plan, decided: Matrix, rule: DecisionRule | None = None) -> ConstraintTest:
     """Test some decisions against the constraints: once, or for each label where the constraints bind each."""
-    constraints = plan.threshold_objective.constraints.for_weight(sample.weight)
+    constraints = constraints_on(plan, rule).for_weight(sample.weight)
     if not constraints:
         return ConstraintTest([], [])
     if constraints.metrics[0].average == "instance":
         row_counts = count_rows(sample, decided)
-        values = [metric.of_parts(row_counts, sample.weight) for metric in constraints.metrics]
+        values = [metric.of_parts(row_counts, sample.instance_weight()) for metric in constraints.metrics]
     else:
         counts = count_sample(sample, decided)
         values = [metric.of_all(counts) for metric in constraints.metrics]
@@ -100,6 +105,17 @@ def check_constraints(sample: Sample, plan: Plan, decided: Matrix, rule: Decisio
             value, undefined = values[index]
             values[index] = Values(np.where(is_bound, value, metric.sign * np.inf), undefined & is_bound)
     return ConstraintTest(list(constraints), values)
+
+
+def constraints_on(plan: Plan, rule: DecisionRule | None) -> Constraints:
+    """Give the constraints that judge a tuned rule. A target on each segment spares those that it never flags."""
+    constraints = plan.threshold_objective.constraints
+    if rule is None or not plan.form.segmented:
+        return constraints
+    is_never = np.isinf(rule.threshold)
+    # A rule that flags no segment has met no target.
+    exempt = () if is_never.all() else tuple(np.flatnonzero(is_never).tolist())
+    return constraints.among(replace(m, exempt=exempt) if m.across == "each" else m for m in constraints.metrics)
 
 
 def bound_labels(constraint: Constraint, task: Task, rule: DecisionRule | None) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 
 from .._counts.cuts import round_up_to, thresholds_of_cuts
 from .._counts.tally import Tally
+from .._inputs.labels import Task
 from .._inputs.options import Options
-from .._inputs.sample import Inputs, Sample, sample_to_tune
+from .._inputs.sample import Inputs, Layout, Sample
 from .._types import Array
 from ..forms._base import Plan
 from ..metrics._metric import Metric, MetricLike, get_metric
@@ -18,7 +19,7 @@ from .direction import check_direction
 from .functions import with_formula
 from .planning import make_plan, refuse_conflict_in
 from .positive import check_positive_class, choose_positive
-from .read import read_known_labels
+from .read import read_known_labels, read_sample, require_instance_weights
 
 
 def threshold_curve(
@@ -31,6 +32,9 @@ def threshold_curve(
     min_labels: int = 0,
     max_labels: int | None = None,
     ignore_label: Any = None,
+    label_axis: int | None = None,
+    batches: bool = False,
+    positive_rate: float | None = None,
     sample_weight: Any = None,
     pos_label: Any = None,
 ) -> dict[str, Array]:
@@ -43,7 +47,7 @@ def threshold_curve(
         share each threshold.
     metrics : metric, sequence of metrics or dict, default=("precision", "recall", "f1")
         What to evaluate. A dict gives the names. A black-box function is called once for every threshold.
-    average, direction, min_labels, max_labels, ignore_label
+    average, direction, min_labels, max_labels, ignore_label, label_axis, batches, positive_rate
         As for :func:`find_threshold`.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row.
@@ -62,7 +66,7 @@ def threshold_curve(
     array([1. , 1. , 0.5, 0. ])
     """
     named = named_metrics(metrics)
-    inputs = Inputs(y_true, y_score, sample_weight)
+    inputs = Inputs(y_true, y_score, sample_weight, layout=Layout(label_axis, batches))
     options = Options(
         average=average,
         per_label=False,
@@ -71,11 +75,17 @@ def threshold_curve(
         max_labels=max_labels,
         ignore_label=ignore_label,
         pos_label=pos_label,
+        positive_rate=positive_rate,
     )
     sample, plans = _read_for_curves(inputs, options, named)
     if direction is None:
         check_direction(sample)
-    sample = sample.upright(direction or "higher")
+    return sweep_metrics(sample, plans, direction or "higher")
+
+
+def sweep_metrics(sample: Sample, plans: dict[str, Plan], direction: str) -> dict[str, Array]:
+    """Evaluate the metric of each plan at every threshold of a sample."""
+    sample = sample.upright(direction)
 
     values = {}
     tally = None
@@ -90,6 +100,8 @@ def threshold_curve(
         values[name] = np.array(Sweep(tally, problem.objective, problem).values(plan.metric).value)
 
     assert tally is not None
+    if len(tally.scores) == 0:
+        raise ValueError("No row has a score that a threshold could reach, so there is no curve.")
     thresholds = thresholds_of_cuts(tally.scores)
     if sample.task.score_type and not sample.task.difference:
         thresholds = round_up_to(sample.task.score_type, thresholds)
@@ -103,17 +115,26 @@ def _read_for_curves(inputs: Inputs, options: Options, metrics: dict[str, Metric
     """Take the steps of `read_for_tuning`, with a plan for each metric. They all share one positive class."""
     labels, inputs, options = read_known_labels(inputs, options)
     task = choose_positive(labels.task, options.pos_label, *metrics.values())
-    sample = sample_to_tune(labels.for_task(task), inputs.y_score, inputs.sample_weight)
+    plans = plans_for_curves(task, options, metrics)
+
+    task = replace(task, positive_rate=options.positive_rate)
+    sample = read_sample(labels.for_task(task), inputs, options.direction or "higher")
+    for plan in plans.values():
+        check_positive_class(sample, inputs.y_score, plan.objective, options.direction)
+        require_instance_weights(sample, plan)
+    return sample, {name: with_formula(sample, plan) for name, plan in plans.items()}
+
+
+def plans_for_curves(task: Task, options: Options, metrics: dict[str, Metric]) -> dict[str, Plan]:
+    """Make a plan for each metric, with one threshold and the task's positive class."""
     if task.kind == "multiclass":
         raise ValueError("Several classes have weights and no threshold to sweep. Pass one class against the rest.")
     pos_label = task.pos_label if task.kind == "binary" else None
     plans = {}
     for name, metric in metrics.items():
-        plan = make_plan(task, replace(options, metric=metric, pos_label=pos_label), tunes=False)
-        refuse_conflict_in(plan, options.pos_label)
-        check_positive_class(sample, inputs.y_score, plan.objective, options.direction)
-        plans[name] = with_formula(sample, plan)
-    return sample, plans
+        plans[name] = make_plan(task, replace(options, metric=metric, pos_label=pos_label), tunes=False)
+        refuse_conflict_in(plans[name], options.pos_label)
+    return plans
 
 
 def named_metrics(metrics: Any) -> dict[str, Metric]:

@@ -111,7 +111,7 @@ def _columns(sample: Sample) -> tuple[Array, Array, Array]:
         is_high = truth > truth.mean() if task.graded else truth
         return is_high[:, None], sample.scores[:, None], np.ones((len(sample), 1), dtype=bool)
     if task.kind == "multiclass":
-        truth = truth[:, None] == np.arange(len(task.classes))
+        truth = truth[:, None] == task.scored_codes
     commonest = np.argsort(-np.asarray(truth.sum(axis=0)), kind="stable")[:_MOST_LABELS]
     scores = sample.scores[:, commonest]
     is_known = np.ones(scores.shape, dtype=bool)

@@ -1,5 +1,6 @@
 """The way in for a rule that exists already: from the user's `Inputs` to the `Sample` and `Plan` that judge it."""
 
+import copy
 import numbers
 import os
 import re
@@ -9,11 +10,13 @@ from typing import Any, TypeAlias
 
 from .._errors import argument, either
 from .._inputs.ignored import without_ignored
-from .._inputs.labels import encode_labels
+from .._inputs.labels import Labels, Task, encode_labels
 from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample, make_sample
+from .._inputs.shapes import flatten, naming_rows_of
 from .._rule.result import ThresholdResult
-from .._rule.rule import DecisionRule
+from .._rule.rule import DecisionRule, make_rule
+from ..forms import Abstain
 from ..forms._base import Plan
 from ..metrics._averaged_metric import read_average
 from ..metrics._families import cost_matrix
@@ -22,7 +25,7 @@ from ..metrics._properties import rises_with_accuracy
 from ..metrics._record import metric_from_record
 from .functions import with_formula
 from .planning import check_goal, make_plan
-from .read import read_for_tuning
+from .read import read_for_tuning, require_instance_weights
 
 RuleLike: TypeAlias = DecisionRule | ThresholdResult | float | str | os.PathLike[str]
 
@@ -32,21 +35,36 @@ _NAME_AND_AVERAGE = re.compile(r"(.*?)(?: \((micro|macro|weighted|instance)\))?"
 def read_for_rule(given: RuleLike, inputs: Inputs, options: Options) -> tuple[DecisionRule, Sample, Plan]:
     """Check a rule, and the rows that are to judge it.
 
-    The rule has its own form. It also has its own metric, constraints, direction and positive class, where those
-    `options` are None. A `confidence` is kept only for the rule's own constraints, and only if a `search` is to run.
+    The rule has its own form. It also has its own metric, constraints, direction, positive class and rate,
+    where those `options` are None.
+    A `confidence` is kept only for the rule's own constraints, and only if a `search` is to run.
     """
+    rule = None if isinstance(given, numbers.Real) else read_rule(given, inputs, options)
+    inputs = flatten(inputs, None if rule is None else rule._task)
     inputs, ignore_label = without_ignored(inputs, options.ignore_label)
     options = replace(options, ignore_label=ignore_label)
-    rule = read_rule(given, inputs, options)
+    if rule is None:
+        rule = read_rule(given, inputs, options)
+    rule = _with_class_of_abstention(rule, inputs.y_true)
     if options.metric is not None and not rule._task.graded:
         options = replace(options, metric=in_order_of_labels(options.metric, inputs.y_true))
-    plan = _plan_for_rule(rule, options)
+    plan = _plan_for_rule(rule, inputs.layout.on(rule._task), options)
 
-    labels = encode_labels(plan.task, inputs.y_true)
-    scores = rule._read_scores(inputs.y_score)
+    with naming_rows_of(inputs.instances):
+        labels = encode_labels(plan.task, inputs.y_true)
+        scores, has_missed = rule._read_scores(inputs.y_score, labels.unknown)
     task, segments = rule._encode_segments(labels.task, inputs.segments, labels.shape[0])
-    labels = replace(labels, task=task)
-    sample = make_sample(labels, scores, inputs.sample_weight, groups=inputs.groups, segments=segments)
+    sample = make_sample(
+        replace(labels, task=task),
+        scores,
+        inputs.sample_weight,
+        groups=inputs.groups,
+        segments=segments,
+        by=inputs.by,
+        instances=inputs.instances,
+        has_missed=has_missed,
+    )
+    require_instance_weights(sample, plan)
     return rule, sample, with_formula(sample, plan)
 
 
@@ -75,26 +93,35 @@ def read_rule(given: RuleLike, inputs: Inputs, options: Options) -> DecisionRule
 
 def _rule_of_threshold(threshold: Any, inputs: Inputs, options: Options) -> DecisionRule:
     """Make the rule that one threshold stands for. Its classes and columns are read as they would be for tuning."""
-    rows = Inputs(inputs.y_true, inputs.y_score, inputs.sample_weight)
+    rows = inputs._replace(groups=None, segments=None)
     label_options = Options(direction=options.direction, pos_label=options.pos_label, ignore_label=options.ignore_label)
     sample, plan = read_for_tuning(rows, label_options)
     task = sample.task
     if task.kind == "multiclass":
         raise ValueError(f"One threshold cannot decide among {len(task.classes)} classes. Pass a whole rule.")
-    if task.kind == "multilabel":
-        return DecisionRule(
-            threshold, n_labels=len(task.classes), label_names=task.label_names, direction=plan.direction
-        )
-    return DecisionRule(
-        threshold, classes=task.classes, pos_label=task.pos_label, difference=task.difference, direction=plan.direction
-    )
+    rule = make_rule(plan, threshold, difference=task.difference)
+    rule.metric = None
+    return rule
 
 
-def _plan_for_rule(rule: DecisionRule, options: Options) -> Plan:
+def _with_class_of_abstention(rule: DecisionRule, y_true: Any) -> DecisionRule:
+    """Make a class of the label that a rule abstains with, if rows truly have it. The rule decides as before."""
+    if rule.kind != "multiclass" or not isinstance(rule.form, Abstain) or isinstance(y_true, Labels):
+        return rule
+    classes = rule.form.with_label_in(y_true, rule.classes)
+    if len(classes) > len(rule.classes):
+        rule = copy.copy(rule)
+        rule.classes = classes
+    return rule
+
+
+def _plan_for_rule(rule: DecisionRule, task: Task, options: Options) -> Plan:
     """Make the plan that judges a rule, by its own goal unless the options give another."""
     if options.constraints is None:
         confidence = None if options.search is None else rule.confidence
         options = replace(options, constraints=rule.constraints, confidence=confidence)
+    if options.positive_rate is None:
+        options = replace(options, positive_rate=rule.positive_rate)
     if options.metric is None:
         metric, average = recorded_metric(rule)
         options = replace(options, metric=metric)
@@ -112,7 +139,7 @@ def _plan_for_rule(rule: DecisionRule, options: Options) -> Plan:
         max_labels=rule.max_labels,
         pos_label=rule.pos_label,
     )
-    plan = make_plan(rule._task, options, tunes=False)
+    plan = make_plan(task, options, tunes=False)
     check_goal(plan)
     return plan
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._errors import argument, check_choice, check_count, either
+from .._errors import argument, check_choice, check_count, check_share, either
 from .._inputs.labels import Task
 from .._inputs.options import Options
 from .._inputs.scores import DIRECTIONS
@@ -13,6 +13,7 @@ from ..forms import implied_form, read_form
 from ..forms._base import Form, Plan, require_counts, require_direction
 from ..metrics._averaged_metric import read_average
 from ..metrics._constraints import Constraint, read_constraints
+from ..metrics._guarantee import rate_of
 from ..metrics._metric import Metric, get_metric
 from ..metrics._objective import Objective
 from ..metrics._recognise import recognise
@@ -32,11 +33,18 @@ def make_plan(task: Task, options: Options, *, tunes: bool = True) -> Plan:
     check_choice("per_label", options.per_label, ("auto", True, False))
     check_choice("direction", options.direction, (None, *DIRECTIONS))
     check_choice("on_infeasible", options.on_infeasible, ("raise", "never"))
+    if options.positive_rate is not None:
+        check_share("positive_rate", options.positive_rate)
+    if task.scores_are_cells and (options.per_label is True or options.min_labels or options.max_labels):
+        raise ValueError(
+            "per_label, min_labels and max_labels need labels, but any axis of these scores could be either labels or "
+            "cells. Name the axis of the labels as label_axis."
+        )
     if form is not None:
         form = _form_for_task(form, task, options)
 
     # The objective.
-    task = replace(task, ignore_label=options.ignore_label)
+    task = replace(task, ignore_label=options.ignore_label, positive_rate=options.positive_rate)
     task = choose_positive(task, options.pos_label, metric)
     objective, as_given = _read_objective(form or implied_form(task.kind), task, metric, constraints, options)
 
@@ -57,8 +65,10 @@ def make_plan(task: Task, options: Options, *, tunes: bool = True) -> Plan:
 
     plan = Plan(objective, read_search(search, constrained=bool(constraints)), form, options, as_given, tunes)
     _check_label_options(plan)
+    _check_mean_over_rows(plan)
+    _check_positive_rate(plan)
     form.check_plan(plan)
-    if tunes and constraints and task.kind == "multiclass" and plan.task.undecided is None:
+    if tunes and constraints and task.kind == "multiclass" and plan.task.abstention is None:
         raise ValueError(
             f"The search for {'grades' if task.graded else 'class weights'} cannot honour constraints. "
             "Tune one class against the rest, or leave the constraints out."
@@ -129,7 +139,7 @@ def _check_label_options(plan: Plan) -> None:
     constraints = plan.objective.constraints
     is_multilabel = plan.task.kind == "multilabel"
     needs_per_label = _has_targets_by_label(options) or (options.per_label is True and is_multilabel)
-    if needs_per_label and not plan.form.per_label:
+    if needs_per_label and not plan.form.per_label and not plan.form.segmented:
         raise ValueError(
             f"Constraints by label, {argument('on_infeasible', 'never')} and {argument('per_label')} are for a label "
             "matrix with a threshold for each label, which this rule lacks. Leave them out, or change the form."
@@ -151,6 +161,42 @@ def _check_label_options(plan: Plan) -> None:
         )
     if plan.task.ignore_label is not None:
         require_counts(plan, "it cannot leave out the cells that have ignore_label")
+
+
+def _check_mean_over_rows(plan: Plan) -> None:
+    """Refuse what does not go with a mean over rows that have cells."""
+    if plan.metric.average != "instance" or not plan.task.has_cells:
+        return
+    require_counts(plan, "the rows have cells, which it would be called on")
+    if (plan.tunes and not plan.form.is_single) or plan.form.segmented or plan.task.undecided is not None:
+        raise ValueError(
+            "A mean over rows that have cells is for one threshold, which this rule is not. "
+            "Leave the form and per_label out, or choose another average."
+        )
+    if plan.objective.constraints.confidence is not None:
+        raise ValueError("confidence cannot guarantee a mean over the rows. Pool the cells, or leave confidence out.")
+
+
+def _check_positive_rate(plan: Plan) -> None:
+    """Refuse a positive rate where there is not one pair of classes to weight."""
+    if plan.task.positive_rate is None:
+        return
+    name = argument("positive_rate")
+    if plan.task.kind != "binary":
+        raise ValueError(
+            f"{name} is for two classes, but the labels are {plan.task.kind}. Tune each label or class against the "
+            f"rest with its own rate, or weight the rows with {either('sample_weight', '--weight')}."
+        )
+    constraints = plan.objective.constraints
+    if plan.form.segmented and constraints.confidence is not None:
+        for constraint in constraints:
+            if rate_of(constraint).trials == "n":
+                raise ValueError(
+                    f"confidence cannot guarantee {constraint.text!r}, which needs each segment's own positive rate, "
+                    f"and {name} is that of all rows. Tune each segment on its own, with its own rate."
+                )
+    if plan.metric.average == "instance":
+        raise ValueError(f"{name} weights the classes, and the instance average weights whole rows. Leave one out.")
 
 
 def _check_min_labels(task: Task, min_labels: int) -> None:

@@ -82,7 +82,7 @@ def check_estimators_guess(task: Task, truth: Matrix, objective: Objective, *, i
         return
     n_positive = int(truth.sum())
     n_negative = len(truth) - n_positive
-    is_default = objective.metric.full_name == "f1" and not objective.constraints
+    is_default = objective.metric.base._name == "f1" and not (objective.metric.shown_average or objective.constraints)
     is_uneven = is_clearly_rarer(n_negative, n_positive, _STANDARD_ERRORS_OF_UNEVEN)
     is_too_small = is_batch and (len(truth) < _FEWEST_IN_BATCH or min(n_positive, n_negative) == 0)
     if not is_default or is_uneven or is_too_small:

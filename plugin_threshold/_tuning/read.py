@@ -11,6 +11,7 @@ from .._inputs.labels import Labels, read_labels
 from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample, sample_to_tune
 from .._inputs.scores import with_unseen_classes
+from .._inputs.shapes import flatten, naming_rows_of
 from ..forms import read_form
 from ..forms._base import FormLike, Plan
 from ..metrics._metric import in_order_of_labels
@@ -26,29 +27,56 @@ def read_for_tuning(inputs: Inputs, options: Options) -> tuple[Sample, Plan]:
     labels, inputs, options = read_known_labels(inputs, options)
     plan = plan_for_labels(labels, inputs.y_true, options)
     labels = labels.for_task(plan.task)
-    sample = sample_to_tune(
-        labels, inputs.y_score, inputs.sample_weight, groups=inputs.groups, segments=inputs.segments
-    )
+    sample = read_sample(labels, inputs, plan.direction)
     check_positive_class(sample, inputs.y_score, plan.objective, plan.direction)
+    require_instance_weights(sample, plan)
     return sample, with_formula(sample, plan)
 
 
+def read_sample(labels: Labels, inputs: Inputs, direction: str) -> Sample:
+    """Read the scores and all else that goes with some labels, for a new rule."""
+    with naming_rows_of(inputs.instances):
+        return sample_to_tune(
+            labels,
+            inputs.y_score,
+            inputs.sample_weight,
+            segments=inputs.segments,
+            direction=direction,
+            groups=inputs.groups,
+            by=inputs.by,
+            instances=inputs.instances,
+        )
+
+
+def require_instance_weights(sample: Sample, plan: Plan) -> None:
+    """Refuse weights that differ among the cells of a row, if the metric is a mean over the rows."""
+    if plan.metric.average != "instance" or sample.instances is None or sample.weight is None:
+        return
+    is_same_row = sample.instances[1:] == sample.instances[:-1]
+    if (is_same_row & (sample.weight[1:] != sample.weight[:-1])).any():
+        raise ValueError(
+            "The instance average weights whole rows, but sample_weight differs among the cells of a row. "
+            "Pass one weight for each row, or pool the cells by leaving the average out."
+        )
+
+
 def read_known_labels(inputs: Inputs, options: Options) -> tuple[Labels, Inputs, Options]:
-    """Drop the rows that have `ignore_label`, and read the labels of the others.
+    """Flatten the inputs, drop the rows that have `ignore_label`, and read the labels of the others.
 
     Returns those, and what is left of the inputs and the options.
     """
     ignored = options.ignore_label
-    inputs, ignore_label = without_ignored(inputs, ignored)
+    inputs, ignore_label = without_ignored(flatten(inputs), ignored)
     options = replace(options, ignore_label=ignore_label)
     if isinstance(inputs.y_true, Labels):
         return inputs.y_true, inputs, options
-    labels = read_task(inputs.y_true, "y_true", options)
+    with naming_rows_of(inputs.instances):
+        labels = read_task(inputs.y_true, "y_true", options)
 
     # The columns of the scores may show classes that no row has.
     task, truth = with_unseen_classes(labels.task, labels.truth, inputs.y_score)
     task, truth = with_column_classes(task, truth, inputs.y_score, ignored)
-    return Labels(task, truth, labels.unknown), inputs, options
+    return Labels(inputs.layout.on(task), truth, labels.unknown), inputs, options
 
 
 def read_task(y: Any, name: str, options: Options) -> Labels:

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from .._counts.cuts import flag
 from .._errors import warn
+from .._inputs.arrays import chunks_of
 from .._inputs.sample import Sample
 from .._types import Array, Numbers
 from ..forms._base import Form
@@ -69,22 +70,25 @@ def is_threshold_saturated(scores: Array, positives: Array, negatives: Array, th
     if len(scores) < _FEWEST_SCORES or scores.min() < 0 or scores.max() > 1:
         return False
 
-    # The pile has rows of both classes, and a tail leads up to it.
+    # Count each class in the pile, in the tail that leads up to it, between it and the threshold, and among errors.
     is_at_one = threshold > 0.5
-    in_pile = scores == float(is_at_one)
-    in_tail = scores > 1 - TAIL if is_at_one else scores < TAIL
-    n_rarer = min(positives.sum(where=in_pile), negatives.sum(where=in_pile))
-    if n_rarer < FEWEST_ROUNDED or not (in_tail & ~in_pile).any():
+    counts = np.zeros((4, 2))
+    for chunk in chunks_of(scores):
+        some = scores[chunk]
+        in_pile = some == float(is_at_one)
+        in_tail = (some > 1 - TAIL if is_at_one else some < TAIL) & ~in_pile
+        is_flagged = flag(some, threshold)
+        is_between = (is_flagged == is_at_one) & ~in_pile
+        for index, (rows, is_wrong) in enumerate([(negatives[chunk], is_flagged), (positives[chunk], ~is_flagged)]):
+            counts[:, index] += [rows.sum(where=marked) for marked in (in_pile, in_tail, is_between, is_wrong)]
+    pile, tail, between, errors = counts
+    if pile.min() < FEWEST_ROUNDED or not tail.any():
         return False
 
     # Telling the pile's rows apart changes nothing if the threshold has good reason to stay away from them.
-    flagged = flag(scores, threshold)
-    rows = positives + negatives
-    n_between = rows.sum(where=(flagged == is_at_one) & ~in_pile)
-    errors = np.where(flagged, negatives, positives)
-    has_few_between = n_between <= rows.sum(where=in_pile) / 5
-    has_many_errors = errors.sum(where=in_pile) >= errors.sum() / 3
-    return bool(has_few_between and has_many_errors)
+    is_pile_flagged = threshold <= float(is_at_one)
+    errors_in_pile = pile[0] if is_pile_flagged else pile[1]
+    return bool(between.sum() <= pile.sum() / 5 and errors_in_pile >= errors.sum() / 3)
 
 
 def _has_lost_classes(sample: Sample) -> bool:

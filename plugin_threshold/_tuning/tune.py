@@ -9,13 +9,12 @@ from .._counts.cuts import round_up_to
 from .._counts.outcomes import count_sample
 from .._errors import InfeasibleError
 from .._inputs.labels import Task
-from .._inputs.sample import Sample, one_row_per_group, some_of_each_class
+from .._inputs.sample import Sample, at_known_rate, one_row_per_group, some_of_each_class
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule, make_rule, record_goal
 from .._rule.scale import Scale, scale_of
 from ..forms._base import Plan
 from ..metrics._averaged_metric import AveragedMetric
-from ..metrics._guarantee import row_weights
 from ..search._problem import Found
 from .checks import require_tunable, warn_if_doubtful
 from .direction import check_direction
@@ -58,7 +57,7 @@ def find_rule(sample: Sample, plan: Plan) -> Found:
     if plan.objective.constraints.confidence is not None and sample.groups is not None:
         rows = one_row_per_group(sample)
         if len(rows) < len(sample):
-            row_weights(list(plan.objective.constraints), sample.truth, sample.weight)  # refuses uneven weights
+            plan.objective.for_rows(sample.truth, sample.weight)  # refuses uneven weights
             return _find_on_independent_rows(sample.take(rows), plan)
     plan = replace(plan, objective=plan.objective.for_rows(sample.truth, sample.weight), search=plan.search_for(sample))
     found = plan.form.tune(sample.upright(plan.direction), plan)
@@ -68,7 +67,7 @@ def find_rule(sample: Sample, plan: Plan) -> Found:
 def _find_on_independent_rows(sample: Sample, plan: Plan) -> Found:
     """Search one row of each group. What the search knows of those rows is not true of all."""
     try:
-        found = find_rule(replace(sample, groups=None), plan)
+        found = find_rule(at_known_rate(replace(sample, groups=None)), plan)
     except InfeasibleError as error:
         raise InfeasibleError(f"Only one row of each of the {len(sample):,} groups counts. {error}") from None
     return found._replace(exact=False, counts=None, value=None)
@@ -125,7 +124,7 @@ def best_utility(sample: Sample, plan: Plan) -> float:
 
 def scale_for(rule: DecisionRule, sample: Sample) -> Scale | None:
     """Return the scale that a rule records of its tuning rows. Some of each class show it."""
-    some = some_of_each_class(sample, _ROWS_TO_SEE_SCALE)
+    some = some_of_each_class(sample.scored(), _ROWS_TO_SEE_SCALE)
     return scale_of(some, rule._on(some))
 
 

@@ -9,6 +9,7 @@ from .._inputs.arrays import as_array, shape_of
 from .._inputs.labels import Labels, task_of_classes
 from .._inputs.options import Options
 from .._inputs.sample import Inputs
+from .._inputs.shapes import flatten
 from .._rule.result import ThresholdResult
 from ..metrics._properties import needs_no_labels
 from .read import read_for_tuning
@@ -17,6 +18,10 @@ from .tune import find_rule, make_result, scale_for
 
 def tune_without_labels(inputs: Inputs, options: Options) -> ThresholdResult:
     """Find the rule. Its counts of right and wrong decisions are NaN."""
+    if options.positive_rate is not None:
+        raise ValueError(f"{argument('positive_rate')} weights the classes, which takes labels. Leave it out.")
+    # The scores stand in for labels of their own shape.
+    inputs = flatten(inputs._replace(y_true=inputs.y_score))
     shape = shape_of(as_array(inputs.y_score))
     if len(shape) == 0 or shape[0] == 0 or shape[1:] not in ((), (1,), (2,)):
         raise ValueError(
@@ -24,7 +29,8 @@ def tune_without_labels(inputs: Inputs, options: Options) -> ThresholdResult:
             "Tune one column at a time."
         )
     # Any labels would do, since nothing may depend on them.
-    labels = Labels(task_of_classes([], options.pos_label), np.zeros(shape[0], dtype=bool))
+    task = inputs.layout.on(task_of_classes([], options.pos_label))
+    labels = Labels(task, np.zeros(shape[0], dtype=bool))
     options = replace(options, search="exhaustive", ignore_label=None)
     sample, plan = read_for_tuning(inputs._replace(y_true=labels), options)
 

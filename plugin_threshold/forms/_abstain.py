@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from .._counts.cuts import flag
-from .._errors import argument, either
-from .._inputs.labels import UNDECIDED, Task
+from .._inputs.labels import UNDECIDED, Task, read_vector
 from .._inputs.sample import Sample
-from .._inputs.scores import task_scores
+from .._inputs.scores import label_is_taken, task_scores
 from .._types import Array, Kind
 from ..metrics._averages import Agreement
 from ..search._pairs import search_pairs, sides_of
@@ -40,6 +39,9 @@ class Abstain(Bands):
     label : str or number, optional
         What is predicted for an undecided row. The default is ``"undecided"`` for text classes, and else -1.
 
+        It may also be one of several true classes, such as "none", if that class has no column of scores. Giving it
+        to a row of that class is then right, no row counts as undecided, and metrics are those of all the classes.
+
     Examples
     --------
     >>> from plugin_threshold import find_threshold
@@ -63,11 +65,22 @@ class Abstain(Bands):
         if not is_number and not isinstance(self.label, str | None):
             raise ValueError(f"The label of undecided rows must be text or a finite number; got {self.label!r}.")
 
+    def with_label_in(self, y: Any, classes: Array) -> Array:
+        """Add the label to some classes that have scores, if it is among the true labels `y`."""
+        label = _label_or_default(self.label, classes)
+        is_of_same_type = isinstance(label, str) == isinstance(classes.tolist()[0], str)
+        if is_of_same_type and (read_vector(y, "y_true") == label).any():
+            return np.array(sorted({*classes.tolist(), label}))
+        return classes
+
     def for_kind(self, kind: Kind) -> Form:
         return AbstainAmongClasses(self.label) if kind == "multiclass" else self
 
     def extend_task(self, task: Task) -> Task:
-        return replace(task, undecided=_undecided_label(self.label, task.classes))
+        label = _label_or_default(self.label, task.classes)
+        if label in task.classes.tolist():
+            raise label_is_taken(label)
+        return replace(task, undecided=label)
 
     def check_plan(self, plan: Plan) -> None:
         require_counts(plan, "an undecided row has no label")
@@ -87,7 +100,7 @@ class Abstain(Bands):
         return search_pairs(sample, plan.objective, plan.search)
 
     def in_rule(self, classes: Array | None) -> Form:
-        return Abstain(_undecided_label(self.label, np.asarray(classes)))
+        return Abstain(_label_or_default(self.label, np.asarray(classes)))
 
     def decisions(self, rule: Rule) -> Array:
         return np.array([0, UNDECIDED, 1])
@@ -119,11 +132,23 @@ class AbstainAmongClasses(Form):
         self.label = label
 
     def extend_task(self, task: Task) -> Task:
-        return Abstain(self.label).extend_task(task)
+        classes = task.classes.tolist()
+        label = _label_or_default(self.label, task.classes)
+        if label in classes:
+            return replace(task, unscored=classes.index(label))
+        return replace(task, undecided=label)
 
     def check_plan(self, plan: Plan) -> None:
-        require_counts(plan, "an undecided row has no label")
         require_sweep(plan)
+        if plan.task.unscored is not None:
+            require_counts(plan, "only metrics of the counts are known at every threshold")
+            if plan.objective.constraints.confidence is not None:
+                raise ValueError(
+                    f"confidence cannot guarantee a metric of several classes, and here {plan.task.abstention!r} is "
+                    "one of them. Leave it out, or tune that class against the rest, on each row's top score."
+                )
+            return
+        require_counts(plan, "an undecided row has no label")
         for metric in plan.objective.metrics:
             if isinstance(metric.combine, Agreement) and metric.combine.name in ("mcc", "kappa"):
                 raise ValueError(f"{metric.name} of several classes has no meaning with undecided rows. Use another.")
@@ -139,10 +164,16 @@ class AbstainAmongClasses(Form):
             raise ValueError(f"A rule that abstains among several classes has one threshold; got {rule.threshold}.")
 
     def decide(self, rule: Rule, scores: Array) -> Array:
-        return np.where(flag(scores.max(axis=1), rule.threshold), scores.argmax(axis=1), UNDECIDED)
+        task = rule._task
+        top_class = task.scored_codes[scores.argmax(axis=1)]
+        return np.where(flag(scores.max(axis=1), rule.threshold), top_class, task.abstention_code)
 
     def margins(self, rule: Rule, columns: Array, *, as_logits: bool) -> Array:
-        return columns
+        unscored = rule._task.unscored
+        if unscored is None:
+            return columns
+        # The class that has no score wins where no other reaches the threshold.
+        return np.insert(columns.astype(np.float64), unscored, np.nextafter(rule.threshold, -np.inf), axis=1)
 
     def short_numbers(self, rule: Rule, scores: Array) -> float:
         return short_threshold(rule.threshold, scores.max(axis=1))
@@ -150,18 +181,12 @@ class AbstainAmongClasses(Form):
     def describe(self, rule: Rule, numbers: float) -> str:
         return (
             f"Predict the class with the highest score if that score is {show_number(numbers)} or more, "
-            f"and else {rule._task.undecided!r}."
+            f"and else {rule._task.abstention!r}."
         )
 
 
-def _undecided_label(label: Any, classes: Array) -> Any:
-    """Choose the label of undecided rows, and refuse one that is a class."""
-    known = classes.tolist()
+def _label_or_default(label: Any, classes: Array) -> Any:
+    """Choose the label of the rows that a rule abstains on."""
     if label is None:
-        label = "undecided" if isinstance(known[0], str) else -1
-    if label in known:
-        remedy = either("form=Abstain(label=...)", argument("abstain_label"))
-        raise ValueError(
-            f"{label!r} is one of the classes, so it cannot also mean undecided. Choose another with {remedy}."
-        )
+        return "undecided" if isinstance(classes.tolist()[0], str) else -1
     return label.item() if isinstance(label, np.generic) else label

@@ -225,6 +225,10 @@ class Form(HasOptions, ABC):
     def describe(self, rule: Rule, numbers: Any) -> str:
         """Say in a sentence what the rule does, given its short numbers."""
 
+    def left_out(self, rule: Rule) -> list[Any]:
+        """Name the labels or segments that are never flagged, because their target was out of reach."""
+        return []
+
     def remarks(self, rule: Rule, scores: Matrix | None) -> list[str]:
         """Give further sentences about the rule, and about what it does to any scores."""
         return []

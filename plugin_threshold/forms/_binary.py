@@ -1,6 +1,7 @@
 """Two classes: a row is positive when its score reaches one threshold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from .._inputs.sample import Sample
 from .._inputs.scores import task_scores
 from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
+from ..search._average_gains import pose_average
 from ..search._problem import Found, Problem
 from ._base import Form, Plan, Rule
 from ._margins import signed_distance
@@ -26,7 +28,11 @@ class Binary(Form):
         return plan.search.find(self.problem(sample, plan))
 
     def problem(self, sample: Sample, plan: Plan, also: Sequence[AveragedMetric] = ()) -> Problem:
-        cells = Cells(sample.scores, sample.truth, sample.weight)
+        if plan.metric.average == "instance":
+            # A row's weight scales its value, and not its counts.
+            rows = Cells.of(replace(sample, weight=None), np.append(sample.instance_starts(), len(sample)))
+            return pose_average(Cells.of(sample), rows, plan.objective, also, sample.instance_weight())
+        cells = Cells.of(sample)
         if not plan.metric.is_black_box:
             return Problem(cells, plan.objective)
 

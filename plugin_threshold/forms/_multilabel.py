@@ -111,7 +111,10 @@ class ThresholdPerLabel(SharedThreshold):
 
     def remarks(self, rule: Rule, scores: Matrix | None) -> list[str]:
         remarks = super().remarks(rule, scores)
-        never_given = rule._task.labels_at(np.isinf(rule.threshold))
+        never_given = self.left_out(rule)
         if never_given:
             remarks.append(f"Never give {listed(never_given)}, whose target is out of reach.")
         return remarks
+
+    def left_out(self, rule: Rule) -> list[Any]:
+        return rule._task.labels_at(np.isinf(rule.threshold))

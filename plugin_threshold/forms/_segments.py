@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import either
+from .._errors import argument, either, listed
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
 from .._types import Array
@@ -30,7 +30,8 @@ class Segments(Binary):
     The metric is that of all rows pooled. With ``average="macro"``, each segment gets its own best threshold.
     Constraints may use ``gap(m)``, the largest difference of a metric between segments, ``ratio(m)``, its smallest
     value over its largest, and ``each(m)``, which binds every segment. A segment that tuning never saw takes the best
-    shared threshold, with a warning.
+    shared threshold, with a warning. With ``on_infeasible="never"``, one that cannot meet an ``each`` target is never
+    flagged.
 
     Parameters
     ----------
@@ -86,12 +87,18 @@ class Segments(Binary):
     def check_plan(self, plan: Plan) -> None:
         require_counts(plan, "its value cannot be put together from those of the segments")
         require_sweep(plan)
+        has_own_targets = any(constraint.across == "each" for constraint in plan.objective.constraints)
+        if plan.options.on_infeasible == "never" and not has_own_targets:
+            raise ValueError(
+                f"{argument('on_infeasible', 'never')} is for a target that binds each segment, and there is none. "
+                "Write it in the form 'each(precision) >= 0.9'."
+            )
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
         if sample.segments is None:
             remedy = either("Pass segments=, or form=Segments(column) to an estimator.", "Pass --segment.")
             raise ValueError(f"The form 'segments' needs the segment of each row. {remedy}")
-        return search_segments(sample, plan.objective, plan.search)
+        return search_segments(sample, plan.objective, plan.search, plan.options.on_infeasible)
 
     def in_rule(self, classes: Array | None) -> Form:
         """Return the form as a rule holds it: without a function, which cannot be written to a file."""
@@ -108,8 +115,12 @@ class Segments(Binary):
 
     def describe(self, rule: Rule, numbers: Any) -> str:
         start = f"Predict {rule.pos_label!r} when {the_score_is(rule)}"
+        is_flagged = np.isfinite(numbers)
+        numbers = numbers[is_flagged]
+        if len(numbers) == 0:
+            return f"Never predict {rule.pos_label!r}."
         if len(numbers) <= _MOST_IN_A_SENTENCE:
-            segments = zip(rule.segments.tolist(), numbers, strict=True)
+            segments = zip(rule.segments[is_flagged].tolist(), numbers, strict=True)
             parts = [f"{reaching(rule, threshold)} for {name!r}" for name, threshold in segments]
             return f"{start} {in_a_sentence(parts)}."
         side = "at or above" if rule.direction == "higher" else "at or below"
@@ -117,4 +128,8 @@ class Segments(Binary):
         return f"{start} {side} its segment's threshold. The {len(numbers):,} thresholds are {spread}."
 
     def remarks(self, rule: Rule, scores: Array | None) -> list[str]:
-        return []
+        never_flagged = self.left_out(rule)
+        return [f"Never flag {listed(never_flagged)}, whose target is out of reach."] if never_flagged else []
+
+    def left_out(self, rule: Rule) -> list[Any]:
+        return list(rule.segments[np.isinf(rule.threshold)].tolist())

@@ -39,7 +39,7 @@ class AveragedMetric:
 
     `average` is None for a black box that is handed all labels or classes at once.
     `is_label` says that it judges one label or segment of several. Where there are segments, `across` says how they are
-    combined: "pooled", "macro", or in a constraint "gap", "ratio" or "each".
+    combined: "pooled", "macro", or in a constraint "gap", "ratio" or "each". Those leave out any `exempt` segments.
     """
 
     base: BaseMetric
@@ -47,6 +47,7 @@ class AveragedMetric:
     average: str | None
     is_label: bool = False
     across: str | None = None
+    exempt: tuple[int, ...] = ()
 
     # Whether a number above zero, divided by zero, counts as an infinite value.
     may_be_infinite: ClassVar[bool] = False
@@ -110,7 +111,7 @@ class AveragedMetric:
     def combine(self) -> averages.Average:
         """How the counts of labels, classes or rows become one value."""
         fill = self.at_zero_division.value
-        has_classes = self.task.kind != "multilabel"
+        has_classes = self.task.kind != "multilabel" and self.average != "instance"
         if self._is_of_all_classes:
             name, scale, shift = self.base._affine()
             if name in averages.Agreement.NAMES:
@@ -146,7 +147,7 @@ class AveragedMetric:
     @property
     def averages_two_classes(self) -> bool:
         """Whether one confusion matrix is read from the side of both classes."""
-        return self.task.kind == "binary" and self.average != "binary"
+        return self.task.kind == "binary" and self.average not in ("binary", "instance")
 
     def of_counts(self, counts: Confusion) -> Values:
         """Evaluate single confusion matrices: of two classes, of one label, or of pooled labels."""
@@ -187,7 +188,7 @@ class AveragedMetric:
         if self.is_black_box:
             return _evaluate_black_box(self, sample.truth, decided, sample.weight, sample.metric_params)
         if self.average == "instance":
-            return float(self.of_parts(count_rows(sample, decided), sample.weight).value)
+            return float(self.of_parts(count_rows(sample, decided), sample.instance_weight()).value)
         return float(self.of_all(count_sample(sample, decided)).value)
 
     def of_all(self, counts: Confusion) -> Values:
@@ -217,6 +218,7 @@ class AveragedMetric:
             return mean.finish([np.sum(term, axis=-1) for term in mean.terms(counts)])
         value, undefined = self.of_counts(counts)
         has_rows = counts.n > 0
+        has_rows[..., list(self.exempt)] = False
         low = value.min(axis=-1, where=has_rows, initial=np.inf)
         high = value.max(axis=-1, where=has_rows, initial=-np.inf)
         any_undefined = (undefined & has_rows).any(axis=-1)
@@ -224,6 +226,8 @@ class AveragedMetric:
 
     def value_of_part(self, counts: Confusion) -> Values:
         """Evaluate the parts of an average, each on its own."""
+        if self.average == "instance" and self.judges_other_class:
+            counts = flipped(counts)
         value, undefined = self._value_of_matrix(counts)
         if self.at_zero_division.penalty is not None:
             undefined = undefined & ((counts.ap == 0) | (counts.an == 0))
@@ -251,6 +255,11 @@ def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> Ave
     if isinstance(metric.definition, MatrixMetric):
         return _apply_matrix_metric(metric, metric.definition, task, named)
     if task.undecided is None and counts_in(metric._term()) & {"up", "un"}:
+        if task.unscored is not None:
+            raise ValueError(
+                f"{metric.name} counts undecided rows, but here {task.abstention!r} is a true class, so no row is "
+                "undecided. Use a metric of the classes, such as accuracy, precision_macro or recall_macro."
+            )
         raise ValueError(
             f"{metric.name} counts undecided rows, and only a rule that abstains has any. "
             f"Pass {argument('form', 'abstain')} to a function or estimator that takes a form."
@@ -263,7 +272,10 @@ def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> Ave
     if named is None and metric._style != "counts" and task.kind != "binary":
         return AveragedMetric(metric, task, None)
     named = named or _DEFAULT_AVERAGE[task.kind]
-    if named not in _ALLOWED_AVERAGES[task.kind]:
+    if task.kind == "binary" and task.scores_are_cells:
+        named = _average_of_cells(named)
+    is_over_rows = named == "instance" and task.kind == "binary" and task.has_cells
+    if named not in _ALLOWED_AVERAGES[task.kind] and not is_over_rows:
         raise ValueError(
             f"The {named} average does not apply to {task.kind} labels. "
             f"Use one of {', '.join(map(repr, _ALLOWED_AVERAGES[task.kind]))}."
@@ -272,6 +284,17 @@ def average_metric(metric: BaseMetric, task: Task, average: str = "auto") -> Ave
         metric = copy.copy(metric)
         metric._count_empty_rows()
     return AveragedMetric(metric, task, named)
+
+
+def _average_of_cells(average: str) -> str:
+    """Read an average of scores that have no axis of labels. To pool their cells is what "binary" does."""
+    if average in ("macro", "weighted"):
+        raise ValueError(
+            f"The {average} average is over labels, but any axis of these scores could be either labels or cells. "
+            "Name the axis of two or more labels as label_axis. For the mean over the rows, as of masks, "
+            "take the samples average."
+        )
+    return "binary" if average == "micro" else average
 
 
 def _apply_matrix_metric(

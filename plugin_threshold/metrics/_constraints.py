@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from .._counts.confusion import Confusion
-from .._errors import InfeasibleError, either, listed
+from .._errors import InfeasibleError, argument, either, listed
 from .._inputs.labels import Task
 from .._types import Array
 from ._averaged_metric import AveragedMetric
@@ -170,9 +170,19 @@ def read_constraints(
                 "segments= to find_threshold, or form=Segments(column) to ThresholdedClassifier", "--segment"
             )
             raise ValueError(
-                f"The constraint {constraint.text!r} compares segments, and there are none. Pass {remedy}."
+                f"The constraint {constraint.text!r} compares segments, and there are none. Pass {remedy}. "
+                f"To only check it in subgroups, assess the rule with {argument('by')}."
             )
     return parsed
+
+
+def split_across(constraints: ConstraintsLike) -> tuple[ConstraintsLike, tuple[Constraint, ...]]:
+    """Give the constraints on all rows as they were written, and those with gap, ratio or each."""
+    if constraints is None or isinstance(constraints, Mapping):
+        return constraints, ()
+    parsed = read_constraints(constraints, segmented=True)
+    on_all_rows = [constraint.written for constraint in parsed if not constraint.across]
+    return on_all_rows, tuple(constraint for constraint in parsed if constraint.across)
 
 
 def check_syntax(constraints: ConstraintsLike) -> None:
@@ -226,7 +236,7 @@ def _parse_constraint(text: object) -> Constraint:
         )
     left, comparison, number, percent = match.groups()
     at_least = comparison.startswith(">")
-    across, formula = _split_across(left.strip(), at_least, text)
+    across, formula = _unwrap_across(left.strip(), at_least, text)
 
     try:
         metric = Metric(formula)
@@ -239,7 +249,7 @@ def _parse_constraint(text: object) -> Constraint:
     return Constraint(str(text).strip(), metric, at_least, bound, is_strict, written=str(text), across=across)
 
 
-def _split_across(left: str, at_least: bool, text: object) -> tuple[str | None, str]:
+def _unwrap_across(left: str, at_least: bool, text: object) -> tuple[str | None, str]:
     """Take any gap(...), ratio(...) or each(...) off the left side of the constraint `text`."""
     found = _ACROSS.search(left)
     if found is None:

@@ -3,6 +3,10 @@
 Recall, specificity and the flag rate are monotone in the cut, so one test covers all cuts at once.
 Precision and NPV are not. Their cuts are tested in an order fixed in advance, as in Learn then Test
 (Angelopoulos, Bates, Candès, Jordan and Lei, 2021).
+
+At a known positive rate the two classes have different weights. A target for precision or NPV then stands for another
+among the rows themselves, with the odds multiplied by the ratio of the weights. The flag rate is a mixture of each
+class's share, and each of those gets an exact bound.
 """
 
 import copy
@@ -84,8 +88,13 @@ def _not_a_rate(constraint: Constraint) -> ValueError:
     )
 
 
-def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array | None) -> tuple[float, float]:
-    """Return the weight of one positive and of one negative row, or an error if the weights void the guarantee."""
+def row_weights(
+    constraints: Sequence[Constraint], truth: Array, weight: Array | None, *, knows_rate: bool = False
+) -> tuple[float, float]:
+    """Return the weight of one positive and of one negative row, or an error if the weights void the guarantee.
+
+    The classes may differ in weight if that is what gives them a positive rate that is known.
+    """
     if weight is None:
         return 1.0, 1.0
     has_two_sides = truth.ndim == 1 and truth.dtype == bool and truth.any() and not truth.all()
@@ -97,10 +106,11 @@ def row_weights(constraints: Sequence[Constraint], truth: Array, weight: Array |
     positive = float(sides[0][0])
     negative = float(sides[1][0])
     for constraint in constraints:
-        if rate_of(constraint).mixes_classes and not math.isclose(positive, negative, rel_tol=1e-12):
+        if rate_of(constraint).mixes_classes and not knows_rate and not math.isclose(positive, negative, rel_tol=1e-12):
             raise ValueError(
                 f"confidence counts rows, and weights that differ between the classes void its guarantee of "
-                f"{constraint.text!r}. {_weights_advice()}"
+                f"{constraint.text!r}. If they stand for a known positive rate, pass {argument('positive_rate')} "
+                f"in their place. {_weights_advice()}"
             )
     return positive, negative
 
@@ -114,13 +124,22 @@ def _weights_advice() -> str:
 
 
 class GuaranteeTest(ConstraintTest):
-    """Which cuts meet the constraints on new data, given the rows that are counted at each."""
+    """Which cuts meet the constraints on new data, given the rows that are counted at each.
 
-    def __init__(self, constraints: Sequence[Constraint], rows: Confusion, confidence: float) -> None:
+    `weights` are those of one positive and of one negative row.
+    """
+
+    def __init__(
+        self,
+        constraints: Sequence[Constraint],
+        rows: Confusion,
+        confidence: float,
+        weights: tuple[float, float] = (1.0, 1.0),
+    ) -> None:
         self.confidence = confidence
         # The constraints share the chance of an error equally (Bonferroni).
         alpha = (1 - confidence) / len(constraints)
-        self._tests = [_BinomialTest(constraint, rows, alpha) for constraint in constraints]
+        self._tests = [_test_of(constraint, rows, alpha, weights) for constraint in constraints]
         reasons = [test.lack_of_rows(confidence) for test in self._tests]
         self._lack_of_rows = next((reason for reason in reasons if reason), None)
         super().__init__(constraints, ())
@@ -156,10 +175,18 @@ class GuaranteeTest(ConstraintTest):
         return [np.zeros(len(test.trials), bool) if self._lack_of_rows else test.passed() for test in self._tests]
 
 
+def _test_of(constraint: Constraint, rows: Confusion, alpha: float, weights: tuple[float, float]) -> "_BinomialTest":
+    """Choose the test of one constraint."""
+    is_of_all_rows = rate_of(constraint).trials == "n"
+    if is_of_all_rows and not math.isclose(*weights, rel_tol=1e-12):
+        return _MixtureTest(constraint, rows, alpha, weights)
+    return _BinomialTest(constraint, rows, alpha, weights)
+
+
 class _BinomialTest:
     """One constraint, turned round if need be so that it reads "successes / trials >= target"."""
 
-    def __init__(self, constraint: Constraint, rows: Confusion, alpha: float) -> None:
+    def __init__(self, constraint: Constraint, rows: Confusion, alpha: float, weights: tuple[float, float]) -> None:
         self.constraint = constraint
         self.rate = rate_of(constraint)
         self.alpha = alpha
@@ -171,6 +198,22 @@ class _BinomialTest:
             self.successes = self.trials - self.successes
             self.target = 1 - self.target
 
+        # Among flagged or unflagged rows, a success is one class and a failure the other.
+        self.weight_of_failure = 1.0
+        if not self.rate.is_monotone:
+            is_success_positive = (self.rate.hits in ("tp", "fn")) == constraint.at_least
+            success, failure = weights if is_success_positive else weights[::-1]
+            self.weight_of_failure = failure / success
+
+    @property
+    def target_of_rows(self) -> float:
+        """The share of successes among the rows themselves, at which the weighted rows just meet the target."""
+        target = max(self.target, 0.0)
+        if self.weight_of_failure == 1:
+            return target
+        successes = target * self.weight_of_failure
+        return successes / (successes + 1 - target)
+
     def lack_of_rows(self, confidence: float) -> str | None:
         """Say why these rows are too few for any cut to pass, if they are."""
         if self.target >= 1:
@@ -178,7 +221,7 @@ class _BinomialTest:
                 f"No number of rows can guarantee {self.constraint.text!r}, since one new row could break it. "
                 "Allow some errors, or leave confidence out."
             )
-        needed = fewest_trials(self.target, self.alpha)
+        needed = fewest_trials(self.target_of_rows, self.alpha)
         present = int(self.trials.max())
         if present < needed:
             return (
@@ -246,12 +289,42 @@ class _BinomialTest:
         return 0.0
 
     def _p_value(self, successes: Array, trials: Array) -> Array:
-        return np.where(trials > 0, bdtrc(successes - 1, trials, max(self.target, 0.0)), 1.0)
+        return np.where(trials > 0, bdtrc(successes - 1, trials, self.target_of_rows), 1.0)
 
     def _starts(self) -> Array:
         """Say where the walks start: at doubling numbers of trials, which do not depend on the labels."""
-        n_walks = max(1, int(math.log2(self.n_rows / fewest_trials(self.target, self.alpha))))
-        return fewest_trials(self.target, self.alpha / n_walks) * 2 ** np.arange(n_walks)
+        n_walks = max(1, int(math.log2(self.n_rows / fewest_trials(self.target_of_rows, self.alpha))))
+        return fewest_trials(self.target_of_rows, self.alpha / n_walks) * 2 ** np.arange(n_walks)
+
+
+class _MixtureTest(_BinomialTest):
+    """The share of flagged or unflagged rows, where the classes are mixed at another rate than in the rows.
+
+    Each class's share gets a Clopper-Pearson bound, and the two bounds share alpha.
+    """
+
+    def __init__(self, constraint: Constraint, rows: Confusion, alpha: float, weights: tuple[float, float]) -> None:
+        super().__init__(constraint, rows, alpha, weights)
+        is_success_flagged = (self.rate.hits == "pp") == constraint.at_least
+        successes = np.array([rows.tp, rows.fp] if is_success_flagged else [rows.fn, rows.tn])  # (2, n_cuts)
+        sizes = np.array([[rows.ap[0]], [rows.an[0]]])
+        class_shares = sizes * np.array(weights)[:, None]
+        class_shares /= class_shares.sum()
+        # The class that adds more noise gets more of alpha. That depends only on the sizes.
+        noise = class_shares / np.sqrt(sizes)
+        alphas = alpha * noise / noise.sum()
+        bounds = np.where(successes > 0, betaincinv(np.maximum(successes, 1), sizes - successes + 1, alphas), 0.0)
+        self.lower_bounds = (class_shares * bounds).sum(axis=0)
+
+    def passed(self) -> Array:
+        return self.lower_bounds >= self.target
+
+    def unsettled(self, bins: Array) -> Array:
+        passed = self.passed()
+        return passed[bins] != passed[bins + 1]
+
+    def _best_lower_bound(self) -> float:
+        return float(self.lower_bounds.max())
 
 
 def walk(p_values: Array, sizes: Array, starts: Array, alpha: float) -> Array:

@@ -67,7 +67,7 @@ class Constraints:
             fn=count_as_rows("fn", positive),
             tn=count_as_rows("tn", negative),
         )
-        return GuaranteeTest(list(self), rows, self.confidence)
+        return GuaranteeTest(list(self), rows, self.confidence, self.row_weights)
 
     def test_counts(self, counts: Confusion) -> ConstraintTest:
         """Test some candidates, given one confusion matrix for each."""
@@ -181,7 +181,8 @@ class Objective:
         objective = self.for_weight(weight)
         if self.constraints.confidence is None:
             return objective
-        weights = row_weights([*self.constraints], truth, weight)
+        knows_rate = self.metric.task.positive_rate is not None
+        weights = row_weights([*self.constraints], truth, weight, knows_rate=knows_rate)
         return replace(objective, constraints=replace(objective.constraints, row_weights=weights))
 
     def without_confidence(self) -> "Objective":
@@ -263,14 +264,18 @@ def make_objective(
 def make_constraints(
     task: Task, average: str | None, constraints: Sequence[Constraint], confidence: float | None = None
 ) -> Constraints:
-    """Apply constraints to a task. On multilabel data they take the given average."""
-    average = (average or "micro") if task.kind == "multilabel" else "auto"
+    """Apply constraints to a task. On multilabel data they take the given average, as they do a mean over the rows."""
+    takes_average = task.kind == "multilabel" or average == "instance"
+    average = average or "micro"
     for constraint in constraints:
-        if task.kind == "multilabel" and constraint.metric.average not in (None, average):
+        own = constraint.metric.average
+        if own not in (None, average) and (takes_average or own == "instance"):
             raise ValueError(
                 f"The constraint {constraint.text!r} names another average than the metric's, {average}. "
                 "Leave its suffix out: constraints take the metric's average."
             )
+    if not takes_average:
+        average = "auto"
     if confidence is not None:
         check_share("confidence", confidence)
         if not constraints:

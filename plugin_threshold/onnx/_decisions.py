@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._inputs.labels import UNDECIDED
 from .._rule.rule import DecisionRule
 from .._types import Array
 from ..forms import Abstain, Grades, Relative, Segments
@@ -70,12 +69,11 @@ def _write_bands(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) 
 
 
 def _write_top_class(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:
-    n_classes = len(rule.classes)
+    task = rule._task
     reached = graph.cast(graph.add("GreaterOrEqual", scores, adjust(rule.threshold)), np.float64)
     is_sure = graph.cast(graph.add("ReduceMax", reached, axes=[1], keepdims=0), bool)
-    index = graph.add("Where", is_sure, _argmax(graph, scores), np.array(n_classes))
-    decisions = np.append(np.arange(n_classes), UNDECIDED)
-    return graph.labels(rule._task.decode(decisions), index)
+    index = graph.add("Where", is_sure, _argmax(graph, scores), np.array(len(task.scored_codes)))
+    return graph.labels(task.decode(np.append(task.scored_codes, task.abstention_code)), index)
 
 
 def _write_class_weights(graph: Graph, rule: DecisionRule, scores: str, adjust: Adjust) -> str:

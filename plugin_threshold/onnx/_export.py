@@ -193,8 +193,8 @@ def _in_order_of_rule(graph: Graph, scores: str, model: Any, rule: DecisionRule)
     """Return the positive class's column, or a column for each of the rule's labels or classes."""
     if rule.classes is None:
         return scores
-    known = np.asarray(getattr(model, "classes_", rule.classes)).tolist()
-    classes = rule.classes.tolist()
+    classes = rule._task.scored_classes.tolist()
+    known = np.asarray(getattr(model, "classes_", classes)).tolist()
     if rule.response_method == "expected_grade":
         return graph.add("MatMul", scores, rule._task.grade_values[[*map(classes.index, known)]])
     missing = [label for label in classes if label not in known]

@@ -12,7 +12,7 @@ from .._estimators.thresholded import ThresholdedClassifier
 from .._evidence.tuned import TunedRuleOnSample, tune_and_place
 from .._inputs.models import transformed, unwrap
 from .._inputs.options import Options
-from .._inputs.sample import Inputs
+from .._inputs.sample import Inputs, Layout
 from .._pictures.curve import curve_of
 from .._pictures.data import PlotData, plot_data
 from .._pictures.drawing import DRAWINGS, height_for
@@ -134,6 +134,9 @@ class ThresholdDisplay(Stored, PlotData):
         max_labels: int | None = None,
         on_infeasible: str = "raise",
         ignore_label: Any = None,
+        label_axis: int | None = None,
+        batches: bool = False,
+        positive_rate: float | None = None,
         sample_weight: Any = None,
         pos_label: Any = None,
         groups: Any = None,
@@ -154,7 +157,7 @@ class ThresholdDisplay(Stored, PlotData):
             As for :func:`~plugin_threshold.find_threshold`, whose very rule is drawn.
         constraints, confidence, direction, min_labels, max_labels, on_infeasible, ignore_label
             Likewise.
-        sample_weight, pos_label, segments, population
+        label_axis, batches, positive_rate, sample_weight, pos_label, segments, population
             Likewise.
         groups : array-like of shape (n_rows,), optional
             Which rows belong together. The band then resamples whole groups.
@@ -169,7 +172,7 @@ class ThresholdDisplay(Stored, PlotData):
             As for :meth:`plot`.
         """
         _check_options(kind, level)
-        inputs = Inputs(y_true, y_score, sample_weight, groups, segments)
+        inputs = Inputs(y_true, y_score, sample_weight, groups, segments, layout=Layout(label_axis, batches))
         options = Options(
             metric=metric,
             average=average,
@@ -184,6 +187,7 @@ class ThresholdDisplay(Stored, PlotData):
             on_infeasible=on_infeasible,
             ignore_label=ignore_label,
             pos_label=pos_label,
+            positive_rate=positive_rate,
         )
         tuned = tune_and_place(inputs, options, population, baseline_threshold)
         return cls._from_tuned_rule(tuned, level, random_state).plot(ax, kind=kind, name=name)

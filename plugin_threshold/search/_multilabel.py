@@ -58,7 +58,7 @@ def pool_labels(
         return Problem(cells, objective)
 
     # Any other average is a sum over labels or rows. A row's weight scales its value, and not its counts.
-    row_weight = None if by_label else sample.weight
+    row_weight = None if by_label else sample.instance_weight()
     if row_weight is not None:
         # These are the same cells in the same order, without their weights.
         parts = matrix_cells(replace(sample, weight=None), limits, by_label=False)

@@ -50,7 +50,7 @@ class Sides(NamedTuple):
 
 def search_pairs(sample: Sample, objective: Objective, search: Search) -> Found:
     """Find the lower and the upper threshold."""
-    cells = Cells(sample.scores, sample.truth, sample.weight)
+    cells = Cells.of(sample)
     tally = Tally.of(cells)
     observed = tally.counts()
     smoothed = expected_tally(cells, search)

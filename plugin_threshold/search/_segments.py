@@ -16,8 +16,9 @@ import numpy as np
 
 from .._counts.cells import Cells
 from .._counts.confusion import Confusion, total
+from .._counts.cuts import just_above
 from .._counts.tally import Tally
-from .._errors import InfeasibleError, listed
+from .._errors import InfeasibleError, argument, listed
 from .._inputs.sample import Sample
 from .._types import Array
 from ..metrics._averaged_metric import AveragedMetric
@@ -40,44 +41,45 @@ _HALVINGS = 8
 _NEVER = -1e100
 
 
-def search_segments(sample: Sample, objective: Objective, search: Search) -> Found:
+def search_segments(sample: Sample, objective: Objective, search: Search, on_infeasible: str = "raise") -> Found:
     """Find a threshold for each of the task's segments, and the shared one for any other."""
     names = sample.task.segments
     assert names is not None
     assert sample.segments is not None
-    cells = Cells(sample.scores, sample.truth, sample.weight)
-    shared = _shared_threshold(cells, objective, search)
+    shared = _shared_threshold(Cells.of(sample), objective, search, on_infeasible)
 
     # Each segment is a part. A resample of the rows may lack some.
     sizes = np.bincount(sample.segments, minlength=len(names))
     present = np.flatnonzero(sizes)
     order = np.argsort(sample.segments.astype(np.min_scalar_type(len(names))), kind="stable")
-    starts = np.append(0, sizes[present].cumsum())
-    cells = replace(cells.at(order), starts=starts, fixed=Confusion(*np.zeros((4, len(present)))))
-
+    cells = Cells.of(sample.take(order), starts=np.append(0, sizes[present].cumsum()))
     sweep = Sweep(Tally.of(cells), objective, expected=expected_tally(cells, search))
-    found = _search_parts(sweep, names[present].tolist(), search, shared)
+
+    found = _search_parts(sweep, names[present].tolist(), search, shared, on_infeasible)
     thresholds = np.full(len(names), shared)
     thresholds[present] = found.threshold
     return found._replace(threshold=thresholds, fields={"segments": names, "shared_threshold": shared})
 
 
-def _shared_threshold(cells: Cells, objective: Objective, search: Search) -> float:
+def _shared_threshold(cells: Cells, objective: Objective, search: Search, on_infeasible: str) -> float:
     """Find the best threshold for all segments. It meets the targets on the pooled rows, if one threshold can."""
     constraints = objective.constraints
     pooled = constraints.among(metric for metric in constraints.metrics if metric.across in ("pooled", "each"))
     try:
         return search.find(Problem(cells, replace(objective, constraints=pooled))).threshold
     except InfeasibleError:
+        if on_infeasible == "never":
+            # A new segment is not flagged where the target is likely to be out of its reach too.
+            return float(just_above(cells.scores.max()))
         return search.find(Problem(cells, replace(objective, constraints=constraints.among([])))).threshold
 
 
-def _search_parts(sweep: Sweep, names: Sequence[object], search: Search, shared: float) -> Found:
+def _search_parts(sweep: Sweep, names: Sequence[object], search: Search, shared: float, on_infeasible: str) -> Found:
     """Find the thresholds of the sweep's parts. `shared` is the best one for all segments."""
     objective = sweep.objective
 
     # Step 1.
-    allowed = _allowed_in_each(sweep, names)
+    allowed, is_infeasible = _allowed_in_each(sweep, names, on_infeasible)
     spreads = [metric for metric in objective.constraints.metrics if metric.across in ("gap", "ratio")]
     values = [_values_of_spread(sweep, allowed, metric, names) for metric in spreads]
     best: Callable[[Array], Array] = functools.partial(most_gain, sweep, allowed)
@@ -102,23 +104,29 @@ def _search_parts(sweep: Sweep, names: Sequence[object], search: Search, shared:
     _require_met(ascent.test())
 
     thresholds = thresholds_of_rule(sweep.tally, ascent.rule, shared)
+    thresholds[is_infeasible] = np.inf
     name = "exhaustive" if sweep.is_exact else search.name
     return Found(thresholds, name, is_exact and sweep.is_exact, n_iter=n_rounds)
 
 
-def _allowed_in_each(sweep: Sweep, names: Sequence[object]) -> Array:
-    """Mark the cuts that meet the constraints on each segment, and name every segment that has none."""
+def _allowed_in_each(sweep: Sweep, names: Sequence[object], on_infeasible: str) -> tuple[Array, Array]:
+    """Mark the cuts that meet the constraints on each segment, and the segments that have none.
+
+    Those are named in an error or, with "never", allowed only the cut that flags no row.
+    """
     constraints = sweep.objective.constraints
     each = constraints.among(metric for metric in constraints.metrics if metric.across == "each")
     allowed = np.ones(len(sweep.errors), dtype=bool)
+    is_infeasible = np.zeros(len(names), dtype=bool)
     if not each:
-        return allowed
+        return allowed, is_infeasible
     faults = {}
     for part, name in enumerate(names):
         cuts = sweep.tally.cuts_of(part)
         test = each.test_counts(sweep.observed[cuts])
         allowed[cuts] = test.met
-        if not test.met.any():
+        is_infeasible[part] = not test.met.any()
+        if is_infeasible[part] and on_infeasible == "raise":
             faults[name] = test.why_not()
     if faults:
         (first, reason), *others = faults.items()
@@ -126,8 +134,10 @@ def _allowed_in_each(sweep: Sweep, names: Sequence[object]) -> Array:
             also = f" The target is also out of reach for {listed([name for name, _ in others], 100)}."
         else:
             also = ""
-        raise InfeasibleError(f"For the segment {first!r}: {reason}{also}")
-    return allowed
+        way_out = f"To flag no row of such segments, pass {argument('on_infeasible', 'never')}."
+        raise InfeasibleError(f"For the segment {first!r}: {reason}{also} {way_out}")
+    allowed[sweep.tally.last_cuts[is_infeasible]] = True
+    return allowed, is_infeasible
 
 
 def _values_of_spread(sweep: Sweep, allowed: Array, metric: BoundedMetric, names: Sequence[object]) -> Array:

@@ -2,6 +2,8 @@
 
 Chow, "On Optimum Recognition Error and Reject Tradeoff", 1970. One threshold on the top score decides which predictions
 to keep. That is a problem of two classes, in which a right prediction is a positive.
+
+The other rows may instead be given a class that has no scores, such as "none". Then they are right or wrong too.
 """
 
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._counts.cells import Cells
-from .._counts.confusion import Confusion, ConfusionWithUndecided, remainder
+from .._counts.confusion import Confusion, ConfusionWithUndecided, confusion_of, remainder
 from .._counts.cuts import sum_below, sum_from, threshold_of_cut
 from .._counts.tally import Tally
 from .._inputs.sample import Sample
@@ -26,7 +28,7 @@ from ._smooth import expected_tally
 
 def search_top_class(sample: Sample, objective: Objective, search: Search) -> Found:
     """Find the threshold on each row's top score."""
-    predicted = sample.scores.argmax(axis=1)
+    predicted = sample.task.scored_codes[sample.scores.argmax(axis=1)]
     cells = Cells(sample.scores.max(axis=1), predicted == sample.truth, sample.weight)
     observed = Tally.of(cells)
     expected = expected_tally(cells, search) if _is_pooled(objective.metric) else None
@@ -55,6 +57,8 @@ def search_top_class(sample: Sample, objective: Objective, search: Search) -> Fo
 
 def _is_pooled(metric: AveragedMetric) -> bool:
     """Say whether the metric needs only how many right and wrong predictions are kept."""
+    if metric.task.unscored is not None:
+        return False
     return not isinstance(metric.combine, Agreement) and (metric.average == "micro" or metric.name == "abstain_rate")
 
 
@@ -71,6 +75,7 @@ def _average_of_classes(metric: AveragedMetric, sample: Sample, predicted: Array
     """Evaluate an average over the classes at every cut, given the rank of each row's top score."""
     weight = sample.weights()
     everyone = np.bincount(rank, weight)
+    unscored = sample.task.unscored
 
     def at_each_score(rows: Array) -> Array:
         return np.bincount(rank[rows], weight[rows], len(everyone))
@@ -82,14 +87,17 @@ def _average_of_classes(metric: AveragedMetric, sample: Sample, predicted: Array
         tp = at_each_score(is_own & is_chosen)
         fp = at_each_score(~is_own & is_chosen)
         fn = at_each_score(is_own & ~is_chosen)
-        # The rows from a cut up are decided, and those below it are not.
-        counts = ConfusionWithUndecided(
-            tp=sum_from(tp),
-            fp=sum_from(fp),
-            fn=sum_from(fn),
-            tn=sum_from(remainder(everyone, tp + fp + fn)),
-            up=sum_below(tp + fn),
-            un=sum_below(remainder(everyone, tp + fn)),
-        )
+        tn = remainder(everyone, tp + fp + fn)
+
+        # The rows from a cut up get their top class.
+        kept = Confusion(sum_from(tp), sum_from(fp), sum_from(fn), sum_from(tn))
+        own_below = sum_below(tp + fn)
+        others_below = sum_below(fp + tn)
+        if unscored is None:
+            counts = confusion_of([*kept, own_below, others_below])
+        elif index == unscored:
+            counts = kept + Confusion(tp=own_below, fp=others_below)
+        else:
+            counts = kept + Confusion(fn=own_below, tn=others_below)
         sums = sums + np.array(np.broadcast_arrays(*metric.combine.terms(counts)))
     return metric.combine.finish(list(sums))

@@ -182,13 +182,13 @@ def _read_goal(metric: MetricLike, constraints: ConstraintsLike) -> tuple[str, s
         average = None
     else:
         named = require_plain_columns(metric, "GlobalObjectiveLoss")
-        name = named.name if named.greater_is_better else f"a low {named.name}"
+        name = named._canonical_name if named.greater_is_better else f"a low {named.name}"
         average = named.average
     if not bounds and name == "average_precision":
         return name, average, "ranking", 0.0
     if not bounds and re.fullmatch(r"f[\d.]+", name) and float(name[1:]) > 0:
         return name, average, "f_beta", float(name[1:])
-    if len(bounds) == 1 and {name, bounds[0].metric.name} == {"precision", "recall"}:
+    if len(bounds) == 1 and {name, bounds[0].metric._name} == {"precision", "recall"}:
         (target,) = bounds
         is_lower_bound_on_share = target.at_least and 0 < target.bound < 1
         if is_lower_bound_on_share and target.metric.average in (None, "binary", average):

@@ -119,9 +119,25 @@ def test_scores_that_are_not_finite_give_null(database, dialect, rule):
     if database.dialect == "mysql":  # which holds them only as text
         kind, values = TEXT, ["nan", "inf", "-inf"]
     else:
-        kind, values = DOUBLE, [np.nan, np.inf, -np.inf]
+        kind, values = DOUBLE, [np.nan, np.inf if rule.direction == "higher" else -np.inf]
     database.fill({"s": TEXT, "p": kind, "q": DOUBLE, "r": DOUBLE}, [("a", value, 0.9, 0.1) for value in values])
     assert is_null(database.decide(written_for(rule, dialect)))
+
+
+@each_form
+def test_a_missed_row_is_decided_as_by_predict_or_else_null(database, dialect, rule):
+    missed = -np.inf if rule.direction == "higher" else np.inf
+    # MariaDB has no infinity, except as text.
+    has_infinity = database.dialect != "mysql"
+    columns = {"s": TEXT, "p": DOUBLE if has_infinity else TEXT, "q": DOUBLE, "r": DOUBLE}
+    database.fill(columns, [("a", missed if has_infinity else str(missed), 0.9, 0.1)])
+    decided = database.decide(written_for(rule, dialect))
+    if has_infinity and rule.kind == "binary" and not rule.difference:
+        assert list(decided) == rule.predict([missed], segments=None if rule.segments is None else ["a"]).tolist()
+    elif has_infinity and rule.kind == "multilabel" and rule.form == "auto" and not rule.min_labels:
+        np.testing.assert_array_equal(decided, rule.predict([[missed, 0.9, 0.1]]))
+    else:
+        assert is_null(decided)
 
 
 @each_form
