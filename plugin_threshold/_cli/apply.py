@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from .._errors import RowError
+from .._inputs.arrays import dense
 from .._inputs.names import plain
-from .._inputs.scores import task_scores
 from .._rule.rule import DecisionRule
 from .._types import Array
 from .arguments import reading_options
-from .columns import SegmentReader, account_for_gaps
+from .columns import NEVER_FLAGGED, SegmentReader, account_for_gaps
 from .libraries import pa
 from .messages import counted, in_terms_of_flags, quote
-from .numbers import NumberReader
+from .missed import account_for_missed, mark_of_missed, obstacle_in_task, refuse_missed
+from .numbers import ScoreReader
 from .overwriting import check_output, check_output_path
 from .saved_rule import SegmentMatcher, check_segment_flag, outcomes, score_order
 from .tables.base import ArrowArray, Chunk, Table
@@ -52,25 +53,27 @@ def _make_decider(rule: DecisionRule, table: Table, arguments: Namespace) -> "_D
     if len(set(columns)) < len(columns):
         raise ValueError("--score names a column twice. Give each label a column of its own.")
     order = score_order(rule, [column.name for column in columns], arguments.score)
-    readers = [NumberReader(table, columns[index], arguments.decimal) for index in order]
+    mark = mark_of_missed(arguments, rule)
+    readers = [ScoreReader(table, columns[index], arguments.decimal, mark) for index in order]
     segments = None
     if arguments.segment is not None:
         segments = SegmentReader(table.chosen["segment"][0], rule.segments)
-    return _Decider(rule, readers, segments, skip=arguments.missing == "skip")
+    return _Decider(rule, readers, segments, arguments.missing)
 
 
 class _Decider:
     """Decides each chunk, and keeps only a few totals."""
 
     def __init__(
-        self, rule: DecisionRule, readers: Sequence[NumberReader], segments: SegmentReader | None, *, skip: bool
+        self, rule: DecisionRule, readers: Sequence[ScoreReader], segments: SegmentReader | None, missing: str
     ) -> None:
         self._rule = rule
         self._readers = readers
-        self._skip = skip
+        self._missing = missing
+        self._obstacle = obstacle_in_task(rule._task, len(readers))
         self._segments = segments
         self._matcher = SegmentMatcher(rule)
-        self._n_rows = self._n_flagged = self._n_missing = self._n_undecided = 0
+        self._n_rows = self._n_flagged = self._n_missing = self._n_missed = self._n_abstained = 0
 
     def run(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, list[ArrowArray]]]:
         """Yield each chunk with its decisions.
@@ -79,6 +82,10 @@ class _Decider:
         """
         waiting: list[tuple[Chunk, list[ArrowArray]]] = []
         for chunk, scores in self._with_scores(chunks):
+            refuse_missed(self._readers, self._missing, self._obstacle)
+            if self._missing == "never":
+                self._n_missed += int(np.isnan(scores).any(axis=1).sum())
+                scores = np.where(np.isnan(scores), self._readers[0].mark, scores)
             missing = np.asarray(np.isnan(scores).any(axis=1))
             segments = None
             if self._segments is not None:
@@ -87,15 +94,12 @@ class _Decider:
             self._n_rows += len(scores)
             self._n_missing += int(missing.sum())
             # Without --missing skip, the rest of the file is read only to count such rows.
-            if self._skip or not self._n_missing:
+            if self._missing == "skip" or not self._n_missing:
                 decided = self._decide(chunk, scores[~missing], segments, missing)
                 yield from waiting
                 waiting = [(chunk, decided)]
 
-        first_gaps = [reader.first_gap() for reader in (*self._readers, self._segments) if reader is not None]
-        gaps = [gap for gap in first_gaps if gap is not None]
-        if gaps:
-            account_for_gaps(gaps, self._n_missing, skip=self._skip, effect="get a blank decision")
+        self._account_for_gaps()
         self._matcher.check()
         yield from waiting
 
@@ -103,29 +107,49 @@ class _Decider:
         details = []
         if self._rule.kind == "binary":
             details.append(f"{self._n_flagged:,} of them {self._rule.pos_label!r}")
-        if self._rule._task.undecided is not None:
-            details.append(f"{self._n_undecided:,} undecided")
+        task = self._rule._task
+        if task.undecided is not None:
+            details.append(f"{self._n_abstained:,} undecided")
+        if task.unscored is not None:
+            details.append(f"{self._n_abstained:,} of them {task.abstention!r}")
         if self._n_missing:
             details.append(f"{self._n_missing:,} with no decision")
         rows = counted(self._n_rows, "row")
         return f"{rows}, {' and '.join(details)}," if details else rows
 
+    def _account_for_gaps(self) -> None:
+        """Refuse the rows that lacked a value, or say what became of them."""
+        first_gaps = [] if self._missing == "never" else [reader.first_gap() for reader in self._readers]
+        can_be_missed = any(first_gaps) and self._obstacle is None
+        if self._segments is not None:
+            first_gaps.append(self._segments.first_gap())
+        gaps = [gap for gap in first_gaps if gap is not None]
+        if gaps:
+            caution = NEVER_FLAGGED if can_be_missed and self._missing == "refuse" else ""
+            account_for_gaps(
+                gaps, self._n_missing, missing=self._missing, effect="get a blank decision", caution=caution
+            )
+        account_for_missed(self._n_missed)
+
     def _decide(self, chunk: Chunk, columns: Array, segments: Array | None, missing: Array) -> list[ArrowArray]:
         """Make the new columns of a chunk. The `columns` of scores and the `segments` lack its `missing` rows."""
         task = self._rule._task
-        scores = task_scores(task, columns)
+        scores, has_missed = self._rule._read_scores(columns)
         try:
             with in_terms_of_flags():
-                self._rule._require_scale(scores)
+                self._rule._require_scale(scores[np.isfinite(scores)] if has_missed else scores)
         except RowError as error:
-            row_in_file = chunk.rows[np.flatnonzero(~missing)[error.row]]
+            checked = np.flatnonzero(~missing)
+            if has_missed:
+                checked = checked[np.isfinite(scores)]
+            row_in_file = chunk.rows[checked[error.row]]
             raise ValueError(
                 f"In {self._readers[0].column.file}: {error.after_rows(row_in_file - error.row)}"
             ) from None
 
-        codes = self._rule._decide(scores, segments)
+        codes = dense(self._rule._decide(scores, segments))
         self._n_flagged += int(np.count_nonzero(codes == 1))
-        self._n_undecided += int(np.count_nonzero(codes < 0))
+        self._n_abstained += int(np.count_nonzero(codes == task.abstention_code))
         decided = task.decode(codes)
         if decided.dtype.kind == "O" and task.undecided is not None:
             decided = decided.astype(str)  # a column cannot mix numbers and text

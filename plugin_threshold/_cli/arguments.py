@@ -1,6 +1,7 @@
 """The flags. Each is promised for ever, so none may be abbreviated: a later flag could clash with it."""
 
 import argparse
+import re
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -83,8 +84,14 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
     _add_rows(parser, score_help="the score of the positive class, or of each label or class", needs_label=False)
     add = _add_goal(parser, default="f1")
+    _add_positive_rate(add)
     _add_search(add)
-    add("--on-infeasible", choices=("raise", "never"), default="raise", help="never: drop labels that miss a target")
+    add(
+        "--on-infeasible",
+        choices=("raise", "never"),
+        default="raise",
+        help="never: flag nothing for a label or segment that cannot meet its target",
+    )
     add(
         "--per-label",
         action=argparse.BooleanOptionalAction,
@@ -105,7 +112,7 @@ def _add_assess(parser: argparse.ArgumentParser) -> None:
     add("--direction", choices=("higher", "lower"), help="for a bare threshold, which scores mean yes")
     parser.set_defaults(form="auto", order=None, abstain_label=None, power=None)
     _add_rows(parser, score_help="the score of the positive class, or of each label or class")
-    _add_goal(parser, default="the rule's own")
+    _add_positive_rate(_add_goal(parser, default="the rule's own"))
     _add_results(parser, save_help="with --reference, write the rule for the new positive rate to this JSON file")
 
 
@@ -113,7 +120,9 @@ def _add_compare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
     parser.set_defaults(on_infeasible="raise", per_label=None, min_labels=0, max_labels=None, power=None)
     _add_rows(parser, score_help="each model's score of the positive class", with_labels=False)
-    _add_search(_add_goal(parser, default="f1"))
+    add = _add_goal(parser, default="f1")
+    _add_positive_rate(add)
+    _add_search(add)
     _add_form(parser)
     _add_results(parser, save_help="write the best model's rule to this JSON file, for apply")
 
@@ -129,8 +138,9 @@ def _add_rows(
     _add_columns(add, score_help, needs_label=needs_label)
     add("--group", metavar="COLUMN", help="which rows belong together, for intervals and guarantees")
     add("--segment", metavar="COLUMN", help="each row's segment, such as its region; each has a threshold")
-    parser.set_defaults(ignore_label=None, tags=False)
+    parser.set_defaults(by=None, ignore_label=None, tags=False)
     if with_labels:
+        add("--by", metavar="COLUMN", help="each row's subgroup or period; the same rule is also judged in each")
         add("--population", metavar="FILE", help="the scores of all rows, if the labelled ones were chosen by score")
         add("--ignore-label", metavar="VALUE", help='the label that means unknown, such as -100 or ""')
         add(
@@ -154,6 +164,15 @@ def _add_goal(parser: argparse.ArgumentParser, default: str, *, has_average: boo
     return add
 
 
+def _add_positive_rate(add: Callable[..., object]) -> None:
+    add(
+        "--positive-rate",
+        type=_share,
+        metavar="RATE",
+        help="the share of positives where the rule will run, such as 0.002 or 0.2%%",
+    )
+
+
 def _add_search(add: Callable[..., object]) -> None:
     add("--confidence", type=_share, metavar="LEVEL", help="how sure to be that targets hold on new data, such as 0.95")
     add("--search", help="exhaustive, smooth, gradient or auto (default: exhaustive; auto for a threshold per label)")
@@ -164,7 +183,11 @@ def _add_form(parser: argparse.ArgumentParser, *further: str) -> Callable[..., o
     _add_direction(add)
     add("--form", choices=("auto", "grades", "abstain", "segments", *further), default="auto", help="(default: auto)")
     add("--order", metavar="GRADES", help='for grades, their names from lowest to highest: "low,medium,high"')
-    add("--abstain-label", metavar="LABEL", help="for abstain, what an undecided row gets (default: undecided, or -1)")
+    add(
+        "--abstain-label",
+        metavar="LABEL",
+        help="for abstain, what an undecided row gets (default: undecided, or -1), or a class that has no --score",
+    )
     return add
 
 
@@ -179,7 +202,7 @@ def _add_results(parser: argparse.ArgumentParser, save_help: str) -> None:
 
 def _add_choose(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="delimited text, JSON Lines, Parquet or xlsx")
-    parser.set_defaults(group=None, segment=None, ignore_label=None, tags=False, form="auto")
+    parser.set_defaults(group=None, segment=None, by=None, ignore_label=None, tags=False, form="auto")
     columns = parser.add_argument_group("columns", "Name a column, or give its number from 1.")
     _add_columns(columns.add_argument, score_help="the score of the positive class")
     _add_direction(columns.add_argument)
@@ -251,7 +274,12 @@ def _add_overwrite(add: Callable[..., object]) -> None:
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading, where the file itself leaves it open").add_argument
-    add("--missing", choices=("refuse", "skip"), default="refuse", help="for rows that lack a value (default: refuse)")
+    add(
+        "--missing",
+        choices=("refuse", "skip", "never"),
+        default="refuse",
+        help="for rows that lack a value (default: refuse); never: a row with no score counts, and is never flagged",
+    )
     add("--no-header", action="store_true", help="the first row is data; name the columns by number")
     add("--delimiter", type=_delimiter, help="the character between cells, or tab or space")
     add("--decimal", type=_decimal_mark, metavar="{point,comma}", help="the decimal mark")
@@ -286,9 +314,9 @@ def _table(text: str) -> list[list[float]]:
 
 def _share(text: str) -> float:
     try:
-        return float(text.replace("%", "e-2"))
+        return float(re.sub(r"\s*%", "e-2", text))
     except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a number such as 0.95, not {text!r}") from None
+        raise argparse.ArgumentTypeError(f"expected a number such as 0.95 or 95%, not {text!r}") from None
 
 
 def _decimal_mark(text: str) -> str:

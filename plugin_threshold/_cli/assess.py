@@ -1,6 +1,5 @@
 """``assess``: what a saved rule reaches on a file, or whether it still suits a file with no labels."""
 
-import math
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -8,36 +7,22 @@ from typing import Any
 
 from .._assessment.assessment import Assessment
 from .._assessment.check_drift import check_drift
-from .._assessment.drift import Drift
 from .._assessment.given import assess_rule
-from .._evidence.findings import Estimate
-from .._evidence.sentences import formatter, show_level
 from .._inputs.names import class_key
 from .._inputs.options import Options
 from .._rule.rule import DecisionRule
 from .._tuning.given import read_rule, recorded_metric
+from ..metrics._averaged_metric import read_average
 from ..metrics._metric import Metric
+from .estimates import subgroups_as_fields, subgroups_as_text, table_as_text
 from .messages import in_terms_of_flags
 from .options import check_flags, constraints_of, goal_arguments, metric_of, pos_label_of
-from .results import as_json, as_records, result_files
+from .results import as_json, rate_as_field, result_files
 from .rows import Rows, read_population_file, read_rows, read_scores
 from .saved_rule import check_segment_flag
 
 RULE_IS_BAD = 3
 LABELS_NEEDED = 4
-_OF_ASSESSMENT = ("verdict", "estimate", "interval", "baseline", "gain", "gain_interval", "threshold")
-_OF_DRIFT = (
-    "changed",
-    "mix_explains",
-    "positive_rate",
-    "positive_rate_interval",
-    "old_positive_rate",
-    "estimate",
-    "interval",
-    "new_estimate",
-)
-_OF_BOTH = ("targets", "warnings", "level")
-_LINES_OF_TABLE = 100
 
 
 def run(arguments: Namespace) -> int:
@@ -47,11 +32,24 @@ def run(arguments: Namespace) -> int:
         raise ValueError("--save writes the rule for a new positive rate, so it goes with --reference. Leave it out.")
     if arguments.minimize and arguments.metric is None:
         raise ValueError("--minimize goes with --metric. The rule's own metric needs neither.")
-    if arguments.reference and arguments.population:
-        raise ValueError("--reference needs rows that were labelled at random, so it takes no --population.")
     if arguments.reference:
+        _check_flags_of_drift(arguments)
         return _check_drift(arguments)
     return _assess(arguments)
+
+
+def _check_flags_of_drift(arguments: Namespace) -> None:
+    if arguments.population:
+        raise ValueError("--reference needs rows that were labelled at random, so it takes no --population.")
+    if arguments.positive_rate is not None:
+        raise ValueError(
+            "--reference estimates the positive rate of the new rows, so it takes no --positive-rate. If you know "
+            "that rate, leave --reference out, and assess or tune on the labelled rows with it."
+        )
+    if arguments.by is not None:
+        raise ValueError(
+            "--reference checks all new rows together, so it takes no --by. Check a file for each subgroup."
+        )
 
 
 def _assess(arguments: Namespace) -> int:
@@ -69,6 +67,7 @@ def _assess(arguments: Namespace) -> int:
                 sample_weight=rows.weight,
                 groups=rows.groups,
                 segments=rows.segments,
+                by=rows.by,
                 population=population,
                 level=arguments.level,
             )
@@ -76,19 +75,23 @@ def _assess(arguments: Namespace) -> int:
                 report_file.write_text(assessment.to_html(rows.source), encoding="utf-8")
 
     if arguments.json:
-        print(as_json(fields_of_assessment(assessment, rows)))
+        print(
+            as_json(
+                fields_of_assessment(assessment, rows) | rate_as_field(arguments.positive_rate or rule.positive_rate)
+            )
+        )
     else:
         print(f"{assessment.verdict.capitalize()}. {assessment._reason}\n{assessment}\n")
-        print(_table_as_text(assessment))
+        print(table_as_text(assessment))
+        if rows.by is not None:
+            print(f"\n{subgroups_as_text(assessment, rows)}")
     is_bad = assessment.verdict == "bad" or "missed" in assessment.targets.values()
     return RULE_IS_BAD if is_bad else 0
 
 
 def fields_of_assessment(assessment: Assessment, rows: Rows) -> dict[str, Any]:
     """Give an assessment as the fields of one JSON object."""
-    fields = {name: getattr(assessment, name) for name in (*_OF_ASSESSMENT, *_OF_BOTH)}
-    fields["table"] = as_records(assessment.table())
-    return fields | _on_rows(assessment, rows)
+    return assessment.to_dict() | subgroups_as_fields(assessment, rows) | rows.counts()
 
 
 def _check_drift(arguments: Namespace) -> int:
@@ -122,10 +125,7 @@ def _check_drift(arguments: Namespace) -> int:
             drift.rule.save(rule_file)
 
     if arguments.json:
-        fields = {name: getattr(drift, name) for name in (*_OF_DRIFT, *_OF_BOTH)}
-        fields["threshold"] = drift.rule.threshold
-        fields["old_threshold"] = drift.old_rule.threshold
-        print(as_json(fields | _on_rows(drift, rows) | {"n_new_rows": len(new_scores)}))
+        print(as_json(drift.to_dict() | rows.counts() | {"n_new_rows": len(new_scores)}))
     else:
         print(drift)
     if "missed" in drift.targets.values():
@@ -159,37 +159,29 @@ def _read_rule_and_rows(arguments: Namespace) -> tuple[DecisionRule, Rows]:
         if given is not None and class_key(given) != class_key(own):
             raise ValueError(f"--{flag.replace('_', '-')} is {given!r}, but the rule's is {own!r}. Leave it out.")
     check_segment_flag(rule, arguments.segment)
-    return rule, read_rows(arguments, rule)
+    _refuse_mean_over_cells(rule, arguments)
+    rows = read_rows(arguments, rule)
+    if rows.labels.task.unscored is not None:
+        # These rows may show that what the rule abstains with is a true class.
+        rule = rule._replace(classes=rows.labels.task.classes)
+    return rule, rows
+
+
+def _refuse_mean_over_cells(rule: DecisionRule, arguments: Namespace) -> None:
+    """Refuse the rule's own metric if that is a mean over masks or sequences, since a file has a cell in each row."""
+    uses_own_metric = arguments.metric is None and arguments.costs is None and arguments.average == "auto"
+    if not rule._task.has_cells or not uses_own_metric:
+        return
+    with in_terms_of_flags():
+        metric, average = recorded_metric(rule)
+    if read_average(average, metric) == "instance":
+        raise ValueError(
+            f"The rule was tuned for {rule.metric}, a mean over whole masks or sequences, but a file has one cell in "
+            "each row. Name a --metric for all cells together, such as f1, and the column of the masks as --group."
+        )
 
 
 def _metric_if_named(arguments: Namespace) -> Metric | None:
     if arguments.metric is None and arguments.costs is None:
         return None
     return metric_of(arguments)
-
-
-def _on_rows(result: Assessment | Drift, rows: Rows) -> dict[str, Any]:
-    return {"metric": result._metric_name, "n_rows": rows.n_rows, "n_skipped": rows.n_skipped}
-
-
-def _table_as_text(assessment: Assessment) -> str:
-    """Lay out the assessment's table in columns."""
-    lines = [("metric", "estimate", f"{show_level(assessment.level)} interval")]
-    for record in as_records(assessment.table()):
-        estimate = Estimate(record["estimate"], record["low"], record["high"])
-        show = formatter(estimate)
-        part = record.get("label", record.get("segment"))
-        name = record["metric"] if part is None else f"{part!r}: {record['metric']}"
-        if math.isnan(estimate.low):
-            interval = ""
-        else:
-            interval = f"{show(estimate.low)} to {show(estimate.high)}"
-        lines.append((name, show(estimate.value), interval))
-
-    shown = lines[:_LINES_OF_TABLE]
-    name_width = max(len(name) for name, _, _ in shown)
-    value_width = max(len(value) for _, value, _ in shown)
-    table = [f"{name:{name_width}}  {value:>{value_width}}  {interval}".rstrip() for name, value, interval in shown]
-    if len(lines) > len(shown):
-        table.append(f"and {len(lines) - len(shown):,} more lines, which --json gives")
-    return "\n".join(table)

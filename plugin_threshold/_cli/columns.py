@@ -16,11 +16,8 @@ from .messages import counted, quote, say
 from .tables.base import MISSING, ArrowArray, Column
 from .tables.values import values_of
 
-MISSED_CASES = (
-    "If the model missed a row, leaving it out makes the result look better than it is. For two classes, give all such "
-    "rows one score that is worse than any other, name the --direction, and keep them unflagged with "
-    "--constraint 'pn > 0', or 'each(pn) > 0' with --segment."
-)
+MISSED_CASES = "If the model missed a row, leaving it out makes the result look better than it is."
+NEVER_FLAGGED = "With --missing never, a row that has no score counts, and is never flagged."
 
 
 class Gap(NamedTuple):
@@ -31,11 +28,15 @@ class Gap(NamedTuple):
     cause: str
 
 
-def account_for_gaps(gaps: Sequence[Gap], n_rows: int, *, skip: bool, effect: str, caution: str = "") -> None:
-    """Refuse the rows that lack a value, or say what `effect` --missing skip has on them."""
+def account_for_gaps(gaps: Sequence[Gap], n_rows: int, *, missing: str, effect: str, caution: str = "") -> None:
+    """Refuse the rows that lack a value, or say what `effect` it has on them that --missing is skip."""
     first = min(gaps, key=lambda gap: gap.row)
     found = f"A value is missing in {counted(n_rows, 'row')}"
-    if not skip:
+    if missing == "never":
+        raise first.column.fault(
+            first.row, f"{first.cause}. {found}. --missing never is only for scores, so fill it in."
+        )
+    if missing == "refuse":
         remedy = f"Fill in the values, or pass --missing skip, so that such rows {effect}."
         raise first.column.fault(first.row, f"{first.cause}. {found}. {remedy} {caution}".strip())
     say("note", f"{found}, first in row {first.row} of {first.column.file}. Such rows {effect}. {caution}")
@@ -127,6 +128,11 @@ class SegmentReader(GroupReader):
 
     def names(self) -> Array:
         """Return the segment of each row, after `finish`."""
+        names, codes = self.distinct_names()
+        return names[codes]
+
+    def distinct_names(self) -> tuple[Array, Array]:
+        """Return the segments of the rows that are kept, and the index of each row's."""
         distinct = np.array(sorted(pa.concat_arrays(self._names).drop_null().unique().to_pylist()), dtype=object)
         used, codes = np.unique(self.values, return_inverse=True)
         names = distinct[used]
@@ -134,16 +140,16 @@ class SegmentReader(GroupReader):
         if len(spellings) < len(names):
             name = next(name for name in names if spellings[plain(name)] != name)
             raise ValueError(
-                f"The column {quote(self.column.name)} has the segments {quote(name)} and "
+                f"The column {quote(self.column.name)} has the {self._what}s {quote(name)} and "
                 f"{quote(spellings[plain(name)])}. Spell them alike, or give them names that differ in more than case."
             )
         if set(spellings) <= {"true", "false"}:
-            return np.array([plain(name) == "true" for name in names])[codes]
+            return np.array([plain(name) == "true" for name in names]), codes
         if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
-            return names.astype(np.int64)[codes]
+            return names.astype(np.int64), codes
         if all(map(_is_plain_number, names)):
-            return names.astype(np.float64)[codes]
-        return names[codes]
+            return names.astype(np.float64), codes
+        return names, codes
 
 
 def _is_plain_number(name: str) -> bool:

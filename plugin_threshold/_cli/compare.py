@@ -3,12 +3,11 @@
 from argparse import Namespace
 
 from .._assessment.compare import compare_models
+from .._evidence.sentences import show_level
 from .messages import in_terms_of_flags
 from .options import check_flags, tuning_arguments
-from .results import as_json, as_records, result_files
+from .results import as_json, rate_as_field, result_files
 from .rows import read_rows
-
-_FIELDS = ("best", "clearly_best", "metric", "level", "warnings")
 
 
 def run(arguments: Namespace) -> None:
@@ -25,10 +24,8 @@ def run(arguments: Namespace) -> None:
             comparison.results[comparison.best].rule.save(rule_file)
 
     if arguments.json:
-        fields = {name: getattr(comparison, name) for name in _FIELDS}
-        fields["table"] = as_records(comparison.table())
-        fields["n_rows"] = rows.n_rows
-        fields["n_skipped"] = rows.n_skipped
-        print(as_json(fields))
+        print(as_json(comparison.to_dict() | rows.counts() | rate_as_field(arguments.positive_rate)))
     else:
         print(comparison)
+        if arguments.positive_rate is not None:
+            print(f"All figures are for a positive rate of {show_level(arguments.positive_rate)}.")

@@ -9,6 +9,7 @@ import numpy as np
 from .._rule.rule import DecisionRule
 from .._types import Array
 from ..forms import Relative, Segments
+from ..forms._abstain import AbstainAmongClasses
 from ..forms._bands import Band, Bands
 from ..forms._binary import Binary
 from ..forms._multiclass import ClassWeights, LeastCost
@@ -26,8 +27,8 @@ def rule_in_columns(rule: DecisionRule, numbers: Any, columns: Sequence[str], *,
         return [f"Decide {rule.pos_label!r} where {condition}, and else {rule._task.neg_label!r}."]
     if isinstance(form, Bands):
         return _lines_for_bands(rule, form.used_bands(rule, numbers), columns)
-    if isinstance(form, Relative):
-        labels = zip(rule.label_names or (), columns, strict=True)
+    if isinstance(form, Relative | AbstainAmongClasses):
+        labels = zip(rule.label_names or rule._task.scored_classes.tolist(), columns, strict=True)
         return [form.describe(rule, numbers), *(f"  {name!r} has the score {column}" for name, column in labels)]
     if isinstance(form, SharedThreshold):
         return _lines_for_labels(rule, numbers, columns, percent)
@@ -92,6 +93,8 @@ def _lines_for_class_weights(rule: DecisionRule, weights: Array, columns: Sequen
 
 def _condition(rule: DecisionRule, score: str, threshold: float, percent: bool) -> str:
     """Write one comparison, such as "p >= 0.35 (35%)"."""
+    if np.isinf(threshold):
+        return "never"
     sign = ">=" if rule.direction == "higher" else "<="
     condition = f"{score} {sign} {threshold!r}"
     if percent:

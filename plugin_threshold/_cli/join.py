@@ -5,16 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._types import Array
-from .columns import MISSED_CASES
+from .columns import MISSED_CASES, NEVER_FLAGGED
 from .libraries import as_numpy, pa, pc
 from .messages import counted, quote_all, say
 from .tables.base import ArrowArray
 
+NO_ROW = -1
 _EXAMPLES = 3
 
 
-def join_ids(files: Sequence[str], ids: Sequence[Sequence[ArrowArray]], *, skip: bool) -> tuple[Array, Array]:
-    """Find the rows of both files that belong together, in the order of the first. An id may have several columns."""
+def join_ids(files: Sequence[str], ids: Sequence[Sequence[ArrowArray]], missing: str) -> tuple[Array, Array]:
+    """Find the rows of both files that belong together, in the order of the first. An id may have several columns.
+
+    If `missing` is never, the labelled rows that have no score follow, with `NO_ROW` as their partner.
+    """
     scores_file, labels_file = files
     scored = _unique_keys(scores_file, ids[0])
     labelled = _unique_keys(labels_file, ids[1])
@@ -23,17 +27,25 @@ def join_ids(files: Sequence[str], ids: Sequence[Sequence[ArrowArray]], *, skip:
     places_of_scored = pc.index_in(scored, labelled, skip_nulls=True)
     places_of_labelled = pc.index_in(labelled, scored, skip_nulls=True)
     rows = np.flatnonzero(as_numpy(places_of_scored.is_valid()))
+    partners = as_numpy(places_of_scored.drop_null())
 
-    unmatched = _on_unmatched(scores_file, labels_file, scored, places_of_scored)
-    unmatched += _on_unmatched(labels_file, scores_file, labelled, places_of_labelled)
+    unlabelled = _on_unmatched(scores_file, labels_file, scored, places_of_scored)
+    unscored = _on_unmatched(labels_file, scores_file, labelled, places_of_labelled)
+    unmatched = unlabelled + unscored
     if len(rows) == 0:
         raise ValueError(f"{unmatched}No id matches. Check --id, and write the ids alike in both files.")
-    caution = f" {MISSED_CASES}" if places_of_labelled.null_count else ""
-    if unmatched and not skip:
+    if missing == "never":
+        if unlabelled:
+            raise ValueError(f"{unlabelled}--missing never is only for scores. Correct the ids, or label those rows.")
+        missed = np.flatnonzero(as_numpy(places_of_labelled.is_null()))
+        return np.append(rows, np.full(len(missed), NO_ROW)), np.append(partners, missed)
+
+    caution = f" {MISSED_CASES} {NEVER_FLAGGED}" if unscored else ""
+    if unmatched and missing == "refuse":
         raise ValueError(f"{unmatched}Correct the ids, or pass --missing skip to leave those rows out.{caution}")
     if unmatched:
         say("note", f"{unmatched}Those rows are left out.{caution}")
-    return rows, as_numpy(places_of_scored.drop_null())
+    return rows, partners
 
 
 def _unique_keys(file: str, columns: Sequence[ArrowArray]) -> ArrowArray:

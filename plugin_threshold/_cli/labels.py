@@ -24,6 +24,7 @@ _MOST_SPELLINGS = 100
 _NULL = "\\N"
 PRESENT = {1, "true", "t", "yes", "y"}
 ABSENT = {0, "false", "f", "no", "n"}
+NONE_OF_THESE = "If a class means none of the others, pass --form abstain, and name it with --abstain-label."
 # From the surest to the least sure, since a tag may hold a comma or a space.
 _TAG_SEPARATORS = (r"[;|]", r"[;|,]", r"[;|,\s]")
 _LIST = re.compile(r"[\[{(](.*)[]})]", re.DOTALL)
@@ -256,12 +257,13 @@ class LabelReader(ColumnReader):
         first, second, *others = sorted(found, key=lambda each: -each.n_rows)
         stray = min(others, key=lambda each: each.first_row)
         rest = [each.spelling for each in others if each is not stray]
+        or_none = "" if self._has_two_classes or rest else f" {NONE_OF_THESE}"
         return self.column.fault(
             stray.first_row,
             f"{quote(stray.spelling)} ({counted(stray.n_rows, 'row')}) is a third class beside "
             f"{quote(first.spelling)} and {quote(second.spelling)}{f', as are {quote_all(rest)}' if rest else ''}. "
             "One score separates two classes: correct such rows, or give --score a column for each class. "
-            "If it means unknown, pass it as --ignore-label.",
+            f"If it means unknown, pass it as --ignore-label.{or_none}",
         )
 
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 import numpy as np
 
 from .._types import Array
-from .columns import MISSED_CASES, ColumnReader, Gap
+from .columns import ColumnReader, Gap
 from .libraries import as_numpy, pa, pc
 from .messages import quote
-from .tables.base import MISSING, ArrowArray, Column, Table
+from .tables.base import INFINITE, MISSING, ArrowArray, Column, Table
 from .tables.values import text_of
 
 _FIRST_CELLS = 1000
@@ -36,8 +36,6 @@ class NumberReader(ColumnReader):
     The first cell that can be read in only one way settles the decimal mark for the rest, and the
     first that is not zero settles whether they are percentages.
     """
-
-    _how_to_fill = f"Put a number there. {MISSED_CASES}"
 
     def __init__(self, table: Table, column: Column, decimal: str | None) -> None:
         super().__init__(column)
@@ -66,9 +64,8 @@ class NumberReader(ColumnReader):
 
         if not np.isfinite(values).all():
             if np.isinf(values).any():
-                index = int(np.isinf(values).argmax())
-                raise self._not_a_number(rows[index], str(cells[index].as_py()))
-            if self._gap is None:
+                self._check_infinite(values, cells, rows)
+            if self._gap is None and np.isnan(values).any():
                 index = int(np.isnan(values).argmax())
                 self._gap = Gap(self.column, rows[index], _why_no_number(text_of(cells[index].as_py())))
         return values
@@ -76,6 +73,11 @@ class NumberReader(ColumnReader):
     def missing(self) -> Array:
         """Say which rows have no number."""
         return np.isnan(self.values)
+
+    def _check_infinite(self, values: Array, cells: ArrowArray, rows: Sequence[int]) -> None:
+        """Refuse the first of a chunk's infinite values."""
+        index = int(np.isinf(values).argmax())
+        raise self._not_a_number(rows[index], str(cells[index].as_py()))
 
     def _read_text(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
         """Read text cells as floats: by a plain cast if the column's form allows, and else by `_read_any_form`."""
@@ -95,6 +97,10 @@ class NumberReader(ColumnReader):
         if missing.any():
             text = pc.replace_substring_regex(text, f"(?i){_MISSING}", "0")
         text = pc.replace_substring(text, "\u2212", "-")
+        # An infinity has no decimal mark and no percent sign, so a zero with its sign stands in for it.
+        is_infinite = as_numpy(pc.match_substring_regex(text, INFINITE, ignore_case=True))
+        if is_infinite.any():
+            text = pc.replace_substring_regex(text, f"(?i){INFINITE}", r"\10")
         mark = self._check_mark(text, cells, rows)
         percent = as_numpy(pc.ends_with(text, "%"))
         if as_numpy(pc.match_substring_regex(text, _grouping(mark))).any():
@@ -105,6 +111,8 @@ class NumberReader(ColumnReader):
         self._check_percent(percent, np.flatnonzero(values), cells, rows)
         if self._is_settled_as_plain():
             self._table.plain_numbers.add(self.column.position)
+        if is_infinite.any():
+            values = np.where(is_infinite, np.copysign(np.inf, values), values)
         return np.where(missing, np.nan, values)
 
     def _is_settled_as_plain(self) -> bool:
@@ -166,13 +174,39 @@ class NumberReader(ColumnReader):
             )
 
     def _not_a_number(self, row: int, text: str) -> ValueError:
-        return self.column.fault(row, f"{_why_no_number(text)}. {self._how_to_fill}")
+        return self.column.fault(row, f"{_why_no_number(text)}. Put a number there.")
+
+
+class ScoreReader(NumberReader):
+    """Numbers that may also be the infinity `mark`, for a row that the model missed."""
+
+    def __init__(self, table: Table, column: Column, decimal: str | None, mark: float) -> None:
+        super().__init__(table, column, decimal)
+        self.mark = mark
+        self.first_infinite: int | None = None
+
+    def mark_missing(self) -> None:
+        """Take the missing `values` as rows that the model missed."""
+        self.values = np.where(self.missing(), self.mark, self.values)
+        self._gap = None
+
+    def _check_infinite(self, values: Array, cells: ArrowArray, rows: Sequence[int]) -> None:
+        """Refuse the infinity that every threshold would flag."""
+        is_wrong = values == -self.mark
+        if is_wrong.any():
+            index = int(is_wrong.argmax())
+            direction = "higher" if self.mark < 0 else "lower"
+            raise self.column.fault(
+                rows[index],
+                f"{_why_no_number(str(cells[index].as_py()))}. Put a number there. Where {direction} scores mean "
+                f"yes, only {self.mark} marks a row that is never flagged.",
+            )
+        if self.first_infinite is None:
+            self.first_infinite = rows[int(np.isinf(values).argmax())]
 
 
 class WeightReader(NumberReader):
     """Numbers that may not be negative."""
-
-    _how_to_fill = "Put a number there."
 
     def read(self, cells: ArrowArray, rows: Sequence[int]) -> Array:
         """Return the weights."""

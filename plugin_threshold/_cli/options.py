@@ -25,6 +25,8 @@ def check_flags(arguments: Namespace) -> None:
         form_of(arguments)
         check_syntax(constraints_of(arguments.constraint, None))
         check_share("level", arguments.level)
+        if arguments.positive_rate is not None:
+            check_share("positive_rate", arguments.positive_rate)
 
 
 def tuning_arguments(arguments: Namespace, rows: Rows) -> dict[str, Any]:
@@ -34,7 +36,7 @@ def tuning_arguments(arguments: Namespace, rows: Rows) -> dict[str, Any]:
         **goal_arguments(arguments, rows),
         "metric": metric_of(arguments),
         "per_label": "auto" if arguments.per_label is None else arguments.per_label,
-        "form": form_of(arguments),
+        "form": form_of(arguments, task),
         "search": arguments.search,
         "confidence": arguments.confidence,
         "direction": arguments.direction,
@@ -54,6 +56,7 @@ def goal_arguments(arguments: Namespace, rows: Rows) -> dict[str, Any]:
     return {
         "average": arguments.average,
         "constraints": constraints_of(arguments.constraint, task),
+        "positive_rate": arguments.positive_rate,
         # Rows with an ignored class are gone already.
         "ignore_label": arguments.ignore_label if task.kind == "multilabel" else None,
     }
@@ -69,13 +72,15 @@ def metric_of(arguments: Namespace) -> Metric:
     return cost_matrix(arguments.costs)
 
 
-def form_of(arguments: Namespace) -> FormLike:
-    """Make the form with its options."""
+def form_of(arguments: Namespace, task: Task | None = None) -> FormLike:
+    """Make the form with its options. If it abstains with a class of the `task`, that is spelt as in the file."""
     for flag, name in _FORM_OF_FLAG.items():
         if getattr(arguments, flag) is not None and arguments.form != name:
             raise ValueError(f"{argument(flag)} goes with --form {name}. Add that, or leave it out.")
     form = arguments.form
-    if form == "abstain":
+    if task is not None and task.unscored is not None:
+        form = Abstain(task.abstention)
+    elif form == "abstain":
         label = arguments.abstain_label
         is_number = label is not None and isinstance(class_key(label), int)
         form = Abstain(class_key(label) if is_number else label)

@@ -1,17 +1,15 @@
 """What the commands hand back: a rule, a report, and JSON."""
 
 import json
-import math
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .._errors import import_optional
 from .._files import replacing
+from .._json import as_json_value
 from .overwriting import check_results
 
 
@@ -28,24 +26,11 @@ def result_files(arguments: Namespace) -> Iterator[list[Path | None]]:
         ]
 
 
+def rate_as_field(positive_rate: float | None) -> dict[str, float]:
+    """Give any positive rate that the figures are for, as a field of a JSON object."""
+    return {} if positive_rate is None else {"positive_rate": positive_rate}
+
+
 def as_json(fields: dict[str, Any]) -> str:
     """Write strict JSON, which has null for a number that is undefined or infinite."""
-    return json.dumps(_as_json_value(fields), allow_nan=False)
-
-
-def as_records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    """Return a table with an object for each row."""
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def _as_json_value(value: Any) -> Any:
-    """Turn NumPy values into Python's, and those that are not finite into None."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {name: _as_json_value(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [*map(_as_json_value, value)]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value
+    return json.dumps(as_json_value(fields), allow_nan=False)

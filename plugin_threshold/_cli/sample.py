@@ -74,7 +74,7 @@ def run(arguments: Namespace) -> None:
 
 def _describe_guarantee(arguments: Namespace) -> str:
     """Spell all that a fresh round depends on, however the targets were typed."""
-    targets = [(each.metric.name, each.at_least, each.bound) for each in read_constraints(arguments.constraint)]
+    targets = [(c.metric._canonical_name, c.at_least, c.bound) for c in read_constraints(arguments.constraint)]
     return repr((sorted(targets), arguments.confidence, arguments.direction or "higher"))
 
 

@@ -47,8 +47,8 @@ def score_order(rule: DecisionRule, names: Sequence[str], requests: Sequence[str
 
 
 def outcomes(rule: DecisionRule) -> list[str]:
-    """Return the names of a rule's labels or classes. Labels without names are numbered from 0."""
-    return list(rule.label_names or map(str, rule._task.classes.tolist()))
+    """Return the names of the labels or classes whose scores a rule takes. Labels without names are numbered from 0."""
+    return list(rule.label_names or map(str, rule._task.scored_classes.tolist()))
 
 
 class SegmentMatcher:

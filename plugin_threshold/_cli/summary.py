@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counts.confusion import total
+from .._evidence.sentences import show_level
 from .._evidence.tuned import rule_on_population
 from .._inputs.options import Options
-from .._inputs.scores import task_scores
 from .._population.population import read_population
 from .._rule.result import ThresholdResult
 from .._rule.rule import DecisionRule
@@ -19,18 +19,12 @@ from .._tuning.checks import check_constraints
 from .._tuning.given import read_for_rule
 from .._tuning.tune import value_of
 from .._types import Array
+from ..forms._words import rounded
 from ..metrics._constraints import Constraint
 from .conditions import rule_in_columns
 from .messages import counted
+from .results import rate_as_field
 from .rows import Rows
-
-_FIELDS_OF_KIND = {
-    "binary": ("pos_label",),
-    "multilabel": ("label_names",),
-    "multiclass": ("classes", "class_weights", "class_offsets"),
-}
-# What only some rules have.
-_FURTHER_FIELDS = ("direction", "form", "form_options", "segments", "shared_threshold", "costs")
 
 
 class _Reached(NamedTuple):
@@ -65,25 +59,12 @@ class Summary:
         """Whether some scores of the population have no labels, so that no other rule can be judged."""
         return self.population is not None and self.population.has_gaps
 
-    def as_fields(self, *, lists_infeasible: bool = False) -> dict[str, Any]:
-        """Give the result as the fields of one JSON object."""
-        result = self.result
-        fields = self._fields_of_rule(self.rule, result.value)
-        fields["metric"] = self.rule.metric
-        for name in _FIELDS_OF_KIND[self.rule.kind]:
-            fields[name] = np.asarray(getattr(self.rule, name)).tolist()
-        for name, value in self.rule._fields().items():
-            if name in _FURTHER_FIELDS and value is not None:
-                fields[name] = value
-        if lists_infeasible:
-            fields["infeasible"] = result.infeasible
-        fields["confusion"] = {name: np.asarray(count).tolist() for name, count in vars(result.confusion).items()}
-        fields["n_rows"] = self.rows.n_rows
+    def as_fields(self) -> dict[str, Any]:
+        """Give the result, and what only the file can add to it, as the fields of one JSON object."""
+        fields = self.result.to_dict() | self._fields_of_rule(self.rule, self.result.value)
+        fields |= self.rows.counts() | rate_as_field(self.rule.positive_rate)
         if self.population is not None:
             fields["n_population"] = len(self.population)
-        fields["n_skipped"] = self.rows.n_skipped
-        fields["search"] = result.search
-        fields["exact"] = result.exact
         fields["default"] = None
         if self.default is not None:
             fields["default"] = self._fields_of_rule(
@@ -93,9 +74,16 @@ class Summary:
 
     def in_words(self, metric_name: str) -> str:
         """Say what the rule is, and how it and the default one do on these rows."""
-        lines = [*self._describe_rule(), self._describe_value(metric_name)]
+        lines = self._describe_rule()
+        if self.rows.n_missed:
+            lines.append(self._describe_missed())
+        if self.rule.positive_rate is not None:
+            lines.append(self._describe_rate(self.rule.positive_rate))
+        lines.append(self._describe_value(metric_name))
+        flags_no_segment = self.rule.segments is not None and np.isinf(self.rule.threshold).all()
         for reached in self._check_targets(self.rule):
-            lines.append(f"Target {reached.constraint.written.strip()}: {self._describe_weakest(reached)}.")
+            outcome = "no segment is flagged" if flags_no_segment else self._describe_weakest(reached)
+            lines.append(f"Target {reached.constraint.written.strip()}: {outcome}.")
         # Without labels, or with none at some scores, the outcomes are unknown.
         if not np.isnan(total(self.result.confusion).n):
             lines.append(self._describe_counts())
@@ -122,7 +110,7 @@ class Summary:
     def _describe_rule(self) -> list[str]:
         """Write the rule as conditions on the file's columns."""
         # The numbers must decide all rows of the file alike, including any of weight zero.
-        scores = task_scores(self.rule._task, self.rows.scores)
+        scores = self.rule._read_scores(self.rows.scores).scores
         if self.population is not None:
             scores = self.sample.scores
         shown = copy.copy(self.rule)
@@ -130,6 +118,19 @@ class Summary:
         numbers = self.rule._short_numbers(scores)
         lines = rule_in_columns(shown, numbers, self.rows.score_names, percent=self.rows.percent)
         return [*lines, *self.rule._form.remarks(self.rule, None)]
+
+    def _describe_missed(self) -> str:
+        """Say what the rows get that the model missed."""
+        rows = counted(self.rows.n_missed, "row")
+        if self.rule.kind == "multilabel":
+            return f"Give no label that has no score, as in {rows}."
+        return f"Decide {self.rule._task.neg_label!r} where there is no score, as in {rows}."
+
+    def _describe_rate(self, rate: float) -> str:
+        """Say which positive rate the rows are weighted to, and which they have."""
+        labels = self.rows.labels.for_task(self.rule._task)
+        own_rate = np.average(labels.truth, weights=self.rows.weight)
+        return f"All figures are for a positive rate of {show_level(rate)}. These rows have {100 * own_rate:.3g}%."
 
     def _describe_value(self, metric_name: str) -> str:
         """Say what the rule reaches, and how it was found."""
@@ -155,6 +156,8 @@ class Summary:
         counts = total(self.result.confusion)
         if self.population is not None:
             counts = counts._map(np.round)
+        elif self.rule.positive_rate is not None:
+            counts = counts._map(lambda count: rounded(float(count), 3) if count < 100 else np.round(count))
         has_classes = self.rule.kind == "multiclass"
         if has_classes:
             text = f"Right {counts.tp:,.12g}; wrong {counts.fn:,.12g}"
@@ -167,6 +170,8 @@ class Summary:
             text += f"; undecided {n_undecided:,.12g}"
         if self.population is not None:
             text += ", as expected"
+        elif self.rule.positive_rate is not None:
+            text += ", at that rate"
         elif self.sample.weight is not None:
             text += ", by weight"
         return f"{text}."

@@ -3,20 +3,21 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._inputs.ignored import with_column_classes
 from .._inputs.labels import Labels, Task
-from .._inputs.names import class_key
+from .._inputs.names import class_key, labels_named
 from .._inputs.options import Options
-from .._inputs.scores import with_unseen_classes
+from .._inputs.scores import label_is_taken, with_unseen_classes
 from .._rule.rule import DecisionRule
 from .._tuning.read import read_task
 from .._types import Array
 from ..forms._grades import Grades
-from .labels import LabelReader
+from .labels import NONE_OF_THESE, LabelReader
 from .libraries import pa
 from .messages import in_terms_of_flags, quote, quote_all
 from .names import match_scores, pair_scores
@@ -39,6 +40,10 @@ def labels_of_file(
     if labels[0].as_tags:
         tags, truth = labels[0].tags(names)
         return Labels(Task("multilabel", np.arange(len(tags)), label_names=tuple(tags)), truth), as_given
+    if arguments.form == "abstain" and len(scores) > 1:
+        none = _find_class(labels[0], arguments.abstain_label)
+        if none is not None:
+            return _read_classes_and_none(labels[0], none, scores, arguments)
     if len(scores) > 2:
         return _read_several_classes(labels[0], scores, arguments)
 
@@ -73,6 +78,8 @@ def labels_for_rule(
         return Labels(task, of_file.truth[:, places], unknown), [order[place] for place in places]
 
     order = score_order(rule, [reader.column.name for reader in scores], arguments.score)
+    if task.kind == "multiclass" and task.undecided is not None and _find_class(labels[0], task.undecided) is not None:
+        task = _task_with_none(task.classes, task.undecided)
     truth = labels[0].index_among(task.classes)
     if task.kind == "binary":
         truth = truth == task.positive
@@ -118,7 +125,48 @@ def _read_several_classes(
     with in_terms_of_flags():
         task, truth = with_unseen_classes(Task("multiclass", classes), truth, frame)
         task, truth = with_column_classes(task, truth, frame, ignored)
+    if len(names) == len(task.classes) - 1:
+        raise ValueError(
+            f"--score needs a column for each of {quote_all(task.classes.tolist())}, but it names {len(names)}: "
+            f"{quote_all(names)}. {NONE_OF_THESE}"
+        )
     return Labels(task, truth), pair_scores(_as_text(task.classes), names, arguments.score)
+
+
+def _find_class(label: LabelReader, name: Any) -> Any:
+    """Give the class that has this name, as the column spells it. None if no row has it."""
+    if name is None:
+        return None
+    classes, _ = label.classes()
+    return next((each for each in classes.tolist() if class_key(each) == class_key(name)), None)
+
+
+def _read_classes_and_none(
+    label: LabelReader, none: Any, scores: Sequence[NumberReader], arguments: Namespace
+) -> tuple[Labels, list[int]]:
+    """Read classes of which one, `none`, has no scores. Also give the order of the columns that matches the others."""
+    names = [reader.column.name for reader in scores]
+    classes, _ = label.classes()
+    scored = classes[classes != none]
+    if len(scored) == 0:
+        raise ValueError(f"Every row of {quote(label.column.name)} is {quote(none)}. Add rows of the other classes.")
+    # The columns may show classes that no row has.
+    frame = pa.table([reader.values for reader in scores], names=names)
+    with in_terms_of_flags():
+        of_columns, _ = with_unseen_classes(Task("multiclass", scored), np.arange(len(scored)), frame)
+        has_column = labels_named([str(none)], names) or none in of_columns.classes.tolist()
+        if has_column:
+            raise label_is_taken(none)
+    order = pair_scores(_as_text(of_columns.classes), names, arguments.score)
+    task = _task_with_none(of_columns.classes, none)
+    return Labels(task, label.index_among(task.classes)), order
+
+
+def _task_with_none(scored: Array, none: Any) -> Task:
+    """Make the task of some classes that have scores, and of one more that has none."""
+    classes = np.append(scored, none)
+    order = np.argsort(classes)
+    return Task("multiclass", classes[order], unscored=int(order.argmax()))
 
 
 def _grades(label: LabelReader, order: str | None) -> Labels:

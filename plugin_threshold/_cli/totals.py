@@ -45,7 +45,7 @@ class Totals:
         """Take in the scores of a chunk, with a column for each label."""
         if len(scores) == 0:
             return
-        scores = np.where(np.isnan(scores), 0, scores)
+        scores = np.where(np.isfinite(scores), scores, 0)
         sizes = np.abs(scores).max(axis=1)
         at = int(sizes.argmax())
         if sizes[at] > self._top_two[1]:

@@ -151,17 +151,3 @@ def test_a_missing_score_in_a_single_column_keeps_its_row(command):
     assert "row 3, column 'p': the cell is empty" in command.error(*APPLY, "--output", "out.jsonl")
     command(*APPLY, "--output", "out.jsonl", "--missing", "skip")
     assert written("decision") == [1, None, 0]
-
-
-def test_a_missed_positive_is_not_advised_away(command):
-    found = "id,y,p\na,0,0.1\nb,0,0.2\nc,0,0.3\nd,1,0.9\n"
-    for score in ("", "NaN", "-inf"):
-        save(f"{found}e,1,{score}\n")
-        message = command.error(*TUNE)
-        assert "--constraint 'pn > 0'" in message
-        assert "remove the row" not in message
-    save(found)
-    Path("labels.csv").write_text("id,y\na,0\nb,0\nc,0\nd,1\ne,1\n")
-    assert "--constraint 'pn > 0'" in command.error(*TUNE, "--label-file", "labels.csv", "--id", "id")
-    save(f"{found}e,1,0\n")
-    assert command.json(*TUNE, "--constraint", "pn > 0")["confusion"] == {"tp": 1, "fp": 0, "fn": 1, "tn": 3}

@@ -14,11 +14,13 @@ FILES = {
     "scores.csv": (ROOT / "docs/examples/scores.csv").read_text(),
     "tags.csv": "is_cat,is_dog,p_cat,p_dog\n1,0,0.75,0.125\n0,1,0.25,0.375\n1,1,0.9,0.8\n0,0,0.1,0.1\n",
     "preds.csv": "id,p\na,0.9\nb,0.1\nc,0.4\nd,0.2\n",
+    "visits.csv": "month,y,p\n"
+    + "".join(f"{('Feb', 'Jan')[i % 2]},{int(i % 10 + i % 7 > 9)},{i % 10 / 10}\n" for i in range(700)),
     "labels.csv": "id,y\nd,0\nc,1\nb,0\na,1\n",
 }
 
 
-@pytest.mark.parametrize(("page", "n_commands"), [("command-line.md", 7), ("cases/file.md", 2)])
+@pytest.mark.parametrize(("page", "n_commands"), [("command-line.md", 8), ("cases/file.md", 2)])
 def test_sessions(command, page, n_commands):
     pytest.importorskip("matplotlib")
     for name, content in FILES.items():

@@ -15,6 +15,9 @@ MAX_COLUMNS = 50_000
 # How programs write a missing value, in lower case.
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "#value!", "#ref!", "#div/0!", "#name?")
 
+# How they write an infinite number, as a pattern for any case.
+INFINITE = "^([-+]?)(?:inf|infinity|\u221e)$"
+
 # A pyarrow array. That package is optional, so its types cannot be named here.
 ArrowArray: TypeAlias = Any
 # The columns that each flag asks for, as they were typed.
@@ -104,8 +107,8 @@ class Table(ABC):
     def chunks(self, purpose: Purpose = "read") -> Iterator[Chunk]:
         """Yield at least one chunk. It holds every column to "convert", and its `original` to "copy"."""
         positions: Sequence[int] = sorted({column.position for columns in self.chosen.values() for column in columns})
-        # The text of these is stored in a rule, or is matched with that of another file.
-        stored = [column.position for flag in ("label", "segment", "id") for column in self.chosen.get(flag, [])]
+        # The text of these is stored in a rule or a result, or is matched with that of another file.
+        stored = [column.position for flag in ("label", "segment", "by", "id") for column in self.chosen.get(flag, [])]
         if purpose == "convert":
             self.require_known_encoding(self.header)
             positions = range(len(self.header))

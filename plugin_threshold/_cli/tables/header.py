@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..messages import counted, quote, quote_all, say
 from ..names import Header, made_up_name
-from .base import MISSING, ReadOptions, Requests, Table, check_width, is_blank
+from .base import INFINITE, MISSING, ReadOptions, Requests, Table, check_width, is_blank
 
 HEAD_ROWS = 100
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*%?\s*")
@@ -73,7 +73,7 @@ def fits_numbered_columns(rows: Rows, requests: Requests) -> bool:
         return True
     score_column = _as_numbers(requests["score"])[-1]
     score = last_rows[-1][score_column - 1]  # Columns count from 1.
-    return is_number(score) or score.strip().lower() in MISSING
+    return is_number(score) or _is_no_score(score)
 
 
 def column_names(name: str, rows: Rows, found: Candidate, requests: Requests, options: ReadOptions) -> list[str]:
@@ -153,9 +153,15 @@ def _starts_with_data(rows: Rows, asked: Sequence[str], scores: Sequence[str]) -
     for row in rows:
         if position >= len(row):
             return False
-        if row[position].strip().lower() not in MISSING:
+        if not _is_no_score(row[position]):
             return is_number(row[position])
     return False
+
+
+def _is_no_score(cell: str) -> bool:
+    """Say whether a cell is missing, or has the infinity that marks a missed row."""
+    text = cell.strip().lower()
+    return text in MISSING or re.match(INFINITE, text) is not None
 
 
 def _as_numbers(asked: Sequence[str]) -> list[int]:
