@@ -1,6 +1,7 @@
 """Apply a rule file without plugin_threshold. It is short, so that it is easy to port."""
 
 import json
+import math
 import re
 import unicodedata
 
@@ -41,13 +42,14 @@ def decide(rule, scores, segment=None):
         if form == "segments":
             by_name = dict(zip(rule["segments"], threshold, strict=True))
             by_key = {loosely(name): own for name, own in by_name.items()}
-            threshold = by_name.get(segment, by_key.get(loosely(segment)))
-            threshold = rule["shared_threshold"] if threshold is None else threshold
+            is_known = loosely(segment) in by_key
+            threshold = by_name.get(segment, by_key[loosely(segment)]) if is_known else rule["shared_threshold"]
         return positive if reaches(scores, threshold) else negative
 
     if rule["kind"] == "multiclass":
         if form == "abstain":
-            return rule["classes"][scores.index(max(scores))] if max(scores) >= threshold else options["label"]
+            scored = [label for label in rule["classes"] if label != options["label"]]
+            return scored[scores.index(max(scores))] if max(scores) >= threshold else options["label"]
         if "class_weights" in rule:
             adjusted = [score * weight for score, weight in zip(scores, rule["class_weights"], strict=True)]
         elif "costs" in rule:
@@ -65,7 +67,7 @@ def decide(rule, scores, segment=None):
     passed = [reaches(*pair) for pair in zip(scores, thresholds, strict=True)]
     ranked = sorted(range(len(scores)), key=lambda label: (not passed[label], -sign * scores[label], label))
     n_given = min(max(sum(passed), rule["min_labels"]), rule.get("max_labels", len(scores)))
-    return [int(label in ranked[:n_given]) for label in range(len(scores))]
+    return [int(label in ranked[:n_given] and math.isfinite(score)) for label, score in enumerate(scores)]
 
 
 if __name__ == "__main__":

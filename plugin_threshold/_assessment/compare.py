@@ -15,6 +15,7 @@ from .._evidence.sentences import (
     ENOUGH_RARE_ROWS,
     about,
     formatter,
+    on_positive_rate,
     on_target,
     per_rows,
     show_level,
@@ -75,6 +76,8 @@ class Comparison(Stored):
 
     __module__ = "plugin_threshold"
 
+    _positive_rate: float | None = None
+
     def __init__(
         self, standings: list[Standing], tuned: dict[Any, TunedRuleOnSample], level: float, doubts: list[str]
     ) -> None:
@@ -92,6 +95,7 @@ class Comparison(Stored):
         self._n_rows = best.n_rows
         self._targets = " and ".join(constraint.text for constraint in best.plan.objective.constraints)
         self._per = per_rows(best, best.plan.metric)
+        self._positive_rate = best.plan.task.positive_rate
         self._is_loss = best.plan.metric.sign < 0
         self._rules = {}
         for standing in standings:
@@ -177,9 +181,8 @@ class Comparison(Stored):
 
     def _method(self) -> str:
         kept = f" for the target {self._targets}" if self._targets else ""
-        return (
-            f"Each model has its own rule{kept}, and is judged by cross-validation on the same {self._n_rows:,} rows."
-        )
+        judged = f"is judged by cross-validation on the same {self._n_rows:,} rows"
+        return f"Each model has its own rule{kept}, and {judged}.{on_positive_rate(self._positive_rate)}"
 
 
 def compare_models(

@@ -3,7 +3,6 @@
 from argparse import Namespace
 
 from .._assessment.compare import compare_models
-from .._evidence.sentences import show_level
 from .messages import in_terms_of_flags
 from .options import check_flags, tuning_arguments
 from .results import as_json, rate_as_field, result_files
@@ -27,5 +26,3 @@ def run(arguments: Namespace) -> None:
         print(as_json(comparison.to_dict() | rows.counts() | rate_as_field(arguments.positive_rate)))
     else:
         print(comparison)
-        if arguments.positive_rate is not None:
-            print(f"All figures are for a positive rate of {show_level(arguments.positive_rate)}.")

@@ -103,7 +103,7 @@ def across_parts(across: str, estimates: Sequence[Estimate], sign: float) -> Est
     """
     table = np.array(estimates).reshape(-1, 3)
     table = table[np.isfinite(table).all(axis=1)]
-    if len(table) == 0:
+    if len(table) < (1 if across == "each" else 2):
         return UNKNOWN
     if across == "each":
         return Estimate(*(table.min(axis=0) if sign > 0 else table.max(axis=0)).tolist())

@@ -79,9 +79,12 @@ def _on_estimate(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> 
         text += f" This was measured on {tuned.n_rows:,} rows."
     if tuned.sample.groups is not None and not tuned.sample.task.has_cells:
         text += " The interval is for new groups."
-    if tuned.plan.task.positive_rate is not None:
-        text += f" All figures are for a positive rate of {show_level(tuned.plan.task.positive_rate)}."
-    return text
+    return text + on_positive_rate(tuned.plan.task.positive_rate)
+
+
+def on_positive_rate(rate: float | None) -> str:
+    """Add a sentence on any rate that the classes were weighted to."""
+    return "" if rate is None else f" All figures are for a positive rate of {show_level(rate)}."
 
 
 def _on_population(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> str:
@@ -156,6 +159,8 @@ def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
         return f"The target {text} cannot be judged without rows that the rule does not flag."
     if math.isnan(target.estimate.value) and tuned.has_gaps:
         return f"The target {text} cannot be judged without labels at all scores."
+    if math.isnan(target.estimate.value) and is_on_subgroups:
+        return f"The target {text} cannot be judged, because too few subgroups have the rows that its metric needs."
     if math.isnan(target.estimate.value):
         return f"The target {text} cannot be judged{where}, because its metric is undefined on these rows."
 

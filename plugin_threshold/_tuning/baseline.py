@@ -62,6 +62,8 @@ def _models_own_rule(sample: Sample, plan: Plan) -> DecisionRule | None:
     """Make the rule by which a model would decide these scores, if they show what kind they are."""
     task = sample.task
     scores = sample.scored().scores
+    if scores.shape[0] == 0:
+        return None
     if task.graded:
         # Rounding makes sense only for scores on the scale of the grades.
         grades = task.grade_values[sample.truth]

@@ -208,3 +208,9 @@ def test_the_picture_and_the_report():
     assert "cross-validated" not in assess_rule(1.0, y, scores, by=site).to_html()
     with pytest.raises(ValueError, match="assess with by"):
         assess_rule(1.0, y, scores).plot()
+
+
+def test_one_subgroup_shows_no_gap():
+    y, scores, _ = rows()
+    assessment = assess_rule(1.0, y, scores, constraints="gap(fpr) <= 0.05", by=np.zeros(len(y)))
+    assert assessment.targets == {"gap(fpr) <= 0.05": "unclear"}

@@ -134,13 +134,13 @@ def test_the_advice_for_weights_with_confidence_keeps_the_weights():
     assert sk.precision_score(Y, decided, sample_weight=weight) >= 0.6
 
 
-@pytest.mark.parametrize(("constraint", "segments"), [("pn > 0", None), ("each(pn) > 0", np.arange(3500) % 2)])
-def test_the_advice_for_objects_that_were_missed_counts_them_as_missed(constraint, segments):
+@pytest.mark.parametrize("segments", [None, np.arange(3500) % 2])
+def test_the_advice_for_objects_that_were_missed_counts_them_as_missed(segments):
     y, scores = np.r_[Y, np.ones(1500, bool)], np.r_[S, np.full(1500, np.nan)]
-    with pytest.raises(ValueError, match=r"worse than any other, name the direction.*'pn > 0', or 'each\(pn\) > 0'"):
+    with pytest.raises(ValueError, match="mark it with -inf"):
         find_threshold(y, scores)
-    filled = np.nan_to_num(scores, nan=-1)
-    result = find_threshold(y, filled, constraints=constraint, direction="higher", segments=segments)
+    filled = np.nan_to_num(scores, nan=-np.inf)
+    result = find_threshold(y, filled, segments=segments)
     assert not result.predict(filled, segments=segments)[2000:].any()
     assert result.value >= max(sk.f1_score(y, scores >= threshold) for threshold in np.sort(S)[::40])
 

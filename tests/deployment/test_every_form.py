@@ -126,3 +126,17 @@ def test_onnx_takes_a_grade_that_the_model_never_saw():
     clf = ThresholdedClassifier(LogisticRegression(), "linear_kappa", form=Grades([0, 5, 1, 2])).fit(X, CLASS)
     session = runtime.InferenceSession(to_onnx(clf, X).SerializeToString())
     assert session.run(["label"], {session.get_inputs()[0].name: X})[0].tolist() == clf.predict(X).tolist()
+
+
+@pytest.mark.parametrize(
+    ("rule", "scores", "segment"),
+    [
+        (DecisionRule([None, 0.5], segments=["a", "b"], shared_threshold=0.1), 0.9, "a"),
+        (DecisionRule(0.5, classes=["a", "none", "z"], form=Abstain("none")), [0.2, 0.9], None),
+        (DecisionRule(0.5, classes=["a", "none", "z"], form=Abstain("none")), [0.2, 0.4], None),
+        (DecisionRule(0.5, n_labels=3, min_labels=2), [-np.inf, 0.1, -np.inf], None),
+    ],
+)
+def test_the_port_knows_what_is_never_flagged_or_has_no_score(rule, scores, segment):
+    (expected,) = rule.predict([scores], segments=segment and [segment]).tolist()
+    assert PORT["decide"](rule.to_dict(), scores, segment) == expected

@@ -1,9 +1,21 @@
 """Segments that cannot meet their target, and are then never flagged."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
-from plugin_threshold import DecisionRule, InfeasibleError, assess_rule, assess_threshold, find_threshold
+from plugin_threshold import (
+    DecisionRule,
+    InfeasibleError,
+    ThresholdedClassifier,
+    assess_rule,
+    assess_threshold,
+    find_threshold,
+)
+from plugin_threshold.forms import Segments
 
 GOAL = {"metric": "recall", "constraints": "each(precision) >= 0.9"}
 
@@ -59,3 +71,23 @@ def test_it_needs_a_target_on_each_segment():
     y, scores, species = rows(0)
     with pytest.raises(ValueError, match=r"each\(precision\)"):
         find_threshold(y, scores, "recall", constraints="precision >= 0.9", segments=species, on_infeasible="never")
+
+
+def test_sql_and_onnx_flag_no_row_of_such_a_segment():
+    pytest.importorskip("sqlglot")
+    onnxruntime = pytest.importorskip("onnxruntime")
+    from plugin_threshold.onnx import to_onnx
+
+    y, scores, species = rows(0)
+    X = np.column_stack([scores, np.unique(species, return_inverse=True)[1]])
+    clf = ThresholdedClassifier(LogisticRegression(), form=Segments(1), on_infeasible="never", **GOAL).fit(X, y)
+    assert clf.result_.infeasible == [1]
+    assert clf.score(X, y) > 0.3
+    session = onnxruntime.InferenceSession(to_onnx(clf, X).SerializeToString())
+    np.testing.assert_array_equal(session.run(["label"], {session.get_inputs()[0].name: X})[0], clf.predict(X))
+
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE t (p, s)")
+        database.executemany("INSERT INTO t VALUES (?, ?)", zip(clf.predict_proba(X)[:, 1], X[:, 1], strict=True))
+        decided = database.execute(f"SELECT {clf.rule_.to_sql('p', segment='s')} FROM t").fetchall()
+    assert np.ravel(decided).tolist() == clf.predict(X).tolist()

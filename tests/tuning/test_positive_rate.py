@@ -98,8 +98,8 @@ def test_a_known_rate_adds_no_doubt_to_the_intervals():
 
 def test_a_table_of_counts_is_judged_as_its_rows_are():
     y, scores = rows(0)
-    (labels, places), counts = np.unique([y, scores.round()], axis=1, return_counts=True)
-    of_rows = assess_threshold(y, scores.round(), positive_rate=0.02)
+    (labels, places), counts = np.unique([y, scores.round(1)], axis=1, return_counts=True)
+    of_rows = assess_threshold(y, scores.round(1), positive_rate=0.02)
     of_table = assess_threshold(labels, places, sample_weight=counts, positive_rate=0.02)
     assert of_table.interval == pytest.approx(of_rows.interval, abs=0.03)
 
