@@ -86,7 +86,10 @@ def reversed_auc(sample: Sample) -> float | None:
 
 def _test_direction(sample: Sample) -> _RankTest:
     """Run the rank test on a bounded number of independent rows."""
-    sample = expanded(sample)
+    # The rows that a detector missed are all positives, and say nothing of which way its scores run.
+    sample = expanded(sample.scored())
+    if len(sample) == 0:
+        return _RankTest(0.5, 0.0)
     if sample.groups is not None:
         # The test needs independent rows.
         sample = sample.take(one_row_per_group(sample))
