@@ -9,7 +9,9 @@ import pytest
 from plugin_threshold._cli.arguments import make_parser
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/command-line.md").read_text("utf-8")
+REFERENCE = (ROOT / "docs/reference/command.md").read_text("utf-8") + (ROOT / "docs/reference/files.md").read_text(
+    "utf-8"
+)
 FILES = {
     "scores.csv": (ROOT / "docs/examples/scores.csv").read_text(),
     "tags.csv": "is_cat,is_dog,p_cat,p_dog\n1,0,0.75,0.125\n0,1,0.25,0.375\n1,1,0.9,0.8\n0,0,0.1,0.1\n",
@@ -47,4 +49,4 @@ def test_every_flag_is_described(command):
         command(name, "--help").out for name in ("tune", "apply", "assess", "compare", "choose", "sample")
     )
     flags = set(re.findall(r"--[a-z-]+", usage)) - {"--help", "--version", "--minimise"}
-    assert flags == set(re.findall(r"--[a-z][a-z-]+", PAGE))
+    assert flags == set(re.findall(r"--[a-z][a-z-]+", REFERENCE))
