@@ -46,7 +46,21 @@ _SMALL_REGRET = 0.003
 
 @dataclass(frozen=True)
 class ElicitedMetric(Stored):
-    """What :func:`elicit_metric` found."""
+    """What :func:`elicit_metric` found.
+
+    Attributes
+    ----------
+    metric : Metric
+        A metric that fits the answers. It prints as a formula.
+    rule : DecisionRule
+        The best rule for that metric.
+    confusion : Confusion
+        That rule's counts on the rows.
+    n_questions : int
+        How many questions were asked.
+    converged : bool
+        False if the questions ran out before the answers settled the threshold.
+    """
 
     __module__ = "plugin_threshold"
 
@@ -87,9 +101,7 @@ def elicit_metric(
     Returns
     -------
     ElicitedMetric
-        Its ``metric`` is a :class:`Metric` that prints as a formula. ``rule`` is the best :class:`DecisionRule` for
-        that metric, and ``confusion`` has its counts on these rows. ``n_questions`` were asked. ``converged`` is False
-        if they ran out before the answers settled the threshold.
+        The metric that fits the answers, and its rule.
 
     References
     ----------

@@ -58,6 +58,13 @@ def find_threshold(
     Memory-mapped arrays are read a block at a time. Dask arrays, series and frames stay on their
     workers, and give the same result in a few passes, by the exhaustive search.
 
+    Most jobs need only the labels, the scores and a metric. The other parameters come in four groups:
+
+    - what the rows stand for, from `sample_weight` to `population`;
+    - the kind of rule, from `form` to `segments`;
+    - several labels or classes, from `average` to `on_infeasible`;
+    - the shape of the input, from `ignore_label` to `batches`.
+
     Parameters
     ----------
     y_true : array-like of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
@@ -72,19 +79,6 @@ def find_threshold(
         classes. A score of -inf (inf with ``direction="lower"``) marks a row that is never flagged.
     metric : str, callable or Metric, default="f1"
         A name, a formula over the counts, a function of the counts or of labels, or a scorer.
-    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
-        ``"auto"`` takes the metric's suffix, and else binary for two classes, micro for multilabel
-        and macro for multiclass. ``"samples"`` is another name for ``"instance"``.
-    per_label : bool or "auto", default="auto"
-        Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
-    form : str or form object, default="auto"
-        The kind of rule. ``"auto"`` is one threshold, one per label, or a weight for each of several classes. The
-        others are ``"grades"``, ``"abstain"``, ``"segments"`` and ``"relative"``, or objects from
-        :mod:`plugin_threshold.forms` that carry options.
-    search : {"exhaustive", "smooth", "gradient", "auto"} or search object, optional
-        ``"exhaustive"`` is the best threshold on these rows, and ``"auto"`` the best we know for new data. The default
-        is the first, except for a label matrix in memory with a threshold per label, where exact thresholds mostly
-        fit noise. Objects from :mod:`plugin_threshold.search` carry options.
     constraints : str, list of str or dict, optional
         Targets that must hold on these rows, such as ``"recall >= 0.9"``. With a threshold per
         label they bind each label, and with a shared one the average. A dict gives targets by the name or the
@@ -92,9 +86,41 @@ def find_threshold(
     confidence : float, optional
         Make the constraints hold on new data with this probability, such as 0.95. It applies to
         recall, specificity, precision, NPV, their complements and the flag rate.
+    search : {"exhaustive", "smooth", "gradient", "auto"} or search object, optional
+        ``"exhaustive"`` is the best threshold on these rows, and ``"auto"`` the best we know for new data. The default
+        is the first, except for a label matrix in memory with a threshold per label, where exact thresholds mostly
+        fit noise. Objects from :mod:`plugin_threshold.search` carry options.
+    pos_label : label, optional
+        The positive class of two. The default is the metric's own, that of a pair such as 0/1 or no/yes, or the label
+        that sorts last if it is clearly the rarer. Otherwise it must be given, unless nothing depends on it.
+
+    Other Parameters
+    ----------------
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row. Integer weights act as repeated rows.
+    groups : array-like of shape (n_rows,), optional
+        Which rows belong together, such as those of one patient. With `confidence`, one row of
+        each group then tunes the threshold, and the guarantee is for a row of a new group.
+    positive_rate : float, optional
+        The share of positives where the rule will run, if these rows have another. The two classes are weighted to it.
+    population : array-like, optional
+        The scores of all rows, the labelled ones included. The labelled rows may then have been chosen by their score,
+        and the value, the counts and the constraints are those to expect of all rows. It is for two classes. With
+        `segments`, pass the pair ``(scores, segments)``.
+    form : str or form object, default="auto"
+        The kind of rule. ``"auto"`` is one threshold, one per label, or a weight for each of several classes. The
+        others are ``"grades"``, ``"abstain"``, ``"segments"`` and ``"relative"``, or objects from
+        :mod:`plugin_threshold.forms` that carry options.
     direction : {"higher", "lower"}, optional
         With ``"lower"``, a row is positive when ``score <= threshold``. Thresholds stay in the units of the scores.
         The default is ``"higher"``, but scores that clearly run the other way are then refused.
+    segments : array-like of shape (n_rows,), optional
+        The segment of each row, such as its region. Each segment gets a threshold; see :class:`~.forms.Segments`.
+    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
+        ``"auto"`` takes the metric's suffix, and else binary for two classes, micro for multilabel
+        and macro for multiclass. ``"samples"`` is another name for ``"instance"``.
+    per_label : bool or "auto", default="auto"
+        Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
     min_labels : int, default=0
         The fewest labels that a row gets, for multilabel data.
     max_labels : int, optional
@@ -110,22 +136,6 @@ def find_threshold(
     batches : bool, default=False
         Whether `y_true` and `y_score` are lists of batches, to be joined along their first axis. They may differ in
         size. Weights, groups and segments may come in batches too.
-    positive_rate : float, optional
-        The share of positives where the rule will run, if these rows have another. The two classes are weighted to it.
-    sample_weight : array-like of shape (n_rows,), optional
-        The weight of each row. Integer weights act as repeated rows.
-    pos_label : label, optional
-        The positive class of two. The default is the metric's own, that of a pair such as 0/1 or no/yes, or the label
-        that sorts last if it is clearly the rarer. Otherwise it must be given, unless nothing depends on it.
-    groups : array-like of shape (n_rows,), optional
-        Which rows belong together, such as those of one patient. With `confidence`, one row of
-        each group then tunes the threshold, and the guarantee is for a row of a new group.
-    segments : array-like of shape (n_rows,), optional
-        The segment of each row, such as its region. Each segment gets a threshold; see :class:`~.forms.Segments`.
-    population : array-like, optional
-        The scores of all rows, the labelled ones included. The labelled rows may then have been chosen by their score,
-        and the value, the counts and the constraints are those to expect of all rows. It is for two classes. With
-        `segments`, pass the pair ``(scores, segments)``.
     verbose : int, default=0
         Above 0, write to standard error how far the work has come, every few seconds.
 

@@ -53,6 +53,9 @@ class LabelSampler(Stored):
     confidence : float, optional
         Make the constraints hold on all these rows with this probability, by exact tests that put no trust in the
         scores. It applies to recall, specificity, precision, NPV and their complements.
+
+    Other Parameters
+    ----------------
     direction : {"higher", "lower"}, optional
         Which scores mean yes. The default is the higher ones.
     pos_label : label, optional

@@ -75,12 +75,8 @@ def assess_threshold(
 
     Parameters
     ----------
-    y_true, y_score, metric, average, per_label, form, search
+    y_true, y_score, metric, constraints, confidence, search, pos_label
         As for :func:`find_threshold`, whose very rule is assessed.
-    constraints, confidence, direction, min_labels, max_labels, on_infeasible, ignore_label
-        Likewise.
-    label_axis, batches, positive_rate, sample_weight, pos_label, segments, population
-        Likewise.
     groups : array-like of shape (n_rows,), optional
         Which rows belong together, such as those of one patient. Whole groups are then resampled,
         and `confidence` counts one row of each.
@@ -91,6 +87,17 @@ def assess_threshold(
         The threshold to compare with, or as many as the rule has, in its order. ``"auto"`` is 1/2 for scores in [0, 1],
         the largest score for two logits or several classes, and rounding for grades. For other scores no gain is
         reported unless a threshold is given, such as 0 for logits.
+
+    Other Parameters
+    ----------------
+    sample_weight, positive_rate, population
+        What the rows stand for, as in :func:`find_threshold`.
+    form, direction, segments
+        The kind of rule, likewise.
+    average, per_label, min_labels, max_labels, on_infeasible
+        For several labels or classes, likewise.
+    ignore_label, label_axis, batches
+        The shape of the input, likewise.
     level : float, default=0.95
         The coverage of the intervals.
     random_state : int, RandomState or None, default=0

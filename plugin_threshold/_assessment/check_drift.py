@@ -79,11 +79,14 @@ def check_drift(
         are new. A function of labels must take `sample_weight`.
     rule : DecisionRule, ThresholdResult, path or float, optional
         The rule in use, with one threshold or an undecided zone. The default is the one that the labelled rows tune.
-    search : str or Search, default="auto"
-        As for :func:`find_threshold`.
     constraints : str or list of str, optional
         Targets that the old rule is checked against, and that the new one must meet. The default is those that `rule`
         records. A count, as in ``"pp <= 500"``, is among the new rows.
+
+    Other Parameters
+    ----------------
+    search : str or Search, default="auto"
+        As for :func:`find_threshold`.
     direction, pos_label
         As for :func:`find_threshold`. A rule has its own.
     sample_weight : array-like of shape (n_rows,), optional

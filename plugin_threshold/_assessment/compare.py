@@ -224,12 +224,19 @@ def compare_models(
         The true labels, as for :func:`find_threshold`.
     y_scores : dict or frame
         Each model's scores for those same rows, under its name. No model may have been trained on them.
-    metric, average, per_label, form, search
+    metric, constraints, confidence, search, pos_label
         As for :func:`find_threshold`.
-    constraints, confidence, direction, min_labels, max_labels, on_infeasible, ignore_label
-        Likewise.
-    label_axis, batches, positive_rate, sample_weight, pos_label, segments
-        Likewise.
+
+    Other Parameters
+    ----------------
+    sample_weight, positive_rate
+        What the rows stand for, as in :func:`find_threshold`.
+    form, direction, segments
+        The kind of rule, likewise.
+    average, per_label, min_labels, max_labels, on_infeasible
+        For several labels or classes, likewise.
+    ignore_label, label_axis, batches
+        The shape of the input, likewise.
     groups, level, random_state, n_jobs, verbose
         As for :func:`assess_threshold`.
 

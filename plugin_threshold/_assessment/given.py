@@ -63,17 +63,20 @@ def assess_rule(
         As for :func:`find_threshold`. The scores must be of the kind that the rule takes.
     metric : str, callable or Metric, optional
         The default is the metric that the rule records, and else F1, or quadratic kappa for grades.
-    average, ignore_label, label_axis, batches, sample_weight, segments, population
-        As for :func:`find_threshold`.
-    positive_rate : float, optional
-        The share of positives to weight the classes to. The default is any that the rule was tuned for.
     constraints : str, list of str or dict, optional
         Targets to check, such as ``"recall >= 0.9"``. The default is those that the rule records, and ``[]`` is none.
-    pos_label : label, optional
-        The positive class, where `rule` is a number. A rule has its own.
     by : array-like of shape (n_rows,), optional
         The subgroup or period of each row, in each of which the rule is also judged. Any of the given `constraints`
         with ``each``, ``gap`` or ``ratio`` is checked on these subgroups.
+
+    Other Parameters
+    ----------------
+    pos_label : label, optional
+        The positive class, where `rule` is a number. A rule has its own.
+    positive_rate : float, optional
+        The share of positives to weight the classes to. The default is any that the rule was tuned for.
+    average, ignore_label, label_axis, batches, sample_weight, segments, population
+        As for :func:`find_threshold`.
     groups, baseline_threshold, level, random_state
         As for :func:`assess_threshold`.
 

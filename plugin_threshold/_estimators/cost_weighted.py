@@ -50,17 +50,20 @@ class CostWeightedClassifier(Wrapper):
         Any model that takes ``sample_weight`` or has a ``class_weight``, also as the last step of a Pipeline.
     metric : str, callable or Metric, default="f1"
         A name, a formula over the counts, a function of the counts or of labels, or a scorer.
-    average : {"auto", "binary", "micro", "macro", "weighted"}, default="auto"
-        As for :func:`find_threshold`.
     constraints : str or list of str, optional
         Targets that must hold on the held-out rows, such as ``"recall >= 0.9"``.
     cv : int, float, splitter or list of index pairs, optional
         As for :class:`ThresholdedClassifier`: 5 stratified folds by default, whose predictions are pooled.
+    pos_label : label, optional
+        The positive class. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
+
+    Other Parameters
+    ----------------
+    average : {"auto", "binary", "micro", "macro", "weighted"}, default="auto"
+        As for :func:`find_threshold`.
     n_candidates : int, default=17
         The most values of δ to try, each with a fit per fold. Half form a grid in logit(δ), and the
         rest close in on its best point.
-    pos_label : label, optional
-        The positive class. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
     n_jobs : int, optional
         How many models joblib fits at once, across candidates and folds.
     random_state : int, RandomState or None, default=0

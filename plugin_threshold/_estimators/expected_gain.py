@@ -52,19 +52,22 @@ class ExpectedGainClassifier(Wrapper):
         What the outcomes ``"tp"``, ``"fp"``, ``"fn"`` and ``"tn"`` gain: each a number, a column name
         of X or a function of X. A cost is negative, and an outcome left out gains 0. For amounts that
         are not features, the methods take ``gains=``, which overrides this outcome by outcome.
-    calibration : {"auto", "sigmoid", "isotonic"} or None, default="auto"
-        How scores become probabilities. None keeps the model's own. ``"auto"`` tries None, sigmoid and
-        isotonic in that order, and moves on only for a clearly lower cross-validated log loss.
     constraints : str or list of str, optional
         Targets that must hold on the held-out rows, such as ``"recall >= 0.9"``.
     cv : int, float, splitter or list of index pairs, optional
         As for :class:`ThresholdedClassifier`; the default is 5 folds.
-    refit : bool or "auto", default="auto"
-        Whether to fit the final model on all rows, as for :class:`ThresholdedClassifier`.
-    response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
-        Which scores to calibrate. ``"auto"`` takes the first that the model has.
     pos_label : label, optional
         The class that is flagged. The default is as for :func:`find_threshold`.
+
+    Other Parameters
+    ----------------
+    calibration : {"auto", "sigmoid", "isotonic"} or None, default="auto"
+        How scores become probabilities. None keeps the model's own. ``"auto"`` tries None, sigmoid and
+        isotonic in that order, and moves on only for a clearly lower cross-validated log loss.
+    response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
+        Which scores to calibrate. ``"auto"`` takes the first that the model has.
+    refit : bool or "auto", default="auto"
+        Whether to fit the final model on all rows, as for :class:`ThresholdedClassifier`.
     n_jobs : int, optional
         How many models joblib fits at once.
     random_state : int, RandomState or None, default=0

@@ -48,23 +48,22 @@ class OnlineThresholdedClassifier(Wrapper):
         inside a :class:`~sklearn.frozen.FrozenEstimator` never learns, and its scores fade only by `half_life`.
     metric : str, callable or Metric, default="f1"
         Any metric of the counts. A function of labels must be one of scikit-learn's.
-    search : {"auto", "exhaustive", "gradient"} or search object, default="auto"
-        As for :class:`OnlineThreshold`. ``"gradient"`` is OCMO, which needs calibrated probabilities.
     half_life : float, optional
         After this many further rows, a row counts half as much. Set it to follow drift.
-    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
-        As for :func:`find_threshold`.
-    per_label : bool or "auto", default="auto"
-        Whether each label gets its own threshold, which needs a macro or weighted average.
     constraints : str or list of str, optional
         Targets that hold on the scored rows as they now count, such as ``"recall >= 0.9"``. While no
         threshold meets them, the one that comes nearest is used, with a warning.
-    min_labels : int, default=0
-        The fewest labels that a row gets, for multilabel data.
-    response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
-        Which scores to threshold. ``"auto"`` takes the first that the model has.
     pos_label : label, optional
         The positive class of two. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
+
+    Other Parameters
+    ----------------
+    search : {"auto", "exhaustive", "gradient"} or search object, default="auto"
+        As for :class:`OnlineThreshold`. ``"gradient"`` is OCMO, which needs calibrated probabilities.
+    response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
+        Which scores to threshold. ``"auto"`` takes the first that the model has.
+    average, per_label, min_labels
+        For a label matrix, as in :func:`find_threshold`. A threshold per label needs a macro or weighted average.
     batch_size : int, optional
         The rows per batch in :meth:`fit`. The default is a fiftieth of them, and at most 1,000.
     shuffle : bool, default=True

@@ -65,7 +65,7 @@ def threshold_scorer(metric: MetricLike = "f1", *, constraints: ConstraintsLike 
 
 
 class ThresholdScorer(Stored):
-    """What `threshold_scorer` returns."""
+    """A scorer that rates a model at its best threshold. Get one from :func:`threshold_scorer`."""
 
     __module__ = "plugin_threshold"
 

@@ -63,6 +63,9 @@ class ThresholdedClassifier(Wrapper):
     held-out scores. Labels may be two classes, several classes (which get a weight each), or a 0/1
     matrix. A binary model is fitted once per label.
 
+    Most jobs need only a model and a metric. The other parameters choose, in this order, the kind of rule, how labels
+    are averaged, which model and scores are used, and how the work runs.
+
     Parameters
     ----------
     estimator : classifier
@@ -71,29 +74,33 @@ class ThresholdedClassifier(Wrapper):
         With ``form="grades"`` it may be a regressor, and a classifier gives its expected grade.
     metric : str, callable or Metric, default="f1"
         A name, a formula over the counts, a function of the counts or of labels, or a scorer.
-    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
-        As for :func:`find_threshold`.
-    per_label : bool or "auto", default="auto"
-        Whether each label gets its own threshold. ``"auto"`` does so for macro and weighted averages.
-    form : str or form object, default="auto"
-        The kind of rule, as for :func:`find_threshold`. For segments, pass ``Segments(column)``.
-    search : {"auto", "smooth", "exhaustive", "gradient"} or search object, default="auto"
-        ``"auto"`` is the best we know for new data, and may choose differently in a later release.
     constraints : str, list of str or dict, optional
         Targets that must hold on the held-out rows, such as ``"recall >= 0.9"``.
     confidence : float, optional
         Make the constraints hold on new data with this probability. The guarantee is for the very
         model whose scores were tuned, so it takes a single split (0.3 by default) and no refit.
-    direction, min_labels, max_labels, on_infeasible
-        As for :func:`find_threshold`.
-    ignore_label : number, optional
-        Cells of a label matrix with this value are unknown. The model is then fitted for each label on its known rows.
-    positive_rate : float, optional
-        The share of positives where the rule will run, if these rows have another, as after downsampling. The classes
-        are weighted to it in tuning, :meth:`score` and :meth:`assess`. The model never sees those weights.
     cv : int, float, splitter or list of index pairs, optional
         An int is that many stratified, shuffled folds, whose held-out scores are pooled; the default
         is 5. A float is a single split with that share held out.
+    pos_label : label, optional
+        The positive class of two. The default is as for :func:`find_threshold`. For plain F1, ``classes_[1]`` is
+        also taken where the classes are about even.
+
+    Other Parameters
+    ----------------
+    search : {"auto", "smooth", "exhaustive", "gradient"} or search object, default="auto"
+        ``"auto"`` is the best we know for new data, and may choose differently in a later release.
+    form : str or form object, default="auto"
+        The kind of rule, as for :func:`find_threshold`. For segments, pass ``Segments(column)``.
+    direction : {"higher", "lower"}, optional
+        Which scores mean yes, as in :func:`find_threshold`.
+    positive_rate : float, optional
+        The share of positives where the rule will run, if these rows have another, as after downsampling. The classes
+        are weighted to it in tuning, :meth:`score` and :meth:`assess`. The model never sees those weights.
+    average, per_label, min_labels, max_labels, on_infeasible
+        For several labels or classes, as in :func:`find_threshold`.
+    ignore_label : number, optional
+        Cells of a label matrix with this value are unknown. The model is then fitted for each label on its known rows.
     refit : bool or "auto", default="auto"
         Whether to fit the final model on all rows. ``"auto"`` keeps the model of a single split,
         whose scores were tuned, and refits after several. But if the folds' scores cannot be put on the scale of the
@@ -101,9 +108,6 @@ class ThresholdedClassifier(Wrapper):
     response_method : {"auto", "predict_proba", "decision_function", "log_odds"}, default="auto"
         Which scores to threshold. ``"log_odds"`` keeps apart the probabilities that round to 0 or 1, as those of naive
         Bayes do. ``"auto"`` takes the first that the model has, or log odds where rounding holds the threshold back.
-    pos_label : label, optional
-        The positive class of two. The default is as for :func:`find_threshold`. For plain F1, ``classes_[1]`` is
-        also taken where the classes are about even.
     n_jobs : int, optional
         How many models joblib fits at once, and how many slow searches :meth:`assess` repeats at once.
     random_state : int, RandomState or None, default=0

@@ -39,30 +39,29 @@ class OnlineThreshold(Stored):
     ----------
     metric : str, callable or Metric, default="f1"
         Any metric of the counts. A function of labels must be one of scikit-learn's.
+    half_life : float, optional
+        After this many further rows, a row counts half as much. By default all count alike, except
+        that gradient search weighs row i by i, to leave its first decisions behind.
+    constraints : str or list of str, optional
+        Targets that hold on the rows so far, such as ``"recall >= 0.9"``. While no threshold meets them,
+        the one that comes nearest is used, with a warning, and `feasible` is False.
+    pos_label : label, optional
+        The positive class of two. As for :func:`find_threshold`, where the first batch must show which is the rarer.
+
+    Other Parameters
+    ----------------
     search : {"auto", "exhaustive", "gradient"} or search object, default="auto"
         ``"exhaustive"`` tries every threshold of a bounded summary of the scores, whatever their range, and is
         what ``"auto"`` does today. ``"gradient"`` is OCMO (Yan et al., 2016), which needs calibrated
         probabilities; ``GradientSearch(step=0.1)`` sets its first step, and has no other option here.
-    half_life : float, optional
-        After this many further rows, a row counts half as much. By default all count alike, except
-        that gradient search weighs row i by i, to leave its first decisions behind.
-    average : {"auto", "binary", "micro", "macro", "weighted", "instance"}, default="auto"
-        As for :func:`find_threshold`.
-    per_label : bool or "auto", default="auto"
-        Whether each label gets its own threshold, which needs a macro or weighted average.
-    constraints : str or list of str, optional
-        Targets that hold on the rows so far, such as ``"recall >= 0.9"``. While no threshold meets them,
-        the one that comes nearest is used, with a warning, and `feasible` is False.
     direction : {"higher", "lower"}, optional
         As for :func:`find_threshold`. By default, the rows so far are checked each time that their number doubles.
-    min_labels : int, default=0
-        The fewest labels that a row gets, for multilabel data.
-    ignore_label, label_axis
-        As for :func:`find_threshold`.
     classes : array-like of shape (2,), optional
         The two labels. They are needed only to predict before both have arrived, and not for 0 and 1.
-    pos_label : label, optional
-        The positive class of two. As for :func:`find_threshold`, where the first batch must show which is the rarer.
+    average, per_label, min_labels
+        For a label matrix, as in :func:`find_threshold`. A threshold per label needs a macro or weighted average.
+    ignore_label, label_axis
+        The shape of the input, likewise.
 
     Examples
     --------

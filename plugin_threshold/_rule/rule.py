@@ -49,6 +49,10 @@ class DecisionRule(Stored):
 
     A row is positive when ``score >= threshold``, or with ``direction="lower"`` when ``score <= threshold``.
 
+    Tuning makes a rule, and :meth:`load` reads one. To make one by hand, a threshold is enough. The other parameters
+    describe, in this order, rules for label matrices, several classes, segments and more axes. Last come records
+    that decide nothing.
+
     Parameters
     ----------
     threshold : float or array-like
@@ -60,6 +64,16 @@ class DecisionRule(Stored):
     pos_label : label, optional
         The positive class of two, whose score a single column holds. The default is the one that convention
         names, as 1 or "Yes", and else the larger.
+    direction : {"higher", "lower"}, default="higher"
+        Which scores stand for the positive class, a label, or a higher grade.
+
+    Other Parameters
+    ----------------
+    form : str or form object, default="auto"
+        The kind of rule. ``"auto"`` is the one that the other arguments describe.
+    difference : bool, default=False
+        For two classes with a column each, such as a network's two logits: the score is the column of
+        `pos_label` minus the other. By default it is that column alone.
     label_names : sequence of str, optional
         The labels of a multilabel rule. The columns of a frame of scores are matched to them.
     n_labels : int, optional
@@ -78,17 +92,10 @@ class DecisionRule(Stored):
         The segment that each threshold is for. The rule keeps both in sorted order.
     shared_threshold : float, optional
         The threshold for any other segment. Without it, such a segment is an error.
-    direction : {"higher", "lower"}, default="higher"
-        Which scores stand for the positive class, a label, or a higher grade.
-    difference : bool, default=False
-        For two classes with a column each, such as a network's two logits: the score is the column of
-        `pos_label` minus the other. By default it is that column alone.
     label_axis : int, optional
         In scores of three axes or more, the axis of the labels or classes. By default it is the one of their length.
     cells : bool, default=False
         For two classes or grades: every score is decided on its own, whatever the shape, as the pixels of masks are.
-    form : str or form object, default="auto"
-        The kind of rule. ``"auto"`` is the one that the other arguments describe.
     response_method : {"predict_proba", "decision_function", "log_odds", "predict", "expected_grade"}, optional
         A record of where the scores come from.
     metric : str, optional

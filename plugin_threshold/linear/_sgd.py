@@ -40,14 +40,17 @@ class MetricSGDClassifier(LinearClassifier):
     method : {"running", "spade", "stamp"}, default="running"
         ``"running"`` takes any such metric, and usually does best. ``"spade"`` takes ``"q_mean"``, ``"h_mean"`` and
         ``"min(tpr, tnr)"``. ``"stamp"`` takes ratios of linear functions, such as F-beta and Jaccard.
+    pos_label : label, optional
+        The positive class. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
+
+    Other Parameters
+    ----------------
     step : float, default=1
         A factor on the size of all steps.
     batch_size : int, default=64
         The rows for each step.
     max_iter : int, optional
         The number of passes that :meth:`fit` makes. The default is enough to see 100,000 rows, and at most 200.
-    pos_label : label, optional
-        The positive class. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
     random_state : int, RandomState or None, default=0
         Seeds the order of the rows in :meth:`fit`.
     verbose : int, default=0

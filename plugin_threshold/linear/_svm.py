@@ -147,14 +147,17 @@ class StructuralSVM(LinearClassifier):
         None is the published method, whose best weights can all be zero when a class is rare. ``"balanced"`` makes the
         margins of both classes count alike. That avoids it, but can flag too much for F1. ``"auto"`` is None, and
         ``"balanced"`` where that collapses. A dict gives each class its own factor on the margins.
+    pos_label : label, optional
+        The positive class. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
+
+    Other Parameters
+    ----------------
     fit_intercept : bool, default=True
         Whether to add a constant feature, whose weight is penalised like the others.
     tol : float, default=0.001
         Stop when the objective is proved to be within this of its minimum.
     max_iter : int, default=500
         The most cutting planes to add. Reaching it gives a ``ConvergenceWarning``.
-    pos_label : label, optional
-        The positive class. The default is as for :class:`~plugin_threshold.ThresholdedClassifier`.
     verbose : int, default=0
         Above 0, write to standard error how far the work has come, every few seconds.
 

@@ -23,6 +23,9 @@ class MetricLayer(Stored, torch.nn.Module):
         in ``tp`` once ``pp`` and ``ap`` are fixed, as F-beta, MCC and kappa are and Jaccard is not.
     constraints : str or list of str, optional
         Bounds on such metrics, as in ``"recall >= 0.8"``. The true labels of each batch must meet them.
+
+    Other Parameters
+    ----------------
     solver : {"fast", "exact"}, default="fast"
         ``"fast"`` is iterative, and takes batches of up to 1,024 rows. ``"exact"`` solves a linear program,
         which is too slow for most training, and takes up to 64.
