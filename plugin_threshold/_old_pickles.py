@@ -47,7 +47,7 @@ _ADDED: dict[str, State] = {
         "direction": "higher",
         "cells": False,
         **dict.fromkeys(("max_labels", "costs", "segments", "shared_threshold", "label_axis")),
-        **dict.fromkeys(("metric_options", "constraints", "confidence", "positive_rate", "scale")),
+        **dict.fromkeys(("metric_options", "constraints", "confidence", "positive_rate", "estimated_rate", "scale")),
     },
     "LinearClassifier": {"verbose": 0},
     "OnlineThreshold": {"direction": None, "ignore_label": None, "label_axis": None, "_had_two_columns": False},

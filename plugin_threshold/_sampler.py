@@ -137,8 +137,9 @@ class LabelSampler(Stored):
         They stay the same until they are told. The array is empty when the budget is spent.
         """
         self._require_same_pool()
-        if not self._waiting():
-            self._draw_round()
+        asked = self._next_round()
+        if asked is not None:
+            self._rounds.append(asked)
         return np.array(self._waiting(), np.intp)
 
     def tell(self, rows: Any, labels: Any) -> None:
@@ -202,12 +203,12 @@ class LabelSampler(Stored):
         """List the rows that were asked for, and not told."""
         return [row for each in self._rounds for row in each.rows.tolist() if row not in self._labels]
 
-    def _draw_round(self) -> None:
-        """Add the next round, if the budget has room for one."""
+    def _next_round(self) -> "_Asked | None":
+        """Draw the next round, once all earlier rows are told and if the budget has room. This changes nothing."""
         taken = _indices(self._rounds)
         n_left = self._budget - len(taken)
-        if n_left <= 0 or any(each.is_fresh for each in self._rounds):
-            return
+        if self._waiting() or n_left <= 0 or any(each.is_fresh for each in self._rounds):
+            return None
         plan = self._plan()
         pool = self._pool(self._rounds, plan.task)
         random = np.random.default_rng([self._seed, len(self._rounds)])
@@ -227,7 +228,7 @@ class LabelSampler(Stored):
 
         # In this order, a round that is only partly labelled is still spread like the whole.
         indices = random.permutation(indices)
-        self._rounds.append(_Asked(rows_at(indices, pool, self._scores, plan.direction), indices, is_fresh))
+        return _Asked(rows_at(indices, pool, self._scores, plan.direction), indices, is_fresh)
 
     def _resume(self, rows: list[int], *, is_fresh: bool) -> None:
         """Add a round that an earlier sampler drew from the same scores."""

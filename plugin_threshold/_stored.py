@@ -16,6 +16,7 @@ PARTS = {
     "adversarial_loss": "_game.loss.AdversarialLoss",
     "asked": "_sampler._Asked",
     "axis": "_pictures.axis.Axis",
+    "batch": "_online.summary._Batch",
     "calibration": "_calibration.probabilities.Calibration",
     "call": "torch._weighted._Call",
     "constraint": "metrics._constraints.Constraint",

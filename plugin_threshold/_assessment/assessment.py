@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from .._evidence.findings import Estimate, Findings
 from .._evidence.intervals import evaluator_of, threshold_range
-from .._evidence.sentences import describe, judge
+from .._evidence.sentences import describe
 from .._evidence.table import metric_table
 from .._evidence.tuned import TunedRuleOnSample
+from .._evidence.verdict import judge
 from .._json import as_json_value, as_records
 from .._pictures.subgroups import SubgroupPicture, plot_subgroups, subgroup_picture
 from .._report.assessment import page_of_assessment
@@ -78,6 +79,7 @@ class Assessment(Stored):
     _subgroups: SubgroupPicture | None
     _reason: str
     _metric_name: str
+    _positive_rate: float | None
     _sentences: tuple[str, ...]
 
     def __init__(
@@ -143,6 +145,8 @@ class Assessment(Stored):
     def to_dict(self) -> dict[str, Any]:
         """Return the findings and the default table as plain JSON values. A number that is not finite is None."""
         fields = {name: getattr(self, name) for name in _IN_DICT}
+        if self._positive_rate is not None:
+            fields["positive_rate"] = self._positive_rate
         return as_json_value(fields | {"table": as_records(self._default_table), "metric": self._metric_name})
 
     def plot(self, metric: MetricLike | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -218,5 +222,6 @@ def conclusions(tuned: TunedRuleOnSample, findings: Findings, level: float) -> S
         "_subgroups": subgroup_picture(tuned, findings, level),
         "_reason": reason,
         "_metric_name": tuned.metric_name,
+        "_positive_rate": tuned.plan.task.positive_rate,
         "_sentences": sentences.lines(),
     }

@@ -124,6 +124,7 @@ def check_drift(
             tuned = _tune_on_labelled_rows(inputs, options, new_score)
         else:
             tuned = _given_rule_on_labelled_rows(rule, inputs, options)
+        _require_one_score_per_row(tuned.sample)
         _read_new_scores(new_score)
         new_scores = tuned.rule._read_scores(new_score).scores
     return drift_of(replace(tuned, warnings=(*noted, *tuned.warnings)), new_scores, level, random_state)
@@ -171,11 +172,7 @@ def drift_of(tuned: TunedRuleOnSample, new_scores: Array, level: float, random_s
     _require_two_classes(sample.task, tuned.rule)
     _require_enough_rows(sample, n_new)
     _require_weights(tuned)
-    if sample.has_missed or sample.task.has_cells:
-        raise ValueError(
-            "The check for drift compares one finite score for each row. Leave out the labelled rows that the model "
-            "missed, as the new ones are. Flatten any cells, and pass the number of each one's row as groups."
-        )
+    _require_one_score_per_row(sample)
 
     # Fit the new scores as a mixture of the two classes.
     old_rate = float(np.average(sample.truth, weights=sample.weight))
@@ -288,6 +285,14 @@ def _require_two_classes(task: Task, rule: DecisionRule | None = None) -> None:
     raise ValueError(f"The check for drift follows one positive rate of two classes, so it cannot serve {refusal}")
 
 
+def _require_one_score_per_row(sample: Sample) -> None:
+    if sample.has_missed or sample.task.has_cells:
+        raise ValueError(
+            "The check for drift compares one finite score for each row. Leave out the labelled rows that the model "
+            "missed, as the new ones are. Flatten any cells, and pass the number of each one's row as groups."
+        )
+
+
 def _require_enough_rows(sample: Sample, n_new: int) -> None:
     """Refuse new or labelled rows that are too few to show a change."""
     if n_new < _FEWEST_NEW_ROWS:
@@ -387,8 +392,9 @@ def _retune(
     rule = copy.copy(old_rule)
     rule.threshold = found.threshold
     record_goal(rule, plan)
+    rule.estimated_rate = float(np.average(now.truth, weights=now.weight))
     if old_rule.positive_rate is not None:
-        rule.positive_rate = float(np.average(now.truth, weights=now.weight))
+        rule.positive_rate = rule.estimated_rate
     if np.array_equal(rule._on(now), old_rule._on(now)):
         return None
     return rule, mean_value(plan.metric, now, cross_decisions(now, plan, rule, random))

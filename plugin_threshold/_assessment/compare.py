@@ -117,6 +117,8 @@ class Comparison(Stored):
     def to_dict(self) -> dict[str, Any]:
         """Return the findings and the table as plain JSON values. A number that is not finite is None."""
         fields = {name: getattr(self, name) for name in ("best", "clearly_best", "metric", "level", "warnings")}
+        if self._positive_rate is not None:
+            fields["positive_rate"] = self._positive_rate
         return as_json_value(fields | {"table": as_records(self.table())})
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

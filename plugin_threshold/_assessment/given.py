@@ -107,7 +107,7 @@ def assess_rule(
     )
     subgroups, inputs, options = read_subgroups(by, inputs, options)
     with noting_warnings() as noted:
-        rule, sample, plan = read_for_rule(rule, inputs, options)
+        rule, sample, plan = read_for_rule(rule, inputs, options, has_population=population is not None)
         if population is not None:
             population = read_population(population, sample, plan)
     tuned = given_rule_on_sample(rule, sample, plan, baseline_threshold, noted, population)
@@ -126,7 +126,7 @@ def given_rule_on_sample(
     if len(sample) < 2:
         raise ValueError(f"A rule cannot be judged on {len(sample)} rows that count. Collect more labelled rows.")
     with noting_warnings() as noted:
-        rule._require_scale(sample.scored().scores)
+        rule._require_scale(sample.scores, has_missed=sample.has_missed)
     plan = verify_function(sample, plan, rule)
     warnings = (*warnings, *noted)
     if population is None:
@@ -155,4 +155,13 @@ def result_on(rule: DecisionRule, sample: Sample, plan: Plan) -> ThresholdResult
     if rule._form.is_single:
         counts = total(counts)
     value = value_of(rule, sample, plan.metric)
-    return ThresholdResult(rule, value, counts, search=NOT_TUNED, exact=False, converged=True, n_iter=0)
+    return ThresholdResult(
+        rule,
+        value,
+        counts,
+        search=NOT_TUNED,
+        exact=False,
+        converged=True,
+        n_iter=0,
+        _judged_by=plan.users_metric.full_name,
+    )

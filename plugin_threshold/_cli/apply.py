@@ -137,11 +137,9 @@ class _Decider:
         scores, has_missed = self._rule._read_scores(columns)
         try:
             with in_terms_of_flags():
-                self._rule._require_scale(scores[np.isfinite(scores)] if has_missed else scores)
+                self._rule._require_scale(scores, has_missed=has_missed)
         except RowError as error:
             checked = np.flatnonzero(~missing)
-            if has_missed:
-                checked = checked[np.isfinite(scores)]
             row_in_file = chunk.rows[checked[error.row]]
             raise ValueError(
                 f"In {self._readers[0].column.file}: {error.after_rows(row_in_file - error.row)}"

@@ -17,7 +17,7 @@ from ..metrics._metric import Metric
 from .estimates import subgroups_as_fields, subgroups_as_text, table_as_text
 from .messages import in_terms_of_flags
 from .options import check_flags, constraints_of, goal_arguments, metric_of, pos_label_of
-from .results import as_json, rate_as_field, result_files
+from .results import as_json, result_files
 from .rows import Rows, read_population_file, read_rows, read_scores
 from .saved_rule import check_segment_flag
 
@@ -75,18 +75,19 @@ def _assess(arguments: Namespace) -> int:
                 report_file.write_text(assessment.to_html(rows.source), encoding="utf-8")
 
     if arguments.json:
-        print(
-            as_json(
-                fields_of_assessment(assessment, rows) | rate_as_field(arguments.positive_rate or rule.positive_rate)
-            )
-        )
+        print(as_json(fields_of_assessment(assessment, rows)))
     else:
-        print(f"{assessment.verdict.capitalize()}. {assessment._reason}\n{assessment}\n")
+        print(f"{with_verdict(assessment)}\n")
         print(table_as_text(assessment))
         if rows.by is not None:
             print(f"\n{subgroups_as_text(assessment, rows)}")
     is_bad = assessment.verdict == "bad" or "missed" in assessment.targets.values()
     return RULE_IS_BAD if is_bad else 0
+
+
+def with_verdict(assessment: Assessment) -> str:
+    """Give an assessment's sentences, after its verdict and the reason for that."""
+    return f"{assessment.verdict.capitalize()}. {assessment._reason}\n{assessment}"
 
 
 def fields_of_assessment(assessment: Assessment, rows: Rows) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from .._assessment.compare import compare_models
 from .messages import in_terms_of_flags
 from .options import check_flags, tuning_arguments
-from .results import as_json, rate_as_field, result_files
+from .results import as_json, result_files
 from .rows import read_rows
 
 
@@ -23,6 +23,6 @@ def run(arguments: Namespace) -> None:
             comparison.results[comparison.best].rule.save(rule_file)
 
     if arguments.json:
-        print(as_json(comparison.to_dict() | rows.counts() | rate_as_field(arguments.positive_rate)))
+        print(as_json(comparison.to_dict() | rows.counts()))
     else:
         print(comparison)

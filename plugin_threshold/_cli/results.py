@@ -26,11 +26,6 @@ def result_files(arguments: Namespace) -> Iterator[list[Path | None]]:
         ]
 
 
-def rate_as_field(positive_rate: float | None) -> dict[str, float]:
-    """Give any positive rate that the figures are for, as a field of a JSON object."""
-    return {} if positive_rate is None else {"positive_rate": positive_rate}
-
-
 def as_json(fields: dict[str, Any]) -> str:
     """Write strict JSON, which has null for a number that is undefined or infinite."""
     return json.dumps(as_json_value(fields), allow_nan=False)

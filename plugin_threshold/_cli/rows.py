@@ -274,9 +274,10 @@ def _open_tables(arguments: Namespace, stack: ExitStack) -> list[Table]:
         # Only the file of labels has the rows that the model missed.
         by_preference = tables[::-1] if arguments.missing == "never" else tables
         for role, asked in further.items():
-            next((table for table in by_preference if Header(table.header).has(asked[0])), tables[0]).choose(
-                {role: asked}
-            )
+            holders = [table for table in by_preference if Header(table.header).has(asked[0])]
+            # Where neither file has the column, the first says so.
+            holder = holders[0] if holders else tables[0]
+            holder.choose({role: asked})
     require_workbook(options.sheet, *tables)
     return tables
 

@@ -1,6 +1,5 @@
 """``sample``: write the next rows to label and, when the budget is spent, give the rule."""
 
-import copy
 import os
 from argparse import Namespace
 from itertools import groupby
@@ -15,7 +14,7 @@ from .._sampler import LabelSampler, checksum_of
 from .._types import Array
 from ..metrics._constraints import read_constraints
 from .arguments import reading_options
-from .assess import fields_of_assessment
+from .assess import fields_of_assessment, with_verdict
 from .messages import counted, in_terms_of_flags, quote, say
 from .options import metric_of
 from .overwriting import check_results, check_to_label
@@ -121,11 +120,13 @@ def _resume(sampler: LabelSampler, filled: Filled, file: str) -> None:
 
 def _draw_again(sampler: LabelSampler, left: list[Ticket], in_file: set[int]) -> list[int] | None:
     """Give all the rows of the next round, of which only some are `left`. None if it now comes out differently."""
-    if sampler._waiting():
+    asked = sampler._next_round()
+    if asked is None:
         return None
-    rows = copy.deepcopy(sampler).ask().tolist()
-    is_the_same = all(len(rows) == ticket.size for ticket in left) and in_file & {*rows} == {each.row for each in left}
-    return list(rows) if is_the_same else None
+    rows: list[int] = asked.rows.tolist()
+    has_same_size = all(len(rows) == ticket.size for ticket in left)
+    has_same_rows = in_file.intersection(rows) == {ticket.row for ticket in left}
+    return rows if has_same_size and has_same_rows else None
 
 
 def _tickets_of(sampler: LabelSampler) -> list[Ticket]:
@@ -201,4 +202,4 @@ def _finish(sampler: LabelSampler, pool: Rows, arguments: Namespace) -> None:
         progress = {"finished": True, "n_labelled": len(sampler.labels)}
         print(as_json(progress | fields_of_assessment(assessment, pool)))
     else:
-        print(f"{assessment.verdict.capitalize()}. {assessment._reason}\n{assessment}")
+        print(with_verdict(assessment))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counts.confusion import total
-from .._evidence.sentences import show_level
+from .._evidence.sentences import on_positive_rate, show_level
 from .._evidence.tuned import rule_on_population
 from .._inputs.options import Options
 from .._population.population import read_population
@@ -23,7 +23,6 @@ from ..forms._words import rounded
 from ..metrics._constraints import Constraint
 from .conditions import rule_in_columns
 from .messages import counted
-from .results import rate_as_field
 from .rows import Rows
 
 
@@ -62,7 +61,9 @@ class Summary:
     def as_fields(self) -> dict[str, Any]:
         """Give the result, and what only the file can add to it, as the fields of one JSON object."""
         fields = self.result.to_dict() | self._fields_of_rule(self.rule, self.result.value)
-        fields |= self.rows.counts() | rate_as_field(self.rule.positive_rate)
+        fields |= self.rows.counts()
+        if self.rule.positive_rate is not None:
+            fields["positive_rate"] = self.rule.positive_rate
         if self.population is not None:
             fields["n_population"] = len(self.population)
         fields["default"] = None
@@ -93,10 +94,10 @@ class Summary:
 
     def _fields_of_rule(self, rule: DecisionRule, value: float) -> dict[str, Any]:
         """Give a rule's threshold, its value and what it reaches of each target, for JSON."""
-        fields = {"threshold": rule._fields()["threshold"], "value": None if np.isnan(value) else value}
-        for constraint, reached, _ in self._check_targets(rule):
-            finite = np.where(np.isfinite(reached), reached, np.array(None))
-            fields.setdefault("targets", {})[constraint.written.strip()] = finite.tolist()
+        fields = {"threshold": rule.threshold, "value": value}
+        targets = {each.constraint.written.strip(): each.value for each in self._check_targets(rule)}
+        if targets:
+            fields["targets"] = targets
         return fields
 
     def _check_targets(self, rule: DecisionRule) -> Iterator[_Reached]:
@@ -130,7 +131,7 @@ class Summary:
         """Say which positive rate the rows are weighted to, and which they have."""
         labels = self.rows.labels.for_task(self.rule._task)
         own_rate = np.average(labels.truth, weights=self.rows.weight)
-        return f"All figures are for a positive rate of {show_level(rate)}. These rows have {100 * own_rate:.3g}%."
+        return f"{on_positive_rate(rate).strip()} These rows have {100 * own_rate:.3g}%."
 
     def _describe_value(self, metric_name: str) -> str:
         """Say what the rule reaches, and how it was found."""
@@ -148,7 +149,7 @@ class Summary:
                 constraint.written.strip() for constraint in self.plan.objective.constraints
             )
         if self.rule.confidence is not None:
-            quality += f", at {100 * self.rule.confidence:g}% confidence"
+            quality += f", at {show_level(self.rule.confidence)} confidence"
         return f"{metric_name} = {self.result.value:.6g} on these {counted(self.rows.n_rows, 'row')}, {quality}."
 
     def _describe_counts(self) -> str:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._inputs.ignored import with_column_classes
 from .._inputs.labels import Labels, Task
 from .._inputs.names import class_key, labels_named
 from .._inputs.options import Options
-from .._inputs.scores import label_is_taken, with_unseen_classes
+from .._inputs.scores import label_is_taken
+from .._inputs.unseen import with_named_classes, with_unseen_classes
 from .._rule.rule import DecisionRule
 from .._tuning.read import read_task
 from .._types import Array
@@ -123,8 +123,7 @@ def _read_several_classes(
     frame = pa.table([reader.values for reader in scores], names=names)
     ignored = None if arguments.ignore_label is None else class_key(arguments.ignore_label)
     with in_terms_of_flags():
-        task, truth = with_unseen_classes(Task("multiclass", classes), truth, frame)
-        task, truth = with_column_classes(task, truth, frame, ignored)
+        task, truth = with_unseen_classes(Task("multiclass", classes), truth, frame, ignored)
     if len(names) == len(task.classes) - 1:
         raise ValueError(
             f"--score needs a column for each of {quote_all(task.classes.tolist())}, but it names {len(names)}: "
@@ -153,7 +152,7 @@ def _read_classes_and_none(
     # The columns may show classes that no row has.
     frame = pa.table([reader.values for reader in scores], names=names)
     with in_terms_of_flags():
-        of_columns, _ = with_unseen_classes(Task("multiclass", scored), np.arange(len(scored)), frame)
+        of_columns, _ = with_named_classes(Task("multiclass", scored), np.arange(len(scored)), frame)
         has_column = labels_named([str(none)], names) or none in of_columns.classes.tolist()
         if has_column:
             raise label_is_taken(none)

@@ -49,7 +49,7 @@ class Seal(NamedTuple):
     def write(self, ticket: Ticket) -> str:
         """Spell a ticket. It starts with a letter, so that no spreadsheet takes it for a date."""
         start = f"r{ticket.row + 1}-{ticket.round}{'g' if ticket.is_fresh else ''}-{ticket.size}"
-        sealed = start + self.target * ticket.is_fresh
+        sealed = start + self.target if ticket.is_fresh else start
         return f"{start}-{zlib.crc32(sealed.encode(), self.scores):08x}"
 
     def read(self, cell: str) -> tuple[Ticket | None, bool]:

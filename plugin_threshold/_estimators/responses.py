@@ -41,11 +41,10 @@ def response_method_of(model: Any, wanted: str, *, graded: bool = False) -> str:
                 _refuse_pairwise_scores(model)
             return method
     lacking = {"auto": " or ".join(_METHODS), "log_odds": "predict_proba"}.get(wanted, wanted)
+    for_regressor = " A regressor goes with form='grades'." if predicts_numbers(model) else ""
     raise ValueError(
         f"{type(model).__name__} has no {lacking}, so it gives no such scores to threshold. "
-        "Choose another response_method or model, or use CostWeightedClassifier, which needs no scores."
-        + " A regressor goes with form='grades'."
-        * predicts_numbers(model)
+        f"Choose another response_method or model, or use CostWeightedClassifier, which needs no scores.{for_regressor}"
     )
 
 

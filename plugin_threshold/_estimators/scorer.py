@@ -59,9 +59,10 @@ def threshold_scorer(metric: MetricLike = "f1", *, constraints: ConstraintsLike 
     stray = next((name for name in options if name not in _OPTIONS), None)
     if stray:
         raise TypeError(f"threshold_scorer has no option {stray!r}.{did_you_mean(stray, _OPTIONS)}")
-    return ThresholdScorer(
-        {"metric": metric, **({} if constraints is None else {"constraints": constraints}), **options}
-    )
+    goal: dict[str, Any] = {"metric": metric}
+    if constraints is not None:
+        goal["constraints"] = constraints
+    return ThresholdScorer(goal | options)
 
 
 class ThresholdScorer(Stored):
@@ -74,10 +75,9 @@ class ThresholdScorer(Stored):
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the value of a fitted model on labelled rows."""
+        tuner = ThresholdedClassifier(FrozenEstimator(estimator), **self.options)
         try:
-            return (
-                ThresholdedClassifier(FrozenEstimator(estimator), **self.options).fit(X, y, sample_weight).best_score_
-            )
+            return tuner.fit(X, y, sample_weight).best_score_
         except InfeasibleError as error:
             warn(f"This model scores minus infinity. {error}")
             return -math.inf

@@ -384,7 +384,7 @@ class ThresholdedClassifier(Wrapper):
         twin._fitted_with = vars(options_for(rule, Options(**self._fitted_with)))
         twin._warnings = ()
         twin.result_ = ThresholdResult(rule, math.nan, Confusion(*[math.nan] * 4), NOT_TUNED, False, True, 0)
-        plan = twin._tuned_plan()
+        plan = twin._plan_for_kept_rows()
 
         # The held-out rows serve only a rule with their own segments.
         has_same_segments = np.array_equal(rule.segments, self.rule_.segments)
@@ -414,7 +414,7 @@ class ThresholdedClassifier(Wrapper):
         """
         check_is_fitted(self)
         check_rows_or_none(X, y, sample_weight=sample_weight)
-        task = self._task_to_judge(self._tuned_plan())
+        task = self._task_to_judge(self._plan_for_kept_rows() if X is None else self._tuned_plan())
         if X is None:
             sample = open_kept(task, self._held_out).sample
         else:
@@ -451,6 +451,13 @@ class ThresholdedClassifier(Wrapper):
     def _tuned_plan(self) -> Plan:
         return make_plan(self.rule_._task, Options(**self._fitted_with), tunes=self.result_.search != NOT_TUNED)
 
+    def _plan_for_kept_rows(self) -> Plan:
+        """Make the plan that judges the rule on the rows of `fit`. After drift, those stand for the new rate."""
+        plan = self._tuned_plan()
+        if self.rule_.estimated_rate is None:
+            return plan
+        return make_plan(self.rule_._task, replace(plan.options, positive_rate=self.rule_.estimated_rate), tunes=False)
+
     def _task_to_judge(self, plan: Plan) -> Task:
         """Give the rule's task, with the options that say how rows are counted."""
         return replace(self.rule_._task, ignore_label=plan.task.ignore_label, positive_rate=plan.task.positive_rate)
@@ -470,7 +477,7 @@ class ThresholdedClassifier(Wrapper):
     def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None, by: Any = None) -> TunedRuleOnSample:
         """Return the fitted rule on given rows, or else on the held-out rows that were kept."""
         check_rows_or_none(X, y, sample_weight=sample_weight, groups=groups, by=by)
-        plan = self._tuned_plan()
+        plan = self._plan_for_kept_rows() if X is None else self._tuned_plan()
         task = self._task_to_judge(plan)
         subgroups, inputs, _ = read_subgroups(by, Inputs(y, None, sample_weight, groups), Options())
         with noting_warnings() as noted:

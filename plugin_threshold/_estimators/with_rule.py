@@ -21,6 +21,8 @@ _HIGHEST_PROBABILITY = 1.001
 
 def rule_in_place_of(own: DecisionRule, given: Any, *, is_turned: bool) -> DecisionRule:
     """Check that a rule, or bare thresholds in the units of `threshold_`, can decide the scores that `own` does."""
+    if isinstance(given, bool):
+        raise TypeError(f"with_rule takes a rule or a threshold; got {given}.")
     is_bare = np.asarray(given).dtype.kind in "iuf"
     if is_bare:
         rule = _with_thresholds(own._mirrored() if is_turned else own, given)

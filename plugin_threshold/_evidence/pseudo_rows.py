@@ -87,6 +87,11 @@ class PseudoRows:
 
         # The row is a positive of its class, so the decision "no" is the wrong one.
         wrong, right, undecided = self._masses(as_rival)[1, :, which] * self._weight_of_classes[true]
+        n_rows = self._rows_per_unit[true]
+        most_rows = self._most_rows_per_decision(decided)
+        right = right * n_rows
+        wrong = wrong * np.minimum(n_rows, most_rows[other])
+        undecided = undecided * np.minimum(n_rows, most_rows[UNDECIDED])
         total_cost = right * costs[true, true] + wrong * costs[true, other]
 
         is_true = true[:, None] == classes
@@ -104,7 +109,7 @@ class PseudoRows:
         # Each has one label. The wrong row is given another.
         counts = Confusion(*np.array([[1.0, 0, 0, n_labels - 1], [0, 1, 1, max(n_labels - 2, 0)]]).T)
         wrong, right, _ = self._masses(as_rival)[1, :, which]  # as for a positive
-        instances_per_unit = _mean_size(self.sample.units()[self.sample.instance_starts()])
+        instances_per_unit = _mean_size(self._units[self.sample.instance_starts()])
         return counts, np.column_stack([right, wrong]) * (self._weight_of_row * instances_per_unit)
 
     def none(self) -> "PseudoRows":
@@ -139,16 +144,36 @@ class PseudoRows:
         return takes_rows / (counts.ap + self.sample.weights().mean())
 
     def _weights(self, decided: Matrix) -> Array:
-        """Give the weight of a pseudo-row by class, by decision and by part. The last two axes may have length 1."""
+        """Give the weight of a pseudo-row by class, by decision and by part. The last axis may have length 1."""
         sample = self.sample
+        most_rows = self._most_rows_per_decision(decided)
         if sample.task.kind == "multiclass":
-            rest = np.full(len(sample.task.classes), self._weight_of_unit)
-            return np.array([rest, self._weight_of_classes])[:, None]
-        rows_per_unit = self._rows_per_unit[:, None, None]
+            # A class is judged against the rest, and "no" stands for any other class.
+            most_rows = np.stack(np.broadcast_arrays(np.inf, most_rows[:UNDECIDED], most_rows[UNDECIDED]))
+            of_the_rest = self._weight_of_row * np.minimum(_mean_size(self._units), most_rows)
+            return np.array([of_the_rest, self._weight_of_classes * np.minimum(self._rows_per_unit, most_rows)])
+        n_rows = np.minimum(self._rows_per_unit[:, None], most_rows)[:, :, None]
         if sample.task.kind == "multilabel" or sample.weight is None:
             n_segments = 1 if sample.task.segments is None else len(sample.task.segments)
-            return rows_per_unit * np.full(n_segments, self._weight_of_row)
-        return rows_per_unit * self._row_weights_of_two_classes(decided)
+            return n_rows * np.full(n_segments, self._weight_of_row)
+        return n_rows * self._row_weights_of_two_classes(decided)
+
+    def _most_rows_per_decision(self, decided: Matrix) -> Array:
+        """Say how many rows of one group could get each decision: no and yes, or each class, and last undecided.
+
+        A rule that flags a few pixels of every image does not flag all of the next one. So it is the most that any
+        group has, or as many as a group has of the rarest class.
+        """
+        n_decisions = len(self._rows_per_unit) + 1
+        if not self._has_groups:
+            return np.ones(n_decisions)
+        if self.sample.task.kind == "multilabel":
+            most_flagged = np.bincount(self._unit_and_label(decided)).max(initial=0)
+            most = np.array([np.inf, most_flagged, 0])
+        else:
+            codes = decided.astype(np.intp) % n_decisions
+            most = self._count_in_units(codes, n_decisions).max(axis=0)
+        return np.maximum(most, self._rows_per_unit.min())
 
     def _row_weights_of_two_classes(self, decided: Array) -> Array:
         """Give the weight that a row would have, by class, by decision and by segment."""
@@ -168,34 +193,52 @@ class PseudoRows:
         of_any_class = np.where(with_decision > 0, with_decision, in_segment)
         return np.maximum(of_own_class, class_factors[:, None, None] * of_any_class)
 
+    def _count_in_units(self, codes: Array, n_codes: int) -> Array:
+        """Count the rows that have each code in each group, in shape (n_groups, n_codes)."""
+        n_units = self._units.max() + 1
+        return np.bincount(self._units * n_codes + codes, minlength=n_units * n_codes).reshape(n_units, n_codes)
+
+    def _unit_and_label(self, marked: Matrix) -> Array:
+        """Give each marked cell of a label matrix one number for its group and its label."""
+        rows, labels = marked.nonzero()
+        return self._units[rows] * len(self.sample.task.classes) + labels
+
+    @cached_property
+    def _units(self) -> Array:
+        return self.sample.units()
+
+    @cached_property
+    def _has_groups(self) -> bool:
+        """Whether some rows belong together, as a group or as repeats of one example."""
+        return bool(self._units.max() + 1 < len(self.sample))
+
     @cached_property
     def _rows_per_unit(self) -> Array:
-        """How many negatives, and how many positives, a group has if it has any. They may all share one outcome."""
+        """How many rows of each class a group has if it has any. They may all share one outcome.
+
+        For a label matrix, the classes are a label's negatives and its positives.
+        """
         sample = self.sample
-        units = sample.units()
-        if units.max() + 1 == len(sample):
-            return np.ones(2)
-        if sample.task.kind == "binary":
-            return np.array([_mean_size(units[~sample.truth]), _mean_size(units[sample.truth])])
-        rows, labels = sample.truth.nonzero()
-        return np.array([_mean_size(units), _mean_size(units[rows] * len(sample.task.classes) + labels)])
+        is_matrix = sample.task.kind == "multilabel"
+        n_classes = 2 if is_matrix else len(sample.task.classes)
+        if not self._has_groups:
+            return np.ones(n_classes)
+        if is_matrix:
+            return np.array([_mean_size(self._units), _mean_size(self._unit_and_label(sample.truth))])
+        counts = self._count_in_units(sample.truth, n_classes)
+        return counts.sum(axis=0).clip(1) / np.count_nonzero(counts, axis=0).clip(1)
 
     @cached_property
     def _weight_of_row(self) -> float:
         return 1.0 if self.sample.weight is None else _heavy_weight(self.sample.weight)
 
     @cached_property
-    def _weight_of_unit(self) -> float:
-        """The weight of a pseudo-row, or of a group of them, whatever its labels."""
-        return self._weight_of_row * _mean_size(self.sample.units())
-
-    @cached_property
     def _weight_of_classes(self) -> Array:
-        """The same for each of several classes, which may each have a weight of their own."""
+        """The weight of a pseudo-row of each of several classes, which may each have a weight of their own."""
         sample = self.sample
-        weights = np.full(len(sample.task.classes), self._weight_of_unit)
+        weights = np.full(len(sample.task.classes), self._weight_of_row)
         if sample.weight is not None and not sample.has_amounts():
-            weights[sample.truth] = sample.weight * _mean_size(sample.units())
+            weights[sample.truth] = sample.weight
         return weights
 
     @cached_property

@@ -1,7 +1,7 @@
 """An assessment in words, for readers who are not statisticians."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from .._tuning.tune import value_of
 from ..metrics._averaged_metric import AveragedMetric
 from ..metrics._metric import Metric
 from ..metrics._properties import is_total
-from .findings import Estimate, Findings, Target, Verdict, is_on_target
+from .findings import Estimate, Findings, Target, is_on_target
 from .tuned import TunedRuleOnSample
 
 # Below this many rows of the rarer class, the intervals' coverage has not been shown.
@@ -84,7 +84,11 @@ def _on_estimate(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> 
 
 def on_positive_rate(rate: float | None) -> str:
     """Add a sentence on any rate that the classes were weighted to."""
-    return "" if rate is None else f" All figures are for a positive rate of {show_level(rate)}."
+    if rate is None:
+        return ""
+    # An estimated rate has many digits. Three of the smaller class's share are enough.
+    smaller = float(f"{min(rate, 1 - rate):.3g}")
+    return f" All figures are for a positive rate of {show_level(smaller if rate < 0.5 else 1 - smaller)}."
 
 
 def _on_population(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> str:
@@ -144,43 +148,56 @@ def _on_other_samples(tuned: TunedRuleOnSample, findings: Findings) -> list[str]
 
 def on_target(tuned: TunedRuleOnSample, target: Target, level: float) -> str:
     """Say how a target fares."""
-    task = tuned.plan.task
     metric = tuned.targets[target.number]
     text = metric.constraint.text
-    is_on_subgroups = tuned.is_on_subgroups(target.number)
-    where = ""
-    if target.label is not None and is_on_subgroups:
-        where = f" for {name_subgroup(tuned, target.label)}, the weakest"
-    elif target.label is not None:
-        where = f" for {task.describe_label(target.label)}"
-        if len(metric.constraint.labels or task.classes) > 1:
-            where += ", the weakest"
-    if math.isnan(target.estimate.value) and tuned.has_only_flagged_rows:
-        return f"The target {text} cannot be judged without rows that the rule does not flag."
-    if math.isnan(target.estimate.value) and tuned.has_gaps:
-        return f"The target {text} cannot be judged without labels at all scores."
-    if math.isnan(target.estimate.value) and is_on_subgroups:
-        return f"The target {text} cannot be judged, because too few subgroups have the rows that its metric needs."
     if math.isnan(target.estimate.value):
-        return f"The target {text} cannot be judged{where}, because its metric is undefined on these rows."
+        return f"The target {text} cannot be judged{_why_unknown(tuned, target)}."
 
-    expected = about(target.estimate, level, where if is_on_subgroups else per_rows(tuned, metric) + where)
+    unit = "" if tuned.is_on_subgroups(target.number) else per_rows(tuned, metric)
+    expected = about(target.estimate, level, unit + _for_weakest(tuned, target))
     if target.status == "missed":
         return f"The target {text} is missed: expect {expected}."
+    return f"For the target {text}, expect {expected}. {_outlook(tuned, target)}"
+
+
+def _for_weakest(tuned: TunedRuleOnSample, target: Target) -> str:
+    """Name the label or subgroup that a target on each of them is judged by."""
+    if target.label is None:
+        return ""
+    if tuned.is_on_subgroups(target.number):
+        return f" for {name_subgroup(tuned, target.label)}, the weakest"
+    task = tuned.plan.task
+    bound_labels = tuned.targets[target.number].constraint.labels or task.classes
+    weakest = ", the weakest" if len(bound_labels) > 1 else ""
+    return f" for {task.describe_label(target.label)}{weakest}"
+
+
+def _why_unknown(tuned: TunedRuleOnSample, target: Target) -> str:
+    """End the sentence on a target that has no estimate."""
+    if tuned.has_only_flagged_rows:
+        return " without rows that the rule does not flag"
+    if tuned.has_gaps:
+        return " without labels at all scores"
+    if tuned.is_on_subgroups(target.number):
+        return ", because too few subgroups have the rows that its metric needs"
+    return f"{_for_weakest(tuned, target)}, because its metric is undefined on these rows"
+
+
+def _outlook(tuned: TunedRuleOnSample, target: Target) -> str:
+    """Say whether a target that is not missed will hold."""
     if target.status == "met":
-        outlook = "It is met."
-    elif target.lacking:
+        return "It is met."
+    if target.lacking:
         names = [str(tuned.subgroup_names[index]) for index in target.lacking]
-        outlook = f"It may or may not be met, since the rows of {listed(names)} cannot tell."
-    elif tuned.confidence is not None and not is_on_subgroups:
-        outlook = f"It is guaranteed with {show_level(tuned.confidence)} confidence."
-    elif holds_on_average(tuned, target):
-        outlook = "It is on target on average, so it may or may not be met."
-    elif metric.constraint.across and tuned.absent_segments and not is_on_subgroups:
-        outlook = f"It may or may not be met, since there are no rows of {listed(tuned.absent_segments)}."
-    else:
-        outlook = "It may or may not be met."
-    return f"For the target {text}, expect {expected}. {outlook}"
+        return f"It may or may not be met, since the rows of {listed(names)} cannot tell."
+    if tuned.confidence is not None and tuned.is_guaranteed(target.number):
+        return f"It is guaranteed with {show_level(tuned.confidence)} confidence."
+    if holds_on_average(tuned, target):
+        return "It is on target on average, so it may or may not be met."
+    is_on_segments = tuned.targets[target.number].constraint.across and not tuned.is_on_subgroups(target.number)
+    if is_on_segments and tuned.absent_segments:
+        return f"It may or may not be met, since there are no rows of {listed(tuned.absent_segments)}."
+    return "It may or may not be met."
 
 
 def holds_on_average(tuned: TunedRuleOnSample, target: Target) -> bool:
@@ -221,7 +238,7 @@ def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float) -> str 
         how = either(" Pass baseline_threshold to assess_threshold to compare.", "")
         return f"No gain is reported, because the model's own threshold is unknown.{how}"
     show = formatter(findings.estimate)
-    untuned = _name_baseline(tuned)
+    untuned = name_untuned(tuned)
     gives = f"{untuned} gives {show(findings.baseline)}"
 
     # In these cases the gain is not what matters.
@@ -255,7 +272,8 @@ def _on_gain(tuned: TunedRuleOnSample, findings: Findings, level: float) -> str 
     return f"{subject} did not clearly help: {gives}, and the difference may be chance ({interval})."
 
 
-def _name_baseline(tuned: TunedRuleOnSample) -> str:
+def name_untuned(tuned: TunedRuleOnSample) -> str:
+    """Name what the rule is compared with, for a sentence."""
     if tuned.baseline is None:
         return "the model's own threshold"
     return name_baseline(tuned.baseline, tuned.sample.scores)
@@ -267,61 +285,9 @@ def _on_trade(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     was, now, index = findings.trade
     return [
         f"The rule gives up some accuracy for {tuned.metric_name}: expect an accuracy of {now:.3f}, where "
-        f"{_name_baseline(tuned)} gives {was:.3f}. The metric counts some errors more than others. So the rule makes "
+        f"{name_untuned(tuned)} gives {was:.3f}. The metric counts some errors more than others. So the rule makes "
         f"more errors in all, to make fewer on classes such as {tuned.plan.task.classes.tolist()[index]!r}."
     ]
-
-
-def judge(tuned: TunedRuleOnSample, findings: Findings, statuses: Collection[str]) -> tuple[Verdict, str]:
-    """Give the verdict and its main reason, from the status of each target."""
-    # A baseline that misses a target is no alternative, however good its metric.
-    if findings.baseline_meets_constraints and not findings.is_one_sided:
-        gain = findings.gain
-    else:
-        gain = None
-    is_worse = gain is not None and gain.high < 0
-    untuned = _name_baseline(tuned)
-    a_target = "its target" if len(statuses) == 1 else "one of its targets"
-
-    if "missed" in statuses:
-        return "bad", f"The rule misses {a_target}."
-    if findings.loses_to_constant:
-        return "bad", "The rule does worse than ignoring the scores."
-    if is_worse and not statuses:
-        return "bad", f"The rule does worse than {untuned}."
-
-    if tuned.has_only_flagged_rows and _is_partly_unknown(findings):
-        return "doubtful", "Recall cannot be told from these rows, since the rule says no to none of them."
-    if tuned.has_gaps and _is_partly_unknown(findings):
-        return "doubtful", "Not all of the goal can be told, since some scores have no labels."
-    if findings.n_rare < ENOUGH_RARE_ROWS:
-        return "doubtful", "There are too few rows to judge the rule."
-    if findings.n_unknown_parts:
-        return "doubtful", f"The metric is unknown for some {_name_parts(tuned)}, which are rare or never predicted."
-    if not findings.beats_constant:
-        return "doubtful", "The rule is not clearly better than ignoring the scores."
-    if findings.is_one_sided and not statuses:
-        return "doubtful", "One kind of error is not enough to judge the rule."
-    if tuned.warnings:
-        return "doubtful", "The rule comes with a warning, so check that first."
-    n_unclear = sum(status == "unclear" and not tuned.is_guaranteed(number) for number, status in enumerate(statuses))
-    if n_unclear > sum(holds_on_average(tuned, target) for target in findings.targets):
-        return "doubtful", f"The rule may or may not meet {a_target}."
-    if is_worse:
-        return "doubtful", f"The rule meets its targets, but {untuned} does better."
-
-    if n_unclear:
-        return "good", f"The rule is on target on average. To be sure of a target, tune with {argument('confidence')}."
-    if statuses:
-        targets = "its target" if len(statuses) == 1 else "all its targets"
-        if tuned.confidence is not None and not tuned.subgroup_targets:
-            targets += f", with {show_level(tuned.confidence)} confidence"
-        return "good", f"The rule meets {targets}."
-    if gain is None or (gain.low > 0 and tuned.is_baseline_assumed):
-        return "good", "The rule is clearly better than ignoring the scores."
-    if gain.low > 0:
-        return "good", f"The rule is clearly better than {untuned}."
-    return "doubtful", f"The rule is not clearly better than {untuned}."
 
 
 def too_few_rows(sample: Sample, n_rare: float) -> str:
@@ -355,18 +321,18 @@ def _name_rare_rows(sample: Sample, n_rare: float) -> str:
 def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
     task = tuned.sample.task
     cautions = []
-    if tuned.has_only_flagged_rows and _is_partly_unknown(findings):
+    if tuned.has_only_flagged_rows and is_partly_unknown(findings):
         cautions.append(
             "The rule says no to nothing that is labelled here. If only its alerts were labelled, they show its "
             "precision, but recall cannot be told from them. Label some of the other rows too, and pass the scores of "
             f"all rows as {argument('population')}."
         )
-    if tuned.has_gaps and _is_partly_unknown(findings):
+    if tuned.has_gaps and is_partly_unknown(findings):
         cautions.append(_on_gaps(tuned))
     if findings.n_unknown_parts:
         cautions.append(
             f"These rows give {tuned.plan.metric.name} no value for {findings.n_unknown_parts:,} of the "
-            f"{_name_parts(tuned)}, which are too rare or are never predicted here. The interval allows any value for "
+            f"{name_parts(tuned)}, which are too rare or are never predicted here. The interval allows any value for "
             "those. Collect more rows, or judge the rule by a metric of the pooled counts."
         )
     if findings.n_rare < ENOUGH_RARE_ROWS:
@@ -381,11 +347,12 @@ def _cautions(tuned: TunedRuleOnSample, findings: Findings) -> list[str]:
         if task.undecided is not None:
             outcome = "decision"
         how = "worse" if findings.loses_to_constant else "not clearly better"
-        cautions.append(f"The rule is {how} than ignoring the scores and giving every row the same {outcome}.")
+        rows = "every row that has a score" if tuned.sample.has_missed else "every row"
+        cautions.append(f"The rule is {how} than ignoring the scores and giving {rows} the same {outcome}.")
     return cautions
 
 
-def _is_partly_unknown(findings: Findings) -> bool:
+def is_partly_unknown(findings: Findings) -> bool:
     """Say whether rows with no labels at some scores leave the metric, a target or the verdict open."""
     estimates = [findings.estimate, *findings.constraints]
     is_unknown = any(math.isnan(estimate.value) for estimate in estimates)
@@ -408,7 +375,8 @@ def _on_gaps(tuned: TunedRuleOnSample) -> str:
     return shown if any(gaps in warning for warning in tuned.warnings) else f"{gaps} {shown}"
 
 
-def _name_parts(tuned: TunedRuleOnSample) -> str:
+def name_parts(tuned: TunedRuleOnSample) -> str:
+    """Give the word for the labels, classes or segments of a rule."""
     part = tuned.plan.form.part
     return "classes" if part == "class" else f"{part}s"
 

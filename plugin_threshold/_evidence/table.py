@@ -1,7 +1,8 @@
 """Any metrics with their intervals, for all rows and for each label, class, segment or subgroup."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._inputs.sample import Sample
 from .._tuning.curve import named_metrics
@@ -24,6 +25,17 @@ _OF_TWO_CLASSES = (
 _OF_SEVERAL = ("precision", "recall", "f1")
 
 
+class _Row(NamedTuple):
+    """One estimate, for all rows or for those of one label, class or segment (`part`), or of one subgroup."""
+
+    metric: str
+    estimate: float
+    low: float
+    high: float
+    part: Any = None
+    by: Any = None
+
+
 def metric_table(tuned: TunedRuleOnSample, evaluator: Evaluator, metrics: Any) -> dict[str, list[Any]]:
     """Work out the columns of `Assessment.table`."""
     task = tuned.plan.task
@@ -35,23 +47,34 @@ def metric_table(tuned: TunedRuleOnSample, evaluator: Evaluator, metrics: Any) -
     for metric in named.values():
         require_movable_rows(tuned.sample, metric, evaluator.decisions[0])
 
-    # The rows for all parts together come first. Each ends with its label or segment, and its subgroup.
-    rows = [(name, *evaluator.estimate_if_defined(metric), None, None) for name, metric in named.items()]
-    part_column = None
+    # The rows for all parts together come first. `columns` has the field of a row that each one shows.
+    rows = [_Row(name, *evaluator.estimate_if_defined(metric)) for name, metric in named.items()]
+    columns = {name: name for name in ("metric", "estimate", "low", "high")}
     if tuned.plan.form.part is not None:
-        part_column = "segment" if tuned.plan.form.segmented else "label"
-        by_metric = {
-            name: _estimate_parts(evaluator, metric) for name, metric in named.items() if not metric.is_black_box
-        }
-        for index, part in enumerate(names_of_parts(tuned.sample)):
-            rows += [(name, *estimates[index], part, None) for name, estimates in by_metric.items()]
+        columns["segment" if tuned.plan.form.segmented else "label"] = "part"
+        rows += _rows_of_parts(tuned, evaluator, named)
     if tuned.subgroups is not None:
-        by_metric = dict(zip(named, estimate_subgroups(tuned, evaluator, [*named.values()]), strict=True))
-        for index, subgroup in enumerate(tuned.subgroup_names):
-            rows += [(name, *estimates[index], None, subgroup) for name, estimates in by_metric.items()]
+        columns["by"] = "by"
+        rows += _rows_of_subgroups(tuned, evaluator, named)
+    return {name: [getattr(row, field) for row in rows] for name, field in columns.items()}
 
-    columns = ["metric", "estimate", "low", "high", part_column, None if tuned.subgroups is None else "by"]
-    return {name: [row[index] for row in rows] for index, name in enumerate(columns) if name is not None}
+
+def _rows_of_parts(tuned: TunedRuleOnSample, evaluator: Evaluator, named: dict[str, AveragedMetric]) -> Iterator[_Row]:
+    """Estimate each metric of the counts for each label, class or segment."""
+    by_metric = {name: _estimate_parts(evaluator, metric) for name, metric in named.items() if not metric.is_black_box}
+    for index, part in enumerate(names_of_parts(tuned.sample)):
+        for name, estimates in by_metric.items():
+            yield _Row(name, *estimates[index], part=part)
+
+
+def _rows_of_subgroups(
+    tuned: TunedRuleOnSample, evaluator: Evaluator, named: dict[str, AveragedMetric]
+) -> Iterator[_Row]:
+    """Estimate each metric in each subgroup."""
+    by_metric = estimate_subgroups(tuned, evaluator, [*named.values()])
+    for index, subgroup in enumerate(tuned.subgroup_names):
+        for name, estimates in zip(named, by_metric, strict=True):
+            yield _Row(name, *estimates[index], by=subgroup)
 
 
 def names_of_parts(sample: Sample) -> list[Any]:

@@ -36,7 +36,9 @@ def as_array(values: Any) -> Array:
 def narrow_type(values: Any) -> str | None:
     """Return the name of the values' type, if it is one of `NARROW_TYPES`."""
     if isinstance(values, list | tuple) and len(values) > 0:
-        return narrow_type(values[0])
+        first = narrow_type(values[0])
+        is_shared = first is not None and all(narrow_type(part) == first for part in values)
+        return first if is_shared else None
     name = str(getattr(values, "dtype", "")).removeprefix("torch.")
     return name if name in NARROW_TYPES else None
 
@@ -49,6 +51,12 @@ def dense(matrix: Matrix) -> Array:
 def shape_of(values: Any) -> tuple[int, ...]:
     """Return the shape of any container, without a copy where it knows its own."""
     return tuple(values.shape if hasattr(values, "shape") else as_array(values).shape)
+
+
+def count_columns(values: Any) -> int:
+    """Count the columns of any container. A vector is one."""
+    shape = shape_of(values)
+    return shape[1] if len(shape) == 2 else 1
 
 
 def error_at(fault: str, faulty: Array, remedy: str, stored_in: Matrix = None) -> RowError:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._errors import argument
-from .._types import Array, Matrix
-from .arrays import as_array, read_scores, shape_of
+from .._types import Array
+from .arrays import as_array, count_columns, read_scores
 from .labels import Task, is_ignored, is_label_matrix
 from .names import column_labels, label_text, match_names, require_same_order
 from .sample import Inputs
@@ -49,30 +49,12 @@ def refuse_padding(task: Task) -> None:
         )
 
 
-def with_column_classes(task: Task, truth: Matrix, y_score: Any, ignore_label: Any) -> tuple[Task, Matrix]:
-    """Return the task and the encoded labels, where whole numbers may be the indices of the score columns.
-
-    With `ignore_label` they are, though a class has no row. Without, a label that looks like such a mark is refused.
-    """
-    if task.kind == "multilabel" or task.classes.dtype.kind not in "iuf":
-        return task, truth
-    shape = shape_of(y_score)
-    n_columns = shape[1] if len(shape) == 2 else 1
-    if ignore_label is None:
-        _refuse_marks(task, truth, y_score, n_columns)
-        return task, truth
-    indices = np.arange(n_columns)
-    lacks_a_class = len(task.classes) < n_columns and np.isin(task.classes, indices).all()
-    if not lacks_a_class or task.graded or ignore_label in indices.tolist():
-        return task, truth
-    return Task("multiclass", indices), task.classes.astype(np.intp)[truth.astype(np.intp)]
-
-
-def _refuse_marks(task: Task, truth: Array, y_score: Any, n_columns: int) -> None:
+def refuse_marks(task: Task, truth: Array, y_score: Any) -> None:
     """Refuse a lone label that lies apart from classes which count from 0. As a class it would shift every column."""
-    if task.kind != "multiclass":
-        return
     classes = task.classes
+    if task.kind != "multiclass" or classes.dtype.kind not in "iuf":
+        return
+    n_columns = count_columns(y_score)
     is_index = (classes >= 0) & (classes <= max(n_columns, len(classes)))
     strays = classes[classes < 0] if classes[0] < 0 else classes[~is_index]
     names = column_labels(y_score)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._errors import argument, either, listed
 from .._types import Array, Matrix
-from .arrays import all_finite, dense, read_scores, read_unchecked_scores, require_finite
+from .arrays import all_finite, dense, read_unchecked_scores, require_finite
 from .labels import CONVENTIONAL_PAIRS, Task, conventional_positive
 from .names import (
     are_default,
@@ -20,11 +20,10 @@ from .names import (
     labels_named,
     match_names,
     require_names_in_place,
-    shared_affixes,
 )
 
 # Two probabilities still add up to 1 within this, after rounding to two decimals or to half precision.
-_ROUNDED = 0.0101
+ROUNDED = 0.0101
 # Fewer distinct scores than this can fall in order by chance.
 _SCORES_TO_SEE_ORDER = 10
 _FIRST_LOOK = 1000
@@ -177,10 +176,12 @@ def _wrong_shape(task: Task, shape: tuple[int, ...]) -> ValueError:
         return label_is_taken(task.abstention)
     n_classes = len(task.scored_classes)
     wanted = "(n,), (n, 1) or (n, 2)" if task.kind == "binary" else f"(n, {n_classes}), a column per class"
+    remedy = "pass a frame whose columns are named after the classes"
+    if task.has_cells:
+        remedy = "number the classes as their columns, from 0. In these shapes, each cell counts as a row"
     message = (
         f"There are {n_classes} classes, {task.scored_classes[:10].tolist()}, so y_score must have shape {wanted}; "
-        f"got {shape}. Check the labels for stray classes. If these rows lack a class, pass a frame "
-        "whose columns are named after the classes."
+        f"got {shape}. Check the labels for stray classes. If these rows lack a class, {remedy}."
     )
     if len(shape) == 1:
         message += f" For ordered classes with one score, pass {argument('form', 'grades')}."
@@ -195,7 +196,8 @@ def label_is_taken(label: Any) -> ValueError:
     remedy = either("form=Abstain(label=...)", argument("abstain_label"))
     return ValueError(
         f"{label!r} is one of the classes, so it cannot also mean undecided. Choose another with {remedy}. "
-        "It can mean none of several other classes, but only if it has no column of scores."
+        "It can mean none of several other classes, but only if it has no column of scores. If a column is for a "
+        "class that no row has, pass a frame whose columns are named after the classes."
     )
 
 
@@ -248,52 +250,6 @@ def are_in_step(scores: Array) -> bool:
     return _add_up(scores) or (in_step(scores[:_FIRST_LOOK]) and in_step(scores))
 
 
-def with_unseen_classes(task: Task, truth: Matrix, y_score: Any) -> tuple[Task, Matrix]:
-    """Add the classes that only the names of the score columns show, and encode the labels for all of them."""
-    names = column_labels(y_score)
-    named = None if names is None else _classes_named(task, names)
-    if names is None or named is None:
-        return task, truth
-    is_seen = np.isin(named, task.classes)
-    _require_scores_of_classes(read_scores(y_score), is_seen, names)
-    classes = np.array(sorted(named), dtype=object if task.classes.dtype.kind == "O" else None)
-    return Task("multiclass", classes), np.searchsorted(classes, task.decode(truth))
-
-
-def _classes_named(task: Task, names: tuple[str, ...]) -> list[Any] | None:
-    """Read a class from each name, if there are more of those than the task has, and all are named in one way."""
-    if task.kind == "multilabel" or task.graded or len(names) <= len(task.classes) or are_default(names):
-        return None
-    affixes = shared_affixes([label_text(label) for label in task.classes], names)
-    if affixes is None:
-        return None
-    start, end = affixes
-    if not all(name.startswith(start) and name.endswith(end) for name in names):
-        return None
-    class_type = type(task.classes.tolist()[0])
-    try:
-        named = [class_type(name.removeprefix(start).removesuffix(end)) for name in names]
-    except (ValueError, TypeError):
-        return None
-    return named if len(set(named)) == len(named) else None
-
-
-def _require_scores_of_classes(scores: Array, is_seen: Array, names: tuple[str, ...]) -> None:
-    """Refuse a further column that holds something else, such as an id."""
-
-    def add_up_to_one(columns: Array) -> bool:
-        return np.abs(columns.sum(axis=1) - 1).max() <= _ROUNDED * len(names)
-
-    spoils_probabilities = add_up_to_one(scores[:, is_seen]) and not add_up_to_one(scores)
-    is_mostly_highest = is_seen[scores.argmax(axis=1)].mean() < 0.5
-    if spoils_probabilities or is_mostly_highest:
-        raise ValueError(
-            f"{either('y_score', '--score')} has a column {names[int(is_seen.argmin())]!r}, but no row has that "
-            "class, and the column does not look like the score of a rare one. Pass only the columns of scores, "
-            "or add rows of that class."
-        )
-
-
 def _add_up(scores: Array) -> bool:
     """Say whether two columns are probabilities, percentages, their logarithms, z and -z, or z and 0."""
     first = scores[:, 0]
@@ -307,9 +263,9 @@ def _add_up(scores: Array) -> bool:
         for whole in (1, 100, 0):
             # Probabilities and percentages may have been rounded for a file.
             is_share = whole > 0 and lowest >= 0
-            slack = whole * _ROUNDED if is_share else 1e-6 * max(-lowest, highest)
+            slack = whole * ROUNDED if is_share else 1e-6 * max(-lowest, highest)
             if whole - slack <= least_sum and largest_sum <= whole + slack:
                 return True
-        if highest <= 0 and np.abs(np.logaddexp(first, second)).max() <= _ROUNDED:
+        if highest <= 0 and np.abs(np.logaddexp(first, second)).max() <= ROUNDED:
             return True
     return not first.any() and len(first) > 1 and bool(second.any())

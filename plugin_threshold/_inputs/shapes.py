@@ -41,7 +41,7 @@ def flatten(inputs: Inputs, task: Task | None = None) -> Inputs:
         scores = [inputs.y_score]
 
     pairs = [_Pair(_shape(y, "y_true"), _shape(s, "y_score")) for y, s in zip(labels, scores, strict=True)]
-    score_type = narrow_type(scores[0])
+    score_type = narrow_type(scores)
     if any(pair.has_cells(task) for pair in pairs):
         axis = _find_label_axis(pairs, layout.label_axis, task)
         inputs = _flatten_cells(inputs, labels, scores, axis)
@@ -63,14 +63,14 @@ def join_batches(values: Any) -> Any:
 
 
 @contextmanager
-def naming_rows_of(instances: Array | None) -> Iterator[None]:
-    """Let an error about a flat row name the row that the user knows."""
+def naming_rows_of(users_rows: Array | None) -> Iterator[None]:
+    """Let an error about a row name the row that the user knows, such as the instance of a flat row."""
     try:
         yield
     except RowError as error:
-        if instances is None:
+        if users_rows is None:
             raise
-        raise error.after_rows(int(instances[error.row]) - error.row) from None
+        raise error.after_rows(int(users_rows[error.row]) - error.row) from None
 
 
 class FlatScores(NamedTuple):
@@ -101,15 +101,13 @@ class FlatScores(NamedTuple):
         """Number the row of each cell, if the rows have cells."""
         if self.shape is None or self.axis == 0:
             return None
-        n_rows, *cells = _without(self.shape, self.axis)
-        return _number_cells(np.full(n_rows, math.prod(cells)))
+        return _number_cells([_without(self.shape, self.axis)])
 
     def for_each_cell(self, values: Any, name: str) -> Any:
         """Repeat a value of each row for its cells."""
         if self.shape is None or self.axis == 0:
             return values
-        n_rows, *cells = _without(self.shape, self.axis)
-        return _for_each_cell(values, name, np.full(n_rows, math.prod(cells)))
+        return _for_each_cell(values, name, [_without(self.shape, self.axis)])
 
     def in_shape(self, decisions: Matrix) -> Any:
         """Give the decisions of the flat rows the shape of the scores. Classes lose their axis."""
@@ -244,22 +242,23 @@ def _flatten_cells(inputs: Inputs, labels: list[Any], scores: list[Any], axis: i
     """Make the flat rows of some batches, and repeat what was given for each row."""
     flat_labels = []
     flat_scores = []
-    sizes = []
     for y, s in zip(labels, scores, strict=True):
-        n_rows, *cells = _without(shape_of(s), axis)
-        sizes.append(np.full(n_rows, math.prod(cells)))
         flat_scores.append(_flat(s, "y_score", axis))
         has_column_per_label = axis is not None and math.prod(shape_of(y)) == flat_scores[-1].size
         flat_labels.append(_flat(y, "y_true", axis, shape_of(s)) if has_column_per_label else _flat(y, "y_true"))
-    cells_per_row = np.concatenate(sizes)
+    shapes = [_without(shape_of(s), axis) for s in scores]
+    cells_per_row = _count_cells(shapes)
+    groups = read_groups(inputs.groups, len(cells_per_row))
+    if inputs.by is not None and len(inputs.by) != len(cells_per_row):
+        raise ValueError(f"by has {len(inputs.by)} entries for {len(cells_per_row)} rows. Give one for each row.")
     return inputs._replace(
         y_true=_join(flat_labels, "y_true"),
         y_score=_join(flat_scores, "y_score"),
-        sample_weight=_for_each_cell(inputs.sample_weight, "sample_weight", cells_per_row),
-        segments=_for_each_cell(inputs.segments, "segments", cells_per_row),
-        groups=_for_each_cell(read_groups(inputs.groups, len(cells_per_row)), "groups", cells_per_row),
-        by=_for_each_cell(inputs.by, "by", cells_per_row),
-        instances=_number_cells(cells_per_row),
+        sample_weight=_for_each_cell(inputs.sample_weight, "sample_weight", shapes),
+        segments=_for_each_cell(inputs.segments, "segments", shapes),
+        groups=_for_each_cell(groups, "groups", shapes),
+        by=_for_each_cell(inputs.by, "by", shapes),
+        instances=_number_cells(shapes),
     )
 
 
@@ -274,23 +273,35 @@ def _flat(values: Any, name: str, axis: int | None = None, shape: Shape | None =
     return np.moveaxis(array, axis, -1).reshape(-1, array.shape[axis])
 
 
-def _number_cells(cells_per_row: Array) -> Array:
+def _count_cells(shapes: list[Shape]) -> Array:
+    """Count the cells of each row, in batches that have these shapes of rows and cells."""
+    return np.concatenate([np.full(n_rows, math.prod(cells)) for n_rows, *cells in shapes])
+
+
+def _number_cells(shapes: list[Shape]) -> Array:
     """Give each cell the number of its row, in the narrowest type, since there are many."""
+    cells_per_row = _count_cells(shapes)
     n_rows = len(cells_per_row)
     return np.repeat(np.arange(n_rows, dtype=np.min_scalar_type(n_rows)), cells_per_row)
 
 
-def _for_each_cell(values: Any, name: str, cells_per_row: Array) -> Any:
+def _for_each_cell(values: Any, name: str, shapes: list[Shape]) -> Any:
     """Repeat a value of each row for its cells. Values that come for each cell are only flattened."""
     if values is None or np.isscalar(values):
         return values
     array = as_array(values)
+    cells_per_row = _count_cells(shapes)
     n_rows = len(cells_per_row)
-    if array.size == n_rows:
+    given = _without_ones(array.shape)
+    if given == (n_rows,):
         return np.repeat(array.reshape(-1), cells_per_row)
-    if array.size == cells_per_row.sum() and (array.ndim == 1 or len(array) == n_rows):
+    has_shape_of_cells = all(given == _without_ones((n_rows, *cells)) for _, *cells in shapes)
+    if has_shape_of_cells or given == (cells_per_row.sum(),):
         return array.reshape(-1)
-    raise ValueError(f"{name} must have an entry for each of {n_rows} rows, or for each cell; got shape {array.shape}.")
+    raise ValueError(
+        f"{name} must have an entry for each of {n_rows} rows, or for each cell, in shape {(n_rows, *shapes[0][1:])}; "
+        f"got shape {array.shape}."
+    )
 
 
 def _read_batches(values: Any, name: str) -> list[Any]:
@@ -334,7 +345,7 @@ def _shape(values: Any, name: str, *, may_be_batches: bool = True) -> Shape:
     except ValueError:
         hint = "Decide a list of batches one at a time."
         if may_be_batches:
-            hint = "If it is a list of batches, pass batches=True. One mask is a batch as mask[None]."
+            hint = "A list of batches needs batches=True, and a stream takes one at a time. One mask is mask[None]."
         raise ValueError(f"{name} has rows of different lengths. Pass a rectangular array. {hint}") from None
 
 

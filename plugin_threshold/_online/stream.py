@@ -39,7 +39,7 @@ class Stream:
     _plan: Plan | None = None
     _choice: Found | None = None
     _warned = _warned_of_rounding = False
-    # That of the last batch, as in a `Task`.
+    # As in a `Task`, if all batches share it.
     score_type: str | None = None
 
     def __init__(self, task: Task, options: dict[str, Any], *, power: float = 0.0) -> None:
@@ -126,7 +126,8 @@ class Stream:
         """Move on to a state that `after` returned, for a sample of this task."""
         if task is not None:
             self.start.difference = task.difference
-            self.score_type = task.score_type
+            is_shared = self.state.n_rows == 0 or task.score_type == self.score_type
+            self.score_type = task.score_type if is_shared else None
         self.state = state
         self._choice = None
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -32,8 +32,15 @@ _RESOLUTION_PER_LABEL = 256
 _MAX_WAITING_ROWS = 4000
 _MAX_WAITING_BATCHES = 32
 
-# Labels, scores and weights. Then any cells whose label is unknown, and the number of each cell's row in the stream.
-_Batch = tuple[Any, ...]
+
+class _Batch(NamedTuple):
+    """Rows that wait to be summarised, with the columns of a `Sample`. `instances` count from the stream's start."""
+
+    truth: Matrix
+    scores: Matrix
+    weight: Array | None
+    unknown: Matrix | None = None
+    instances: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +185,7 @@ class SummaryState:
         if sample.instances is not None:
             sizes = np.diff(sample.instance_starts(), append=len(sample))
             instances = np.repeat(self.n_rows + np.arange(len(sizes)), sizes)
-        return sample.truth, sample.scores, sample.weight, sample.unknown, instances
+        return _Batch(sample.truth, sample.scores, sample.weight, sample.unknown, instances)
 
     def _summarise(self, plan: Plan, forgetting: Forgetting) -> list[Summary]:
         """Add the waiting batches to the summaries, which fade as the rows grow older."""
@@ -210,15 +217,16 @@ def _exact_summaries(sample: Sample, plan: Plan) -> list[Summary]:
 
 
 def _join_batches(batches: tuple[_Batch, ...]) -> _Batch:
-    """Stack some batches into one. A batch may lack its last columns."""
-    truths, scores, weights, unknowns, instances = zip(*((*batch, None, None)[:5] for batch in batches), strict=True)
+    """Stack some batches into one."""
+    # The pickles of 0.1.0 and 0.2.0 have plain tuples of three columns.
+    truths, scores, weights, unknowns, instances = zip(*(_Batch(*batch) for batch in batches), strict=True)
     weight = _stack_optional(weights, lambda shape: np.ones(shape[0]), truths)
     unknown = _stack_optional(unknowns, lambda shape: sparse.csr_array(shape, dtype=bool), truths)
     instance = None if instances[0] is None else np.concatenate(instances)
     if any(map(sparse.issparse, scores)):
         truths = tuple(map(sparse.csr_array, truths))
         scores = tuple(map(stored_scores, scores))
-    return _stack(truths), _stack(scores), weight, unknown, instance
+    return _Batch(_stack(truths), _stack(scores), weight, unknown, instance)
 
 
 def _stack_optional(

@@ -12,7 +12,7 @@ from .._counts.outcomes import count_sample
 from .._evidence.findings import Estimate, percentile_interval
 from .._evidence.intervals import bootstrap_of
 from .._evidence.resampling import seed_from
-from .._evidence.sentences import formatter
+from .._evidence.sentences import formatter, show_level
 from .._evidence.table import names_of_parts
 from .._evidence.tuned import TunedRuleOnSample
 from .._rule.rule import DecisionRule, make_rule
@@ -197,7 +197,7 @@ def _add_curve(data: PlotData, every: Curve, random_state: Any) -> None:
     constraints = every.objective.constraints
     if constraints:
         level = every.objective.constraints.confidence
-        confidence = "" if level is None else f" with {100 * level:g}% confidence"
+        confidence = "" if level is None else f" with {show_level(level)} confidence"
         data._target = " and ".join(constraint.text for constraint in constraints) + confidence
 
 

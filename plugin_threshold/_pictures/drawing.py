@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._evidence.sentences import show_level
 from .._types import Array
 from ..forms._words import show_number
 from .data import PlotData
@@ -40,7 +41,7 @@ def draw_metric(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     _mark_chosen(ax, data, color)
     _mark_default(ax, data, is_brief=is_one_of_several)
     if data.level is not None:
-        label = "" if is_one_of_several else f"{100 * data.level:g}% band"
+        label = "" if is_one_of_several else f"{show_level(data.level)} band"
         ax.fill_between(x, curve["low"], curve["high"], step=step, color=color, alpha=0.16, lw=0, label=label)
     if data._target is not None:
         _shade_region(ax, data, x, curve["allowed"])

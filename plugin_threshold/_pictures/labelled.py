@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._evidence.findings import percentile_interval
+from .._evidence.sentences import show_level
 from .._evidence.tuned import TunedRuleOnSample
 from .._inputs.scores import upright_scores
 from .._population.pool import Pool
@@ -116,7 +117,7 @@ def draw_labelled_rows(data: Labelled, ax: "Axes", style: dict[str, Any]) -> "Li
 def _draw_curve(curve: dict[str, Any], level: float | None, axis: Axis, ax: "Axes", style: dict[str, Any]) -> "Line2D":
     threshold = show_number(curve["threshold"])
     if curve["name"] is None:
-        label = "Curve" if level is None else f"Curve and {100 * level:g}% band"
+        label = "Curve" if level is None else f"Curve and {show_level(level)} band"
     else:
         # A legend leaves out the labels that start with an underscore.
         label = f" {shorten(curve['name'], 24)}: threshold {threshold}"

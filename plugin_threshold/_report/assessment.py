@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._evidence.findings import Findings
-from .._evidence.sentences import CROSS_VALIDATED, describe, holds_on_average, judge, on_target
+from .._evidence.sentences import CROSS_VALIDATED, describe, holds_on_average, on_target
 from .._evidence.tuned import TunedRuleOnSample
+from .._evidence.verdict import judge
 from .._pictures.curve import curve_of
 from .._pictures.data import plot_data
 from .._pictures.subgroups import subgroup_picture

@@ -114,11 +114,7 @@ def _table_of_parts(by_part: dict[Any, dict[str, Estimate]], noun: str) -> str:
     head = [Cell(noun.capitalize()), *map(_metric_column, next(iter(by_part.values())))]
     rows = []
     for part, of_part in islice(by_part.items(), _LABELS_LISTED):
-        cells = [Cell(str(part), tone="name")]
-        for estimate in of_part.values():
-            value, interval = _estimate_cells(estimate)
-            cells.append(Cell(value.text, interval.text))
-        rows.append(row(cells))
+        rows.append(row([Cell(str(part), tone="name"), *map(_estimate_cell, of_part.values())]))
     return table(head, rows)
 
 
@@ -128,11 +124,17 @@ def models(standings: list[Standing], metric: str) -> str:
     rows = []
     for each in standings:
         is_best = each is standings[0]
-        value = Cell(*(c.text for c in _estimate_cells(each.estimate, show)))
-        behind = Cell(*(c.text for c in _estimate_cells(each.behind, show)))
+        value = _estimate_cell(each.estimate, show)
+        behind = _estimate_cell(each.behind, show)
         cells = [Cell(str(each.name), each.fault or "", "name"), value, Cell("") if is_best else behind]
         rows.append(row(cells, "chosen" if is_best else ""))
     return table([Cell("Model"), _metric_column(metric), Cell("Behind the leader")], rows)
+
+
+def _estimate_cell(estimate: Estimate, show: Callable[[float], str] | None = None) -> Cell:
+    """Make one cell for the value, with its interval in small print."""
+    value, interval = _estimate_cells(estimate, show)
+    return Cell(value.text, interval.text)
 
 
 def _estimate_cells(estimate: Estimate, show: Callable[[float], str] | None = None) -> list[Cell]:

@@ -21,7 +21,16 @@ _SINCE_FORMAT_3 = ("label_axis", "cells")
 FIELDS = (*_NUMBERS, *_LABEL_FIELDS, *_SINCE_FORMAT_2, *_SINCE_FORMAT_3, "response_method", "metric")
 _FORM_FIELDS = ("form", "form_options")
 # The records, which do not affect a decision. Since format 3 they are in the object "about".
-RECORDS = ("response_method", "metric", "metric_options", "constraints", "confidence", "positive_rate", "scale")
+RECORDS = (
+    "response_method",
+    "metric",
+    "metric_options",
+    "constraints",
+    "confidence",
+    "positive_rate",
+    "estimated_rate",
+    "scale",
+)
 
 
 def as_content(form: Form, fields: dict[str, Any]) -> dict[str, Any]:

@@ -55,6 +55,8 @@ class ThresholdResult(Stored):
     exact: bool
     converged: bool
     n_iter: int
+    # A given rule may be judged by another metric than the one that it records.
+    _judged_by: str | None = None
 
     @property
     def threshold(self) -> Any:
@@ -88,13 +90,17 @@ class ThresholdResult(Stored):
         To store the rule itself, use ``rule.to_dict()``.
         """
         of_rule = self.rule._fields()
-        fields = {"threshold": of_rule["threshold"], "value": self.value, "metric": self.rule.metric}
+        fields = {"threshold": of_rule["threshold"], "value": self.value, "metric": self._metric_name}
         fields |= {name: of_rule[name] for name in _FIELDS_OF_KIND[self.rule.kind]}
         fields |= {name: of_rule[name] for name in _FURTHER_FIELDS if of_rule.get(name) is not None}
         if self.rule._form.per_label or self.rule._form.segmented:
             fields["infeasible"] = self.infeasible
         fields |= {"confusion": vars(self.confusion), "search": self.search, "exact": self.exact}
         return as_json_value(fields)
+
+    @property
+    def _metric_name(self) -> str | None:
+        return self._judged_by or self.rule.metric
 
     def __repr__(self) -> str:
         name = "threshold" if self.threshold is not None else f"class_{self.rule._form.number_name}s"
@@ -103,6 +109,6 @@ class ThresholdResult(Stored):
         if np.ndim(numbers):
             shown = np.array2string(numbers, floatmode="unique", threshold=12, separator=", ")
         return (
-            f"ThresholdResult({name}={shown}, value={self.value:.6g}, metric={self.rule.metric!r}, "
+            f"ThresholdResult({name}={shown}, value={self.value:.6g}, metric={self._metric_name!r}, "
             f"search={self.search!r}, exact={self.exact})"
         )

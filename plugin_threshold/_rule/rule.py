@@ -109,9 +109,12 @@ class DecisionRule(Stored):
         A record of the confidence with which those were guaranteed.
     positive_rate : float, optional
         A record of the share of positives that it was tuned for, to which :func:`assess_rule` weights the classes.
+    estimated_rate : float, optional
+        A record of the share of positives that :func:`check_drift` estimated, and tuned it for. New labelled rows show
+        their own, so only the older rows of an estimator's ``fit`` are weighted to it.
     scale : dict, optional
         A record of the range of the tuning scores, by which :meth:`predict` refuses a batch that clearly has another
-        scale. Rules that differ only in these last five records are equal.
+        scale. Rules that differ only in these last six records are equal.
 
     Attributes
     ----------
@@ -156,6 +159,7 @@ class DecisionRule(Stored):
         constraints: ConstraintsLike = None,
         confidence: float | None = None,
         positive_rate: float | None = None,
+        estimated_rate: float | None = None,
         scale: Scale | None = None,
     ) -> None:
         if sum(given is not None for given in (threshold, class_weights, class_offsets)) != 1:
@@ -204,16 +208,13 @@ class DecisionRule(Stored):
         self.max_labels = None if max_labels is None else int(max_labels)
 
         # The records, which change no decision.
-        if confidence is not None:
-            check_share("confidence", confidence)
-        if positive_rate is not None:
-            check_share("positive_rate", positive_rate)
         self.response_method = response_method
         self.metric = metric
         self.metric_options = read_metric_record(metric_options)
         self.constraints = read_constraints_record(constraints)
-        self.confidence = None if confidence is None else float(confidence)
-        self.positive_rate = None if positive_rate is None else float(positive_rate)
+        self.confidence = _read_share("confidence", confidence)
+        self.positive_rate = _read_share("positive_rate", positive_rate)
+        self.estimated_rate = _read_share("estimated_rate", estimated_rate)
         self.scale = read_scale(scale)
 
         self._refuse_strays()
@@ -246,7 +247,7 @@ class DecisionRule(Stored):
         flat = FlatScores.of(y_score, task)
         with naming_rows_of(flat.instances()):
             scores, has_missed = self._read_scores(flat.scores)
-            self._require_scale(scores[np.isfinite(scores)] if has_missed else scores)
+            self._require_scale(scores, has_missed=has_missed)
         _, codes = self._encode_segments(task, flat.for_each_cell(segments, "segments"), scores.shape[0])
         labels = task.decode(self._decide(scores, codes))
         if not sparse.issparse(y_score):
@@ -342,8 +343,13 @@ class DecisionRule(Stored):
             )
         require_positive_column(self._task, name, self.direction)
 
-    def _require_scale(self, scores: Matrix) -> None:
+    def _require_scale(self, scores: Matrix, *, has_missed: bool = False) -> None:
         """Refuse checked scores that clearly have another scale than those that tuned the rule."""
+        if has_missed:
+            scored_rows = np.flatnonzero(np.isfinite(scores))
+            with naming_rows_of(scored_rows):
+                self._require_scale(scores[scored_rows])
+            return
         is_from_model = self.response_method == "predict_proba" and not self.difference
         if self.scale is None:
             if self._form.needs_probabilities(self):
@@ -522,6 +528,13 @@ def record_goal(rule: DecisionRule, plan: Plan) -> None:
     rule.constraints = record_constraints(plan.options.constraints)
     rule.confidence = plan.objective.constraints.confidence
     rule.positive_rate = plan.task.positive_rate
+
+
+def _read_share(name: str, share: Any) -> float | None:
+    if share is None:
+        return None
+    check_share(name, share)
+    return float(share)
 
 
 def _read_axis(axis: Any) -> int | None:

@@ -32,11 +32,13 @@ RuleLike: TypeAlias = DecisionRule | ThresholdResult | float | str | os.PathLike
 _NAME_AND_AVERAGE = re.compile(r"(.*?)(?: \((micro|macro|weighted|instance)\))?", re.DOTALL)
 
 
-def read_for_rule(given: RuleLike, inputs: Inputs, options: Options) -> tuple[DecisionRule, Sample, Plan]:
+def read_for_rule(
+    given: RuleLike, inputs: Inputs, options: Options, *, has_population: bool = False
+) -> tuple[DecisionRule, Sample, Plan]:
     """Check a rule, and the rows that are to judge it.
 
     The rule has its own form. It also has its own metric, constraints, direction, positive class and rate,
-    where those `options` are None.
+    where those `options` are None. Rows that stand for a population take its rate instead.
     A `confidence` is kept only for the rule's own constraints, and only if a `search` is to run.
     """
     rule = None if isinstance(given, numbers.Real) else read_rule(given, inputs, options)
@@ -53,6 +55,13 @@ def read_for_rule(given: RuleLike, inputs: Inputs, options: Options) -> tuple[De
     with naming_rows_of(inputs.instances):
         labels = encode_labels(plan.task, inputs.y_true)
         scores, has_missed = rule._read_scores(inputs.y_score, labels.unknown)
+
+    # Rows of one class cannot be weighted to a rate.
+    takes_own_rate = options.positive_rate is None and rule.positive_rate is not None and not has_population
+    if takes_own_rate and labels.truth.min() != labels.truth.max():
+        plan = _plan_for_rule(rule, plan.task, replace(options, positive_rate=rule.positive_rate))
+        labels = labels.for_task(plan.task)
+
     task, segments = rule._encode_segments(labels.task, inputs.segments, labels.shape[0])
     sample = make_sample(
         replace(labels, task=task),
@@ -81,7 +90,8 @@ def read_rule(given: RuleLike, inputs: Inputs, options: Options) -> DecisionRule
     else:
         raise TypeError(
             f"rule must be a DecisionRule, the path of its file, or one threshold; got a {type(given).__name__}. "
-            "A fitted classifier has its rule in rule_, and several thresholds go in DecisionRule(...)."
+            "A fitted classifier has its rule in rule_, several thresholds go in DecisionRule(...), and a dict in "
+            "DecisionRule.from_dict."
         )
     for name in ("direction", "pos_label"):
         wanted = getattr(options, name)
@@ -120,8 +130,6 @@ def _plan_for_rule(rule: DecisionRule, task: Task, options: Options) -> Plan:
     if options.constraints is None:
         confidence = None if options.search is None else rule.confidence
         options = replace(options, constraints=rule.constraints, confidence=confidence)
-    if options.positive_rate is None:
-        options = replace(options, positive_rate=rule.positive_rate)
     if options.metric is None:
         metric, average = recorded_metric(rule)
         options = replace(options, metric=metric)

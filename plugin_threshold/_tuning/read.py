@@ -6,13 +6,13 @@
 from dataclasses import replace
 from typing import Any
 
-from .._inputs.ignored import with_column_classes, without_ignored
+from .._inputs.ignored import without_ignored
 from .._inputs.labels import Labels, read_labels
 from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample, sample_to_tune
-from .._inputs.scores import with_unseen_classes
 from .._inputs.shapes import flatten, naming_rows_of
-from ..forms import read_form
+from .._inputs.unseen import with_unseen_classes
+from ..forms import Abstain, read_form
 from ..forms._base import FormLike, Plan
 from ..metrics._metric import in_order_of_labels
 from .functions import with_formula
@@ -74,8 +74,8 @@ def read_known_labels(inputs: Inputs, options: Options) -> tuple[Labels, Inputs,
         labels = read_task(inputs.y_true, "y_true", options)
 
     # The columns of the scores may show classes that no row has.
-    task, truth = with_unseen_classes(labels.task, labels.truth, inputs.y_score)
-    task, truth = with_column_classes(task, truth, inputs.y_score, ignored)
+    unscored = options.form.label if isinstance(options.form, Abstain) else None
+    task, truth = with_unseen_classes(inputs.layout.on(labels.task), labels.truth, inputs.y_score, ignored, unscored)
     return Labels(inputs.layout.on(task), truth, labels.unknown), inputs, options
 
 

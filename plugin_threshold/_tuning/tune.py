@@ -69,6 +69,11 @@ def _find_on_independent_rows(sample: Sample, plan: Plan) -> Found:
     try:
         found = find_rule(at_known_rate(replace(sample, groups=None)), plan)
     except InfeasibleError as error:
+        if sample.task.has_cells:
+            raise InfeasibleError(
+                f"Cells of one row are not independent, so a guarantee counts only one random cell of each of the "
+                f"{len(sample):,} rows or groups. {error} Or tune without confidence, and assess the rule."
+            ) from None
         raise InfeasibleError(f"Only one row of each of the {len(sample):,} groups counts. {error}") from None
     return found._replace(exact=False, counts=None, value=None)
 

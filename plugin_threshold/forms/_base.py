@@ -273,10 +273,11 @@ def require_sweep(plan: Plan) -> None:
 
 
 def require_counts(plan: Plan, reason: str) -> None:
-    """Refuse a function of labels."""
+    """Refuse a metric that is not one of the counts."""
     if plan.metric.is_black_box:
+        kind = "a function of labels" if plan.metric.of_matrix is None else "a cost matrix or a weighted kappa"
         raise ValueError(
-            f"This cannot be {'tuned for' if plan.tunes else 'judged by'} a function of labels, because {reason}. "
+            f"This cannot be {'tuned for' if plan.tunes else 'judged by'} {kind}, because {reason}. "
             "Name the metric, or write a formula."
         )
 

@@ -291,8 +291,8 @@ def _average_of_cells(average: str) -> str:
     if average in ("macro", "weighted"):
         raise ValueError(
             f"The {average} average is over labels, but any axis of these scores could be either labels or cells. "
-            "Name the axis of two or more labels as label_axis. For the mean over the rows, as of masks, "
-            "take the samples average."
+            "Name the axis of two or more labels as label_axis. For one label, leave the average out. For the mean "
+            "over the rows, as of masks, take the samples average."
         )
     return "binary" if average == "micro" else average
 

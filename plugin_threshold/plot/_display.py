@@ -237,22 +237,33 @@ class ThresholdDisplay(Stored, PlotData):
     def _settle_kind(self, kind: str) -> str:
         """Choose the view for "auto", and refuse one that this rule lacks."""
         check_choice("kind", kind, ("auto", *DRAWINGS))
-        if self._labelled is not None and kind in ("auto", "population"):
-            return "population"
-        if kind == "population":
-            raise ValueError("kind='population' shows few labels among many scores. Pass population for it.")
-        if self._labelled is not None and self.curve is None and self.labels is None:
-            raise ValueError("Some scores have no labels, so only kind='population' can be drawn.")
-        if self._spread is not None and kind in ("auto", "scores"):
-            return "scores"
-        if self._spread is not None or kind == "scores":
-            raise ValueError("kind='scores' is the one view of grades and of undecided rows, and of no other rule.")
-        if self.curve is None and self.labels is None:
-            raise ValueError("This form of rule has no picture. Print its assessment instead.")
         if kind == "auto":
-            if self.curve is None or not self._has_one_threshold:
-                return "labels"
+            kind = self._usual_kind()
+        if kind == "population":
+            if self._labelled is None:
+                raise ValueError("kind='population' shows few labels among many scores. Pass population for it.")
+        elif (kind == "scores") != (self._spread is not None):
+            raise ValueError("kind='scores' is the one view of grades and of undecided rows, and of no other rule.")
+        elif kind != "scores":
+            self._check_curve_or_labels(kind)
+        return kind
+
+    def _usual_kind(self) -> str:
+        """Choose the view that shows this rule best."""
+        if self._labelled is not None:
+            return "population"
+        if self._spread is not None:
+            return "scores"
+        if self.curve is not None and self._has_one_threshold:
             return "metric"
+        return "labels"
+
+    def _check_curve_or_labels(self, kind: str) -> None:
+        """Refuse a view whose curve or labels this display lacks."""
+        if self.curve is None and self.labels is None:
+            if self._labelled is not None:
+                raise ValueError("Some scores have no labels, so only kind='population' can be drawn.")
+            raise ValueError("This form of rule has no picture. Print its assessment instead.")
         if kind == "labels" and self.labels is None:
             raise ValueError("kind='labels' is for several labels or classes. For two classes, use kind='metric'.")
         if kind != "labels" and self.curve is None:
@@ -262,7 +273,6 @@ class ThresholdDisplay(Stored, PlotData):
             )
         if kind in ("roc", "decision_curve"):
             self._check_counts(kind)
-        return kind
 
     def _check_counts(self, kind: str) -> None:
         """Refuse a view that is worked out from the counts, where those cannot give it."""

@@ -164,3 +164,33 @@ def test_every_result_is_plain_json():
     assert assessment.to_dict()["interval"] == list(assessment.interval)
     assert comparison.to_dict()["table"][0]["model"] == "a"
     assert drift.to_dict()["estimate"] is None
+
+
+def test_the_rule_for_a_new_rate_is_judged_at_that_rate():
+    clf = fitted(metric="recall", constraints="precision >= 0.8")
+    X_new = np.tile(X[(y == 1) | (np.arange(len(y)) % 4 == 0)], (3, 1))
+    drift = clf.check_drift(X_new)
+    shipped = clf.with_rule(DecisionRule.from_dict(drift.rule.to_dict()))
+    assert shipped.threshold_ < clf.threshold_
+    assert shipped.assess().targets != {"precision >= 0.8": "missed"}
+    assert shipped.result_.confusion.ap / shipped.result_.confusion.n == pytest.approx(drift.positive_rate)
+    assert f"positive rate of {drift.positive_rate:.1%}" in str(shipped.assess())
+    assert not shipped.check_drift(X_new).changed
+
+    # New labelled rows show their own rate.
+    counts = shipped.assess(X, y).result.confusion
+    assert counts.ap == y.sum()
+
+
+def test_a_result_names_the_metric_of_its_value():
+    result = fitted(metric="f1").with_rule(find_threshold(y, P, "f2")).result_
+    assert result.value == pytest.approx(f1_score(y, result.predict(P)))
+    assert result.to_dict()["metric"] == "f1"
+    assert "metric='f1'" in repr(result)
+    assert result.rule.metric == "f2"
+
+
+@pytest.mark.parametrize(("given", "advice"), [(True, "a rule or a threshold"), ({"threshold": 0.3}, "from_dict")])
+def test_what_is_no_rule_is_refused(given, advice):
+    with pytest.raises(TypeError, match=advice):
+        fitted().with_rule(given)

@@ -229,3 +229,14 @@ def test_sql_agrees_on_the_class_that_has_no_column():
     decided = database.execute(f"SELECT {rule.to_sql(names[::-1])} FROM t").fetchall()
     database.close()
     assert [label for (label,) in decided] == rule.predict(similarity).tolist()
+
+
+def test_a_named_column_may_be_for_a_class_that_no_row_has():
+    random = np.random.default_rng(0)
+    y = random.choice(["a", "b", "c", "none"], 400)
+    scores = random.normal(0.3, 0.1, (400, 4)) + 0.3 * (y[:, None] == np.array([*"abcd"]))
+    result = find_threshold(y, pd.DataFrame(scores, columns=[*"abcd"]), "accuracy", form=Abstain("none"))
+    assert result.rule.classes.tolist() == [*"abcd", "none"]
+    assert result.value == pytest.approx(np.mean(result.predict(scores) == y))
+    with pytest.raises(ValueError, match="pass a frame"):
+        find_threshold(y, scores, "accuracy", form=Abstain("none"))

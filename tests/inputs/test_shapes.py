@@ -302,3 +302,53 @@ def test_empty_masks_can_be_left_out():
     p[0] = 0
     metric = Metric("dice", average="samples", zero_division=np.nan)
     assert find_threshold(y, p, metric).value == pytest.approx(best_mean_dice(list(zip(y[1:], p[1:], strict=True))))
+
+
+@pytest.mark.parametrize("layout", ["pixels", "channels", "classes"])
+def test_intervals_of_small_regions_are_near_those_of_resampled_images(layout):
+    random = np.random.default_rng(0)
+    y = np.zeros((100, 32, 32), int)
+    y[:, :5, :5] = 1
+    y[:, -4:, -4:] = 2
+    one_hot = np.moveaxis(np.eye(3, dtype=bool)[y], -1, 1)
+    logits = random.normal(size=one_hot.shape) + 5 * one_hot - 3
+    if layout == "pixels":
+        assessment = assess_rule(0.0, one_hot[:, 1], logits[:, 1], "dice")
+    elif layout == "channels":
+        assessment = assess_rule(0.0, one_hot[:, 1:], logits[:, 1:], "dice_macro", label_axis=1)
+    else:
+        assessment = assess_rule(DecisionRule(class_offsets=[0, 0, 0]), y, logits, "iou_macro")
+    low, high = assessment.interval
+    # An unseen image could still be all wrong, which among 100 costs a few hundredths.
+    assert 0.01 < assessment.estimate - low < 0.06
+    assert high - assessment.estimate < 0.02
+
+
+def test_a_class_of_tokens_may_have_no_cell():
+    tags, logits = tokens(0, n_classes=5)
+    tags[tags == 3] = 0
+    result = find_threshold(tags, logits, "accuracy")
+    assert result.rule.classes.tolist() == [0, 1, 2, 3, 4]
+    assert result.value == pytest.approx(np.mean(result.predict(logits) == tags))
+    with pytest.raises(ValueError, match="number the classes as their columns"):
+        find_threshold(np.array([*"abcde"])[tags], logits, "accuracy")
+
+
+def test_batches_of_several_float_types_keep_the_widest():
+    labels = [[0, 1], [0, 0, 1, 1]]
+    scores = [np.array([0.1, 0.9], np.float16), np.array([0.5001, 0.5002, 0.5003, 0.5004])]
+    assert find_threshold(labels, scores, batches=True).predict(scores[1]).tolist() == labels[1]
+    online = OnlineThreshold().update(labels[1], scores[1]).update(labels[0], scores[0])
+    assert online.predict(scores[1]).tolist() == labels[1]
+
+
+@pytest.mark.parametrize("name", ["sample_weight", "segments"])
+@pytest.mark.parametrize("shape", [(12, 6, 5), (3, 4), (12, 30)])
+def test_a_column_of_another_shape_is_refused(name, shape):
+    with pytest.raises(ValueError, match=rf"{name} must have an entry for each of 12 rows, or .* \(12, 5, 6\)"):
+        find_threshold(*masks(0), **{name: np.ones(shape, int)})
+
+
+def test_subgroups_are_of_whole_rows():
+    with pytest.raises(ValueError, match="by has 360 entries for 12 rows"):
+        assess_rule(0.5, *masks(0), by=np.arange(360) % 2)

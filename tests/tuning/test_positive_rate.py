@@ -206,3 +206,13 @@ def test_it_needs_two_classes_and_labels():
         find_threshold(y, scores, population=scores, positive_rate=0.1)
     with pytest.raises(ValueError, match="each segment's own positive rate"):
         find_threshold(y, scores, constraints="each(flag_rate) <= 0.2", confidence=0.9, segments=y, positive_rate=0.1)
+
+
+def test_a_recorded_rate_gives_way_where_rows_cannot_be_weighted():
+    random = np.random.default_rng(0)
+    p = random.beta(1, 3, 2000)
+    y = random.random(2000) < p
+    rule = find_threshold(y, p, positive_rate=0.05).rule
+    flagged = rule.predict(p)
+    assert assess_rule(rule, y[~y], p[~y], "fpr").estimate == pytest.approx(flagged[~y].mean())
+    assert assess_rule(rule, y, p, "precision", population=p).estimate == pytest.approx(y[flagged].mean())
