@@ -52,11 +52,11 @@ class Assessment(Stored):
     level : float
         The coverage that the intervals aim for.
     targets : dict of str to str
-        For each constraint, ``"met"``, ``"missed"`` or ``"unclear"``, by where its interval lies. A constraint on each
-        label is met if it is for all of them, and missed if it is for any. Labels that are never given are left out,
-        and a target that has no other label is missed.
+        For each constraint, ``"met"``, ``"missed"`` or ``"unclear"``, by where its interval lies, whatever any
+        guarantee. A constraint on each label is met if it is for all of them, and missed if it is for any. Labels that
+        are never given are left out, and a target that has no other label is missed.
     warnings : list of str
-        Every reason to doubt the rule, as sentences: missed targets, the warnings of tuning, and too few rows.
+        Missed targets, the warnings of tuning, and any lack of rows, as sentences. An unclear gain or target is none.
     verdict : {"good", "doubtful", "bad"}
         It is bad if a target is clearly missed, or the rule is clearly worse than no tuning or than ignoring the
         scores. It is good if there are no warnings, and all targets are clearly met, guaranteed, or on target on

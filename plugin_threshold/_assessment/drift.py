@@ -54,7 +54,7 @@ class Drift(Stored):
     positive_rate_interval : tuple of float
         The interval around `positive_rate`, with the same caveat.
     old_positive_rate : float
-        The share of positives among the labelled rows.
+        The share of positives among the labelled rows, or any that the rule was tuned for.
     estimate : float
         The metric that `old_rule` reaches on the new rows, or NaN if `mix_explains` is False. A total, such as
         a cost, is for as many rows as are new.
@@ -134,10 +134,13 @@ def describe(drift: Drift, tuned: TunedRuleOnSample, n_new: int) -> list[str]:
     estimate = Estimate(drift.estimate, *drift.interval)
     per = f" per {n_new:,} rows" if is_total(metric) else ""
     subject = "The old rule" if has_new_rule else "The rule"
+    old_rate = _as_percent(drift.old_positive_rate)
+    before = f"It was {old_rate} in the {tuned.n_rows:,} labelled rows."
+    if tuned.sample.task.positive_rate is not None:
+        before = f"The rule is for {old_rate}, to which the {tuned.n_rows:,} labelled rows are weighted."
     lines = [
         _conclusion(drift, metric.sign),
-        f"The positive rate of the {n_new:,} new rows is {about(rate, drift.level, show=_as_percent)}. "
-        f"It was {_as_percent(drift.old_positive_rate)} in the {tuned.n_rows:,} labelled rows.",
+        f"The positive rate of the {n_new:,} new rows is {about(rate, drift.level, show=_as_percent)}. {before}",
         f"{subject} now reaches {tuned.plan.users_metric.full_name} of {about(estimate, drift.level, per)}. "
         f"{form.describe(drift.old_rule, tuned.numbers)}",
     ]

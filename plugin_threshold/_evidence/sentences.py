@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import argument, either, listed
+from .._errors import argument, either, listed, plural
 from .._inputs.sample import Sample
 from .._tuning.baseline import name_baseline
 from .._tuning.tune import value_of
@@ -70,7 +70,10 @@ def _on_estimate(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> 
     expected = about(estimate, level, per_rows(tuned, tuned.plan.metric))
     text = f"On new data, expect {tuned.metric_name} of {expected}."
     show = formatter(estimate)
-    measured = show(tuned.result.value)
+    # An estimator's result is of the rows that tuned it, also where it is judged on others.
+    measured = show(
+        tuned.result.value if tuned.tuned_on_sample else value_of(tuned.rule, tuned.sample, tuned.plan.metric)
+    )
     if tuned.tuned_on_sample:
         text += f" It was {measured} on the {tuned.n_rows:,} rows that tuned it."
     elif measured != show(estimate.value):
@@ -94,7 +97,9 @@ def on_positive_rate(rate: float | None) -> str:
 def _on_population(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -> str:
     """Say what to expect of all the rows, and how many labels stand behind that."""
     labelled = tuned.labelled
-    labels = f"{len(labelled):,} labels, of which {np.count_nonzero(labelled.truth):,} are positive"
+    n_positive = np.count_nonzero(labelled.truth)
+    verb = "is" if n_positive == 1 else "are"
+    labels = f"{len(labelled):,} label{plural(len(labelled))}, of which {n_positive:,} {verb} positive"
     if math.isnan(estimate.value):
         return f"On all {tuned.n_rows:,} rows, {tuned.metric_name} cannot be told from these {labels}."
     expected = about(estimate, level)
@@ -106,8 +111,8 @@ def _on_missed(tuned: TunedRuleOnSample, missed: Estimate | None) -> str:
     if missed is None or not missed.high > _MANY_MISSED * missed.value + ENOUGH_RARE_ROWS:
         return ""
     return (
-        f" The rule should miss about {missed.value:,.0f} positives, but the unflagged rows have too few labels "
-        f"to rule out {missed.high:,.0f}."
+        f" The rule should miss about {missed.value:,.0f} positive{plural(round(missed.value))}, but the unflagged "
+        f"rows have too few labels to rule out {missed.high:,.0f}."
     )
 
 

@@ -46,6 +46,13 @@ def tune_without_labels(inputs: Inputs, options: Options) -> ThresholdResult:
             f"label, use {either('LabelSampler', 'plugin-threshold sample')}."
         )
 
+    compares_segments = plan.metric.across == "macro" or any(each.across for each in plan.objective.constraints)
+    if plan.form.segmented and not compares_segments:
+        raise ValueError(
+            "Without labels, nothing says how the segments share the flagged rows. Limit each, as in "
+            f"'each(flag_rate) <= 0.05', or leave {either('segments', '--segment')} out for one threshold."
+        )
+
     result = make_result(sample, plan, find_rule(sample, plan))
     # The rule's own decisions stand in for the two classes, whose scores it would record the range of.
     result.rule.scale = scale_for(result.rule, replace(sample, truth=result.rule._on(sample)))

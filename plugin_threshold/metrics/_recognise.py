@@ -112,7 +112,10 @@ def _candidates(metric: BaseMetric, task: Task, probe: _Probe, value: float) -> 
     # A scorer of two classes may judge the negative one.
     pos_labels = [None, task.neg_label] if task.kind == "binary" else [None]
 
-    for pos_label, name, average in product(pos_labels, names, _AVERAGES[task.kind]):
+    # Cells take no average over their two classes, which would read as one over labels.
+    averages = [None] if task.kind == "binary" and task.scores_are_cells else _AVERAGES[task.kind]
+
+    for pos_label, name, average in product(pos_labels, names, averages):
         # A scorer negates a loss.
         signed = f"-{name}" if value < 0 and name in LOSSES else name
         has_same_direction = (signed not in LOSSES) == metric.greater_is_better

@@ -194,3 +194,16 @@ def test_a_result_names_the_metric_of_its_value():
 def test_what_is_no_rule_is_refused(given, advice):
     with pytest.raises(TypeError, match=advice):
         fitted().with_rule(given)
+
+
+def test_an_assessment_of_new_rows_does_not_quote_the_tuning_rows():
+    other = np.where(np.arange(len(y)) % 10, y, 1 - y)
+    clf = fitted()
+    text = str(clf.assess(X, other))
+    assert f"expect f1 of about {f1_score(other, clf.predict(X)):.3f}" in text
+    assert "This was measured on 3,000 rows" in text
+
+
+def test_drift_says_that_labelled_rows_are_weighted_to_a_known_rate():
+    rule = find_threshold(y, P, positive_rate=0.03).rule
+    assert "The rule is for 3.0%, to which the 3,000 labelled rows" in str(check_drift(y, P, P, rule=rule))

@@ -47,3 +47,8 @@ def test_other_refusals():
         find_threshold(None, S.reshape(-1, 4), **BUDGET)
     with pytest.raises(ValueError, match="Pass labels"):
         assess_threshold(None, S, **BUDGET)
+
+
+def test_a_pooled_limit_cannot_be_shared_among_segments():
+    with pytest.raises(ValueError, match=r"nothing says how the segments share .* 'each\(flag_rate\) <= 0.05'"):
+        find_threshold(None, S, **BUDGET, segments=np.arange(len(S)) % 2)

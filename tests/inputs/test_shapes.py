@@ -352,3 +352,11 @@ def test_a_column_of_another_shape_is_refused(name, shape):
 def test_subgroups_are_of_whole_rows():
     with pytest.raises(ValueError, match="by has 360 entries for 12 rows"):
         assess_rule(0.5, *masks(0), by=np.arange(360) % 2)
+
+
+def test_a_function_of_labels_judges_the_pooled_cells():
+    def odd_ratio(y_true, y_pred):
+        return np.sum(y_true * y_pred) / (np.sum(y_true) + 3 * np.sum(y_pred))
+
+    y, p = masks(0)
+    assert find_threshold(y, p, odd_ratio).value == pytest.approx(find_threshold(y.ravel(), p.ravel(), odd_ratio).value)
