@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from .metrics import Metric as Metric
     from .metrics import get_metric as get_metric
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use: scikit-learn takes over a second to load, and brings pandas and pyarrow along.
 _HOMES = {

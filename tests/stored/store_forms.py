@@ -3,6 +3,7 @@
 import json
 import pickle
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +85,7 @@ def pickled():
         "thresholded-relative": ThresholdedClassifier(Centroids(), "f1_samples", form="relative").fit(FEATURES, LABELS),
         **with_rows_of_their_own(),
         "torch-losses": losses,
-        "torch-state": {name: value.tolist() for name, value in losses.state_dict().items()},
+        "torch-state": {name: zlib.compress(value.numpy().tobytes()) for name, value in losses.state_dict().items()},
     }
 
 
@@ -107,8 +108,11 @@ def behaviour(name, stored):
     if name == "elicited":
         return [stored.rule.threshold, stored.metric(Y, stored.rule.predict(P[:, 0])), stored.n_questions]
     stored = stored.partial_fit(FEATURES, Y) if name.startswith("sgd") else stored
-    y = {"thresholded-grades": CLASS, "thresholded-relative": LABELS}.get(name, Y)
-    return flat([stored.score(FEATURES, y), stored.decision_function(FEATURES[:5])])
+    return flat([stored.score(FEATURES, labels_of(name)), stored.decision_function(FEATURES[:5])])
+
+
+def labels_of(name):
+    return {"thresholded-grades": CLASS, "thresholded-relative": LABELS}.get(name, Y)
 
 
 def _losses(stored):
@@ -118,6 +122,8 @@ def _losses(stored):
 
     if isinstance(state := stored, dict):
         stored = torch.nn.ModuleList([ReweightedLoss("mcc"), GlobalObjectiveLoss("average_precision")])
+        # Since 0.3.0 a state is bytes, most of which are 0.
+        state = {name: [*zlib.decompress(each)] if isinstance(each, bytes) else each for name, each in state.items()}
         stored.load_state_dict({name: torch.tensor(value, dtype=torch.float64) for name, value in state.items()})
     return [
         loss(torch.tensor(X[30:60, 0], requires_grad=True), torch.tensor(Y[30:60])).item() for loss in [*stored] * 4

@@ -125,12 +125,17 @@ def flat(numbers):
     return [float(number) for part in numbers for number in np.ravel(part)]
 
 
+def reopened(stored):
+    """What a pickle gives back, which has no rows."""
+    return pickle.loads(pickle.dumps(stored))
+
+
 def main(folder):
     folder.mkdir()
     objects = streams() | assessments() | options() | of_extras()
     for name, stored in objects.items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(stored, protocol=4))
-    lines = [f'"{name}": {json.dumps(flat(behaviour(name, stored)))}' for name, stored in objects.items()]
+    lines = [f'"{name}": {json.dumps(flat(behaviour(name, reopened(stored))))}' for name, stored in objects.items()]
     (folder / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

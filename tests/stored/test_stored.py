@@ -10,12 +10,13 @@ from sklearn.base import clone
 
 from plugin_threshold import DecisionRule
 from plugin_threshold.search import SmoothSearch
-from tests.stored import store, store_forms, store_parts
+from tests.stored import store, store_forms, store_parts, store_production
 
 HERE = Path(__file__).parent
 PARTS = sorted(HERE.glob("*-parts/*.pickle"))
 FORMS = sorted({*HERE.glob("*-forms/*.rule.json"), *HERE.glob("*-forms/*.pickle")})
-FILES = sorted({*HERE.glob("*/*.rule.json"), *HERE.glob("*/*.pickle")} - {*PARTS, *FORMS})
+PRODUCTION = sorted({*HERE.glob("*-production/*.rule.json"), *HERE.glob("*-production/*.pickle")})
+FILES = sorted({*HERE.glob("*/*.rule.json"), *HERE.glob("*/*.pickle")} - {*PARTS, *FORMS, *PRODUCTION})
 ESTIMATORS = [
     path for path in FILES if path.suffix == ".pickle" and path.stem.split("-")[1] not in ("result", "stream")
 ]
@@ -30,6 +31,10 @@ def expected(path):
     return json.loads((path.parent / "expected.json").read_text())[path.name.split(".")[0]]
 
 
+def has_rows(path):
+    return path.parent.name < "0.3.0"
+
+
 def test_the_first_release_is_all_there():
     assert sum(path.parent.name == "0.1.0" for path in FILES) == 16
     assert sum(path.parent.name == "0.1.0-parts" for path in PARTS) == 33
@@ -40,12 +45,17 @@ def test_the_second_release_is_all_there():
     assert [folders.count(f"0.2.0{part}") for part in ("", "-parts", "-forms")] == [16, 33, 33]
 
 
+def test_the_third_release_is_all_there():
+    folders = [path.parent.name for path in (*FILES, *PARTS, *FORMS, *PRODUCTION)]
+    assert [folders.count(f"0.3.0{part}") for part in ("", "-parts", "-forms", "-production")] == [16, 33, 37, 23]
+
+
 @over(FILES)
 def test_opens_and_behaves_as_it_did(path):
     name = path.name.split(".")[0]
     stored = DecisionRule.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
     assert store.behaviour(name, stored) == expected(path)
-    if name.endswith("thresholded"):
+    if name.endswith("thresholded") and (has_rows(path) or name.startswith("binary")):
         assessment = stored.assess()
         assert assessment.result == stored.result_
         assert assessment.interval[0] < assessment.estimate < assessment.interval[1]
@@ -95,7 +105,20 @@ def test_a_form_or_a_trained_model_opens_and_goes_on_working(path):
     if hasattr(stored, "get_params"):
         assert repr(clone(stored)) == repr(stored)
     assert store_forms.behaviour(path.name.split(".")[0], stored) == pytest.approx(expected(path))
-    if hasattr(stored, "assess"):
+    if hasattr(stored, "assess") and has_rows(path):
         assert "On new data, expect" in str(stored.assess())
+    elif hasattr(stored, "assess"):
+        rows = store_forms.FEATURES, store_forms.labels_of(path.stem)
+        assert "On new data, expect" in str(stored.assess(*rows, groups=np.arange(120) // 2))
     if hasattr(stored, "threshold_interval"):
-        assert stored.table("mcc")["metric"][0] == "mcc"
+        assert stored.table()["estimate"]
+        assert not has_rows(path) or stored.table("mcc")["metric"][0] == "mcc"
+
+
+@over(PRODUCTION)
+def test_few_labels_more_axes_and_rates_open_and_go_on_working(path):
+    if path.name.startswith(("assessment", "display")):
+        pytest.importorskip("matplotlib")
+    stored = DecisionRule.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+    found = store_production.behaviour(path.name.split(".")[0], stored)
+    assert found == pytest.approx(expected(path), nan_ok=True)
