@@ -230,8 +230,11 @@ class Dialogue:
 
     def _belief(self) -> Array:
         """Take step 2: weigh each metric of the grid by the answers so far."""
-        chances = (self._chances[:, pair] if first else 1 - self._chances[:, pair] for pair, first in self.answers)
-        return softmax(sum(map(np.log, chances), self._log_prior))
+        log_belief = self._log_prior
+        for pair, prefers_first in self.answers:
+            chance = self._chances[:, pair]
+            log_belief = log_belief + np.log(chance if prefers_first else 1 - chance)
+        return softmax(log_belief)
 
 
 def hull_corners(cells: Cells) -> Confusion:

@@ -11,6 +11,8 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 _PACKAGE = __name__.partition(".")[0]
 _NOTED: ContextVar[tuple[list[str], ...]] = ContextVar("noted", default=())
 _ABOUT: ContextVar[str] = ContextVar("about", default="")
@@ -130,9 +132,14 @@ def plural(number: int) -> str:
     return "" if number == 1 else "s"
 
 
+def counted(number: int, noun: str) -> str:
+    """Write a number with its noun, such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{plural(number)}"
+
+
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     """Refuse an option that is not one of `choices`."""
-    if isinstance(value, str | numbers.Integral | None) and value in choices:
+    if isinstance(value, str | numbers.Integral | np.bool_ | None) and value in choices:
         return
     hint = ""
     if isinstance(value, str):

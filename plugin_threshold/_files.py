@@ -17,7 +17,9 @@ def naming_file(name: str, scratch: Path | None = None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if str(error.filename) == str(scratch) if error.filename else error.errno in NO_SPACE:
+        names_scratch = error.filename and str(error.filename) == str(scratch)
+        is_full_disk = not error.filename and error.errno in NO_SPACE
+        if names_scratch or is_full_disk:
             raise OSError(error.errno, error.strerror, name) from None
         raise
 

@@ -17,7 +17,6 @@ import numpy as np
 
 from ._counts.confusion import Confusion
 from ._inputs.labels import Task
-from ._types import Array
 from .metrics._averaged_metric import average_metric
 from .metrics._metric import MetricLike, get_metric
 from .metrics._objective import Objective
@@ -83,11 +82,6 @@ def objective_of_counts(metric: MetricLike, task: Task, trainer: str, *, already
     if not already_checked:
         objective.check()
     return objective
-
-
-def utility_of(objective: Objective) -> Callable[[Confusion], Array]:
-    """Return the metric as a function of NumPy counts, for which more is better."""
-    return lambda counts: objective.utility(objective.metric.of_counts(counts))
 
 
 def is_same_metric(objective: Objective, name: str) -> bool:

@@ -12,7 +12,6 @@ from plugin_threshold._reweighting import (
     class_weights,
     is_same_metric,
     objective_of_counts,
-    utility_of,
 )
 from plugin_threshold.metrics._properties import is_concave, is_kinked, is_linear_fractional
 from tests import oracle
@@ -28,9 +27,7 @@ def objective(metric):
 
 def weights(metric, counts, kinked=False):
     """At exactly these counts, since half a row is added to each."""
-    return class_weights(utility_of(objective(metric)), Confusion(*np.array(counts)[:, None] - 0.5), kinked=kinked)[
-        :, 0
-    ]
+    return class_weights(objective(metric).utility_of, Confusion(*np.array(counts)[:, None] - 0.5), kinked=kinked)[:, 0]
 
 
 @pytest.mark.parametrize(("metric", "threshold"), [("f1", lambda f: f / 2), ("jaccard", lambda j: j / (1 + j))])

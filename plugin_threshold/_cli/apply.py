@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .._errors import RowError
+from .._errors import RowError, counted
 from .._inputs.arrays import dense
 from .._inputs.names import plain
 from .._rule.rule import DecisionRule
@@ -13,7 +13,7 @@ from .._types import Array
 from .arguments import reading_options
 from .columns import NEVER_FLAGGED, SegmentReader, account_for_gaps
 from .libraries import pa
-from .messages import counted, in_terms_of_flags, quote
+from .messages import in_terms_of_flags, quote
 from .missed import account_for_missed, mark_of_missed, obstacle_in_task, refuse_missed
 from .numbers import ScoreReader
 from .overwriting import check_output, check_output_path

@@ -119,7 +119,7 @@ def _add_assess(parser: argparse.ArgumentParser) -> None:
 def _add_compare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
     parser.set_defaults(on_infeasible="raise", per_label=None, min_labels=0, max_labels=None, power=None)
-    _add_rows(parser, score_help="each model's score of the positive class", with_labels=False)
+    _add_rows(parser, score_help="each model's score of the positive class", of_one_model=False)
     add = _add_goal(parser, default="f1")
     _add_positive_rate(add)
     _add_search(add)
@@ -128,7 +128,7 @@ def _add_compare(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_rows(
-    parser: argparse.ArgumentParser, score_help: str, *, with_labels: bool = True, needs_label: bool = True
+    parser: argparse.ArgumentParser, score_help: str, *, of_one_model: bool = True, needs_label: bool = True
 ) -> None:
     add = parser.add_argument_group(
         "columns",
@@ -139,7 +139,7 @@ def _add_rows(
     add("--group", metavar="COLUMN", help="which rows belong together, for intervals and guarantees")
     add("--segment", metavar="COLUMN", help="each row's segment, such as its region; each has a threshold")
     parser.set_defaults(by=None, ignore_label=None, tags=False)
-    if with_labels:
+    if of_one_model:
         add("--by", metavar="COLUMN", help="each row's subgroup or period; the same rule is also judged in each")
         add("--population", metavar="FILE", help="the scores of all rows, if the labelled ones were chosen by score")
         add("--ignore-label", metavar="VALUE", help='the label that means unknown, such as -100 or ""')

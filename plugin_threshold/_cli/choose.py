@@ -8,9 +8,10 @@ from contextlib import ExitStack
 
 from .._counts.confusion import Confusion
 from .._elicitation import Dialogue
+from .._errors import counted
 from .._files import replacing
 from .._inputs.options import Options
-from .messages import counted, in_terms_of_flags, quote, say
+from .messages import in_terms_of_flags, quote, say
 from .options import pos_label_of
 from .overwriting import check_results
 from .rows import Rows, read_rows

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._errors import counted
 from .._inputs.names import plain
 from .._types import Array
 from .libraries import as_numpy, pa, pc
-from .messages import counted, quote, say
+from .messages import quote, say
 from .tables.base import MISSING, ArrowArray, Column
 from .tables.values import values_of
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._errors import counted
 from .._types import Array
 from .columns import MISSED_CASES, NEVER_FLAGGED
 from .libraries import as_numpy, pa, pc
-from .messages import counted, quote_all, say
+from .messages import quote_all, say
 from .tables.base import ArrowArray
 
 NO_ROW = -1

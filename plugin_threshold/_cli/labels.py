@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._errors import counted
 from .._inputs.arrays import chunks_of
 from .._inputs.names import class_key, match_names, plain, shared_affixes
 from .._types import Array
 from .columns import ColumnReader, Gap, marks_missing
 from .libraries import as_numpy, pa
-from .messages import counted, quote, quote_all
+from .messages import quote, quote_all
 from .tables.base import MISSING, ArrowArray, Column
 from .tables.values import text_of
 

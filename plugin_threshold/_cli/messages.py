@@ -35,11 +35,6 @@ def quote_all(values: Sequence[object]) -> str:
     return ", ".join(map(quote, values[:_MOST_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
-def counted(number: int, noun: str) -> str:
-    """Write a number with its noun, such as "1 row" or "1,200 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 @contextmanager
 def in_terms_of_flags() -> Iterator[None]:
     """Have the library's messages name flags, and pass its warnings on."""

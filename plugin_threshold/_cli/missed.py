@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._errors import counted
 from .._inputs.labels import Task
 from .._rule.rule import DecisionRule
-from .messages import counted, say
+from .messages import say
 from .numbers import ScoreReader
 
 GRADES = "every grade is a range of scores, and none means unflagged"

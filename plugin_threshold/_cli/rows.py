@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._errors import counted
 from .._inputs.labels import TWO_CLASSES, Labels
 from .._inputs.sample import Inputs
 from .._inputs.scores import require_positive_column
@@ -17,7 +18,7 @@ from .columns import MISSED_CASES, NEVER_FLAGGED, ColumnReader, GroupReader, Seg
 from .join import NO_ROW, join_ids
 from .labels import LabelReader
 from .libraries import pa
-from .messages import counted, in_terms_of_flags, quote, quote_all, say
+from .messages import in_terms_of_flags, quote, quote_all, say
 from .missed import COLUMN_PER_CLASS, GRADES, account_for_missed, mark_of_missed, obstacle_in_flags, refuse_missed
 from .names import Header, are_made_up
 from .numbers import NumberReader, ScoreReader, WeightReader

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import check_share
+from .._errors import check_share, counted
 from .._inputs.names import class_key, plain
 from .._sampler import LabelSampler, checksum_of
 from .._types import Array
 from ..metrics._constraints import read_constraints
 from .arguments import reading_options
 from .assess import fields_of_assessment, with_verdict
-from .messages import counted, in_terms_of_flags, quote, say
+from .messages import in_terms_of_flags, quote, say
 from .options import metric_of
 from .overwriting import check_results, check_to_label
 from .results import as_json, result_files

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counts.confusion import total
+from .._errors import counted
 from .._evidence.sentences import on_positive_rate, show_level
 from .._evidence.tuned import rule_on_population
 from .._inputs.options import Options
@@ -22,7 +23,6 @@ from .._types import Array
 from ..forms._words import rounded
 from ..metrics._constraints import Constraint
 from .conditions import rule_in_columns
-from .messages import counted
 from .rows import Rows
 
 

@@ -123,6 +123,11 @@ class Cells:
         """Count the outcomes of one part at one threshold."""
         return count_decisions(self.truth, flag(self.scores, threshold), self.weight) + self.fixed
 
+    def rarer_scores(self) -> tuple[Array, bool]:
+        """Give the scores of the class that has fewer cells, and say whether that is the positive one."""
+        is_positive = bool(2 * np.count_nonzero(self.truth) <= len(self.truth))
+        return self.scores.compress(self.truth if is_positive else ~self.truth), is_positive
+
     def count_positives(self) -> Array:
         """Count the positive cells of each part."""
         size = self.starts[1]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
+from .._types import Array, Numbers
 from .cells import Cells
 from .confusion import Confusion
 from .cuts import flag, just_above, run_starts, sum_both_ways, sum_from, threshold_between
@@ -158,9 +158,11 @@ class Tally:
         fewest_errors = np.minimum.reduceat(negatives_above + positives_below, self.first_cuts)
         return (fewest_errors == 0) | (self.sizes == 1)
 
-    def cuts_at(self, threshold: float) -> Array:
-        """Find the cut that one threshold makes in each part."""
-        return self.first_cuts + self.sums(~flag(self.scores, threshold)).astype(np.intp)
+    def cuts_at(self, threshold: Numbers) -> Array:
+        """Find the cut that a shared threshold, or its own, makes in each part. A bin goes by its middle."""
+        thresholds = self.at_entries(np.broadcast_to(threshold, self.n_parts))
+        is_below = ~flag(self.middles, thresholds)
+        return self.first_cuts + self.sums(is_below).astype(np.intp)
 
     def thresholds(self, cuts: Array) -> Array:
         """Find the threshold of one cut of each part. It is NaN for a negative cut, and for a part with no entries."""
@@ -245,8 +247,8 @@ def _tally_rows(cells: Cells) -> Tally:
         n_rows = np.diff(entries, append=len(distinct))
         distinct = distinct[entries]
 
-    positives_are_rarer = 2 * np.count_nonzero(cells.truth) <= len(cells.truth)
-    rarer_scores = np.sort(cells.scores.compress(cells.truth if positives_are_rarer else ~cells.truth))
+    rarer_scores, positives_are_rarer = cells.rarer_scores()
+    rarer_scores.sort()
     rarer = np.bincount(distinct.searchsorted(rarer_scores), minlength=len(distinct)).astype(np.float64)
     if positives_are_rarer:
         return Tally(distinct, rarer, n_rows - rarer, cells.fixed)

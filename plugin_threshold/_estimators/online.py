@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._errors import check_choice, check_count, warn
 from .._inputs.arrays import read_weights
-from .._inputs.labels import Labels, Task
+from .._inputs.labels import Labels, Task, require_same_classes
 from .._inputs.names import require_same_order
 from .._inputs.sample import Inputs, require_same_length, take_params
 from .._online.stream import Stream, is_weightless, known_task, options_of, usual_task
@@ -162,7 +162,7 @@ class OnlineThresholdedClassifier(Wrapper):
         stream = self._stream if fitted else self._open(self._first_task(y, classes))
         stream.require_options(options_of(self), "call fit, or clone the classifier")
         if fitted and classes is not None and stream.plan.task.kind == "binary":
-            _require_same_classes(classes, self.classes_)
+            require_same_classes(classes, self.classes_)
         truth = stream.plan.task.encode(y, "y")
         require_same_length(X=X, y=truth)
         require_same_order(X=X, y=y, sample_weight=sample_weight)
@@ -314,8 +314,3 @@ class OnlineThresholdedClassifier(Wrapper):
             partial_fit_model(model, X, task, truth, params)
         stream.adopt(state, None if sample is None else sample.task)
         return model
-
-
-def _require_same_classes(classes: Any, known: Any) -> None:
-    if set(np.asarray(classes).tolist()) != set(known.tolist()):
-        raise ValueError(f"classes={classes!r} differs from the {known.tolist()} of the first call. Leave it out.")

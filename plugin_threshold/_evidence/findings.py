@@ -140,7 +140,7 @@ def status_of(constraint: Constraint, estimate: Estimate, undefined: Any = False
 
 def is_on_target(constraint: Constraint, estimate: Estimate) -> bool:
     """Say whether an estimate is at its bound, and sure enough that missing it would be a near miss."""
-    sign = 1.0 if constraint.at_least else -1.0
+    sign = constraint.sign
     bound = constraint.bound
     worst = estimate.low if constraint.at_least else estimate.high
     # The estimate falls short by at most about a standard error.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import argument, either, listed, plural
+from .._errors import argument, counted, either, listed
 from .._inputs.sample import Sample
 from .._tuning.baseline import name_baseline
 from .._tuning.tune import value_of
@@ -99,7 +99,7 @@ def _on_population(tuned: TunedRuleOnSample, estimate: Estimate, level: float) -
     labelled = tuned.labelled
     n_positive = np.count_nonzero(labelled.truth)
     verb = "is" if n_positive == 1 else "are"
-    labels = f"{len(labelled):,} label{plural(len(labelled))}, of which {n_positive:,} {verb} positive"
+    labels = f"{counted(len(labelled), 'label')}, of which {n_positive:,} {verb} positive"
     if math.isnan(estimate.value):
         return f"On all {tuned.n_rows:,} rows, {tuned.metric_name} cannot be told from these {labels}."
     expected = about(estimate, level)
@@ -111,7 +111,7 @@ def _on_missed(tuned: TunedRuleOnSample, missed: Estimate | None) -> str:
     if missed is None or not missed.high > _MANY_MISSED * missed.value + ENOUGH_RARE_ROWS:
         return ""
     return (
-        f" The rule should miss about {missed.value:,.0f} positive{plural(round(missed.value))}, but the unflagged "
+        f" The rule should miss about {counted(round(missed.value), 'positive')}, but the unflagged "
         f"rows have too few labels to rule out {missed.high:,.0f}."
     )
 

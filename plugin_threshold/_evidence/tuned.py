@@ -14,6 +14,7 @@ from .._counts.table import is_table, rows_of_table
 from .._errors import noting_warnings
 from .._inputs.options import Options
 from .._inputs.sample import Inputs, Sample
+from .._inputs.scores import in_unit_range
 from .._population.population import Expected, Population, read_population
 from .._population.tune import tune_population
 from .._rule.result import ThresholdResult
@@ -155,7 +156,7 @@ class TunedRuleOnSample:
         # Some rules never do say no: not even to the least likely score that they can meet.
         if rule.scale:
             ends = np.array([rule.scale["low"], rule.scale["high"]])
-        elif 0 <= sample.scores.min() <= sample.scores.max() <= 1:
+        elif in_unit_range(sample.scores):
             ends = np.array([0.0, 1.0])
         else:
             return True

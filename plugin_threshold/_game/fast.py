@@ -87,7 +87,7 @@ class _Player:
         self.count = np.full_like(self.ones, 1 / (n + 1))
         self.regret = np.zeros_like(self.ones)
         self.total = Strategy(np.zeros_like(self.count), np.zeros_like(self.chances))
-        # Newton's step would overshoot where nearly all chances are clipped. From 2 to 4 makes little difference.
+        # Newton's step would overshoot where nearly all chances are clipped.
         self.damping = min(4, n / 4)
 
         self.scratch = np.empty_like(self.chances)

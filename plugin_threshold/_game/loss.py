@@ -24,9 +24,9 @@ from .._types import Array
 from ..metrics._averaged_metric import average_metric
 from ..metrics._constraints import Constraint, ConstraintsLike, read_constraints
 from ..metrics._expression import Values
+from ..metrics._losses import require_plain_columns, require_several_columns
 from ..metrics._metric import Metric, MetricLike, get_metric
 from ..metrics._objective import make_objective
-from ..metrics._recognise import recognise
 from . import exact, fast
 from .game import Games
 from .payoff import Payoff, unsupported_error
@@ -114,11 +114,8 @@ class AdversarialLoss:
                 f"A batch of {n} rows is past the limit of {limit} for solver={self.solver!r}, since the work "
                 f"grows at least with the square of the rows. Use smaller batches{other}."
             )
-        if self.payoff.metric.average == "macro" and n_columns == 1:
-            raise ValueError(
-                "A macro average is taken over the columns of the outputs, but there is only one. "
-                "Leave the average out, or write the mean over both classes as a formula."
-            )
+        if self.payoff.metric.average == "macro":
+            require_several_columns(n_columns)
 
 
 def make_loss(
@@ -139,19 +136,14 @@ def make_loss(
     payoff = Payoff(goal, 1.0 if goal.greater_is_better else -1.0, special_cases)
     target_payoffs = []
     for target in targets:
-        sign = 1.0 if target.at_least else -1.0
-        target_payoffs.append((target, Payoff(_as_metric_of_counts(target.metric), sign)))
+        target_payoffs.append((target, Payoff(_as_metric_of_counts(target.metric), target.sign)))
     make_objective(average_metric(goal, TWO_CLASSES), targets).check()
     return AdversarialLoss(payoff, tuple(target_payoffs), solver, float(tol), int(max_iter))
 
 
 def _as_metric_of_counts(given: Metric) -> Metric:
     """Return the metric as a function of one confusion matrix whose positive class is 1."""
-    metric = recognise(given, TWO_CLASSES) or given
+    metric = require_plain_columns(given, "The adversarial loss")
     if metric._style != "counts":
         raise unsupported_error(metric, "it is a function of labels, and the loss needs one of tp, fp, fn and tn")
-    if metric.average not in (None, "binary", "macro"):
-        raise unsupported_error(metric, f"its {metric.average} average is not a plain mean over the columns")
-    if metric.pos_label not in (None, 1):
-        raise unsupported_error(metric, f"its pos_label is {metric.pos_label!r}, and the loss takes 1 as positive")
     return metric

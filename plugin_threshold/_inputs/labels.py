@@ -361,6 +361,12 @@ def require_rare_positive(task: Task, n_positive: float, n_rows: float) -> None:
     )
 
 
+def require_same_classes(classes: Any, known: Array) -> None:
+    """Refuse the `classes` of a later call of `partial_fit`, if they are not those of the first."""
+    if set(np.asarray(classes).tolist()) != set(known.tolist()):
+        raise ValueError(f"classes={classes!r} differs from the {known.tolist()} of the first call. Leave it out.")
+
+
 def warn_if_column_vector(task: Task, y: Any) -> None:
     """Warn of labels that come as a column, as scikit-learn expects of an estimator."""
     if task.kind != "multilabel" and len(shape_of(y)) == 2:

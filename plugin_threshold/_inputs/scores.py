@@ -201,6 +201,11 @@ def label_is_taken(label: Any) -> ValueError:
     )
 
 
+def in_unit_range(scores: Matrix) -> bool:
+    """Say whether scores could be probabilities. A sum in float32 can take one just above 1."""
+    return bool(scores.min() >= 0 and scores.max() <= 1 + 1e-6)
+
+
 def upright_scores(scores: Matrix, direction: str) -> Matrix:
     """Turn the scores so that higher means yes."""
     return scores if direction == "higher" else -scores

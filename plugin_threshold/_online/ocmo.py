@@ -22,6 +22,7 @@ from .._counts.matrix import NO_LIMITS, give_labels, matrix_cells
 from .._counts.sparse import stored_values
 from .._errors import warn
 from .._inputs.sample import Sample
+from .._inputs.scores import in_unit_range
 from .._types import Array, Numbers
 from ..forms._base import Plan
 from ..search._gradient import calibrated_slope
@@ -125,7 +126,7 @@ def _way_uphill(state: OCMOState, plan: Plan) -> Numbers:
     objective = plan.threshold_objective
     counts = Confusion(*state.counts)
     ends = np.multiply.outer([0.0, 1.0], np.ones(np.shape(counts.tp)))
-    at_zero, at_one = calibrated_slope(lambda c: objective.utility(objective.metric.of_counts(c)), counts, ends)
+    at_zero, at_one = calibrated_slope(objective.utility_of, counts, ends)
     with np.errstate(all="ignore"):
         uphill = np.sign((1 - state.threshold) * at_zero + state.threshold * at_one)
         goal = np.where((at_zero > 0) & (at_one < 0), at_zero / (at_zero - at_one), state.threshold + uphill)
@@ -151,7 +152,7 @@ def _predict_and_count(state: OCMOState, sample: Sample, plan: Plan, forgetting:
 
 def _require_probabilities(sample: Sample) -> None:
     scores = stored_values(sample.scores)
-    if scores.size and (scores.min() < 0 or scores.max() > 1):
+    if scores.size and not in_unit_range(scores):
         raise ValueError(
             f"Online gradient search needs probabilities, but the scores run from {scores.min():g} to "
             f"{scores.max():g}. Use search='auto', which works on any scores."

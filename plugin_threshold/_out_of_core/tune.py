@@ -96,8 +96,6 @@ class _Reader:
 
 def _independent_problems(sample: Sample, plan: Plan) -> list[Problem]:
     """Pose the problems whose thresholds are the rule, for some of the rows."""
-    if plan.task.kind == "multiclass":
-        raise NeedsAllRows(f"a rule of the form {plan.form.name!r} is not tuned from sums over the rows")
     if plan.task.kind == "multilabel":
         _require_independent_labels(plan)
     if plan.form.per_label:
@@ -126,8 +124,12 @@ def _require_independent_labels(plan: Plan) -> None:
 
 def _plan(stats: BlockStats, inputs: Inputs, options: Options) -> tuple[_Reader, Sample]:
     """Make the checks that need all rows, on a subsample that shows whatever they look for."""
-    columns = zip(*stats.subsamples.values(), strict=True) if stats.n_rows else [[[]]] * 4
-    _, labels, scores, weight = map(np.concatenate, columns)
+    labels = scores = weight = np.empty(0)
+    if stats.n_rows:
+        subsamples = stats.subsamples.values()
+        labels = np.concatenate([each.labels for each in subsamples])
+        scores = np.concatenate([each.scores for each in subsamples])
+        weight = np.concatenate([each.weight for each in subsamples])
 
     task, _ = read_labels(labels, pos_label=options.pos_label)
     if task.kind == "multilabel":

@@ -17,6 +17,7 @@ from .._errors import either, warn
 from .._inputs.arrays import error_at
 from .._inputs.sample import Sample
 from .._types import Array, Matrix
+from ..forms._words import rounded
 
 # A model's own rounding can leave a probability this far outside [0, 1].
 _ROUNDING = 1e-3
@@ -130,8 +131,8 @@ def warn_of_scale(thresholds: Any, scores: Matrix, *, of_log_odds: bool) -> None
 
 
 def _with_few_digits(score: Any, rounding: str) -> float:
-    rounded = float(decimal.Context(prec=3, rounding=rounding).create_decimal(repr(float(score))))
-    return rounded if math.isfinite(rounded) else float(score)
+    short = rounded(float(score), 3, rounding)
+    return short if math.isfinite(short) else float(score)
 
 
 def _how_to_convert() -> str:

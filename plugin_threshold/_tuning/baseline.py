@@ -7,6 +7,7 @@ import numpy as np
 
 from .._inputs.labels import Task
 from .._inputs.sample import Sample
+from .._inputs.scores import in_unit_range
 from .._rule.rule import DecisionRule, make_rule
 from .._types import Array, Matrix
 from ..forms import Abstain, Grades
@@ -79,7 +80,7 @@ def _models_own_rule(sample: Sample, plan: Plan) -> DecisionRule | None:
         return make_rule(plan, form="auto", class_offsets=np.zeros(len(task.classes)))
     if task.difference:
         return make_rule(plan, 0.0, form="auto")
-    if scores.min() >= 0 and scores.max() <= 1:
+    if in_unit_range(scores):
         return make_rule(plan, 0.5, form="auto")
     return None
 

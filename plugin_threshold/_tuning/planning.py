@@ -35,7 +35,7 @@ def make_plan(task: Task, options: Options, *, tunes: bool = True) -> Plan:
     check_choice("on_infeasible", options.on_infeasible, ("raise", "never"))
     if options.positive_rate is not None:
         check_share("positive_rate", options.positive_rate)
-    if task.scores_are_cells and (options.per_label is True or options.min_labels or options.max_labels):
+    if task.scores_are_cells and (_asks_per_label(options) or options.min_labels or options.max_labels):
         raise ValueError(
             "per_label, min_labels and max_labels need labels, but any axis of these scores could be either labels or "
             "cells. Name the axis of the labels as label_axis."
@@ -103,6 +103,10 @@ def _form_for_task(form: Form, task: Task, options: Options) -> Form:
     return form
 
 
+def _asks_per_label(options: Options) -> bool:
+    return options.per_label not in ("auto", False)
+
+
 def _has_targets_by_label(options: Options) -> bool:
     return isinstance(options.constraints, Mapping) or options.on_infeasible == "never"
 
@@ -138,7 +142,7 @@ def _check_label_options(plan: Plan) -> None:
     options = plan.options
     constraints = plan.objective.constraints
     is_multilabel = plan.task.kind == "multilabel"
-    needs_per_label = _has_targets_by_label(options) or (options.per_label is True and is_multilabel)
+    needs_per_label = _has_targets_by_label(options) or (_asks_per_label(options) and is_multilabel)
     if needs_per_label and not plan.form.per_label and not plan.form.segmented:
         raise ValueError(
             f"Constraints by label, {argument('on_infeasible', 'never')} and {argument('per_label')} are for a label "

@@ -1,4 +1,4 @@
-"""The forms that a rule can have. Each knows how it is tuned, decides, and is described, stored and exported."""
+"""The forms that a rule can have. Each knows how it is tuned, how it decides, and how it is described."""
 
 from .._errors import check_choice
 from .._types import Kind

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.sample import Sample
+from .._inputs.scores import in_unit_range
 from .._types import Array
 from ..search._class_offsets import expected_costs, search_class_weights, search_least_cost, weigh
 from ..search._problem import Found
@@ -68,7 +69,7 @@ class LeastCost(ClassWeights):
         require_sweep(plan)
 
     def tune(self, sample: Sample, plan: Plan) -> Found:
-        if sample.scores.min() < 0 or sample.scores.max() > 1 + 1e-6:
+        if not in_unit_range(sample.scores):
             # Scores that are not probabilities have no expected cost, so they get class weights instead.
             return search_class_weights(sample, plan.objective, plan.search)
         return search_least_cost(sample, plan.objective, plan.search)

@@ -9,7 +9,7 @@ from scipy import sparse
 from .._counts.cuts import flag
 from .._counts.matrix import NO_LIMITS, LabelLimits, limit_labels, thresholds_at_stored
 from .._counts.sparse import stored_values, truth_at_stored
-from .._errors import listed, plural
+from .._errors import counted, listed
 from .._inputs.sample import Sample
 from .._types import Array, Matrix, Numbers
 from ..metrics._averaged_metric import AveragedMetric
@@ -59,9 +59,9 @@ class SharedThreshold(Form):
     def remarks(self, rule: Rule, scores: Matrix | None) -> list[str]:
         remarks = []
         if rule.min_labels:
-            remarks.append(f"Every row gets at least its best {rule.min_labels:,} label{plural(rule.min_labels)}.")
+            remarks.append(f"Every row gets at least its best {counted(rule.min_labels, 'label')}.")
         if rule.max_labels:
-            remarks.append(f"Every row gets at most its best {rule.max_labels:,} label{plural(rule.max_labels)}.")
+            remarks.append(f"Every row gets at most its best {counted(rule.max_labels, 'label')}.")
         return remarks
 
 

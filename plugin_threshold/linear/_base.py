@@ -75,7 +75,7 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         features = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), estimator=self, input_name="X")
 
         if classes is None:
-            _require_two_classes(y)
+            _require_two_classes(y, is_batch=is_batch)
             task, truth = read_labels(y, "y")
         else:
             task, truth = read_labels(classes, "classes")
@@ -109,8 +109,9 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         self._fitted_metric = self.metric
 
 
-def _require_two_classes(y: Any) -> None:
+def _require_two_classes(y: Any, *, is_batch: bool) -> None:
     if is_label_matrix(y):
         return
     if len(distinct_labels(read_vector(y, "y"), "y")) == 1:
-        raise ValueError("y holds only one class. Add rows of the other, or pass both to partial_fit as classes.")
+        remedy = "Pass both to partial_fit as classes" if is_batch else "Add rows of the other"
+        raise ValueError(f"y holds only one class. {remedy}.")

@@ -25,14 +25,13 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit
 
-from .._counts.confusion import Confusion
+from .._counts.confusion import Confusion, count_decisions
 from .._reweighting import (
     class_weights,
     is_same_metric,
     require,
     running_rate,
     should_reweigh,
-    utility_of,
 )
 from .._types import Array
 from ..metrics._objective import Objective
@@ -69,7 +68,7 @@ class Method(ABC):
         return np.where(truth, self.weights[0], self.weights[1])
 
     def _reweigh(self, objective: Objective, counts: Array) -> None:
-        self.weights = class_weights(utility_of(objective), Confusion(*counts[:, None]), kinked=self.kinked)[:, 0]
+        self.weights = class_weights(objective.utility_of, Confusion(*counts[:, None]), kinked=self.kinked)[:, 0]
 
 
 @dataclass
@@ -161,7 +160,7 @@ class Running(Method):
     def step(self, objective: Objective, margins: Array, truth: Array) -> Array:
         pull = self._weight_of(truth) * expit(-margins)
         flagged = np.where(truth, margins >= 0, margins <= 0)
-        counts = np.bincount(3 - truth - 2 * flagged, minlength=4)
+        counts = np.array(tuple(count_decisions(truth, flagged)))
         self.shares = self.shares + running_rate(self.n_batches) * (counts / len(truth) - self.shares)
         if should_reweigh(self.n_batches):
             self._reweigh(objective, self.n_rows * self.shares)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from .._counts.sparse import stored_values
 from .._errors import check_choice, check_count, check_positive
+from .._inputs.labels import require_same_classes
 from .._inputs.names import require_same_order
 from .._inputs.sample import require_same_length
 from .._progress import progress, verbosely
@@ -146,10 +147,8 @@ class MetricSGDClassifier(LinearClassifier):
                 raise ValueError(
                     "metric, method or pos_label was changed after learning began. Undo that, or call fit."
                 )
-            if classes is not None and set(np.asarray(classes).tolist()) != set(self.classes_.tolist()):
-                raise ValueError(
-                    f"classes={classes!r} differs from the earlier {self.classes_.tolist()}. Leave it out."
-                )
+            if classes is not None:
+                require_same_classes(classes, self.classes_)
             features = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32), reset=False)
             truth = self._task.encode(y, "y")
             learner = copy.deepcopy(self._learner)

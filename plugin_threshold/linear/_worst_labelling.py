@@ -11,7 +11,6 @@ import numpy as np
 
 from .._counts.confusion import Confusion
 from .._counts.cuts import sum_below
-from .._reweighting import utility_of
 from .._types import Array, Numbers
 from ..metrics._objective import Objective
 
@@ -25,7 +24,7 @@ class WorstLabelling:
 
     def __init__(self, objective: Objective, truth: Array) -> None:
         self._truth = truth
-        self._utility = utility_of(objective)
+        self._utility = objective.utility_of
         self._n_positives = int(truth.sum())
         self._n_negatives = int((~truth).sum())
         self._perfect = float(self._utility_at(0, 0))

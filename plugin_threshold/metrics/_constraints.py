@@ -59,9 +59,14 @@ class Constraint:
         return self.labels is None or label in self.labels
 
     @property
+    def sign(self) -> float:
+        """1 if the metric must reach its bound, and -1 if it must stay under it."""
+        return 1.0 if self.at_least else -1.0
+
+    @property
     def just_met(self) -> float:
         """A value that meets the bound with next to nothing to spare."""
-        return self.bound + (1e-9 if self.at_least else -1e-9) * (abs(self.bound) or self.unit)
+        return self.bound + self.sign * 1e-9 * (abs(self.bound) or self.unit)
 
     def holds(self, values: Values) -> Array:
         """Say where the bound is met. An undefined value never meets it."""
@@ -80,8 +85,8 @@ class BoundedMetric(AveragedMetric):
 
     @property
     def sign(self) -> float:
-        """1 if the metric must reach its bound, and -1 if it must stay under it."""
-        return 1.0 if self.constraint.at_least else -1.0
+        """That of the constraint, whichever way the metric itself is better."""
+        return self.constraint.sign
 
     def value_of_part(self, counts: Confusion) -> Values:
         """Evaluate the parts of an average, each on its own."""

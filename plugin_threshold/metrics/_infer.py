@@ -18,7 +18,7 @@ from ._formula import MAX_LENGTH
 from ._matrix import MatrixMetric
 from ._metric import Metric
 from ._named import FORMULAS
-from ._properties import call_on_rows
+from ._properties import call_on_rows, rows_with_counts
 from ._recognise import TOLERANCE, match_named
 
 _NAMES = ("tp", "fp", "fn", "tn")
@@ -65,10 +65,9 @@ def _infer_formula(black_box: AveragedMetric) -> Metric | None:
     random = np.random.default_rng(0)
 
     def call_shuffled(counts: tuple[int, ...]) -> float:
-        outcomes = random.permutation(np.repeat(np.arange(4), counts))
-        if task.kind == "multilabel":
-            outcomes = outcomes.reshape(-1, n_columns)
-        return call_on_rows(black_box, truth=np.isin(outcomes, [0, 2]), decided=outcomes < 2)
+        truth, decided = rows_with_counts(np.array(counts), random)
+        shape = (-1, n_columns) if task.kind == "multilabel" else (-1,)
+        return call_on_rows(black_box, truth=truth.reshape(shape), decided=decided.reshape(shape))
 
     def as_whole_rows(counts: Array) -> Array:
         counts = counts.copy()

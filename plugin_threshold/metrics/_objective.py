@@ -139,6 +139,10 @@ class Objective:
             utility = np.where(never_wins & values.undefined, _LAST_RESORT, utility)
         return utility
 
+    def utility_of(self, counts: Confusion) -> Array:
+        """Give the utility of some confusion matrices."""
+        return self.utility(self.metric.of_counts(counts))
+
     def utility_on(self, sample: Sample, decided: Matrix) -> float:
         """Give the signed value of some decisions, or minus infinity if they have none."""
         value = self.metric.on_sample(sample, decided)

@@ -289,12 +289,18 @@ def _utilities(metric: AveragedMetric, counts: Confusion) -> Array:
     return np.where(undefined, np.nan, metric.sign * value)
 
 
-def _call_on_counts(metric: AveragedMetric, counts: Array) -> float:
-    """Call a function of labels on rows that have these four counts."""
+def rows_with_counts(counts: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """Make labels and decisions that have these counts of tp, fp, fn and tn."""
     # In sorted order, all the flags would form one run, which a metric of events takes for one flag.
-    outcomes = np.random.default_rng(0).permutation(np.repeat(np.arange(4), counts))
+    outcomes = random.permutation(np.repeat(np.arange(4), counts))
     truth = np.array([True, False, True, False])[outcomes]
     decided = np.array([True, True, False, False])[outcomes]
+    return truth, decided
+
+
+def _call_on_counts(metric: AveragedMetric, counts: Array) -> float:
+    """Call a function of labels on rows that have these four counts."""
+    truth, decided = rows_with_counts(counts, np.random.default_rng(0))
     if metric.task.kind == "multilabel":
         truth = np.tile(truth[:, None], len(metric.task.classes))
         decided = np.tile(decided[:, None], len(metric.task.classes))

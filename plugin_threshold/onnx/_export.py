@@ -160,7 +160,9 @@ def _encoded_segments(graph: Graph, features: Features, column: Any, names: Arra
         table = {"keys_strings": spellings, "values_int64s": indices.tolist(), "default_int64": len(names)}
         return graph.columns(graph.add("LabelEncoder", values, output=0, domain=ML, **table), 0)
     is_named = graph.cast(graph.add("Equal", graph.cast(values, np.float64), names.astype(np.float64)), np.int64)
-    return graph.add("Add", graph.add("MatMul", is_named, np.arange(-len(names), 0)), np.array(len(names)))
+    past_the_end = np.array(len(names))
+    steps_back = graph.add("MatMul", is_named, len(names) - np.arange(len(names)))
+    return graph.add("Sub", past_the_end, steps_back)
 
 
 def _spellings_to_look_up(names: list[str], in_sample: list[str]) -> list[str]:

@@ -33,7 +33,10 @@ class HasOptions(Stored):
 
     def __repr__(self) -> str:
         parameters = inspect.signature(type(self)).parameters
-        given = [f"{name}={value!r}" for name, value in self.get_params().items() if value != parameters[name].default]
+        given = []
+        for name, value in self.get_params().items():
+            if repr(value) != repr(parameters[name].default):
+                given.append(f"{name}={value!r}")
         return f"{type(self).__name__}({', '.join(given)})"
 
 

@@ -11,6 +11,7 @@ there are. `_class_steps.py` has what such a step does to the metric.
 import numpy as np
 
 from .._inputs.sample import Sample
+from .._inputs.scores import in_unit_range
 from .._types import Array
 from ..metrics._objective import Objective
 from ._base import Search
@@ -40,7 +41,7 @@ def search_class_weights(sample: Sample, objective: Objective, search: Search) -
 
     A class that no row has takes no part, since the search would only suppress it. It gets the others' median.
     """
-    are_probabilities = bool(sample.scores.min() >= 0 and sample.scores.max() <= 1)
+    are_probabilities = in_unit_range(sample.scores)
     is_absent = np.bincount(sample.truth, minlength=sample.scores.shape[1]) == 0
     logits = sample.scores.astype(np.float64)
     if are_probabilities:
@@ -148,7 +149,7 @@ class _Ascent:
             name = self.search_name
         return Found(None, name, exact=False, converged=converged, n_iter=n_rounds)
 
-    def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
+    def improve(self, index: int, search: Search) -> bool:
         """Search one class's offset. A row goes to it, and not to its rival, when its lead reaches minus the offset."""
         if index == 0:
             self.utility_at_rounds.append(self.utility)

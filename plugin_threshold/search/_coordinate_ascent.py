@@ -13,16 +13,16 @@ class Coordinates(Protocol):
 
     def __len__(self) -> int: ...
 
-    def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
-        """Search one number, and move it if that gains or `must_move`. Returns whether it moved."""
+    def improve(self, index: int, search: Search) -> bool:
+        """Search one number, and move it if that gains. Returns whether it moved."""
 
 
-def ascend(coordinates: Coordinates, search: Search, *, must_move: bool = False) -> tuple[int, bool]:
+def ascend(coordinates: Coordinates, search: Search) -> tuple[int, bool]:
     """Search each coordinate in turn, until none gains. Returns the rounds taken, and whether it converged."""
     n_idle_steps = 0
     for n_rounds in range(1, MAX_ROUNDS + 1):
         for index in progress(range(len(coordinates)), f"round {n_rounds}, step"):
-            has_moved = coordinates.improve(index, search, must_move=must_move and n_rounds == 1)
+            has_moved = coordinates.improve(index, search)
             n_idle_steps = 0 if has_moved else n_idle_steps + 1
             if n_idle_steps == len(coordinates):
                 return n_rounds, True

@@ -77,7 +77,7 @@ def _utility(
     metric = objective.metric
     if metric.is_black_box:
         return float(objective.utility(Values(metric.of_decisions(truth, decided, weight, params), False)))
-    return float(objective.utility(metric.of_counts(counts)))
+    return float(objective.utility_of(counts))
 
 
 def _best(objective: Objective, logits: Array, utility: Array, counts: Confusion, allowed: Array) -> int:

@@ -140,7 +140,7 @@ class _Ascent:
             return self.objective.utility_on(self.sample, decided)
         return float(self.objective.utility(self.metric.of_parts(self._counts_of(rule))))
 
-    def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
+    def improve(self, index: int, search: Search) -> bool:
         """Search one threshold."""
         lowest = self.rule[index - 1] if index > 0 else 0
         highest = self.rule[index + 1] if index + 1 < len(self) else len(self.table.scores)

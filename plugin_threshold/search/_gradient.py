@@ -22,6 +22,7 @@ from .._counts.cells import Cells
 from .._counts.confusion import Confusion
 from .._counts.cuts import centre_threshold, just_above
 from .._errors import argument, check_choice, check_count, check_share
+from .._inputs.scores import in_unit_range
 from .._types import Array, Numbers
 from ._base import Search
 from ._problem import Found, Problem
@@ -182,7 +183,7 @@ def _require_probabilities(problem: Problem) -> None:
             "or a macro average with a threshold per label. Leave it out."
         )
     scores = problem.cells.scores
-    if scores.min() < 0 or scores.max() > 1:
+    if not in_unit_range(scores):
         raise ValueError(
             f"assume_calibrated=True needs probabilities, but the scores run from {scores.min():g} to "
             f"{scores.max():g}. Leave it out."
@@ -198,8 +199,7 @@ def _peaks(utility: Array) -> Array:
 
 def _thresholds_by_rank(cells: Cells) -> Array:
     """List thresholds that pass the rarer class a row at a time, between flagging everybody and nobody."""
-    rare_is_positive = 2 * np.count_nonzero(cells.truth) <= len(cells.truth)
-    rare = cells.scores[cells.truth == rare_is_positive]
+    rare, rare_is_positive = cells.rarer_scores()
     if len(rare) > _MAX_RANKS:
         rare = np.r_[rare.min(), rare[:: len(rare) // _MAX_RANKS + 1], rare.max()]
     ends = [cells.scores.min(), just_above(cells.scores.max())]

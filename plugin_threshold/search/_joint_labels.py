@@ -58,8 +58,7 @@ def search_labels_jointly(sample: Sample, objective: Objective, search: Search, 
     else:
         ascent = _InstanceAscent(sample, objective, labels, start)
 
-    # The shared threshold need not meet each label's constraints, so the first round moves them all.
-    n_rounds, converged = ascend(ascent, search, must_move=bool(objective.constraints))
+    n_rounds, converged = ascend(ascent, search)
     return Found(
         ascent.thresholds, shared.search, exact=False, converged=converged and shared.converged, n_iter=n_rounds
     )
@@ -92,22 +91,25 @@ class _LabelAscent(ABC):
         self.objective = replace(objective, constraints=objective.constraints.for_one_label())
         self.labels = labels
         self.thresholds = start
+        # The shared threshold need not meet each label's constraints, so under those every label moves once.
+        self._must_move = np.full(labels.n_parts, bool(objective.constraints))
 
     def __len__(self) -> int:
         return self.labels.n_parts
 
-    def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
+    def improve(self, index: int, search: Search) -> bool:
         """Search one label's threshold."""
         problem = replace(self._problem(index), objective=self.objective.of_label(index))
         if len(problem.cells.scores) == 0 or self.thresholds[index] == np.inf:
             return False
         threshold = search.find(problem).threshold
-        if not must_move:
+        if not self._must_move[index]:
             before = problem.utility_at(self.thresholds[index])
             if not self.objective.is_gain(problem.utility_at(threshold), before):
                 return False
         self._move(index, threshold)
         self.thresholds[index] = threshold
+        self._must_move[index] = False
         return True
 
     @abstractmethod

@@ -266,7 +266,7 @@ class _PairSearch:
                 observed = _counts_of(self.observed, lows, highs)
             for metric in self.constraints:
                 allowed &= metric.constraint.holds(metric.of_counts(observed))
-        return np.where(allowed, self.objective.utility(self.objective.metric.of_counts(counts)), -np.inf)
+        return np.where(allowed, self.objective.utility_of(counts), -np.inf)
 
     def _undecided(self, lows: Array | int, highs: Array | int) -> Array:
         return np.maximum(self.unflagged[highs] - self.unflagged[lows], 0)

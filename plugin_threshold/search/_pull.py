@@ -15,7 +15,6 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from .._calibration.smoothed import Smoothed
-from .._counts.cuts import flag
 from .._counts.tally import Tally
 from .._types import Array
 from ..metrics._objective import Objective
@@ -92,14 +91,8 @@ def _fit_lines(values: Array, levels: Array, weight: Array) -> Array:
 
 def _loss_and_gain(expected: Tally, objective: Objective, thresholds: Array, pulled: Array) -> tuple[Array, Array]:
     """Give what each label loses if it is `pulled`, and what its threshold gains over flagging all rows or none."""
-    cuts = [_cuts_at(expected, thresholds), _cuts_at(expected, pulled), expected.first_cuts, expected.last_cuts]
+    cuts = [expected.cuts_at(thresholds), expected.cuts_at(pulled), expected.first_cuts, expected.last_cuts]
     counts = expected.counts()[np.array(cuts)]
-    own, moved, all_flagged, none_flagged = objective.utility(objective.metric.of_counts(counts))
+    own, moved, all_flagged, none_flagged = objective.utility_of(counts)
     with np.errstate(invalid="ignore"):
         return own - moved, own - np.maximum(all_flagged, none_flagged)
-
-
-def _cuts_at(tally: Tally, thresholds: Array) -> Array:
-    """Find the cut that each part's own threshold makes."""
-    is_below = ~flag(tally.middles, tally.at_entries(thresholds))
-    return tally.first_cuts + tally.sums(is_below).astype(np.intp)

@@ -77,14 +77,14 @@ def maximise_pooled(sweep: Sweep, best: Callable[[Array], Array]) -> tuple[Array
     objective = sweep.objective
 
     def utility_of(rule: Array) -> float:
-        return float(objective.utility(objective.metric.of_counts(total(sweep.counts[rule]))))
+        return float(objective.utility_of(total(sweep.counts[rule])))
 
     def best_on_tangent(rule: Array) -> Array:
         # A small step up and down in tp, and then in fp, gives the two slopes.
         at = total(sweep.counts[rule])
         more_tp = _STEP * at.ap * np.array([1, -1, 0, 0])
         more_fp = _STEP * at.an * np.array([0, 0, 1, -1])
-        around = objective.utility(objective.metric.of_counts(at + Confusion(more_tp, more_fp, -more_tp, -more_fp)))
+        around = objective.utility_of(at + Confusion(more_tp, more_fp, -more_tp, -more_fp))
         if not np.isfinite(around).all():
             return rule
         per_tp, per_fp = (around[::2] - around[1::2]) / np.maximum([at.ap, at.an], 1e-300)

@@ -233,7 +233,7 @@ class _Ascent:
         self._take_best(np.array([*itertools.product(*map(sorted, chosen))]))
         return sum(map(len, chosen)) == len(cuts)
 
-    def improve(self, index: int, search: Search, *, must_move: bool) -> bool:
+    def improve(self, index: int, search: Search) -> bool:
         """Try every cut of one segment."""
         own_cuts = self.sweep.tally.cuts_of(index)
         cuts = own_cuts.start + np.flatnonzero(self.allowed[own_cuts])

@@ -14,6 +14,7 @@ from .._counts.effective import effective_counts, rows_worth, units_of
 from .._counts.matrix import matrix_cells
 from .._counts.tally import Tally
 from .._inputs.sample import Sample
+from .._inputs.scores import in_unit_range
 from .._types import Array
 from ..metrics._objective import Objective
 from ..metrics._ties import NO_CUT
@@ -107,7 +108,7 @@ def class_probabilities(sample: Sample, search: Search) -> Array | None:
     if not search.smooths:
         return None
     scores = sample.scores
-    if scores.min() < 0 or scores.max() > 1:
+    if not in_unit_range(scores):
         scores = softmax(scores.astype(np.float64), axis=1)
 
     # Each class gets a curve against the rest.

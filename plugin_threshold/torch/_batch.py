@@ -2,10 +2,7 @@
 
 import torch
 
-from .._inputs.labels import TWO_CLASSES
 from .._types import Array
-from ..metrics._metric import Metric, MetricLike, get_metric
-from ..metrics._recognise import recognise
 
 
 def to_numpy(tensor: torch.Tensor) -> Array:
@@ -27,11 +24,15 @@ def check_tensors(outputs: torch.Tensor, labels: torch.Tensor) -> None:
             "The outputs must have shape (n_rows,) or (n_rows, n_labels), and not be empty; "
             f"got {tuple(outputs.shape)}. To drop a last axis use squeeze(-1), which keeps one row a vector."
         )
-    if labels.ndim not in (1, 2) or (*labels.shape, 1)[:2] != (*outputs.shape, 1)[:2]:
+    if _as_matrix_shape(labels) != _as_matrix_shape(outputs):
         raise ValueError(
             f"The outputs have shape {tuple(outputs.shape)} but the labels have {tuple(labels.shape)}. Each output "
             "needs its own label: give the network one output for two classes, or one-hot encode the labels."
         )
+
+
+def _as_matrix_shape(tensor: torch.Tensor) -> tuple[int, ...]:
+    return (len(tensor), 1) if tensor.ndim == 1 else tuple(tensor.shape)
 
 
 def check_values(outputs: torch.Tensor, labels: torch.Tensor) -> None:
@@ -79,20 +80,3 @@ def reduce_columns(losses: torch.Tensor, outputs: torch.Tensor, reduction: str) 
     if reduction == "none":
         return losses.reshape(outputs.shape[1:])
     return losses.mean() if reduction == "mean" else losses.sum()
-
-
-def require_plain_columns(given: MetricLike, loss: str) -> Metric:
-    """Return the metric, if it judges each column alone, with 1 as the positive class."""
-    metric = recognise(get_metric(given), TWO_CLASSES) or get_metric(given)
-    if metric.average not in (None, "binary", "macro"):
-        reason = f"its {metric.average} average is not a plain mean over the columns. For a micro average, flatten them"
-    elif metric.pos_label not in (None, 1):
-        reason = (
-            f"its pos_label is {metric.pos_label!r}, and the loss takes 1 as positive. "
-            f"Leave pos_label out and pass labels == {metric.pos_label!r}"
-        )
-    else:
-        return metric
-    raise ValueError(
-        f"{loss} cannot train for {metric.name}, because {reason}, or train as usual and call find_threshold."
-    )

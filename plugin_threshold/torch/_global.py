@@ -23,8 +23,8 @@ from torch.nn.functional import softplus
 from .._errors import check_choice
 from .._reweighting import batches_since_reweighing, running_rate
 from ..metrics._constraints import ConstraintsLike, read_constraints
+from ..metrics._losses import require_plain_columns
 from ..metrics._metric import MetricLike
-from ._batch import require_plain_columns
 from ._weighted import OWN, WEIGHTS, WeightedLoss, margins_of
 
 _N_LEVELS = 10

@@ -35,9 +35,9 @@ from .._reweighting import (
     running_rate,
 )
 from ..metrics._expression import Expression, Term
+from ..metrics._losses import require_plain_columns
 from ..metrics._metric import MetricLike
 from ..metrics._properties import is_concave, is_kinked, is_linear_fractional
-from ._batch import require_plain_columns
 from ._weighted import OWN, TOTALS, WEIGHTS, WeightedLoss, margins_of
 
 _DAME_STAGE = 20
@@ -91,9 +91,8 @@ class ReweightedLoss(WeightedLoss):
     def __init__(self, metric: MetricLike, *, method: str = "running", reduction: str = "mean") -> None:
         check_choice("method", method, ("running", "duple", "dame"))
         objective = objective_of_counts(require_plain_columns(metric, "ReweightedLoss"), TWO_CLASSES, "ReweightedLoss")
-        super().__init__(
-            f"{objective.metric.name} {method}", reduction, needs_columns=objective.metric.average == "macro"
-        )
+        kind = f"{objective.metric.base._canonical_name} {method}"
+        super().__init__(kind, reduction, needs_columns=objective.metric.average == "macro")
         if objective.metric.base._term() is None:
             raise ValueError(
                 f"ReweightedLoss cannot train for {objective.metric.name}, because it is not plain arithmetic on the "
@@ -144,7 +143,7 @@ class ReweightedLoss(WeightedLoss):
         state[WEIGHTS] = self._weights_at(running, n_rows)
 
     def _weights_at(self, shares: Tensor, n_rows: int) -> Tensor:
-        """Give the classes' weights (2, 1) that are the metric's slopes at these shares of ap, pp and tp."""
+        """Give the classes' weights (2, 1, n_columns) that are the metric's slopes at these shares of ap, pp and tp."""
         ap, pp, tp = n_rows * shares[:, 0]
         counts = Confusion(tp, pp - tp, ap - tp, n_rows - ap - pp + tp)
         term = self._metric._term()

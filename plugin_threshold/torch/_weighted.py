@@ -9,6 +9,7 @@ from torch.utils.module_tracker import ModuleTracker
 from .._errors import check_choice
 from .._reweighting import should_reweigh
 from .._stored import Stored
+from ..metrics._losses import require_several_columns
 from ._batch import check_tensors, check_values, loss_dtype, overflowed_loss, reduce_columns, widen
 from ._saved import Saved, read_state, write_state
 
@@ -147,11 +148,8 @@ class WeightedLoss(Stored, torch.nn.Module):
     def _state_for(self, scores: Tensor) -> Tensor:
         """Get the state on the device of a batch, and refuse a batch with other columns."""
         n_columns = 1 if scores.ndim == 1 else scores.shape[2]
-        if self._needs_columns and n_columns == 1:
-            raise ValueError(
-                "A macro average is taken over the columns of the outputs, but there is only one. "
-                "Leave the average out, or write the mean over both classes as a formula."
-            )
+        if self._needs_columns:
+            require_several_columns(n_columns)
         if self._state.device != scores.device:
             self._count_waiting()
         state = self._state if self._state.numel() else self._first_state(n_columns)

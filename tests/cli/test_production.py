@@ -266,3 +266,12 @@ def test_a_rule_for_channels(command):
     assert decisions(command, "--score", "p_a,p_b") == [str(flag) for flag in other]
     fields = assessed(command, "rule.json", "rows.csv", "--label", "is_*", "--score", "p_*")
     assert fields["estimate"] == pytest.approx(result.value, abs=0.005)
+
+
+@pytest.mark.parametrize("cells", [["0", "0,25", "0,75", "1"], ["0", "0,25", "1", "0,75"]])
+def test_one_column_with_decimal_commas_needs_no_header(command, cells):
+    DecisionRule(0.5).save("rule.json")
+    Path("new.csv").write_text("\n".join(cells) + "\n")
+    ran = command("apply", "rule.json", "new.csv", "--score", "1", "--no-header")
+    assert ran.status == 0
+    assert [line[-1] for line in ran.out.split()] == ["0", "0", "1", "1"]

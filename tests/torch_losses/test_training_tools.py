@@ -1,5 +1,6 @@
 """Mixed precision, saved checkpoints and activation checkpointing work as they do with BCEWithLogitsLoss."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -87,6 +88,14 @@ def test_a_checkpoint_of_release_0_2_0_loads_after_a_cast(dtype):
     losses.load_state_dict({name: torch.tensor(value).to(dtype) for name, value in stored.items()})
     for loss, original in zip(losses, pickle.loads((STORED / "torch-losses.pickle").read_bytes()), strict=True):
         torch.testing.assert_close(loss.class_weights, original.class_weights, rtol=0.01, atol=0)
+
+
+@pytest.mark.parametrize("alias", ["dice", "iou", "youden", "matthews_corrcoef"])
+def test_a_checkpoint_of_release_0_2_0_loads_under_an_alias(alias):
+    stored = json.loads((STORED.with_name("0.2.0-aliases") / "torch-states.json").read_text())[alias]
+    loss = ReweightedLoss(alias)
+    loss.load_state_dict({name: torch.tensor(value, dtype=torch.float64) for name, value in stored["state"].items()})
+    torch.testing.assert_close(loss.class_weights.float(), torch.tensor(stored["class_weights"]))
 
 
 def test_an_averaged_state_is_refused_and_can_be_left_out():

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from ..messages import counted, quote, quote_all, say
+from ..._errors import counted
+from ..messages import quote, quote_all, say
 from ..names import Header, made_up_name
 from .base import INFINITE, MISSING, ReadOptions, Requests, Table, check_width, is_blank
 

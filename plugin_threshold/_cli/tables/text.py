@@ -11,8 +11,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from ..._errors import counted
 from ..libraries import as_numpy, pa, pc
-from ..messages import counted, quote, say
+from ..messages import quote, say
 from ..names import Header
 from .base import MISSING, ArrowArray, Chunk, Decided, Purpose, ReadOptions, Requests, Table, check_width, is_blank
 from .dialect import Dialect, Record
@@ -96,7 +97,9 @@ class TextTable(Table):
         """Say whether the text can keep its form, which it does unless the new extension asks for another delimiter."""
         if suffix in ("", ".txt", self._suffix):
             return True
-        return self._dialect.delimiter in {"\t": "\t", ",": ",;|"}.get(DELIMITER_OF.get(suffix, ""), "")
+        if suffix == ".csv":
+            return self.delimiter in ",;|"
+        return self.delimiter == DELIMITER_OF.get(suffix)
 
     def copy(self, file: BinaryIO, names: Sequence[str], decided: Decided) -> None:
         """Append to each row's own text, in the file's encoding."""
@@ -323,7 +326,7 @@ def _split_head(name: str, text: str, requests: Requests, options: ReadOptions) 
         raise ValueError(f"{name} is not text, Parquet or xlsx. Save it as one of those, or name its --encoding.")
     if all(map(is_blank, best.rows)):
         raise ValueError(f"{name} has no header: its first rows are empty, or lie in a quote that never closes.")
-    has_wider_rows = any(len(cells) > 1 for cells in best.rows[best.header.offset :])
+    has_wider_rows = any(len(cells) > 1 for cells in best.rows[max(best.header.offset, 0) :])
     if _width(best) == 1 and best.delimiter == "," and has_wider_rows:
         return split(";")  # a single column has no delimiters, so these are decimal commas
     return best

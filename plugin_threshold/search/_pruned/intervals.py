@@ -1,7 +1,7 @@
 """Interval arithmetic: the values that a formula can take while the counts stay inside a box.
 
 In a box tp and fp each vary over a range, and fn and tn make up the classes' fixed totals. Linear
-parts of a formula are followed at the four corners, where they and their ratios have their extremes,
+parts of a formula are followed at its corners, where they and their ratios have their extremes,
 so the bounds of a linear-fractional metric are tight. An end that is NaN is unknown.
 """
 
@@ -44,7 +44,7 @@ class _Linear(NamedTuple):
 
 
 def bounds_of_term(term: Term, corners: Confusion) -> Bounds:
-    """Bound a term in m boxes, given the counts at their corners in shape (4, m)."""
+    """Bound a term in m boxes, given the counts at their corners in shape (n_corners, m)."""
     visitor = _Visitor(corners)
     with np.errstate(all="ignore"):
         return Bounds(*_interval(visitor.visit(term)), visitor.void, visitor.doubtful)

@@ -60,8 +60,7 @@ def prune_by_parts(problem: Problem, most_bins: int) -> tuple[Bins, Cells]:
 
 def _choose_edges(cells: Cells, n_bins: int) -> Array:
     """Choose the scores at which bins start, after the first. A bin gets a small share of either class."""
-    positives_are_rarer = 2 * np.count_nonzero(cells.truth) <= len(cells.truth)
-    rarer_scores = cells.scores[cells.truth if positives_are_rarer else ~cells.truth]
+    rarer_scores, _ = cells.rarer_scores()
     edges = []
     for scores in (cells.scores, rarer_scores):
         stride = 2 * len(scores) // (n_bins * _SAMPLED_FOR_A_BIN) | 1

@@ -14,8 +14,7 @@ from ..._types import Array
 from .bins import Adder, Bins
 from .grid import Grid, Ranges
 
-# A chunk and its temporaries stay in the processor's cache. Threads were slower: calls this short
-# spend their time handing over the interpreter.
+# A chunk and its temporaries stay in the processor's cache. Calls this short gain nothing from threads.
 CHUNK = 1 << 16
 
 

@@ -62,10 +62,6 @@ class _BoundedConstraint(NamedTuple):
     bounds: Bounds
 
     @property
-    def sign(self) -> float:
-        return 1.0 if self.constraint.at_least else -1.0
-
-    @property
     def ends(self) -> tuple[Array, Array]:
         """The bound that comes nearest to meeting the constraint, and the other."""
         if self.constraint.at_least:
@@ -73,7 +69,7 @@ class _BoundedConstraint(NamedTuple):
         return self.bounds.low, self.bounds.high
 
     def may_hold(self) -> Array:
-        margin = self.sign * _CONSTRAINT_MARGIN * (abs(self.constraint.bound) or 1.0)
+        margin = self.constraint.sign * _CONSTRAINT_MARGIN * (abs(self.constraint.bound) or 1.0)
         return self.constraint.holds(Values(self.ends[0] + margin, self.bounds.void))
 
     def may_fail(self) -> Array:
@@ -195,14 +191,14 @@ def _deciding_the_error(
         is_joint = (counts & others_hold).any()
         if is_joint:
             counts &= others_hold
-        reached = np.where(counts, target.sign * target.values.value, -np.inf)
+        reached = np.where(counts, target.constraint.sign * target.values.value, -np.inf)
         cuts[reached.argmax()] = True
 
         # A bin stays if it may hold a better value, or the first cut at which the others hold.
         to_beat = reached.max()
         if np.isfinite(to_beat):
             to_beat += _CONSTRAINT_MARGIN * abs(to_beat)
-        may_beat = target.sign * target.ends[0] > to_beat
+        may_beat = target.constraint.sign * target.ends[0] > to_beat
         may_matter = may_beat & others_may_hold if is_joint else may_beat | others_may_hold
         stay |= may_matter & ~target.bounds.void
 
