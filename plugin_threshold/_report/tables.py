@@ -61,9 +61,9 @@ def estimates(tuned: TunedRuleOnSample, own: Estimate, columns: dict[str, list[A
     per = per_rows(tuned, tuned.plan.metric).strip()
     rows = [row([Cell(tuned.metric_name, per, "name"), *_estimate_cells(own)], "chosen")]
     for name, estimate in overall.items():
-        metric = table_metric(tuned.plan, Metric(name))
-        if (metric.base._name, metric.shown_average) == (tuned.plan.metric.base._name, tuned.plan.metric.shown_average):
+        if _is_own_metric(name, tuned):
             continue
+        metric = table_metric(tuned.plan, Metric(name))
         term, meaning = _TERMS.get(name, (name, ""))
         if metric.shown_average is not None:
             term += f" ({metric.shown_average})"
@@ -86,11 +86,19 @@ def in_subgroups(tuned: TunedRuleOnSample, findings: Findings, columns: dict[str
     from_table = _estimates_by_part(columns, "by")
     by_subgroup = {}
     for name, own in zip(tuned.subgroup_names, findings.subgroups, strict=True):
-        by_subgroup[name] = {tuned.metric_name: own} | _usual_rates(from_table[name])
+        others = {metric: each for metric, each in from_table[name].items() if not _is_own_metric(metric, tuned)}
+        by_subgroup[name] = {tuned.metric_name: own} | _usual_rates(others)
     note = f"The same rule, on the rows of each. In small print are {show_level(coverage)} intervals."
     if tuned.needs_cross_validation:
         note += f" {CROSS_VALIDATED}"
     return section("Each subgroup", note, _table_of_parts(by_subgroup, "subgroup"))
+
+
+def _is_own_metric(name: str, tuned: TunedRuleOnSample) -> bool:
+    """Whether a table's metric is the one that the rule is judged by, perhaps under another name."""
+    metric = table_metric(tuned.plan, Metric(name))
+    own = tuned.plan.metric
+    return metric.base._name == own.base._name and metric.shown_average == own.shown_average
 
 
 def _estimates_by_part(columns: dict[str, list[Any]], column: str) -> dict[Any, dict[str, Estimate]]:

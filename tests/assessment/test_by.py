@@ -3,6 +3,7 @@
 import datetime
 import json
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -208,6 +209,17 @@ def test_the_picture_and_the_report():
     assert "cross-validated" not in assess_rule(1.0, y, scores, by=site).to_html()
     with pytest.raises(ValueError, match="assess with by"):
         assess_rule(1.0, y, scores).plot()
+
+
+@pytest.mark.parametrize("metric", ["precision", "ppv", "recall"])
+def test_the_report_gives_each_metric_of_a_subgroup_once(metric):
+    pytest.importorskip("matplotlib")
+    y, scores, site = rows()
+    html = assess_rule(1.0, y, scores, metric=metric, by=site).to_html()
+    head = html.partition("Each subgroup")[2].partition("</thead>")[0]
+    headings = re.findall(r"<th\b[^>]*>([^<]*)", head)
+    named = sorted(heading.lower().replace("ppv", "precision") for heading in headings)
+    assert named == ["precision", "recall", "specificity", "subgroup"]
 
 
 def test_one_subgroup_shows_no_gap():
