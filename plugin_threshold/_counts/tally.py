@@ -90,7 +90,9 @@ class Tally:
     @property
     def middles(self) -> Array:
         """The score in the middle of each entry."""
-        return self.scores.astype(np.float64) / 2 + self.highest / 2
+        middles = self.scores.astype(np.float64) / 2 + self.highest.astype(np.float64) / 2
+        # Halving rounds the tiniest floats, which could move a middle out of its entry.
+        return np.clip(middles, self.scores, self.highest)
 
     def entries_of(self, first: int, stop: int) -> slice:
         """Find the entries of some neighbouring parts."""

@@ -57,6 +57,14 @@ def test_cuts_per_label_equal_brute_force(average, case, name):
     assert result.value == pytest.approx(0 if expected is None else expected, abs=1e-12)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_the_tiniest_score_may_be_flagged_for_one_label_and_not_another(dtype):
+    scores = np.full((1, 2), np.finfo(dtype).smallest_subnormal, dtype)
+    result = find_threshold([[0, 1]], scores, "f1", average="micro", per_label=True, search="exhaustive")
+    assert result.value == 1
+    assert result.predict(scores).tolist() == [[0, 1]]
+
+
 @pytest.mark.parametrize("average", ["micro", "instance"])
 @given(case=oracle.multilabel_cases(), name=NAMES)
 def test_coordinate_ascent_ends_where_no_single_label_gains(average, case, name):

@@ -137,7 +137,7 @@ def test_a_stream_may_start_with_one_class():
         (lambda X, y: (X[:, :2], y), "2 features"),
         (lambda X, y: (X, 2 * y), "2"),
         (lambda X, y: (X, y[1:]), "rows"),
-        (lambda X, y: (X, y, [0, 2]), "differs from the earlier"),
+        (lambda X, y: (X, y, [0, 2]), "differs from the .* of the first call"),
         (lambda X, y: (1e300 * X, y), "Scale the features"),
     ],
 )
