@@ -53,7 +53,7 @@ def _not_ours(name: str, instead: str) -> property:
     def refuse(*_: Any) -> NoReturn:
         raise AttributeError(f"ThresholdedClassifier has no {name}, which is TunedThresholdClassifierCV's. {instead}")
 
-    return property(refuse, refuse, doc=f"Not available. {instead}")
+    return property(refuse, refuse, doc="Not available. Using it raises an error that says what to use instead.")
 
 
 class ThresholdedClassifier(Wrapper):
