@@ -13,7 +13,7 @@ copyright = f"2026, {author}"
 release = plugin_threshold.__version__
 
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
-exclude_patterns = ["_build", "results"]
+exclude_patterns = ["_build", "_templates", "results"]
 templates_path = ["_templates"]
 default_role = "literal"
 myst_enable_extensions = ["dollarmath"]
