@@ -26,13 +26,14 @@ GRADIENT, PUBLISHED, BLACK_BOX = "gradient", "gradient, `assume_calibrated=True`
 
 
 class BlackBox:
-    """A function of labels that counts its calls. The package cannot tell which metric it is."""
+    """A function of labels that counts its calls. It keeps its own labels, so the package cannot find its formula."""
 
-    def __init__(self, metric):
-        self.metric, self.calls = METRICS[metric], 0
+    def __init__(self, metric, y):
+        self.metric, self.y, self.calls = METRICS[metric], y, 0
 
-    def __call__(self, y_true, y_pred):
+    def __call__(self, _, y_pred):
         self.calls += 1
+        y_true = self.y
         tp, ap, pp = int(y_true @ y_pred), int(y_true.sum()), int(y_pred.sum())
         return self.metric(tp, pp - tp, ap - tp, len(y_true) - ap - pp + tp)
 
@@ -46,38 +47,35 @@ def shortfalls(y, scores, metric):
     for name, search in searches.items():
         result = find_threshold(y, scores, metric, search=search)
         yield name, exact - result.value, result.n_iter
-    black_box = BlackBox(metric)
+    black_box = BlackBox(metric, y)
     result = find_threshold(y, scores, black_box)
     assert not result.exact
     yield BLACK_BOX, exact - result.value, black_box.calls
 
 
 def summary(cases):
-    gaps, work = np.transpose(cases)
+    models, gaps, work = zip(*cases, strict=True)
     gaps = np.maximum(gaps, 0)
-    return [len(gaps), f"{gaps.mean():.5f}", f"{gaps.max():.4f}", f"{work.mean():.0f}", f"{work.max():.0f}"]
+    worst = f"{gaps.max():.4f}" + (f", {models[gaps.argmax()]}" if gaps.max() >= 5e-5 else "")
+    return [f"{len(gaps):,}", f"{gaps.mean():.5f}", worst, f"{np.mean(work):.0f}", max(work)]
 
 
 def main():
     arguments = parser(__doc__).parse_args()
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
-    by_rows, by_model = defaultdict(list), defaultdict(list)
+    cases = defaultdict(list)
     for name in BINARY_SETS:
         if load(arguments.data, name).y.sum() < LEAST_POSITIVES:
             continue
         for model in MODELS:
             y, scores = held_out_scores(arguments.data, name, model)
             _, part = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=0)
-            for size, rows in {"all": slice(None), "30%": part}.items():
+            for rows in (slice(None), part):
                 for metric in METRICS:
                     for search, *case in shortfalls(y[rows], scores[rows], metric):
-                        by_rows[search, size].append(case)
-                        by_model[model, search].append(case[0])
-    header = ["search", "rows", "cases", "mean shortfall", "worst shortfall", "mean steps or calls", "most"]
-    write_table(arguments.out, "inexact_searches", header, [[*key, *summary(by_rows[key])] for key in sorted(by_rows)])
-    searches = (GRADIENT, PUBLISHED, BLACK_BOX)
-    worst = [[m, *(float(max(by_model[m, s])) if by_model[m, s] else "–" for s in searches)] for m in MODELS]
-    write_table(arguments.out, "inexact_searches_by_model", ["model", *searches], worst, digits=4)
+                        cases[search].append((model, *case))
+    header = ["search", "cases", "mean shortfall", "worst", "mean steps or calls", "most"]
+    write_table(arguments.out, "inexact_searches", header, [[search, *summary(own)] for search, own in cases.items()])
 
 
 if __name__ == "__main__":

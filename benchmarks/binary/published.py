@@ -45,18 +45,19 @@ def values_on_test_rows(model, X, y, train, test, seed):
 
 
 def summarise(models, X, y, splits):
-    """For each model and search, the mean of each metric over the splits and its standard error."""
+    """For each model and search, the mean of each metric over the splits."""
     values = defaultdict(list)
     for name, model in models.items():
         for seed, (train, test) in enumerate(splits):
             for search, value in values_on_test_rows(model, X, y, train, test, seed).items():
                 values[name, search].append(value)
-    return {key: (np.mean(v, axis=0), np.std(v, axis=0, ddof=1) / np.sqrt(len(v))) for key, v in values.items()}
+    errors = [np.std(own, axis=0, ddof=1) / np.sqrt(len(own)) for own in values.values()]
+    print(f"The largest standard error is {np.max(errors):.4f}.")
+    return {key: np.mean(own, axis=0) for key, own in values.items()}
 
 
-def cells(means, errors, published=None):
-    ours = [f"{mean:.3f} ± {error:.3f}" for mean, error in zip(means, errors, strict=True)]
-    return ours if published is None else [f"{a} ({b:.3f})" for a, b in zip(ours, published, strict=True)]
+def cells(means, published=None):
+    return means if published is None else map("{:.3f} ({:.3f})".format, means, published)
 
 
 def main():
@@ -67,13 +68,13 @@ def main():
     rows = np.arange(len(y))
     splits = [train_test_split(rows, test_size=9000, stratify=y, random_state=seed) for seed in range(SPLITS)]
     credit = summarise(CREDIT_MODELS, X, y, splits)
-    table = [[*key, *cells(*credit[key], PUBLISHED.get(key))] for key in credit]
+    table = [[*key, *cells(credit[key], PUBLISHED.get(key))] for key in credit]
     write_table(arguments.out, "binary_default_credit", header, table)
-    print("Ours minus published, at worst:", min((credit[key][0] - PUBLISHED[key]).min() for key in PUBLISHED))
+    print("Ours minus published, at worst:", min((credit[key] - PUBLISHED[key]).min() for key in PUBLISHED))
 
     X, y, train = load(arguments.data, "news20")
     news = summarise(NEWS_MODELS, X, y, [(np.flatnonzero(train), np.flatnonzero(~train))] * SPLITS)
-    write_table(arguments.out, "binary_news20", header, [[*key, *cells(*news[key])] for key in news])
+    write_table(arguments.out, "binary_news20", header[1:], [[search, *means] for (_, search), means in news.items()])
 
 
 if __name__ == "__main__":

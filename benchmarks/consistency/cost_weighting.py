@@ -32,8 +32,8 @@ def simulated(out, seeds=10):
         values = np.array([[m.fit(*sample(5000, seed)).score(*test) for m in both(metric)] for seed in range(seeds)])
         gain = values[:, 1] - values[:, 0]
         spread = f"{gain.mean():+.3f} ± {gain.std(ddof=1) / np.sqrt(seeds):.3f}"
-        rows.append([problem, METRICS[metric], *values.mean(axis=0), spread, f"{(gain > 0).sum()} of {seeds}"])
-    write_table(out, "costs-simulated", ["problem", "metric", "threshold", "costs", "gain", "costs win"], rows)
+        rows.append([problem, METRICS[metric], *values.mean(axis=0), spread])
+    write_table(out, "costs-simulated", ["problem", "metric", "threshold", "costs", "gain"], rows)
 
     X, y = unequal_spreads(5000, 0)
     figure, ends = Figure(figsize=(8, 4.2), layout="constrained"), np.array([-6, 9])
@@ -51,13 +51,12 @@ def simulated(out, seeds=10):
 
 
 def real(folder, out, seeds=2):
-    rows = []
+    by_metric = {"f1": [], "h_mean": []}
     for name in BINARY_SETS:
         X, y, _ = load(folder, name)
         if X.shape[1] > 60:  # A hundred fits of the wide sets take long.
             continue
-        rows.append([f"`{name}`"])
-        for metric in ("f1", "h_mean"):
+        for metric, by_set in by_metric.items():
             values = []
             for seed in range(seeds):
                 size = min(int(0.7 * len(y)), MAX_ROWS)
@@ -65,9 +64,12 @@ def real(folder, out, seeds=2):
                     X, y, train_size=size, stratify=y, random_state=seed
                 )
                 values.append([model.fit(X_train, y_train).score(X_test, y_test) for model in both(metric, scale=True)])
-            rows[-1].extend(np.mean(values, axis=0))
-    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
-    write_table(out, "costs-real", ["data", "F1, threshold", "F1, costs", "H-mean, threshold", "H-mean, costs"], rows)
+            by_set.append(np.mean(values, axis=0))
+    rows = []
+    for metric, by_set in by_metric.items():
+        gains = np.diff(by_set)
+        rows.append([METRICS[metric], *np.mean(by_set, axis=0), f"{gains.min():+.3f}", f"{gains.max():+.3f}"])
+    write_table(out, "costs-real", ["metric", "threshold", "costs", "least gain on a set", "most"], rows)
 
 
 if __name__ == "__main__":

@@ -13,14 +13,7 @@ SIZES = (300, 1000, 3000, 10_000, 30_000, 100_000)
 METRICS = {"f1": "F1", "h_mean": "H-mean", "q_mean": "Q-mean"}
 
 
-def enumerate_classifiers(out, n_problems=500):
-    random, rows = np.random.default_rng(0), []
-    cases = [(name, (12,)) for name in ("f1", "jaccard", "h_mean", "q_mean", "mcc")] + [("f1_micro", (4, 3))]
-    for metric, shape in cases:
-        etas = random.beta(0.7, 1.5, (n_problems, *shape))
-        gaps = [np.subtract(*best_of_all(metric, eta, np.full(shape[0], 1 / shape[0]))) for eta in etas]
-        rows.append([f"`{metric}`", " × ".join(map(str, shape)), n_problems, sum(abs(gap) < 1e-12 for gap in gaps)])
-    write_table(out, "consistency-enumeration", ["metric", "points", "problems", "the threshold is best in"], rows)
+def heavy_atom(out):
     eta, mass = np.array([0.6, 0.5, 0.4]), np.array([0.2, 0.6, 0.2])
     rows = [[f"`{metric}`", *best_of_all(metric, eta, mass)] for metric in ("f1", "h_mean", "q_mean")]
     write_table(out, "consistency-atoms", ["metric", "best of all classifiers", "best threshold"], rows)
@@ -34,12 +27,6 @@ def regret_against_n(out, repeats):
         for metric in METRICS:
             for name, model in methods(metric).items():
                 regrets[metric, name][index] += regret(model.fit(X, y), metric) / repeats
-    rows = [
-        [METRICS[metric], name, *values[[0, 3, -1]], f"{np.polyfit(np.log(SIZES), np.log(values), 1)[0]:.2f}"]
-        for (metric, name), values in regrets.items()
-    ]
-    header = ["metric", "method", *(f"n = {SIZES[i]:,}" for i in (0, 3, -1)), "slope"]
-    write_table(out, "consistency-regret", header, rows, digits=5)
 
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     for ax, metric in zip(figure.subplots(1, len(METRICS), sharey=True), METRICS, strict=True):
@@ -55,8 +42,8 @@ def regret_against_n(out, repeats):
 
 if __name__ == "__main__":
     arguments = parser(__doc__, needs_data=False)
-    arguments.add_argument("--repeats", type=int, default=20, help="samples of each size")
+    arguments.add_argument("--repeats", type=int, default=10, help="samples of each size")
     options = arguments.parse_args()
     warnings.filterwarnings("ignore", "The scores are clearly not calibrated")  # an online model's first rows
-    enumerate_classifiers(options.out)
+    heavy_atom(options.out)
     regret_against_n(options.out, options.repeats)

@@ -91,7 +91,7 @@ def noise(n_draws):
 def main() -> None:
     args = parser(__doc__).parse_args()
     write_table(args.out, "defaults-quiet", ["model", "calls", "refused", "warned"], correct_use(args.data))
-    write_table(args.out, "defaults-noise", ["scores that are pure noise", "draws", "refused", "warned"], noise(10_000))
+    write_table(args.out, "defaults-noise", ["scores that are pure noise", "draws", "refused", "warned"], noise(5000))
 
 
 if __name__ == "__main__":

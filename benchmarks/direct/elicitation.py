@@ -51,19 +51,24 @@ def dialogue(y, scores, hidden, wrong, blur, random):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--users", type=int, default=100, help="for each set and each row of the table")
+    arguments.add_argument("--users", type=int, default=100, help="for each set, kind of user and way to answer")
     args = arguments.parse_args()
     warnings.filterwarnings("ignore", ".*answers (so far do not settle|contradict)")
     scored = []
     for X, y, X_test, y_test in (split(args.data, name) for name in SETS):
         scored.append((y_test, LogisticRegression(max_iter=300).fit(X, y).decision_function(X_test)))
-    rows, random = [], np.random.default_rng(0)
-    for (user, draw), (answers, noise) in product(USERS.items(), ANSWERS.items()):
+    by_answers, random = {answers: [] for answers in ANSWERS}, np.random.default_rng(0)
+    for draw, (answers, noise) in product(USERS.values(), ANSWERS.items()):
         runs = [dialogue(*each, draw(random), *noise, random) for each in scored for _ in range(args.users)]
         regrets, counts = np.transpose(runs)
-        shares = [f"{np.mean(regrets < limit):.1%}" for limit in (0.005, 0.02)]
-        rows.append([user, answers, *shares, *(f"{count:.0f}" for count in np.quantile(counts, [0.5, 0.95]))])
-    header = ["metric", "answers", "within 0.005", "within 0.02", "median questions", "95th percentile"]
+        by_answers[answers].append(
+            [np.mean(regrets < 0.005), np.mean(regrets < 0.02), *np.quantile(counts, [0.5, 0.95])]
+        )
+    rows = [
+        [answers, *map("{:.1%}".format, np.min(own, axis=0)[:2]), *map("{:.0f}".format, np.max(own, axis=0)[2:])]
+        for answers, own in by_answers.items()
+    ]
+    header = ["answers", "within 0.005", "within 0.02", "median questions", "95th percentile"]
     write_table(args.out, "elicitation", header, rows)
 
 

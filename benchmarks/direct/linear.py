@@ -85,8 +85,7 @@ def comparison(folder, out):
     rows = []
     for method in STYLES:
         seconds, values = np.array([[curves[method, name, metric][-1] for metric in METRICS] for name in SETS]).T
-        cells = [" ".join(f"{value:.3f}".removeprefix("0") for value in cell) for cell in values.T]
-        rows.append([method, *cells, values.mean(), f"{seconds.mean():.1f}"])
+        rows.append([method, *values[0], values.mean(), f"{seconds.mean():.1f}"])
     write_table(out, "direct-linear", ["method", *(f"`{name}`" for name in SETS), "mean", "seconds"], rows)
     draw(curves).savefig(out / "direct-linear.png", dpi=80)
 

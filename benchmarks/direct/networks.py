@@ -78,7 +78,7 @@ def values_of_one_run(data, seed):
         for way, (network, threshold) in ways.items():
             yield way, metric, get_metric(metric)(y_test, outputs(network, X_test) >= threshold)
     ranker = train(X, y, GlobalObjectiveLoss("average_precision"), seed)
-    for way, network in (("cross-entropy", usual), ("`GlobalObjectiveLoss`", ranker)):
+    for way, network in (("cross-entropy at 0.5", usual), ("`GlobalObjectiveLoss`", ranker)):
         yield way, "average precision", average_precision_score(y_test, outputs(network, X_test))
 
 
@@ -87,29 +87,28 @@ def comparison(args):
     for (index, name), seed in product(enumerate(SETS), range(args.seeds)):
         for way, metric, value in values_of_one_run(split(args.data, name), seed):
             values[METRICS.get(metric, metric), way][index, seed] = value
-    rows = [
-        [*key, *table.mean(axis=1), table.mean(), table.mean(axis=0).std(ddof=1) / np.sqrt(args.seeds)]
-        for key, table in values.items()
-    ]
-    header = ["metric", "loss", *(f"`{name}`" for name in SETS), "mean", "±"]
-    write_table(args.out, "direct-networks", header, rows)
+    metrics, ways = (list(dict.fromkeys(names)) for names in zip(*values, strict=True))
+    rows = [[way, *(values[each, way].mean() if (each, way) in values else "" for each in metrics)] for way in ways]
+    write_table(args.out, "direct-networks", ["loss", *metrics], rows)
+    error = max(table.mean(axis=0).std(ddof=1) for table in values.values()) / np.sqrt(args.seeds)
+    print(f"The largest standard error over the seeds is {error:.4f}.")
 
 
 def targets(args):
-    rows = []
-    for (metric, target), name in product(TARGETS.items(), SETS):
-        data, values = split(args.data, name), []
-        for seed in range(args.seeds):
+    rows, ways = [], ('`errors="bounds"`', "the default", "cross-entropy, tuned")
+    for metric, target in TARGETS.items():
+        values = np.zeros((len(ways), 2, len(SETS)))
+        for (index, name), seed in product(enumerate(SETS), range(args.seeds)):
+            data = split(args.data, name)
             losses = (GlobalObjectiveLoss(metric, constraints=target, errors=each) for each in ("bounds", "decisions"))
             flagged = [outputs(train(data.X, data.y, loss, seed), data.X_test) >= 0 for loss in losses]
             network, held_out = plug_in(data, seed)
             flagged.append(find_threshold(*held_out, metric, constraints=target).predict(outputs(network, data.X_test)))
-            values.append(
-                [[get_metric(rate)(data.y_test, each) for rate in ("recall", "precision")] for each in flagged]
-            )
-        rows.append([f"`{target}`", f"`{name}`", *(f"{r:.3f} / {p:.3f}" for r, p in np.mean(values, axis=0))])
-    header = ["target", "data", '`errors="bounds"`', "the default", "cross-entropy, tuned"]
-    write_table(args.out, "direct-targets", header, rows)
+            rates = target.split()[0], metric
+            values[..., index] += [[get_metric(rate)(data.y_test, each) for rate in rates] for each in flagged]
+        for way, (bounded, objective) in zip(ways, values / args.seeds, strict=True):
+            rows.append([f"`{target}`", way, *np.quantile(bounded, [0, 0.5, 1]), np.median(objective)])
+    write_table(args.out, "direct-targets", ["target", "way", "lowest", "median", "highest", "the other rate"], rows)
 
 
 def speed(args):
@@ -117,7 +116,6 @@ def speed(args):
     losses = {
         "cross-entropy": nn.BCEWithLogitsLoss,
         "running, F1": lambda: ReweightedLoss("f1"),
-        "running, MCC": lambda: ReweightedLoss("mcc"),
         "DUPLE, Q-mean": lambda: ReweightedLoss("q_mean", method="duple"),
         "DAME, F1": lambda: ReweightedLoss("f1", method="dame"),
         "global F1": lambda: GlobalObjectiveLoss("f1"),
@@ -141,9 +139,9 @@ def speed(args):
             loss.item()  # waits for the device
             seconds[name].append((time.perf_counter() - start) / len(X))
         medians = np.median(list(seconds.values()), axis=1)
-        columns += [1000 * medians, medians / medians[0]]
-    header = ["loss", f"{BATCH_SIZE} rows, ms", "ratio", f"{ROWS_IN_A_STEP} rows, ms", "ratio"]
-    write_table(args.out, f"direct-steps-{args.device}", header, zip(losses, *columns, strict=True), digits=2)
+        columns.append(medians[1:] / medians[0])
+    header = ["loss", f"{BATCH_SIZE} rows", f"{ROWS_IN_A_STEP} rows"]
+    write_table(args.out, f"direct-steps-{args.device}", header, zip(list(losses)[1:], *columns, strict=True), digits=2)
 
 
 if __name__ == "__main__":

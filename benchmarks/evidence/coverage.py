@@ -1,12 +1,12 @@
 """Whether an assessment's estimate, intervals and claims of a gain are honest."""
 
 import warnings
+from collections import defaultdict
 from itertools import product
 from unittest.mock import patch
 
 import numpy as np
 from scipy.special import expit, softmax
-from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
@@ -35,8 +35,8 @@ def truth_of(found, metric, y, scores):
 
 
 def factor_table(draws):
-    """Coverage with each factor on simulated scores, from useless ones to strong ones."""
-    random, rows = np.random.default_rng(1), []
+    """The lowest coverage with each factor on simulated scores, from useless ones to strong ones."""
+    random, shares = np.random.default_rng(1), []
     for distance, positives in product((0.0, 0.8, 2.0), (30, 120)):
         y = random.random(100_000) < 0.15
         z = random.normal(distance * y)
@@ -47,8 +47,8 @@ def factor_table(draws):
             found = assess_threshold(y[drawn], scores[drawn], metric, search=search, direction="higher")
             true = truth_of(found, metric, y, scores)[0]
             covered.append([covers(true, *with_factor(found, factor)[1:]) for factor in FACTORS])
-        rows.append([f"{distance:g}", positives, *(f"{share:.1%}" for share in np.mean(covered, axis=0))])
-    return rows
+        shares.append(np.mean(covered, axis=0))
+    return [["lowest coverage", *map("{:.1%}".format, np.min(shares, axis=0))]]
 
 
 def with_factor(found, factor):
@@ -70,44 +70,37 @@ def trial(y, scores, rows, metric, *, given=False, **options):
 
 
 def settings(folder):
-    """For each setting: its name, its populations, the rows to draw from one, the metric and other options."""
+    """For each setting: its row of the table, its populations, the rows to draw, the metric and other options."""
     # A set is the population, so it must be well larger than a sample.
     names = [name for name in BINARY_SETS if load(folder, name).y.sum() >= 1000]
     binary = [held_out_scores(folder, name, model) for name in names for model in MODELS[:4]]
     ways = {"exhaustive": {"search": "exhaustive"}, "auto": {"search": "auto"}, "given rule": {"given": True}}
     for (way, options), positives, metric in product(ways.items(), (30, 120), METRICS):
-        yield f"{metric}, {positives} positives", way, binary, positives, metric, options
-    yield "a cost, 30 positives", "exhaustive", binary, 30, COST, {}
+        yield f"{way}, {positives} positives", binary, positives, metric, options
+    yield "costs and targets", binary, 30, COST, {}
     at_recall = {"constraints": "recall >= 0.8"}
-    yield "precision at a recall, 30 positives", "exhaustive", binary, 30, "precision", at_recall
-    yield "the same with `confidence`", "exhaustive", binary, 30, "precision", at_recall | {"confidence": 0.9}
+    yield "costs and targets", binary, 30, "precision", at_recall
+    yield "targets with `confidence`", binary, 30, "precision", at_recall | {"confidence": 0.9}
     sure = {"constraints": "precision >= 0.4", "confidence": 0.9}
-    yield "recall at a precision with `confidence`, 120 positives", "exhaustive", binary, 120, "recall", sure
+    yield "targets with `confidence`", binary, 120, "recall", sure
     zone = {"form": "abstain", "constraints": ["fnr <= 0.1", "fpr <= 0.1"], "baseline_threshold": None}
-    yield "abstain_rate, 30 positives", "exhaustive", binary, 30, "abstain_rate", zone
+    yield "costs and targets", binary, 30, "abstain_rate", zone
     labels = [scores_of(folder, name, next(iter(LABEL_MODELS)), 0)[:2] for name in ("scene", "yeast")]
     for metric in ("f1_micro", "f1_macro", "f1_samples"):
-        yield f"{metric}, 200 rows", "exhaustive", labels, 200, metric, {"search": "exhaustive"}
+        yield "labels", labels, 200, metric, {"search": "exhaustive"}
     X, y, _ = load(folder, "whitewine_multiclass")
     y = np.digitize(y, np.quantile(y, [0.3, 0.75]), right=True)
     proba = softmax(cross_val_predict(LogisticRegression(), scale(X), y, method="decision_function"), axis=1)
-    yield "3 classes, f1_macro, 200 rows", "exhaustive", [(y, proba)], 200, "f1_macro", {}
-    yield "3 grades, 200 rows", "exhaustive", [(y, proba @ np.arange(3))], 200, "quadratic_kappa", {"form": "grades"}
+    yield "classes and grades", [(y, proba)], 200, "f1_macro", {}
+    yield "classes and grades", [(y, proba @ np.arange(3))], 200, "quadratic_kappa", {"form": "grades"}
     sure = {"form": "abstain", "constraints": "precision_micro >= 0.6", "confidence": 0.9, "baseline_threshold": None}
-    yield (
-        "3 classes, abstain_rate with `confidence`, 1,000 rows",
-        "exhaustive",
-        [(y, proba)],
-        1000,
-        "abstain_rate",
-        sure,
-    )
+    yield "targets with `confidence`", [(y, proba)], 1000, "abstain_rate", sure
 
 
 def coverage_table(folder, draws, only):
-    rows, all_means = [], []
-    for name, way, populations, size, metric, options in settings(folder):
-        if only not in name + way:
+    by_row = defaultdict(list)
+    for name, populations, size, metric, options in settings(folder):
+        if only not in name:
             continue
         random, trials = np.random.default_rng(0), []
         for draw in range(draws):
@@ -117,40 +110,14 @@ def coverage_table(folder, draws, only):
                 trials.append(trial(y, scores, random.integers(len(y), size=n_rows), metric, **options))
             except InfeasibleError:
                 continue
-        all_means.append(means := np.nanmean(trials, axis=0))
-        rows.append([name, way, len(trials), *show(means)])
-        print(rows[-1], flush=True)
-    return [*rows, ["**mean**", "", "", *show(np.nanmean(all_means, axis=0))]]
+        by_row[name].append(np.nanmean(trials, axis=0))
+        print(name, metric, len(trials), by_row[name][-1].round(3), flush=True)
+    rows = [[name, *show(*np.abs(own).max(axis=0)[:2], *np.nanmin(own, axis=0)[2:])] for name, own in by_row.items()]
+    return [*rows, ["mean of all settings", *show(*np.nanmean(np.vstack([*by_row.values()]), axis=0))]]
 
 
-def show(means):
-    optimism, bias, *shares = means
-    return [f"{optimism:+.3f}", f"{bias:+.3f}", *("" if np.isnan(share) else f"{share:.1%}" for share in shares)]
-
-
-def metric_table(folder, draws):
-    """The default table of a given rule: its coverage, and its largest distance from SciPy's Wilson intervals."""
-    names = [name for name in BINARY_SETS if load(folder, name).y.sum() >= 1000]
-    populations = [held_out_scores(folder, name, model) for name in names for model in MODELS[:4]]
-    random, covered, distances = np.random.default_rng(0), [], []
-    for draw in range(draws):
-        y, scores = populations[draw % len(populations)]
-        threshold, drawn = find_threshold(y, scores).threshold, random.integers(len(y), size=round(30 / y.mean()))
-        table = assess_rule(threshold, y[drawn], scores[drawn]).table()
-        ends, flags = [*zip(table["low"], table["high"], strict=True)], scores >= threshold
-        truths = [get_metric(name)(y, 1 * flags) for name in table["metric"]]
-        covered.append([np.nan if np.isnan(e[0]) else covers(true, *e) for true, e in zip(truths, ends, strict=True)])
-        truth, flags = y[drawn] == 1, flags[drawn]
-        trials = [flags[truth], ~flags[~truth], truth[flags], ~truth[~flags], None, None, flags]
-        wilson = [
-            None if t is None or not len(t) else binomtest(t.sum(), len(t)).proportion_ci(method="wilson")
-            for t in trials
-        ]
-        distances.append(
-            [np.nan if w is None else np.abs(np.subtract(w, e)).max() for w, e in zip(wilson, ends, strict=True)]
-        )
-    shown = ["" if np.isnan(distance) else f"{distance:.0e}" for distance in np.nanmax(distances, axis=0)]
-    return zip(table["metric"], (f"{share:.1%}" for share in np.nanmean(covered, axis=0)), shown, strict=True)
+def show(optimism, bias, covered, gain_covered):
+    return [f"{optimism:z.3f}", f"{bias:z.3f}", f"{covered:.1%}", f"{gain_covered:.1%}"]
 
 
 def noise_table(draws):
@@ -169,21 +136,18 @@ def noise_table(draws):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--draws", type=int, default=360)
-    arguments.add_argument("--only", choices=["factor", "coverage", "table", "noise"])
+    arguments.add_argument("--only", choices=["factor", "coverage", "noise"])
     arguments.add_argument("--setting", default="", help="only the settings with this in their name")
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
     # The range of other samples' thresholds takes much of the time, and is not measured here.
     intervals.resampled_rules = lambda *_: []
     if args.only in (None, "factor"):
-        header = ["distance between the classes", "positives", *(f"factor {factor:g}" for factor in FACTORS)]
+        header = ["factor", *(f"{factor:g}" for factor in FACTORS)]
         write_table(args.out, "evidence-factor", header, factor_table(args.draws))
     if args.only in (None, "coverage"):
-        header = ["case", "rule", "draws", "bias of `value`", "bias of `estimate`", "interval covers", "gain's covers"]
+        header = ["settings", "bias of `value`", "bias of `estimate`", "interval covers", "gain's covers"]
         write_table(args.out, "evidence-coverage", header, coverage_table(args.data, args.draws, args.setting))
-    if args.only in (None, "table"):
-        header = ["metric", "interval covers", "largest distance from SciPy's Wilson interval"]
-        write_table(args.out, "evidence-table", header, metric_table(args.data, 2 * args.draws))
     if args.only in (None, "noise"):
         write_table(
             args.out, "evidence-noise", ["search", "rows", "positive", "draws", "gain claimed"], noise_table(args.draws)

@@ -38,14 +38,13 @@ def new_odds(y, scores, labelled, odds, random):
     (low, high), now = drift.positive_rate_interval, f1_at(rate, y, scores, drift.old_rule.threshold)
     return {
         "F1, old rule": old,
-        "F1, new rule": new,
-        "F1, tuned for the true rate": best,
-        "gain": new - old,
+        "new rule": new,
+        "at the true rate": best,
+        "`new_estimate`": drift.new_estimate,
         "changed": drift.changed,
-        "called unexplained": not drift.mix_explains,
-        "rate's interval covers": low <= rate <= high,
-        "old rule's interval covers": drift.interval[0] <= now <= drift.interval[1] if drift.mix_explains else np.nan,
-        "new estimate minus F1": drift.new_estimate - new,
+        "unexplained": not drift.mix_explains,
+        "rate covered": low <= rate <= high,
+        "F1 covered": drift.interval[0] <= now <= drift.interval[1] if drift.mix_explains else np.nan,
     }
 
 
@@ -58,7 +57,7 @@ def shifted(y, scores, labelled, axis, sign, random):
         "caught": not drift.mix_explains,
         "not noticed": not drift.changed,
         "taken for a new rate": is_mix,
-        "taken for one with no warning": is_mix and not any("shift" in warning for warning in drift.warnings),
+        "and with no warning": is_mix and not any("shift" in warning for warning in drift.warnings),
     }
 
 
@@ -71,25 +70,24 @@ def measure(folder, positives, draws):
                 labelled = draw(y, round(positives / y.mean()), y.mean(), random)
                 for odds in ODDS:
                     by_odds[f"× {odds}"].append(new_odds(y, scores, labelled, odds, random))
-                way, sign = (("up", 1), ("down", -1))[turn % 2]
                 for axis in ("score", "logit"):
-                    by_shift[f"real {axis}s, {way}"].append(shifted(y, scores, labelled, axis, sign, random))
+                    by_shift[f"real {axis}s"].append(shifted(y, scores, labelled, axis, (-1) ** turn, random))
     # A shift of two normal curves that overlap much is the hardest to tell from a new rate.
     y = random.random(200_000) < 0.1
     scores = random.normal(1.5 * y)
     for _ in range(10 * draws):
         labelled = draw(y, 10 * positives, 0.1, random)
-        by_shift["normal scores with ROC AUC 0.86, up"].append(shifted(y, scores, labelled, "score", 1, random))
+        by_shift["normal scores"].append(shifted(y, scores, labelled, "score", 1, random))
     return by_odds, by_shift
 
 
-def write(folder, name, title, found):
-    columns = [*next(iter(found.values()))[0]]
-    rows = [
-        [key, len(cases), *(float(np.nanmean([case[column] for case in cases])) for column in columns)]
-        for key, cases in found.items()
-    ]
-    write_table(folder, name, [title, "cases", *columns], rows)
+def write(folder, name, title, by_positives):
+    rows = []
+    for positives, found in by_positives.items():
+        for key, cases in found.items():
+            columns = [*cases[0]]
+            rows.append([positives, key, *(float(np.nanmean([case[column] for case in cases])) for column in columns)])
+    write_table(folder, name, ["positives", title, *columns], rows)
 
 
 def main():
@@ -98,10 +96,11 @@ def main():
     arguments.add_argument("--draws", type=int, default=8)
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
+    by_odds, by_shift = {}, {}
     for positives in args.positives:
-        by_odds, by_shift = measure(args.data, positives, args.draws)
-        write(args.out, f"evidence-drift-{positives}", "odds", by_odds)
-        write(args.out, f"evidence-drift-shifts-{positives}", "shift by half a standard deviation", by_shift)
+        by_odds[positives], by_shift[positives] = measure(args.data, positives, args.draws)
+    write(args.out, "evidence-drift", "odds", by_odds)
+    write(args.out, "evidence-drift-shifts", "shifted", by_shift)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections import defaultdict
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -111,21 +112,30 @@ def is_failure(n_draws, share, allowed, n_cells):
     return binom.sf(round(share * n_draws) - 1, n_draws, allowed) < 0.05 / n_cells
 
 
-def summary(outcomes, field):
-    """A row for each value of one field of the cells."""
-    rows = []
-    for value in [*dict.fromkeys(getattr(cell, field) for cell in outcomes), None]:
-        chosen = {cell: outcome for cell, outcome in outcomes.items() if value in (None, getattr(cell, field))}
-        row = ["**all**" if value is None else value]
-        for rule in RULES:
-            own = {cell: outcome for cell, outcome in chosen.items() if cell.rule == rule}
-            covered = [outcome.covered for outcome in own.values()] or [np.nan]
-            falsely_met = [outcome.falsely_met for outcome in own.values()] or [np.nan]
-            widths = [o.width / o.spread for cell, o in own.items() if (cell.size, cell.model) == ("many", "ordinary")]
-            row += [f"{np.mean(covered):.1%}", f"{min(covered):.0%}", f"{np.mean(falsely_met):.1%}"]
-            row.append(f"{np.median(widths):.2f}" if widths else "")
-        rows.append(row)
-    return rows
+def summary(outcomes):
+    """The mean coverage of given and of tuned rules, the lowest cell's, and the worse rule's false claims and width."""
+    covered, falsely_met, widths = [], [], []
+    for rule in RULES:
+        own = {cell: outcome for cell, outcome in outcomes.items() if cell.rule == rule}
+        covered.append(np.mean([outcome.covered for outcome in own.values()]))
+        falsely_met.append(np.mean([outcome.falsely_met for outcome in own.values()]))
+        widths.append(
+            np.median([o.width / o.spread for c, o in own.items() if (c.size, c.model) == ("many", "ordinary")])
+        )
+    return *covered, min(outcome.covered for outcome in outcomes.values()), max(falsely_met), max(widths)
+
+
+def table(outcomes):
+    """A row for the worst of the cases with each kind of labels, for each kind of rows, and for all cells."""
+    by_row = defaultdict(list)
+    for field in ("case", "design"):
+        for value in dict.fromkeys(getattr(cell, field) for cell in outcomes):
+            own = {cell: outcome for cell, outcome in outcomes.items() if getattr(cell, field) == value}
+            by_row[CASES[value].labels if field == "case" else value].append(summary(own))
+    by_row["all"].append(summary(outcomes))
+    for name, own in by_row.items():
+        (given, tuned, lowest), (falsely_met, width) = np.min(own, axis=0)[:3], np.max(own, axis=0)[3:]
+        yield name, f"{given:.1%}", f"{tuned:.1%}", f"{lowest:.0%}", f"{falsely_met:.1%}", f"{width:.2f}"
 
 
 def main():
@@ -159,10 +169,8 @@ def main():
             line += " FAILS"
         print(line, flush=True)
 
-    columns = [f"{rule}: {name}" for rule in RULES for name in ("covers", "lowest", "falsely met", "width")]
-    write_table(args.out, "evidence-grid-forms", ["case", *columns], summary(outcomes, "case"))
-    by_kind = [row for field in ("design", "size", "model") for row in summary(outcomes, field)[:-1]]
-    write_table(args.out, "evidence-grid-rows", ["cells", *columns], by_kind)
+    header = ["cells", "covers, given", "covers, tuned", "lowest cell", "falsely met", "width"]
+    write_table(args.out, "evidence-grid", header, table(outcomes))
 
 
 if __name__ == "__main__":

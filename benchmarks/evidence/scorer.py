@@ -28,10 +28,10 @@ GRIDS = {
 
 
 def search(estimator, grid, X, y, **options):
-    """The seconds that the search takes, and the index and the score of its choice."""
-    folds, start = StratifiedKFold(5, shuffle=True, random_state=0), time.perf_counter()
+    """The processor seconds that the search takes, and the index and the score of its choice."""
+    folds, start = StratifiedKFold(5, shuffle=True, random_state=0), time.process_time()
     found = GridSearchCV(estimator, grid, cv=folds, refit=False, **options).fit(X, y)
-    return time.perf_counter() - start, found.best_params_, found.best_score_
+    return time.process_time() - start, found.best_params_, found.best_score_
 
 
 def trial(model, grid, X, y, seed):

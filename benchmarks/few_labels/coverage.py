@@ -20,7 +20,7 @@ def assessed(y, scores, metric, design, random):
 
 
 def outcomes(y, scores, design, n_draws, seed):
-    """The coverage, the mean width and the mean error of the metric, and the coverage of precision and recall."""
+    """The coverage, the mean width and the mean error of the metric."""
     random = np.random.default_rng(seed)
     results = []
     for draw in range(n_draws):
@@ -31,10 +31,7 @@ def outcomes(y, scores, design, n_draws, seed):
             continue
         low, high = found.interval
         true = true_value(metric, y, scores, found.threshold)
-        table = found.table(["precision", "recall"])
-        rates = np.array([true_value(name, y, scores, found.threshold) for name in table["metric"]])
-        covers_rates = (np.array(table["low"]) - 1e-9 <= rates) & (rates <= np.array(table["high"]) + 1e-9)
-        results.append([low - 1e-9 <= true <= high + 1e-9, high - low, abs(found.estimate - true), *covers_rates])
+        results.append([low - 1e-9 <= true <= high + 1e-9, high - low, abs(found.estimate - true)])
     return np.mean(results, axis=0)
 
 
@@ -53,10 +50,11 @@ def main():
         groups = {"binary sets": [key for key in pools if key[0] not in SUPG]}
         groups |= {f"`{name}`": [(name, "supg")] for name in SUPG}
         for name, keys in groups.items():
-            covered, width, error, precision, recall = np.transpose([results[key] for key in keys])
-            shares = [f"{share:.1%}" for share in (covered.mean(), covered.min(), precision.mean(), recall.mean())]
-            rows.append([design, name, *shares[:2], np.median(width), np.median(error), *shares[2:]])
-    header = ["labels", "pools", "covers", "lowest pool", "width", "error", "covers precision", "covers recall"]
+            covered, width, error = np.transpose([results[key] for key in keys])
+            rows.append(
+                [design, name, f"{covered.mean():.1%}", f"{covered.min():.1%}", np.median(width), np.median(error)]
+            )
+    header = ["labels", "pools", "covers", "lowest pool", "width", "error"]
     write_table(args.out, "few-labels-coverage", header, rows)
 
 

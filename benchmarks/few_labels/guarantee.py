@@ -13,7 +13,7 @@ BUDGET = 400
 TARGET = 0.8
 CONFIDENCE = 0.9
 CONSTRAINT = f"precision >= {TARGET}"
-CUTS_OF_BARGAIN = (20, 100, 500, 1000, 2000)
+CUTS_OF_BARGAIN = (20, 2000)
 POOLS = [
     *(("letter", model) for model in MODELS[:4]),
     *(("ap_pageblocks", model) for model in ("logistic", "boosting", "forest")),
@@ -94,7 +94,7 @@ def main():
     results = Parallel(args.jobs)(delayed(beside_bargain)(*pools[key], args.draws[0]) for key in POOLS)
     names = [f"`{name}`" if model == "supg" else f"`{name}`, {model}" for name, model in POOLS]
     rows = []
-    for name, row in zip([*names, "**mean**"], [*results, np.mean(results, axis=0)], strict=True):
+    for name, row in zip([*names, "mean"], [*results, np.mean(results, axis=0)], strict=True):
         rows.append([name, row[0], row[1], f"{row[2]:.1%}", *row[3:]])
     peers = [f"BARGAIN, {n_cuts} cuts" for n_cuts in CUTS_OF_BARGAIN]
     write_table(args.out, "few-labels-guarantee", ["pool", "all labels", "`LabelSampler`", "missed", *peers], rows)

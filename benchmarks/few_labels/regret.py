@@ -57,7 +57,7 @@ def main():
     results = dict(zip(pools, Parallel(args.jobs)(jobs), strict=True))
 
     groups = {f"binary sets, {model}": [key for key in pools if key[1] == model] for model in MODELS[:5]}
-    groups["**binary sets, all**"] = [key for key in pools if key[0] not in SUPG]
+    groups["binary sets, all"] = [key for key in pools if key[0] not in SUPG]
     groups |= {f"`{name}`": [(name, "supg")] for name in SUPG}
     rows = []
     for name, keys in groups.items():

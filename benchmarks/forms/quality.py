@@ -22,7 +22,7 @@ from benchmarks.common import MULTILABEL_SETS, best_time, held_out_scores, load,
 from plugin_threshold import InfeasibleError, find_threshold, get_metric
 from plugin_threshold.forms import Grades
 
-N_DRAWS = 10_000
+N_DRAWS = 2000
 FOLDS = KFold(5, shuffle=True, random_state=0)
 
 
@@ -86,9 +86,9 @@ def relative(folder, out):
             find_threshold(Y[train], held, "f1_samples", search="auto", **options).rule for options in ways.values()
         ]
         values = [get_metric("f1_samples")(Y[~train], rule.predict(scores)) for rule in rules]
-        rows.append([f"`{name}`", *values, f"{rules[-1].form.power:g}"])
-    rows.append(["mean", *np.mean([row[1:-1] for row in rows], axis=0), ""])
-    write_table(out, "forms-relative", ["data", *ways, "its power"], rows)
+        rows.append([f"`{name}`", *values])
+    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
+    write_table(out, "forms-relative", ["data", *ways], rows)
 
 
 class Scores(BaseEstimator):

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from benchmarks.common import best_time, parser, write_table
+from benchmarks.speed.cases import race
 from plugin_threshold import Metric, find_threshold, get_metric
 from plugin_threshold.forms import Relative
-from plugin_threshold.metrics import cost_matrix
 
 
 def cases(n_rows):
@@ -22,18 +22,10 @@ def cases(n_rows):
     grades = (4.5 + 1.5 * noise + random.normal(size=n_rows)).round().clip(0, 9).astype(int)
     p = expit(1.5 * noise - 2)
     y, shifted = 1 * (random.random(n_rows) < p), noise + segments / 100
-    distance = np.subtract.outer(np.arange(10), np.arange(10))
     review = Metric("fp + 10 * fn + 0.5 * (up + un)", greater_is_better=False)
     zone, matrix = {"form": "abstain"}, (y.reshape(-1, 10), p.reshape(-1, 10))
     return {
         "10 grades, quadratic kappa": (grades, noise, "quadratic_kappa", {"form": "grades"}),
-        "10 grades, a cost matrix": (
-            grades,
-            noise,
-            cost_matrix(np.maximum(distance, -3 * distance)),
-            {"form": "grades"},
-        ),
-        "abstain, costs": (y, p, review, zone),
         "abstain, costs and a budget": (y, p, review, zone | {"constraints": "abstain_rate <= 0.1"}),
         "abstain, a target on each side": (
             y,
@@ -61,12 +53,13 @@ def cases(n_rows):
 
 
 def measure(y, scores, metric, options):
-    run = partial(find_threshold, y, scores, metric, **options)
+    run = partial(find_threshold, y, scores, metric, search="exhaustive", **options)
     tracemalloc.start()
     assert run().exact
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return best_time(run), best_time(partial(np.sort, scores, axis=None)), peak / scores.size
+    times, _ = race({"ours": run, "sort": partial(np.sort, scores, axis=None)}, seconds=1.5)
+    return times["ours"], times["sort"], peak / scores.size
 
 
 def graded(n_grades, n_rows, seed):
@@ -90,20 +83,9 @@ def grades_table():
 
 
 def exact_table():
-    rows = []
-    for (name, small), large in zip(cases(10**6).items(), cases(4 * 10**6).values(), strict=True):
-        (seconds, sorting, memory), (more_seconds, _, more_memory) = measure(*small), measure(*large)
-        rows.append(
-            [
-                name,
-                f"{1000 * seconds:.0f}",
-                f"{seconds / sorting:.0f}",
-                f"{more_seconds / seconds:.1f}",
-                f"{memory:.0f}",
-                f"{more_memory:.0f}",
-            ]
-        )
-    return rows
+    for name, case in cases(10**6).items():
+        seconds, sorting, memory = measure(*case)
+        yield name, 1000 * seconds, seconds / sorting, memory
 
 
 def main():
@@ -111,8 +93,8 @@ def main():
     arguments.add_argument("--only", choices=["exact", "grades"])
     args = arguments.parse_args()
     if args.only != "grades":
-        header = ["case", "ms", "times `np.sort`", "growth to 4 × 10⁶", "bytes a score", "at 4 × 10⁶"]
-        write_table(args.out, "forms-speed", header, exact_table())
+        header = ["case", "ms", "× `np.sort`", "extra bytes a score"]
+        write_table(args.out, "forms-speed", header, exact_table(), digits=0)
     if args.only != "exact":
         header = ["grades", "seconds", "default, on new rows", "exact search, on new rows"]
         write_table(args.out, "grades-speed", header, grades_table(), digits=4)

@@ -24,10 +24,15 @@ def main():
         for model in MODELS:
             row = [name.removesuffix("_multiclass"), model]
             for metric, judge in JUDGES.items():
-                clf = ThresholdedClassifier(make_model(model, X), metric).fit(X[train], y[train])
-                row += [float(judge(y[~train], rule.predict(X[~train]))) for rule in (clf.estimator_, clf)]
+                exact, default = (
+                    ThresholdedClassifier(make_model(model, X), metric, search=search).fit(X[train], y[train])
+                    for search in ("exhaustive", "auto")
+                )
+                row += [
+                    float(judge(y[~train], each.predict(X[~train]))) for each in (default.estimator_, exact, default)
+                ]
             rows.append(row)
-    header = ["set", "model", "balanced accuracy, argmax", "tuned", "macro F1, argmax", "tuned"]
+    header = ["set", "model", "balanced accuracy, argmax", "exact", "default", "macro F1, argmax", "exact", "default"]
     write_table(arguments.out, "multiclass", header, rows)
 
 

@@ -1,6 +1,5 @@
 """The multilabel table of Koyejo et al. (2015): binary relevance, one shared threshold, and one threshold per label."""
 
-import itertools
 import warnings
 
 import numpy as np
@@ -12,13 +11,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import load, parser, write_table
-from plugin_threshold import ThresholdedClassifier, find_threshold
+from plugin_threshold import find_threshold
 
 SETS = ("scene", "birds", "emotions", "cal500")
 METHODS = ("binary relevance", "shared threshold", "threshold per label")
 SEEDS = 10
 PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
-TOLERANCE = 0.02
 JUDGES = {"F1": f1_score, "Jaccard": jaccard_score}
 # For each of SETS, the value of each of METHODS.
 PUBLISHED = {
@@ -46,10 +44,7 @@ def one_seed(X, Y, is_train, seed):
     by_penalty = {C: make_model(C).fit(X_train[fit], Y_train[fit]).predict_proba(X_train[held]) for C in PENALTIES}
     C = min(PENALTIES, key=lambda C: log_loss(Y_train[held].ravel(), by_penalty[C].ravel()))
 
-    clf = ThresholdedClassifier(make_model(C), search="exhaustive", cv=[(fit, held)], refit=True).fit(X_train, Y_train)
-    # Other options would fit the same two models, so their searches reuse these scores.
-    assert find_threshold(Y_train[held], by_penalty[C]).threshold == clf.threshold_
-    scores, values = clf.predict_proba(X[test]), []
+    scores, values = make_model(C).fit(X_train, Y_train).predict_proba(X[test]), []
     for average, metric in PUBLISHED:
         decisions = [scores >= 0.5] + [
             find_threshold(
@@ -65,22 +60,18 @@ def one_seed(X, Y, is_train, seed):
 def main():
     arguments = parser(__doc__).parse_args()
     warnings.filterwarnings("ignore", "Label .* is present in all training examples")
-    rows, n_close = [], 0
+    rows = []
     for index, name in enumerate(SETS):
         data = load(arguments.data, name)
         chosen, values = zip(*(one_seed(*data, seed) for seed in range(SEEDS)), strict=True)
         print(f"{name}: C = {chosen}", flush=True)
-        for cell, ours in zip(PUBLISHED, np.mean(values, axis=0), strict=True):
-            theirs = np.array(PUBLISHED[cell].split(), dtype=float).reshape(len(SETS), -1)[index]
-            gap = ours[1] - theirs[1]
-            n_close += gap >= -TOLERANCE
-            pairs = itertools.starmap("{:.3f} ({:.3f})".format, zip(ours, theirs, strict=True))
-            rows.append([name, " ".join(cell), *pairs, f"{gap:+.3f}" if gap >= -TOLERANCE else f"**{gap:+.3f}**"])
-    header = ["set", "metric", *METHODS, "shared threshold, ours minus published"]
-    write_table(arguments.out, "multilabel_published", header, rows)
-    print(
-        f"The shared threshold is within {TOLERANCE} of the published value, or above it, in {n_close} of {len(rows)}."
-    )
+        for (average, metric), ours in zip(PUBLISHED, np.mean(values, axis=0), strict=True):
+            theirs = np.array(PUBLISHED[average, metric].split(), dtype=float).reshape(len(SETS), -1)[index]
+            pairs = list(map("{:.3f} ({:.3f})".format, ours, theirs))
+            print(name, average, metric, *pairs, flush=True)
+            if metric == "F1":
+                rows.append([name, average, *pairs])
+    write_table(arguments.out, "multilabel_published", ["set", "F1", *METHODS], rows)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def main():
     arguments.add_argument("--seeds", type=int, nargs=3, default=[3, 2, 1], help="how many splits at each size")
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
-    tuned, accuracy = defaultdict(list), defaultdict(list)
+    tuned = defaultdict(list)
     for size, n_seeds in zip(SIZES, args.seeds, strict=True):
         for name, model, seed in ((n, m, s) for n in BINARY_SETS for m in MODELS[:4] for s in range(n_seeds)):
             if (fits := fitted_scores(args.data, name, model, size, seed)) is None:
@@ -86,7 +86,6 @@ def main():
             y, parts, scores = fits
             Replay.fits = {np.sort(part).tobytes(): s for part, s in zip(parts, scores, strict=True)}
             tuned[size] += [compare(y, size, metric) for metric in METRICS]
-            accuracy[size, model].append(compare(y, size, "accuracy"))
 
     rows = []
     for size in SIZES:
@@ -96,14 +95,6 @@ def main():
         rows.append([f"{size:,}", untuned.mean(), theirs.mean(), ours.mean(), *record])
     header = ["training rows", "untuned", "scikit-learn", "ours", "wins", "ties", "losses"]
     write_table(args.out, "end-to-end", header, rows, digits=4)
-
-    rows = []
-    for size in SIZES:
-        ours, theirs = np.array(
-            [(a := np.array(accuracy[size, m]))[:, :2].mean(axis=0) - a[:, 2].mean() for m in MODELS[:4]]
-        ).T
-        rows.append([f"{size:,}", *(f"{gain:+.4f}" for gain in (*ours, ours.mean(), theirs.mean()))])
-    write_table(args.out, "accuracy", ["training rows", *MODELS[:4], "mean", "scikit-learn's mean"], rows)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from scipy.special import expit
 from benchmarks.common import parser, write_table
 from plugin_threshold import InfeasibleError, assess_threshold, find_threshold, get_metric
 
-GROUPS = (50, 100, 200)
+GROUPS = (50, 200)
 CONFIDENCE = 0.95
 TARGETS = {"recall >= 0.8": "specificity", "specificity >= 0.9": "recall"}
 
@@ -46,22 +46,26 @@ def main():
     arguments.add_argument("--draws", type=int, default=100, help="for intervals; guarantees get ten times as many")
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
-    random, intervals, guarantees = np.random.default_rng(0), [], []
-    for labels, vary in (("one label a group", False), ("labels vary", True)):
+    random, rows = np.random.default_rng(0), []
+    for labels, vary in (("one a group", False), ("vary", True)):
         y, scores, _ = make_rows(200_000, vary, random)
         population = y[::25], scores[::25]
         for n_groups in GROUPS:
             samples = [make_rows(n_groups, vary, random) for _ in range(10 * args.draws)]
-            given = [covers(*sample, population) for sample in samples[: args.draws]]
-            ignored = [covers(*sample[:2], None, population) for sample in samples[: args.draws // 4]]
-            intervals.append([labels, n_groups, f"{np.mean(given):.0%}", f"{np.mean(ignored):.0%}"])
-            for target in TARGETS:
-                missed, refused = np.mean([misses(*sample, target, population) for sample in samples], axis=0)
-                ignored = np.mean([misses(*sample[:2], None, target, population)[0] for sample in samples])
-                guarantees.append([labels, n_groups, f"`{target}`", *map("{:.1%}".format, (missed, refused, ignored))])
-    write_table(args.out, "groups-intervals", ["rows", "groups", "covers", "covers, without `groups`"], intervals)
-    header = ["rows", "groups", "target", "missed", "refused", "missed, without `groups`"]
-    write_table(args.out, "groups-guarantees", header, guarantees)
+            ungrouped = [(*sample[:2], None) for sample in samples[: len(samples) // 4]]
+            given = np.mean([covers(*sample, population) for sample in samples[: args.draws]])
+            ignored = np.mean([covers(*sample, population) for sample in ungrouped[: args.draws // 4]])
+            (missed, refused), (missed_ungrouped, _) = (
+                np.max(
+                    [np.mean([misses(*each, target, population) for each in draws], axis=0) for target in TARGETS],
+                    axis=0,
+                )
+                for draws in (samples, ungrouped)
+            )
+            shares = map("{:.1%}".format, (missed, missed_ungrouped, refused))
+            rows.append([labels, n_groups, f"{given:.0%}", f"{ignored:.0%}", *shares])
+    header = ["labels", "groups", "covers", "without `groups`", "missed", "without `groups`", "refused"]
+    write_table(args.out, "groups", header, rows)
 
 
 if __name__ == "__main__":

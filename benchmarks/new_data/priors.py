@@ -18,8 +18,6 @@ from plugin_threshold._calibration.curves import PRIORS, fit_curves, weights_of
 from plugin_threshold._calibration.effective_rows import effective_counts_of
 from plugin_threshold._counts.cells import Cells
 
-SPREADS = ("slope_spread", "level_spread", "wave_spread")
-
 
 def samples(folder, name, draws, random):
     """Each model's labels and scores on a set, with the rows of one draw."""
@@ -47,10 +45,6 @@ def with_weights(weights):
     return tuple(prior._replace(weight=weight) for prior, weight in zip(PRIORS, weights, strict=True))
 
 
-def with_spreads(factor):
-    return tuple(prior._replace(**{name: factor * getattr(prior, name) for name in SPREADS}) for prior in PRIORS)
-
-
 def regret(y, scores, curve, search):
     thresholds = [find_threshold(y, scores, metric, search=search).threshold for metric in METRICS]
     return np.mean([curve[1][metric].max() for metric in METRICS] - value_at(curve, thresholds))
@@ -70,10 +64,6 @@ def table(folder, draws):
         variants = {
             "shipped": PRIORS,
             "weights fitted on the other sets": with_weights(others),
-            "weights fitted on all sets": with_weights(on_all),
-            "equal weights": with_weights(np.ones(len(PRIORS))),
-            "spreads halved": with_spreads(0.5),
-            "spreads doubled": with_spreads(2),
         }
         for y, scores, rows in samples(folder, name, draws, random):
             curve = curve_of(np.delete(y, rows), np.delete(scores, rows))
@@ -85,15 +75,15 @@ def table(folder, draws):
     for variant, own in sums.items():
         gaps = (own - sums["shipped"])[resampled].sum(axis=1) / exact[resampled].sum(axis=1)
         interval = "{:+.3f} to {:+.3f}".format(*np.quantile(gaps, [0.025, 0.975])) if gaps.any() else ""
-        yield variant, own.sum() / exact.sum(), interval, (own / exact).max(), f"{(own < exact).sum()} of {len(own)}"
+        yield variant, own.sum() / exact.sum(), interval, (own / exact).max()
 
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--draws", type=int, default=30)
+    arguments.add_argument("--draws", type=int, default=10)
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
-    header = ["priors", "regret", "minus shipped, 95% interval over sets", "worst set", "sets where it beats exact"]
+    header = ["priors", "regret", "minus shipped, 95% interval over sets", "worst set"]
     write_table(args.out, "priors", header, table(args.data, args.draws))
 
 

@@ -1,8 +1,7 @@
-"""Test values of the default search beside exact thresholds, on label matrices and on several classes."""
+"""Test values of the default search beside exact thresholds, on label matrices with rare labels."""
 
 import pickle
 import warnings
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +28,7 @@ WAYS = {
     "default": {"search": "auto"},
 }
 DRAWS = 20
+FEW_ROWS = 100
 FEWEST_TO_JUDGE = 90
 
 
@@ -50,12 +50,12 @@ def scores_of(folder: Path, name: str, model_name: str, seed: int):
     return pickle.loads(path.read_bytes())
 
 
-def mean_test_value(folder: Path, name: str, model: str, metric: str, **options) -> float:
+def mean_test_value(folder: Path, name: str, model: str, **options) -> float:
     values = []
     for seed in range(1 if name == "bibtex" else 3):
         y, scores, y_test, tested = scores_of(folder, name, model, seed)
-        predicted = find_threshold(y, scores, metric, **options).predict(tested) if options else tested.argmax(axis=1)
-        values.append(get_metric(metric)(y_test, predicted))
+        predicted = find_threshold(y, scores, "f1_macro", **options).predict(tested)
+        values.append(get_metric("f1_macro")(y_test, predicted))
     return float(np.mean(values))
 
 
@@ -64,12 +64,12 @@ def sets_for(model: str) -> list[str]:
     return [name for name in MULTILABEL_SETS if (name, model) != ("bibtex", "logistic, C = 1")]
 
 
-def mean_value_from_few_rows(y, scores, n_rows: int, **options) -> float:
-    """Macro F1 on the other rows, when `n_rows` random ones tune the thresholds."""
+def mean_value_from_few_rows(y, scores, **options) -> float:
+    """Macro F1 on the other rows, when a few random ones tune the thresholds."""
     random = np.random.default_rng(2026)
     values = []
     for _ in range(DRAWS):
-        tuning, others = np.split(random.permutation(len(y)), [n_rows])
+        tuning, others = np.split(random.permutation(len(y)), [FEW_ROWS])
         result = find_threshold(y[tuning], scores[tuning], "f1_macro", **options)
         values.append(get_metric("f1_macro")(y[others], result.predict(scores[others])))
     return float(np.mean(values))
@@ -84,45 +84,35 @@ def few_rows_table(folder: Path):
     tested = {model: {name: scores_of(folder, name, model, 0)[2:] for name in sets_for(model)} for model in MODELS}
     first = next(iter(MODELS))
     tested[f"{first}, unlike scales"] = {name: (y, on_unlike_scales(s)) for name, (y, s) in tested[first].items()}
-    for (model, sets), n_rows, (way, options) in product(tested.items(), (100, 200), WAYS.items()):
+    for model, sets in tested.items():
         values = {
-            name: mean_value_from_few_rows(y, scores, n_rows, **options)
+            name: [mean_value_from_few_rows(y, scores, **options) for options in WAYS.values()]
             for name, (y, scores) in sets.items()
-            if len(y) >= n_rows + FEWEST_TO_JUDGE
+            if len(y) >= FEW_ROWS + FEWEST_TO_JUDGE
         }
-        yield model, n_rows, way, *(values.get(name, "") for name in MULTILABEL_SETS), np.mean([*values.values()])
+        yield model, FEW_ROWS, *summary(values)
+
+
+def summary(values: dict[str, list[float]]) -> list:
+    """Each way's mean over the sets, and the set where the default does worst beside the better of the others."""
+    thousandths = {name: np.rint(1000 * np.array(own)) for name, own in values.items()}
+    leads = {name: own[-1] - own[:-1].max() for name, own in thousandths.items()}
+    worst = min(leads, key=leads.get)
+    return [*np.mean([*values.values()], axis=0), f"{leads[worst] / 1000:+.3f}, `{worst}`"]
 
 
 def main() -> None:
     args = parser(__doc__).parse_args()
     warnings.simplefilter("ignore")
-    header = ["model", "rows", "thresholds", *MULTILABEL_SETS, "mean"]
-    write_table(args.out, "rare-labels-few-rows", header, few_rows_table(args.data))
-
-    rows, averages = [], []
+    rows = []
     for model in MODELS:
-        names = sets_for(model)
-        for way, options in WAYS.items():
-            values = {name: mean_test_value(args.data, name, model, "f1_macro", **options) for name in names}
-            rows.append([model, way, *(values.get(name, "") for name in MULTILABEL_SETS), np.mean([*values.values()])])
-        averages.append([model])
-        for metric in ("f1_micro", "f1_samples"):
-            for search in ("exhaustive", "auto"):
-                averages[-1].append(
-                    np.mean([mean_test_value(args.data, n, model, metric, search=search) for n in names])
-                )
-    write_table(args.out, "rare-labels", ["model", "thresholds", *MULTILABEL_SETS, "mean"], rows)
-    header = ["model", "micro F1, exact", "micro F1, default", "instance F1, exact", "instance F1, default"]
-    write_table(args.out, "shared-thresholds", header, averages, digits=4)
-
-    rows = [
-        [name, model, metric, *(mean_test_value(args.data, name, model, metric, **options) for options in choices)]
-        for name in ("pageblocks_multiclass", "whitewine_multiclass")
-        for model in MULTICLASS_MODELS
-        for metric in ("f1_macro", "balanced_accuracy")
-        for choices in [({}, {"search": "exhaustive"}, {"search": "auto"})]
-    ]
-    write_table(args.out, "rare-classes", ["data", "model", "metric", "argmax", "exact", "default"], rows)
+        values = {
+            name: [mean_test_value(args.data, name, model, **options) for options in WAYS.values()]
+            for name in sets_for(model)
+        }
+        rows.append([model, "all", *summary(values)])
+    header = ["model", "tuning rows", *WAYS, "its least lead"]
+    write_table(args.out, "rare-labels", header, [*rows, *few_rows_table(args.data)])
 
 
 if __name__ == "__main__":

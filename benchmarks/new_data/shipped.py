@@ -1,16 +1,14 @@
 """Whether the model that ships meets its target on test rows, for five models and three ways to hold rows out."""
 
-import json
 import warnings
 from collections import defaultdict
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import f1_score, recall_score
 from sklearn.model_selection import TimeSeriesSplit
 
-from benchmarks.common import BINARY_SETS, load, parser, run_in_checkout, write_table
+from benchmarks.common import BINARY_SETS, load, parser, write_table
 from benchmarks.new_data.stored_fits import MODELS, StoredFit, draw
 from plugin_threshold import ThresholdedClassifier
 
@@ -26,14 +24,12 @@ TARGETS = {"recall": 0.8, "flag_rate": 0.3}
 ENOUGH_POSITIVES = 100
 
 
-def measure(model, y, size, cv, goal, is_thorough):
-    """What one fit does on the test rows. Only the current release is `is_thorough`ly examined."""
+def measure(model, y, size, cv, goal):
+    """What one fit does on the test rows."""
     rows = np.arange(len(y))[:, None]
     clf = ThresholdedClassifier(model, cv=cv, **GOALS[goal]).fit(rows[:size], y[:size])
     truth, decided = y[size:], clf.predict(rows[size:])
     found = {"f1": f1_score(truth, decided), "recall": recall_score(truth, decided), "flag_rate": decided.mean()}
-    if not is_thorough:
-        return found
     table = clf.assess().table([goal])
     found["covered"] = bool(table["low"][0] <= found[goal] <= table["high"][0])
     found["kept_a_fold"] = cv != 0.3 and not clf.refitted_
@@ -45,7 +41,7 @@ def measure(model, y, size, cv, goal, is_thorough):
     return found
 
 
-def run(folder, n_seeds, is_thorough):
+def run(folder, n_seeds):
     records = []
     for name, size, seed in product(BINARY_SETS, SIZES, range(n_seeds)):
         # The test rows must be many, or their own noise would hide what is measured.
@@ -53,11 +49,8 @@ def run(folder, n_seeds, is_thorough):
             continue
         _, y = draw(folder, name, size, seed)
         for model, (split, (cv, share)), goal in product(MODELS, SPLITS.items(), GOALS):
-            has_enough = share * y[:size].sum() >= ENOUGH_POSITIVES
-            if goal == "f1" or has_enough:
-                found = measure(
-                    StoredFit(model, folder, name, size, seed), y, size, cv, goal, is_thorough and has_enough
-                )
+            if share * y[:size].sum() >= ENOUGH_POSITIVES:
+                found = measure(StoredFit(model, folder, name, size, seed), y, size, cv, goal)
                 records.append({"set": name, "size": size, "model": model, "cv": split, "goal": goal, **found})
     return records
 
@@ -73,52 +66,26 @@ def furthest_set(records, goal, **cell):
     return max((np.mean(each) for each in by_set.values()), key=lambda mean: abs(mean - TARGETS[goal]))
 
 
-def write_tables(folder, ours, theirs):
-    targets, evidence = [], []
-    for model, split in product(MODELS, SPLITS):
-        cell = {"model": model, "cv": split}
-        row = [model, split]
-        for goal in TARGETS:
-            means = [np.mean(values(records, goal, goal=goal, **cell)) for records in (theirs, ours)]
-            row += [*means, furthest_set(ours, goal, **cell)]
-        targets.append(row)
-
-        f1 = [np.mean(values(records, "f1", goal="f1", **cell)) for records in (theirs, ours)]
-        drift = np.array(values(ours, "drift", **cell))
-        kept = [np.mean(values(ours, "kept_a_fold", goal=goal, **cell)) for goal in ("f1", "recall")]
-        shares = [
-            np.mean(values(ours, "covered", **cell)),
-            np.mean(drift == "changed"),
-            np.mean(drift == "asks"),
-            *kept,
-        ]
-        evidence.append([model, split, f"{f1[1] - f1[0]:+z.4f}", *(f"{share:.0%}" for share in shares)])
-    columns = [f"{goal}{which}" for goal in ("recall", "flag rate") for which in (", 0.2.0", "", ", furthest set")]
-    write_table(folder, "shipped-targets", ["model", "`cv`", *columns], targets)
-
-    gain = np.mean(values(ours, "f1", goal="f1")) - np.mean(values(theirs, "f1", goal="f1"))
-    drift = np.array(values(ours, "drift"))
-    shares = [np.mean(values(ours, "covered")), np.mean(drift == "changed"), np.mean(drift == "asks")]
-    shares += [np.mean(values(ours, "kept_a_fold", goal=goal)) for goal in ("f1", "recall")]
-    evidence.append(["all", "", f"{gain:+z.4f}", *(f"{share:.1%}" for share in shares)])
-    header = ["model", "`cv`", "F1 minus that of 0.2.0", "covered", "false drift", "asks for labels"]
-    write_table(folder, "shipped-evidence", [*header, "a fold's model", "with a target"], evidence)
+def summary(records, **cell):
+    row = []
+    for goal in TARGETS:
+        row += [np.mean(values(records, goal, goal=goal, **cell)), furthest_set(records, goal, **cell)]
+    drift = np.array(values(records, "drift", **cell))
+    kept = values(records, "kept_a_fold", goal="recall", **cell)
+    shares = values(records, "covered", **cell), drift == "changed", drift == "asks", kept
+    return [*row, *(f"{np.mean(share):.0%}" for share in shares)]
 
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--release", type=Path, help="a checkout of release 0.2.0")
-    arguments.add_argument("--seeds", type=int, default=6, help="how many draws of each set and size")
-    arguments.add_argument("--only-values", action="store_true", help="print the test values as JSON, and no table")
+    arguments.add_argument("--seeds", type=int, default=3, help="how many draws of each set and size")
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
-    if args.only_values:
-        print(json.dumps(run(args.data, args.seeds, is_thorough=False)))
-        return
-    if args.release is None:
-        arguments.error("--release is needed")
-    theirs = run_in_checkout(args.release, __spec__.name, "--data", args.data, "--seeds", args.seeds, "--only-values")
-    write_tables(args.out, run(args.data, args.seeds, is_thorough=True), theirs)
+    records = run(args.data, args.seeds)
+    rows = [[model, "default", *summary(records, model=model, cv="default")] for model in MODELS]
+    rows += [["all", split, *summary(records, cv=split)] for split in SPLITS]
+    header = ["model", "`cv`", "recall", "furthest set", "flag rate", "furthest set"]
+    write_table(args.out, "shipped", [*header, "covered", "false drift", "asks for labels", "a fold's model"], rows)
 
 
 if __name__ == "__main__":

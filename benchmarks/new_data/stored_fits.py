@@ -1,4 +1,4 @@
-"""Models whose fits are kept on disk, so that every target and every release gets the very same ones."""
+"""Models whose fits are kept on disk, so that every target gets the very same ones."""
 
 import warnings
 import zlib

@@ -78,11 +78,9 @@ def main():
     arguments.add_argument("--draws", type=int, default=50)
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
-    rows = []
-    for family in WEIGHTS:
-        found = [differs(form, family, seed) for form in FORMS for seed in range(args.draws)]
-        rows.append([family, len(found) - found.count(None), found.count(True)])
-    write_table(args.out, "weight-scale", ["weights", "cases", "with other decisions"], rows)
+    found = [differs(form, family, seed) for family in WEIGHTS for form in FORMS for seed in range(args.draws)]
+    row = [f"{len(found) - found.count(None):,}", found.count(True)]
+    write_table(args.out, "weight-scale", ["cases", "with any other decision"], [row])
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def matrix_values(family, y, scores, y_new, new_scores, metric, random):
 def summary(values):
     exact, default = np.transpose(values)
     lead = default - exact
-    return [len(lead), exact.mean(), default.mean(), f"{lead.mean():+.4f} ± {lead.std() / np.sqrt(len(lead)):.4f}"]
+    return f"{lead.mean():+.4f} ± {lead.std() / np.sqrt(len(lead)):.4f}"
 
 
 def main():
@@ -73,19 +73,18 @@ def main():
     random = np.random.default_rng(0)
     sets = [held_out_scores(args.data, name, model) for name in BINARY_SETS for model in MODELS[:4]]
     sets = [(y, scores) for y, scores in sets if len(y) >= 4 * N_ROWS and y.mean() * N_ROWS >= 20]
-    rows = [
-        ["two classes", family, *summary([binary_values(family, *case, random) for case in sets * args.draws])]
-        for family in FAMILIES
-    ]
-    for task, names, metrics in (
-        ("labels", ("scene", "emotions", "yeast"), ("f1_macro", "f1_micro")),
-        ("several classes", ("pageblocks_multiclass", "whitewine_multiclass"), ("f1_macro",)),
+    rows = {
+        family: [summary([binary_values(family, *case, random) for case in sets * args.draws])] for family in FAMILIES
+    }
+    for names, metrics in (
+        (("scene", "emotions", "yeast"), ("f1_macro", "f1_micro")),
+        (("pageblocks_multiclass", "whitewine_multiclass"), ("f1_macro",)),
     ):
         cases = [(*scores_of(args.data, name, "forest", 0), metric) for name in names for metric in metrics]
         for family in AMOUNTS:
-            rows.append([task, family, *summary([matrix_values(family, *case, random) for case in cases * args.draws])])
-    header = ["task", "weights", "draws", "exact", "default", "difference and its standard error"]
-    write_table(args.out, "weights", header, rows)
+            rows[family].append(summary([matrix_values(family, *case, random) for case in cases * args.draws]))
+    header = ["weights", "two classes", "labels", "several classes"]
+    write_table(args.out, "weights", header, [[family, *cells, "", ""][:4] for family, cells in rows.items()])
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from benchmarks.common import parser, write_table
 from benchmarks.pytorch.networks import make_split, train
 from plugin_threshold.torch import MetricLayer
 
-SIZES = (25, 64, 128, 256)
+SIZES = (25, 64, 256)
 PROBLEMS = {"f1": ("ap_whitewine", common_metrics.f1_score), "mcc": ("bank_marketing", common_metrics.mcc)}
 EPOCHS = (1, 3, 6)
 LARGEST_EXACT = 64
@@ -48,10 +48,10 @@ def measure(metric: str, peer: ap_perf.MetricLayer, batches: list, n: int, repea
         runs = [[step(criterion, *batch) for criterion in criteria] for _ in range(repeats)]
         seconds.append(np.min([[elapsed for elapsed, _ in run] for run in runs], axis=0))
         errors.append([np.abs(gradient - truth).mean() for _, gradient in runs[-1]])
-        gaps.append([ours.duality_gap, reference.duality_gap])
-    (our_time, their_time), (our_gap, reference_gap) = np.mean(seconds, axis=0), np.max(gaps, axis=0)
-    times = f"{1e3 * our_time:.1f}", f"{1e3 * their_time:.0f}", f"{their_time / our_time:.0f}"
-    return [metric, n, *times, *np.mean(errors, axis=0).tolist(), our_gap, f"{reference_gap:.0e}"]
+        gaps.append(reference.duality_gap)
+    our_time, their_time = np.mean(seconds, axis=0)
+    times = f"{1e3 * our_time:.1f}", f"{their_time / our_time:.0f}"
+    return [metric, n, *times, *np.mean(errors, axis=0).tolist(), f"{max(gaps):.0e}"]
 
 
 def main() -> None:
@@ -63,8 +63,8 @@ def main() -> None:
     for metric, (name, their_metric) in PROBLEMS.items():
         batches = real_batches(args.data, name, metric)
         rows += [measure(metric, ap_perf.MetricLayer(their_metric), batches, n, args.repeats) for n in SIZES]
-    header = ["metric", "rows", "ours, ms", "ap-perf, ms", "speed-up", "our gradient error", "theirs"]
-    write_table(args.out, "adversarial_speed", [*header, "our largest gap", "the reference's"], rows)
+    header = ["metric", "rows", "ours, ms", "speed-up", "our gradient error", "theirs"]
+    write_table(args.out, "adversarial_speed", [*header, "the reference's gap"], rows)
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ SETS = (
     *IMAGE_SETS,
 )
 CONSTRAINED_SETS = ("ap_whitewine", "adult", "bank_marketing")
-RECALLS = (0.6, 0.8, 0.95)
-METRICS = ("accuracy", "f1", "f2", "gpr", "mcc", "kappa")
+RECALLS = (0.6, 0.95)
+METRICS = ("f1", "f2", "gpr", "mcc", "kappa")
 WAYS = ("cross-entropy at ½", "cross-entropy, tuned", "this loss at 0", "this loss, tuned")
 
 
@@ -88,21 +88,19 @@ def compare(args: Namespace) -> None:
             value_on_test(run, metric, tuned) for run in (baseline, ours) for tuned in (False, True)
         ]
         slowdown[i, j, seed] = ours.seconds / baseline.seconds
-    means, others = values.mean(axis=3), values[:, 1:]
-    by_metric = [[metric, *means[:, j].mean(axis=0)] for j, metric in enumerate(METRICS)]
-    by_metric.append(["**all but accuracy**", *others.mean(axis=(0, 1, 3))])
-    write_table(args.out, "adversarial_by_metric", ["metric", *WAYS], by_metric)
-    by_set = [[name, *means[i, 1:].mean(axis=0), f"{slowdown[i].mean():.0f}"] for i, name in enumerate(SETS)]
-    write_table(args.out, "adversarial_by_set", ["data", *WAYS, "times as long to train"], by_set)
-    cells = [[name, *(" / ".join(f"{v:.3f}" for v in cell[:3]) for cell in means[i])] for i, name in enumerate(SETS)]
-    write_table(args.out, "adversarial_cells", ["data", *METRICS], cells)
+    means = values.mean(axis=(1, 3))
+    thousandths = np.rint(1000 * means)
     differences = []
     for way in (0, 1):
-        gain = (others[:, :, 2] - others[:, :, way]).mean(axis=(1, 2))
+        gain = means[:, 2] - means[:, way]
         error = gain.std(ddof=1) / np.sqrt(len(gain))
-        differences.append([WAYS[way], f"{gain.mean():+.3f}", error, f"{(gain > 0).sum()} of {len(gain)}"])
-    header = ["this loss at 0, against", "mean gain", "standard error over sets", "sets won"]
+        lead = (thousandths[:, 2] - thousandths[:, way]) / 1000
+        ends = (f"{lead[index]:+.3f}, `{SETS[index]}`" for index in (lead.argmin(), lead.argmax()))
+        differences.append([WAYS[way], f"{gain.mean():+.3f}", error, f"{(gain > 0).sum()} of {len(gain)}", *ends])
+    header = ["this loss at 0, against", "mean gain", "standard error", "sets won", "least", "most"]
     write_table(args.out, "adversarial_gain", header, differences)
+    by_set = slowdown.mean(axis=(1, 2))
+    print(f"Training takes {by_set.min():.0f} to {by_set.max():.0f} times as long as with cross-entropy.")
 
 
 def constrain(args: Namespace) -> None:

@@ -1,4 +1,4 @@
-"""The parts of speed.py that need gigabytes: the scaling plot, sparse scores, and a Dask cluster."""
+"""The parts of search.py that need gigabytes: the scaling plot, sparse scores, and a Dask cluster."""
 
 import math
 import resource
@@ -46,12 +46,8 @@ def scaling(out):
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right", fontsize=8)
     figure.savefig(out / "speed-scaling.png", dpi=100)
-    sizes = list(curves["find_threshold"])
-    rows = [
-        [name, *(f"{1000 * c[n]:,.{2 if c[n] < 0.01 else 0}f}" if n in c else "" for n in sizes)]
-        for name, c in curves.items()
-    ]
-    write_table(out, "speed-scaling", ["ms for so many rows", *(f"{n:,}" for n in sizes)], rows)
+    for name, curve in curves.items():
+        print(name, *(f"{n_rows:,} rows: {1000 * seconds:,.2f} ms" for n_rows, seconds in curve.items()), sep="; ")
 
 
 def sparse_scores(out):
@@ -74,7 +70,7 @@ def sparse_scores(out):
         rows.append([average, f"{time.perf_counter() - start:.1f}", f"{_peak_megabytes():,.0f}"])
     for average, result in found.items():
         assert math.isclose(result.value, f1_score(Y, result.predict(scores), average=average, zero_division=0))
-    write_table(out, "speed-sparse", ["step", "seconds", "peak memory of the process so far, MB"], rows)
+    write_table(out, "speed-sparse", ["step", "seconds", "peak memory so far, MB"], rows)
 
 
 def cluster(out):
@@ -106,10 +102,8 @@ def cluster(out):
             assert result.confusion.n == n_rows
             assert abs(result.threshold - result.value / 2) < 0.003
             peak = max(client.run(_peak_megabytes).values())
-            rows.append(
-                [f"{n_rows:,}", *(f"{x:,.0f}" for x in (seconds, 1e9 * seconds / n_rows, 1e9 * busy / n_rows, peak))]
-            )
-    header = ["rows", "seconds", "ns a row", "workers' processor time, ns a row", "peak memory of a worker, MB"]
+            rows.append([f"{n_rows:,}", *(f"{x:,.0f}" for x in (seconds, 1e9 * busy / n_rows, peak))])
+    header = ["rows", "seconds", "processor time, ns a row", "a worker's peak memory, MB"]
     write_table(out, "speed-dask", header, rows)
 
 

@@ -1,6 +1,9 @@
 """Generated scores, the peers, and a fair way to time them."""
 
 import importlib.util
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 
@@ -104,6 +107,15 @@ def race(runners: dict[str, Callable], seconds=0.6, rounds=3, clock=time.process
                 answers[name] = run()
                 times[name] = min(times[name], clock() - start)
     return times, answers
+
+
+def run_alone(module, *arguments):
+    """Run a benchmark in a process of its own, on one thread and without NumPy's AVX-512 code."""
+    features = np.show_config("dicts")["SIMD Extensions"].get("found", [])
+    avx512 = " ".join(feature for feature in features if feature.startswith(("AVX512", "X86_V4")))
+    settings = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+    settings["NPY_DISABLE_CPU_FEATURES"] = avx512
+    subprocess.run([sys.executable, "-m", module, *arguments], env=os.environ | settings, check=True)
 
 
 class _Fitted(ClassifierMixin, BaseEstimator):

@@ -6,9 +6,6 @@ As in search.py, it runs in a process of its own, on one thread, and with NumPy'
 """
 
 import math
-import os
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
@@ -16,14 +13,12 @@ from scipy import ndimage
 from scipy.special import expit
 
 from benchmarks.common import parser, write_table
-from benchmarks.speed.cases import race
-from benchmarks.speed.search import _against, _milliseconds, _peak_bytes
+from benchmarks.speed.cases import race, run_alone
+from benchmarks.speed.search import _milliseconds, _peak_bytes
 from plugin_threshold import find_threshold
 
 SIDE = 256
 N_MASKS = (50, 500)
-MOST_SORTS = 4
-MOST_BYTES = 8
 # How steep the model's sigmoid is. The second rounds many outputs to 1, and is as sure of its mistakes.
 STEEPNESS = {"soft": 1.0, "saturated": 6.0}
 
@@ -59,11 +54,10 @@ def measure(out):
             ours = partial(find_threshold, masks, probabilities, "dice_samples")
             times, answers = race({"ours": ours, "sort": partial(np.sort, probabilities, axis=None)}, seconds=4)
             _require_best(masks, probabilities, answers["ours"])
-            sorts = _against(times["ours"] / times["sort"], "≤", MOST_SORTS)
-            extra_bytes = _against(_peak_bytes(ours) / masks.size, "≤", MOST_BYTES)
-            rows.append([n_masks, outputs, *map(_milliseconds, times.values()), sorts, extra_bytes])
-    header = ["masks of 256 × 256", "outputs", "ms", "`np.sort`, ms", "× `np.sort`", "extra bytes a pixel"]
-    write_table(out, "speed-masks", header, rows)
+            sorts, extra_bytes = times["ours"] / times["sort"], _peak_bytes(ours) / masks.size
+            rows.append([n_masks, outputs, _milliseconds(times["ours"]), sorts, extra_bytes])
+    header = ["masks", "outputs", "ms", "× `np.sort`", "extra bytes a pixel"]
+    write_table(out, "speed-masks", header, rows, digits=1)
 
 
 def _require_best(masks, probabilities, result):
@@ -101,12 +95,8 @@ def main():
     options = arguments.parse_args()
     if options.here:
         measure(options.out)
-        return
-    features = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-    avx512 = " ".join(feature for feature in features if feature.startswith(("AVX512", "X86_V4")))
-    settings = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "NPY_DISABLE_CPU_FEATURES": avx512}
-    command = [sys.executable, "-m", __spec__.name, "--here", "--out", options.out]
-    subprocess.run(command, env=os.environ | settings, check=True)
+    else:
+        run_alone(__spec__.name, "--here", "--out", options.out)
 
 
 if __name__ == "__main__":

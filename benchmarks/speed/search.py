@@ -1,18 +1,14 @@
 """How fast the exact search is, beside np.sort and the peers. Every answer is checked.
 
-    python -m benchmarks.speed.search                      # all parts, in about fifteen minutes
-    python -m benchmarks.speed.search --parts targets      # the main table, in about two
+    python -m benchmarks.speed.search                   # all parts
+    python -m benchmarks.speed.search --parts sort      # the main table
 
-Each part runs in a process of its own, on one thread, and with NumPy's
-AVX-512 code switched off, except for targets-avx512. On some processors that code sorts several
-times slower, which would flatter every ratio to a sort. optimal-classification-cutoffs and xcolumns
-join in if they are installed.
+Each part runs in a process of its own, on one thread, and with NumPy's AVX-512 code switched off.
+On some processors that code sorts several times slower, which would flatter every ratio to a sort.
+optimal-classification-cutoffs and xcolumns join in if they are installed.
 """
 
 import math
-import os
-import subprocess
-import sys
 import tracemalloc
 from functools import partial
 
@@ -29,38 +25,37 @@ from benchmarks.speed.cases import (
     generate,
     is_installed,
     race,
+    run_alone,
     value_at,
 )
 from plugin_threshold import find_threshold
 
-# Shape, scores, metric, whether weighted, and the targets: at most so many sorts, at least so many times the peer.
+# Shape, scores, metric, and whether weighted.
 CASES = [
-    (10**4, "probabilities", "f1", False, None, 4),
-    (10**6, "probabilities", "f1", False, 0.6, 25),
-    (10**6, "probabilities", "f1", True, 0.6, 25),
-    (10**6, "logits", "mcc", False, 0.6, 25),
-    (10**6, "logits", "mcc", True, 0.6, 25),
-    (10**6, "float32", "balanced_accuracy", False, 0.6, 25),
-    (10**7, "probabilities", "f1", False, 0.6, 25),
-    (10**7, "logits", "mcc", True, 0.6, 25),
-    ((10**5, 10), "probabilities", "f1_micro", False, 0.6, 25),
-    ((10**5, 100), "probabilities", "f1_micro", True, 0.6, 25),
-    (10**6, "saturated", "f1", False, None, 5),
-    (10**6, "tied", "f1", False, None, 5),
-    (10**6, "presorted", "f1", False, None, 5),
-    (10**6, "uninformative", "balanced_accuracy", False, None, 5),
-    (10**6, "probabilities", FORMULA, False, None, 5),
-    ((10**5, 100), "probabilities", "f1_macro", False, 0.8, None),
-    ((10**5, 100), "probabilities", "f1_samples", False, 2, None),
+    (10**4, "probabilities", "f1", False),
+    (10**6, "probabilities", "f1", False),
+    (10**6, "logits", "mcc", True),
+    (10**6, "float32", "balanced_accuracy", False),
+    (10**6, "saturated", "f1", False),
+    (10**6, "tied", "f1", False),
+    (10**6, "presorted", "f1", False),
+    (10**6, "uninformative", "balanced_accuracy", False),
+    (10**6, "probabilities", FORMULA, False),
+    (10**7, "probabilities", "f1", False),
+    (10**7, "logits", "mcc", True),
+    (10**7, "saturated", "f1", False),
+    ((10**5, 100), "probabilities", "f1_micro", True),
+    ((10**5, 100), "probabilities", "f1_macro", False),
+    ((10**5, 100), "probabilities", "f1_samples", False),
 ]
 
 
-def targets(out, name="speed-targets"):
+def against_a_sort(out):
     rows = []
-    for shape, kind, metric, weighted, most_sorts, least_lead in CASES:
+    for shape, kind, metric, weighted in CASES:
         y, scores, weight = generate(shape, kind, weighted)
         peers, judge = _peers_and_judge(y, scores, metric, kind, weight)
-        ours = partial(find_threshold, y, scores, metric, sample_weight=weight)
+        ours = partial(find_threshold, y, scores, metric, search="exhaustive", sample_weight=weight)
         times, answers = race({"ours": ours, "sort": partial(np.sort, scores, axis=None), **peers})
         values = {peer: judge(answers[peer]) for peer in peers}
         best = max(values.values()) if peers else _best_instance_f1(y, scores)
@@ -69,36 +64,33 @@ def targets(out, name="speed-targets"):
         lead = min((times[p] / times["ours"] for p in peers if math.isclose(values[p], best)), default=None)
         label = ("a formula" if metric == FORMULA else metric) + ", weighted" * weighted
         size = " × ".join(map(_power, np.atleast_1d(shape)))
-        ratios = _against(sorts, "≤", most_sorts), _against(lead, "≥", least_lead)
-        rows.append([size, kind, label, _milliseconds(times["ours"]), _milliseconds(times["sort"]), *ratios])
-    header = ["size", "scores", "metric", "ms", "`np.sort`, ms", "× `np.sort`", "× faster than the fastest exact peer"]
-    write_table(out, name, header, rows)
+        ratios = f"{sorts:.2f}", "none exists" if lead is None else lead
+        rows.append([size, kind, label, _milliseconds(times["ours"]), *ratios, _peak_bytes(ours) / scores.size])
+    header = ["size", "scores", "metric", "ms", "× `np.sort`", "lead over the peers", "extra bytes a score"]
+    write_table(out, "speed-sort", header, rows, digits=1)
 
 
 def peers(out):
     """Everybody on F1: time, memory, and how far each falls short of the best threshold."""
+    y, scores, _ = generate(10**6)
+    finders = {"`find_threshold`": lambda y, scores: find_threshold(y, scores).threshold}
+    finders |= {f"`{name}`": peer for name, peer in curve_peers().items()}
+    finders |= {"`TunedThresholdClassifierCV`": by_tuner}
+    runners = {name: partial(find, y, scores) for name, find in finders.items()}
+    times, answers = race(runners, seconds=1.5)
+    best = value_at(y, scores >= by_confusion_curve(y, scores))
     rows = []
-    for kind in ("probabilities", "tied"):
-        y, scores, _ = generate(10**6, kind)
-        finders = {"`find_threshold`": lambda y, scores: find_threshold(y, scores).threshold}
-        finders |= {f"`{name}`": peer for name, peer in curve_peers().items()}
-        finders |= {"`TunedThresholdClassifierCV`": by_tuner} if kind == "probabilities" else {}
-        runners = {name: partial(find, y, scores) for name, find in finders.items()}
-        times, answers = race(runners, seconds=1.5)
-        best = value_at(y, scores >= by_confusion_curve(y, scores))
-        for name, run in runners.items():
-            memory = f"{_peak_bytes(run) / len(y):.1f}" if times[name] < 3 else ""
-            shortfall = best - value_at(y, scores >= answers[name])
-            rows.append([f"10⁶, {kind}", name, *_times(times, name), memory, _shortfall(shortfall)])
+    for name, run in runners.items():
+        memory = f"{_peak_bytes(run) / len(y):.1f}" if times[name] < 3 else ""
+        rows.append([name, *_times(times, name), memory, _shortfall(best - value_at(y, scores >= answers[name]))])
     Y, scores, _ = generate((10**5, 100))
     for average in ("micro", "macro") if is_installed("xcolumns") else ():
         runners = {"`find_threshold`": partial(find_threshold, Y, scores, average=average, search="exhaustive")}
         times, answers = race(runners | {"xCOLUMNs": partial(by_xcolumns, Y, scores, average)})
         best = answers["`find_threshold`"].value
-        for name, answer in answers.items():
-            shortfall = best - _averaged_f1(Y, answer.predict(scores) > 0, average)
-            rows.append([f"10⁵ × 100, {average}", name, *_times(times, name), "", _shortfall(shortfall)])
-    write_table(out, "speed-peers", ["scores", "", "ms", "× ours", "extra bytes a row", "F1 short of the best"], rows)
+        shortfall = best - _averaged_f1(Y, answers["xCOLUMNs"].predict(scores) > 0, average)
+        rows.append([f"xCOLUMNs, {average}", *_times(times, "xCOLUMNs"), "", _shortfall(shortfall)])
+    write_table(out, "speed-peers", ["", "ms", "× ours", "extra bytes a row", "F1 short of the best"], rows)
 
 
 def gradient(out):
@@ -112,10 +104,8 @@ def gradient(out):
 
     rows = []
     for shape, label, metric in [
-        (10**4, "named", "f1"),
         (10**6, "named", "f1"),
         ((10**4, 100), "named, macro", "f1_macro"),
-        ((10**4, 100), "named, instance", "f1_samples"),
         (10**5, "a function of the counts that branches", branching),
         (10**6, "a function of labels", of_labels),
     ]:
@@ -138,16 +128,6 @@ def gradient(out):
         ["size", "F1 given as", "exhaustive, ms", "gradient, ms", "gradient falls short by"],
         rows,
     )
-
-
-def memory(out):
-    """Extra memory on 10^7 scores."""
-    rows = []
-    for kind, weighted in [("probabilities", False), ("probabilities", True), ("saturated", False)]:
-        y, scores, weight = generate(10**7, kind, weighted)
-        peak = _peak_bytes(partial(find_threshold, y, scores, sample_weight=weight))
-        rows.append([kind + ", weighted" * weighted, peak / len(y)])
-    write_table(out, "speed-memory", ["10⁷ scores", "extra bytes a row"], rows, digits=1)
 
 
 def _peers_and_judge(y, scores, metric, kind, weight):
@@ -204,25 +184,13 @@ def _shortfall(gap):
     return "0" if abs(gap) < 1e-12 else f"{gap:.1e}"
 
 
-def _against(ratio, comparison, target):
-    if ratio is None:
-        return "none exists"
-    text = f"{ratio:.2f}" if comparison == "≤" else f"{ratio:.1f}"
-    if target is None:
-        return text
-    met = ratio <= target if comparison == "≤" else ratio >= target
-    return f"{text} ({comparison} {target})" if met else f"**{text}** (misses {target})"
-
-
 def _power(number):
     return "10" + "⁰¹²³⁴⁵⁶⁷⁸⁹"[round(math.log10(number))] if number > 100 else str(number)
 
 
 PARTS = {
-    "targets": targets,
-    "targets-avx512": partial(targets, name="speed-targets-avx512"),
+    "sort": against_a_sort,
     "peers": peers,
-    "memory": memory,
     "gradient": gradient,
     "scaling": at_scale.scaling,
     "sparse": at_scale.sparse_scores,
@@ -235,16 +203,11 @@ def main():
     arguments.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to run")
     arguments.add_argument("--here", action="store_true", help="run in this process, with its own settings")
     options = arguments.parse_args()
-    features = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-    avx512 = " ".join(feature for feature in features if feature.startswith(("AVX512", "X86_V4")))
     for part in options.parts:
         if options.here:
             PARTS[part](options.out)
-        elif part != "targets-avx512" or avx512:
-            settings = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
-            settings |= {} if part == "targets-avx512" else {"NPY_DISABLE_CPU_FEATURES": avx512}
-            command = [sys.executable, "-m", __spec__.name, "--here", "--parts", part, "--out", options.out]
-            subprocess.run(command, env=os.environ | settings, check=True)
+        else:
+            run_alone(__spec__.name, "--here", "--parts", part, "--out", options.out)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from benchmarks.common import parser, run_in_checkout, write_table
-from benchmarks.speed.cases import by_confusion_curve
 
 
 def binary(n_rows):
@@ -66,42 +65,24 @@ def assess(*arguments, **options):
     return assess_threshold(*arguments, **options).estimate
 
 
-def curve(y, scores):
-    by_confusion_curve(y, scores)
-
-
-def sort(_, scores):
-    np.sort(scores, axis=None)
-
-
 AUTO, MACRO = {"search": "auto"}, {"metric": "f1_macro"}
 SURE = {"metric": "precision", "constraints": "recall >= 0.9", "confidence": 0.95}
 SURE_PRECISION = {"metric": "recall", "constraints": "precision >= 0.5", "confidence": 0.95}
 # For each case: its data, the work, and whether to compare it with another checkout.
 CASES = {
-    "assess, two classes, 10⁴ rows": (partial(binary, 10_000), assess, True),
-    "assess, auto, two classes, 10⁴ rows": (partial(binary, 10_000), partial(assess, **AUTO), True),
+    "assess, 10⁴ rows": (partial(binary, 10_000), assess, True),
+    "assess, auto, 10⁴ rows": (partial(binary, 10_000), partial(assess, **AUTO), True),
     "assess, auto, macro, 2,000 × 20": (partial(labels, 2000, 20), partial(assess, **MACRO, **AUTO), True),
     "assess, auto, 10 classes, 3,000 rows": (partial(classes, 3000, 10), partial(assess, **MACRO, **AUTO), True),
     "class weights, 5,000 × 10": (partial(classes, 5000, 10), partial(find, **MACRO), True),
     "class weights, 5,000 × 100": (partial(classes, 5000, 100), partial(find, **MACRO), True),
-    "class weights, 5,000 × 1,000": (partial(classes, 5000, 1000), partial(find, **MACRO), True),
     "class weights, 50,000 × 1,000": (partial(classes, 50_000, 1000), partial(find, **MACRO), False),
-    "`np.sort` of those scores": (partial(classes, 50_000, 1000), sort, False),
     "macro, auto, 5,000 × 200": (partial(labels, 5000, 200), partial(find, **MACRO, **AUTO), True),
-    "macro, sparse, 20,000 × 10⁴, 10 scores a row": (partial(tags, 20_000, 10_000, 10), partial(find, **MACRO), True),
-    "micro, shared, 20,000 × 29,000, 30 scores a row": (partial(tags, 20_000, 29_000, 30), find, True),
-    "the same with a threshold per label": (partial(tags, 20_000, 29_000, 30), partial(find, per_label=True), True),
+    "micro, 20,000 × 29,000, 30 scores a row": (partial(tags, 20_000, 29_000, 30), find, True),
+    "the same, a threshold per label": (partial(tags, 20_000, 29_000, 30), partial(find, per_label=True), True),
     "smooth, 10⁶ rows": (partial(binary, 10**6), partial(find, search="smooth"), True),
     "`confidence` for recall, 10⁶ rows": (partial(binary, 10**6), partial(find, **SURE), True),
     "`confidence` for precision, 10⁶ rows": (partial(binary, 10**6), partial(find, **SURE_PRECISION), True),
-    "exact, macro, 10⁵ × 100": (partial(labels, 10**5, 100), partial(find, **MACRO), True),
-    "exact, instance, 10⁵ × 100": (partial(labels, 10**5, 100), partial(find, metric="f1_samples"), True),
-    "`np.sort` of those cells": (partial(labels, 10**5, 100), sort, False),
-    "exact, two classes, 10⁶ rows": (partial(binary, 10**6), find, True),
-    "`np.sort` of 10⁶ scores": (partial(binary, 10**6), sort, False),
-    "exact, two classes, 10⁴ rows": (partial(binary, 10**4), find, True),
-    "`confusion_matrix_at_thresholds` for those": (partial(binary, 10**4), curve, False),
 }
 
 

@@ -26,11 +26,11 @@ JUMPS = {
 
 def stream(y, scores, metric, **options):
     """The predictions of the final threshold on the streamed rows, and whether a warning was given."""
-    online = OnlineThreshold(metric, **options)
+    online = OnlineThreshold(metric, direction="higher", **options)
     with warnings.catch_warnings(record=True, action="always") as caught:
         for first in range(0, len(y), BATCH):
             online.update(y[first : first + BATCH], scores[first : first + BATCH])
-        return online.predict(scores), bool(caught)
+        return 1 * (scores >= online.threshold), bool(caught)
 
 
 def luck(y, eta, metric):
@@ -52,7 +52,9 @@ def fixed_scores(folder, out):
             cases["OCMO, real labels"] = (y, scores, "gradient")
         for (case, (labels, values, search)), metric in product(cases.items(), METRICS):
             predicted, warned = stream(labels, values, metric, search=search)
-            gap = find_threshold(labels, values, metric).value - get_metric(metric)(labels, predicted)
+            gap = find_threshold(labels, values, metric, direction="higher").value - get_metric(metric)(
+                labels, predicted
+            )
             gaps[case + (", warned" if warned and search == "gradient" else "")].append(gap)
             if case == "OCMO, labels drawn from the scores":
                 gaps["the true best threshold, labels drawn from the scores"].append(luck(labels, scores, metric))
@@ -93,7 +95,7 @@ def regret_after_jump(before, after, seed, search, half_life):
 
 
 def drift(out, seeds=10):
-    figure, rows, times = Figure(figsize=(10, 3.2), layout="constrained"), [], np.arange(1, 41) / 4
+    figure, times = Figure(figsize=(10, 3.2), layout="constrained"), np.arange(1, 41) / 4
     methods = {"default": ("auto", HALF_LIFE), "OCMO": ("gradient", HALF_LIFE), "no half-life": ("auto", None)}
     for ax, (jump, (before, after)) in zip(figure.subplots(1, len(JUMPS)), JUMPS.items(), strict=True):
         for index, (method, settings) in enumerate(methods.items()):
@@ -101,14 +103,10 @@ def drift(out, seeds=10):
                 continue
             regret = np.mean([regret_after_jump(before, after, seed, *settings) for seed in range(seeds)], axis=0)
             ax.plot(times, regret, ("-", "--", ":")[index], color=f"C{index}", label=method)
-            recovered = times[np.maximum.accumulate(regret[::-1])[::-1] <= 0.01]
-            rows.append([jump, method, *regret[[3, 11, 19]], f"{recovered[0]:g}" if len(recovered) else "over 10"])
         ax.set(title=jump, xlabel="half-lives since the jump", ylim=(0, None))
     figure.axes[0].set_ylabel("mean regret in F1")
     figure.legend(*figure.axes[-1].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(out / "streams-drift.png", dpi=90)
-    header = ["jump", "method", "regret after 1 half-life", "after 3", "after 5", "half-lives until within 0.01"]
-    write_table(out, "streams-drift", header, rows)
 
 
 def _folded(item):

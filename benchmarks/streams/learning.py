@@ -1,4 +1,4 @@
-"""A model that learns in one pass: test metrics against rows and time, the wrapper's cost, and its memory."""
+"""A model that learns in one pass: test metrics against the rows, the wrapper's cost, and its memory."""
 
 import pickle
 import time
@@ -77,33 +77,29 @@ def simulated_stream():
 
 
 def one_pass(model, batches, tuning_rows, test, checkpoints, searches=SEARCHES):
-    """For each metric and method, the rows seen, the CPU seconds and the test value at each checkpoint."""
+    """For each metric and method, the rows seen and the test value at each checkpoint."""
     learners = {
         (metric, name): OnlineThresholdedClassifier(model, metric, search=search)
         for metric, (name, search) in product(METRICS, searches.items())
     }
     learners["plain"] = model = clone(model)
-    seconds, curves, n_rows, checkpoints = defaultdict(float), defaultdict(list), 0, list(checkpoints)
+    curves, n_rows, checkpoints = defaultdict(list), 0, list(checkpoints)
     for X, y in batches:
         n_rows += len(y)
-        for key, learner in learners.items():
-            start = time.process_time()
+        for learner in learners.values():
             learner.partial_fit(X, y, classes=[0, 1])
-            seconds[key] += time.process_time() - start
         if n_rows < checkpoints[0]:
             continue
         checkpoints = [later for later in checkpoints if later > n_rows]
         scores, (X, y) = model.predict_proba(test[0])[:, 1], tuning_rows(n_rows)
         for metric in METRICS:
-            start = time.process_time()
-            tuned = find_threshold(y, model.predict_proba(X), metric)
             decisions = {
-                "batch tuning": (seconds["plain"] + time.process_time() - start, tuned.predict(scores)),
-                "threshold of ½": (seconds["plain"], 1 * (scores >= 0.5)),
-                **{name: (seconds[metric, name], learners[metric, name].predict(test[0])) for name in searches},
+                "batch tuning": find_threshold(y, model.predict_proba(X), metric).predict(scores),
+                "threshold of ½": 1 * (scores >= 0.5),
+                **{name: learners[metric, name].predict(test[0]) for name in searches},
             }
-            for name, (spent, predicted) in decisions.items():
-                curves[metric, name].append((n_rows, spent, get_metric(metric)(test[1], predicted)))
+            for name, predicted in decisions.items():
+                curves[metric, name].append((n_rows, get_metric(metric)(test[1], predicted)))
     return {key: np.array(points) for key, points in curves.items()}
 
 
@@ -127,38 +123,32 @@ def learning(folder, out, seeds=3):
     checkpoints = np.geomspace(10**4, N_SIMULATED, 10).round()
     model = averaged_sgd(tuning[0])
     results["simulated"] = one_pass(model, simulated_stream(), lambda n: tuning, simulate(200_000, 3), checkpoints)
-    rows = [
-        [f"`{name}`", METRICS[metric], *(curves[metric, method][-1, 2] for method in STYLES)]
-        for (name, curves), metric in product(results.items(), METRICS)
-    ]
-    write_table(out, "streams-learning", ["data", "metric", *STYLES], rows)
-    for column, (suffix, label) in enumerate({"rows": "rows seen", "time": "CPU seconds"}.items()):
-        figure = Figure(figsize=(10, 6.5), layout="constrained")
-        axes = figure.subplots(len(METRICS), len(results), sharex="col")
-        for ax, (metric, (name, curves)) in zip(axes.flat, product(METRICS, results.items()), strict=True):
-            for method, style in STYLES.items():
-                ax.semilogx(*curves[metric, method][:, [column, 2]].T, style, label=method)
-            ax.set(title=name if metric == "f1" else "", xlabel=label if metric == "q_mean" else "")
-            ax.set_ylabel(f"test {METRICS[metric]}" if name == SETS[0] else "")
-            ax.tick_params(axis="x", which="minor", labelbottom=False)
-        figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
-        figure.savefig(out / f"streams-{suffix}.png", dpi=80)
-
-
-def other_models(folder, out, seeds=3):
-    rows = []
+    rows = [["averaged SGD", f"`{name}`", *final_values(curves)] for name, curves in results.items()]
     for model, name in product(list(MODELS)[1:], SETS):
-        curves = real_passes(folder, name, model, seeds, 1)
-        gaps = (curves[metric, "batch tuning"][-1, 2] - curves[metric, "default"][-1, 2] for metric in METRICS)
-        rows.append([model, f"`{name}`", *gaps])
-    write_table(out, "streams-other-models", ["model", "data", *METRICS.values()], rows)
+        rows.append([model, f"`{name}`", *final_values(real_passes(folder, name, model, seeds, 1))])
+    write_table(out, "streams-learning", ["model", "data", *STYLES], rows)
+    figure = Figure(figsize=(10, 6.5), layout="constrained")
+    axes = figure.subplots(len(METRICS), len(results), sharex="col")
+    for ax, (metric, (name, curves)) in zip(axes.flat, product(METRICS, results.items()), strict=True):
+        for method, style in STYLES.items():
+            ax.semilogx(*curves[metric, method].T, style, label=method)
+        ax.set(title=name if metric == "f1" else "", xlabel="rows seen" if metric == "q_mean" else "")
+        ax.set_ylabel(f"test {METRICS[metric]}" if name == SETS[0] else "")
+        ax.tick_params(axis="x", which="minor", labelbottom=False)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(out / "streams-rows.png", dpi=80)
+
+
+def final_values(curves):
+    """Each method's test F1 at the end of the pass. OCMO does not run with every model."""
+    return [curves["f1", method][-1, 1] if ("f1", method) in curves else "" for method in STYLES]
 
 
 def overhead(folder, out, repeats=5):
     streams = {name: batches_of(*split(folder, name, 0)[0], 1000)[:-1] for name in SETS}
     streams["simulated"] = list(islice(simulated_stream(), 30))
-    rows = []
-    for kind, (name, batches) in product(list(MODELS)[:2], streams.items()):
+    found = defaultdict(list)
+    for kind, batches in product(list(MODELS)[:2], streams.values()):
         model = MODELS[kind](batches[0][0])
         learners = [clone(model), *(OnlineThresholdedClassifier(model, search=s) for s in ("auto", "auto", "gradient"))]
         seconds = np.zeros((repeats, len(learners)))
@@ -175,9 +165,12 @@ def overhead(folder, out, repeats=5):
                 learner.threshold_  # noqa: B018
             seconds[repeat, index] += time.process_time() - start
         ratios = np.median(seconds[:, 1:] / seconds[:, :1], axis=0)
-        rows.append([kind, f"`{name}`", 1000 * seconds[:, 0].min() / len(batches), *ratios])
-    header = ["model", "data", "model alone, ms", "default", "default, read after each batch", "OCMO"]
-    write_table(out, "streams-overhead", header, rows, digits=2)
+        found[kind].append(ratios)
+    rows = [
+        [kind, *map("{:.2f} to {:.2f}".format, np.min(own, axis=0), np.max(own, axis=0))] for kind, own in found.items()
+    ]
+    header = ["model", "default", "read after each batch", "OCMO"]
+    write_table(out, "streams-overhead", header, rows)
 
 
 def memory(folder, out):
@@ -195,7 +188,7 @@ def memory(folder, out):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (learning, other_models, overhead, memory)}
+    parts = {part.__name__: part for part in (learning, overhead, memory)}
     arguments = parser(__doc__)
     arguments.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = arguments.parse_args()

@@ -11,7 +11,7 @@ from plugin_threshold import ExpectedGainClassifier
 
 BILL = 11  # the column BILL_AMT1, the latest bill
 SHARE_SAVED = 0.25
-COSTS = (500, 2000, 5000)
+COSTS = (500, 5000)
 BUDGETS = (None, 900, 180)
 
 
@@ -30,7 +30,7 @@ def main():
     arguments = parser(__doc__).parse_args()
     X, y, _ = load(arguments.data, "default_credit")
     earned = defaultdict(list)
-    for name, model in CREDIT_MODELS.items():
+    for model in CREDIT_MODELS.values():
         for seed in range(SPLITS):
             X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=9000, stratify=y, random_state=seed)
             # With no constraints the fit does not depend on the gains, so one serves every cost.
@@ -40,13 +40,13 @@ def main():
                 gain_if_flagged = np.where(y_test, gains_at(cost)["tp"](X_test), -cost)
                 for budget in BUDGETS:
                     per_row = clf.set_params(gains=gains_at(cost)).score(X_test, y_test, budget=budget)
-                    earned[name, cost, budget].append((best_single_threshold(scores, gain_if_flagged, budget), per_row))
+                    earned[cost, budget].append((best_single_threshold(scores, gain_if_flagged, budget), per_row))
     rows = []
-    for (name, cost, budget), pairs in earned.items():
+    for (cost, budget), pairs in earned.items():
         single, per_row = np.transpose(pairs) / 1e6
-        won = f"{np.sum(per_row > single)} of {SPLITS}"
-        rows.append([name, f"{cost:,}", budget or "none", single.mean(), per_row.mean(), won])
-    header = ["model", "cost of acting", "budget", "best single threshold", "per-row rule", "splits won"]
+        won = f"{np.sum(per_row > single)} of {len(pairs)}"
+        rows.append([f"{cost:,}", budget or "none", single.mean(), per_row.mean(), won])
+    header = ["cost of acting", "budget", "best single threshold", "per-row rule", "runs won"]
     write_table(arguments.out, "expected_gain", header, rows, digits=2)
 
 

@@ -106,32 +106,25 @@ def outcomes(populations, target, size, n_draws, n_mapie_draws):
 def main():
     options = parser(__doc__)
     options.add_argument("--draws", type=int, default=1000, help="for each population, target and size")
-    options.add_argument("--mapie-draws", type=int, default=250, help="how many of those MAPIE is run on")
+    options.add_argument("--mapie-draws", type=int, default=100, help="how many of those MAPIE is run on")
     arguments = options.parse_args()
     populations = [held_out_scores(arguments.data, *population) for population in POPULATIONS]
     validity, power = [], []
-    for target, objective in TARGETS.items():
+    for target in TARGETS:
         for size in SIZES:
             found = outcomes(populations, target, size, arguments.draws, arguments.mapie_draws)
             case = [f"`{target}`", f"{size:,}"]
             (plain_missed, _, plain_value), (missed, refused, value) = found["plain"], found["guaranteed"]
             shares = (plain_missed.mean(), missed.mean(), missed.mean(axis=1).max(), refused.mean())
             answered = refused == 0
-            cost = f"{objective} {plain_value[answered].mean():.3f} → {value[answered].mean():.3f}"
+            cost = plain_value[answered].mean() - value[answered].mean()
             validity.append([*case, *map("{:.1%}".format, shares), cost])
-            compared = [found[method][:, :, : arguments.mapie_draws] for method in ("guaranteed", *MAPIE_METHODS)]
-            power.append([*case, objective, *(f"{v.mean():.3f} ({r.mean():.0%})" for _, r, v in compared)])
-            print(*validity[-1], *power[-1][3:], sep=" | ", flush=True)
-    header = [
-        "target",
-        "rows",
-        "plain threshold misses",
-        "guaranteed threshold misses",
-        "in the worst population",
-        "refuses",
-    ]
-    write_table(arguments.out, "guarantees", [*header, "cost"], validity)
-    header = ["target", "rows", "objective", "`confidence=0.95`", "MAPIE, default", "MAPIE, fixed sequence"]
+            compared = [found[method][2, :, : arguments.mapie_draws] for method in ("guaranteed", *MAPIE_METHODS)]
+            power.append([*case, *map(np.mean, compared)])
+            print(*validity[-1], *power[-1][2:], sep=" | ", flush=True)
+    header = ["target", "rows", "missed, plain", "missed, guaranteed", "worst population", "refused", "cost"]
+    write_table(arguments.out, "guarantees", header, validity)
+    header = ["target", "rows", "`confidence=0.95`", "MAPIE, default", "MAPIE, fixed sequence"]
     write_table(arguments.out, "guarantees_mapie", header, power)
 
 

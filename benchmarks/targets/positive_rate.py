@@ -46,14 +46,14 @@ def tune_by_hand(model, X, y):
     return thresholds[f1[:-1].argmax()]
 
 
-def f1_on_test_rows(X, y, model_name, seed):
+def f1_on_test_rows(X, y, seed):
     """The F1 of ignoring the rate, of weighting by hand, and of `positive_rate`, on rows as they come."""
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
     rate = y_train.mean()
     kept = downsample(y_train, np.random.default_rng(seed))
     X_kept = X_train[kept]
     y_kept = y_train[kept]
-    model = make_model(model_name, X)
+    model = make_model("logistic", X)
 
     ignoring = ThresholdedClassifier(model).fit(X_kept, y_kept)
     ours = ThresholdedClassifier(model, positive_rate=rate).fit(X_kept, y_kept)
@@ -66,10 +66,8 @@ def measure_f1(options):
     rows = []
     for name in SETS:
         X, y, _ = load(options.data, name)
-        for model in ("logistic", "boosting"):
-            ignoring, by_hand, ours = np.mean([f1_on_test_rows(X, y, model, seed) for seed in range(N_SPLITS)], axis=0)
-            rows.append([f"`{name}`", model, ignoring, by_hand, ours, f"{ours - by_hand:+z.4f}"])
-    header = ["data", "model", "rate ignored", "weighted by hand", "`positive_rate`", "difference"]
+        rows.append([f"`{name}`", *np.mean([f1_on_test_rows(X, y, seed) for seed in range(N_SPLITS)], axis=0)])
+    header = ["data", "rate ignored", "weighted by hand", "`positive_rate`"]
     write_table(options.out, "positive-rate", header, rows)
 
 
@@ -106,12 +104,9 @@ def measure_guarantees(options):
     populations = [held_out_scores(options.data, *each) for each in POPULATIONS]
     rows = []
     for target in TARGETS:
-        for n_rows in SIZES:
-            missed, refused = np.transpose([misses_and_refusals(*each, target, n_rows) for each in populations])
-            rows.append(
-                [f"`{target}`", n_rows, *(f"{share:.1%}" for share in (missed.mean(), missed.max(), refused.mean()))]
-            )
-    header = ["target", "tuning rows", "missed", "missed, worst population", "refused"]
+        missed, refused = np.transpose([[misses_and_refusals(*each, target, n) for n in SIZES] for each in populations])
+        rows.append([f"`{target}`", *map("{:.1%}".format, (missed.max(), *refused.mean(axis=1)))])
+    header = ["target", "missed, at worst", "refused, 500 rows", "refused, 3,000 rows"]
     write_table(options.out, "positive-rate-guarantees", header, rows)
 
 
