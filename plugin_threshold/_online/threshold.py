@@ -11,7 +11,7 @@ from .._inputs.sample import Inputs, Layout, Sample
 from .._inputs.scores import DIRECTIONS
 from .._inputs.shapes import flatten, naming_rows_of
 from .._rule.rule import DecisionRule
-from .._rule.scale import Scale
+from .._rule.scale import Scale, join_scales
 from .._stored import Stored
 from .._tuning.direction import check_direction
 from .._tuning.positive import check_positive_class
@@ -229,9 +229,14 @@ class OnlineThreshold(Stored):
             rows = batch
         if has_doubled and self.direction is None:
             check_direction(rows, has_all_rows=False)
-        if len(rows) >= _FEWEST_ROWS_FOR_SCALE:
-            return scale_for(stream.start, rows)
-        return None
+        if len(rows) < _FEWEST_ROWS_FOR_SCALE:
+            return None
+        recent = scale_for(stream.start, rows)
+        earlier = stream.start.scale
+        if recent is None or earlier is None or self.half_life is not None:
+            return recent
+        # All rows tune the rule, and the recent ones may be a narrow slice of a ranked list.
+        return join_scales(earlier, recent)
 
     def _open(self, inputs: Inputs) -> list[Stream]:
         """Return the streams for a batch that arrives before both classes are known."""

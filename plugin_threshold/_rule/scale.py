@@ -62,6 +62,16 @@ def scale_of(sample: Sample, decided: Matrix) -> Scale | None:
     return Scale(low=low, high=high, n_rows=len(sample), unit_share=unit_share)
 
 
+def join_scales(first: Scale, second: Scale) -> Scale:
+    """Return the scale of two sets of rows, which may overlap."""
+    return Scale(
+        low=min(first["low"], second["low"]),
+        high=max(first["high"], second["high"]),
+        n_rows=max(first["n_rows"], second["n_rows"]),
+        unit_share=max(first["unit_share"], second["unit_share"]),
+    )
+
+
 def read_scale(given: Any) -> Scale | None:
     """Return a checked copy of a recorded scale."""
     if given is None:

@@ -80,7 +80,7 @@ def is_threshold_saturated(scores: Array, positives: Array, negatives: Array, th
         is_flagged = flag(some, threshold)
         is_between = (is_flagged == is_at_one) & ~in_pile
         for index, (rows, is_wrong) in enumerate([(negatives[chunk], is_flagged), (positives[chunk], ~is_flagged)]):
-            counts[:, index] += [rows.sum(where=marked) for marked in (in_pile, in_tail, is_between, is_wrong)]
+            counts[:, index] += [(rows * marked).sum() for marked in (in_pile, in_tail, is_between, is_wrong)]
     pile, tail, between, errors = counts
     if pile.min() < FEWEST_ROUNDED or not tail.any():
         return False

@@ -184,3 +184,17 @@ def test_pytorch_compares_as_predict_does(type_name, direction, search, seed):
     assert [int(flags.sum()) for flags in flagged] == curve["pp"].tolist()
     widened = find_threshold(y[:, 0], scores[:, 0].float(), direction=direction, search=search)
     assert np.array_equal(rules[0][0].predict(scores[:, 0]), widened.predict(scores[:, 0]))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_stream_that_arrives_in_order_of_score_takes_its_own_scores(sign):
+    random = np.random.default_rng(0)
+    margins = sign * np.sort(random.normal(0, 1, 42_000))
+    labels = 1 * (margins + random.normal(0, 2, len(margins)) > 0)
+    margins = margins - 3
+    online = OnlineThreshold(direction="higher")
+    for rows in np.array_split(np.arange(len(labels)), 84):
+        online.update(labels[rows], margins[rows])
+    np.testing.assert_array_equal(online.predict(margins), margins >= online.threshold)
+    with pytest.raises(ValueError, match="another scale"):
+        online.predict(100 * margins)
