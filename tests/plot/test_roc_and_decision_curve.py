@@ -1,7 +1,6 @@
 """The ROC view against scikit-learn, and the decision curve against plain counting."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -172,14 +171,6 @@ def test_a_pickle_without_the_rules_counts_reads_them_off_its_curve():
     old.__setstate__(state)
     np.testing.assert_allclose(line_named(old.plot(kind="roc"), "Chosen"), [rates(y, p >= old.threshold)])
     assert_net_benefit(old.plot(kind="decision_curve").line_.get_xydata(), lambda t: p >= old.threshold)
-
-
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
-def test_an_old_pickle_of_several_thresholds_says_what_it_lacks(release):
-    old = pickle.loads((Path(__file__).parents[1] / f"stored/{release}-parts/matplotlib-display.pickle").read_bytes())
-    assert old.plot(kind="precision_recall").ax_.get_xlabel() == "Recall (macro)"
-    with pytest.raises(ValueError, match="an earlier release did not keep"):
-        old.plot(kind="roc")
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

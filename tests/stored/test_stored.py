@@ -122,3 +122,13 @@ def test_few_labels_more_axes_and_rates_open_and_go_on_working(path):
     stored = DecisionRule.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
     found = store_production.behaviour(path.name.split(".")[0], stored)
     assert found == pytest.approx(expected(path), nan_ok=True)
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_an_old_pickle_of_several_thresholds_says_what_it_cannot_draw(release):
+    plt = pytest.importorskip("matplotlib.pyplot")
+    old = pickle.loads((HERE / f"{release}-parts/matplotlib-display.pickle").read_bytes())
+    assert old.plot(kind="precision_recall").ax_.get_xlabel() == "Recall (macro)"
+    with pytest.raises(ValueError, match="an earlier release did not keep"):
+        old.plot(kind="roc")
+    plt.close("all")
