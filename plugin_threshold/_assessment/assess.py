@@ -179,7 +179,7 @@ def _collect_findings(tuned: TunedRuleOnSample, evaluator: Evaluator, level: flo
     if tuned.stands_for is not None:
         shift = tuned.result.value - value_of(tuned.rule, sample, metric)
     estimate = evaluator.estimate(metric)
-    subgroups, subgroup_targets = ([], []) if tuned.subgroups is None else judge_subgroups(tuned, evaluator)
+    subgroups, subgroup_targets = judge_subgroups(tuned, evaluator)
     targets = (*evaluate_targets(evaluator, tuned), *subgroup_targets)
 
     # The lead over ignoring the scores. A given rule may be asked for its recall, which flagging every row would beat.

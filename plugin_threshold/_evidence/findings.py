@@ -108,8 +108,10 @@ def across_parts(across: str, estimates: Sequence[Estimate], sign: float) -> Est
     if across == "each":
         return Estimate(*(table.min(axis=0) if sign > 0 else table.max(axis=0)).tolist())
 
-    # A ratio is a gap between logarithms.
-    value, low, high = (np.log(table.clip(1e-12)) if across == "ratio" else table).T
+    if across == "ratio":
+        # A ratio is a gap between logarithms.
+        table = np.log(table.clip(1e-12))
+    value, low, high = table.T
     # Newcombe's interval for a difference, of every pair.
     differences = value[:, None] - value
     lows = differences - np.hypot((value - low)[:, None], high - value)

@@ -32,7 +32,9 @@ def read_subgroups(
     if by is None:
         return None, inputs, options
     require_same_order(y_true=inputs.y_true, y_score=inputs.y_score, by=by)
-    names, codes = read_by(join_batches(by) if inputs.layout.batches else by)
+    if inputs.layout.batches:
+        by = join_batches(by)
+    names, codes = read_by(by)
     targets: tuple[Constraint, ...] = ()
     if not has_segments:
         on_all_rows, targets = split_across(options.constraints)
@@ -58,6 +60,8 @@ def estimate_subgroups(
 
 def judge_subgroups(tuned: TunedRuleOnSample, evaluator: Evaluator) -> tuple[list[Estimate], list[Target]]:
     """Estimate the rule's own metric in each subgroup, and say how the targets that compare them fare."""
+    if tuned.subgroups is None:
+        return [], []
     bounded = tuned.subgroup_targets
     metrics = [table_metric(tuned.plan, each.constraint.metric) for each in bounded]
     own, *of_targets = estimate_subgroups(tuned, evaluator, [tuned.plan.metric, *metrics])

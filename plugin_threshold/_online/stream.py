@@ -92,9 +92,10 @@ class Stream:
         """Return a checked batch, or None if no row counts. The first one settles how two columns are read."""
         task = replace(self.plan.task, difference=self.start.difference)
         is_first = self.state.n_rows == 0
-        if task.has_cells != (inputs.instances is not None):
-            began, now = ("have", "none") if task.has_cells else ("have no", "them")
-            raise ValueError(f"The rows of this stream {began} cells, but these have {now}. Keep to one layout.")
+        if task.has_cells and inputs.instances is None:
+            raise ValueError("The rows of this stream have cells, but these have none. Keep to one layout.")
+        if not task.has_cells and inputs.instances is not None:
+            raise ValueError("The rows of this stream have no cells, but these have them. Keep to one layout.")
         scores, has_missed = read_columns(task, inputs.y_score, self.plan.direction, labels.unknown)
         if not is_first and task.difference and not has_two_columns(task, scores):
             raise ValueError("This stream follows the difference of two columns of scores. Pass both columns.")

@@ -35,7 +35,8 @@ def draw_decision_curve(data: PlotData, ax: "Axes", style: dict[str, Any]) -> "L
     """Draw the net benefit of the chosen rule, of the model if it gives probabilities, and of treating all or none."""
     own = data._rule_counts
     assert own is not None
-    earlier_right, earlier_top = (ax.get_xlim()[1], ax.get_ylim()[1]) if ax.lines else (0.0, 0.0)
+    earlier_right = ax.get_xlim()[1] if ax.lines else 0.0
+    earlier_top = ax.get_ylim()[1] if ax.lines else 0.0
     right = _right_end(data, own)
     # The curves run past the end of the axis, which another model may move.
     p = np.union1d(np.linspace(0, right, _POINTS + 1), np.linspace(0, 1, _POINTS + 1))[:-1]

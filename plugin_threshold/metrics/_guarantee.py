@@ -202,8 +202,11 @@ class _BinomialTest:
         self.weight_of_failure = 1.0
         if not self.rate.is_monotone:
             is_success_positive = (self.rate.hits in ("tp", "fn")) == constraint.at_least
-            success, failure = weights if is_success_positive else weights[::-1]
-            self.weight_of_failure = failure / success
+            of_positive, of_negative = weights
+            if is_success_positive:
+                self.weight_of_failure = of_negative / of_positive
+            else:
+                self.weight_of_failure = of_positive / of_negative
 
     @property
     def target_of_rows(self) -> float:

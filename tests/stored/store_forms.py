@@ -130,9 +130,9 @@ def _losses(stored):
     ]
 
 
-def main(folder):
+def write(folder, objects, cases, behaviour):
     folder.mkdir()
-    objects, rules = pickled(), {name: find_threshold(y, s, **options).rule for name, (y, s, options) in CASES.items()}
+    rules = {name: find_threshold(y, s, **options).rule for name, (y, s, options) in cases.items()}
     for name, stored in objects.items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(stored, protocol=4))
     for name, rule in rules.items():
@@ -142,4 +142,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    write(Path(sys.argv[1]), pickled(), CASES, behaviour)

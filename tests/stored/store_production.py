@@ -1,7 +1,5 @@
 """Store few labels, more axes, rates and subgroups: python -m tests.stored.store_production FOLDER"""
 
-import json
-import pickle
 import sys
 from pathlib import Path
 
@@ -17,10 +15,10 @@ from plugin_threshold import (
     assess_rule,
     assess_threshold,
     compare_models,
-    find_threshold,
 )
 from plugin_threshold.forms import Abstain
 from tests.stored.model import Centroids
+from tests.stored.store_forms import write
 from tests.stored.store_parts import MATRIX, SCORES, X, flat
 
 Y, P = MATRIX[:600, 0], SCORES[:600, 0]
@@ -94,16 +92,5 @@ def behaviour(name, stored):
     return flat([stored.to_dict()["positive_rate"], stored.table()["estimate"]])
 
 
-def main(folder):
-    folder.mkdir()
-    objects, rules = pickled(), {name: find_threshold(y, s, **options).rule for name, (y, s, options) in CASES.items()}
-    for name, stored in objects.items():
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(stored, protocol=4))
-    for name, rule in rules.items():
-        rule.save(folder / f"{name}.rule.json")
-    lines = [f'"{name}": {json.dumps(behaviour(name, stored))}' for name, stored in (objects | rules).items()]
-    (folder / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    write(Path(sys.argv[1]), pickled(), CASES, behaviour)
